@@ -34,7 +34,7 @@ enum SendError {
     Connect(#[from] io::Error),
     #[error("TLS failed: {0}")]
     Tls(io::Error),
-    #[error("the exchange broke off: {0}")]
+    #[error("the exchange broke off: {}", .0.source().unwrap_or(.0.as_ref()))]
     Exchange(HttpError),
     #[error("no answer in {} ms", .0.as_millis())]
     Timeout(Duration),
@@ -52,8 +52,9 @@ impl SendError {
             }
             Self::Tls(_) => "Check the endpoint's scheme and OTEL_EXPORTER_OTLP_CERTIFICATE",
             Self::Exchange(_) => {
-                "Check the endpoint's scheme, and that OTEL_EXPORTER_OTLP_PROTOCOL suits its port \
-                 (usually 4317 for grpc, 4318 for http/protobuf)"
+                "Check the endpoint's scheme, that OTEL_EXPORTER_OTLP_PROTOCOL suits its port \
+                 (usually 4317 for grpc, 4318 for http/protobuf), and whether it needs \
+                 OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE"
             }
             Self::Http(_) | Self::Grpc(_) => {
                 "Check OTEL_EXPORTER_OTLP_HEADERS, and that the collector takes this signal"

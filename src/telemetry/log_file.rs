@@ -80,7 +80,7 @@ fn rotate(file: &File, path: &Path) -> io::Result<()> {
 }
 
 fn open_to_append(path: &Path) -> io::Result<File> {
-    if let Some(folder) = path.parent() {
+    if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
         let mut builder = DirBuilder::new();
         builder.recursive(true).mode(FOLDER_MODE).create(folder)?;
     }
