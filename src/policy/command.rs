@@ -1,0 +1,196 @@
+//! Judges one simple command, and the commands that it wraps.
+
+use std::borrow::Cow;
+use std::mem::{replace, take};
+
+use super::expand::{Arg, Shape, expand_globs};
+use super::folders::{Exit, Folders};
+use super::rules::spelled_arguments;
+use super::syntax::{Part, Word, name_length};
+use super::tally::Finding;
+use super::tools::{self, Usage};
+use super::walk::Walk;
+use super::wrappers::{self, Inner};
+use super::{Dialect, Place, TooLarge, base_name, listed, programs, variables};
+
+/// Builtins whose arguments are assignments.
+const DECLARERS: &str = "export declare typeset local readonly";
+
+impl Walk<'_> {
+    pub fn simple(&mut self, words: &[Word], part: &str, at: &Folders) -> Result<Exit, TooLarge> {
+        let (assignments, words) = words.split_at(words.iter().take_while(is_assignment).count());
+        for assignment in self.arguments(assignments, part, at) {
+            self.assign(&assignment, words.is_empty());
+        }
+        // Globs and braces in a program's name are read differently by each shell.
+        let is_pattern = |part: &Part| matches!(part, Part::Bare(text) if text.contains('{'));
+        if words
+            .first()
+            .is_some_and(|w| w.parts.iter().any(is_pattern))
+        {
+            self.tally.note(part, Finding::NotUnderstood);
+        }
+        let args = self.arguments(words, part, at);
+        self.run(&args, part, at)
+    }
+
+    fn assign(&mut self, assignment: &Arg, lasting: bool) {
+        let text = &assignment.text;
+        let (name, value) = text.split_once('=').unwrap_or((text, ""));
+        if assignment.exact().is_some() && variables::is_harmless(name, value) {
+            return;
+        }
+        // The value may be a secret, and the reason is logged.
+        self.tally.note(&format!("{name}=…"), Finding::Variable);
+        if lasting {
+            // The text is already off the allow list, so the value serves only to deny.
+            let value = assignment.tail(text.len() - value.len());
+            self.expander.variables.insert(name.to_owned(), value);
+        }
+    }
+
+    fn run(&mut self, words: &[Arg], part: &str, at: &Folders) -> Result<Exit, TooLarge> {
+        let Some((program, args)) = words.split_first() else {
+            return Ok(Exit::at(at));
+        };
+        let name = base_name(&program.text);
+        self.tally.program(name);
+        self.check_deny_list(program, args, part, at);
+        if program.exact().is_none() {
+            self.tally.note(part, Finding::NotUnderstood);
+        }
+        match program.text.as_str() {
+            "cd" => return Ok(self.change_folder(args, part, at)),
+            "pushd" | "popd" | "chdir" => {
+                self.tally.note(part, Finding::NotUnderstood);
+                let end = self.change_folder(args, part, at).either();
+                return Ok(Exit::at(&end.union(&Folders::unknown())));
+            }
+            _ => {}
+        }
+        let has_globs = args.iter().any(|arg| matches!(arg.shape, Shape::Glob(_)));
+        let mut expanded = Cow::Borrowed(args);
+        if has_globs && (self.rules.limits_paths || tools::is_guarded(name)) {
+            expanded = expand_globs(args, at, &mut self.files).into();
+        }
+        let usage = self.usage(name, args, &expanded);
+        self.check_allow_list(&program.text, args, &usage, part);
+        for path in &usage.paths {
+            self.check_path(path, at, false);
+        }
+        for assignment in &usage.assignments {
+            self.assign(assignment, listed(DECLARERS, name));
+        }
+        self.run_inner(name, args, usage.inner, part, at)
+    }
+
+    fn check_deny_list(&mut self, program: &Arg, args: &[Arg], part: &str, at: &Folders) {
+        for program in expand_globs(std::slice::from_ref(program), at, &mut self.files) {
+            // zsh runs `=name` as `name`.
+            let name = base_name(&program.text).trim_start_matches('=');
+            if let Some(entry) = self.rules.deny.command(name, args, at, &mut self.files) {
+                self.tally.note(part, Finding::DenyListed(entry));
+            }
+        }
+    }
+
+    /// Wrappers keep their globs, so that the deny list sees `/*` in the command they run.
+    fn usage(&self, name: &str, args: &[Arg], expanded: &[Arg]) -> Usage {
+        if listed(DECLARERS, name) {
+            return tools::declaration(args);
+        }
+        if name == "read" {
+            return tools::read(args, |variable| self.may_assign(variable));
+        }
+        wrappers::unwrap(name, args).unwrap_or_else(|| tools::usage(name, expanded, self.dialect))
+    }
+
+    fn check_allow_list(&mut self, program: &str, args: &[Arg], usage: &Usage, part: &str) {
+        let mut spelled = self.rules.allowed_arguments(program, args);
+        if spelled.is_none() && program.starts_with('/') {
+            spelled = self.rules.allowed_arguments(base_name(program), args);
+            spelled = spelled.filter(|_| self.files.is_on_path(program));
+        }
+        let objection = |spelled: usize| usage.objections.iter().find(|o| o.index >= spelled);
+        let blocked_save = usage.saves_download && !self.rules.writes;
+        let finding = match spelled.map(objection) {
+            Some(None) if blocked_save => Finding::WritesFile,
+            Some(None) => return,
+            Some(Some(objection)) => Finding::Argument(&objection.argument),
+            None => Finding::Unlisted(None),
+        };
+        let prefix = programs::approvable_prefix(program, args).filter(|prefix| {
+            !usage.wraps && self.rules.writes && objection(prefix.len() - 1).is_none()
+        });
+        let Some(prefix) = prefix else {
+            return self.tally.note(part, finding);
+        };
+        let covers = |approved: &String| {
+            let words: Vec<&str> = approved.split(' ').collect();
+            spelled_arguments(&words, program, args).is_some()
+        };
+        if self.approved.iter().any(covers) {
+            self.tally.note(part, Finding::Approved);
+        } else {
+            self.tally
+                .note(part, Finding::Unlisted(Some(&prefix.join(" "))));
+        }
+    }
+
+    fn run_inner(
+        &mut self,
+        name: &str,
+        args: &[Arg],
+        inner: Vec<Inner>,
+        part: &str,
+        at: &Folders,
+    ) -> Result<Exit, TooLarge> {
+        let mut end = at.clone();
+        if inner.is_empty() {
+            self.tally.interactive |= programs::takes_typed_code(name, args);
+            if let Some(input) = self.input.take().filter(|_| programs::is_shell(name)) {
+                self.nested(|walk| walk.in_new_shell(&input, Dialect::Bash, at))?;
+            }
+        }
+        for inner in inner {
+            let reached = self.nested(|walk| match &inner {
+                Inner::Command(words) => Ok(walk.run(words, part, at)?.either()),
+                Inner::Eval(text) => walk.text(text, at),
+                Inner::Script(text, dialect) => walk.in_new_shell(text, *dialect, at),
+                Inner::Remote(text) => walk.on_other_host(text).map(|_| at.clone()),
+            })?;
+            end = end.union(&reached);
+        }
+        Ok(Exit::at(&end))
+    }
+
+    /// A new shell has none of this one's variables, and leaves its folder as it is.
+    fn in_new_shell(
+        &mut self,
+        text: &str,
+        dialect: Dialect,
+        at: &Folders,
+    ) -> Result<Folders, TooLarge> {
+        let variables = take(&mut self.expander.variables);
+        let dialect = replace(&mut self.dialect, dialect);
+        let result = self.text(text, at);
+        (self.expander.variables, self.dialect) = (variables, dialect);
+        result.map(|_| at.clone())
+    }
+
+    fn on_other_host(&mut self, text: &str) -> Result<Folders, TooLarge> {
+        let place = replace(&mut self.files.place, Place::Remote);
+        // Its login shell is unknown, and the zsh dialect is the narrower one.
+        let result = self.in_new_shell(text, Dialect::Zsh, &Folders::one(self.files.home()));
+        self.files.place = place;
+        result
+    }
+}
+
+fn is_assignment(word: &&Word) -> bool {
+    let Some(Part::Bare(text)) = word.parts.first() else {
+        return false;
+    };
+    let (name, rest) = text.split_at(name_length(text));
+    !name.is_empty() && (rest.starts_with(['=', '[']) || rest.starts_with("+="))
+}

@@ -1,0 +1,76 @@
+//! Runs tree-sitter with its work bounded.
+
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+
+use super::super::TooLarge;
+
+/// The scanner can look ahead without reporting progress. Small chunks make that countable.
+const CHUNK_BYTES: usize = 256;
+const BASE_CHUNKS: usize = 4096;
+const READS_PER_CHUNK: usize = 64;
+/// tree-sitter reports progress once per 100 operations, and a byte takes under 10 of them.
+const BYTES_PER_REPORT: usize = 4;
+const BASE_REPORTS: usize = 1000;
+/// One step of error recovery can cost as much as the text is long, so only a clock bounds it.
+const BASE_TIME: Duration = Duration::from_secs(1);
+const TIME_PER_BYTE: Duration = Duration::from_micros(8);
+
+thread_local! {
+    static PARSER: RefCell<Parser> = RefCell::new(new_parser());
+}
+
+fn new_parser() -> Parser {
+    let mut parser = Parser::new();
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .expect("Cargo.lock pins a grammar that this tree-sitter can load");
+    parser
+}
+
+/// To a shell, CR, form feed and all that is not ASCII are ordinary letters of a word. The grammar
+/// takes some for white space, and its scanner passes others to `isdigit`, which is undefined.
+fn mask(byte: u8) -> u8 {
+    match byte {
+        b'\t' | b'\n' | b' '..=b'~' => byte,
+        _ => b'.',
+    }
+}
+
+pub fn parse(text: &str) -> Result<Tree, TooLarge> {
+    // The grammar reads several constructs correctly only when a newline ends them.
+    let masked: Vec<u8> = text.bytes().map(mask).chain([b'\n']).collect();
+    let chunks = Cell::new(BASE_CHUNKS + masked.len() / CHUNK_BYTES * READS_PER_CHUNK);
+    let mut reports = BASE_REPORTS + masked.len() / BYTES_PER_REPORT;
+    let deadline = Instant::now() + BASE_TIME + TIME_PER_BYTE * masked.len() as u32;
+
+    let mut read = |offset: usize, _| {
+        chunks.set(chunks.get().saturating_sub(1));
+        let end = masked.len().min(offset + CHUNK_BYTES);
+        let chunk = masked.get(offset..end).filter(|_| chunks.get() > 0);
+        chunk.unwrap_or_default()
+    };
+    let mut progress = |_: &ParseState| {
+        reports = reports.saturating_sub(1);
+        if reports == 0 || chunks.get() == 0 || Instant::now() > deadline {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    };
+    PARSER.with_borrow_mut(|parser| {
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let tree = parser.parse_with_options(&mut read, None, Some(options));
+        let tree = tree.filter(|_| chunks.get() > 0);
+        // A failed parse leaves state in the scanner that `Parser::reset` does not clear.
+        if tree
+            .as_ref()
+            .is_none_or(|tree| tree.root_node().has_error())
+        {
+            *parser = new_parser();
+        }
+        tree.ok_or(TooLarge::Work)
+    })
+}

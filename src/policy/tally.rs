@@ -1,0 +1,170 @@
+//! Collects what was found in a text, and turns the worst of it into the verdict.
+
+use super::paths::REMOTE_HOME;
+use super::{Judgement, Rules, Verdict};
+
+const MAX_PROGRAMS: usize = 16;
+/// A person cannot weigh more at a glance.
+const MAX_PREFIXES: usize = 8;
+const MAX_QUOTED_CHARS: usize = 80;
+
+/// What one part of a text is, when it is not plainly on the allow list.
+#[derive(Clone, Copy)]
+pub enum Finding<'a> {
+    Approved,
+    /// Not on the allow list, with the prefix by which it could be approved.
+    Unlisted(Option<&'a str>),
+    /// On the allow list, but not with this argument.
+    Argument(&'a str),
+    Variable,
+    WritesFile,
+    NotUnderstood,
+    UnknownPath,
+    OutsidePaths,
+    Protected,
+    DenyListed(&'a str),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Gravity {
+    #[default]
+    Listed,
+    Approved,
+    Unproven,
+    Beyond,
+    Forbidden,
+    DenyListed,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    gravity: Gravity,
+    reason: String,
+    rule: String,
+    programs: Vec<String>,
+    prefixes: Vec<String>,
+    /// Some part would be asked about again, whatever prefixes were approved.
+    unapprovable: bool,
+    pub interactive: bool,
+}
+
+impl Finding<'_> {
+    fn gravity(self) -> Gravity {
+        match self {
+            Self::Approved => Gravity::Approved,
+            Self::NotUnderstood | Self::UnknownPath => Gravity::Unproven,
+            Self::Unlisted(_) | Self::Argument(_) | Self::Variable | Self::WritesFile => {
+                Gravity::Beyond
+            }
+            Self::OutsidePaths | Self::Protected => Gravity::Forbidden,
+            Self::DenyListed(_) => Gravity::DenyListed,
+        }
+    }
+
+    fn rule(self) -> String {
+        match self {
+            Self::Approved => "approved always".into(),
+            Self::NotUnderstood | Self::UnknownPath => "not understood".into(),
+            Self::Unlisted(_) | Self::Argument(_) | Self::Variable | Self::WritesFile => {
+                "not on the allow list".into()
+            }
+            Self::OutsidePaths => "ALLOWED_PATHS".into(),
+            Self::Protected => "protected file".into(),
+            Self::DenyListed(entry) => format!("DENYLIST: {entry}"),
+        }
+    }
+
+    fn predicate(self) -> String {
+        match self {
+            Self::Approved => "was approved always".into(),
+            Self::Unlisted(_) => "is not on the allow list".into(),
+            Self::Argument(argument) => format!(
+                "is not on the allow list with {}, which may change, send or run something",
+                quote(argument)
+            ),
+            Self::Variable => "sets a variable, which is not on the allow list".into(),
+            Self::WritesFile => "writes a file, which is not on the allow list".into(),
+            Self::NotUnderstood => "is not understood well enough to allow".into(),
+            Self::UnknownPath => "is not understood: it may be outside ALLOWED_PATHS".into(),
+            Self::OutsidePaths => "is outside ALLOWED_PATHS".into(),
+            Self::Protected => "is one of the server's own files, which are protected".into(),
+            Self::DenyListed(entry) => format!("matches the DENYLIST entry `{entry}`"),
+        }
+    }
+}
+
+impl Tally {
+    /// Of the gravest findings, the first gives the reason.
+    pub fn note(&mut self, part: &str, finding: Finding<'_>) {
+        match finding {
+            Finding::Approved => {}
+            Finding::Unlisted(Some(prefix)) => {
+                self.unapprovable |= !insert(&mut self.prefixes, prefix, MAX_PREFIXES);
+            }
+            _ => self.unapprovable = true,
+        }
+        if finding.gravity() > self.gravity {
+            self.gravity = finding.gravity();
+            self.rule = finding.rule();
+            self.reason = format!("{} {}", quote(part), finding.predicate());
+        }
+    }
+
+    pub fn program(&mut self, name: &str) {
+        // Names go to traces, and a mistyped secret is no name.
+        let plain = |c: char| c.is_ascii_alphanumeric() || "_-+.[".contains(c);
+        if (1..=MAX_QUOTED_CHARS).contains(&name.len()) && name.chars().all(plain) {
+            insert(&mut self.programs, name, MAX_PROGRAMS);
+        }
+    }
+
+    pub fn judgement(mut self, rules: &Rules) -> Judgement {
+        let (verdict, consequence) = match self.gravity {
+            Gravity::Listed => {
+                self.rule = "ALLOWLIST".into();
+                (Verdict::Allow, "every part is covered by the ALLOWLIST")
+            }
+            Gravity::Forbidden | Gravity::DenyListed => (Verdict::Deny, ""),
+            _ if !rules.writes => (Verdict::Deny, ", and ENABLE_WRITE_COMMANDS is off"),
+            Gravity::Approved => (Verdict::Allow, ""),
+            _ if rules.confirm => (Verdict::Confirm, ""),
+            _ => (Verdict::Allow, ", but CONFIRM_BEFORE_EXEC is off"),
+        };
+        if self.unapprovable || verdict != Verdict::Confirm {
+            self.prefixes.clear();
+        }
+        Judgement {
+            verdict,
+            reason: self.reason + consequence,
+            rule: self.rule,
+            beyond_allow_list: self.gravity != Gravity::Listed,
+            programs: self.programs,
+            prefixes: self.prefixes,
+            interactive: self.interactive,
+        }
+    }
+}
+
+/// Adds `item` unless it is there. False if there was no room.
+fn insert(set: &mut Vec<String>, item: &str, max: usize) -> bool {
+    if set.iter().any(|known| known == item) {
+        return true;
+    }
+    let fits = set.len() < max;
+    set.extend(fits.then(|| item.to_owned()));
+    fits
+}
+
+/// Clips a part of the command, and makes its control and direction characters inert.
+fn quote(part: &str) -> String {
+    let part = part.trim().replace(REMOTE_HOME, "~");
+    let mut quoted = String::from("`");
+    for (index, letter) in part.chars().enumerate() {
+        match letter {
+            _ if index == MAX_QUOTED_CHARS => return quoted + "…`",
+            '"' | '\'' | '\\' => quoted.push(letter),
+            _ => quoted.extend(letter.escape_debug()),
+        }
+    }
+    quoted + "`"
+}

@@ -1,0 +1,228 @@
+//! The argument table. Each list is blank-separated.
+
+use super::super::expand::Arg;
+use super::super::listed;
+use super::values;
+
+/// Tells whether a value is harmless.
+pub type Check = fn(&str) -> bool;
+
+/// What the words that are no options mean.
+#[derive(Clone, Copy)]
+pub enum Operands {
+    Paths,
+    /// Paths, of which any past this many is written or set.
+    AtMost(usize),
+    Text,
+    /// Text, which changes something unless it passes the check.
+    Checked(Check),
+    /// A pattern, unless an option gave one, and then paths.
+    Pattern,
+    /// A program, unless an option gave one, and then paths.
+    Program(Check),
+    /// A verb, which changes something unless it is listed here, and then paths.
+    Verb(&'static str),
+    Urls,
+    /// `key=path`.
+    Keyed,
+}
+
+pub struct Tool {
+    /// With a subcommand, a name is `program:subcommand`.
+    names: &'static str,
+    pub operands: Operands,
+    /// Options whose value is no file.
+    pub text: &'static str,
+    /// Options whose value is a file that is read.
+    pub files: &'static str,
+    /// Options that write, send or run something.
+    pub changes: &'static str,
+    /// Options whose value decides whether they do.
+    pub checked: &'static [(&'static str, Check)],
+    /// Harmless options without a value. An open tool lists only those that look like others.
+    pub flags: &'static str,
+    /// Any option that is not listed counts as a change.
+    pub closed: bool,
+    /// Options that give the pattern or program, so that the first operand is a path.
+    pub gives_pattern: &'static str,
+    /// Options with which it reads the working folder when it has no path. `*` is always.
+    pub recurses: &'static str,
+    /// It saves what it fetches, unless one of these options is given.
+    pub saves_unless: &'static str,
+    /// Its first word is a cluster of options even without a dash.
+    pub dashless: bool,
+}
+
+impl Tool {
+    pub fn is_guarded(&self) -> bool {
+        let free = matches!(
+            self.operands,
+            Operands::Paths | Operands::Text | Operands::Pattern
+        );
+        !free || self.closed || !self.changes.is_empty() || !self.checked.is_empty()
+    }
+}
+
+pub fn lookup(name: &str, args: &[Arg]) -> &'static Tool {
+    let find = |name: &str| TOOLS.iter().find(|tool| listed(tool.names, name));
+    let Some(tool) = find(name) else {
+        return &ANY;
+    };
+    let verb = args
+        .first()
+        .filter(|_| matches!(tool.operands, Operands::Verb(_)));
+    verb.and_then(|verb| find(&format!("{name}:{}", verb.text)))
+        .unwrap_or(tool)
+}
+
+const ANY: Tool = Tool {
+    names: "",
+    operands: Operands::Paths,
+    text: "",
+    files: "",
+    changes: "",
+    checked: &[],
+    flags: "",
+    closed: false,
+    gives_pattern: "",
+    recurses: "",
+    saves_unless: "",
+    dashless: false,
+};
+
+const GIT_CHANGES: &str = "--output --ext-diff --exec --upload-pack --receive-pack --exec-path \
+    --open-files-in-pager --show-signature --config-env --help";
+
+#[rustfmt::skip]
+const TOOLS: &[Tool] = &[
+    Tool { names: "echo pwd true false : sleep seq tr basename dirname whoami id groups uname \
+        uptime free ps pgrep nproc arch tty printenv type expr yes exit break continue",
+        operands: Operands::Text, ..ANY },
+    Tool { names: "ls", text: "-I -w -T --ignore --hide --width --time-style --block-size",
+        flags: "--time", recurses: "-R --recursive", ..ANY },
+    Tool { names: "grep egrep fgrep zgrep", operands: Operands::Pattern,
+        text: "-e -m -A -B -C -d -D --regexp --max-count --after-context --before-context \
+        --context --directories --devices --include --exclude --exclude-dir --label \
+        --binary-files --group-separator",
+        files: "-f --file --exclude-from", flags: "--binary",
+        gives_pattern: "-e -f --regexp --file",
+        recurses: "-r -R -d --recursive --dereference-recursive --directories", ..ANY },
+    Tool { names: "head tail", text: "-n -c -s --lines --bytes --pid --sleep-interval", ..ANY },
+    Tool { names: "wc", files: "--files0-from", ..ANY },
+    Tool { names: "du", text: "-d -B -t --max-depth --block-size --threshold --exclude",
+        files: "-X --exclude-from --files0-from", recurses: "*", ..ANY },
+    Tool { names: "df", text: "-B -t -x --block-size --type --exclude-type", ..ANY },
+    Tool { names: "cut", text: "-b -c -d -f --bytes --characters --delimiter --fields \
+        --output-delimiter", ..ANY },
+    Tool { names: "stat", text: "-c --format --printf", ..ANY },
+    Tool { names: "sort", text: "-k -t -S --key --field-separator --buffer-size --parallel \
+        --batch-size --sort", files: "--files0-from --random-source",
+        changes: "-o -T --output --temporary-directory --compress-program", ..ANY },
+    Tool { names: "uniq", operands: Operands::AtMost(1),
+        text: "-f -s -w --skip-fields --skip-chars --check-chars", ..ANY },
+    Tool { names: "diff", text: "-C -U -W -I -F -x -D -L --width --label --exclude \
+        --ignore-matching-lines --show-function-line",
+        files: "-X -S --exclude-from --from-file --to-file", ..ANY },
+    Tool { names: "file", text: "-e -F -P --exclude --separator --parameter",
+        files: "-f -m --files-from --magic-file", changes: "-C --compile", ..ANY },
+    Tool { names: "date", operands: Operands::Checked(values::is_date_format),
+        text: "-d --date --rfc-3339", files: "-f -r --file --reference", changes: "-s --set",
+        flags: "-Iseconds -Iminutes -Ihours -Idate -Ins", ..ANY },
+    Tool { names: "hostname", operands: Operands::AtMost(0), changes: "-F -b --file --boot", ..ANY },
+    Tool { names: "hostnamectl timedatectl localectl",
+        operands: Operands::Verb("status show list-timezones list-locales timesync-status"),
+        text: "-p --property --json", changes: "-H -M --host --machine", ..ANY },
+    Tool { names: "hostnamectl:hostname hostnamectl:chassis hostnamectl:icon-name \
+        hostnamectl:deployment hostnamectl:location", operands: Operands::AtMost(1),
+        changes: "-H -M --host --machine", ..ANY },
+    Tool { names: "systemctl", operands: Operands::Verb("status show cat is-active is-enabled \
+        is-failed is-system-running get-default list-units list-unit-files list-timers \
+        list-sockets list-jobs list-dependencies"),
+        text: "-t -p -P -n -o --type --property --state --lines --output", files: "--root",
+        changes: "-H -M --host --machine --image", ..ANY },
+    Tool { names: "journalctl", text: "-u -t -p -g -o -S -U -c -F --unit --user-unit --identifier \
+        --priority --grep --output --since --until --cursor --after-cursor --field",
+        files: "-D -i --directory --file --root", flags: "--user",
+        changes: "--vacuum-size --vacuum-time --vacuum-files --rotate --flush --sync \
+        --relinquish-var --smart-relinquish-var --setup-keys --update-catalog --cursor-file \
+        --image", ..ANY },
+    Tool { names: "ping ping6", operands: Operands::Text, changes: "-f", ..ANY },
+    Tool { names: "curl", operands: Operands::Urls, closed: true,
+        flags: "-s -S -f -L -I -i -v -k -g -G -N -q -V -h -4 -6 -# --silent --show-error --fail \
+        --fail-with-body --location --head --include --verbose --insecure --globoff --get \
+        --no-buffer --compressed --no-progress-meter --progress-bar --ipv4 --ipv6 --http1.0 \
+        --http1.1 --http2 --tlsv1.2 --tlsv1.3 --retry-connrefused --retry-all-errors --version \
+        --help",
+        text: "-m -A -e -u -r --max-time --connect-timeout --retry --retry-delay --max-redirs \
+        --retry-max-time --user-agent --referer --user --range --resolve --limit-rate \
+        --max-filesize --noproxy",
+        files: "--cacert --capath",
+        changes: "-O -d -T -F -K -c --data --upload-file --form --config --cookie-jar",
+        checked: &[
+            ("-o -D --output --dump-header", values::is_no_file),
+            ("-X --request", values::is_reading_method),
+            ("-H --header", values::is_inline_header),
+            ("-w --write-out", values::is_plain_write_out),
+            ("--url", values::is_web_url),
+        ], ..ANY },
+    Tool { names: "wget", operands: Operands::Urls, closed: true,
+        flags: "-q -v -S -c -4 -6 -V -h -nv -nc --quiet --verbose --no-verbose --server-response \
+        --spider --continue --no-clobber --no-check-certificate --show-progress --no-hsts \
+        --no-proxy --version --help",
+        text: "-T -t -U -w --timeout --tries --user-agent --wait --max-redirect --header \
+        --limit-rate --connect-timeout --read-timeout --progress",
+        files: "--ca-certificate",
+        changes: "-P -o -a -i -e",
+        checked: &[
+            ("-O --output-document", values::is_no_file),
+            ("--method", values::is_reading_method),
+        ],
+        saves_unless: "-O --output-document --spider -V -h --version --help", ..ANY },
+    Tool { names: "git", operands: Operands::Verb("status log diff show blame shortlog describe \
+        rev-parse rev-list ls-files ls-tree cat-file show-ref merge-base version"),
+        text: "-m --message", files: "-C --git-dir --work-tree",
+        changes: "-c --output --ext-diff --exec --upload-pack --receive-pack --exec-path \
+        --open-files-in-pager --show-signature --config-env --help", ..ANY },
+    Tool { names: "git:status git:log git:diff git:show git:blame git:shortlog git:ls-files",
+        text: "-S -G -L --grep --author --committer --since --until --after --before",
+        files: "-O", flags: "--format --pretty --date", changes: GIT_CHANGES, ..ANY },
+    Tool { names: "git:grep", changes: "-O --open-files-in-pager --help", ..ANY },
+    Tool { names: "git:branch git:tag git:remote", operands: Operands::AtMost(1), closed: true,
+        flags: "-a -r -v -l --all --remotes --verbose --list --show-current --no-color", ..ANY },
+    Tool { names: "sed", operands: Operands::Program(values::is_reading_sed), closed: true,
+        flags: "-n -E -r -s -u -z --quiet --silent --regexp-extended --separate --null-data \
+        --unbuffered --posix --sandbox --version", changes: "-i -f --in-place --file",
+        checked: &[("-e --expression", values::is_reading_sed)],
+        gives_pattern: "-e -f --expression --file", ..ANY },
+    Tool { names: "awk gawk mawk nawk", operands: Operands::Program(values::is_reading_awk),
+        closed: true, text: "-F -v --field-separator --assign", changes: "-f -i -l -E --file",
+        gives_pattern: "-f -E --file", ..ANY },
+    Tool { names: "rg", operands: Operands::Pattern,
+        text: "-e -g -t -T -m -A -B -C -r -j -M -d -E --regexp --glob --iglob --type --type-not \
+        --max-count --context --replace --max-depth --sort --color",
+        files: "-f --file --ignore-file", flags: "--files --ignore", changes: "--pre --hostname-bin",
+        gives_pattern: "-e -f --regexp --file --files", recurses: "*", ..ANY },
+    Tool { names: "fd fdfind", changes: "-x -X --exec --exec-batch", recurses: "*", ..ANY },
+    Tool { names: "tar", closed: true, dashless: true,
+        flags: "-t -v -z -j -J -a --list --verbose --gzip --bzip2 --xz --zstd --wildcards",
+        text: "--exclude", changes: "-x -c -r -u -A -I -F -C",
+        checked: &[("-f --file", values::is_local_archive)], ..ANY },
+    Tool { names: "jq", operands: Operands::Pattern, files: "-L",
+        gives_pattern: "-f --from-file", ..ANY },
+    Tool { names: "yq", changes: "-i -s --inplace --in-place --split-exp", ..ANY },
+    Tool { names: "dd", operands: Operands::Keyed, ..ANY },
+    Tool { names: "xxd", operands: Operands::AtMost(1), text: "-c -g -l -s", closed: true,
+        flags: "-a -b -e -i -p -r -u", ..ANY },
+    Tool { names: "tree", changes: "-o -R", recurses: "*", ..ANY },
+    Tool { names: "shuf iconv", changes: "-o --output", ..ANY },
+    Tool { names: "less", changes: "-o -O -k --log-file --LOG-FILE --lesskey-file --lesskey-src \
+        --lesskey-content", ..ANY },
+    Tool { names: "man", changes: "-P -H -C --pager --html --config-file", ..ANY },
+    Tool { names: "dmesg", changes: "-c -C -D -E -n --clear --read-clear --console-off \
+        --console-on --console-level", files: "-F --file", ..ANY },
+    Tool { names: "ss", changes: "-K -D --kill --diag", files: "-F --filter", ..ANY },
+    Tool { names: "sysctl", operands: Operands::Checked(values::is_no_assignment),
+        changes: "-w -p -f --write --load --system", ..ANY },
+    Tool { names: "mount", operands: Operands::AtMost(0), closed: true, flags: "-l", text: "-t",
+        ..ANY },
+];

@@ -1,0 +1,138 @@
+//! Checks for values that decide whether an option or operand changes something.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::super::expand::{Arg, Shape};
+
+/// Longer programs are asked about, which bounds the time that matching takes.
+const MAX_PROGRAM_BYTES: usize = 4096;
+
+pub fn is_date_format(operand: &str) -> bool {
+    operand.starts_with('+')
+}
+
+pub fn is_no_assignment(operand: &str) -> bool {
+    !operand.contains('=')
+}
+
+pub fn is_no_file(output: &str) -> bool {
+    matches!(output, "-" | "/dev/null" | "/dev/stdout" | "/dev/stderr")
+}
+
+pub fn is_reading_method(method: &str) -> bool {
+    matches!(method, "GET" | "HEAD")
+}
+
+/// `@file` would send that file's lines.
+pub fn is_inline_header(header: &str) -> bool {
+    !header.starts_with('@') && !header.contains(['\r', '\n'])
+}
+
+pub fn is_plain_write_out(format: &str) -> bool {
+    !format.starts_with('@') && !format.contains("%output")
+}
+
+/// tar reaches `host:file` through a remote shell.
+pub fn is_local_archive(archive: &str) -> bool {
+    !archive.contains(':')
+}
+
+pub fn is_web_url(url: &str) -> bool {
+    let scheme = url.split_once("://").map_or("", |(scheme, _)| scheme);
+    scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+}
+
+/// The file of a value such as `@file` or `field=@file`.
+pub fn without_at_sign(value: &Arg) -> Arg {
+    let after_field = value.text.find("=@").map(|offset| offset + 2);
+    value.tail(after_field.unwrap_or(usize::from(value.text.starts_with('@'))))
+}
+
+/// Whether fetching this only reads, and the local file that it names.
+pub fn url(arg: &Arg) -> (bool, Option<Arg>) {
+    if is_web_url(&arg.text) {
+        return (arg.shape != Shape::Anything, None);
+    }
+    let (start, rest) = arg.text.split_once(':').unwrap_or((&arg.text, ""));
+    if start.eq_ignore_ascii_case("file") {
+        return (arg.is_known(), Some(file_url_path(rest, arg.is_known())));
+    }
+    // Other schemes can send any bytes to a service, and curl's own globs can spell a scheme.
+    let is_host = !rest.starts_with('/') && !arg.text.contains(['{', '[']);
+    let guessed = ["dict.", "smtp.", "ldap."]
+        .iter()
+        .any(|p| start.to_lowercase().starts_with(p));
+    (
+        arg.is_known() && is_host && !guessed,
+        Some(without_at_sign(arg)),
+    )
+}
+
+fn file_url_path(after_scheme: &str, known: bool) -> Arg {
+    let path = match after_scheme.strip_prefix("//") {
+        Some(with_host) => &with_host[with_host.find('/').unwrap_or(with_host.len())..],
+        None => after_scheme,
+    };
+    let mut pieces = path.split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
+        {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    let decoded = String::from_utf8_lossy(&bytes);
+    // curl removes `..` from the text before the kernel sees it, so links lead elsewhere.
+    let plain = !decoded.contains(['{', '[', '?', '#', '\u{fffd}']) && !decoded.contains("..");
+    Arg::new(
+        decoded,
+        if known && plain {
+            Shape::Exact
+        } else {
+            Shape::Partial
+        },
+    )
+}
+
+/// Accepts only the commands that print, delete, quit or substitute without `w` and `e`.
+pub fn is_reading_sed(script: &str) -> bool {
+    static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+        // Versions of sed differ on a delimiter inside brackets, so none is accepted there.
+        let pattern = |d: &str| {
+            let bracket =
+                format!(r"\[\^?(?:[^\]\[\\\n{d}^]|\[:[a-z]+:\])(?:[^\]\[\\\n{d}]|\[:[a-z]+:\])*\]");
+            format!(r"(?:[^\\\n\[{d}]|\\[^\n]|{bracket})*")
+        };
+        let substitute =
+            |d: &str| format!(r"s{d}{}{d}(?:[^\\\n{d}]|\\[^\n])*{d}[gpiI0-9]*", pattern(d));
+        let substitutes = ["/", r"\|", "#", ",", "@"].map(substitute).join("|");
+        let address = format!(r"(?:[0-9]+(?:~[0-9]+)?|\$|/{}/I?)", pattern("/"));
+        let range = format!(r"(?:{address}(?:,(?:{address}|\+[0-9]+))?)? *!? *");
+        let command =
+            format!(r" *(?:{range}\{{ *)?{range}(?:[pPdDnNgGhHxqQl=]|{substitutes})?[ }}]*");
+        Regex::new(&format!(r"\A{command}(?:[;\n]{command})*\z")).expect("the pattern is constant")
+    });
+    script.len() <= MAX_PROGRAM_BYTES && SCRIPT.is_match(script)
+}
+
+/// Refuses every word and sign by which awk can run, open or write something.
+pub fn is_reading_awk(program: &str) -> bool {
+    let risky = [
+        "system",
+        "getline",
+        "ARGV",
+        "ARGC",
+        "SYMTAB",
+        "extension",
+        "@",
+        "\\\n",
+    ];
+    // `>` and `|` redirect only in a print statement; before the first one they compare or match.
+    let after_print = program.find("print").map_or("", |start| &program[start..]);
+    !risky.iter().any(|word| program.contains(word)) && !after_print.contains(['>', '|'])
+}

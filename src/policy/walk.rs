@@ -1,0 +1,293 @@
+//! Follows a script command by command, keeping track of where the shell may be.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::expand::{Arg, Expander, Shape, UNKNOWN, expand_globs};
+use super::folders::{Exit, Folders};
+use super::paths::{Files, REMOTE_HOME, normalise};
+use super::syntax::{self, Body, Command, Joint, Redirect, Substitution, Word};
+use super::tally::{Finding, Tally};
+use super::{Dialect, MAX_NESTING_LEVELS, MAX_TEXT_BYTES, Place, Rules, TooLarge, variables};
+
+/// Text given to `eval`, `sh -c` or backticks is parsed again. This bounds the sum.
+const MAX_PARSED_BYTES: usize = 4 * MAX_TEXT_BYTES;
+/// What starting a parse costs, in bytes of text.
+const PARSE_OVERHEAD_BYTES: usize = 16;
+/// A `for` loop is judged once per value, until the repeats add up to this much text.
+const MAX_UNROLLED_BYTES: usize = 128 << 10;
+
+pub struct Walk<'a> {
+    pub rules: &'a Rules,
+    pub approved: &'a [String],
+    pub dialect: Dialect,
+    pub files: Files<'a>,
+    pub expander: Expander,
+    pub tally: Tally,
+    /// Text that the current command gets on its standard input, where that is known.
+    pub input: Option<String>,
+    /// The variables of the loops around the current command.
+    pub loop_variables: Vec<String>,
+    depth: usize,
+    parsed_bytes: usize,
+    unrolled_bytes: usize,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        rules: &'a Rules,
+        dialect: Dialect,
+        place: Place<'a>,
+        approved: &'a [String],
+    ) -> Self {
+        Self {
+            rules,
+            approved,
+            dialect,
+            files: Files::new(place),
+            expander: Expander::new(),
+            tally: Tally::default(),
+            input: None,
+            loop_variables: Vec::new(),
+            depth: 0,
+            parsed_bytes: 0,
+            unrolled_bytes: 0,
+        }
+    }
+
+    /// Judges a request's folder and variables, and returns where its text starts.
+    pub fn start(&mut self, cwd: Option<&Path>, env: &BTreeMap<String, String>) -> Folders {
+        for (name, value) in env {
+            if !variables::is_harmless(name, value) {
+                self.tally.note(name, Finding::Variable);
+            }
+        }
+        let cwd = cwd.unwrap_or(Path::new(""));
+        let folder = self.files.home().join(cwd.strip_prefix("~").unwrap_or(cwd));
+        if normalise(&folder) != Path::new(REMOTE_HOME) {
+            self.check_located(&folder.to_string_lossy(), &folder, false);
+        }
+        Folders::one(&folder)
+    }
+
+    /// Runs `judge` one level of nesting deeper.
+    pub fn nested<T>(
+        &mut self,
+        judge: impl FnOnce(&mut Self) -> Result<T, TooLarge>,
+    ) -> Result<T, TooLarge> {
+        if self.depth == MAX_NESTING_LEVELS {
+            return Err(TooLarge::Nesting);
+        }
+        self.depth += 1;
+        let result = judge(self);
+        self.depth -= 1;
+        result
+    }
+
+    pub fn text(&mut self, text: &str, at: &Folders) -> Result<Folders, TooLarge> {
+        self.parsed_bytes += text.len() + PARSE_OVERHEAD_BYTES;
+        if self.parsed_bytes > MAX_PARSED_BYTES {
+            return Err(TooLarge::Work);
+        }
+        let reading = syntax::read(text, self.dialect, self.depth)?;
+        if let Some(entry) = self.rules.deny.fragment(text) {
+            self.tally.note(text, Finding::DenyListed(entry));
+        }
+        if let Some(offset) = reading.doubt {
+            let part = text.get(offset..).filter(|rest| !rest.trim().is_empty());
+            self.tally
+                .note(part.unwrap_or(text), Finding::NotUnderstood);
+        }
+        let end = self.script(&reading.script, text, at)?;
+        if reading.misread {
+            self.roughly(text, at)?;
+        }
+        Ok(end)
+    }
+
+    pub fn roughly(&mut self, text: &str, at: &Folders) -> Result<Folders, TooLarge> {
+        self.script(&syntax::read_roughly(text), text, at)
+    }
+
+    fn script(
+        &mut self,
+        script: &[Command],
+        text: &str,
+        at: &Folders,
+    ) -> Result<Folders, TooLarge> {
+        let mut at = at.clone();
+        for list in script.chunk_by(|_, next| next.joint != Joint::Sequence) {
+            let end = self.list(list, text, &at)?;
+            // zsh sends only the last pipeline of a list to the background.
+            at = match list.last() {
+                Some(last) if last.background && self.dialect == Dialect::Bash => at,
+                Some(last) if last.background => at.union(&end),
+                _ => end,
+            };
+        }
+        Ok(at)
+    }
+
+    /// Pipelines joined by `&&` and `||`.
+    fn list(&mut self, list: &[Command], text: &str, at: &Folders) -> Result<Folders, TooLarge> {
+        let mut exit = Exit::default();
+        for pipeline in list.chunk_by(|_, next| next.joint == Joint::Pipe) {
+            exit = match pipeline[0].joint {
+                Joint::And => {
+                    let next = self.pipeline(pipeline, text, &exit.success.or(at))?;
+                    let failure = exit.failure.union(&next.failure);
+                    Exit { failure, ..next }
+                }
+                Joint::Or => {
+                    let next = self.pipeline(pipeline, text, &exit.failure.or(at))?;
+                    let success = exit.success.union(&next.success);
+                    Exit { success, ..next }
+                }
+                _ => self.pipeline(pipeline, text, at)?,
+            };
+        }
+        Ok(exit.either())
+    }
+
+    fn pipeline(
+        &mut self,
+        pipeline: &[Command],
+        text: &str,
+        at: &Folders,
+    ) -> Result<Exit, TooLarge> {
+        let mut exit = Exit::default();
+        let mut piped = None;
+        for (index, command) in pipeline.iter().enumerate() {
+            self.input = piped;
+            exit = self.command(command, text, at)?;
+            piped = (index + 1 < pipeline.len())
+                .then(|| printed(command))
+                .flatten();
+        }
+        // Whether the last command of a pipeline runs in this shell depends on the shell.
+        if pipeline.len() > 1 || pipeline[0].negated {
+            exit = Exit::at(&exit.either().union(at));
+        }
+        Ok(exit)
+    }
+
+    fn command(&mut self, command: &Command, text: &str, at: &Folders) -> Result<Exit, TooLarge> {
+        let part = text.get(command.span.clone()).unwrap_or_default();
+        let input = fed(command).map(str::to_owned).or(self.input.take());
+        for substitution in &command.substitutions {
+            self.nested(|walk| match substitution {
+                Substitution::Parsed(script) => walk.script(script, text, at),
+                Substitution::Text(inner) => walk.text(inner, at),
+            })?;
+        }
+        self.input = input;
+        let mut exit = match &command.body {
+            Body::Simple(words) => self.simple(words, part, at)?,
+            body => Exit::at(&self.nested(|walk| walk.compound(body, text, part, at))?),
+        };
+        for redirect in &command.redirects {
+            self.redirect(redirect, part, at);
+            // A command whose redirection fails does not run.
+            exit.failure = exit.failure.union(at);
+            // With no command, zsh runs a pager.
+            if matches!(&command.body, Body::Simple(words) if words.is_empty()) {
+                self.tally.note(part, Finding::NotUnderstood);
+            }
+        }
+        Ok(exit)
+    }
+
+    fn compound(
+        &mut self,
+        body: &Body,
+        text: &str,
+        part: &str,
+        at: &Folders,
+    ) -> Result<Folders, TooLarge> {
+        let mut end = at.clone();
+        match body {
+            Body::Simple(_) => {}
+            Body::Group(script) => end = self.script(script, text, at)?,
+            Body::Subshell(script) => drop(self.script(script, text, at)?),
+            Body::Branches(sections) | Body::While(sections) => {
+                for section in sections {
+                    end = self.script(section, text, &end)?.union(&end);
+                }
+            }
+            Body::For { name, values, body } => {
+                let values = self.loop_values(name, values, part, at);
+                self.loop_variables.push(name.clone());
+                for value in values {
+                    self.expander.variables.insert(name.clone(), value);
+                    end = self.script(body, text, at)?.union(&end);
+                }
+                self.loop_variables.pop();
+                self.expander.variables.remove(name);
+            }
+        }
+        // Each round of such a loop would start somewhere else.
+        let moved = at.clone().union(&end) != *at;
+        if matches!(body, Body::While(_) | Body::For { .. }) && moved {
+            self.tally.note(part, Finding::NotUnderstood);
+            end.unknown = true;
+        }
+        Ok(end)
+    }
+
+    fn loop_values(&mut self, name: &str, words: &[Word], part: &str, at: &Folders) -> Vec<Arg> {
+        if !self.may_assign(name) {
+            self.tally.note(part, Finding::Variable);
+        }
+        let args = self.arguments(words, part, at);
+        let values = expand_globs(&args, at, &mut self.files);
+        let repeated_bytes = values.len().saturating_sub(1) * part.len();
+        if values.is_empty() || self.unrolled_bytes + repeated_bytes > MAX_UNROLLED_BYTES {
+            return vec![Arg::new(UNKNOWN, Shape::Partial)];
+        }
+        self.unrolled_bytes += repeated_bytes;
+        values
+    }
+
+    /// Whether `for` or `read` may set this variable without spoiling what is known.
+    pub fn may_assign(&self, name: &str) -> bool {
+        variables::is_scratch(name) && !self.loop_variables.iter().any(|known| known == name)
+    }
+
+    pub fn arguments(&mut self, words: &[Word], part: &str, at: &Folders) -> Vec<Arg> {
+        let home = self.files.home().to_string_lossy();
+        let mut args = Vec::with_capacity(words.len());
+        for word in words {
+            if !self.expander.expand(word, &home, at, &mut args) {
+                self.tally.note(part, Finding::NotUnderstood);
+            }
+        }
+        args
+    }
+}
+
+fn fed(command: &Command) -> Option<&str> {
+    command
+        .redirects
+        .iter()
+        .find_map(|redirect| match redirect {
+            Redirect::Feed(text) => Some(text.as_str()),
+            _ => None,
+        })
+}
+
+/// Roughly what `echo`, `printf` or `cat <<END` prints, in case it is piped to a shell.
+fn printed(command: &Command) -> Option<String> {
+    let Body::Simple(words) = &command.body else {
+        return None;
+    };
+    let (program, args) = words.split_first()?;
+    match program.bare()? {
+        "cat" => fed(command).map(str::to_owned),
+        "echo" | "printf" => {
+            let args = args.iter().map(Word::literal);
+            let args: Vec<_> = args.skip_while(|arg| arg.starts_with(['-', '%'])).collect();
+            Some(args.join(" ").replace("\\n", "\n"))
+        }
+        _ => None,
+    }
+}
