@@ -37,7 +37,8 @@ impl Walk<'_> {
 
     /// Checks a path against `ALLOWED_PATHS`, and one that is `written` against the server's own.
     pub fn check_path(&mut self, arg: &Arg, at: &Folders, written: bool) {
-        if !(self.rules.limits_paths || written) || arg.exact().is_some_and(is_stream) {
+        let needless = !(self.rules.limits_paths || written) || arg.exact().is_some_and(is_stream);
+        if needless || self.files.is_overworked() {
             return;
         }
         let mut known = arg.text.as_str();

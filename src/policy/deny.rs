@@ -186,6 +186,9 @@ fn entry_path(path: &str, files: &Files<'_>) -> PathBuf {
 
 /// What a path may mean, both by its text and through symbolic links.
 fn meanings(path: &str, at: &Folders, files: &mut Files<'_>) -> Vec<PathBuf> {
+    if files.is_overworked() {
+        return Vec::new();
+    }
     let both = |path: &PathBuf| [normalise(path), files.resolve(path).path];
     at.locate(path).0.iter().flat_map(both).collect()
 }

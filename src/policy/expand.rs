@@ -176,6 +176,7 @@ struct Joined {
     text: String,
     /// Exists from the first unquoted wildcard on.
     pattern: Option<String>,
+    has_bracket: bool,
     partial: bool,
     splits: bool,
 }
@@ -185,6 +186,7 @@ impl Joined {
         if text.contains(WILDCARDS) && self.pattern.is_none() {
             self.pattern = Some(Pattern::escape(&self.text));
         }
+        self.has_bracket |= text.contains('[');
         self.pattern.iter_mut().for_each(|p| p.push_str(text));
         self.text.push_str(text);
     }
@@ -192,7 +194,7 @@ impl Joined {
     fn quoted(&mut self, text: &str) {
         if let Some(pattern) = &mut self.pattern {
             // Quotes inside brackets have no spelling in a pattern.
-            self.splits |= self.text.contains('[');
+            self.splits |= self.has_bracket;
             pattern.push_str(&Pattern::escape(text));
         }
         self.text.push_str(text);

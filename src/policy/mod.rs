@@ -19,6 +19,8 @@ mod programs;
 mod rules;
 mod syntax;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod variables;
 mod walk;
@@ -105,7 +107,9 @@ pub enum TooLarge {
     Size,
     #[error("the command is nested deeper than the limit of {MAX_NESTING_LEVELS} levels")]
     Nesting,
-    #[error("the command passes the limit on parsing work; check its syntax, or split it")]
+    #[error(
+        "the command passes the limit on the work of judging it; check its syntax, or split it"
+    )]
     Work,
 }
 
@@ -134,7 +138,8 @@ pub fn deny_listed(rules: &Rules, text: &str) -> Option<Judgement> {
 
 /// Whether `word` is one of the blank-separated words of `list`.
 fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
+    // The substring search is much the faster, and most look-ups miss.
+    list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
 fn base_name(program: &str) -> &str {

@@ -13,6 +13,8 @@ use super::{Place, base_name, listed};
 pub const REMOTE_HOME: &str = "/\0~";
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 const MAX_FILE_SYSTEM_CALLS: usize = 20_000;
+/// Every relative path is resolved from the root, so deep folders multiply the text.
+const MAX_RESOLVED_BYTES: usize = 16 << 20;
 /// Linux gives up with `ELOOP` after as many.
 const MAX_SYMBOLIC_LINKS: usize = 40;
 /// `NAME_MAX`. It also bounds the recursion of the glob matcher.
@@ -28,6 +30,7 @@ pub struct Resolved {
 pub struct Files<'a> {
     pub place: Place<'a>,
     calls_left: usize,
+    resolved_bytes: usize,
 }
 
 /// Removes `.` and `..` without looking at any file.
@@ -48,8 +51,16 @@ pub fn normalise(path: &Path) -> PathBuf {
 
 impl<'a> Files<'a> {
     pub fn new(place: Place<'a>) -> Self {
-        let calls_left = MAX_FILE_SYSTEM_CALLS;
-        Self { place, calls_left }
+        Self {
+            place,
+            calls_left: MAX_FILE_SYSTEM_CALLS,
+            resolved_bytes: 0,
+        }
+    }
+
+    /// Once this holds, callers stop resolving and the whole request is refused.
+    pub fn is_overworked(&self) -> bool {
+        self.resolved_bytes > MAX_RESOLVED_BYTES
     }
 
     pub fn is_local(&self) -> bool {
@@ -70,6 +81,7 @@ impl<'a> Files<'a> {
 
     /// Follows an absolute path as the kernel would. Its end need not exist.
     pub fn resolve(&mut self, absolute: &Path) -> Resolved {
+        self.resolved_bytes += absolute.as_os_str().len();
         if !self.is_local() {
             let path = normalise(absolute);
             let certain = !path.starts_with(REMOTE_HOME);

@@ -194,6 +194,9 @@ impl<'a> Walk<'a> {
                 self.tally.note(part, Finding::NotUnderstood);
             }
         }
+        if self.files.is_overworked() {
+            return Err(TooLarge::Work);
+        }
         Ok(exit)
     }
 
@@ -239,7 +242,13 @@ impl<'a> Walk<'a> {
             self.tally.note(part, Finding::Variable);
         }
         let args = self.arguments(words, part, at);
-        let values = expand_globs(&args, at, &mut self.files);
+        let mut values = expand_globs(&args, at, &mut self.files);
+        // A glob left over must not be expanded later, when the folder may be another.
+        for value in values.iter_mut().filter(|value| !value.is_known()) {
+            if self.files.is_local() {
+                value.shape = Shape::Partial;
+            }
+        }
         let repeated_bytes = values.len().saturating_sub(1) * part.len();
         if values.is_empty() || self.unrolled_bytes + repeated_bytes > MAX_UNROLLED_BYTES {
             return vec![Arg::new(UNKNOWN, Shape::Partial)];

@@ -89,7 +89,12 @@ impl Splitter<'_> {
             self.doubt = true;
             self.at += 2;
             let inside = self.up_to_closing_parenthesis();
-            self.unparsed.push(inside);
+            // Unless it is `$((a); b)`, only a substitution inside can hold a command.
+            if !inside.ends_with(')') {
+                self.unparsed.push(inside);
+            } else if inside.contains("$(") || inside.contains('`') {
+                self.unparsed.push(format!(": \"{inside}\""));
+            }
         }
         self.parts.push(Part::Unknown { splits: false });
     }

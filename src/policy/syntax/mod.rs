@@ -11,6 +11,7 @@ mod parser;
 mod reader;
 mod redirects;
 mod rough;
+mod runs;
 mod words;
 
 use std::ops::Range;

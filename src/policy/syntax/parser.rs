@@ -19,6 +19,10 @@ const BASE_REPORTS: usize = 1000;
 const BASE_TIME: Duration = Duration::from_secs(1);
 const TIME_PER_BYTE: Duration = Duration::from_micros(8);
 
+/// The grammar is ambiguous on pipelines: a long one that ends in an error takes quadratic memory
+/// in a single step, which no callback can stop. So it is shown only this many pipes.
+const MAX_PIPES: usize = 256;
+
 thread_local! {
     static PARSER: RefCell<Parser> = RefCell::new(new_parser());
 }
@@ -40,9 +44,27 @@ fn mask(byte: u8) -> u8 {
     }
 }
 
+/// Shows further pipes as `;`, and `|&` as `&&`. The reader takes operators from the real text.
+fn mask_surplus_pipes(masked: &mut [u8]) {
+    let mut pipes = 0;
+    for index in 1..masked.len() - 1 {
+        let (before, after) = (masked[index - 1], masked[index + 1]);
+        if masked[index] != b'|' || before == b'>' {
+            continue;
+        }
+        // `||` is no pipe, but in `|||` one of the three is.
+        let pair = (before == b'|') != (after == b'|') && !masked[..index].ends_with(b"||");
+        pipes += usize::from(!pair);
+        if !pair && pipes > MAX_PIPES {
+            masked[index] = if after == b'&' { b'&' } else { b';' };
+        }
+    }
+}
+
 pub fn parse(text: &str) -> Result<Tree, TooLarge> {
     // The grammar reads several constructs correctly only when a newline ends them.
-    let masked: Vec<u8> = text.bytes().map(mask).chain([b'\n']).collect();
+    let mut masked: Vec<u8> = text.bytes().map(mask).chain([b'\n']).collect();
+    mask_surplus_pipes(&mut masked);
     let chunks = Cell::new(BASE_CHUNKS + masked.len() / CHUNK_BYTES * READS_PER_CHUNK);
     let mut reports = BASE_REPORTS + masked.len() / BYTES_PER_REPORT;
     let deadline = Instant::now() + BASE_TIME + TIME_PER_BYTE * masked.len() as u32;

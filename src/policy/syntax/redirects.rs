@@ -39,6 +39,10 @@ impl Reader<'_> {
         if self.text[..self.at].ends_with('}') || (number && last.len() > 1) {
             self.doubt();
         }
+        // After `1<file`, a write to /dev/stdout would truncate that file.
+        if number && last != "0" && rest.starts_with('<') {
+            self.doubt();
+        }
         words.pop_if(|_| number);
     }
 
@@ -79,7 +83,10 @@ impl Reader<'_> {
             self.doubt();
         }
         match operator {
-            "<&" | ">&" if bare == "-" || is_number(bare) => {}
+            "<&" if matches!(bare, "-" | "0") => {}
+            ">&" if matches!(bare, "-" | "1" | "2") => {}
+            // What any other descriptor is open on cannot be told.
+            "<&" | ">&" if is_number(bare) => self.doubt(),
             "<<<" => command.redirects.push(Redirect::Feed(word.literal())),
             "<" => command.redirects.push(Redirect::Read(word)),
             _ => command.redirects.push(Redirect::Write(word)),
@@ -102,6 +109,14 @@ impl Reader<'_> {
         });
     }
 
+    /// The text from `start` to just past the tree's end of the body. Looking further for the end
+    /// of each of many bodies would be quadratic.
+    fn claimed_body(&self, start: usize, body: Node<'_>) -> &str {
+        let end = self.span(body).end.max(start);
+        let lines = self.text[end..].split_inclusive('\n').take(2);
+        &self.text[start..end + lines.map(str::len).sum::<usize>()]
+    }
+
     /// The grammar ends a body at any line that starts with the delimiter, and skips some of its
     /// substitutions. So the body is measured and scanned here, and the tree must agree.
     pub fn here_document_body(
@@ -120,8 +135,11 @@ impl Reader<'_> {
         };
         self.step_over(newline..newline);
         let start = newline + 1;
-        let (length, last_line) =
-            measure_here_document(&self.text[start..], &document.delimiter, document.indented);
+        let (length, last_line) = measure_here_document(
+            self.claimed_body(start, node),
+            &document.delimiter,
+            document.indented,
+        );
         let body = &self.text[start..start + length];
         let early_end = |line: &str| line.trim_start().starts_with(&document.delimiter);
         let joins_lines = document.expands && body.contains("\\\n");

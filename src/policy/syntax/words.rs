@@ -110,9 +110,7 @@ impl<'a> Splitter<'a> {
             }
         }
         let parts = take(&mut self.parts);
-        // zsh replaces `=name` by the path of that program.
-        let equals = matches!(parts.first(), Some(Part::Bare(text)) if text.starts_with('='));
-        self.doubt |= self.dialect == Dialect::Zsh && equals && self.at - start > 1;
+        self.doubt |= self.dialect == Dialect::Zsh && is_special_to_zsh(&parts);
         Word {
             parts,
             span: start..self.at,
@@ -194,6 +192,19 @@ impl<'a> Splitter<'a> {
         self.push("/dev/stdin", true);
         self.doubt |= !self.rest().chars().next().is_none_or(ends_word);
     }
+}
+
+/// zsh replaces `=name` by the path of that program. And it assigns a descriptor to `{name}`
+/// before a redirection, even with blanks between them.
+fn is_special_to_zsh(parts: &[Part]) -> bool {
+    let Some(Part::Bare(text)) = parts.first() else {
+        return false;
+    };
+    let braced = text
+        .strip_prefix('{')
+        .and_then(|rest| rest.strip_suffix('}'));
+    let names_variable = braced.is_some_and(|name| !name.is_empty() && !name.contains([',', '.']));
+    names_variable || (text.starts_with('=') && (text.len() > 1 || parts.len() > 1))
 }
 
 fn is_operator(c: char) -> bool {

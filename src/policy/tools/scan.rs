@@ -1,6 +1,6 @@
 //! Reads a command's options and operands by its row of the argument table.
 
-use super::super::expand::{Arg, Shape};
+use super::super::expand::{Arg, Shape, UNKNOWN};
 use super::super::listed;
 use super::table::{Check, Operands, Tool};
 use super::{Usage, values};
@@ -64,6 +64,11 @@ impl Scan<'_> {
             if self.index == 0 && self.tool.dashless && !text.starts_with('-') {
                 self.dashless(arg);
             } else if ended || text == "-" || !text.starts_with('-') {
+                // As the value of the option before, this would not be the verb.
+                let is_verb = matches!(self.tool.operands, Operands::Verb(_));
+                if doubtful && is_verb && self.operands.is_empty() {
+                    self.object(self.index);
+                }
                 self.operands.push(self.index);
             } else if text == "--" {
                 // As the value of the option before, it would end nothing.
@@ -96,6 +101,7 @@ impl Scan<'_> {
         let lists = [
             (tool.changes, Role::Change),
             (tool.files, Role::File),
+            (tool.lists, Role::File),
             (tool.text, Role::Text),
             (tool.flags, Role::Flag),
         ];
@@ -164,6 +170,9 @@ impl Scan<'_> {
         let among = |list| listed(list, option) || (unlisted && abbreviates(list, option));
         self.has_pattern |= among(self.tool.gives_pattern);
         self.recurses |= among(self.tool.recurses);
+        if among(self.tool.lists) {
+            self.usage.paths.push(Arg::new(UNKNOWN, Shape::Partial));
+        }
         self.usage.saves_download &= !listed(self.tool.saves_unless, option);
         self.after_unlisted = unlisted && joined.is_none();
         let start = self.index;
@@ -231,8 +240,12 @@ impl Scan<'_> {
     fn operand(&self, position: usize, arg: &Arg) -> (bool, Option<Arg>) {
         let path = Some(arg.clone());
         let leads = position == 0 && !self.has_pattern;
+        // Units and hosts are no paths, but the value of an option that was objected to may be.
+        let plain = self.usage.objections.is_empty();
         match self.tool.operands {
+            _ if leads && self.tool.is_subcommand() => (true, None),
             Operands::Text => (true, None),
+            Operands::Verb(_) if plain && !leads => (true, None),
             Operands::AtMost(count) => (position < count && !arg.may_be_many(), path),
             Operands::Checked(check) => (arg.exact().is_some_and(check), None),
             Operands::Pattern if leads => (true, path.filter(spills)),
@@ -240,7 +253,7 @@ impl Scan<'_> {
             Operands::Verb(reading) if leads => {
                 (arg.exact().is_some_and(|verb| listed(reading, verb)), None)
             }
-            Operands::Urls => values::url(arg),
+            Operands::Urls => values::url(arg, plain),
             Operands::Keyed => {
                 let value = arg.text.find('=').map(|equals| arg.tail(equals + 1));
                 (arg.is_known() && !arg.text.starts_with("of="), value)

@@ -20,7 +20,7 @@ pub enum Operands {
     Pattern,
     /// A program, unless an option gave one, and then paths.
     Program(Check),
-    /// A verb, which changes something unless it is listed here, and then paths.
+    /// A verb, which changes something unless it is listed here.
     Verb(&'static str),
     Urls,
     /// `key=path`.
@@ -35,6 +35,8 @@ pub struct Tool {
     pub text: &'static str,
     /// Options whose value is a file that is read.
     pub files: &'static str,
+    /// Options whose value is a file that names more files.
+    pub lists: &'static str,
     /// Options that write, send or run something.
     pub changes: &'static str,
     /// Options whose value decides whether they do.
@@ -54,6 +56,14 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// Its first operand is the subcommand that chose this row.
+    pub fn is_subcommand(&self) -> bool {
+        self.names
+            .split(' ')
+            .next()
+            .is_some_and(|name| name.contains(':'))
+    }
+
     pub fn is_guarded(&self) -> bool {
         let free = matches!(
             self.operands,
@@ -80,6 +90,7 @@ const ANY: Tool = Tool {
     operands: Operands::Paths,
     text: "",
     files: "",
+    lists: "",
     changes: "",
     checked: &[],
     flags: "",
@@ -96,7 +107,7 @@ const GIT_CHANGES: &str = "--output --ext-diff --exec --upload-pack --receive-pa
 #[rustfmt::skip]
 const TOOLS: &[Tool] = &[
     Tool { names: "echo pwd true false : sleep seq tr basename dirname whoami id groups uname \
-        uptime free ps pgrep nproc arch tty printenv type expr yes exit break continue",
+        uptime free ps pgrep nproc arch tty printenv type which expr yes exit break continue",
         operands: Operands::Text, ..ANY },
     Tool { names: "ls", text: "-I -w -T --ignore --hide --width --time-style --block-size",
         flags: "--time", recurses: "-R --recursive", ..ANY },
@@ -108,15 +119,15 @@ const TOOLS: &[Tool] = &[
         gives_pattern: "-e -f --regexp --file",
         recurses: "-r -R -d --recursive --dereference-recursive --directories", ..ANY },
     Tool { names: "head tail", text: "-n -c -s --lines --bytes --pid --sleep-interval", ..ANY },
-    Tool { names: "wc", files: "--files0-from", ..ANY },
+    Tool { names: "wc", lists: "--files0-from", ..ANY },
     Tool { names: "du", text: "-d -B -t --max-depth --block-size --threshold --exclude",
-        files: "-X --exclude-from --files0-from", recurses: "*", ..ANY },
+        files: "-X --exclude-from", lists: "--files0-from", recurses: "*", ..ANY },
     Tool { names: "df", text: "-B -t -x --block-size --type --exclude-type", ..ANY },
     Tool { names: "cut", text: "-b -c -d -f --bytes --characters --delimiter --fields \
         --output-delimiter", ..ANY },
     Tool { names: "stat", text: "-c --format --printf", ..ANY },
     Tool { names: "sort", text: "-k -t -S --key --field-separator --buffer-size --parallel \
-        --batch-size --sort", files: "--files0-from --random-source",
+        --batch-size --sort", files: "--random-source", lists: "--files0-from",
         changes: "-o -T --output --temporary-directory --compress-program", ..ANY },
     Tool { names: "uniq", operands: Operands::AtMost(1),
         text: "-f -s -w --skip-fields --skip-chars --check-chars", ..ANY },
@@ -124,14 +135,15 @@ const TOOLS: &[Tool] = &[
         --ignore-matching-lines --show-function-line",
         files: "-X -S --exclude-from --from-file --to-file", ..ANY },
     Tool { names: "file", text: "-e -F -P --exclude --separator --parameter",
-        files: "-f -m --files-from --magic-file", changes: "-C --compile", ..ANY },
+        files: "-m --magic-file", lists: "-f --files-from", changes: "-C --compile", ..ANY },
     Tool { names: "date", operands: Operands::Checked(values::is_date_format),
         text: "-d --date --rfc-3339", files: "-f -r --file --reference", changes: "-s --set",
         flags: "-Iseconds -Iminutes -Ihours -Idate -Ins", ..ANY },
     Tool { names: "hostname", operands: Operands::AtMost(0), changes: "-F -b --file --boot", ..ANY },
     Tool { names: "hostnamectl timedatectl localectl",
         operands: Operands::Verb("status show list-timezones list-locales timesync-status"),
-        text: "-p --property --json", changes: "-H -M --host --machine", ..ANY },
+        text: "-p --property --json", flags: "--static --pretty --transient --no-pager",
+        changes: "-H -M --host --machine", ..ANY },
     Tool { names: "hostnamectl:hostname hostnamectl:chassis hostnamectl:icon-name \
         hostnamectl:deployment hostnamectl:location", operands: Operands::AtMost(1),
         changes: "-H -M --host --machine", ..ANY },
@@ -139,8 +151,10 @@ const TOOLS: &[Tool] = &[
         is-failed is-system-running get-default list-units list-unit-files list-timers \
         list-sockets list-jobs list-dependencies"),
         text: "-t -p -P -n -o --type --property --state --lines --output", files: "--root",
+        flags: "-a -l -q --all --full --quiet --user --system --failed --no-pager --no-legend",
         changes: "-H -M --host --machine --image", ..ANY },
-    Tool { names: "journalctl", text: "-u -t -p -g -o -S -U -c -F --unit --user-unit --identifier \
+    Tool { names: "journalctl", operands: Operands::Text,
+        text: "-u -t -p -g -o -S -U -c -F --unit --user-unit --identifier \
         --priority --grep --output --since --until --cursor --after-cursor --field",
         files: "-D -i --directory --file --root", flags: "--user",
         changes: "--vacuum-size --vacuum-time --vacuum-files --rotate --flush --sync \
@@ -180,11 +194,11 @@ const TOOLS: &[Tool] = &[
         saves_unless: "-O --output-document --spider -V -h --version --help", ..ANY },
     Tool { names: "git", operands: Operands::Verb("status log diff show blame shortlog describe \
         rev-parse rev-list ls-files ls-tree cat-file show-ref merge-base version"),
-        text: "-m --message", files: "-C --git-dir --work-tree",
+        text: "-m --message", files: "-C --git-dir --work-tree", flags: "-P --no-pager",
         changes: "-c --output --ext-diff --exec --upload-pack --receive-pack --exec-path \
         --open-files-in-pager --show-signature --config-env --help", ..ANY },
     Tool { names: "git:status git:log git:diff git:show git:blame git:shortlog git:ls-files",
-        text: "-S -G -L --grep --author --committer --since --until --after --before",
+        text: "-n -S -G -L --grep --author --committer --since --until --after --before",
         files: "-O", flags: "--format --pretty --date", changes: GIT_CHANGES, ..ANY },
     Tool { names: "git:grep", changes: "-O --open-files-in-pager --help", ..ANY },
     Tool { names: "git:branch git:tag git:remote", operands: Operands::AtMost(1), closed: true,

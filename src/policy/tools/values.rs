@@ -51,7 +51,7 @@ pub fn without_at_sign(value: &Arg) -> Arg {
 }
 
 /// Whether fetching this only reads, and the local file that it names.
-pub fn url(arg: &Arg) -> (bool, Option<Arg>) {
+pub fn url(arg: &Arg, surely_url: bool) -> (bool, Option<Arg>) {
     if is_web_url(&arg.text) {
         return (arg.shape != Shape::Anything, None);
     }
@@ -66,7 +66,7 @@ pub fn url(arg: &Arg) -> (bool, Option<Arg>) {
         .any(|p| start.to_lowercase().starts_with(p));
     (
         arg.is_known() && is_host && !guessed,
-        Some(without_at_sign(arg)),
+        (!surely_url).then(|| without_at_sign(arg)),
     )
 }
 
