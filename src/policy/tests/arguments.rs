@@ -17,7 +17,7 @@ fn reading_forms_are_allowed() {
         grep -- -f/opt passwd
         find . -maxdepth 2 -type f \( -name '*.conf' -o -path '/opt/*' \) -mtime -1 -print0
         date -u -d '-5 minutes' +%H/%M
-        date -Iseconds
+        date -Iseconds; date -I; date -ud "$day"
         hostname -f
         hostnamectl status
         file -b passwd
@@ -72,6 +72,9 @@ fn changing_forms_are_not_covered() {
         date -us now
         date --se=now
         date 01010000
+        date -Id 01010000
+        date -Id -s now
+        git diff -L --output=x
         hostname x
         hostname -F x
         hostnamectl hostname x
@@ -166,6 +169,7 @@ fn files_named_by_options_are_paths() {
         awk 'BEGIN { getline < "/opt/x" }'
         tar tf /opt/x
         rg --files /opt
+        rg -.ea /opt/x
         curl FILE://localhost/opt/x
         curl file:/opt/x
         curl file:///etc/%2e%2e/opt/x

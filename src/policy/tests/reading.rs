@@ -198,6 +198,7 @@ fn zsh_understands_only_what_both_shells_read_alike() {
         echo "$a[x]"
         echo $HOME:h
         printf %d PATH=1
+        printf '\u0025n' PATH
     "#;
     Setting::ops().expect(Allow, table);
     Setting::ops().zsh().expect(Confirm, table);

@@ -135,7 +135,7 @@ impl Scan<'_> {
         self.apply(name, role, joined, doubtful);
     }
 
-    fn cluster(&mut self, arg: &Arg, doubtful: bool) {
+    fn cluster(&mut self, arg: &Arg, mut doubtful: bool) {
         for (offset, flag) in arg.text.char_indices().skip(1) {
             let end = offset + flag.len_utf8();
             let option = format!("-{flag}");
@@ -150,6 +150,8 @@ impl Scan<'_> {
             }
             let valued = !matches!(role, Role::Flag | Role::Unlisted);
             let joined = (valued && end < arg.text.len()).then(|| arg.tail(end));
+            // After an unlisted flag, the rest of the cluster may be that flag's value.
+            doubtful |= self.after_unlisted;
             self.apply(&option, role, joined, doubtful);
             if valued {
                 return;
@@ -213,7 +215,16 @@ impl Scan<'_> {
         let value = self.args.get(self.index + 1)?;
         self.index += 1;
         let spills_options = value.may_be_many() || (spills(value) && value.may_hide_option());
-        if (doubtful && self.would_change(value)) || (spills_options && self.tool.is_guarded()) {
+        // git acts on a long option even after one that it does not know and will refuse.
+        let may_be_option = doubtful || value.exact().is_some_and(|text| text.starts_with("--"));
+        let operand_changes = matches!(
+            self.tool.operands,
+            Operands::AtMost(_) | Operands::Checked(_)
+        );
+        if (may_be_option && self.would_change(value))
+            || (doubtful && operand_changes)
+            || (spills_options && self.tool.is_guarded())
+        {
             self.object(self.index);
         }
         Some(value.clone())

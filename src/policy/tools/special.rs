@@ -115,7 +115,9 @@ pub fn printf(args: &[Arg], dialect: Dialect) -> Usage {
     let conversions = conversions(&format.text);
     let is_option = start == 0 && format.text.starts_with('-');
     let known = conversions.iter().all(|&c| "sbqcdiouxXeEfgG".contains(c));
-    if format.exact().is_none() || is_option || !known {
+    // zsh reads `\u0025` as the percent sign that starts a conversion.
+    let hides = dialect == Dialect::Zsh && ["\\u", "\\U"].iter().any(|u| format.text.contains(u));
+    if format.exact().is_none() || is_option || !known || hides {
         usage.object(start, &format.text);
     }
     if dialect == Dialect::Zsh {

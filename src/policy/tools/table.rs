@@ -128,9 +128,10 @@ const TOOLS: &[Tool] = &[
     Tool { names: "stat", text: "-c --format --printf", ..ANY },
     Tool { names: "sort", text: "-k -t -S --key --field-separator --buffer-size --parallel \
         --batch-size --sort", files: "--random-source", lists: "--files0-from",
-        changes: "-o -T --output --temporary-directory --compress-program", ..ANY },
+        changes: "-o -T -y --output --temporary-directory --compress-program", ..ANY },
     Tool { names: "uniq", operands: Operands::AtMost(1),
-        text: "-f -s -w --skip-fields --skip-chars --check-chars", ..ANY },
+        text: "-f -s -w --skip-fields --skip-chars --check-chars",
+        flags: "-c -d -u -i -z", ..ANY },
     Tool { names: "diff", text: "-C -U -W -I -F -x -D -L --width --label --exclude \
         --ignore-matching-lines --show-function-line",
         files: "-X -S --exclude-from --from-file --to-file", ..ANY },
@@ -138,7 +139,7 @@ const TOOLS: &[Tool] = &[
         files: "-m --magic-file", lists: "-f --files-from", changes: "-C --compile", ..ANY },
     Tool { names: "date", operands: Operands::Checked(values::is_date_format),
         text: "-d --date --rfc-3339", files: "-f -r --file --reference", changes: "-s --set",
-        flags: "-Iseconds -Iminutes -Ihours -Idate -Ins", ..ANY },
+        flags: "-u -R --utc -Iseconds -Iminutes -Ihours -Idate -Ins", ..ANY },
     Tool { names: "hostname", operands: Operands::AtMost(0), changes: "-F -b --file --boot", ..ANY },
     Tool { names: "hostnamectl timedatectl localectl",
         operands: Operands::Verb("status show list-timezones list-locales timesync-status"),
@@ -214,7 +215,8 @@ const TOOLS: &[Tool] = &[
     Tool { names: "rg", operands: Operands::Pattern,
         text: "-e -g -t -T -m -A -B -C -r -j -M -d -E --regexp --glob --iglob --type --type-not \
         --max-count --context --replace --max-depth --sort --color",
-        files: "-f --file --ignore-file", flags: "--files --ignore", changes: "--pre --hostname-bin",
+        files: "-f --file --ignore-file", flags: "-. --files --ignore",
+        changes: "--pre --hostname-bin",
         gives_pattern: "-e -f --regexp --file --files", recurses: "*", ..ANY },
     Tool { names: "fd fdfind", changes: "-x -X --exec --exec-batch", recurses: "*", ..ANY },
     Tool { names: "tar", closed: true, dashless: true,
