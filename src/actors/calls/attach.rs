@@ -1,0 +1,150 @@
+//! `focus_ui`, `attach_session` and `resume_last`.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::Terminals;
+use super::list::folder_of;
+use crate::actors::adopted::Adopted;
+use crate::actors::call::Call;
+use crate::actors::policy::{Proposal, ProposalKind};
+use crate::actors::supervisor::Target;
+use crate::clock::Moment;
+use crate::config::Shell;
+use crate::error::{Code, Result};
+use crate::state::{About, Kind, Pane, SessionId};
+use crate::wezterm::Instance;
+
+#[derive(Serialize)]
+pub(crate) struct Shown {
+    ok: bool,
+    session_id: SessionId,
+    wezterm_pane_id: Option<u64>,
+}
+
+impl Shown {
+    fn new(session_id: SessionId, wezterm_pane_id: Option<u64>) -> Self {
+        Self {
+            ok: true,
+            session_id,
+            wezterm_pane_id,
+        }
+    }
+}
+
+impl Terminals {
+    pub(crate) async fn focus(&self, id: &str) -> Result<Shown> {
+        let session = match self.locate(id, false).await? {
+            Target::Hosted(session) => session,
+            Target::Adopted(pane) => {
+                return pane
+                    .focus()
+                    .await
+                    .map(|()| Shown::new(pane.about.id.clone(), Some(pane.pane)));
+            }
+        };
+        let context = session.context().await?;
+        let pane = if context.about.kind == Kind::Job {
+            let pane = self.board.feed(&self.wezterm).await?.pane;
+            Instance::of(&pane)?.activate(pane.id).await?;
+            pane
+        } else {
+            context.with_terminal()?;
+            session.show(true).await?
+        };
+        Ok(Shown::new(session.id, Some(pane.id)))
+    }
+
+    pub(crate) async fn attach(&self, id: &str) -> Result<Shown> {
+        self.drive(id, true).await
+    }
+
+    async fn drive(&self, id: &str, take_over: bool) -> Result<Shown> {
+        match self.locate(id, take_over).await? {
+            Target::Hosted(session) => match session.context().await? {
+                context if context.status.is_ended() => Err(context.ended()),
+                context => Ok(Shown::new(
+                    context.about.id,
+                    context.status.pane.map(|pane| pane.id),
+                )),
+            },
+            Target::Adopted(pane) => Ok(Shown::new(pane.about.id.clone(), Some(pane.pane))),
+        }
+    }
+
+    pub(crate) async fn resume_last(&self) -> Result<Shown> {
+        let mut cards: Vec<_> = self
+            .survey()
+            .await?
+            .into_iter()
+            .map(|seen| seen.card)
+            .collect();
+        cards.retain(|card| card.about.kind == Kind::Session && !card.status.is_ended());
+        cards.sort_by_key(|card| Reverse((card.status.used_at, card.about.created_at)));
+        for card in cards {
+            // One that is driven elsewhere, is outside --profiles or does not answer is passed over.
+            if let Ok(shown) = self.drive(card.about.id.as_str(), false).await {
+                return Ok(shown);
+            }
+        }
+        Err(Code::UnknownSession.because("there is no live session that another server does not drive. Start one with start_session"))
+    }
+
+    /// A session's own pane stands for the session. Any other needs the person's yes.
+    pub(crate) async fn attach_pane(
+        &self,
+        call: &Call,
+        pane: u64,
+        profile: Option<&str>,
+    ) -> Result<Shown> {
+        let profile = self.config().profile(profile)?;
+        let (wezterm, panes) = self.wezterm.find().await?;
+        let place = Some(Pane {
+            id: pane,
+            socket: wezterm.socket.clone(),
+        });
+        if let Some(own) = self
+            .survey()
+            .await?
+            .into_iter()
+            .find(|seen| seen.card.status.pane == place)
+        {
+            return self.attach(own.card.about.id.as_str()).await;
+        }
+        let listed = panes.iter().find(|listed| listed.pane_id == pane && !listed.is_ours()).ok_or_else(|| {
+            Code::UnknownSession.because(format!("WezTerm has no pane {pane} to adopt. list_sessions with include_panes shows those it has"))
+        })?;
+        let id = SessionId::new(Kind::Pane);
+        // Its title is left out: a shell changes that all the time, and the question must stay the same.
+        let proposal = Proposal {
+            kind: ProposalKind::Adoption,
+            text: format!("WezTerm pane {pane}"),
+            cwd: folder_of(listed),
+            profile: profile.name.clone(),
+            session: Some(id.clone()),
+            ..Proposal::default()
+        };
+        self.gate.clear(call, proposal).await?;
+        let about = About {
+            id,
+            kind: Kind::Pane,
+            name: None,
+            host: None,
+            profile: profile.name.clone(),
+            confined: false,
+            shell: Shell::Bash,
+            created_at: Moment::now(),
+        };
+        let adopted = self
+            .supervisor
+            .adopt(Adopted {
+                about,
+                wezterm,
+                pane,
+                line: Default::default(),
+            })
+            .await?;
+        Ok(Shown::new(adopted.about.id.clone(), Some(pane)))
+    }
+}

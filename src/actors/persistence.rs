@@ -1,0 +1,221 @@
+//! The persistence actor: the only writer of the state file and the audit log.
+
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::time::Instant;
+use tracing::{Instrument, Span};
+
+use super::address::{Address, Alarm, Letter, Reply, blocking};
+use crate::error::{Error, Result};
+use crate::state::audit::{self, Record};
+use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
+use crate::telemetry;
+
+/// Changes are gathered for this long, off the path of any call.
+const GATHER_TIME: Duration = Duration::from_millis(100);
+const RETRY_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(super) struct PersistenceHandle(pub(super) Address<Message>);
+
+pub(super) enum Message {
+    Change(SessionId, Option<Box<Saved>>),
+    Cursors(SessionId, Reply<[u64; 2]>),
+    Audit(Record, Option<Reply<()>>),
+    Flush(Option<Reply<()>>),
+    Stored(Result<()>),
+}
+
+impl PersistenceHandle {
+    pub(super) fn save(&self, saved: Saved) {
+        self.0.tell(Message::Change(
+            saved.about.id.clone(),
+            Some(Box::new(saved)),
+        ));
+    }
+
+    pub(super) fn forget(&self, id: SessionId) {
+        self.0.tell(Message::Change(id, None));
+    }
+
+    pub(super) async fn cursors(&self, id: SessionId) -> Result<[u64; 2]> {
+        self.0.ask_here(|reply| Message::Cursors(id, reply)).await
+    }
+
+    /// Returns once the record is written.
+    pub(super) async fn audit(&self, record: Record) -> Result<()> {
+        self.0
+            .ask("audit", |reply| Message::Audit(record, Some(reply)))
+            .await
+    }
+
+    pub(super) fn audit_later(&self, record: Record) {
+        self.0.tell(Message::Audit(record, None));
+    }
+
+    /// Returns once all that was saved before is in the file.
+    pub(super) async fn flush(&self) -> Result<()> {
+        self.0.ask_here(|reply| Message::Flush(Some(reply))).await
+    }
+}
+
+pub(super) struct PersistenceActor {
+    pub(super) folder: StateFolder,
+    pub(super) address: Address<Message>,
+}
+
+#[derive(Default)]
+pub(super) struct Pending {
+    changes: Changes,
+    /// The trace of the call that made the first of them.
+    cause: Option<String>,
+    flushes: Vec<Reply<()>>,
+    /// What is being written now, and who waits for it.
+    writing: Option<(Changes, Vec<Reply<()>>)>,
+    alarm: Alarm,
+    /// So that a lasting failure is logged once.
+    state_fails: bool,
+    audit_fails: bool,
+}
+
+impl Actor for PersistenceActor {
+    type Msg = Letter<Message>;
+    type State = Pending;
+    type Arguments = ();
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        (): (),
+    ) -> Result<Pending, ActorProcessingErr> {
+        Ok(Pending::default())
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        pending: &mut Pending,
+    ) -> Result<(), ActorProcessingErr> {
+        match letter.open() {
+            Message::Change(id, saved) => {
+                pending.changes.insert(id, saved.map(|saved| *saved));
+                pending.cause = pending
+                    .cause
+                    .take()
+                    .or_else(|| telemetry::traceparent(&Span::current()));
+                self.flush_in(GATHER_TIME, pending);
+            }
+            Message::Cursors(id, reply) => self.look_up(id, reply, pending),
+            Message::Audit(record, reply) => {
+                let written = self.append(&record);
+                warn_once(&written, &mut pending.audit_fails);
+                let _ = reply.map(|reply| reply.send(written));
+            }
+            Message::Flush(reply) => {
+                pending.flushes.extend(reply);
+                self.write(pending);
+            }
+            Message::Stored(outcome) => self.on_stored(&outcome, pending),
+        }
+        Ok(())
+    }
+}
+
+impl PersistenceActor {
+    fn flush_in(&self, time: Duration, pending: &mut Pending) {
+        pending.alarm.set(
+            Some(Instant::now() + time),
+            &self.address,
+            Message::Flush(None),
+        );
+    }
+
+    fn append(&self, record: &Record) -> Result<()> {
+        let path = self.folder.audit_file();
+        let written = audit::append(&path, record).or_else(|_| {
+            self.folder
+                .create()
+                .and_then(|()| audit::append(&path, record))
+        });
+        written.map_err(|cause| {
+            Error::storage(
+                format_args!("write the audit log {}", path.display()),
+                &cause,
+            )
+        })
+    }
+
+    fn look_up(&self, id: SessionId, reply: Reply<[u64; 2]>, pending: &Pending) {
+        let unsaved = pending
+            .changes
+            .get(&id)
+            .or_else(|| pending.writing.as_ref()?.0.get(&id));
+        let unsaved = unsaved
+            .and_then(Option::as_ref)
+            .map_or([0; 2], |saved| saved.cursors);
+        let folder = self.folder.clone();
+        tokio::task::spawn_blocking(move || {
+            let stored = load_saved(&folder)
+                .get(&id)
+                .map_or([0; 2], |saved| saved.cursors);
+            let _ = reply.send(Ok(stored.max(unsaved)));
+        });
+    }
+
+    fn write(&self, pending: &mut Pending) {
+        if pending.writing.is_some() {
+            return;
+        }
+        if pending.changes.is_empty() {
+            return pending
+                .flushes
+                .drain(..)
+                .for_each(|reply| drop(reply.send(Ok(()))));
+        }
+        let changes = std::mem::take(&mut pending.changes);
+        pending.writing = Some((changes.clone(), std::mem::take(&mut pending.flushes)));
+        let span = tracing::info_span!(parent: None, "persistence snapshot", state.changes = changes.len() as i64);
+        telemetry::continue_trace(&span, pending.cause.take().as_deref(), None);
+        let (folder, address) = (self.folder.clone(), self.address.clone());
+        let store = move || {
+            let doing = format!("write the state file {}", folder.file().display());
+            store_saved(&folder, &changes).map_err(|cause| Error::storage(doing, &cause))
+        };
+        tokio::spawn(async move {
+            address.tell(Message::Stored(blocking(store).instrument(span).await))
+        });
+    }
+
+    fn on_stored(&self, outcome: &Result<()>, pending: &mut Pending) {
+        warn_once(outcome, &mut pending.state_fails);
+        let (written, flushes) = pending.writing.take().unwrap_or_default();
+        flushes
+            .into_iter()
+            .for_each(|reply| drop(reply.send(outcome.clone())));
+        if outcome.is_err() {
+            for (id, saved) in written {
+                pending.changes.entry(id).or_insert(saved);
+            }
+        }
+        if !pending.flushes.is_empty() {
+            self.write(pending);
+        } else if !pending.changes.is_empty() {
+            self.flush_in(
+                if outcome.is_ok() {
+                    GATHER_TIME
+                } else {
+                    RETRY_TIME
+                },
+                pending,
+            );
+        }
+    }
+}
+
+fn warn_once(outcome: &Result<()>, was_failing: &mut bool) {
+    if let (Err(error), false) = (outcome, std::mem::replace(was_failing, outcome.is_err())) {
+        tracing::warn!("{error}");
+    }
+}

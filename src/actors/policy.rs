@@ -1,0 +1,307 @@
+//! The policy actor: the profiles' rules, and what a person has approved for always.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tracing::{Instrument, field};
+
+use super::address::{Address, Letter, Reply};
+use crate::config::{Config, Profile, Shell};
+use crate::environment::command_path;
+use crate::error::{Code, Result};
+use crate::policy::{self, Dialect, Judgement, Place, Request, RuleSet, Rules, Verdict};
+use crate::ssh::Destination;
+use crate::state::{SessionId, StateFolder};
+use crate::telemetry::metrics;
+
+/// A longer text, or one with a glob, may take long enough to hold up other calls.
+const MAX_INLINE_BYTES: usize = 2048;
+
+/// Something that an agent wants done.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Proposal {
+    pub(super) kind: ProposalKind,
+    pub(super) text: String,
+    pub(super) env: BTreeMap<String, String>,
+    pub(super) stdin: Option<String>,
+    pub(super) cwd: Option<String>,
+    pub(super) host: Option<Destination>,
+    pub(super) profile: String,
+    pub(super) shell: Shell,
+    pub(super) session: Option<SessionId>,
+    /// False when `session` is the id that a new session or job would get.
+    pub(super) in_session: bool,
+    /// Typed at a password prompt, so never to be logged.
+    pub(super) is_secret: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum ProposalKind {
+    #[default]
+    Command,
+    /// Only its folder and variables are there to judge.
+    Session,
+    /// Lines for a shell that the agent was allowed to start: only the deny list applies.
+    NestedInput,
+    /// Input to a program that the person started in a session.
+    PersonsProgram,
+    /// Input to an adopted pane.
+    PaneInput,
+    Adoption,
+}
+
+#[derive(Clone)]
+pub(super) struct PolicyHandle(pub(super) Address<Message>);
+
+pub(super) enum Message {
+    Judge {
+        proposal: Arc<Proposal>,
+        path: &'static str,
+        reply: Reply<Judgement>,
+    },
+    Approve {
+        scope: Scope,
+        prefixes: Vec<String>,
+    },
+}
+
+/// A profile and a host.
+type Scope = (String, Option<String>);
+
+impl PolicyHandle {
+    pub(super) async fn judge(&self, proposal: &Arc<Proposal>) -> Result<Judgement> {
+        let path = command_path().await;
+        let span = tracing::info_span!(
+            "policy verdict",
+            terminal.profile = proposal.profile,
+            policy.verdict = field::Empty,
+            policy.rule = field::Empty,
+            actor.mailbox_us = field::Empty,
+        );
+        let message = |reply| Message::Judge {
+            proposal: Arc::clone(proposal),
+            path,
+            reply,
+        };
+        let judgement = self.0.ask_here(message).instrument(span.clone()).await?;
+        span.record("policy.verdict", judgement.verdict.as_str())
+            .record("policy.rule", &judgement.rule);
+        metrics::verdict(judgement.verdict.as_str(), &proposal.profile);
+        Ok(judgement)
+    }
+
+    pub(super) fn approve(&self, profile: String, host: Option<String>, prefixes: Vec<String>) {
+        self.0.tell(Message::Approve {
+            scope: (profile, host),
+            prefixes,
+        });
+    }
+}
+
+pub(super) struct PolicyActor {
+    pub(super) config: Arc<Config>,
+    pub(super) home: PathBuf,
+    pub(super) state: StateFolder,
+}
+
+/// All that a verdict depends on. It is replaced, not changed, so a slow verdict can take a copy.
+#[derive(Clone)]
+pub(super) struct Judge {
+    profiles: Arc<Vec<(Profile, Rules)>>,
+    approved: Arc<HashMap<Scope, Vec<String>>>,
+    home: Arc<Path>,
+}
+
+impl Actor for PolicyActor {
+    type Msg = Letter<Message>;
+    type State = Judge;
+    type Arguments = ();
+
+    async fn pre_start(&self, _: ActorRef<Self::Msg>, (): ()) -> Result<Judge, ActorProcessingErr> {
+        let protected = self.state.own_files(&self.config, &self.home);
+        let compile = |profile: &Profile| {
+            let Profile {
+                allow,
+                deny,
+                allowed_paths,
+                writes,
+                confirm,
+                ..
+            } = profile;
+            let set = RuleSet {
+                allow,
+                deny,
+                allowed_paths,
+                writes: *writes,
+                confirm: *confirm,
+                protected: &protected,
+            };
+            (profile.clone(), Rules::new(set))
+        };
+        let profiles = Arc::new(self.config.profiles.iter().map(compile).collect());
+        Ok(Judge {
+            profiles,
+            approved: Arc::default(),
+            home: self.home.as_path().into(),
+        })
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        judge: &mut Judge,
+    ) -> Result<(), ActorProcessingErr> {
+        match letter.open() {
+            Message::Judge {
+                proposal,
+                path,
+                reply,
+            } => {
+                let is_quick =
+                    proposal.text.len() <= MAX_INLINE_BYTES && !proposal.text.contains(['*', '?']);
+                let judge = judge.clone();
+                let work = move || drop(reply.send(judge.decide(&proposal, path)));
+                if is_quick {
+                    work()
+                } else {
+                    drop(tokio::task::spawn_blocking(work))
+                }
+            }
+            Message::Approve { scope, prefixes } => Arc::make_mut(&mut judge.approved)
+                .entry(scope)
+                .or_default()
+                .extend(prefixes),
+        }
+        Ok(())
+    }
+}
+
+impl Judge {
+    /// A refusal names another profile that would do, if there is one.
+    fn decide(&self, proposal: &Proposal, path: &str) -> Result<Judgement> {
+        let (own, others): (Vec<_>, Vec<_>) = self
+            .profiles
+            .iter()
+            .partition(|(profile, _)| profile.name == proposal.profile);
+        let own = own.first().ok_or_else(|| {
+            Code::Denied.because("that profile is not in use here. Start a new session")
+        })?;
+        let mut judgement = self.under(own, proposal, path)?;
+        if judgement.verdict == Verdict::Deny {
+            let verdicts = others.iter().filter_map(|other| {
+                Some((
+                    self.under(other, proposal, path).ok()?.verdict,
+                    &other.0.name,
+                ))
+            });
+            judgement.reason += &match verdicts.min() {
+                Some((Verdict::Allow, name)) => format!(". Profile `{name}` would allow it"),
+                Some((Verdict::Confirm, name)) => {
+                    format!(". Profile `{name}` would ask the person")
+                }
+                _ => ". No profile allows it; ask the person to do it".into(),
+            };
+        }
+        Ok(judgement)
+    }
+
+    fn under(
+        &self,
+        (profile, rules): &(Profile, Rules),
+        proposal: &Proposal,
+        path: &str,
+    ) -> Result<Judgement> {
+        if let (Some(host), Some(patterns)) = (&proposal.host, &profile.allowed_hosts)
+            && !patterns.iter().any(|pattern| host.matches(pattern))
+        {
+            return Ok(fixed(
+                Verdict::Deny,
+                "ALLOWED_HOSTS",
+                format!("the host {host} is not in ALLOWED_HOSTS"),
+            ));
+        }
+        if !matches!(proposal.kind, ProposalKind::Command | ProposalKind::Session) {
+            return Ok(policy::deny_listed(rules, &proposal.text)
+                .unwrap_or_else(|| on_input(profile, proposal.kind)));
+        }
+        let scope = (
+            profile.name.clone(),
+            proposal.host.as_ref().map(Destination::to_string),
+        );
+        let request = Request {
+            text: &proposal.text,
+            cwd: proposal.cwd.as_deref().map(Path::new),
+            env: &proposal.env,
+            dialect: if proposal.shell == Shell::Zsh {
+                Dialect::Zsh
+            } else {
+                Dialect::Bash
+            },
+            place: if proposal.host.is_some() {
+                Place::Remote
+            } else {
+                Place::Local {
+                    home: &self.home,
+                    path,
+                }
+            },
+            approved: self.approved.get(&scope).map_or(&[], Vec::as_slice),
+        };
+        policy::judge(rules, &request).map_err(|limit| {
+            Code::TooLarge.because(format!("{limit}. Put the text in a file, or split it"))
+        })
+    }
+}
+
+/// The verdict on input that is not on the deny list.
+fn on_input(profile: &Profile, kind: ProposalKind) -> Judgement {
+    let (rule, reason) = match kind {
+        ProposalKind::Adoption => {
+            return fixed(
+                Verdict::Confirm,
+                "adoption",
+                "the agent wants to read this pane, which you opened".into(),
+            );
+        }
+        ProposalKind::PaneInput => ("adopted pane", "typing into a pane that the person opened"),
+        ProposalKind::PersonsProgram => (
+            "the person's program",
+            "typing to a program that the person started",
+        ),
+        _ => {
+            return fixed(
+                Verdict::Allow,
+                "approved program",
+                "input to a program that was allowed".into(),
+            );
+        }
+    };
+    match (
+        profile.writes,
+        profile.confirm || kind == ProposalKind::PaneInput,
+    ) {
+        (false, _) => fixed(
+            Verdict::Deny,
+            rule,
+            format!("{reason} needs ENABLE_WRITE_COMMANDS"),
+        ),
+        (true, true) => fixed(Verdict::Confirm, rule, format!("{reason} cannot be judged")),
+        (true, false) => fixed(Verdict::Allow, rule, reason.into()),
+    }
+}
+
+fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {
+    let (programs, prefixes) = (Vec::new(), Vec::new());
+    Judgement {
+        verdict,
+        reason,
+        rule: rule.into(),
+        beyond_allow_list: true,
+        programs,
+        prefixes,
+        interactive: false,
+    }
+}

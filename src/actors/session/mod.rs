@@ -1,0 +1,420 @@
+//! The session actor: one for each session or job. It owns the connection to the host, the cursors,
+//! the callers that wait, the pane and the half-typed line.
+
+mod collect;
+mod handle;
+mod keys;
+mod line;
+mod observe;
+mod pane;
+mod typing;
+mod wait;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::time::Instant;
+use tracing::Span;
+
+pub(crate) use collect::{Output, Reading};
+pub(super) use handle::{Context, Message, SessionHandle};
+pub(crate) use keys::Keystrokes;
+pub(super) use line::Line;
+pub(super) use typing::{special_keys, type_into};
+pub(super) use wait::{Goal, Wait};
+
+use super::address::{Alarm, Letter, Reply};
+use super::gate::Gate;
+use super::supervisor::SupervisorHandle;
+use crate::error::{Code, Error, Result};
+use crate::host::protocol::{Answer, Event, Request, Screen, Spec};
+use crate::host::{Launcher, Link, News};
+use crate::ssh::Channel;
+use crate::state::{About, Card, Kind, SessionFolder, Status};
+use crate::wezterm::{Feed, Wezterm};
+use observe::Observer;
+use pane::PaneState;
+use wait::{Reported, Waiter};
+
+/// A host answers in microseconds unless it is stopped.
+const HOST_PATIENCE: Duration = Duration::from_secs(4);
+
+pub(super) struct SessionActor {
+    pub(super) about: About,
+    pub(super) folder: SessionFolder,
+    pub(super) handle: SessionHandle,
+    pub(super) gate: Gate,
+    pub(super) supervisor: SupervisorHandle,
+    pub(super) launcher: Arc<Launcher>,
+    pub(super) wezterm: Arc<Wezterm>,
+}
+
+pub(super) enum Origin {
+    Session(Box<Spec>),
+    Job {
+        spec: Box<Spec>,
+        span: Span,
+        channel: Option<Channel>,
+        feed: Option<Feed>,
+    },
+    /// A session that some server started earlier.
+    PickUp {
+        take_over: bool,
+    },
+}
+
+/// Who waits for the host's next reply.
+enum Asker {
+    /// The reply to `Start` or `Hello`.
+    Link,
+    Nobody,
+    Context(Reply<Context>),
+    Screen(Reply<(Screen, Context)>),
+    Run(Span, Option<Wait>, Reply<Output>),
+    Input(Reply<(Answer, Status)>),
+}
+
+#[derive(Default)]
+pub(super) struct Session {
+    origin: Option<Origin>,
+    link: Option<Link>,
+    /// A remote job's place on its connection.
+    channel: Option<Channel>,
+    /// In the order of the requests.
+    askers: VecDeque<(Instant, Asker)>,
+    replies: u64,
+    /// False until the host, or its card, has been heard.
+    is_known: bool,
+    status: Status,
+    /// Why this server does not, or no longer, drive the session.
+    refusal: Option<Error>,
+    cursors: [u64; 2],
+    waiters: Vec<Waiter>,
+    reported: Reported,
+    last_sync: Option<Instant>,
+    is_watching: bool,
+    line: Line,
+    /// For the next result.
+    notes: Vec<String>,
+    pane: PaneState,
+    observer: Observer,
+    alarm: Alarm,
+}
+
+impl Actor for SessionActor {
+    type Msg = Letter<Message>;
+    type State = Session;
+    type Arguments = Origin;
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        origin: Origin,
+    ) -> Result<Session, ActorProcessingErr> {
+        Ok(Session {
+            origin: Some(origin),
+            ..Session::default()
+        })
+    }
+
+    async fn post_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
+        let address = self.handle.address.clone();
+        let tell = move |news| address.tell(Message::Host(news));
+        let launcher = Arc::clone(&self.launcher);
+        session.link = match session.origin.take() {
+            Some(Origin::Session(spec)) => Some(Link::start(launcher, spec, tell)),
+            Some(Origin::Job {
+                spec,
+                span,
+                channel,
+                feed,
+            }) => {
+                session.observer.begin_job(&spec, span, feed);
+                session.channel = channel;
+                Some(Link::start(launcher, spec, tell))
+            }
+            Some(Origin::PickUp { take_over }) => self
+                .pick_up(session)
+                .await
+                .then(|| Link::connect(self.folder.clone(), take_over, tell)),
+            None => None,
+        };
+        if session.link.is_some() {
+            session.askers.push_back((Instant::now(), Asker::Link));
+        }
+        Ok(())
+    }
+
+    async fn handle(
+        &self,
+        me: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
+        match letter.open() {
+            Message::Host(News::Event(event)) => self.on_event(event, session),
+            Message::Host(News::Closed(error)) => self.on_closed(error, session),
+            Message::Context { fresh, reply }
+                if session.is_known && !fresh && session.refusal.is_none() =>
+            {
+                let _ = reply.send(Ok(self.context(session)));
+            }
+            Message::Context { reply, .. } => {
+                self.request(&Request::Sync, Asker::Context(reply), session)
+            }
+            Message::Screen(reply) => self.request(&Request::Screen, Asker::Screen(reply), session),
+            Message::Run {
+                order,
+                span,
+                after,
+                wait,
+                reply,
+            } => {
+                self.request(
+                    &Request::Run { order, after },
+                    Asker::Run(span, wait, reply),
+                    session,
+                );
+            }
+            Message::Input { text, run, reply } => {
+                self.request(&Request::Input { text, run }, Asker::Input(reply), session)
+            }
+            Message::Wait(wait, reply) => self.park(wait, reply, session),
+            Message::Line(edit) => edit(&mut session.line),
+            Message::Note(note) => session.add_note(note),
+            Message::Show { activate, reply } => self.show(activate, reply, session),
+            Message::PaneOpened(outcome) => session.pane.on_opened(outcome),
+            Message::Kill(reply) => self.kill(reply, session),
+            Message::Save(None) => session.observer.saved = None,
+            Message::Save(Some(reply)) => {
+                self.save(session.cursors, session);
+                let _ = reply.send(Ok(()));
+            }
+            Message::Tick => {}
+        }
+        self.check_host(session);
+        if self.serve_waiters(session) {
+            // A search is behind: let the other actors have a turn first.
+            tokio::task::yield_now().await;
+            self.handle.address.tell(Message::Tick);
+        }
+        self.observe(session);
+        self.serve_pane(session);
+        if session.refusal.is_some() {
+            self.save(session.cursors, session);
+            self.supervisor.left(self.about.id.clone(), me.get_id());
+            let _ = me.drain();
+        }
+        let host_due = session
+            .askers
+            .iter()
+            .find(|(_, asker)| !matches!(asker, Asker::Nobody))
+            .map(|(since, _)| *since + HOST_PATIENCE);
+        let alarms = [
+            host_due,
+            session.next_wait_alarm(),
+            session.pane.deadline(),
+            session.observer.next_alarm(),
+        ];
+        session.alarm.set(
+            alarms.into_iter().flatten().min(),
+            &self.handle.address,
+            Message::Tick,
+        );
+        Ok(())
+    }
+}
+
+impl SessionActor {
+    /// Returns whether there is a host to connect to.
+    async fn pick_up(&self, session: &mut Session) -> bool {
+        session.cursors = self
+            .gate
+            .persistence
+            .cursors(self.about.id.clone())
+            .await
+            .unwrap_or_default();
+        match Card::look(&self.folder) {
+            Ok(seen) if seen.card.status.is_ended() => {
+                (session.status, session.is_known) = (seen.card.status, true)
+            }
+            Ok(_) if self.about.kind == Kind::Session => return true,
+            Ok(_) => {
+                session.refusal = Some(Code::Busy.because(
+                    "the job is being run or ended by another server. Read it when it has ended",
+                ))
+            }
+            Err(cause) => session.refusal = Some(Error::storage("read the session's card", &cause)),
+        }
+        false
+    }
+
+    fn context(&self, session: &Session) -> Context {
+        let mut status = session.status.clone();
+        status.pane = status.pane.or_else(|| session.observer.jobs_pane());
+        Context {
+            about: self.about.clone(),
+            status,
+        }
+    }
+
+    /// Sends a request that the host answers.
+    fn request(&self, request: &Request, asker: Asker, session: &mut Session) {
+        match (&session.refusal, &session.link) {
+            (Some(refusal), _) => asker.refuse(refusal.clone()),
+            (None, Some(link)) => match link.send(request) {
+                Ok(()) => session.askers.push_back((Instant::now(), asker)),
+                Err(error) => asker.refuse(error),
+            },
+            (None, None) => self.answer_without_host(asker, session),
+        }
+    }
+
+    fn answer_without_host(&self, asker: Asker, session: &Session) {
+        match asker {
+            Asker::Context(reply) => drop(reply.send(Ok(self.context(session)))),
+            asker => asker.refuse(self.context(session).ended()),
+        }
+    }
+
+    fn on_event(&self, event: Event, session: &mut Session) {
+        match event {
+            Event::Status(status) => {
+                session.is_watching = false;
+                session.update(*status);
+            }
+            Event::Reply { status, answer } => {
+                session.replies += 1;
+                let asker = session
+                    .askers
+                    .pop_front()
+                    .map_or(Asker::Nobody, |(_, asker)| asker);
+                if let (Err(error), false) = (&answer, session.is_known) {
+                    return session.refuse_all(error.clone());
+                }
+                session.update(*status);
+                match answer {
+                    Ok(answer) => self.on_answer(asker, answer, session),
+                    Err(error) => asker.refuse(error),
+                }
+            }
+            Event::Unread(text) => drop(tokio::spawn(typing::type_unread(
+                self.gate.clone(),
+                self.handle.clone(),
+                text,
+            ))),
+            Event::Displaced => session.refuse_all(Code::Busy.because(
+                "another server has taken this session over. attach_session takes it back",
+            )),
+            Event::Greeting { .. } | Event::Free => {}
+        }
+    }
+
+    fn on_answer(&self, asker: Asker, answer: Answer, session: &mut Session) {
+        match (asker, answer) {
+            (Asker::Context(reply), _) => drop(reply.send(Ok(self.context(session)))),
+            (Asker::Screen(reply), Answer::Screen(screen)) => {
+                drop(reply.send(Ok((screen, self.context(session)))))
+            }
+            (Asker::Input(reply), answer) => drop(reply.send(Ok((answer, session.status.clone())))),
+            (Asker::Run(span, wait, reply), _) => {
+                session
+                    .observer
+                    .begin_command(span, session.status.run_number());
+                match wait {
+                    Some(wait) => self.park(wait, reply, session),
+                    None => drop(reply.send(Ok(Output::default()))),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn on_closed(&self, error: Option<Error>, session: &mut Session) {
+        (session.link, session.channel) = (None, None);
+        if !session.status.is_ended() && session.refusal.is_none() {
+            match Card::look(&self.folder) {
+                // A dying host's socket closes before its lock is released, so only one that was
+                // never reached can be trusted to be alive.
+                Ok(seen) if session.is_known || seen.card.status.is_ended() => {
+                    let mut status = seen.card.status;
+                    status.lose_host(&self.folder);
+                    session.update(status);
+                    self.clear_orphans();
+                }
+                _ => session.refuse_all(error.unwrap_or_else(|| {
+                    Code::Internal.because("the session's host closed the connection. Try again")
+                })),
+            }
+        }
+        session.status.pane = None;
+        for (_, asker) in std::mem::take(&mut session.askers) {
+            self.answer_without_host(asker, session);
+        }
+    }
+
+    /// Nobody waits for ever on a host that is stopped. Its replies still count if it wakes.
+    fn check_host(&self, session: &mut Session) {
+        if session
+            .askers
+            .front()
+            .is_none_or(|(since, _)| since.elapsed() < HOST_PATIENCE)
+        {
+            return;
+        }
+        let error = Code::Internal.because(
+            "the session's host does not answer; it may be stopped. What was sent may still run if it wakes. kill_session ends it",
+        );
+        for (_, asker) in &mut session.askers {
+            std::mem::replace(asker, Asker::Nobody).refuse(error.clone());
+        }
+        session
+            .waiters
+            .drain(..)
+            .for_each(|waiter| waiter.refuse(error.clone()));
+    }
+}
+
+impl Session {
+    fn update(&mut self, status: Status) {
+        self.waiters
+            .iter_mut()
+            .for_each(|waiter| waiter.follow(&status));
+        (self.status, self.is_known) = (status, true);
+    }
+
+    fn refuse_all(&mut self, error: Error) {
+        self.askers
+            .drain(..)
+            .for_each(|(_, asker)| asker.refuse(error.clone()));
+        self.waiters
+            .drain(..)
+            .for_each(|waiter| waiter.refuse(error.clone()));
+        self.refusal.get_or_insert(error);
+    }
+
+    fn add_note(&mut self, note: String) {
+        const MAX_NOTES: usize = 8;
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(note);
+        }
+    }
+}
+
+impl Asker {
+    fn refuse(self, error: Error) {
+        match self {
+            Self::Link | Self::Nobody => {}
+            Self::Context(reply) => drop(reply.send(Err(error))),
+            Self::Screen(reply) => drop(reply.send(Err(error))),
+            Self::Run(_, _, reply) => drop(reply.send(Err(error))),
+            Self::Input(reply) => drop(reply.send(Err(error))),
+        }
+    }
+}

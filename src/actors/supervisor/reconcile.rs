@@ -1,0 +1,79 @@
+//! Bringing the state file into line with the hosts that are really there.
+
+use std::fs;
+use std::time::Duration;
+
+use super::retention::Ended;
+use crate::clock::Moment;
+use crate::error::{Error, Result};
+use crate::state::{Changes, Saved, SessionId, StateFolder, Status, load_saved};
+
+/// A folder without a card that is older than this is not a session that is just starting.
+const STILLBORN_AGE: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Default)]
+pub(in crate::actors) struct Survey {
+    pub(super) live: Vec<(SessionId, Option<String>)>,
+    pub(super) ended: Vec<(SessionId, Ended)>,
+    pub(super) corrections: Changes,
+}
+
+pub(super) fn ended(status: &Status, max_log_bytes: u64, is_read: bool) -> Ended {
+    Ended {
+        at: status.used_at,
+        bytes: status.ends.iter().map(|end| max_log_bytes.min(*end)).sum(),
+        is_read,
+    }
+}
+
+/// Panes need no reconciling: a host counts one as its own only while its viewer is connected.
+pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey> {
+    let unreadable =
+        |cause| Error::storage(format_args!("read {}", folder.data().display()), &cause);
+    // The records first: a session that starts in between is then not taken for one that is gone.
+    let mut saved = load_saved(folder);
+    let mut survey = Survey::default();
+    let mut without_card = folder.ids().map_err(unreadable)?;
+    for seen in folder.survey().map_err(unreadable)? {
+        let (about, status) = (seen.card.about, seen.card.status);
+        without_card.retain(|id| *id != about.id);
+        let record = saved.remove(&about.id);
+        let is_read = record
+            .as_ref()
+            .is_some_and(|record| status.is_read(about.kind, record.cursors));
+        if !status.is_ended() {
+            survey.live.push((about.id.clone(), about.name.clone()));
+        } else if !seen.has_host {
+            survey
+                .ended
+                .push((about.id.clone(), ended(&status, max_log_bytes, is_read)));
+        }
+        if record.is_none() {
+            survey.corrections.insert(
+                about.id.clone(),
+                Some(Saved {
+                    about,
+                    cursors: [0; 2],
+                }),
+            );
+        }
+    }
+    for id in without_card {
+        saved.remove(&id);
+        remove_if_stillborn(folder, &id);
+    }
+    survey
+        .corrections
+        .extend(saved.into_keys().map(|id| (id, None)));
+    folder.clear_dead_sockets();
+    Ok(survey)
+}
+
+/// Only a folder with nothing in it: one that this version cannot read may be a newer one's session.
+fn remove_if_stillborn(folder: &StateFolder, id: &SessionId) {
+    let session = folder.session(id);
+    let modified = fs::metadata(session.path()).and_then(|metadata| metadata.modified());
+    if modified.is_ok_and(|time| Moment::now().since(time.into()) > STILLBORN_AGE) {
+        let _ = fs::remove_dir(session.path());
+    }
+}

@@ -1,0 +1,40 @@
+//! When a failed actor is started again.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const MAX_RESTARTS: usize = 5;
+const WINDOW: Duration = Duration::from_secs(60);
+const FIRST_DELAY: Duration = Duration::from_millis(5);
+
+#[derive(Default)]
+pub(super) struct Failures(VecDeque<Instant>);
+
+impl Failures {
+    /// Counts a failure. Returns how long to wait, or None once the actor has failed too often.
+    pub(super) fn back_off(&mut self, now: Instant) -> Option<Duration> {
+        self.0.retain(|at| now - *at < WINDOW);
+        self.0.push_back(now);
+        (self.0.len() <= MAX_RESTARTS).then(|| FIRST_DELAY * 4_u32.pow(self.0.len() as u32 - 1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_delay_grows_until_the_limit_and_old_failures_are_forgotten() {
+        let (mut failures, now) = (Failures::default(), Instant::now());
+        let delays: Vec<_> = (0..6)
+            .map(|_| failures.back_off(now).map(|delay| delay.as_millis()))
+            .collect();
+        assert_eq!(
+            delays,
+            [Some(5), Some(20), Some(80), Some(320), Some(1280), None]
+        );
+        assert_eq!(failures.back_off(now + WINDOW), Some(FIRST_DELAY));
+    }
+}

@@ -1,0 +1,44 @@
+//! `mcp-wezterm attach`.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use super::{Outcome, Setup};
+use crate::environment::{SESSION_VARIABLE, variable};
+use crate::error::{Code, Error};
+use crate::host::viewer::{Parting, Viewer};
+use crate::state::Kind;
+
+pub(super) fn run(setup: &Setup, id_or_name: &str) -> Outcome {
+    let card = setup.session(id_or_name)?.card;
+    let id = &card.about.id;
+    let obstacle = match () {
+        () if card.status.is_ended() => Some((Code::SessionEnded, "it has ended")),
+        () if card.about.kind == Kind::Job => {
+            Some((Code::InvalidArgument, "it is a job, which has no terminal"))
+        }
+        () if !io::stdin().is_terminal() => Some((Code::InvalidArgument, "this is not a terminal")),
+        () if variable(SESSION_VARIABLE).is_some_and(|own| own == id.as_str()) => {
+            Some((Code::InvalidArgument, "this is that session"))
+        }
+        () => None,
+    };
+    if let Some((code, obstacle)) = obstacle {
+        return Err(code
+            .because(format!(
+                "cannot attach to {id}: {obstacle}. `mcp-wezterm logs -f {id}` prints its output"
+            ))
+            .into());
+    }
+    let viewer = Viewer::connect(&setup.state.session(id), None);
+    let parting = viewer
+        .map_err(|cause| Error::system(format_args!("attach to {id}"), &cause))?
+        .run()?;
+    let what = if parting == Parting::SessionEnded {
+        "has ended"
+    } else {
+        "goes on; detached"
+    };
+    writeln!(io::stderr(), "[session {id} {what}]")?;
+    Ok(ExitCode::SUCCESS)
+}

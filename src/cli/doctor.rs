@@ -1,0 +1,233 @@
+//! `mcp-wezterm doctor`.
+
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+
+use super::setup::runtime;
+use super::{Outcome, Setup};
+use crate::config::{Config, Confine, ConfirmMethod, Profile};
+use crate::dialog::zenity;
+use crate::environment::{command_path, find_program, has_display, variable};
+use crate::text::inert;
+use crate::wezterm::Wezterm;
+use crate::{sandbox, telemetry};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
+
+enum Finding {
+    Fine(String),
+    /// Something does not work, but the server does.
+    Warning(String),
+    Failure(String),
+}
+use Finding::{Failure, Fine, Warning};
+
+/// Exits with 1 only for what keeps the server from working.
+pub(super) fn run(setup: &Setup) -> Outcome {
+    let findings = match setup.config() {
+        Ok(config) => runtime()?.block_on(examine(setup, &config)),
+        Err(error) => vec![("config", Failure(error.to_string()))],
+    };
+    for (subject, finding) in &findings {
+        let (level, text) = match finding {
+            Fine(text) => ("ok", text),
+            Warning(text) => ("warn", text),
+            Failure(text) => ("FAIL", text),
+        };
+        writeln!(io::stdout(), "{level:<5}{subject:<12}{}", inert(text))?;
+    }
+    Ok(ExitCode::from(u8::from(
+        findings
+            .iter()
+            .any(|(_, finding)| matches!(finding, Failure(_))),
+    )))
+}
+
+async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)> {
+    let path = command_path().await;
+    let program = |name: &str, missing: Finding| {
+        find_program(name, path).map_or(missing, |found| Fine(found.display().to_string()))
+    };
+    let source = config.path.as_ref().map_or(
+        "built in; copy the repository's config.yaml to ~/.config/mcp-wezterm/ to change it".into(),
+        |path| path.display().to_string(),
+    );
+    let shell = config.shell.program();
+    let mut findings = vec![("config", Fine(source))];
+    findings.extend(
+        config
+            .profiles
+            .iter()
+            .filter_map(|profile| Some(("profile", exposure(setup, config, profile)?))),
+    );
+    findings.extend([
+        ("state", state(setup)),
+        (
+            "shell",
+            program(
+                shell,
+                Failure(format!(
+                    "{shell} is not on PATH. Install it, or change SHELL"
+                )),
+            ),
+        ),
+        ("wezterm", wezterm(setup, config).await),
+        ("confinement", confinement(config)),
+    ]);
+    if config
+        .profiles
+        .iter()
+        .any(|profile| profile.confirm_methods.contains(&ConfirmMethod::Zenity))
+    {
+        findings.extend([
+            ("display", display()),
+            (
+                "zenity",
+                program("zenity", Warning(zenity::NOT_INSTALLED.into())),
+            ),
+        ]);
+    }
+    let ssh = match config.ssh_config.as_ref().filter(|file| !file.exists()) {
+        Some(file) => Warning(format!(
+            "SSH_CONFIG names {}, which does not exist. Create it, or remove the key",
+            file.display()
+        )),
+        None => program(
+            "ssh",
+            Warning("ssh is not on PATH, so `host` will not work. Install OpenSSH's client".into()),
+        ),
+    };
+    findings.extend([("ssh", ssh), ("otlp", collector().await)]);
+    findings
+}
+
+/// A profile that can rewrite the rules, or the record of what it did, is bound by neither.
+fn exposure(setup: &Setup, config: &Config, profile: &Profile) -> Option<Finding> {
+    let is_covered = |file: &Path| {
+        profile.confine == Confine::Off
+            || profile
+                .allowed_paths
+                .iter()
+                .any(|path| file.starts_with(path))
+    };
+    let exposed = setup
+        .state
+        .own_files(config, &setup.home)
+        .into_iter()
+        .find(|file| is_covered(file))?;
+    (profile.writes && !profile.confirm).then(|| {
+        Warning(format!(
+            "`{}` can write {} without asking. Narrow its ALLOWED_PATHS and keep CONFINE on, or set CONFIRM_BEFORE_EXEC",
+            profile.name,
+            exposed.display()
+        ))
+    })
+}
+
+fn state(setup: &Setup) -> Finding {
+    let writable = || {
+        Ok(rustix::fs::access(
+            setup.state.data(),
+            rustix::fs::Access::WRITE_OK,
+        )?)
+    };
+    match setup.state.create().and_then(|()| writable()) {
+        Ok(()) => Fine(setup.state.file().display().to_string()),
+        Err(cause) => Failure(format!(
+            "cannot write {}: {cause}. Point STATE_FILE at a writable folder",
+            setup.state.data().display()
+        )),
+    }
+}
+
+async fn wezterm(setup: &Setup, config: &Config) -> Finding {
+    match Wezterm::new(config.backend, setup.home.clone())
+        .find()
+        .await
+    {
+        Ok((instance, panes)) => Fine(format!(
+            "{} answers, with {} pane(s)",
+            instance.socket.display(),
+            panes.len()
+        )),
+        Err(error) => Warning(error.message),
+    }
+}
+
+fn confinement(config: &Config) -> Finding {
+    let required = config
+        .profiles
+        .iter()
+        .any(|profile| profile.confine == Confine::Required);
+    let none = "no Landlock, so only the lists apply. Use Linux 5.13 or later, with `landlock` in its lsm= option".into();
+    match sandbox::kernel_abi() {
+        0 if required => Failure(none),
+        0 => Warning(none),
+        abi @ 1..=2 => Warning(format!(
+            "Landlock ABI {abi} lets a confined command empty any file and reach any socket. Linux 6.2 stops the first"
+        )),
+        abi @ 3..=8 => Fine(format!(
+            "Landlock ABI {abi}: files are confined; unix sockets are not before Linux 7.1"
+        )),
+        abi => Fine(format!(
+            "Landlock ABI {abi}: files, signals and unix sockets are confined"
+        )),
+    }
+}
+
+fn display() -> Finding {
+    if !has_display() {
+        return Warning(zenity::NO_DISPLAY.into());
+    }
+    let name = variable("WAYLAND_DISPLAY")
+        .or_else(|| variable("DISPLAY"))
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let socket = match name.strip_prefix(':') {
+        Some(number) => Some(
+            format!(
+                "/tmp/.X11-unix/X{}",
+                number.split('.').next().unwrap_or(number)
+            )
+            .into(),
+        ),
+        None if name.contains(':') => None,
+        None => Some(Path::new(&variable("XDG_RUNTIME_DIR").unwrap_or_default()).join(&name)),
+    };
+    match socket.map(UnixStream::connect) {
+        Some(Err(cause)) => Warning(format!(
+            "the display {name} does not answer: {cause}. Set DISPLAY or WAYLAND_DISPLAY to your desktop's"
+        )),
+        _ => Fine(name),
+    }
+}
+
+async fn collector() -> Finding {
+    let Some(endpoint) = telemetry::endpoint() else {
+        return match variable("OTEL_EXPORTER_OTLP_ENDPOINT").or_else(|| variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")) {
+            Some(_) => Warning("an endpoint is set, but export is turned off or an OTEL_* variable is wrong. The server's log names it".into()),
+            None => Fine("off; set OTEL_EXPORTER_OTLP_ENDPOINT to export traces".into()),
+        };
+    };
+    let url: hyper::Uri = endpoint.parse().unwrap_or_default();
+    let port = url
+        .port_u16()
+        .unwrap_or(if url.scheme_str() == Some("https") {
+            443
+        } else {
+            80
+        });
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    match tokio::time::timeout(CONNECT_PATIENCE, TcpStream::connect((host, port))).await {
+        Ok(Ok(_)) => Fine(format!("{endpoint} accepts connections")),
+        _ => Warning(format!(
+            "{endpoint} does not accept connections. Start the collector (see observability/), or unset the endpoint"
+        )),
+    }
+}

@@ -1,0 +1,52 @@
+//! `mcp-wezterm kill`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use super::{Outcome, Setup};
+use crate::host::end_session;
+
+#[derive(clap::Args)]
+#[group(required = true)]
+pub(super) struct Arguments {
+    /// A session's or job's id or name
+    id: Option<String>,
+    /// End every session and job of this state file
+    #[arg(long, conflicts_with = "id")]
+    all: bool,
+}
+
+pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    let chosen = match &arguments.id {
+        Some(id) => vec![setup.session(id)?],
+        None => setup
+            .state
+            .survey()?
+            .into_iter()
+            .filter(|seen| seen.has_host || seen.lost_host)
+            .collect(),
+    };
+    // All at once, since each may take a second.
+    let endings = chosen.into_iter().map(|seen| {
+        let folder = setup.state.session(&seen.card.about.id);
+        (
+            seen.card.about.id,
+            std::thread::spawn(move || end_session(&folder, Duration::ZERO)),
+        )
+    });
+    let mut code = ExitCode::SUCCESS;
+    for (id, ending) in endings.collect::<Vec<_>>() {
+        match ending
+            .join()
+            .unwrap_or_else(|_| Err(io::Error::other("its thread failed")))
+        {
+            Ok(()) => writeln!(io::stdout(), "ended {id}")?,
+            Err(cause) => {
+                writeln!(io::stderr(), "mcp-wezterm: could not end {id}: {cause}")?;
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(code)
+}

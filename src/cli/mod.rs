@@ -1,0 +1,157 @@
+//! The command line.
+
+mod attach;
+mod audit;
+mod check;
+mod client_config;
+mod doctor;
+mod exec;
+mod kill;
+mod logs;
+mod panes;
+mod serve;
+mod sessions;
+mod setup;
+mod table;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::config::ConfigError;
+use crate::telemetry::TelemetryError;
+use setup::Setup;
+
+/// Real terminals for AI agents, over MCP: policed by profiles, and visible in WezTerm.
+///
+/// Without a command, it serves MCP on standard input and output.
+#[derive(Parser)]
+#[command(version, after_long_help = VARIABLES)]
+struct Cli {
+    /// The configuration file [default: $CONFIG, else ~/.config/mcp-wezterm/config.yaml, else built in]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Offer only these profiles
+    #[arg(long, global = true, value_delimiter = ',', value_name = "A,B")]
+    profiles: Vec<String>,
+    /// How to talk to the client
+    #[arg(long, value_enum, default_value = "stdio")]
+    transport: Transport,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+const VARIABLES: &str = "Variables:
+  CONFIG      The configuration file
+  STATE_FILE  Where sessions are saved [default: ~/.mcp-tools/mcp-wezterm/state/sessions.json]
+  LOG_FILE    Where diagnostics go [default: standard error]
+  OTEL_*      Where traces go [default: nowhere]";
+
+#[derive(Clone, ValueEnum)]
+enum Transport {
+    Stdio,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one command as an agent's exec_once would, and exit with its code (125 if it is refused)
+    Exec(exec::Arguments),
+    /// Print the verdict on a command and the rule behind it, without running it
+    Check(exec::Arguments),
+    /// List the sessions and running jobs
+    Sessions(sessions::Arguments),
+    /// Watch a session in this terminal and type into it; Ctrl-] detaches
+    Attach(SessionArgument),
+    /// Print a session's or job's output
+    Logs(logs::Arguments),
+    /// End a session or job, and everything that it started
+    Kill(kill::Arguments),
+    /// Show who asked for what, the verdict, who decided, and the exit code
+    Audit(audit::Arguments),
+    /// Check the configuration, WezTerm, the dialog, confinement, ssh and tracing
+    Doctor,
+    /// Print the entry for an MCP client's configuration
+    ClientConfig { client: client_config::Client },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    SessionPane { folder: PathBuf, wezterm: PathBuf },
+    #[command(hide = true)]
+    JobsPane { socket: PathBuf, wezterm: PathBuf },
+}
+
+#[derive(clap::Args)]
+struct SessionArgument {
+    /// A session's id or name, as `sessions` lists them
+    id: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Telemetry(#[from] TelemetryError),
+    #[error(transparent)]
+    Call(#[from] crate::error::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("HOME is not set, and this user has no home folder. Set HOME")]
+    NoHome,
+}
+
+type Outcome = Result<ExitCode, Failure>;
+
+pub(crate) fn run() -> ExitCode {
+    // Hosts are many, and do without the memory that the parser takes.
+    if std::env::args_os().skip(1).eq(["host"]) {
+        return crate::host::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    let cli = Cli::parse();
+    let on_failure = if matches!(cli.command, Some(Command::Exec(_))) {
+        exec::REFUSED
+    } else {
+        1
+    };
+    match dispatch(cli) {
+        Ok(code) => code,
+        // Whoever read the output, such as `head`, has seen enough.
+        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(failure) => {
+            let _ = writeln!(io::stderr(), "mcp-wezterm: {failure}");
+            on_failure.into()
+        }
+    }
+}
+
+fn dispatch(cli: Cli) -> Outcome {
+    let setup = Setup::new(cli.config, cli.profiles)?;
+    match cli.command {
+        None => serve::run(&setup),
+        Some(Command::Exec(arguments)) => exec::run(&setup, arguments),
+        Some(Command::Check(arguments)) => check::run(&setup, arguments),
+        Some(Command::Sessions(arguments)) => sessions::run(&setup, &arguments),
+        Some(Command::Attach(session)) => attach::run(&setup, &session.id),
+        Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
+        Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
+        Some(Command::Audit(arguments)) => audit::run(&setup, &arguments),
+        Some(Command::Doctor) => doctor::run(&setup),
+        Some(Command::ClientConfig { client }) => client_config::run(&setup, client),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_PKG_NAME"),
+                &mut script,
+            );
+            Ok(io::stdout()
+                .write_all(&script)
+                .map(|()| ExitCode::SUCCESS)?)
+        }
+        Some(Command::SessionPane { folder, wezterm }) => panes::session(folder, wezterm),
+        Some(Command::JobsPane { socket, .. }) => panes::jobs(&socket),
+    }
+}

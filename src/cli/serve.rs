@@ -1,0 +1,60 @@
+//! `mcp-wezterm`: the MCP server.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::ServiceExt;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::setup::termination;
+use super::{Outcome, Setup};
+use crate::actors::Terminals;
+use crate::error::Code;
+use crate::mcp::{Server, Stdio};
+
+/// After the end of input, for calls that are nearly done.
+const LAST_CALLS_TIME: Duration = Duration::from_millis(300);
+const SAVE_TIME: Duration = Duration::from_millis(300);
+
+pub(super) fn run(setup: &Setup) -> Outcome {
+    let config = setup.config()?;
+    if io::stdin().is_terminal() {
+        let hint = "mcp-wezterm is waiting for an MCP client on standard input. `mcp-wezterm client-config --help` sets one up; Ctrl-C ends this.";
+        writeln!(io::stderr(), "{hint}")?;
+    }
+    setup.traced(async {
+        let signal = termination()?;
+        let (terminals, supervisor) = Terminals::start(config, setup.state.clone(), setup.home.clone()).await?;
+        let terminals = Arc::new(terminals);
+        let client_gone = CancellationToken::new();
+        let (transport, writer) = Stdio::open(client_gone.clone());
+        // A task of its own, never dropped: that would cancel the open calls, and so stop their commands.
+        tokio::spawn(serve(Server(Arc::clone(&terminals)), transport, client_gone.clone()));
+        let early = Arc::clone(&terminals);
+        tokio::spawn(async move { early.prepare().await.map_err(|error| tracing::warn!("{error}")) });
+        tokio::select! {
+            () = client_gone.cancelled() => drop(timeout(LAST_CALLS_TIME, writer).await),
+            _ = signal => {}
+            _ = supervisor => return Err(Code::Internal.because("the supervisor failed. Sessions go on; start the server again").into()),
+        }
+        match timeout(SAVE_TIME, terminals.save()).await {
+            Ok(Ok(())) => {}
+            _ => tracing::warn!("the cursors could not be saved, so the next server may repeat some output"),
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+async fn serve(server: Server, transport: Stdio, client_gone: CancellationToken) {
+    match server.serve(transport).await {
+        Ok(service) => drop(service.waiting().await),
+        Err(cause) if !client_gone.is_cancelled() => {
+            tracing::error!("the client could not be served: {cause}")
+        }
+        Err(_) => {}
+    }
+    client_gone.cancel();
+}

@@ -1,0 +1,53 @@
+//! `mcp-wezterm sessions`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use super::table::{self, or_blank};
+use super::{Outcome, Setup};
+use crate::actors::Listing;
+use crate::text::clip;
+
+const COMMAND_CHARS: usize = 60;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Print a JSON array, with the fields of list_sessions
+    #[arg(long)]
+    json: bool,
+    /// Also list those that have ended
+    #[arg(short, long)]
+    all: bool,
+}
+
+pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    let cards = setup.state.survey()?.into_iter().map(|seen| seen.card);
+    let shown = cards.filter(|card| arguments.all || !card.status.is_ended());
+    let listings: Vec<_> = shown
+        .map(|card| Listing::new(card.about, &card.status))
+        .collect();
+    if arguments.json {
+        writeln!(io::stdout(), "{:#}", serde_json::json!(listings))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let row = |listing: Listing| {
+        [
+            listing.session_id.to_string(),
+            or_blank(listing.name),
+            listing.kind.as_str().into(),
+            listing.profile,
+            listing.status.as_str().into(),
+            or_blank(listing.exit_code),
+            or_blank(listing.wezterm_pane_id),
+            or_blank(listing.host.map(|host| host + ":")) + &or_blank(listing.cwd),
+            clip(&or_blank(listing.command), COMMAND_CHARS),
+        ]
+    };
+    table::print(
+        [
+            "ID", "NAME", "KIND", "PROFILE", "STATUS", "EXIT", "PANE", "FOLDER", "COMMAND",
+        ],
+        listings.into_iter().map(row),
+    )?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,103 @@
+//! What the subcommands start from.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Failure;
+use crate::config::{Config, ConfigError, expand_home};
+use crate::environment::variable;
+use crate::error::Code;
+use crate::state::{Seen, StateFolder};
+use crate::telemetry;
+use crate::text::excerpt;
+
+/// With the 600 ms that the server gives its last calls and its snapshot, this keeps an exit within a second.
+const FLUSH_TIME: Duration = Duration::from_millis(350);
+const MAX_BLOCKING_THREADS: usize = 64;
+
+pub(super) struct Setup {
+    pub(super) home: PathBuf,
+    pub(super) state: StateFolder,
+    /// From `--config` or `CONFIG`.
+    pub(super) config_file: Option<PathBuf>,
+    pub(super) profiles: Vec<String>,
+}
+
+impl Setup {
+    pub(super) fn new(
+        config_file: Option<PathBuf>,
+        profiles: Vec<String>,
+    ) -> Result<Self, Failure> {
+        let home = std::env::home_dir()
+            .filter(|home| home.is_absolute())
+            .ok_or(Failure::NoHome)?;
+        let config_file = config_file.or_else(|| variable("CONFIG").map(PathBuf::from));
+        Ok(Self {
+            state: StateFolder::locate(&home)?,
+            home,
+            config_file,
+            profiles,
+        })
+    }
+
+    pub(super) fn config(&self) -> Result<Config, ConfigError> {
+        let mut config = Config::load(self.config_file.as_deref(), &self.home)?;
+        config.limit_profiles(&self.profiles).map(|()| config)
+    }
+
+    pub(super) fn session(&self, id_or_name: &str) -> Result<Seen, Failure> {
+        let unknown = || {
+            Code::UnknownSession.because(format!(
+                "there is no session `{}` in {}. `mcp-wezterm sessions` lists them; set STATE_FILE if the server has another",
+                excerpt(id_or_name),
+                self.state.file().display()
+            ))
+        };
+        Ok(self.state.find(id_or_name)?.ok_or_else(unknown)?)
+    }
+
+    /// Runs `work` with diagnostics and tracing.
+    pub(super) fn traced<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let log_file = variable("LOG_FILE").map(|name| expand_home(name.as_ref(), &self.home));
+        let telemetry = telemetry::init(log_file.as_deref())?;
+        let runtime = runtime()?;
+        let outcome = runtime.block_on(work);
+        // This closes the open spans, and does not wait for a read of standard input.
+        runtime.shutdown_background();
+        telemetry.shutdown(FLUSH_TIME);
+        outcome
+    }
+}
+
+/// One thread: a message between actors then costs no wake-up.
+pub(super) fn runtime() -> io::Result<Runtime> {
+    Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .build()
+}
+
+/// Catches the signals that ask a program to end. The future gives the number of the first.
+pub(super) fn termination() -> io::Result<impl Future<Output = i32>> {
+    let [term, interrupt, hangup] = [
+        SignalKind::terminate(),
+        SignalKind::interrupt(),
+        SignalKind::hangup(),
+    ]
+    .map(signal);
+    let (mut term, mut interrupt, mut hangup) = (term?, interrupt?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            _ = term.recv() => libc::SIGTERM,
+            _ = interrupt.recv() => libc::SIGINT,
+            _ = hangup.recv() => libc::SIGHUP,
+        }
+    })
+}

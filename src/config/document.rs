@@ -1,0 +1,279 @@
+//! From the bytes of the file to a [`Config`]: its keys and their defaults.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
+
+use super::values::{Refusal, Scalar, boolean, choice, entry, key, list, number};
+use super::{Backend, Config, Confine, ConfirmMethod, Profile, Shell, expand_home};
+use crate::text::excerpt;
+
+const MAX_SECONDS: f64 = 1e9;
+const MAX_COUNT: f64 = 1e6;
+
+const TOP_KEYS: &[&str] = &[
+    "ALLOWLIST",
+    "DENYLIST",
+    "DEFAULT_PROFILE",
+    "BACKEND",
+    "SHELL",
+    "MAX_WAIT_S",
+    "CONFIRM_TIMEOUT_S",
+    "SSH_CONFIG",
+    "MAX_SESSIONS",
+    "MAX_LOG_MIB",
+    "IDLE_TTL_S",
+    "profiles",
+];
+const PROFILE_KEYS: &[&str] = &[
+    "ENABLE_WRITE_COMMANDS",
+    "CONFIRM_BEFORE_EXEC",
+    "CONFIRM_METHOD",
+    "ALLOWLIST",
+    "DENYLIST",
+    "ALLOWED_PATHS",
+    "ALLOWED_HOSTS",
+    "CONFINE",
+    "DEFAULT_TIMEOUT_S",
+];
+const BACKENDS: &[(&str, Backend)] = &[
+    ("auto", Backend::Auto),
+    ("wezterm", Backend::Wezterm),
+    ("embedded", Backend::Embedded),
+];
+const SHELLS: &[(&str, Shell)] = &[("bash", Shell::Bash), ("zsh", Shell::Zsh)];
+const METHODS: &[(&str, ConfirmMethod)] = &[
+    ("zenity", ConfirmMethod::Zenity),
+    ("elicitation", ConfirmMethod::Elicitation),
+];
+const CONFINEMENTS: &[(&str, Confine)] = &[
+    ("auto", Confine::Auto),
+    ("required", Confine::Required),
+    ("off", Confine::Off),
+];
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Invalid {
+    #[error("line {0} is not UTF-8 text; save the file as UTF-8")]
+    Encoding(usize),
+    #[error("line {0} is indented with a tab, which YAML forbids; use spaces")]
+    Tab(usize),
+    #[error("line {0} has a curly quote or a no-break space; retype it with plain ones")]
+    Typography(usize),
+    #[error(transparent)]
+    Yaml(#[from] serde_yaml::Error),
+    #[error("there is no profile `{0}` to be the default; set DEFAULT_PROFILE to one of: {1}")]
+    NoDefault(String, String),
+}
+
+pub(super) fn parse(bytes: &[u8], home: &Path) -> Result<Config, Invalid> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let before = &bytes[..error.valid_up_to()];
+        Invalid::Encoding(1 + memchr::memchr_iter(b'\n', before).count())
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    // YAML would take these for part of an entry, which would then never match.
+    let typeset = |line: &str| {
+        let code = line.split('#').next().unwrap_or_default();
+        code.contains(['“', '”', '‘', '’', '\u{a0}'])
+    };
+    if let Some(index) = text.lines().position(typeset) {
+        return Err(Invalid::Typography(index + 1));
+    }
+    let document = serde_yaml::Deserializer::from_str(text);
+    let mut config = (document.deserialize_map(Top(home))).map_err(|e| explain(e, text))?;
+    if config.default_profile.is_empty() {
+        config.default_profile = match config.profiles.as_slice() {
+            [only] => only.name.clone(),
+            _ => "read_only".into(),
+        };
+    }
+    if config.find(&config.default_profile).is_none() {
+        let name = excerpt(&config.default_profile);
+        return Err(Invalid::NoDefault(name, config.profile_names()));
+    }
+    Ok(config)
+}
+
+fn explain(error: serde_yaml::Error, text: &str) -> Invalid {
+    let line = error.location().map_or(1, |at| at.line());
+    let blamed = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    if blamed.trim_start_matches(' ').starts_with('\t') {
+        return Invalid::Tab(line);
+    }
+    error.into()
+}
+
+fn seconds(text: &str) -> Result<Duration, Refusal> {
+    number(text, 0.001..=MAX_SECONDS).map(Duration::from_secs_f64)
+}
+
+fn seconds_or_never(text: &str) -> Result<Option<Duration>, Refusal> {
+    let time = Duration::from_secs_f64(number(text, 0.0..=MAX_SECONDS)?);
+    Ok((!time.is_zero()).then_some(time))
+}
+
+fn count(text: &str) -> Result<u64, Refusal> {
+    number(text, 1.0..=MAX_COUNT).map(|n| n as u64)
+}
+
+fn path(text: &str, home: &Path) -> Result<PathBuf, Refusal> {
+    let path = expand_home(Path::new(text), home);
+    if !path.is_absolute() {
+        return Err(Refusal::Relative(excerpt(text)));
+    }
+    Ok(path)
+}
+
+fn default_profile(name: String, home: &Path) -> Profile {
+    Profile {
+        name,
+        writes: false,
+        confirm: true,
+        confirm_methods: vec![ConfirmMethod::Zenity, ConfirmMethod::Elicitation],
+        allow: Vec::new(),
+        deny: Vec::new(),
+        allowed_paths: vec![home.to_owned()],
+        allowed_hosts: None,
+        confine: Confine::Auto,
+        default_timeout: Some(Duration::from_secs(60)),
+    }
+}
+
+struct Top<'a>(&'a Path);
+
+impl<'de> Visitor<'de> for Top<'_> {
+    type Value = Config;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("lines of the form `KEY: value`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Config, A::Error> {
+        let home = self.0;
+        let mut config = Config {
+            path: None,
+            profiles: Vec::new(),
+            default_profile: String::new(),
+            backend: Backend::Auto,
+            shell: Shell::Bash,
+            max_wait: Duration::from_secs(50),
+            confirm_timeout: Duration::from_secs(300),
+            ssh_config: None,
+            max_sessions: 512,
+            max_log_bytes: 64 << 20,
+            idle_ttl: Some(Duration::from_secs(86_400)),
+        };
+        let (mut allow, mut deny, mut seen) = (Vec::new(), Vec::new(), Vec::new());
+        while let Some(key) = map.next_key_seed(Scalar(|k: &str| key(k, TOP_KEYS, &mut seen)))? {
+            match key {
+                "ALLOWLIST" => allow = map.next_value_seed(list(entry))?,
+                "DENYLIST" => deny = map.next_value_seed(list(entry))?,
+                "DEFAULT_PROFILE" => config.default_profile = scalar(&mut map, entry)?,
+                "BACKEND" => config.backend = scalar(&mut map, |t| choice(t, BACKENDS))?,
+                "SHELL" => config.shell = scalar(&mut map, |t| choice(t, SHELLS))?,
+                "MAX_WAIT_S" => config.max_wait = scalar(&mut map, seconds)?,
+                "CONFIRM_TIMEOUT_S" => config.confirm_timeout = scalar(&mut map, seconds)?,
+                "SSH_CONFIG" => config.ssh_config = Some(scalar(&mut map, |t| path(t, home))?),
+                "MAX_SESSIONS" => config.max_sessions = scalar(&mut map, count)? as usize,
+                "MAX_LOG_MIB" => config.max_log_bytes = scalar(&mut map, count)? << 20,
+                "IDLE_TTL_S" => config.idle_ttl = scalar(&mut map, seconds_or_never)?,
+                _ => config.profiles = map.next_value_seed(Profiles(home))?,
+            }
+        }
+        if config.profiles.is_empty() {
+            config
+                .profiles
+                .push(default_profile("read_only".into(), home));
+        }
+        for profile in &mut config.profiles {
+            profile.allow.splice(..0, allow.iter().cloned());
+            profile.deny.splice(..0, deny.iter().cloned());
+        }
+        Ok(config)
+    }
+}
+
+fn scalar<'de, A: MapAccess<'de>, T>(
+    map: &mut A,
+    read: impl FnOnce(&str) -> Result<T, Refusal>,
+) -> Result<T, A::Error> {
+    map.next_value_seed(Scalar(read))
+}
+
+struct Profiles<'a>(&'a Path);
+
+impl<'de> DeserializeSeed<'de> for Profiles<'_> {
+    type Value = Vec<Profile>;
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Vec<Profile>, D::Error> {
+        from.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Profiles<'_> {
+    type Value = Vec<Profile>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("profile names, each with its keys indented below it")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Profile>, A::Error> {
+        let mut profiles: Vec<Profile> = Vec::new();
+        while let Some(name) = map.next_key_seed(Scalar(|name: &str| {
+            if profiles.iter().any(|profile| profile.name == name) {
+                return Err(Refusal::Repeated(excerpt(name)));
+            }
+            entry(name)
+        }))? {
+            profiles.push(map.next_value_seed(OneProfile(name, self.0))?);
+        }
+        Ok(profiles)
+    }
+}
+
+struct OneProfile<'a>(String, &'a Path);
+
+impl<'de> DeserializeSeed<'de> for OneProfile<'_> {
+    type Value = Profile;
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Profile, D::Error> {
+        from.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for OneProfile<'_> {
+    type Value = Profile;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a profile's keys, indented below its name")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Profile, A::Error> {
+        let Self(name, home) = self;
+        let mut profile = default_profile(name, home);
+        let mut seen = Vec::new();
+        while let Some(key) =
+            map.next_key_seed(Scalar(|k: &str| key(k, PROFILE_KEYS, &mut seen)))?
+        {
+            match key {
+                "ENABLE_WRITE_COMMANDS" => profile.writes = scalar(&mut map, boolean)?,
+                "CONFIRM_BEFORE_EXEC" => profile.confirm = scalar(&mut map, boolean)?,
+                "CONFIRM_METHOD" => {
+                    profile.confirm_methods = map.next_value_seed(list(|t| choice(t, METHODS)))?;
+                }
+                "ALLOWLIST" => profile.allow = map.next_value_seed(list(entry))?,
+                "DENYLIST" => profile.deny = map.next_value_seed(list(entry))?,
+                "ALLOWED_PATHS" => {
+                    profile.allowed_paths = map.next_value_seed(list(|t| path(t, home)))?;
+                }
+                "ALLOWED_HOSTS" => profile.allowed_hosts = Some(map.next_value_seed(list(entry))?),
+                "CONFINE" => profile.confine = scalar(&mut map, |t| choice(t, CONFINEMENTS))?,
+                _ => profile.default_timeout = scalar(&mut map, seconds_or_never)?,
+            }
+        }
+        Ok(profile)
+    }
+}

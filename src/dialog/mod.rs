@@ -1,0 +1,109 @@
+//! The question that a person is asked, and the desktop dialog that asks it.
+
+pub(crate) mod zenity;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::text::{inert, inert_lines};
+
+/// Everything that the person is told. Two calls are the same request when these are equal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Prompt {
+    /// The question, such as "Run this command?".
+    pub(crate) heading: &'static str,
+    pub(crate) text: String,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) stdin: Option<String>,
+    pub(crate) host: Option<String>,
+    pub(crate) folder: Option<String>,
+    pub(crate) profile: String,
+    pub(crate) session: Option<String>,
+    pub(crate) why: String,
+    /// Whether a yes also lets the agent type to the program unasked.
+    pub(crate) interactive: bool,
+    /// What "always" would allow; it is not offered when empty.
+    pub(crate) prefixes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    Once,
+    Always,
+    Deny,
+    /// The question could not be put, for this reason, which names the fix.
+    Unavailable(String),
+}
+
+impl Prompt {
+    /// The facts come first and the agent's own text last, each of its lines behind a bar, so that
+    /// it can neither push them out of sight nor imitate them.
+    pub(crate) fn render(&self) -> String {
+        let mut out = format!("{}\n\n", self.heading);
+        let mut fact = |label: &str, value: &str| out += &format!("{label:<8}{}\n", inert(value));
+        let place = self
+            .host
+            .as_ref()
+            .map_or("this machine".into(), |host| format!("REMOTE host {host}"));
+        fact(
+            "Where",
+            &self
+                .folder
+                .as_ref()
+                .map_or(place.clone(), |folder| format!("{place}, in {folder}")),
+        );
+        fact(
+            "Profile",
+            &self.session.as_ref().map_or(self.profile.clone(), |id| {
+                format!("{}, session {id}", self.profile)
+            }),
+        );
+        fact("Why", &self.why);
+        if !self.prefixes.is_empty() {
+            fact(
+                "Always",
+                &format!(
+                    "allows `{} …` until the server exits",
+                    self.prefixes.join(" …`, `")
+                ),
+            );
+        }
+        if self.interactive {
+            fact("Note", "the agent can then type anything to this program");
+        }
+        let extras = [
+            (!self.env.is_empty()).then_some("variables"),
+            self.stdin.as_ref().map(|_| "standard input"),
+        ];
+        let lines = self.text.lines().count();
+        let parts = (lines > 1)
+            .then(|| format!("{lines} lines"))
+            .into_iter()
+            .chain(extras.into_iter().flatten().map(String::from));
+        let parts: Vec<_> = parts.collect();
+        if !parts.is_empty() {
+            fact("Below", &parts.join(", then "));
+        }
+        let variables = self
+            .env
+            .iter()
+            .map(|(name, value)| inert(&format!("{name}={value}")) + "\n");
+        quote_block(&mut out, "", &self.text);
+        quote_block(&mut out, "Variables\n", &variables.collect::<String>());
+        quote_block(
+            &mut out,
+            "Standard input\n",
+            self.stdin.as_deref().unwrap_or_default(),
+        );
+        out
+    }
+}
+
+fn quote_block(out: &mut String, title: &str, text: &str) {
+    if !text.is_empty() {
+        let _ = write!(out, "\n{title}");
+        for line in inert_lines(text).lines() {
+            let _ = writeln!(out, "┃ {line}");
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! What the server takes from its own environment, and what it passes on.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{Read, Seek};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+/// Set for every command, to its session's id. rc files can test it, and it marks processes as ours.
+pub(crate) const SESSION_VARIABLE: &str = "MCP_WEZTERM_SESSION";
+const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// A login profile that takes longer is done without.
+const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
+const PATH_LABEL: &str = "mcp-wezterm-path=";
+
+/// The server's own settings, and what would make a shell run other code than it was given.
+const WITHHELD: &[&str] = &[
+    "CONFIG",
+    "LOG_FILE",
+    "STATE_FILE",
+    "WEZTERM_PANE",
+    "BASH_ENV",
+    "ENV",
+    "CDPATH",
+    "SHELLOPTS",
+    "BASHOPTS",
+    "PROMPT_COMMAND",
+    "POSIXLY_CORRECT",
+    "COLUMNS",
+    "LINES",
+    "OLDPWD",
+];
+const WITHHELD_PREFIXES: &[&str] = &["OTEL_", "BASH_FUNC_"];
+/// Each is set to `cat`, since a pager would wait for ever.
+pub(crate) const PAGERS: &[&str] = &[
+    "PAGER",
+    "GIT_PAGER",
+    "MANPAGER",
+    "SYSTEMD_PAGER",
+    "GH_PAGER",
+    "BAT_PAGER",
+    "PSQL_PAGER",
+    "AWS_PAGER",
+];
+
+pub(crate) fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+pub(crate) fn has_display() -> bool {
+    variable("DISPLAY")
+        .or_else(|| variable("WAYLAND_DISPLAY"))
+        .is_some()
+}
+
+pub(crate) fn own_path() -> String {
+    variable("PATH").map_or(FALLBACK_PATH.into(), |path| {
+        path.to_string_lossy().into_owned()
+    })
+}
+
+pub(crate) fn find_program(name: &str, path: &str) -> Option<PathBuf> {
+    let is_program = |file: &PathBuf| {
+        file.is_absolute()
+            && file
+                .metadata()
+                .is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
+    };
+    std::env::split_paths(path)
+        .map(|folder| folder.join(name))
+        .find(is_program)
+}
+
+/// This program, by a path that another process can run, also after an upgrade has removed the file.
+pub(crate) fn this_program() -> PathBuf {
+    let installed = std::env::current_exe().ok().filter(|path| path.exists());
+    installed.unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
+}
+
+/// The `PATH` of commands: the server's, then whatever else the person's login profile adds.
+/// Clients often start servers with a bare one. Relative entries are left out, so that no file in
+/// the working folder can pass for an allowed program.
+pub(crate) async fn command_path() -> &'static str {
+    static PATH: OnceCell<String> = OnceCell::const_new();
+    let merge = async || {
+        let (own, login) = (own_path(), login_path().await.unwrap_or_default());
+        let mut folders: Vec<&str> = Vec::new();
+        for folder in own.split(':').chain(login.split(':')) {
+            if folder.starts_with('/') && !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        folders.join(":")
+    };
+    PATH.get_or_init(merge).await
+}
+
+async fn login_path() -> Option<String> {
+    let is_zsh = variable("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("zsh"));
+    // A file, not a pipe: a daemon that the profile starts would hold a pipe open.
+    let mut answer = std::fs::File::from(
+        rustix::fs::memfd_create("path", rustix::fs::MemfdFlags::CLOEXEC).ok()?,
+    );
+    let mut login = Command::new(find_program(
+        if is_zsh { "zsh" } else { "bash" },
+        &own_path(),
+    )?)
+    .args([
+        "-l",
+        "-c",
+        &format!(r#"printf '\n{PATH_LABEL}%s\n' "$PATH" >&0"#),
+    ])
+    .env(SESSION_VARIABLE, "login")
+    .stdin(answer.try_clone().ok()?)
+    .stdout(Stdio::null())
+    .stderr(Stdio::null())
+    .process_group(0)
+    .kill_on_drop(true)
+    .spawn()
+    .ok()?;
+    if tokio::time::timeout(LOGIN_PATIENCE, login.wait())
+        .await
+        .is_err()
+    {
+        tracing::warn!("the login profile took over 3 s, so its PATH is not used");
+        let _ = kill_process_group(Pid::from_raw(login.id()?.cast_signed())?, Signal::KILL);
+    }
+    let mut text = String::new();
+    answer
+        .rewind()
+        .and_then(|()| answer.read_to_string(&mut text))
+        .ok()?;
+    text.lines()
+        .find_map(|line| line.strip_prefix(PATH_LABEL))
+        .map(String::from)
+}
+
+/// The variables that a command gets wherever it runs.
+pub(crate) fn without_pagers() -> BTreeMap<String, String> {
+    PAGERS
+        .iter()
+        .map(|&name| (name.into(), "cat".into()))
+        .collect()
+}
+
+/// The environment of hosts, and so of local commands.
+pub(crate) fn for_hosts(path: &str) -> BTreeMap<OsString, OsString> {
+    let withheld = |name: &OsStr| {
+        let name = name.to_string_lossy();
+        WITHHELD.contains(&&*name)
+            || WITHHELD_PREFIXES
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
+    };
+    let mut all: BTreeMap<_, _> = std::env::vars_os()
+        .filter(|(name, _)| !withheld(name))
+        .collect();
+    all.insert("PATH".into(), path.into());
+    if ["LC_ALL", "LC_CTYPE", "LANG"]
+        .iter()
+        .all(|name| variable(name).is_none())
+    {
+        all.insert("LANG".into(), "C.UTF-8".into());
+    }
+    all
+}

@@ -1,0 +1,111 @@
+# The zsh form of hooks.bash, which explains the parts that the two share.
+
+__mw_mark() {
+    builtin printf '\033]133;%s;mw=%s;%s\007' "$1" "$__mw_secret" "${2-}" >/dev/tty
+}
+
+__mw_escape() {
+    builtin emulate -L zsh -o extendedglob
+    builtin local MATCH MBEGIN MEND
+    __mw_safe=${1//(#m)[%$'\e\a\n\030\032']/%${(l:2::0:)$(([##16] #MATCH))}}
+}
+
+__mw_start() {
+    builtin local code=$?
+    __mw_running=1
+    # With job control, zsh would announce each background job in the command's output.
+    if [[ -o monitor && "$(<$__mw_file) " == *[^\&\>\<\|]\&[^\&\>]* ]]; then
+        __mw_monitor=1
+        builtin unsetopt monitor
+    fi
+    __mw_mark S
+    builtin return $code
+}
+
+__mw_end() {
+    [[ -n $__mw_running ]] || builtin return $1
+    __mw_running=''
+    builtin unsetopt errexit
+    [[ -z $__mw_monitor ]] || builtin setopt monitor
+    __mw_monitor=''
+    __mw_escape "${PWD-}"
+    __mw_mark D "$1;$__mw_safe"
+    __mw_install
+    builtin return $1
+}
+
+__mw_abandon() {
+    builtin trap - INT
+    builtin kill -INT $$
+}
+
+__mw_guard() {
+    builtin emulate -L zsh
+    builtin unsetopt multibyte
+    builtin trap '' INT
+    builtin local unread='' piece ask
+    __mw_escape "$PWD"
+    ask=$'\e]133;G;mw='"$__mw_secret;$1;$$;;$__mw_safe"$'\a'
+    until [[ $unread == *"$__mw_secret"$'\036' ]]; do
+        IFS='' builtin read -rs -d $'\036' "piece?$ask" </dev/tty || builtin exit
+        unread+=$piece$'\036' ask=''
+    done
+    unread=${unread%"$__mw_secret"?}
+    while [[ -n $unread ]]; do
+        __mw_escape "${unread[1,1000]}"
+        __mw_mark L "$__mw_safe"
+        unread=${unread[1001,-1]}
+    done
+    __mw_mark A
+    __mw_guarded=1
+}
+
+__mw_began() {
+    __mw_mark C
+}
+
+# The line editor is about to read. An interrupt or another hook's error can have skipped the guard.
+__mw_ready() {
+    builtin local code=$?
+    [[ $CONTEXT == start ]] || builtin return 0
+    [[ -n $__mw_guarded ]] || __mw_prompt $code
+    __mw_guarded=''
+    __mw_mark B 0
+}
+
+__mw_install() {
+    builtin unset HISTFILE TMOUT
+    builtin setopt histignorespace nonotify
+    __mw_run='{ __mw_start && :; } 2>/dev/null; { \builtin . "$__mw_file"; } always { { __mw_end $? && :; } 2>/dev/null; }'
+    builtin trap '{ [[ -z $__mw_running ]] || __mw_abandon; } 2>/dev/null' URG
+    () {
+        builtin emulate -L zsh
+        precmd_functions=(__mw_prompt ${precmd_functions:#__mw_prompt})
+        preexec_functions=(${preexec_functions:#__mw_began} __mw_began)
+        if [[ -o zle && ${widgets[zle-line-init]-} != *azhw* ]]; then
+            builtin autoload -Uz add-zle-hook-widget
+            add-zle-hook-widget line-init __mw_ready
+        fi
+    }
+}
+
+__mw_prompt() {
+    builtin local code=${1-$?}
+    {
+        __mw_running=''
+        builtin unsetopt errexit
+        __mw_install
+        __mw_guard $code
+    } 2>/dev/null
+}
+
+__mw_running='' __mw_monitor='' __mw_guarded=''
+builtin zmodload zsh/zle zsh/zleparameter
+builtin autoload -Uz add-zle-hook-widget
+add-zle-hook-widget line-init __mw_ready
+# Under `set -e` a failure ends the command, where it would have ended the shell.
+((${+functions[TRAPZERR]})) || builtin trap '{
+    __mw_code=$?
+    [[ ! -o errexit || -z $__mw_running || $ZSH_SUBSHELL != 0 ]] || { __mw_end $__mw_code || __mw_abandon; }
+} 2>/dev/null' ZERR
+__mw_install

@@ -1,0 +1,66 @@
+//! The parts of a host that are particular to Linux.
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("mcp-wezterm runs on Linux only: host::os, sandbox and state::folder need porting");
+
+pub(crate) mod processes;
+pub(super) mod signals;
+pub(super) mod waiting;
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::BorrowedFd;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::MemfdFlags;
+use rustix::io::Errno;
+
+/// Leaves the server's process tree and session, both of which clients kill whole, and adopts
+/// whatever the commands orphan.
+pub(super) fn detach() -> io::Result<()> {
+    // SAFETY: a host has one thread, so the child may go on with anything.
+    match unsafe { libc::fork() } {
+        0 => {}
+        -1 => return Err(io::Error::last_os_error()),
+        _ => std::process::exit(0),
+    }
+    rustix::process::setsid()?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    rustix::thread::set_name(c"mcp-wezterm")?;
+    // So that no host keeps a file system busy.
+    std::env::set_current_dir("/")
+}
+
+/// A file that is in no folder, open at its start.
+pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
+    let mut file = File::from(rustix::fs::memfd_create(
+        "mcp-wezterm",
+        MemfdFlags::CLOEXEC,
+    )?);
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// Waits for any of `interests`, and returns what is ready of each.
+pub(super) fn wait(
+    interests: &[(BorrowedFd<'_>, PollFlags)],
+    until: Option<Instant>,
+) -> io::Result<Vec<PollFlags>> {
+    let mut polled: Vec<_> = interests
+        .iter()
+        .map(|(fd, flags)| PollFd::new(fd, *flags))
+        .collect();
+    let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+    let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+    match rustix::event::poll(&mut polled, timeout.as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(polled.iter().map(PollFd::revents).collect()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(super) fn is_readable(fd: BorrowedFd<'_>) -> bool {
+    let ready = wait(&[(fd, PollFlags::IN)], Some(Instant::now()));
+    ready.is_ok_and(|ready| ready[0].contains(PollFlags::IN))
+}

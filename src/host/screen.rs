@@ -1,0 +1,302 @@
+//! The terminal emulator: what a person would see, and the answers to a program's queries.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::rc::Rc;
+
+use alacritty_terminal::event::{Event, EventListener};
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::Line;
+use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::{Config, Osc52, Term, TermMode};
+use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
+
+use super::protocol::{Screen, Size};
+use crate::output::Sequence;
+
+/// A program that asks without reading gets no more answers than this.
+const MAX_ANSWER_BYTES: usize = 4096;
+
+/// The modes that a viewer's terminal has to share, with their DEC numbers.
+const SHARED_MODES: &[(TermMode, u16)] = &[
+    (TermMode::APP_CURSOR, 1),
+    (TermMode::LINE_WRAP, 7),
+    (TermMode::SHOW_CURSOR, 25),
+    (TermMode::MOUSE_REPORT_CLICK, 1000),
+    (TermMode::MOUSE_DRAG, 1002),
+    (TermMode::MOUSE_MOTION, 1003),
+    (TermMode::SGR_MOUSE, 1006),
+    (TermMode::BRACKETED_PASTE, 2004),
+];
+const ATTRIBUTES: &[(Flags, u8)] = &[
+    (Flags::BOLD, 1),
+    (Flags::DIM, 2),
+    (Flags::ITALIC, 3),
+    (Flags::ALL_UNDERLINES, 4),
+    (Flags::INVERSE, 7),
+    (Flags::HIDDEN, 8),
+    (Flags::STRIKEOUT, 9),
+];
+
+/// Who gets an escape sequence.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Audience {
+    Both,
+    /// Queries: a viewer's terminal would answer too, and a second answer is stray input.
+    Emulator,
+    /// What the emulator has no use for, or would keep without a bound.
+    Viewers,
+    /// What could reach the person's clipboard, files or window.
+    Nobody,
+}
+
+pub(super) fn audience(sequence: Sequence, bytes: &[u8]) -> Audience {
+    /// Focus reports, which a change of tab would send as typing.
+    const FOCUS: u16 = 1004;
+    /// Synchronised output, which the emulator would hold back.
+    const SYNCHRONISED: u16 = 2026;
+    match sequence {
+        Sequence::Csi {
+            action: 'h' | 'l',
+            first: FOCUS,
+            ..
+        } => Audience::Nobody,
+        Sequence::Csi {
+            action: 'h' | 'l',
+            first: SYNCHRONISED,
+            ..
+        } => Audience::Viewers,
+        Sequence::Csi {
+            action: 'n' | 'c' | 'x',
+            ..
+        }
+        | Sequence::Escape(b'Z') => Audience::Emulator,
+        Sequence::Csi {
+            action: 't',
+            first: 18,
+            ..
+        } => Audience::Emulator,
+        Sequence::Csi {
+            action: 't' | 'i' | 'y',
+            ..
+        } => Audience::Nobody,
+        Sequence::Csi {
+            action: 'p',
+            flavour: Some(b'$'),
+            ..
+        } => Audience::Emulator,
+        Sequence::Csi {
+            action: 'q' | 'u' | 'm' | 'S',
+            flavour: Some(b'>' | b'?' | b'<' | b'='),
+            ..
+        } => Audience::Nobody,
+        Sequence::Csi { .. } | Sequence::Escape(_) => Audience::Both,
+        Sequence::Osc => match bytes[2..].split(|&byte| byte == b';').next() {
+            Some(b"0" | b"1" | b"2" | b"7" | b"8" | b"133") => Audience::Viewers,
+            Some(b"4" | b"10" | b"11" | b"12") if bytes.contains(&b'?') => Audience::Emulator,
+            _ => Audience::Nobody,
+        },
+        Sequence::Other => Audience::Nobody,
+    }
+}
+
+#[derive(Clone, Default)]
+struct Answers(Rc<RefCell<String>>);
+
+impl EventListener for Answers {
+    fn send_event(&self, event: Event) {
+        let answer = match event {
+            Event::PtyWrite(answer) => answer,
+            // Light on dark: the real colours are each viewer's own.
+            Event::ColorRequest(index, format) => {
+                let level = if index == NamedColor::Background as usize {
+                    0
+                } else {
+                    0xcc
+                };
+                format(Rgb {
+                    r: level,
+                    g: level,
+                    b: level,
+                })
+            }
+            _ => return,
+        };
+        let mut answers = self.0.borrow_mut();
+        if answers.len() < MAX_ANSWER_BYTES {
+            answers.push_str(&answer);
+        }
+    }
+}
+
+impl Dimensions for Size {
+    fn total_lines(&self) -> usize {
+        self.rows.into()
+    }
+
+    fn screen_lines(&self) -> usize {
+        self.rows.into()
+    }
+
+    fn columns(&self) -> usize {
+        self.cols.into()
+    }
+}
+
+pub(super) struct Emulator {
+    term: Term<Answers>,
+    parser: Processor,
+    answers: Answers,
+}
+
+impl Emulator {
+    pub(super) fn new(size: Size) -> Self {
+        let config = Config {
+            scrolling_history: 0,
+            osc52: Osc52::Disabled,
+            ..Config::default()
+        };
+        let answers = Answers::default();
+        Self {
+            term: Term::new(config, &size, answers.clone()),
+            parser: Processor::new(),
+            answers,
+        }
+    }
+
+    pub(super) fn feed(&mut self, bytes: &[u8]) {
+        self.parser.advance(&mut self.term, bytes);
+        if self.parser.sync_timeout().sync_timeout().is_some() {
+            self.parser.stop_sync(&mut self.term);
+        }
+    }
+
+    pub(super) fn take_answers(&mut self) -> String {
+        self.answers.0.take()
+    }
+
+    pub(super) fn resize(&mut self, size: Size) {
+        self.term.resize(size);
+    }
+
+    pub(super) fn application_keys(&self) -> bool {
+        self.term.mode().contains(TermMode::APP_CURSOR)
+    }
+
+    pub(super) fn is_full_screen(&self) -> bool {
+        self.term.mode().contains(TermMode::ALT_SCREEN)
+    }
+
+    /// Each row's cells, without the blank ones at its end.
+    fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = &Cell>> {
+        let blank = |cell: &Cell| {
+            cell.c == ' ' && cell.bg == Cell::default().bg && !cell.flags.contains(Flags::INVERSE)
+        };
+        (0..self.term.screen_lines()).map(move |row| {
+            let cells = &self.term.grid()[Line::from(row)][..];
+            let used = cells
+                .iter()
+                .rposition(|cell| !blank(cell))
+                .map_or(0, |last| last + 1);
+            cells[..used]
+                .iter()
+                .filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER))
+        })
+    }
+
+    fn cursor(&self) -> (usize, usize) {
+        let point = self.term.grid().cursor.point;
+        (usize::try_from(point.line.0).unwrap_or(0), point.column.0)
+    }
+
+    pub(super) fn snapshot(&self) -> Screen {
+        let lines = self
+            .rows()
+            .map(|row| row.flat_map(characters).collect::<String>());
+        let lines: Vec<_> = lines.map(|line| line.trim_end().to_owned()).collect();
+        let (cursor_row, cursor_col) = self.cursor();
+        Screen {
+            screen: lines.join("\n").trim_end().to_owned(),
+            rows: self.term.screen_lines(),
+            cols: self.term.columns(),
+            cursor_row,
+            cursor_col,
+        }
+    }
+
+    /// What brings a terminal in any state to this screen.
+    pub(super) fn redraw(&self) -> String {
+        let set = |on| if on { 'h' } else { 'l' };
+        let mut out = format!(
+            "\x1b[?1049{}\x1b[r\x1b[m\x1b[H\x1b[2J",
+            set(self.is_full_screen())
+        );
+        let mut style = style_of(&Cell::default());
+        for (number, row) in (1..).zip(self.rows()) {
+            let _ = write!(out, "\x1b[{number}H");
+            for cell in row {
+                let wanted = style_of(cell);
+                if wanted != style {
+                    out.push_str(&wanted);
+                    style = wanted;
+                }
+                out.extend(characters(cell));
+            }
+        }
+        for &(mode, number) in SHARED_MODES {
+            let _ = write!(
+                out,
+                "\x1b[?{number}{}",
+                set(self.term.mode().contains(mode))
+            );
+        }
+        let (row, column) = self.cursor();
+        let pen = style_of(&self.term.grid().cursor.template);
+        out + &format!("{pen}\x1b[{};{}H", row + 1, column + 1)
+    }
+}
+
+fn characters(cell: &Cell) -> impl Iterator<Item = char> {
+    let base = if cell.c.is_control() { ' ' } else { cell.c };
+    std::iter::once(base).chain(cell.zerowidth().into_iter().flatten().copied())
+}
+
+fn style_of(cell: &Cell) -> String {
+    let mut style = String::from("\x1b[0");
+    for (_, number) in ATTRIBUTES
+        .iter()
+        .filter(|(flags, _)| cell.flags.intersects(*flags))
+    {
+        let _ = write!(style, ";{number}");
+    }
+    for (colour, layer) in [(cell.fg, 38), (cell.bg, 48)] {
+        let _ = match colour {
+            Color::Named(name) if (name as usize) < 16 => {
+                write!(style, ";{layer};5;{}", name as usize)
+            }
+            Color::Named(_) => Ok(()),
+            Color::Indexed(index) => write!(style, ";{layer};5;{index}"),
+            Color::Spec(Rgb { r, g, b }) => write!(style, ";{layer};2;{r};{g};{b}"),
+        };
+    }
+    style + "m"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redraw_reproduces_the_screen() {
+        let size = Size { rows: 5, cols: 20 };
+        let (mut first, mut second) = (Emulator::new(size), Emulator::new(size));
+        first.feed(
+            "\x1b[?1049h\x1b[?1h\x1b[1;31m日本\x1b[0m x\r\n\x1b[44m  \x1b[4;3He\u{301}".as_bytes(),
+        );
+        second.feed(b"old text");
+        second.feed(first.redraw().as_bytes());
+        assert_eq!(second.snapshot().screen, "日本 x\n\n\n  e\u{301}");
+        assert_eq!(second.redraw(), first.redraw());
+        assert!(second.application_keys() && second.is_full_screen());
+    }
+}

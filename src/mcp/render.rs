@@ -1,0 +1,69 @@
+//! A result's text block: as complete as its structured content, and readable as it is.
+
+use std::fmt::Write;
+
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::text::inert;
+
+/// Shown as they are, above the other fields.
+const BODIES: [&str; 3] = ["stdout", "screen", "stderr"];
+
+pub(super) fn result(outcome: Result<Value>) -> CallToolResult {
+    match outcome {
+        Ok(value) => {
+            let mut result = CallToolResult::success(vec![ContentBlock::text(
+                value.as_object().map(text).unwrap_or_default(),
+            )]);
+            result.structured_content = Some(value);
+            result
+        }
+        Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
+    }
+}
+
+fn text(fields: &JsonObject) -> String {
+    let mut out = String::new();
+    for name in BODIES {
+        let Some(body) = fields
+            .get(name)
+            .and_then(Value::as_str)
+            .filter(|body| !body.is_empty())
+        else {
+            continue;
+        };
+        let heading = if name == "stderr" { "[stderr]\n" } else { "" };
+        let _ = write!(
+            out,
+            "{heading}{body}{}",
+            if body.ends_with('\n') { "" } else { "\n" }
+        );
+    }
+    for (name, rows) in fields
+        .iter()
+        .filter_map(|(name, value)| Some((name, value.as_array()?)))
+    {
+        let _ = writeln!(out, "{name}: {}", rows.len());
+        for row in rows.iter().filter_map(Value::as_object) {
+            let _ = writeln!(out, "- {}", summary(row));
+        }
+    }
+    let summary = summary(fields);
+    if !summary.is_empty() {
+        let _ = write!(out, "[{summary}]");
+    }
+    out
+}
+
+/// What is null, and a count of bytes that is zero, says nothing.
+fn summary(fields: &JsonObject) -> String {
+    let shown = fields.iter().filter_map(|(name, value)| match value {
+        Value::Null | Value::Array(_) => None,
+        _ if BODIES.contains(&name.as_str()) || (name.ends_with("_bytes") && *value == 0) => None,
+        Value::String(text) => Some(format!("{name}: {}", inert(text))),
+        _ => Some(format!("{name}: {value}")),
+    });
+    shown.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,21 @@
+//! What programs print: cleaned once, kept in a bounded log, and read back in pieces.
+//!
+//! A log holds valid UTF-8 with no control characters but tab, newline and CR. It is only ever
+//! appended to, so a line that is redrawn is written again: a CR says that the text between it and
+//! the start of its line is superseded. Readers leave such text out.
+
+mod clean;
+mod line;
+mod log;
+mod read;
+mod scan;
+mod search;
+
+pub(crate) use clean::Cleaner;
+pub(crate) use log::{LogReader, LogWriter};
+pub(crate) use read::{Page, head_and_tail, page, tail};
+pub(crate) use scan::{Scanner, Sequence, Token};
+pub(crate) use search::{Matcher, Pattern, grep};
+
+#[cfg(test)]
+mod tests;

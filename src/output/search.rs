@@ -1,0 +1,239 @@
+//! Regular expressions over the lines of a log: `wait_for` and `grep`.
+
+use std::collections::VecDeque;
+use std::io;
+use std::ops::Range;
+
+use regex::{Regex, RegexBuilder};
+
+use super::log::LogReader;
+use super::read::{Page, page};
+
+/// How much is searched at a time. A longer line is searched in pieces.
+const STEP_BYTES: usize = 256 * 1024;
+/// How much of an overlong line is searched again with its next piece.
+const OVERLAP_BYTES: u64 = 4096;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern(Regex);
+
+impl Pattern {
+    pub(crate) fn new(pattern: &str) -> Result<Self, regex::Error> {
+        let mut builder = RegexBuilder::new(pattern);
+        builder
+            .multi_line(true)
+            .size_limit(MAX_COMPILED_BYTES)
+            .build()
+            .map(Self)
+    }
+
+    /// `line` may have its newline, which the pattern is then free to name.
+    fn matches(&self, line: &str) -> bool {
+        self.0.find(line).is_some_and(|m| m.start() < line.len())
+            || self.0.is_match(line.strip_suffix('\n').unwrap_or(line))
+    }
+
+    /// For text that is in no log.
+    pub(crate) fn matching_lines(&self, text: &str) -> String {
+        text.split_inclusive('\n')
+            .filter(|line| self.matches(line))
+            .collect()
+    }
+
+    pub(crate) fn matches_any_line(&self, text: &str) -> bool {
+        // One pass over all of the text rules most of it out far quicker than one per line.
+        self.0.is_match(text) && text.split_inclusive('\n').any(|line| self.matches(line))
+    }
+}
+
+/// Looks for a pattern in a growing log, a step at a time.
+#[derive(Debug)]
+pub(crate) struct Matcher {
+    pattern: Pattern,
+    /// The start of the first line that is not ruled out.
+    next: u64,
+    /// The end of the log at the last look.
+    seen: u64,
+    /// Typed lines whose echo is still to come, and must not count.
+    echoes: VecDeque<String>,
+}
+
+impl Matcher {
+    pub(crate) fn new(pattern: Pattern, from: u64, typed: &str) -> Self {
+        let lines = typed.split(['\r', '\n']).map(str::trim);
+        let printable = |line: &&str| !line.is_empty() && !line.contains(char::is_control);
+        let echoes = lines.filter(printable).map(String::from).collect();
+        Self {
+            pattern,
+            next: from,
+            seen: from,
+            echoes,
+        }
+    }
+
+    pub(crate) fn is_behind(&self, end: u64) -> bool {
+        self.seen < end
+    }
+
+    /// Searches on towards `end`. Returns the end of the matching line.
+    pub(crate) fn step(&mut self, log: &LogReader, end: u64) -> io::Result<Option<u64>> {
+        let step = page(log, self.next..end.max(self.next), STEP_BYTES)?;
+        self.seen = step.end;
+        if self.echoes.is_empty() && !self.pattern.matches_any_line(&step.text) {
+            self.next = match step.text.rfind('\n') {
+                Some(newline) => offset_after(log, &step, newline + 1)?,
+                None if step.text.len() > STEP_BYTES / 2 => step.end - OVERLAP_BYTES,
+                None => step.end - step.text.len() as u64,
+            };
+            return Ok(None);
+        }
+        let (mut read, mut finished) = (0, 0);
+        for line in step.text.split_inclusive('\n') {
+            read += line.len();
+            if !self.is_echo(line) && self.pattern.matches(line) {
+                return offset_after(log, &step, read).map(Some);
+            }
+            if line.ends_with('\n') || line.len() > STEP_BYTES / 2 {
+                finished = read;
+            }
+        }
+        self.next = offset_after(log, &step, finished)?;
+        Ok(None)
+    }
+
+    fn is_echo(&mut self, line: &str) -> bool {
+        let (Some(typed), shown) = (self.echoes.front(), line.trim_end()) else {
+            return false;
+        };
+        if line.ends_with('\n') {
+            let echoed = shown.ends_with(typed.as_str());
+            return echoed && self.echoes.pop_front().is_some();
+        }
+        // An echo in progress ends in the start of what was typed.
+        let mut starts = typed
+            .char_indices()
+            .map(|(at, c)| &typed[..at + c.len_utf8()]);
+        starts.any(|start| shown.ends_with(start))
+    }
+}
+
+/// The offset in the log just after the first `length` bytes of a page's text, which end a line.
+fn offset_after(log: &LogReader, step: &Page, length: usize) -> io::Result<u64> {
+    if length == step.text.len() {
+        return Ok(step.end);
+    }
+    if length == 0 || step.text.len() as u64 == step.end - step.start {
+        return Ok(step.start + length as u64);
+    }
+    // The log also holds superseded text, but that has no newlines: count those.
+    let mut lines = step.text[..length].matches('\n').count();
+    let mut offset = step.start;
+    while offset < step.end {
+        let (from, bytes) = log.read(offset..step.end, STEP_BYTES)?;
+        for newline in memchr::memchr_iter(b'\n', &bytes) {
+            lines -= 1;
+            if lines == 0 {
+                return Ok(from + newline as u64 + 1);
+            }
+        }
+        offset = from + bytes.len() as u64;
+    }
+    Ok(offset)
+}
+
+/// The lines of `range` that match, with `context` lines around them and `--` between groups.
+/// The page ends where the budget ran out.
+pub(crate) fn grep(
+    log: &LogReader,
+    range: Range<u64>,
+    pattern: &Pattern,
+    context: usize,
+    max_bytes: usize,
+) -> io::Result<Page> {
+    let mut found = Page {
+        start: range.start,
+        end: range.start,
+        ..Page::default()
+    };
+    let mut groups = Groups {
+        context,
+        max_bytes,
+        ..Groups::default()
+    };
+    while found.end < range.end {
+        let step = page(log, found.end..range.end, STEP_BYTES)?;
+        found.dropped_bytes += step.dropped_bytes;
+        found.end = step.end;
+        if context == 0 && !pattern.matches_any_line(&step.text) {
+            continue;
+        }
+        let mut read = 0;
+        for line in step.text.split_inclusive('\n') {
+            let first_match = pattern.0.find(line).map_or(0, |m| m.start());
+            if !groups.take(
+                line,
+                pattern.matches(line).then_some(first_match),
+                &mut found,
+            ) {
+                found.end = offset_after(log, &step, read)?;
+                return Ok(found);
+            }
+            read += line.len();
+        }
+    }
+    Ok(found)
+}
+
+#[derive(Default)]
+struct Groups {
+    context: usize,
+    max_bytes: usize,
+    /// The newest lines not shown: `context` at most, and no more than fit the budget.
+    before: VecDeque<String>,
+    before_bytes: usize,
+    /// How many more lines follow the last match.
+    after: usize,
+    skipped: bool,
+}
+
+impl Groups {
+    /// False when `line` should be shown but does not fit.
+    fn take(&mut self, line: &str, match_at: Option<usize>, found: &mut Page) -> bool {
+        if match_at.is_none() && self.after == 0 {
+            self.hold(line);
+            return true;
+        }
+        let divided = self.context > 0 && self.skipped && !found.text.is_empty();
+        let divider = if divided { "--\n" } else { "" };
+        let needed = divider.len() + self.before_bytes + line.len();
+        if found.text.len() + needed <= self.max_bytes {
+            found.text.push_str(divider);
+            found.text.extend(self.before.iter().map(String::as_str));
+            found.text.push_str(line);
+        } else if found.text.is_empty() {
+            // Even alone it is too long: show the part with the match, so that paging moves on.
+            let from = match_at.unwrap_or(0).saturating_sub(self.max_bytes / 2);
+            let from = line.ceil_char_boundary(from);
+            found
+                .text
+                .push_str(&line[from..line.floor_char_boundary(from + self.max_bytes)]);
+            found.omitted_bytes += (needed - found.text.len()) as u64;
+        } else {
+            return false;
+        }
+        self.before.clear();
+        (self.before_bytes, self.skipped) = (0, false);
+        self.after = match_at.map_or(self.after.saturating_sub(1), |_| self.context);
+        true
+    }
+
+    fn hold(&mut self, line: &str) {
+        self.before.push_back(line.to_owned());
+        self.before_bytes += line.len();
+        while self.before.len() > self.context || self.before_bytes > self.max_bytes {
+            self.before_bytes -= self.before.pop_front().map_or(0, |line| line.len());
+            self.skipped = true;
+        }
+    }
+}

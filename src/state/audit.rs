@@ -1,0 +1,165 @@
+//! `audit.jsonl`: one line for each decision, and one more when the command's exit code is known.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::{lock, private_file, with_suffix};
+use crate::clock::Moment;
+
+const FORMAT: u32 = 1;
+/// A full file replaces the one older file, so the log takes twice this at most.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_COMMAND_CHARS: usize = 16 * 1024;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Decision {
+    pub(crate) id: String,
+    pub(crate) time: String,
+    pub(crate) client: Option<String>,
+    pub(crate) tool: String,
+    pub(crate) session: Option<String>,
+    pub(crate) profile: String,
+    pub(crate) host: Option<String>,
+    pub(crate) cwd: Option<String>,
+    pub(crate) command: String,
+    /// Names only: values may be secrets.
+    pub(crate) env: Vec<String>,
+    pub(crate) verdict: String,
+    pub(crate) rule: String,
+    /// `policy`, or the way in which a person was asked.
+    pub(crate) decided_by: String,
+    /// `allowed`, `once`, `always`, or the code of the refusal.
+    pub(crate) outcome: String,
+    pub(crate) trace_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) exit_code: Option<i32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(crate) enum Record {
+    Decision(Box<Decision>),
+    Exit {
+        id: String,
+        time: String,
+        exit_code: i32,
+    },
+}
+
+impl Record {
+    pub(crate) fn exit(id: String, exit_code: i32) -> Self {
+        Self::Exit {
+            id,
+            time: Moment::now().to_string(),
+            exit_code,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    format: u32,
+    #[serde(flatten)]
+    record: &'a Record,
+}
+
+pub(crate) fn older_file(path: &Path) -> PathBuf {
+    with_suffix(path, ".1")
+}
+
+/// Opens the file anew each time, so that it follows another server's rotation.
+pub(crate) fn append(path: &Path, record: &Record) -> io::Result<()> {
+    let open = || {
+        private_file()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+    };
+    let mut file = open()?;
+    let mut size = file.metadata()?.len();
+    if size >= MAX_FILE_BYTES {
+        rotate(path, &file)?;
+        (file, size) = (open()?, 0);
+    }
+    // A full disk may have cut the last line short, which must not spoil this one.
+    let mut last = [b'\n'];
+    if size > 0 {
+        file.read_at(&mut last, size - 1)?;
+    }
+    let mut line = if last == [b'\n'] {
+        Vec::new()
+    } else {
+        vec![b'\n']
+    };
+    line.extend(
+        escaped_json(&Line {
+            format: FORMAT,
+            record,
+        })?
+        .bytes(),
+    );
+    line.push(b'\n');
+    file.write_all(&line)
+}
+
+fn rotate(path: &Path, full: &File) -> io::Result<()> {
+    lock(full)?;
+    match fs::metadata(path) {
+        Ok(current) if current.ino() == full.metadata()?.ino() => {
+            fs::rename(path, older_file(path))
+        }
+        // Another server got there first.
+        _ => Ok(()),
+    }
+}
+
+/// JSON in which nothing can act on a terminal: JSON itself escapes only the ASCII controls.
+pub(crate) fn escaped_json(value: &impl Serialize) -> io::Result<String> {
+    let json = serde_json::to_string(value)?;
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if crate::text::misleads(c) {
+            escaped.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
+        } else {
+            escaped.push(c);
+        }
+    }
+    Ok(escaped)
+}
+
+/// Every decision, oldest first, with its exit code; and how many lines could not be read.
+pub(crate) fn read(path: &Path) -> io::Result<(Vec<Decision>, usize)> {
+    let (mut decisions, mut places, mut unreadable) = (Vec::new(), HashMap::new(), 0);
+    for path in [older_file(path), path.to_owned()] {
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            file => file?,
+        };
+        for line in BufReader::new(file).split(b'\n') {
+            match serde_json::from_slice(&line?) {
+                Ok(Record::Decision(decision)) => {
+                    places.insert(decision.id.clone(), decisions.len());
+                    decisions.push(*decision);
+                }
+                Ok(Record::Exit { id, exit_code, .. }) => {
+                    if let Some(&at) = places.get(&id) {
+                        decisions[at].exit_code = Some(exit_code);
+                    }
+                }
+                Err(_) => unreadable += 1,
+            }
+        }
+    }
+    Ok((decisions, unreadable))
+}

@@ -1,0 +1,262 @@
+//! What is known about a session. Hosts store and send these types, so a field may be added, with
+//! a default, but none may be renamed or change its meaning.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Moment;
+use crate::config::Shell;
+use crate::error::{Code, Error};
+use crate::random;
+use crate::text::excerpt;
+
+const ID_CHARS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct SessionId(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a session id")]
+pub(crate) struct NotAnId;
+
+impl SessionId {
+    /// Starts with a letter, so that no client takes it for a number.
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self(format!(
+            "{}{}",
+            &kind.as_str()[..1],
+            random::word(ID_CHARS - 1)
+        ))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// An id names a folder, so nothing but its own alphabet gets through.
+impl TryFrom<String> for SessionId {
+    type Error = NotAnId;
+
+    fn try_from(text: String) -> Result<Self, NotAnId> {
+        let plain = text
+            .bytes()
+            .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+        (plain && text.len() == ID_CHARS)
+            .then_some(Self(text))
+            .ok_or(NotAnId)
+    }
+}
+
+impl Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Session,
+    Job,
+    /// A pane that a person opened and let the agent use. It has no host.
+    Pane,
+}
+
+impl Kind {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Session => "session",
+            Self::Job => "job",
+            Self::Pane => "pane",
+        }
+    }
+}
+
+/// What is fixed when a session starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub(crate) id: SessionId,
+    pub(crate) kind: Kind,
+    pub(crate) name: Option<String>,
+    pub(crate) host: Option<String>,
+    pub(crate) profile: String,
+    pub(crate) confined: bool,
+    pub(crate) shell: Shell,
+    pub(crate) created_at: Moment,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    /// Before the first prompt: ssh is connecting, or rc files are running.
+    #[default]
+    Starting,
+    Prompt,
+    Running,
+    Ended,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub(crate) phase: Phase,
+    pub(crate) cwd: Option<String>,
+    /// The current command, or else the last.
+    pub(crate) run: Option<Run>,
+    /// The ends of the logs, by [`super::Stream`].
+    pub(crate) ends: [u64; 2],
+    /// The end of the last text in the log that is neither prompt nor echo.
+    pub(crate) output_end: u64,
+    /// Set while a program waits for input; each new wait has a higher number.
+    pub(crate) waiting: Option<u64>,
+    /// Whether that wait is for a password.
+    pub(crate) secret: bool,
+    pub(crate) foreground: Option<String>,
+    /// Whether the program asked for the application form of the arrow keys.
+    pub(crate) application_keys: bool,
+    pub(crate) pane: Option<Pane>,
+    /// The shell's own, once it has ended.
+    pub(crate) exit_code: Option<i32>,
+    /// Whether it was ended on request, or lost its host.
+    pub(crate) killed: bool,
+    /// Why ssh or the far side gave up.
+    pub(crate) failure: Option<Error>,
+    pub(crate) used_at: Moment,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Run {
+    /// Counts the session's commands, from 1.
+    pub(crate) number: u64,
+    /// The start of its text. None for a person's command.
+    pub(crate) command: Option<String>,
+    pub(crate) label: Label,
+    pub(crate) deadline: Option<Moment>,
+    /// Where its output starts and ends in the log, once known.
+    pub(crate) start: Option<u64>,
+    pub(crate) end: Option<u64>,
+    /// [`Status::output_end`] as it was when this command started.
+    pub(crate) earlier_output_end: u64,
+    pub(crate) finished: bool,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) timed_out: bool,
+    /// Anything unusual about how it ran.
+    pub(crate) note: Option<String>,
+}
+
+/// Ties a command to its audit record and its span, also for a later server.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Label {
+    pub(crate) audit_id: Option<String>,
+    pub(crate) traceparent: Option<String>,
+}
+
+/// Pane numbers start again with each WezTerm, so one means nothing without its socket.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Pane {
+    pub(crate) id: u64,
+    pub(crate) socket: PathBuf,
+}
+
+/// The `status` of the contract.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Standing {
+    #[default]
+    Idle,
+    Running,
+    WaitingInput,
+    Finished,
+    TimedOut,
+    Ended,
+}
+
+impl Standing {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Running => "running",
+            Self::WaitingInput => "waiting_input",
+            Self::Finished => "finished",
+            Self::TimedOut => "timed_out",
+            Self::Ended => "ended",
+        }
+    }
+}
+
+impl Run {
+    /// What a finished command came to.
+    pub(crate) fn outcome(&self) -> (Standing, Option<i32>) {
+        /// As timeout(1) has it.
+        const TIMED_OUT_CODE: i32 = 124;
+        if self.timed_out {
+            (Standing::TimedOut, Some(TIMED_OUT_CODE))
+        } else {
+            (Standing::Finished, self.exit_code)
+        }
+    }
+}
+
+impl Status {
+    pub(crate) fn is_ended(&self) -> bool {
+        self.phase == Phase::Ended
+    }
+
+    /// The command that has not finished yet.
+    pub(crate) fn current(&self) -> Option<&Run> {
+        self.run
+            .as_ref()
+            .filter(|run| !run.finished && !self.is_ended())
+    }
+
+    pub(crate) fn run_number(&self) -> u64 {
+        self.run.as_ref().map_or(0, |run| run.number)
+    }
+
+    /// Whether no output lies past `cursors`, prompts and echo aside.
+    pub(crate) fn is_read(&self, kind: Kind, cursors: [u64; 2]) -> bool {
+        let stdout_end = if kind == Kind::Job {
+            self.ends[0]
+        } else {
+            self.output_end
+        };
+        cursors[0] >= stdout_end && cursors[1] >= self.ends[1]
+    }
+
+    /// Why the session can take no command now.
+    pub(crate) fn busy(&self) -> Error {
+        let run = self.run.as_ref();
+        let program = self
+            .foreground
+            .as_deref()
+            .map_or("a command".into(), excerpt);
+        Code::Busy.because(match run.and_then(|run| run.command.as_deref()) {
+            _ if self.phase == Phase::Starting => format!(
+                "the session is still starting, with {program} in the foreground. Only the person can answer a question there, in the pane (focus_ui); read_output with wait_s waits for that"
+            ),
+            Some(command) => format!(
+                "{program} is in the foreground, from `{}`. Wait with read_output and wait_s, talk to it with send_input (C-c stops it), or use another session",
+                excerpt(command)
+            ),
+            None => format!("the person is running {program} in this session. Wait with read_output and wait_s, or use another session"),
+        })
+    }
+
+    /// The status and exit code that results show.
+    pub(crate) fn standing(&self, kind: Kind) -> (Standing, Option<i32>) {
+        match &self.run {
+            Some(run) if run.finished && kind == Kind::Job && !self.killed => run.outcome(),
+            _ if self.is_ended() => (Standing::Ended, self.exit_code),
+            _ if self.waiting.is_some() => (Standing::WaitingInput, None),
+            Some(run) if run.finished => run.outcome(),
+            Some(_) => (Standing::Running, None),
+            None => (Standing::Idle, None),
+        }
+    }
+}

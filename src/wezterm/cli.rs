@@ -1,0 +1,239 @@
+//! The calls of `wezterm cli`, each with a deadline.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::Pid;
+use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tracing::Instrument;
+
+use crate::environment::{command_path, find_program};
+use crate::error::{Code, Error};
+use crate::state::{Pane, connect_socket};
+use crate::text::{clip, inert};
+
+/// A call takes some 15 ms. Against a frozen WezTerm it would never return.
+const DEADLINE: Duration = Duration::from_secs(3);
+const MAX_COMPLAINT_CHARS: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CliError {
+    #[error("the `wezterm` program is not on PATH")]
+    Missing,
+    #[error("WezTerm has quit, or was restarted")]
+    Gone,
+    #[error("WezTerm did not answer within 3 s")]
+    Silent,
+    #[error("`wezterm cli` failed: {0}")]
+    Failed(String),
+    #[error("could not run `wezterm cli`: {0}")]
+    Io(#[from] io::Error),
+}
+
+impl From<CliError> for Error {
+    fn from(error: CliError) -> Self {
+        Code::WeztermUnavailable.because(format!(
+            "{error}. Check WezTerm, or run `mcp-wezterm doctor`"
+        ))
+    }
+}
+
+/// One run of WezTerm. Pane numbers mean something only within it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Instance {
+    pub(crate) socket: PathBuf,
+    pid: Option<Pid>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Listed {
+    pub(super) window_id: u64,
+    pub(crate) pane_id: u64,
+    pub(crate) title: String,
+    pub(crate) tab_title: String,
+    /// A `file://` URL.
+    pub(crate) cwd: Option<String>,
+    pub(crate) size: ListedSize,
+    pub(crate) cursor_x: usize,
+    pub(crate) cursor_y: usize,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ListedSize {
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+}
+
+pub(super) enum Place {
+    Window(u64),
+    /// In this workspace, else the default one.
+    NewWindow(Option<String>),
+}
+
+impl Instance {
+    /// None unless something listens there.
+    pub(crate) fn at(socket: PathBuf) -> Option<Self> {
+        let connection = connect_socket(&socket).ok()?;
+        let pid = rustix::net::sockopt::socket_peercred(connection)
+            .ok()
+            .map(|peer| peer.pid);
+        Some(Self { socket, pid })
+    }
+
+    pub(crate) fn of(pane: &Pane) -> Result<Self, CliError> {
+        Self::at(pane.socket.clone()).ok_or(CliError::Gone)
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        Self::at(self.socket.clone()).as_ref() == Some(self)
+    }
+
+    async fn call(
+        &self,
+        verb: &str,
+        arguments: &[impl AsRef<OsStr>],
+        input: &str,
+    ) -> Result<String, CliError> {
+        let path = command_path().await;
+        let mut cli = Command::new(find_program("wezterm", path).ok_or(CliError::Missing)?);
+        cli.args(["cli", "--no-auto-start", verb]).args(arguments);
+        cli.env("WEZTERM_UNIX_SOCKET", &self.socket)
+            .env("PATH", path)
+            .env_remove("WEZTERM_PANE");
+        cli.stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        let run = async {
+            let mut child = cli.spawn()?;
+            if let Some(mut stdin) = child.stdin.take() {
+                // A call that fails early does not read, and says why on stderr.
+                let _ = stdin.write_all(input.as_bytes()).await;
+            }
+            child.wait_with_output().await
+        };
+        let span = tracing::info_span!(
+            "wezterm",
+            otel.name = format!("wezterm {verb}"),
+            otel.status_code = tracing::field::Empty
+        );
+        let output = tokio::time::timeout(DEADLINE, run)
+            .instrument(span.clone())
+            .await;
+        if !matches!(&output, Ok(Ok(output)) if output.status.success()) {
+            span.record("otel.status_code", "ERROR");
+        }
+        let output = output.map_err(|_| CliError::Silent)??;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            // The line starts with a time and the logger's name.
+            let complaint = said.trim().rsplit(" > ").next().unwrap_or_default();
+            return Err(CliError::Failed(inert(&clip(
+                complaint,
+                MAX_COMPLAINT_CHARS,
+            ))));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    async fn on_pane(
+        &self,
+        verb: &str,
+        pane: u64,
+        arguments: &[&str],
+        input: &str,
+    ) -> Result<String, CliError> {
+        if !self.is_running() {
+            return Err(CliError::Gone);
+        }
+        self.call(
+            verb,
+            &[&["--pane-id", &pane.to_string()], arguments].concat(),
+            input,
+        )
+        .await
+    }
+
+    pub(crate) async fn list(&self) -> Result<Vec<Listed>, CliError> {
+        let json = self.call("list", &["--format", "json"], "").await?;
+        serde_json::from_str(&json)
+            .map_err(|cause| CliError::Failed(format!("its listing is unreadable: {cause}")))
+    }
+
+    /// The GUI shows one workspace only, so a window in another would be invisible.
+    pub(super) async fn shown_workspace(&self) -> Option<String> {
+        let json = self
+            .call("list-clients", &["--format", "json"], "")
+            .await
+            .ok()?;
+        let clients: Vec<serde_json::Value> = serde_json::from_str(&json).ok()?;
+        let gui = clients
+            .iter()
+            .find(|client| client["focused_pane_id"].is_u64())?;
+        gui["workspace"]
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .map(String::from)
+    }
+
+    /// Succeeds even when `program` cannot be run, so the caller has to wait to hear from that.
+    pub(super) async fn spawn(&self, place: Place, program: &[OsString]) -> Result<u64, CliError> {
+        // The default domain may be a remote one.
+        let mut arguments = vec!["--domain-name=local".to_owned(), "--cwd=/".into()];
+        match place {
+            Place::Window(id) => arguments.push(format!("--window-id={id}")),
+            Place::NewWindow(workspace) => {
+                arguments.push("--new-window".into());
+                arguments.extend(workspace.map(|name| format!("--workspace={name}")));
+            }
+        }
+        let arguments = arguments
+            .into_iter()
+            .chain(["--".into()])
+            .map(OsString::from);
+        let printed = self
+            .call(
+                "spawn",
+                &arguments.chain(program.iter().cloned()).collect::<Vec<_>>(),
+                "",
+            )
+            .await?;
+        printed
+            .trim()
+            .parse()
+            .map_err(|_| CliError::Failed("it printed no pane number".into()))
+    }
+
+    pub(super) async fn set_title(&self, pane: u64, title: &str) -> Result<(), CliError> {
+        self.on_pane("set-tab-title", pane, &["--", title], "")
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn activate(&self, pane: u64) -> Result<(), CliError> {
+        self.on_pane("activate-pane", pane, &[], "").await.map(drop)
+    }
+
+    pub(crate) async fn kill(&self, pane: u64) -> Result<(), CliError> {
+        self.on_pane("kill-pane", pane, &[], "").await.map(drop)
+    }
+
+    /// The screen, and up to `history` lines above it.
+    pub(crate) async fn text(&self, pane: u64, history: usize) -> Result<String, CliError> {
+        self.on_pane("get-text", pane, &[&format!("--start-line=-{history}")], "")
+            .await
+    }
+
+    pub(crate) async fn type_text(&self, pane: u64, text: &str) -> Result<(), CliError> {
+        self.on_pane("send-text", pane, &["--no-paste"], text)
+            .await
+            .map(drop)
+    }
+}

@@ -1,0 +1,85 @@
+//! Finding a running WezTerm, and starting one.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::time::{Instant, sleep};
+
+use crate::environment::{command_path, find_program, for_hosts, has_display, variable};
+use crate::error::{Code, Result};
+
+const START_PATIENCE: Duration = Duration::from_secs(10);
+const RECHECK: Duration = Duration::from_millis(25);
+
+/// Where a WezTerm may listen, best first: the named socket, the newest GUI, then a mux server.
+/// Clients often strip the variables by which `wezterm cli` would find one.
+pub(super) fn sockets(home: &Path) -> Vec<PathBuf> {
+    let usual_runtime = || format!("/run/user/{}", rustix::process::getuid().as_raw()).into();
+    let runtime = PathBuf::from(variable("XDG_RUNTIME_DIR").unwrap_or_else(usual_runtime));
+    let folders = [runtime.join("wezterm"), home.join(".local/share/wezterm")];
+    let entries = folders
+        .iter()
+        .filter_map(|folder| folder.read_dir().ok())
+        .flatten()
+        .flatten();
+    let mut found: Vec<_> = entries
+        .filter(|entry| {
+            entry.file_name() == "sock"
+                || entry.file_name().to_string_lossy().starts_with("gui-sock-")
+        })
+        .collect();
+    found.sort_by_cached_key(|entry| {
+        (
+            entry.file_name() == "sock",
+            Reverse(entry.metadata().and_then(|m| m.modified()).ok()),
+        )
+    });
+    let named = variable("WEZTERM_UNIX_SOCKET").map(PathBuf::from);
+    named
+        .into_iter()
+        .chain(found.iter().map(|entry| entry.path()))
+        .collect()
+}
+
+/// Starts the GUI where there is a display, else a mux server for `wezterm connect unix`.
+pub(super) async fn start(is_running: impl Fn() -> bool) -> Result<()> {
+    let path = command_path().await;
+    let gui = find_program("wezterm-gui", path)
+        .filter(|_| has_display())
+        .map(|program| (program, "start"));
+    let headless =
+        || find_program("wezterm-mux-server", path).map(|program| (program, "--daemonize"));
+    let failed = |cause: String| {
+        Code::WeztermUnavailable.because(format!(
+            "BACKEND is wezterm, and {cause}. Start WezTerm, or set BACKEND: auto"
+        ))
+    };
+    let (program, argument) = gui
+        .or_else(headless)
+        .ok_or_else(|| failed("no WezTerm is running or can be started".into()))?;
+    Command::new(&program)
+        .arg(argument)
+        .env_clear()
+        .envs(for_hosts(path))
+        .env_remove("WEZTERM_UNIX_SOCKET")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .map_err(|cause| failed(format!("{} did not start: {cause}", program.display())))?;
+    let until = Instant::now() + START_PATIENCE;
+    while !is_running() {
+        if Instant::now() > until {
+            return Err(failed(format!(
+                "{} did not come up within 10 s",
+                program.display()
+            )));
+        }
+        sleep(RECHECK).await;
+    }
+    Ok(())
+}
