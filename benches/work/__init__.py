@@ -1,0 +1,1 @@
+"""The benchmarks. Each takes a lab and yields rows of the table."""
