@@ -11,7 +11,7 @@ ALLOWLIST: [
   "pwd", "echo", "printf", "head", "tail", "wc", "sort", "uniq", "cut", "tr", "diff",
   "find", "stat", "file", "which", "basename", "dirname", "realpath",
   "date", "whoami", "id", "uname", "hostname", "ps", "free", "uptime",
-  "seq", "sleep", "true", "false", "test",
+  "seq", "sleep", "true", "false", "test", "[",
 ]
 
 # Never runs, in any profile, whatever a person answers.

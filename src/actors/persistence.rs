@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::Instant;
-use tracing::{Instrument, Span};
+use tracing::Instrument;
 
 use super::address::{Address, Alarm, Letter, Reply, blocking};
 use crate::error::{Error, Result};
@@ -20,7 +20,7 @@ const RETRY_TIME: Duration = Duration::from_secs(5);
 pub(super) struct PersistenceHandle(pub(super) Address<Message>);
 
 pub(super) enum Message {
-    Change(SessionId, Option<Box<Saved>>),
+    Change(SessionId, Option<Box<Saved>>, Option<String>),
     Cursors(SessionId, Reply<[u64; 2]>),
     Audit(Record, Option<Reply<()>>),
     Flush(Option<Reply<()>>),
@@ -28,15 +28,17 @@ pub(super) enum Message {
 }
 
 impl PersistenceHandle {
-    pub(super) fn save(&self, saved: Saved) {
+    /// `cause` is the traceparent under which the snapshot is traced.
+    pub(super) fn save(&self, saved: Saved, cause: Option<String>) {
         self.0.tell(Message::Change(
             saved.about.id.clone(),
             Some(Box::new(saved)),
+            cause,
         ));
     }
 
     pub(super) fn forget(&self, id: SessionId) {
-        self.0.tell(Message::Change(id, None));
+        self.0.tell(Message::Change(id, None, None));
     }
 
     pub(super) async fn cursors(&self, id: SessionId) -> Result<[u64; 2]> {
@@ -68,7 +70,7 @@ pub(super) struct PersistenceActor {
 #[derive(Default)]
 pub(super) struct Pending {
     changes: Changes,
-    /// The trace of the call that made the first of them.
+    /// The trace of the command that made the first of them.
     cause: Option<String>,
     flushes: Vec<Reply<()>>,
     /// What is being written now, and who waits for it.
@@ -99,12 +101,9 @@ impl Actor for PersistenceActor {
         pending: &mut Pending,
     ) -> Result<(), ActorProcessingErr> {
         match letter.open() {
-            Message::Change(id, saved) => {
+            Message::Change(id, saved, cause) => {
                 pending.changes.insert(id, saved.map(|saved| *saved));
-                pending.cause = pending
-                    .cause
-                    .take()
-                    .or_else(|| telemetry::traceparent(&Span::current()));
+                pending.cause = pending.cause.take().or(cause);
                 self.flush_in(GATHER_TIME, pending);
             }
             Message::Cursors(id, reply) => self.look_up(id, reply, pending),

@@ -56,7 +56,7 @@ impl Route {
             ssh.arg("-F").arg(config);
         }
         ssh.args(match role {
-            Role::Session => ["-tt", "-oControlMaster=yes"].as_slice(),
+            Role::Session => ["-tt", "-oControlMaster=yes", "-oLogLevel=INFO"].as_slice(),
             Role::Master => &["-T", "-oControlMaster=yes", "-oBatchMode=yes"],
             Role::Channel => &["-T", "-oControlMaster=no", "-oBatchMode=yes"],
         });
@@ -84,7 +84,7 @@ impl Route {
         let reason = if last.is_empty() {
             "ssh gave no reason".into()
         } else {
-            inert(&clip(&last, MAX_REASON_CHARS))
+            inert(&clip(last.trim_end_matches('.'), MAX_REASON_CHARS))
         };
         let advice = if said.contains("Permission denied") || said.contains("Host key verification")
         {

@@ -3,10 +3,7 @@
 
 # Prints the processes whose environment has the entry $1. That finds daemons too, where there is a /proc.
 marked() {
-    for file in $(grep -lF -- "$1" /proc/[0-9]*/environ 2>/dev/null); do
-        file=${file#/proc/}
-        echo "${file%/*}"
-    done
+    grep -lF -- "$1" /proc/[0-9]*/environ 2>/dev/null | cut -d / -f 3
 }
 
 # Prints field $2 of the process $1, counting from its state: 3 is its group, 6 its terminal's foreground group.
@@ -33,11 +30,12 @@ end_marked() {
     signal_marked KILL "$1" "$2"
 }
 
-# Stops the current command, marked $1, of the interactive shell $2. URG makes the shell drop the rest of it.
+# Stops the current command, marked $1, of the interactive shell $2, in the way that the host does locally.
 stop_command() {
-    kill -s URG "$2"
     front=$(stat_field "$2" 6)
-    if [ "${front:-$2}" = "$2" ]; then kill -s INT "$2"; else kill -s TERM -- "-$front"; fi
+    kill -s INT "$2"
+    kill -s URG "$2"
+    [ "${front:-$2}" = "$2" ] || kill -s TERM -- "-$front"
     end_marked "$1" "$2"
     [ "${front:-$2}" = "$2" ] || kill -s KILL -- "-$front"
 }

@@ -193,10 +193,18 @@ impl SessionActor {
     pub(super) fn save(&self, cursors: [u64; 2], session: &mut Session) {
         if session.is_known {
             session.observer.saved = Some(cursors);
-            self.gate.persistence.save(Saved {
-                about: self.about.clone(),
-                cursors,
-            });
+            let cause = session
+                .status
+                .run
+                .as_ref()
+                .and_then(|run| run.label.traceparent.clone());
+            self.gate.persistence.save(
+                Saved {
+                    about: self.about.clone(),
+                    cursors,
+                },
+                cause,
+            );
         }
     }
 

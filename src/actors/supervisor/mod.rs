@@ -409,7 +409,7 @@ impl Supervisor {
         }
         for (id, correction) in survey.corrections.into_iter().filter(|(id, _)| !is_own(id)) {
             match correction {
-                Some(saved) => self.gate.persistence.save(saved),
+                Some(saved) => self.gate.persistence.save(saved, None),
                 None => self.gate.persistence.forget(id),
             }
         }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2034,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154,SC2178
 # Tells the host where commands start and end, and keeps unjudged keys from the line editor.
 # src/host/marks.rs lists the marks. `builtin` and /dev/tty are used throughout, since commands
 # may define functions of any name and redirect the shell's streams.
@@ -31,26 +31,51 @@ __mw_start() {
 
 # Ends the agent's command with the status $1.
 __mw_end() {
-    __mw_running=''
-    # As in a script, `set -e` lasts as long as its command.
-    builtin set +e
+    __mw_settle
     __mw_escape "${PWD-}"
     __mw_mark D "$1;$__mw_safe"
     __mw_install
     builtin return "$1"
 }
 
-# Drops the rest of the command, as C-c would.
+# Drops the rest of a command that has trapped or ignored the host's interrupt.
 __mw_abandon() {
     builtin trap - INT
     builtin kill -INT $$
 }
 
-# Under `set -e` a failure ends the command, where it would have ended the shell.
+# Under `set -e` a failure ends the command, where it would have ended the shell: the ERR trap
+# returns from one function or file after another. This says whether it is to return, with $1.
 __mw_failed() {
-    [[ $- == *e* && $__mw_running && $BASH_SUBSHELL == 0 ]] || builtin return 0
-    __mw_end "$1" || :
-    __mw_abandon
+    [[ $- != *e* || ! $__mw_running || $BASH_SUBSHELL != 0 ]] || { __mw_failure=$1 && builtin set +e; }
+    [[ $__mw_failure && ${#FUNCNAME[@]} -gt 1 ]]
+}
+
+# The host calls this before a command that may use `set -e`. The trap is not there all the time,
+# because bash never runs an ERR trap again once a timeout has interrupted one.
+__mw_arm() {
+    builtin local status=$1 persons_trap=$2
+    [[ ! $persons_trap ]] || builtin return "$status"
+    builtin set -E
+    __mw_armed=1
+    builtin trap '{ ! __mw_failed $? || builtin return "$__mw_failure"; } 2>/dev/null' ERR
+    builtin return "$status"
+}
+
+# The host calls this before a command in whose output job control would announce jobs.
+__mw_quiet() {
+    builtin local status=$?
+    [[ $- != *m* ]] || { __mw_monitor=1 && builtin set +m; }
+    builtin return "$status"
+}
+
+__mw_settle() {
+    __mw_running='' __mw_failure=''
+    # As in a script, `set -e` lasts as long as its command.
+    builtin set +e
+    [[ ! $__mw_armed ]] || builtin trap - ERR
+    [[ ! $__mw_monitor ]] || builtin set -m
+    __mw_armed='' __mw_monitor=''
 }
 
 # Reads the terminal until the host sends the secret. Whatever came before that is input which the
@@ -91,28 +116,24 @@ __mw_install() {
     [[ ${PS0-} == *'${__mw_began'* ]] || PS0+='${__mw_began-}'
     builtin export -n PROMPT_COMMAND __mw_ready __mw_began
 
-    # Sourced at the top level: inside a function, `declare` would be local.
-    builtin local source='\builtin . "$__mw_file"'
+    # Sourced at the top level: inside a function, `declare` would be local. Through a descriptor,
+    # since every error message names the file.
+    builtin local source='\builtin . /dev/fd/216 216<"$__mw_file"'
     [[ $__mw_file ]] || source='\builtin . /dev/fd/216 216<<<"$__mw_text"'
     [[ $- != *x* ]] || source="{ $source 2>&217 217>&-; } 217>&2 2>/dev/null"
     __mw_run="{ __mw_start && :; } 2>/dev/null; $source; { __mw_end \$? && :; } 2>/dev/null"
-    builtin trap '{ [[ ! $__mw_running ]] || __mw_abandon; } 2>/dev/null' URG
+    builtin trap '{ [[ ${BASH_SOURCE[*]-} != */dev/fd/216 ]] || __mw_abandon; } 2>/dev/null' URG
 }
 
 __mw_prompt() {
     builtin local status=${1-$?}
-    __mw_running=''
-    builtin set +e
+    __mw_settle
     __mw_install
     __mw_guard "$status"
 }
 
 builtin readonly -f __mw_mark __mw_escape __mw_start __mw_end __mw_abandon __mw_failed __mw_guard \
-    __mw_install __mw_prompt
-__mw_running=''
+    __mw_arm __mw_quiet __mw_settle __mw_install __mw_prompt
+__mw_running='' __mw_failure='' __mw_armed='' __mw_monitor=''
 builtin unset TMOUT 2>/dev/null
-if [[ ! $(builtin trap -p ERR) ]]; then
-    builtin trap '{ __mw_failed $?; } 2>/dev/null' ERR
-    builtin set -E
-fi
 __mw_install

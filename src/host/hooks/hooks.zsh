@@ -13,12 +13,13 @@ __mw_escape() {
 __mw_start() {
     builtin local code=$?
     __mw_running=1
-    # With job control, zsh would announce each background job in the command's output.
-    if [[ -o monitor && "$(<$__mw_file) " == *[^\&\>\<\|]\&[^\&\>]* ]]; then
-        __mw_monitor=1
-        builtin unsetopt monitor
-    fi
     __mw_mark S
+    builtin return $code
+}
+
+__mw_quiet() {
+    builtin local code=$?
+    [[ ! -o monitor ]] || { __mw_monitor=1 && builtin unsetopt monitor; }
     builtin return $code
 }
 
@@ -76,7 +77,7 @@ __mw_ready() {
 __mw_install() {
     builtin unset HISTFILE TMOUT
     builtin setopt histignorespace nonotify
-    __mw_run='{ __mw_start && :; } 2>/dev/null; { \builtin . "$__mw_file"; } always { { __mw_end $? && :; } 2>/dev/null; }'
+    __mw_run='{ __mw_start && :; } 2>/dev/null; { \builtin . /dev/fd/$__mw_fd; } always { { __mw_end $? && :; } 2>/dev/null; }'
     builtin trap '{ [[ -z $__mw_running ]] || __mw_abandon; } 2>/dev/null' URG
     () {
         builtin emulate -L zsh
@@ -100,6 +101,7 @@ __mw_prompt() {
 }
 
 __mw_running='' __mw_monitor='' __mw_guarded=''
+exec {__mw_fd}<$__mw_file
 builtin zmodload zsh/zle zsh/zleparameter
 builtin autoload -Uz add-zle-hook-widget
 add-zle-hook-widget line-init __mw_ready

@@ -11,6 +11,7 @@ use rustix::process::Pid;
 
 use super::Session;
 use super::hush::Hush;
+use super::trigger::{self, Jobs};
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::host::marks::Mark;
@@ -21,8 +22,6 @@ use crate::ssh::script;
 use crate::state::{Phase, Run};
 use crate::text::{clip, inert_lines};
 
-/// The only text of the agent's that passes through the line editor.
-const TRIGGER: &str = r#" \builtin eval "$__mw_run""#;
 /// A prompt whose end is not marked (`exec 2>/dev/null` hides it) counts as drawn after this long,
 /// and after the shorter time once that has happened.
 const DRAW_PATIENCE: Duration = Duration::from_secs(1);
@@ -82,6 +81,14 @@ impl Dialogue {
     }
 }
 
+/// The shell's own `[1]+  Done  …`, which goes with the prompt.
+fn is_job_notice(text: &[u8]) -> bool {
+    let mut lines = text
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(|line| line.ends_with(b"\n"));
+    lines.all(|line| matches!(line.trim_ascii(), [] | [b'[', b'0'..=b'9', b']', ..]))
+}
+
 impl Session {
     pub(super) fn on_token(&mut self, token: Token<'_>) {
         if let Some(mark) = Mark::find(token, &self.shell.secret) {
@@ -108,7 +115,7 @@ impl Session {
                 Stage::Prompt => {
                     self.dialogue.has_background && (ends_line || !self.keys.at_prompt())
                 }
-                _ => self.dialogue.has_background && ends_line,
+                _ => self.dialogue.has_background && ends_line && !is_job_notice(text),
             };
         }
         self.terminal.show(token);
@@ -222,10 +229,29 @@ impl Session {
     }
 
     fn trigger(&mut self) {
-        self.type_hushed(TRIGGER);
+        self.note_earlier();
+        let text = self
+            .dialogue
+            .queued
+            .as_ref()
+            .map_or("", |order| &order.command);
+        let jobs = match self.dialogue.earlier.is_empty() {
+            _ if self.shell.is_remote() => Jobs::Remote,
+            true => Jobs::None,
+            false => Jobs::Some,
+        };
+        self.type_hushed(&trigger::line(text, self.shell.spec.about.shell, jobs));
         self.dialogue
             .enter(Stage::Triggered, Some(TRIGGER_PATIENCE));
-        self.dialogue.earlier = self.shell.offspring();
+    }
+
+    /// This has to come before the command can start, or its own processes would be among them.
+    fn note_earlier(&mut self) {
+        self.dialogue.earlier = if self.dialogue.has_background {
+            self.shell.offspring()
+        } else {
+            Vec::new()
+        };
     }
 
     /// Types a line of the host's own, and keeps its echo off the screen.
@@ -262,7 +288,6 @@ impl Session {
             ..Run::default()
         });
         self.status.used_at = Moment::now();
-        self.dialogue.earlier = self.shell.offspring();
         self.terminal.capture.cleaner.seal();
         self.begin_run();
     }

@@ -8,6 +8,7 @@ mod sampler;
 mod shell;
 mod stop;
 mod terminal;
+mod trigger;
 
 use std::io;
 use std::os::fd::AsFd;

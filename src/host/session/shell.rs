@@ -97,7 +97,10 @@ impl Shell {
     fn write_files(&mut self) -> io::Result<PathBuf> {
         let folder = self.spec.folder.shell();
         fs::create_dir_all(&folder)?;
-        self.command_file = Some(File::create(folder.join("command"))?);
+        // When the shell is started again, a command may be waiting in the file.
+        if self.command_file.is_none() {
+            self.command_file = Some(File::create(folder.join("command"))?);
+        }
         fs::write(
             self.hooks_file(),
             self.hooks(&folder.join("command").to_string_lossy()),

@@ -15,6 +15,12 @@ const REMOTE_STOP_TIME: Duration = Duration::from_secs(2);
 const INTERRUPTED: i32 = 128 + libc::SIGINT;
 /// ssh's own exit code for a failure, which a shell may use too.
 const SSH_ERROR: i32 = 255;
+const LINK_TROUBLE: [&str; 4] = [
+    "closed by remote host",
+    "Read from remote host",
+    "Broken pipe",
+    "not responding",
+];
 const LAST_WORDS_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,11 +61,10 @@ impl Session {
             self.shell.stop_remote(false);
             Escalation::after(REMOTE_STOP_TIME)
         } else {
-            // URG makes the hooks drop the rest of the command, whatever it traps; INT ends a builtin.
+            // INT makes the shell drop the rest of the command. If that traps INT, URG has the hooks do it.
             let victims = self.victims(Scope::Command);
-            let _ = rustix::process::kill_process(self.shell.pid, Signal::URG);
-            if self.terminal.foreground_group() == Some(self.shell.pid) {
-                processes::signal(&[self.shell.pid], Signal::INT);
+            for signal in [Signal::INT, Signal::URG] {
+                processes::signal(&[self.shell.pid], signal);
             }
             Escalation::begin(&victims)
         };
@@ -256,8 +261,13 @@ impl Session {
         if self.dialogue.stage == Stage::Starting {
             return Some(route.failure("could not start the session", &said));
         }
-        let mut last = said.lines().rev().filter(|line| !line.is_empty()).take(2);
-        let proper_exit = last.any(|line| matches!(line, "exit" | "logout"));
+        let mut last = said.lines().rev().filter(|line| !line.is_empty());
+        let proper_exit = last
+            .next()
+            .is_some_and(|line| line.contains("Connection to ") && line.ends_with(" closed."))
+            && last
+                .next()
+                .is_none_or(|line| !LINK_TROUBLE.iter().any(|sign| line.contains(sign)));
         (code == Some(SSH_ERROR) && !proper_exit)
             .then(|| route.failure("the link dropped, which ended the session", &said))
     }

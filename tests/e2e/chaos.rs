@@ -1,0 +1,133 @@
+//! Sessions print numbered lines while servers, viewers and actors are killed at random.
+//! `CHAOS_ROUNDS` and `CHAOS_SEED` choose a longer or another run.
+#![cfg(debug_assertions)]
+
+use crate::support::pty::Terminal;
+use crate::support::*;
+
+const SESSIONS: usize = 20;
+const PRINTER: &str = "i=0; until [ -e stop ]; do for j in 1 2 3 4 5; do echo \"<$((i += 1))>\"; done; sleep 0.1; done; echo \"total $i\"; (exit 9)";
+
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % bound
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// What the agent has been given of one session, by offset: a repeat must agree, and a gap fails.
+#[derive(Default)]
+struct Transcript(String);
+
+impl Transcript {
+    /// None while the session's actor is down, or its host has not noticed the last server's death.
+    fn read(&mut self, server: &Server, id: &str, arguments: Value) -> Option<Value> {
+        let page = match server.outcome(server.session(id).begin("read_output", arguments)) {
+            Err(error) if error.starts_with("internal: ") || error.starts_with("busy: ") => {
+                return None;
+            }
+            page => page.unwrap(),
+        };
+        let (start, new) = (
+            page["start_cursor"].as_u64().unwrap() as usize,
+            text(&page["stdout"]),
+        );
+        assert!(
+            start <= self.0.len(),
+            "{id} skipped from {} to {start}",
+            self.0.len()
+        );
+        let known = (self.0.len() - start).min(new.len());
+        assert_eq!(self.0[start..start + known], new[..known]);
+        self.0 += &new[known..];
+        Some(page)
+    }
+}
+
+#[test]
+fn no_line_or_session_is_lost() {
+    let (rounds, seed) = (setting("CHAOS_ROUNDS", 25), setting("CHAOS_SEED", 1));
+    let mut world = World::new();
+    world.set("LOG_FILE", world.home.join("log"));
+    let quiet_server = || {
+        Server::spawn(world.command(BINARY).stderr(std::process::Stdio::null()))
+            .initialized(json!({}))
+    };
+    let (mut server, mut dice, mut viewers, mut failures) =
+        (quiet_server(), Dice(seed), Vec::new(), 0);
+    let mut sessions: Vec<_> = (0..SESSIONS)
+        .map(|_| {
+            (
+                server.start(json!({ "profile": "free" })).id,
+                Transcript::default(),
+            )
+        })
+        .collect();
+    for (id, _) in &sessions {
+        server
+            .session(id)
+            .call("send_input", json!({ "data": format!("{PRINTER}\n") }));
+    }
+    for _ in 0..rounds {
+        for _ in 0..SESSIONS / 2 {
+            let (id, transcript) = &mut sessions[dice.below(SESSIONS)];
+            transcript.read(
+                &server,
+                id,
+                json!({ "max_bytes": 1 + dice.below(3000), "wait_s": 0.01 }),
+            );
+        }
+        let victim = &sessions[dice.below(SESSIONS)].0;
+        // More failures than this would rightly make the server give up.
+        match if failures < 5 { dice.below(6) } else { 0 } {
+            0 | 1 => {
+                // Killed with a read under way, whose result is lost.
+                server.session(victim).begin("read_output", json!({}));
+                drop(server);
+                (server, failures) = (quiet_server(), 0);
+            }
+            2 => viewers.push(Terminal::attach(&world, victim)),
+            3 if !viewers.is_empty() => drop(viewers.swap_remove(dice.below(viewers.len()))),
+            _ => {
+                let actor = ["policy", "confirm", "persistence", victim][dice.below(4)];
+                let _ = server.outcome(server.begin(&format!("test/fail/{actor}"), json!({})));
+                failures += 1;
+            }
+        }
+    }
+    world.write("stop", "");
+    let mut lines = 0;
+    for (id, transcript) in &mut sessions {
+        let is_done = |page: &Value| page["status"] != "running" && page["more"] == false;
+        let last = until("all is read", || {
+            transcript
+                .read(&server, id, json!({ "max_bytes": 1 << 20 }))
+                .filter(is_done)
+        });
+        assert_has!(last, "status": "finished", "exit_code": 9);
+        let total: u32 = transcript
+            .0
+            .rsplit_once("\ntotal ")
+            .unwrap()
+            .1
+            .lines()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
+        let expected: String = (1..=total).map(|n| format!("<{n}>\n")).collect();
+        assert!(transcript.0.contains(&expected), "{id} lacks lines");
+        lines += total;
+    }
+    assert_eq!(server.list().len(), SESSIONS);
+    println!("{rounds} rounds with seed {seed}: {lines} lines, none missing");
+}

@@ -1,0 +1,137 @@
+//! The subcommands, as a person runs them.
+
+use crate::support::pty::Terminal;
+use crate::support::*;
+
+#[test]
+fn exec_passes_on_streams_and_code_with_the_built_in_configuration() {
+    let mut world = World::new();
+    world.env.remove("CONFIG");
+    // The working folder is the agent's to write, so its config.yaml must count for nothing.
+    world.write("config.yaml", "ALLOWLIST: [touch]");
+    let ran = world.cli(&["exec", "seq 100000; ls missing"]);
+    assert!(ran.code == 2 && ran.stdout == numbers(100_000) && ran.stderr.contains("missing"));
+    assert_eq!(
+        world.cli(&["exec", "echo", "-n", "a  b", "$HOME"]).stdout,
+        "a  b $HOME"
+    );
+    let refused = world.cli(&["exec", "touch x"]);
+    assert!(refused.code == 125 && refused.stderr.contains("denied: ") && !world.has("x"));
+    assert_contains!(
+        world.cli(&["check", "--profile", "ops", "touch x"]).stdout,
+        "confirm: ",
+        "rule: "
+    );
+    assert_contains!(
+        world.cli(&["check", "sudo reboot"]).stdout,
+        "deny: ",
+        "DENYLIST: reboot"
+    );
+}
+
+#[test]
+fn a_wrong_configuration_stops_start_up_with_its_path_line_and_cause() {
+    let world = World::configured("SHELL: bash\nDENYLST: [mkdir]\n");
+    let ran = world.cli(&[]);
+    assert_eq!((ran.code, &*ran.stdout), (1, ""));
+    assert_contains!(ran.stderr, "config.yaml", "line 2", "`DENYLIST`");
+    assert_contains!(
+        world.cli(&["--config", "missing.yaml"]).stderr,
+        "missing.yaml",
+        "--config"
+    );
+    world.write("good.yaml", "");
+    assert_contains!(
+        world
+            .cli(&["--config", "good.yaml", "--profiles", "nope"])
+            .stderr,
+        "`nope`",
+        "read_only"
+    );
+    assert_eq!(world.cli(&["doctor"]).code, 1);
+}
+
+#[test]
+fn sessions_logs_and_kill_need_no_server() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({ "name": "build" }));
+    session.run_until(
+        "echo fir''st; until [ -e go ]; do sleep 0.02; done; echo sec''ond; sleep 311",
+        "^first",
+    );
+    let id = session.id;
+    server.close();
+
+    assert_contains!(world.cli(&["sessions"]).stdout, id, "build", "running");
+    assert_has!(serde_json::from_str::<Value>(&world.cli(&["sessions", "--json"]).stdout).unwrap()[0], "session_id": id, "kind": "session");
+    assert_contains!(world.cli(&["logs", "build"]).stdout, "\nfirst\n");
+    let mut follower = Terminal::run(world.command(BINARY).args(["logs", "-f", &id]));
+    world.write("go", "");
+    follower.shows("second");
+    assert_eq!(
+        world.cli(&["kill", "build"]).stdout,
+        format!("ended {id}\n")
+    );
+    assert!(follower.process.exit().success() && world.processes("sleep 311").is_empty());
+    assert_contains!(world.cli(&["attach", &id]).stderr, "session_ended");
+    assert_contains!(world.cli(&["kill", "nobody"]).stderr, "unknown_session");
+}
+
+#[test]
+fn doctor_names_each_problem_with_its_fix() {
+    let mut world = World::new();
+    let dead = collector::Collector::start(collector::Transport::Http, false).env();
+    world.env.extend(dead);
+    let ran = world.cli(&["doctor"]);
+    assert_eq!(ran.code, 0);
+    assert_contains!(
+        ran.stdout,
+        "ok   config",
+        "`free` can write",
+        "Start WezTerm",
+        "put DISPLAY",
+        "confinement",
+        "ssh",
+        "Start the collector"
+    );
+}
+
+#[test]
+fn client_config_prints_an_entry_that_works() {
+    let mut world = World::new();
+    world.set("DISPLAY", ":7");
+    for (client, key) in [
+        ("cursor", "mcpServers"),
+        ("claude", "mcpServers"),
+        ("vscode", "servers"),
+    ] {
+        let entry = serde_json::from_str::<Value>(&world.cli(&["client-config", client]).stdout)
+            .unwrap()[key]["wezterm"]
+            .take();
+        assert_has!(entry["env"], "DISPLAY": ":7");
+        let mut command = world.command(text(&entry["command"]));
+        command
+            .env_remove("CONFIG")
+            .args(entry["args"].as_array().unwrap().iter().map(text));
+        assert_contains!(
+            text(&Server::spawn(&mut command).initialized(json!({})).greeting["instructions"]),
+            "- free (default)"
+        );
+    }
+    assert_contains!(
+        world.cli(&["client-config", "codex"]).stdout,
+        "[mcp_servers.wezterm]\ncommand = \"/",
+        "DISPLAY = \":7\""
+    );
+    assert_contains!(world.cli(&["completions", "zsh"]).stdout, "client-config");
+}
+
+#[test]
+fn on_a_terminal_the_server_says_what_it_waits_for() {
+    let world = World::new();
+    let mut terminal = Terminal::run(&mut world.command(BINARY));
+    terminal.shows("waiting for an MCP client");
+    terminal.press("\x04");
+    assert!(terminal.process.exit().success());
+}

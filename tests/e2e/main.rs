@@ -1,0 +1,29 @@
+//! Tests of the real binary, driven over stdio with real shells.
+//!
+//! "Case N" names a kind of fault that other agent terminals are known for. A test that needs a
+//! program which is not installed says that it is skipped; under `scripts/test` it fails instead.
+
+#[macro_use]
+mod support;
+
+mod audit;
+mod chaos;
+mod command_line;
+mod commands;
+mod confinement;
+mod dialog;
+mod docs;
+mod elicitation;
+mod hooks;
+mod interactive;
+mod output;
+mod panes;
+mod protocol;
+mod remote;
+mod storage;
+mod supervision;
+mod survival;
+mod traces;
+mod typed_input;
+mod viewer;
+mod waiting;

@@ -1,0 +1,140 @@
+//! Output that is lost or garbled elsewhere.
+
+use crate::support::*;
+
+#[test]
+fn case_19_long_output_comes_as_head_and_tail_and_pages_whole() {
+    let world = World::new();
+    let server = world.server();
+    let (command, all) = ("seq 500000; (exit 2)", numbers(500_000));
+    let session = server.start(json!({}));
+    for result in [server.exec(command), session.run(command)] {
+        let stdout = text(&result["stdout"]);
+        assert!(
+            stdout.len() <= 16384
+                && stdout.starts_with("1\n2\n")
+                && stdout.ends_with("499999\n500000\n")
+        );
+        assert_has!(result, "exit_code": 2, "dropped_bytes": 0, "more": false);
+        let marker = stdout
+            .lines()
+            .find(|line| line.contains("omitted"))
+            .unwrap();
+        assert_eq!(
+            stdout.len() - marker.len() - 1 + result["omitted_bytes"].as_u64().unwrap() as usize,
+            all.len()
+        );
+        let reader = server.session(result["session_id"].as_str().unwrap_or(&session.id));
+        assert!(
+            reader
+                .pages(result["start_cursor"].clone())
+                .starts_with(&all)
+        );
+        assert_has!(reader.read(json!({ "grep": "^25000\\d$", "context": 1, "max_bytes": 21 })), "stdout": "249999\n250000\n250001\n", "more": true);
+    }
+}
+
+#[test]
+fn case_20_a_flood_is_bounded_and_counted() {
+    let world = World::with("MAX_LOG_MIB: 2");
+    let server = world.server();
+    let (session, other) = (server.start(json!({})), server.start(json!({})));
+    // A terminal is far slower than a pipe, the more so in a debug build.
+    let flood = |bytes: u64| json!({ "command": format!("head -c {bytes} /dev/zero | tr '\\0' x; printf END") });
+    let calls = [
+        (server.begin("exec_once", flood(300_000_000)), 300_000_003),
+        (session.begin("run_command", flood(20_000_000)), 20_000_003),
+    ];
+    assert_has!(other.run("echo meanwhile"), "stdout": "meanwhile\n");
+    for (call, bytes) in calls {
+        let result = server.outcome(call).unwrap();
+        assert!(text(&result["stdout"]).ends_with("xxEND"), "{result:.300}");
+        let counted =
+            result["dropped_bytes"].as_u64().unwrap() + result["omitted_bytes"].as_u64().unwrap();
+        assert_eq!(
+            counted as usize
+                + text(&result["stdout"])
+                    .lines()
+                    .filter(|line| !line.contains("omitted"))
+                    .map(str::len)
+                    .sum::<usize>(),
+            bytes
+        );
+        let id = result["session_id"].as_str().unwrap_or(&session.id);
+        assert!(
+            world
+                .folder_of(id)
+                .join("stdout.log")
+                .metadata()
+                .unwrap()
+                .len()
+                < (2 << 20) + 100
+        );
+        assert!(
+            server.session(id).read(json!({ "cursor": 0 }))["dropped_bytes"]
+                .as_u64()
+                .unwrap()
+                > 10_000_000
+        );
+    }
+}
+
+#[test]
+fn cases_21_and_22_text_is_clean() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    for (command, stdout) in [
+        (r"printf 'a\000b\377c'", "a\u{fffd}b\u{fffd}c"),
+        (
+            r"for i in $(seq 900); do printf '\r\033[32m%s/900\033[0m' $i; done; echo",
+            "900/900\n",
+        ),
+        (r"printf 'a\r\nb\033]0;title\007\n'", "a\nb\n"),
+        (r"printf 'cut \303'", "cut \u{fffd}"),
+    ] {
+        assert_has!(server.exec(command), "stdout": stdout);
+        assert_has!(session.run(command), "stdout": stdout);
+    }
+    assert_has!(session.run(r"stty -echo; printf 'x\303'; read -r; printf '\251'"), "stdout": "x", "status": "waiting_input");
+    assert_has!(session.send("\n"), "stdout": "é");
+}
+
+#[test]
+fn the_cursor_skips_nothing() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    assert_has!(session.run("echo covered"), "more": false);
+    session.call("send_input", json!({ "data": "echo un''read\n" }));
+    server.call("wait_any", json!({ "session_ids": [session.id] }));
+    assert_has!(session.run("echo later"), "stdout": "later\n", "more": true);
+    assert_has!(session.read(json!({ "grep": "^covered" })), "stdout": "covered\n");
+    let rest = session.read(json!({}));
+    assert_contains!(text(&rest["stdout"]), "\nunread\n", "\nlater\n");
+    assert!(!text(&rest["stdout"]).contains("covered"));
+    assert_has!(session.run("echo last"), "more": false);
+    assert_contains!(
+        session.refused(
+            "invalid_argument",
+            "read_output",
+            json!({ "cursor": 99999 })
+        ),
+        "`cursor`"
+    );
+}
+
+#[test]
+fn a_job_is_read_by_stream_page_and_tail() {
+    let world = World::new();
+    let server = world.server();
+    let started = server.call("exec_once", json!({ "command": "until [ -e go ]; do sleep 0.02; done; seq 1000; echo oops >&2", "wait_s": 0 }));
+    assert_has!(started, "status": "running", "stdout": "");
+    let job = server.session(text(&started["session_id"]));
+    world.write("go", "");
+    server.call("wait_any", json!({ "session_ids": [job.id] }));
+    assert_has!(job.read(json!({ "stream": "stdout", "max_bytes": 6 })), "stdout": "1\n2\n3\n", "more": true, "remaining_bytes": 3887);
+    assert_has!(job.read(json!({ "stream": "stderr", "cursor": 0 })), "stdout": "oops\n");
+    assert_has!(job.read(json!({ "tail": true, "max_bytes": 15 })), "stdout": "999\n1000\n", "stderr": "oops\n", "omitted_bytes": 3878, "more": false);
+    assert_has!(job.read(json!({})), "stdout": "", "stderr": "", "status": "finished", "exit_code": 0);
+}

@@ -1,0 +1,105 @@
+//! Scratch worlds, an MCP client, and private instances of the outside programs.
+
+#[macro_use]
+mod macros;
+
+pub mod collector;
+pub mod display;
+mod process;
+pub mod pty;
+mod server;
+pub mod sshd;
+pub mod wezterm;
+mod world;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use process::{Owned, is_alive, signal};
+pub use serde_json::{Value, json};
+pub use server::{Server, Session};
+pub use world::{BINARY, World};
+
+/// The longest that any one wait in a test may take.
+pub const TIME_LIMIT: Duration = Duration::from_secs(90);
+
+pub fn find(program: &str) -> Option<PathBuf> {
+    let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
+    std::env::split_paths(&path)
+        .map(|folder| folder.join(program))
+        .find(|file| file.is_file())
+}
+
+/// Written past the test harness, which would hide it.
+pub fn say(note: &str) {
+    let test = std::thread::current();
+    writeln!(
+        std::io::stderr(),
+        "{}: {note}",
+        test.name().unwrap_or_default()
+    )
+    .unwrap();
+}
+
+pub fn has(program: &str) -> bool {
+    let found = find(program).is_some();
+    if !found {
+        assert!(
+            std::env::var_os("MCP_WEZTERM_TEST_ALL").is_none(),
+            "{program} is not installed"
+        );
+        say(&format!(
+            "skipped: {program} is not installed (scripts/test installs it)"
+        ));
+    }
+    found
+}
+
+/// Bash, and zsh where it is installed.
+pub fn shells() -> Vec<&'static str> {
+    ["bash", "zsh"]
+        .into_iter()
+        .filter(|shell| has(shell))
+        .collect()
+}
+
+/// For a state that announces itself by no event.
+#[track_caller]
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(
+            began.elapsed() < TIME_LIMIT / 3,
+            "gave up waiting until {what}"
+        );
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn until_true(what: &str, mut holds: impl FnMut() -> bool) {
+    until(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// `base` with the fields of `more` added.
+pub fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    base
+}
+
+pub fn numbers(count: u32) -> String {
+    (1..=count).map(|n| format!("{n}\n")).collect()
+}

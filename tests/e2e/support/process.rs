@@ -1,0 +1,68 @@
+//! Processes that a test started.
+
+use std::fs;
+use std::process::{Child, Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::until;
+
+/// Killed when dropped.
+pub struct Owned(pub Child);
+
+impl Owned {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|cause| panic!("{command:?}: {cause}")),
+        )
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    #[track_caller]
+    pub fn exit(&mut self) -> ExitStatus {
+        until("the process exits", || self.0.try_wait().unwrap())
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    let _ = kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal);
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// The processes that have `entry` in their environment, with their command lines.
+pub(super) fn with_variable(entry: &str) -> Vec<(u32, String)> {
+    let pids = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+    let read = |pid, file| {
+        Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into_owned())
+    };
+    let ours = pids.filter(|&pid| {
+        read(pid, "environ").is_some_and(|all| all.split('\0').any(|own| own == entry))
+    });
+    ours.filter_map(|pid| {
+        Some((
+            pid,
+            read(pid, "cmdline")?
+                .replace('\0', " ")
+                .trim_end()
+                .to_owned(),
+        ))
+    })
+    .collect()
+}

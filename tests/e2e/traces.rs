@@ -1,0 +1,214 @@
+//! Real exports of the real binary, decoded.
+
+use crate::support::collector::{Collector, Span, Transport};
+use crate::support::*;
+
+const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
+const CALLER: &str = "b7ad6b7169203331";
+
+fn exporting_to(collector: &Collector) -> World {
+    let mut world = World::new();
+    world.env.extend(collector.env());
+    world.set("LOG_FILE", world.home.join("log"));
+    world
+}
+
+#[track_caller]
+fn named<'a>(spans: &'a [Span], name: &str) -> &'a Span {
+    let names = || spans.iter().map(|span| &span.name).collect::<Vec<_>>();
+    spans
+        .iter()
+        .find(|span| span.name == name)
+        .unwrap_or_else(|| panic!("no {name} among {:?}", names()))
+}
+
+fn arrival(collector: &Collector, name: &str) -> Vec<Span> {
+    collector.wait_for_spans(|spans| spans.iter().any(|span| span.name == name))
+}
+
+#[test]
+fn one_trace_tells_what_ran_who_allowed_it_and_where_the_time_went() {
+    for (transport, tls) in [
+        (Transport::Http, false),
+        (Transport::Grpc, false),
+        (Transport::Http, true),
+        (Transport::Grpc, true),
+    ] {
+        let collector = Collector::start(transport, tls);
+        let mut world = exporting_to(&collector);
+        world.set("OTEL_EXPORTER_OTLP_HEADERS", "x-team=blue");
+        let server = world.asking_server();
+        let arguments = json!({ "command": "tr a-z A-Z; echo secret-argument; exit 3", "profile": "ask", "env": { "K": "secret-value" }, "stdin": "secret-input" });
+        let meta = json!({ "traceparent": format!("00-{TRACE}-{CALLER}-01") });
+        let call = server.request(
+            "tools/call",
+            json!({ "name": "exec_once", "arguments": arguments, "_meta": meta }),
+        );
+        server.answer(&server.question(), "once");
+        let id = server.outcome(call).unwrap()["session_id"].take();
+        // The call's span has to leave while the server still runs.
+        arrival(&collector, "tools/call exec_once");
+        server.close();
+
+        let mut spans = collector.spans();
+        named(&spans, "reconcile");
+        spans.retain(|span| span.trace_id == TRACE);
+        let root = named(&spans, "tools/call exec_once");
+        assert_eq!(
+            (
+                &*root.parent_span_id,
+                &*root.kind,
+                &*root.service_name,
+                root.is_error
+            ),
+            (CALLER, "server", "mcp-wezterm", false)
+        );
+        assert_has!(json!(root.attributes), "mcp.method.name": "tools/call", "gen_ai.tool.name": "exec_once", "gen_ai.operation.name": "execute_tool",
+            "jsonrpc.request.id": call.to_string(), "mcp.protocol.version": "2025-11-25", "network.transport": "pipe", "terminal.session.id": id);
+        let child = |name| {
+            assert_eq!(named(&spans, name).parent_span_id, root.span_id, "{name}");
+            json!(named(&spans, name).attributes)
+        };
+        assert_has!(child("policy verdict"), "policy.verdict": "confirm", "terminal.profile": "ask");
+        assert_has!(child("confirm"), "confirm.method": "elicitation", "confirm.decision": "once", "confirm.queued_ms": "0");
+        assert_has!(child("command"), "terminal.session.id": id, "process.exit.code": "3", "terminal.output.bytes": "28",
+            "terminal.command.timed_out": "false", "terminal.command.programs": "tr echo exit");
+        for name in [
+            "policy verdict",
+            "persistence audit",
+            "supervisor open",
+            "session wait",
+        ] {
+            assert!(child(name)["actor.mailbox_us"].is_string(), "{name}");
+        }
+        named(&spans, "persistence snapshot");
+        assert_eq!(collector.headers()["x-team"], "blue");
+        assert!(
+            !String::from_utf8_lossy(&collector.raw())
+                .to_lowercase()
+                .contains("secret-")
+        );
+        assert!(collector.metric_names().is_empty());
+        assert_has!(world.audit()[0], "trace_id": TRACE);
+        assert_contains!(world.read("log"), TRACE);
+    }
+}
+
+#[test]
+fn a_command_that_outlives_its_call_has_its_true_length_and_is_linked() {
+    let collector = Collector::start(Transport::Http, false);
+    let mut world = exporting_to(&collector);
+    world.set("MCP_WEZTERM_TRACE_COMMANDS", "true");
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run("read -r line");
+    let call = named(
+        &arrival(&collector, "tools/call run_command"),
+        "tools/call run_command",
+    )
+    .clone();
+    session.send("secret-typing\n");
+    server.refused(
+        "denied",
+        "exec_once",
+        json!({ "command": "mkdir secret-name" }),
+    );
+    server.close();
+
+    let spans = collector.spans();
+    let (command, reader) = (
+        named(&spans, "command"),
+        named(&spans, "tools/call send_input"),
+    );
+    assert!(command.parent_span_id == call.span_id && command.end_nanos > reader.start_nanos);
+    assert_eq!(command.attributes["terminal.command.text"], "read -r line");
+    let link = (command.trace_id.clone(), command.span_id.clone());
+    assert!(
+        reader.trace_id != call.trace_id
+            && spans
+                .iter()
+                .any(|span| span.trace_id == reader.trace_id && span.links.contains(&link))
+    );
+    let denied = named(&spans, "tools/call exec_once");
+    assert!(denied.is_error && denied.attributes["error.type"] == "denied");
+    assert!(!String::from_utf8_lossy(&collector.raw()).contains("secret-"));
+}
+
+#[test]
+fn wezterm_and_ssh_calls_are_in_the_trace() {
+    needs!("sshd");
+    let collector = Collector::start(Transport::Grpc, false);
+    let mut world = World::with("SSH_CONFIG: ~/ssh_config");
+    world.env.extend(collector.env());
+    if !wezterm::install(&mut world) {
+        return;
+    }
+    let (_mux, _sshd, server) = (
+        wezterm::Mux::start(&world),
+        sshd::Sshd::start(&world),
+        world.server(),
+    );
+    server.call("exec_once", json!({ "host": "box", "command": "true" }));
+    server.close();
+    let spans = collector.spans();
+    for name in ["wezterm spawn", "ssh connect"] {
+        assert_eq!(
+            named(&spans, name).parent_span_id,
+            named(&spans, "tools/call exec_once").span_id
+        );
+    }
+    assert_eq!(named(&spans, "command").attributes["server.address"], "box");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn metrics_are_opt_in_and_restarts_are_traced() {
+    let collector = Collector::start(Transport::Http, false);
+    let mut world = exporting_to(&collector);
+    world.set("OTEL_METRICS_EXPORTER", "otlp");
+    let server = world.server();
+    server.exec("echo hi");
+    server.call("test/fail/confirm", json!({}));
+    assert_eq!(
+        named(&arrival(&collector, "actor restart"), "actor restart").attributes["actor.kind"],
+        "confirm"
+    );
+    server.close();
+    for name in [
+        "mcp.server.operation.duration",
+        "terminal.sessions.live",
+        "policy.verdicts",
+        "actor.restarts",
+        "terminal.output.captured",
+    ] {
+        assert!(collector.metric_names().contains(name), "{name}");
+    }
+}
+
+#[test]
+fn no_connection_is_made_when_export_is_off() {
+    let collector = Collector::start(Transport::Http, false);
+    let mut world = exporting_to(&collector);
+    world.set("OTEL_SDK_DISABLED", "true");
+    let server = world.server();
+    server.exec("true");
+    server.close();
+    assert_eq!(collector.connections(), 0);
+    assert_contains!(world.read("log"), text(&world.audit()[0]["trace_id"]));
+}
+
+#[test]
+fn a_stalled_collector_holds_up_neither_calls_nor_the_exit() {
+    for transport in [Transport::Http, Transport::Grpc] {
+        let collector = Collector::stalled(transport);
+        let mut world = exporting_to(&collector);
+        // Longer than any test may take, so a server that waited for it would fail this one.
+        world.set("OTEL_EXPORTER_OTLP_TIMEOUT", "600000");
+        let server = world.server();
+        until_true("an export is stuck", || {
+            server.exec("echo hi")["stdout"] == "hi\n" && collector.connections() > 0
+        });
+        assert_has!(server.exec("echo still"), "stdout": "still\n");
+        assert!(server.close().success());
+    }
+}

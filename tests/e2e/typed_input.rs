@@ -1,0 +1,171 @@
+//! Nothing that an agent types reaches a shell unjudged. `mkdir` is on the deny list.
+
+use crate::support::*;
+
+fn in_each_shell(profile: &str, test: impl Fn(&World, &Session<'_>)) {
+    for shell in shells() {
+        println!("in {shell}");
+        let world = World::with(&format!("SHELL: {shell}"));
+        let server = world.server();
+        let session = server.start(json!({ "profile": profile }));
+        test(&world, &session);
+        assert_has!(session.run("echo fine"), "stdout": "fine\n");
+        assert!(!world.has("x"));
+    }
+}
+
+#[test]
+fn a_line_is_judged_whole_however_it_was_typed() {
+    in_each_shell("free", |_, session| {
+        for pieces in [
+            &["mk", "dir", " x", "\n"][..],
+            &["echo \x15mkdir x\r"],
+            &["echo\x7f\x7f\x7f\x7fmkdir x\n"],
+            &["echo a\x03mkdir x\n"],
+            &["mk\\\n", "dir x\n"],
+            &["if true\n", "then mkdir x\n", "fi\n"],
+        ] {
+            let (last, first) = pieces.split_last().unwrap();
+            first
+                .iter()
+                .for_each(|piece| drop(session.call("send_input", json!({ "data": piece }))));
+            assert_contains!(
+                session.refused("denied", "send_input", json!({ "data": last })),
+                "DENYLIST"
+            );
+        }
+        assert_contains!(text(&session.send("cat <<Z\n")["note"]), "not complete");
+        assert_has!(session.send("a\tb\nZ\n"), "stdout": "a\tb\n", "exit_code": 0);
+    });
+}
+
+#[test]
+fn history_and_completion_keys_are_refused() {
+    in_each_shell("free", |_, session| {
+        for key in ["Up", "Tab", "C-r", "M-.", "C-x"] {
+            session.refused(
+                "denied",
+                "send_input",
+                json!({ "data": "mkdi", "keys": [key, "Enter"] }),
+            );
+        }
+        assert_has!(session.send("echo !! # ; mkdir x\n"), "stdout": "!!\n");
+    });
+}
+
+#[test]
+fn several_lines_are_judged_one_by_one() {
+    in_each_shell("look", |world, session| {
+        world.write("sub/file", "inside\n");
+        assert_contains!(
+            text(&session.send("cd sub\ncat file\n")["stdout"]),
+            "inside\n"
+        );
+        let refusal = session.refused(
+            "denied",
+            "send_input",
+            json!({ "data": "cd ..\ncd ..\necho unreached\n" }),
+        );
+        assert_contains!(refusal, "ALLOWED_PATHS", "1 earlier");
+        assert_has!(session.run("pwd"), "cwd": world.home);
+    });
+}
+
+#[test]
+fn input_typed_ahead_is_judged_when_it_reaches_the_prompt() {
+    in_each_shell("look", |world, session| {
+        session.run_until("echo begun; sleep 0.5", "begun");
+        session.call(
+            "send_input",
+            json!({ "data": "echo a''head\n/usr/bin/touch x\n" }),
+        );
+        session.screen_with("\nahead");
+        let note = until("the refusal is reported", || {
+            session.read(json!({})).get("note").cloned()
+        });
+        assert_contains!(text(&note), "typed ahead", "denied");
+        assert!(
+            world.audit().iter().any(
+                |record| record["command"] == "/usr/bin/touch x" && record["verdict"] == "deny"
+            )
+        );
+    });
+}
+
+#[test]
+fn input_that_races_the_end_of_a_command_is_judged_too() {
+    for shell in shells() {
+        // Nothing but the verdict stands in the way here.
+        let world = World::configured(&format!(
+            "SHELL: {shell}\nALLOWLIST: [sleep, echo]\nprofiles: {{p: {{CONFINE: off}}}}"
+        ));
+        let server = world.server();
+        let session = server.start(json!({}));
+        for round in 0..120 {
+            let begin = |command: &str| {
+                server.outcome(
+                    session.begin("run_command", json!({ "command": command, "wait_s": 0 })),
+                )
+            };
+            until(
+                &format!("round {round} starts: {}", session.screen()),
+                || begin(&format!("sleep 0.00{}", round % 10)).ok(),
+            );
+            let data = [
+                "touch x\n",
+                "\x03touch x\n",
+                "\x04\x1e\ntouch x\n",
+                "\x1a\x03\x03\rtouch x\r",
+            ][round % 4];
+            let sent = server.outcome(session.begin("send_input", json!({ "data": data })));
+            assert!(
+                sent.as_ref()
+                    .err()
+                    .is_none_or(|error| error.starts_with("denied")),
+                "{sent:?}"
+            );
+            if session.read(json!({}))["status"] == "ended" {
+                break;
+            }
+        }
+        session.call("kill_session", json!({}));
+        assert!(!world.has("x"), "{}", session.pages(json!(0)));
+    }
+}
+
+#[test]
+fn lines_for_a_nested_shell_meet_the_deny_list() {
+    in_each_shell("free", |_, session| {
+        assert_has!(session.run("sh"), "status": "waiting_input");
+        session.send("mk");
+        session.refused("denied", "send_input", json!({ "data": "dir x\n" }));
+        assert_contains!(
+            text(&session.send("\x15echo n''ested\n")["stdout"]),
+            "nested\n"
+        );
+        assert_has!(session.send("exit\n"), "status": "finished");
+    });
+}
+
+#[test]
+fn env_and_cwd_are_judged() {
+    let world = World::new();
+    let server = world.server();
+    for (tool, base) in [
+        ("start_session", json!({ "profile": "look" })),
+        ("exec_once", json!({ "profile": "look", "command": "ls" })),
+    ] {
+        for bad in [
+            json!({ "cwd": "/usr" }),
+            json!({ "cwd": ".." }),
+            json!({ "env": { "BASH_ENV": "x" } }),
+            json!({ "env": { "PATH": "." } }),
+        ] {
+            server.refused("denied", tool, with(base.clone(), bad));
+        }
+        server.call(
+            tool,
+            with(base, json!({ "cwd": "~", "env": { "LC_ALL": "C" } })),
+        );
+    }
+}

@@ -1,0 +1,141 @@
+//! The two clocks, patterns, cancellation and progress.
+
+use crate::support::*;
+
+const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
+
+#[test]
+fn case_27_a_command_outlasts_its_call() {
+    let world = World::with("MAX_WAIT_S: 1");
+    let server = world.server();
+    let session = server.start(json!({}));
+    let arguments = json!({ "command": format!("{UNTIL_GO}; echo built; (exit 3)"), "timeout_s": 600, "wait_s": 500 });
+    let started = [
+        server.call("exec_once", arguments.clone()),
+        session.call("run_command", arguments),
+    ];
+    assert_eq!(
+        server
+            .list()
+            .iter()
+            .filter(|listed| listed["status"] == "running")
+            .count(),
+        2
+    );
+    assert_contains!(text(&started[0]["note"]), "session");
+    world.write("go", "");
+    for result in started {
+        assert_has!(result, "status": "running", "exit_code": null);
+        assert!((590.0..600.0).contains(&result["timeout_in_s"].as_f64().unwrap()));
+        let reader = server.session(result["session_id"].as_str().unwrap_or(&session.id));
+        let ended = until("it has finished", || {
+            Some(reader.read(json!({ "cursor": 0, "wait_s": 1 })))
+                .filter(|read| read["status"] != "running")
+        });
+        assert_has!(ended, "status": "finished", "exit_code": 3);
+        assert_contains!(text(&ended["stdout"]), "built\n");
+    }
+}
+
+#[test]
+fn case_25_a_pattern_sees_text_that_came_before_the_call() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.call(
+        "send_input",
+        json!({ "data": "echo list''ening; seq 20000; printf 'rea''dy'; sleep 311\n" }),
+    );
+    session.screen_with("ready");
+    assert_has!(session.read(json!({ "wait_for": "^listening$", "max_bytes": 200 })), "matched": true, "status": "running", "more": true);
+    let far = session.read(json!({ "wait_for": "ready$", "max_bytes": 1000 }));
+    assert!(
+        text(&far["stdout"]).ends_with("20000\nready")
+            && far["omitted_bytes"].as_u64().unwrap() > 100_000,
+        "{far}"
+    );
+    assert_has!(session.read(json!({ "wait_for": "ready", "wait_s": 0.1 })), "matched": false, "stdout": "");
+}
+
+#[test]
+fn a_pattern_does_not_match_the_echo_of_what_was_sent() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    assert_has!(session.run_with("echo other # needle", json!({ "wait_for": "needle" })), "matched": false, "status": "finished");
+    session.run("while read -r line; do sleep 0.2; echo \"got $line\"; done");
+    let answered = session.call(
+        "send_input",
+        json!({ "data": "needle\n", "wait_for": "needle" }),
+    );
+    assert_has!(answered, "stdout": "needle\ngot needle\n", "matched": true);
+}
+
+#[test]
+fn wait_any_returns_those_that_are_ready_and_moves_no_cursor() {
+    let world = World::new();
+    let server = world.server();
+    let (slow, quick) = (server.start(json!({})), server.start(json!({})));
+    slow.run_until("echo begun; sleep 311", "begun");
+    quick.run_with(
+        &format!("{UNTIL_GO}; echo result; (exit 6)"),
+        json!({ "wait_s": 0 }),
+    );
+    let ids = json!([slow.id, quick.id]);
+    assert_has!(server.call("wait_any", json!({ "session_ids": ids, "wait_s": 0.1 })), "sessions": []);
+    let waiting = server.begin("wait_any", json!({ "session_ids": ids }));
+    world.write("go", "");
+    let woken =
+        json!([{ "session_id": quick.id, "status": "finished", "exit_code": 6, "matched": false }]);
+    assert_has!(server.outcome(waiting).unwrap(), "sessions": woken);
+    assert_has!(server.call("wait_any", json!({ "session_ids": ids, "wait_for": "^result" }))["sessions"][0], "matched": true);
+    assert_contains!(text(&quick.read(json!({}))["stdout"]), "result\n");
+}
+
+#[test]
+fn cancelling_stops_the_command() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    let command = json!({ "command": "sleep 311; touch next" });
+    let calls = [
+        server.begin("exec_once", command.clone()),
+        session.begin("run_command", command),
+    ];
+    until_true("both run", || world.processes("sleep 311").len() == 3);
+    calls.into_iter().for_each(|call| server.cancel(call));
+    until_true("both are stopped", || {
+        world.processes("sleep 311").is_empty()
+    });
+    session.read(json!({ "wait_s": 30 }));
+    assert_has!(session.run("echo fine"), "stdout": "fine\n");
+    assert!(!world.has("next"));
+}
+
+#[test]
+fn a_cancelled_read_takes_no_output_with_it() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run_until(&format!("echo begun; {UNTIL_GO}; echo precious"), "begun");
+    server.cancel(session.begin("read_output", json!({ "wait_s": 30 })));
+    server.list();
+    world.write("go", "");
+    session.wait_for("^precious");
+    assert_contains!(text(&session.read(json!({}))["stdout"]), "precious\n");
+}
+
+#[test]
+fn a_long_call_reports_progress_and_is_ended_by_kill_session() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    let arguments = json!({ "session_id": session.id, "command": "sleep 311" });
+    let call = server.request(
+        "tools/call",
+        json!({ "name": "run_command", "arguments": arguments, "_meta": { "progressToken": "p" } }),
+    );
+    assert_has!(server.expect(|message| message["method"] == "notifications/progress")["params"], "progressToken": "p");
+    session.call("kill_session", json!({}));
+    assert_has!(server.outcome(call).unwrap(), "status": "ended");
+}
