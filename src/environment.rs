@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::{Read, Seek};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::fs::MemfdFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
@@ -77,6 +79,17 @@ pub(crate) fn find_program(name: &str, path: &str) -> Option<PathBuf> {
         .find(is_program)
 }
 
+/// A file that is in no folder, open at its start.
+pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
+    let mut file = File::from(rustix::fs::memfd_create(
+        "mcp-wezterm",
+        MemfdFlags::CLOEXEC,
+    )?);
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}
+
 /// This program, by a path that another process can run, also after an upgrade has removed the file.
 pub(crate) fn this_program() -> PathBuf {
     let installed = std::env::current_exe().ok().filter(|path| path.exists());
@@ -104,9 +117,7 @@ pub(crate) async fn command_path() -> &'static str {
 async fn login_path() -> Option<String> {
     let is_zsh = variable("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("zsh"));
     // A file, not a pipe: a daemon that the profile starts would hold a pipe open.
-    let mut answer = std::fs::File::from(
-        rustix::fs::memfd_create("path", rustix::fs::MemfdFlags::CLOEXEC).ok()?,
-    );
+    let mut answer = memory_file(b"").ok()?;
     let mut login = Command::new(find_program(
         if is_zsh { "zsh" } else { "bash" },
         &own_path(),

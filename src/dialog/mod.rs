@@ -7,6 +7,9 @@ use std::fmt::Write;
 
 use crate::text::{inert, inert_lines};
 
+const SHORT_BYTES: usize = 240;
+const SHORT_LINES: usize = 5;
+
 /// Everything that the person is told. Two calls are the same request when these are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Prompt {
@@ -36,10 +39,18 @@ pub(crate) enum Answer {
 }
 
 impl Prompt {
-    /// The facts come first and the agent's own text last, each of its lines behind a bar, so that
-    /// it can neither push them out of sight nor imitate them.
+    /// Each line of the agent's text stands behind a bar, so that it cannot imitate the facts. Only
+    /// a short text comes before them, since a long one would push them out of sight.
     pub(crate) fn render(&self) -> String {
-        let mut out = format!("{}\n\n", self.heading);
+        let is_short = self.text.len() <= SHORT_BYTES && self.text.lines().count() <= SHORT_LINES;
+        let (above, below) = if is_short {
+            (&*self.text, "")
+        } else {
+            ("", &*self.text)
+        };
+        let mut out = format!("{}\n", self.heading);
+        quote_block(&mut out, "", above);
+        out.push('\n');
         let mut fact = |label: &str, value: &str| out += &format!("{label:<8}{}\n", inert(value));
         let place = self
             .host
@@ -75,9 +86,9 @@ impl Prompt {
             (!self.env.is_empty()).then_some("variables"),
             self.stdin.as_ref().map(|_| "standard input"),
         ];
-        let lines = self.text.lines().count();
-        let parts = (lines > 1)
-            .then(|| format!("{lines} lines"))
+        let lines = below.lines().count();
+        let parts = (lines > 0)
+            .then(|| format!("{lines} line(s) of text"))
             .into_iter()
             .chain(extras.into_iter().flatten().map(String::from));
         let parts: Vec<_> = parts.collect();
@@ -88,7 +99,7 @@ impl Prompt {
             .env
             .iter()
             .map(|(name, value)| inert(&format!("{name}={value}")) + "\n");
-        quote_block(&mut out, "", &self.text);
+        quote_block(&mut out, "", below);
         quote_block(&mut out, "Variables\n", &variables.collect::<String>());
         quote_block(
             &mut out,

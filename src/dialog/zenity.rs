@@ -1,14 +1,13 @@
 //! The desktop dialog.
 
 use std::io;
-use std::process::{Output, Stdio};
+use std::process::Output;
 
 use rustix::process::Signal;
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::{Answer, Prompt};
-use crate::environment::{command_path, find_program, has_display};
+use crate::environment::{command_path, find_program, has_display, memory_file};
 use crate::text::excerpt;
 
 const ONCE: &str = "Allow once";
@@ -56,10 +55,10 @@ async fn show(mut zenity: Command, prompt: &Prompt) -> io::Result<Output> {
     }
     // zenity decodes its input by the locale, and complains in its language.
     zenity.env("LC_ALL", "C.UTF-8").env_remove("LANGUAGE");
+    // From a pipe, zenity would decode piece by piece, and garble a character that two pieces share.
     zenity
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
+        .arg("--filename=/dev/stdin")
+        .stdin(memory_file(text.as_bytes())?)
         .kill_on_drop(true);
     // SAFETY: this is a bare system call. It closes the dialog when the server is killed.
     unsafe {
@@ -69,11 +68,7 @@ async fn show(mut zenity: Command, prompt: &Prompt) -> io::Result<Output> {
             ))?)
         })
     };
-    let mut child = zenity.spawn()?;
-    let mut stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    let write = async move { stdin.write_all(text.as_bytes()).await };
-    let (_, output) = tokio::join!(write, child.wait_with_output());
-    output
+    zenity.output().await
 }
 
 /// No, Escape, the extra button and a display that cannot be opened are all exit code 1.

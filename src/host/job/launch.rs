@@ -8,10 +8,9 @@ use rustix::event::PollFlags;
 
 use super::Job;
 use super::pipe::Pipe;
-use crate::environment::SESSION_VARIABLE;
+use crate::environment::{SESSION_VARIABLE, memory_file};
 use crate::error::{Code, Error, Result};
 use crate::host::capture::Capture;
-use crate::host::os::memory_file;
 use crate::host::protocol::{Spec, Work};
 use crate::host::spawn;
 use crate::host::wire::Outbox;

@@ -7,13 +7,11 @@ pub(crate) mod processes;
 pub(super) mod signals;
 pub(super) mod waiting;
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::fs::MemfdFlags;
 use rustix::io::Errno;
 
 /// Leaves the server's process tree and session, both of which clients kill whole, and adopts
@@ -30,17 +28,6 @@ pub(super) fn detach() -> io::Result<()> {
     rustix::thread::set_name(c"mcp-wezterm")?;
     // So that no host keeps a file system busy.
     std::env::set_current_dir("/")
-}
-
-/// A file that is in no folder, open at its start.
-pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
-    let mut file = File::from(rustix::fs::memfd_create(
-        "mcp-wezterm",
-        MemfdFlags::CLOEXEC,
-    )?);
-    file.write_all(content)?;
-    file.rewind()?;
-    Ok(file)
 }
 
 /// Waits for any of `interests`, and returns what is ready of each.

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 
 use super::terminal::Terminal;
+use crate::environment::memory_file;
 use crate::error::{Code, Result};
-use crate::host::os::memory_file;
 use crate::host::protocol::{Event, Frame, Request, Role, VERSION};
 use crate::host::wire::Connection;
 use crate::random;

@@ -10,9 +10,9 @@ use rustix::process::{Pid, getpid};
 
 use super::terminal::Terminal;
 use crate::config::Shell as Dialect;
-use crate::environment::{PAGERS, SESSION_VARIABLE};
+use crate::environment::{PAGERS, SESSION_VARIABLE, memory_file};
 use crate::error::{Error, Result};
-use crate::host::os::{memory_file, processes};
+use crate::host::os::processes;
 use crate::host::protocol::Spec;
 use crate::host::spawn;
 use crate::random;
