@@ -3,9 +3,12 @@
 //! Its byte stream is WezTerm's, so it is read by screen capture and has no host, log or cursor,
 //! and so nothing for an actor to own. The person's yes lasts as long as this server.
 
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{LocalModes, tcgetattr};
 use tokio::time::{Instant, sleep_until};
 
 use super::call::Call;
@@ -14,7 +17,7 @@ use super::policy::{Proposal, ProposalKind};
 use super::session::{Line, Output, Reading, special_keys};
 use crate::error::{Code, Error, Result};
 use crate::host::protocol::Screen;
-use crate::output::Pattern;
+use crate::output::{Pattern, asks_for_secret};
 use crate::state::About;
 use crate::text::inert_lines;
 use crate::wezterm::{CliError, Instance, Listed};
@@ -27,6 +30,7 @@ pub(super) struct Adopted {
     pub(super) about: About,
     pub(super) wezterm: Instance,
     pub(super) pane: u64,
+    pub(super) terminal: Option<PathBuf>,
     pub(super) line: Mutex<Line>,
 }
 
@@ -38,6 +42,24 @@ impl Adopted {
 
     fn line(&self) -> MutexGuard<'_, Line> {
         self.line.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Line mode without echo is how programs ask for passwords.
+    fn hides_input(&self) -> bool {
+        let open = |path| {
+            rustix::fs::open(
+                path,
+                OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+                Mode::empty(),
+            )
+        };
+        let modes = self
+            .terminal
+            .as_ref()
+            .and_then(|path| open(path).and_then(tcgetattr).ok());
+        modes.is_some_and(|modes| {
+            modes.local_modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
+        })
     }
 
     fn explain(&self, error: CliError) -> Error {
@@ -95,7 +117,10 @@ impl Adopted {
     /// Returns what the pane showed before.
     pub(super) async fn send(&self, gate: &Gate, call: &Call, input: &str) -> Result<String> {
         let (lines, unfinished) = self.line().preview(0, input);
+        let before = self.capture(HISTORY_LINES).await?;
         let proposal = Proposal {
+            is_secret: self.hides_input()
+                || asks_for_secret(before.lines().last().unwrap_or_default()),
             kind: ProposalKind::PaneInput,
             text: format!("{lines}{unfinished}{}", special_keys(input)),
             profile: self.about.profile.clone(),
@@ -124,11 +149,7 @@ impl Adopted {
     ) -> Result<Output> {
         let (mut text, matched) = loop {
             let text = self.capture(HISTORY_LINES).await?;
-            let kept = text
-                .lines()
-                .zip(before.lines())
-                .take_while(|(now, then)| now.starts_with(then))
-                .count();
+            let kept = lines_kept(before, &text);
             let new: String = text.split_inclusive('\n').skip(kept).collect();
             let matched = pattern.map(|pattern| pattern.matches_any_line(&new));
             if matched == Some(true) || Instant::now() >= until {
@@ -147,5 +168,29 @@ impl Adopted {
             note: Some(CAPTURE_NOTE.into()),
             ..Output::default()
         })
+    }
+}
+
+/// How many lines at the start of `now` were there `before`. The oldest of those may have scrolled
+/// off since, and the last may have grown.
+fn lines_kept(before: &str, now: &str) -> usize {
+    let (before, now): (Vec<_>, Vec<_>) = (before.lines().collect(), now.lines().collect());
+    let lines_up = |&count: &usize| {
+        let kept = &before[before.len() - count..];
+        now[..count - 1] == kept[..count - 1] && now[count - 1].starts_with(kept[count - 1])
+    };
+    (1..=before.len().min(now.len()))
+        .rfind(lines_up)
+        .unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_lines_are_known_after_scrolling() {
+        assert_eq!(lines_kept("a\nOK\n$", "OK\n$ make\nnew"), 2);
+        assert_eq!(lines_kept("a\n$", "cleared"), 0);
     }
 }

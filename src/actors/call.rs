@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::dialog::{Answer, Prompt};
+use crate::error::{Code, Result};
 
 type AskClient = dyn Fn(Arc<Prompt>) -> Pin<Box<dyn Future<Output = Answer> + Send>> + Send + Sync;
 
@@ -51,6 +52,14 @@ impl Call {
             cancel: CancellationToken::new(),
             elicitation,
         }
+    }
+
+    /// For the last moment before something is started.
+    pub(super) fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.is_cancelled() {
+            return Err(Code::Declined.because("the call was cancelled, so nothing ran"));
+        }
+        Ok(())
     }
 
     /// The end of a wait that starts now.

@@ -11,15 +11,20 @@ use tracing::Span;
 
 use super::address::{Address, Alarm, Letter, Reply};
 use super::call::Elicitation;
+use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
+use crate::clock::Moment;
 use crate::config::ConfirmMethod;
 use crate::dialog::{Answer, Prompt, zenity};
 use crate::error::{Code, Error, Result};
 use crate::random;
+use crate::state::audit::{self, Decision, Record};
 
 const MAX_QUESTIONS: usize = 64;
 /// Nobody reads a question and answers it in less.
 const HUMAN_TIME: Duration = Duration::from_millis(700);
+/// A client does not say when it drops a question that it was to answer by a retry.
+const RETRY_HOLD: Duration = Duration::from_secs(20);
 pub(super) const CLIENT_HINT: &str = "The client may not have shown the question; CONFIRM_METHOD: zenity asks in a desktop dialog instead";
 
 pub(super) enum Ruling {
@@ -115,6 +120,7 @@ enum State {
 pub(super) struct ConfirmActor {
     pub(super) timeout: Duration,
     pub(super) policy: PolicyHandle,
+    pub(super) persistence: PersistenceHandle,
     pub(super) address: Address<Message>,
 }
 
@@ -179,7 +185,12 @@ impl Actor for ConfirmActor {
         let next_expiry = queue
             .questions
             .iter()
-            .map(|question| question.expires)
+            .map(|question| {
+                question
+                    .retry_hold()
+                    .unwrap_or(question.expires)
+                    .min(question.expires)
+            })
             .min();
         queue.alarm.set(next_expiry, &self.address, Message::Tick);
         Ok(())
@@ -276,6 +287,10 @@ impl ConfirmActor {
             Answer::Always if !prompt.prefixes.is_empty() => Ok(Answer::Always),
             Answer::Once | Answer::Always => Ok(Answer::Once),
         };
+        if question.callers.is_empty() {
+            self.persistence
+                .audit_later(late_answer(prompt, question.method(), &outcome));
+        }
         question.state = State::Decided(outcome.clone());
         if outcome == Ok(Answer::Always) {
             self.policy.approve(
@@ -306,11 +321,9 @@ impl ConfirmActor {
             queue.questions.remove(index).hand_out();
             return true;
         }
-        if queue
-            .questions
-            .iter()
-            .any(|question| matches!(question.state, State::Open { .. } | State::AwaitsRetry(_)))
-        {
+        if queue.questions.iter().any(|question| {
+            matches!(question.state, State::Open { .. }) || question.retry_hold().is_some()
+        }) {
             return false;
         }
         // One whose call has returned opens when the call is repeated.
@@ -364,12 +377,41 @@ impl ConfirmActor {
     }
 }
 
+/// An answer that no call is there to record.
+fn late_answer(prompt: &Prompt, method: ConfirmMethod, outcome: &Result<Answer>) -> Record {
+    Record::Decision(Box::new(Decision {
+        time: Moment::now().to_string(),
+        tool: "late answer".into(),
+        session: prompt.session.clone(),
+        profile: prompt.profile.clone(),
+        host: prompt.host.clone(),
+        cwd: prompt.folder.clone(),
+        command: audit::command_text(&prompt.text, prompt.is_secret),
+        verdict: "confirm".into(),
+        decided_by: method.as_str().into(),
+        outcome: outcome
+            .as_ref()
+            .map_or_else(|error| error.code.as_str(), Answer::as_str)
+            .into(),
+        ..Decision::default()
+    }))
+}
+
 impl Question {
     fn method(&self) -> ConfirmMethod {
         self.methods
             .front()
             .copied()
             .unwrap_or(ConfirmMethod::Zenity)
+    }
+
+    /// Until when a question that the client has been handed keeps the others waiting.
+    fn retry_hold(&self) -> Option<Instant> {
+        let end = self
+            .opened
+            .filter(|_| matches!(self.state, State::AwaitsRetry(_)))?
+            + RETRY_HOLD;
+        (end > Instant::now()).then_some(end)
     }
 
     fn note_queue_time(&self) {

@@ -12,12 +12,12 @@ use super::persistence::PersistenceHandle;
 use super::policy::{PolicyHandle, Proposal, ProposalKind};
 use crate::clock::Moment;
 use crate::config::{Config, ConfirmMethod};
-use crate::dialog::{Answer, Prompt};
+use crate::dialog::Prompt;
 use crate::error::{Code, Result};
 use crate::host::protocol::Order;
 use crate::policy::{Judgement, Verdict};
 use crate::state::Label;
-use crate::state::audit::{Decision, MAX_COMMAND_CHARS, Record};
+use crate::state::audit::{self, Decision, MAX_COMMAND_CHARS, Record};
 use crate::text::clip;
 use crate::{random, telemetry};
 
@@ -125,9 +125,7 @@ impl Gate {
             }
         }
         outcome?;
-        if call.cancel.is_cancelled() {
-            return Err(Code::Declined.because("the call was cancelled, so nothing ran"));
-        }
+        call.check_cancelled()?;
         Ok(Cleared {
             proposal,
             programs: judgement.programs,
@@ -162,13 +160,7 @@ impl Gate {
         match (ruling, elicitation) {
             (Some(Ruling::JudgeAgain), _) => Ok(None),
             (Some(Ruling::Decided { method, outcome }), _) => {
-                let outcome = outcome.map(|answer| {
-                    if answer == Answer::Always {
-                        "always"
-                    } else {
-                        "once"
-                    }
-                });
+                let outcome = outcome.map(|answer| answer.as_str());
                 span.record("confirm.method", method.as_str())
                     .record("confirm.decision", in_a_word(&outcome));
                 let by_person = outcome
@@ -189,7 +181,7 @@ impl Gate {
                 self.confirm.withdraw(prompt);
                 Ok(Some((
                     "nobody",
-                    Err(Code::Declined.because("the call was cancelled, so nothing ran")),
+                    Err(Code::Declined.because("the call was cancelled")),
                 )))
             }
             _ => {
@@ -200,7 +192,7 @@ impl Gate {
                 } else {
                     String::new()
                 };
-                Err(Code::ConfirmPending.because(format!("the person has not answered yet, and nothing has run. Repeat the same call to go on waiting{hint}")))
+                Ok(Some(("nobody", Err(Code::ConfirmPending.because(format!("the person has not answered yet, and nothing has run. Repeat the same call to go on waiting{hint}"))))))
             }
         }
     }
@@ -232,6 +224,7 @@ fn prompt_for(proposal: &Proposal, judgement: &Judgement) -> Prompt {
         why: judgement.reason.clone(),
         interactive: judgement.interactive && proposal.in_session,
         prefixes: judgement.prefixes.clone(),
+        is_secret: proposal.is_secret,
     }
 }
 
@@ -244,11 +237,7 @@ fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision
         profile: proposal.profile.clone(),
         host: proposal.host.as_ref().map(ToString::to_string),
         cwd: proposal.cwd.clone(),
-        command: if proposal.is_secret {
-            "(typed at a password prompt)".into()
-        } else {
-            clip(&proposal.text, MAX_COMMAND_CHARS)
-        },
+        command: audit::command_text(&proposal.text, proposal.is_secret),
         env: proposal.env.keys().cloned().collect(),
         verdict: judgement.verdict.as_str().into(),
         rule: judgement.rule.clone(),

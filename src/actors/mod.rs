@@ -15,6 +15,7 @@ mod adopted;
 mod call;
 mod calls;
 mod confirm;
+mod delivery;
 mod gate;
 mod persistence;
 mod policy;
@@ -23,4 +24,5 @@ mod supervisor;
 
 pub(crate) use call::{Call, Elicitation};
 pub(crate) use calls::{Launch, Listing, Terminals, Waiting};
+pub(crate) use delivery::Delivery;
 pub(crate) use session::{Keystrokes, Reading};

@@ -30,7 +30,7 @@ pub(super) fn run(setup: &Setup) -> Outcome {
         let (terminals, supervisor) = Terminals::start(config, setup.state.clone(), setup.home.clone()).await?;
         let terminals = Arc::new(terminals);
         let client_gone = CancellationToken::new();
-        let (transport, writer) = Stdio::open(client_gone.clone());
+        let (transport, writer) = Stdio::open(client_gone.clone(), terminals.delivery.clone());
         // A task of its own, never dropped: that would cancel the open calls, and so stop their commands.
         tokio::spawn(serve(Server(Arc::clone(&terminals)), transport, client_gone.clone()));
         let early = Arc::clone(&terminals);

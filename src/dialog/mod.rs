@@ -27,6 +27,8 @@ pub(crate) struct Prompt {
     pub(crate) interactive: bool,
     /// What "always" would allow; it is not offered when empty.
     pub(crate) prefixes: Vec<String>,
+    /// Whether the text may be a password, and so is for the person's eyes only.
+    pub(crate) is_secret: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +38,16 @@ pub(crate) enum Answer {
     Deny,
     /// The question could not be put, for this reason, which names the fix.
     Unavailable(String),
+}
+
+impl Answer {
+    pub(crate) fn as_str(&self) -> &'static str {
+        match self {
+            Self::Once => "once",
+            Self::Always => "always",
+            Self::Deny | Self::Unavailable(_) => "deny",
+        }
+    }
 }
 
 impl Prompt {

@@ -183,6 +183,10 @@ impl Emulator {
         self.term.mode().contains(TermMode::APP_CURSOR)
     }
 
+    pub(super) fn brackets_pastes(&self) -> bool {
+        self.term.mode().contains(TermMode::BRACKETED_PASTE)
+    }
+
     pub(super) fn is_full_screen(&self) -> bool {
         self.term.mode().contains(TermMode::ALT_SCREEN)
     }

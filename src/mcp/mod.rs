@@ -35,8 +35,8 @@ use tools::{TOOLS, Tool};
 const PROGRESS_TIME: Duration = Duration::from_secs(1);
 /// Waits end this much before `MAX_WAIT_S`, so that the reply is out by then.
 const REPLY_TIME: Duration = Duration::from_millis(50);
-/// Every step of a call has a deadline of its own. This is for the one that was forgotten.
-const LAST_RESORT: Duration = Duration::from_secs(8);
+/// For a call that is stuck past its deadline, as on a stopped host or a disk that does not answer.
+const LAST_RESORT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Server(pub(crate) Arc<Terminals>);
 
@@ -130,7 +130,7 @@ impl Server {
         match timeout_at(call.deadline + LAST_RESORT, work).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(Code::Internal.because("the call hit a bug, which the server's log describes. Sessions are unharmed")),
-            Err(_) => Err(Code::Internal.because("the call got stuck, perhaps on a disk that does not answer. Check with list_sessions before repeating it")),
+            Err(_) => Err(Code::Internal.because("the call did not end within MAX_WAIT_S; a host, WezTerm or the disk is slow or stopped. What it started may go on: check with list_sessions before repeating it")),
         }
     }
 }

@@ -19,6 +19,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use crate::actors::Delivery;
 use crate::text::excerpt;
 
 /// Room for a command and its stdin at their limits, with every byte escaped.
@@ -36,7 +37,7 @@ pub(crate) struct Stdio {
 
 impl Stdio {
     /// `ended` fires when the client has gone. The task ends when the last reply is written.
-    pub(crate) fn open(ended: CancellationToken) -> (Self, JoinHandle<()>) {
+    pub(crate) fn open(ended: CancellationToken, delivery: Delivery) -> (Self, JoinHandle<()>) {
         let (received, incoming) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let (outgoing, unsent) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let (complaints, input_ended) = (outgoing.clone(), ended.clone());
@@ -50,7 +51,7 @@ impl Stdio {
             input_ended.cancel();
         });
         let writer = tokio::spawn(async move {
-            let _ = write_all(output(), unsent).await;
+            let _ = write_all(output(), unsent, delivery).await;
             ended.cancel();
         });
         (Self { incoming, outgoing }, writer)
@@ -98,11 +99,17 @@ fn output() -> Output {
     }
 }
 
-async fn write_all(mut output: Output, mut unsent: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+async fn write_all(
+    mut output: Output,
+    mut unsent: mpsc::Receiver<Vec<u8>>,
+    delivery: Delivery,
+) -> io::Result<()> {
     while let Some(mut line) = unsent.recv().await {
         line.push(b'\n');
+        delivery.set_writing(true);
         output.write_all(&line).await?;
         output.flush().await?;
+        delivery.set_writing(false);
     }
     Ok(())
 }

@@ -7,12 +7,14 @@
 mod clean;
 mod line;
 mod log;
+mod prompts;
 mod read;
 mod scan;
 mod search;
 
 pub(crate) use clean::Cleaner;
 pub(crate) use log::{LogReader, LogWriter};
+pub(crate) use prompts::{asks, asks_for_secret};
 pub(crate) use read::{Page, head_and_tail, page, tail};
 pub(crate) use scan::{Scanner, Sequence, Token};
 pub(crate) use search::{Matcher, Pattern, grep};

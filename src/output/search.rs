@@ -76,6 +76,17 @@ impl Matcher {
         self.seen < end
     }
 
+    /// How far the next step may go without entering `gap`, which it jumps when it gets there.
+    pub(crate) fn avoid(&mut self, gap: &Range<u64>, end: u64) -> u64 {
+        if self.seen < gap.start {
+            return end.min(gap.start);
+        }
+        if self.next < gap.end {
+            (self.next, self.seen) = (gap.end, gap.end);
+        }
+        end
+    }
+
     /// Searches on towards `end`. Returns the end of the matching line.
     pub(crate) fn step(&mut self, log: &LogReader, end: u64) -> io::Result<Option<u64>> {
         let step = page(log, self.next..end.max(self.next), STEP_BYTES)?;

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{Destination, Role, Route};
+use crate::environment::command_path;
 use crate::error::{Code, Result};
 use crate::random;
 
@@ -135,6 +136,7 @@ impl Connection {
         ssh.stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        ssh.env("PATH", command_path().await);
         // SAFETY: setsid is a bare system call. Without a terminal, a jump host cannot prompt either.
         unsafe { ssh.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
         let mut master = Master(Command::from(ssh).spawn().map_err(|cause| {

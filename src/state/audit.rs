@@ -69,6 +69,14 @@ struct Line<'a> {
     record: &'a Record,
 }
 
+pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
+    if is_secret {
+        "(typed at a password prompt)".into()
+    } else {
+        crate::text::clip(text, MAX_COMMAND_CHARS)
+    }
+}
+
 pub(crate) fn older_file(path: &Path) -> PathBuf {
     with_suffix(path, ".1")
 }

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::{sleep, timeout};
 
 use super::Wezterm;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::random;
 use crate::state::{Pane, SessionId, bind_socket};
 
@@ -75,9 +75,7 @@ impl Board {
                 .await?;
             match timeout(VIEWER_PATIENCE, listener.accept()).await {
                 Ok(Ok((viewer, _))) => Ok((pane, viewer)),
-                _ => Err(Code::WeztermUnavailable.because(
-                    "the jobs pane opened, but could not run mcp-wezterm. Run `mcp-wezterm doctor`",
-                )),
+                _ => Err(wezterm.give_up_on(&pane).await),
             }
         };
         let connected = connect.await;

@@ -59,6 +59,7 @@ pub(crate) struct Listed {
     pub(crate) tab_title: String,
     /// A `file://` URL.
     pub(crate) cwd: Option<String>,
+    pub(crate) tty_name: Option<PathBuf>,
     pub(crate) size: ListedSize,
     pub(crate) cursor_x: usize,
     pub(crate) cursor_y: usize,

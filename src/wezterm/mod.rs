@@ -15,7 +15,7 @@ pub(crate) use cli::{CliError, Instance, Listed};
 
 use crate::config::Backend;
 use crate::environment::this_program;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::state::Pane;
 use crate::text::excerpt;
 use cli::Place;
@@ -108,6 +108,18 @@ impl Wezterm {
         Err(Code::WeztermUnavailable.because(format!(
             "{cause}. Start WezTerm, or watch from any terminal with `mcp-wezterm attach ID`; everything else works without it"
         )))
+    }
+
+    /// For a tab whose program never reported. It is closed, and its WezTerm left alone for a while,
+    /// so that not every call opens another.
+    pub(crate) async fn give_up_on(&self, pane: &Pane) -> Error {
+        self.known()
+            .silent
+            .insert(pane.socket.clone(), Instant::now());
+        if let Ok(instance) = Instance::of(pane) {
+            let _ = instance.kill(pane.id).await;
+        }
+        Code::WeztermUnavailable.because("a pane opened, but could not run mcp-wezterm. WezTerm has to see the same files as this server")
     }
 
     /// Opens a tab that runs this program with `arguments`, and then the socket of its WezTerm.

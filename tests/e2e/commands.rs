@@ -73,6 +73,19 @@ fn case_9_a_syntax_error_waits_for_nothing() {
 }
 
 #[test]
+fn a_failed_check_of_a_variable_stops_the_lines_after_it() {
+    in_every_way(|world, run| {
+        for check in [": \"${folder:?}\"", "set -u\necho $folder"] {
+            assert_ne!(
+                run(&format!("{check}\ntouch went-on"), json!({}))["exit_code"],
+                0
+            );
+            assert!(!world.has("went-on"), "{check}");
+        }
+    });
+}
+
+#[test]
 fn case_1_no_pager_waits() {
     needs!("git", "less");
     in_every_way(|world, run| {

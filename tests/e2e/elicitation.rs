@@ -111,6 +111,12 @@ fn an_answer_that_comes_late_runs_nothing_until_the_call_is_repeated() {
     session.refused("confirm_pending", "send_input", typed.clone());
     server.answer(&server.question(), "once");
     assert_has!(server.call("exec_once", asked("cat log")), "exit_code": 1);
+    until_true("the late answer is on record", || {
+        world
+            .audit()
+            .iter()
+            .any(|record| record["tool"] == "late answer" && record["outcome"] == "once")
+    });
     session.call("send_input", typed);
     until_true("it has run", || world.read("log") == "second\n");
     assert_eq!(session.pages(json!(0)).matches("\nfirst\n").count(), 1);

@@ -25,6 +25,7 @@ fn cases_7_and_13_any_rc_file_gives_exact_results() {
         "alias .=false eval=false printf=false local=false read=false",
         "TMOUT=1; IFS=x",
         "stty -echo",
+        "readonly HISTFILE=~/h",
     ];
     let bash = [
         r#"PROMPT_COMMAND='echo noise; PS1="[$?] \w\n> "'"#,
@@ -32,11 +33,12 @@ fn cases_7_and_13_any_rc_file_gives_exact_results() {
         r#"trap 'printf "\033]0;%s\007" "$BASH_COMMAND" >/dev/tty' DEBUG"#,
         r"PS1='\[\e]133;A\a\]$(sleep 0.1)\$ \[\e]133;B\a\]'; shopt -u promptvars; set -o noclobber",
         "bind 'set enable-bracketed-paste off'; return",
+        "readonly PROMPT_COMMAND=:",
     ];
     let zsh = [
         "PROMPT=$'%~\\n%# '; RPROMPT='%T'",
         "precmd() { echo noise; PROMPT='new> '; }; preexec() { echo starting; }",
-        "precmd_functions=(no_such); setopt correct ksh_arrays no_unset no_clobber",
+        "precmd_functions=(no_such); setopt correct ksh_arrays no_unset no_clobber warn_create_global",
         "zle-line-init() { echoti smkx; }; zle -N zle-line-init",
     ];
     for shell in shells() {
@@ -77,7 +79,7 @@ fn the_session_survives_what_a_command_does_to_its_shell() {
     let both = [
         "PS1=; PROMPT_COMMAND=; precmd_functions=(); preexec_functions=()",
         "unset PROMPT_COMMAND PS1 PS0 __mw_run; unalias -a",
-        "set -u; PATH=/nowhere; IFS=e",
+        "set -u; PATH=/nowhere; IFS=e4",
         "stty raw -echo",
         "stty -onlcr; printf '\\033[?1049h\\033]0;unended'",
         "printf '\\033P'; head -c 20000 /dev/urandom",
@@ -111,6 +113,39 @@ fn errexit_ends_the_command_and_not_the_session() {
         assert_has!(session.run(failing), "stdout": "kept\n", "exit_code": 3, "status": "finished");
         assert_has!(session.run("set -e; false && true"), "exit_code": 1, "status": "finished");
         assert_has!(session.run("false; echo on"), "stdout": "on\n");
+    }
+}
+
+#[test]
+fn a_shell_that_takes_no_commands_any_more_says_so() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run("stty igncr");
+    let result = session.run("echo lost");
+    assert!(
+        result["exit_code"] != 0 && result["status"] != "running" && result["note"].is_string(),
+        "{result}"
+    );
+}
+
+#[test]
+fn job_control_works_across_commands() {
+    for shell in shells() {
+        let world = world_with_rc(shell, "");
+        let server = world.server();
+        let session = server.start(json!({}));
+        for job in ["sleep 311 &", "sleep 312 &", "sleep 313 &"] {
+            assert_has!(session.run(job), "stdout": "");
+        }
+        assert_has!(session.run("kill %%"), "exit_code": 0);
+        until_true("that job is gone", || {
+            world.processes("sleep 31").len() == 2
+        });
+        assert_has!(session.run_with("fg '%?312'", json!({ "timeout_s": 0.3 })), "status": "timed_out");
+        assert_eq!(world.processes("sleep 31").len(), 1);
+        session.run("kill -9 %1");
+        assert_sound(&session);
     }
 }
 

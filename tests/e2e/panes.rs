@@ -242,6 +242,21 @@ fn a_persons_pane_is_adopted_only_with_their_yes_and_never_closed() {
         json!({ "data": "echo ty''ped\n", "wait_for": "^typed" }),
     );
     assert_has!(answered("once", sent).unwrap(), "matched": true);
+    mux.on(
+        &pane,
+        "send-text",
+        &[
+            "--no-paste",
+            "stty -echo; echo hid''den; read p; stty echo\r",
+        ],
+    );
+    mux.shows(&pane, "hidden");
+    answered(
+        "once",
+        typing.begin("send_input", json!({ "data": "hunter2\n" })),
+    )
+    .unwrap();
+    assert!(!world.cli(&["audit"]).stdout.contains("hunter2"));
     typing.call("kill_session", json!({}));
     typing.refused("unknown_session", "read_output", json!({}));
     assert!(mux.pane(&pane).is_some());

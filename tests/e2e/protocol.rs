@@ -257,7 +257,9 @@ fn a_name_stands_for_one_live_session() {
         ),
         first.id
     );
-    server.start(json!({}));
+    let other = world.server();
+    other.start(json!({}));
+    server.refused("limit_reached", "start_session", json!({}));
     assert_contains!(
         server.refused("limit_reached", "exec_once", json!({ "command": "ls" })),
         "MAX_SESSIONS"

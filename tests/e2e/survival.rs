@@ -71,6 +71,46 @@ fn a_clean_exit_keeps_the_cursor_exactly_and_stops_no_command() {
 }
 
 #[test]
+fn no_cursor_is_saved_past_a_result_that_never_arrived() {
+    use std::io::{Read, Write};
+    use std::process::Stdio;
+    let world = World::new();
+    let first = world.server();
+    let session = first.start(json!({}));
+    session.call("send_input", json!({ "data": "seq 100000\n" }));
+    first.call("wait_any", json!({ "session_ids": [session.id] }));
+    let id = session.id;
+    first.close();
+
+    let mut deaf = Owned::spawn(
+        world
+            .command(BINARY)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped()),
+    );
+    let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "deaf", "version": "1" } });
+    let read =
+        json!({ "name": "read_output", "arguments": { "session_id": id, "max_bytes": 500_000 } });
+    for (number, method, parameters) in [(1, "initialize", hello), (2, "tools/call", read)] {
+        writeln!(
+            deaf.0.stdin.as_ref().unwrap(),
+            "{}",
+            json!({ "jsonrpc": "2.0", "id": number, "method": method, "params": parameters })
+        )
+        .unwrap();
+    }
+    deaf.0
+        .stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut [0; 10_000])
+        .unwrap();
+    drop(deaf.0.stdin.take());
+    deaf.exit();
+    assert_has!(world.server().session(&id).read(json!({})), "start_cursor": 0);
+}
+
+#[test]
 fn a_deadline_holds_with_no_server_at_all() {
     let world = World::new();
     let first = world.server();

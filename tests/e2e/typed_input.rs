@@ -80,10 +80,11 @@ fn input_typed_ahead_is_judged_when_it_reaches_the_prompt() {
             json!({ "data": "echo a''head\n/usr/bin/touch x\n" }),
         );
         session.screen_with("\nahead");
-        let note = until("the refusal is reported", || {
-            session.read(json!({})).get("note").cloned()
+        until_true("the refusal is reported", || {
+            session.read(json!({}))["note"]
+                .to_string()
+                .contains("did not run: denied")
         });
-        assert_contains!(text(&note), "typed ahead", "denied");
         assert!(
             world.audit().iter().any(
                 |record| record["command"] == "/usr/bin/touch x" && record["verdict"] == "deny"
@@ -100,17 +101,20 @@ fn input_that_races_the_end_of_a_command_is_judged_too() {
             "SHELL: {shell}\nALLOWLIST: [sleep, echo]\nprofiles: {{p: {{CONFINE: off}}}}"
         ));
         let server = world.server();
-        let session = server.start(json!({}));
-        for round in 0..120 {
-            let begin = |command: &str| {
-                server.outcome(
-                    session.begin("run_command", json!({ "command": command, "wait_s": 0 })),
-                )
-            };
-            until(
-                &format!("round {round} starts: {}", session.screen()),
-                || begin(&format!("sleep 0.00{}", round % 10)).ok(),
-            );
+        let mut session = server.start(json!({}));
+        for round in 0..200 {
+            let sleep = json!({ "command": format!("sleep 0.00{}", round / 4 % 10), "wait_s": 0 });
+            until(&format!("round {round} starts in {shell}"), || {
+                let started = server.outcome(session.begin("run_command", sleep.clone()));
+                // A C-d that reaches the prompt ends the shell.
+                if started
+                    .as_ref()
+                    .is_err_and(|error| error.starts_with("session_ended"))
+                {
+                    session = server.start(json!({}));
+                }
+                started.ok()
+            });
             let data = [
                 "touch x\n",
                 "\x03touch x\n",
@@ -121,15 +125,12 @@ fn input_that_races_the_end_of_a_command_is_judged_too() {
             assert!(
                 sent.as_ref()
                     .err()
-                    .is_none_or(|error| error.starts_with("denied")),
+                    .is_none_or(|error| !error.starts_with("internal")),
                 "{sent:?}"
             );
-            if session.read(json!({}))["status"] == "ended" {
-                break;
-            }
         }
         session.call("kill_session", json!({}));
-        assert!(!world.has("x"), "{}", session.pages(json!(0)));
+        assert!(!world.has("x"));
     }
 }
 
@@ -145,6 +146,38 @@ fn lines_for_a_nested_shell_meet_the_deny_list() {
         );
         assert_has!(session.send("exit\n"), "status": "finished");
     });
+}
+
+#[test]
+fn so_does_input_that_a_program_may_leave_to_a_later_shell() {
+    in_each_shell("free", |_, session| {
+        session.run("head -1; sh -c 'exit 0'");
+        for data in ["a\nmkdir x\n", "\x04mkdir x\n"] {
+            session.refused("denied", "send_input", json!({ "data": data }));
+        }
+        assert_has!(session.send("mkdir is a word here\n"), "status": "finished");
+    });
+}
+
+#[test]
+fn a_wait_covers_lines_that_were_typed_ahead() {
+    in_each_shell("free", |_, session| {
+        let result = session.send("sleep 0.8\necho la''st; (exit 3)\n");
+        assert_has!(result, "status": "finished", "exit_code": 3);
+        assert!(text(&result["stdout"]).ends_with("last\n"), "{result}");
+    });
+}
+
+#[test]
+fn a_command_is_judged_in_the_folder_where_the_rc_files_leave_the_shell() {
+    let world = World::new();
+    world.write(".bashrc", "sleep 0.3; cd ~/other");
+    world.write("other/file", "");
+    let server = world.asking_server();
+    server
+        .start(json!({ "profile": "ask" }))
+        .begin("run_command", json!({ "command": "touch made" }));
+    assert_contains!(text(&server.question()["params"]["message"]), "/other\n");
 }
 
 #[test]

@@ -63,6 +63,8 @@ fn a_pattern_does_not_match_the_echo_of_what_was_sent() {
     let server = world.server();
     let session = server.start(json!({}));
     assert_has!(session.run_with("echo other # needle", json!({ "wait_for": "needle" })), "matched": false, "status": "finished");
+    session.call("send_input", json!({ "data": "echo other # needle\n" }));
+    assert_has!(session.read(json!({ "wait_for": "needle" })), "matched": false, "status": "finished");
     session.run("while read -r line; do sleep 0.2; echo \"got $line\"; done");
     let answered = session.call(
         "send_input",

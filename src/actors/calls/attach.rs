@@ -142,6 +142,7 @@ impl Terminals {
                 about,
                 wezterm,
                 pane,
+                terminal: listed.tty_name.clone(),
                 line: Default::default(),
             })
             .await?;

@@ -96,7 +96,7 @@ impl Terminals {
         waiting: Waiting,
     ) -> Result<Output> {
         let session = self.hosted(id).await?;
-        let context = session.current_context().await?.with_terminal()?;
+        let context = session.context_for_command(call).await?;
         if context.status.current().is_some() {
             return Err(context.status.busy());
         }

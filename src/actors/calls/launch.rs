@@ -12,7 +12,7 @@ use tracing::Span;
 use super::{Terminals, Waiting};
 use crate::actors::call::Call;
 use crate::actors::policy::{Proposal, ProposalKind};
-use crate::actors::session::{Goal, Origin, Output, SessionHandle, Wait};
+use crate::actors::session::{Origin, Output, SessionHandle};
 use crate::clock::Moment;
 use crate::config::{Profile, Shell, expand_home};
 use crate::environment::{SESSION_VARIABLE, command_path, without_pagers};
@@ -147,7 +147,12 @@ impl Terminals {
     ) -> Result<Box<Spec>> {
         self.prepare().await?;
         // What other servers have started or ended since the last look matters only in these cases.
-        if name.is_some() || !self.supervisor.has_room().await? {
+        let folders = if kind == Kind::Session {
+            self.state.ids().map_or(0, |ids| ids.len())
+        } else {
+            0
+        };
+        if name.is_some() || !self.supervisor.has_room(folders).await? {
             self.reconcile().await?;
         }
         let confinement = Confinement::of(profile, proposal.host.is_some(), command_path().await)?;
@@ -319,6 +324,7 @@ impl Terminals {
             spec.route = Some(opened.route().clone());
             timeout = timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
         }
+        call.check_cancelled()?;
         let (order, span) = cleared.order(timeout);
         spec.work = Work::Job { order, stdin };
         let (about, wezterm_pane_id) = (spec.about.clone(), feed.as_ref().map(|feed| feed.pane.id));
@@ -349,13 +355,7 @@ impl Terminals {
 
 /// Waits for the remote shell's first prompt, or for a question from ssh.
 async fn connect(call: &Call, session: &SessionHandle) -> Result<Standing> {
-    let wait = Wait {
-        goal: Goal::Settle,
-        until: call.within(Some(CONNECT_PATIENCE)),
-        pattern: None,
-        max_bytes: 0,
-    };
-    match session.wait(wait).await?.status {
+    match session.settle(call.within(Some(CONNECT_PATIENCE))).await? {
         Standing::Ended => Err(session.context().await?.ended()),
         status => Ok(status),
     }

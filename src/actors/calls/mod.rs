@@ -7,6 +7,7 @@ mod list;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ractor::Actor;
 use tokio::sync::OnceCell;
@@ -19,6 +20,7 @@ pub(crate) use list::Listing;
 
 use super::address::{Address, blocking};
 use super::confirm::ConfirmHandle;
+use super::delivery::Delivery;
 use super::gate::Gate;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
@@ -39,6 +41,7 @@ pub(crate) struct Terminals {
     wezterm: Arc<Wezterm>,
     board: Board,
     ssh: Pool,
+    pub(crate) delivery: Delivery,
     /// Set once the state folder exists and has been surveyed.
     prepared: OnceCell<()>,
 }
@@ -62,11 +65,13 @@ impl Terminals {
             persistence: PersistenceHandle(Address::new("persistence")),
         };
         let supervisor = SupervisorHandle(Address::new("supervisor"));
+        let delivery = Delivery::default();
         let actor = Supervisor {
             handle: supervisor.clone(),
             gate: gate.clone(),
             state: state.clone(),
             home: home.clone(),
+            delivery: delivery.clone(),
             launcher: Arc::default(),
             wezterm: Arc::clone(&wezterm),
         };
@@ -83,6 +88,7 @@ impl Terminals {
                 wezterm,
                 board,
                 ssh,
+                delivery,
                 prepared: OnceCell::new(),
             },
             task,
@@ -113,9 +119,16 @@ impl Terminals {
             .await
     }
 
-    /// Saves every cursor.
+    /// Saves every cursor, unless a result has not reached the client.
     pub(crate) async fn save(&self) -> Result<()> {
-        for session in self.supervisor.hosted().await? {
+        let is_delivered = !self.delivery.is_stuck_for(Duration::ZERO);
+        for session in self
+            .supervisor
+            .hosted()
+            .await?
+            .iter()
+            .filter(|_| is_delivered)
+        {
             // One that is down has nothing newer than what it last saved.
             let _ = session.save().await;
         }

@@ -273,6 +273,12 @@ fn search(
             max_bytes,
         )?;
         let remaining = range.end.saturating_sub(page.end);
+        if index > 0 && remaining > 0 {
+            output.add_note(&format!(
+                "stderr has more: search on with stream=stderr, cursor={}",
+                page.end
+            ));
+        }
         output.add(index == 0, page, remaining);
     }
     Ok(output)

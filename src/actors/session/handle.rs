@@ -4,17 +4,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout_at};
 use tracing::Span;
 
-use super::{Line, Output, Wait};
+use super::{Goal, Line, Output, Wait};
 use crate::actors::address::{Address, Reply};
+use crate::actors::call::Call;
 use crate::actors::gate::Cleared;
 use crate::actors::policy::Proposal;
 use crate::error::{Code, Error, Result};
 use crate::host::News;
 use crate::host::protocol::{Answer, Order, Screen};
 use crate::ssh::Destination;
-use crate::state::{About, Kind, Pane, SessionId, Status};
+use crate::state::{About, Kind, Pane, Phase, SessionId, Standing, Status};
+
+const TURN_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) fn earlier_input() -> Error {
+    Code::Busy.because("earlier input to this session is still being typed, or waits for the person's answer. Try again later")
+}
 
 pub(in crate::actors) enum Message {
     Host(News),
@@ -38,7 +46,8 @@ pub(in crate::actors) enum Message {
     },
     Wait(Wait, Reply<Output>),
     Line(Box<dyn FnOnce(&mut Line) + Send>),
-    Note(String),
+    /// Unread input has been typed again; the note says why it did not run.
+    Retyped(Option<String>),
     Show {
         activate: bool,
         reply: Reply<Pane>,
@@ -124,12 +133,46 @@ impl SessionHandle {
     }
 
     /// While a command runs, the host is asked what is in the foreground.
-    pub(in crate::actors) async fn current_context(&self) -> Result<Context> {
+    async fn current_context(&self) -> Result<Context> {
         let known = self.context().await?;
         if known.status.current().is_none() {
             return Ok(known);
         }
         self.fresh_context().await
+    }
+
+    /// As it stands once the rc files have run, since they may change the folder in which a command
+    /// is judged, and once earlier input has been typed.
+    pub(in crate::actors) async fn context_for_command(&self, call: &Call) -> Result<Context> {
+        let in_turn = timeout_at(call.within(Some(TURN_PATIENCE)), self.turn.lock()).await;
+        drop(in_turn.map_err(|_| earlier_input())?);
+        self.started_context(call).await
+    }
+
+    pub(super) async fn started_context(&self, call: &Call) -> Result<Context> {
+        let mut context = self.current_context().await?.with_terminal()?;
+        if context.status.phase == Phase::Starting {
+            self.settle(call.deadline).await?;
+            context = self.current_context().await?.with_terminal()?;
+        }
+        if context.status.phase == Phase::Starting {
+            Err(context.status.busy())
+        } else {
+            Ok(context)
+        }
+    }
+
+    /// Waits for a prompt, or for something that wants input.
+    pub(in crate::actors) async fn settle(&self, until: Instant) -> Result<Standing> {
+        Ok(self
+            .wait(Wait {
+                goal: Goal::Settle,
+                until,
+                pattern: None,
+                max_bytes: 0,
+            })
+            .await?
+            .status)
     }
 
     pub(super) async fn fresh_context(&self) -> Result<Context> {
@@ -184,8 +227,8 @@ impl SessionHandle {
             .await
     }
 
-    pub(super) fn note(&self, note: String) {
-        self.address.tell(Message::Note(note));
+    pub(super) fn retyped(&self, note: Option<String>) {
+        self.address.tell(Message::Retyped(note));
     }
 
     /// Gives the session a pane if it has none.

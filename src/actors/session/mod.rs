@@ -26,8 +26,10 @@ pub(super) use typing::{special_keys, type_into};
 pub(super) use wait::{Goal, Wait};
 
 use super::address::{Alarm, Letter, Reply};
+use super::delivery::Delivery;
 use super::gate::Gate;
 use super::supervisor::SupervisorHandle;
+use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::host::protocol::{Answer, Event, Request, Screen, Spec};
 use crate::host::{Launcher, Link, News};
@@ -41,12 +43,15 @@ use wait::{Reported, Waiter};
 /// A host answers in microseconds unless it is stopped.
 const HOST_PATIENCE: Duration = Duration::from_secs(4);
 
+const MAX_NOTES: usize = 8;
+
 pub(super) struct SessionActor {
     pub(super) about: About,
     pub(super) folder: SessionFolder,
     pub(super) handle: SessionHandle,
     pub(super) gate: Gate,
     pub(super) supervisor: SupervisorHandle,
+    pub(super) delivery: Delivery,
     pub(super) launcher: Arc<Launcher>,
     pub(super) wezterm: Arc<Wezterm>,
 }
@@ -96,6 +101,8 @@ pub(super) struct Session {
     last_sync: Option<Instant>,
     is_watching: bool,
     line: Line,
+    /// How many pieces of unread input are being typed again at the prompt.
+    retyping: usize,
     /// For the next result.
     notes: Vec<String>,
     pane: PaneState,
@@ -187,7 +194,12 @@ impl Actor for SessionActor {
             }
             Message::Wait(wait, reply) => self.park(wait, reply, session),
             Message::Line(edit) => edit(&mut session.line),
-            Message::Note(note) => session.add_note(note),
+            Message::Retyped(note) => {
+                session.retyping = session.retyping.saturating_sub(1);
+                session
+                    .notes
+                    .extend(note.filter(|_| session.notes.len() < MAX_NOTES));
+            }
             Message::Show { activate, reply } => self.show(activate, reply, session),
             Message::PaneOpened(outcome) => session.pane.on_opened(outcome),
             Message::Kill(reply) => self.kill(reply, session),
@@ -304,11 +316,14 @@ impl SessionActor {
                     Err(error) => asker.refuse(error),
                 }
             }
-            Event::Unread(text) => drop(tokio::spawn(typing::type_unread(
-                self.gate.clone(),
-                self.handle.clone(),
-                text,
-            ))),
+            Event::Unread(text) => {
+                session.retyping += 1;
+                tokio::spawn(typing::type_unread(
+                    self.gate.clone(),
+                    self.handle.clone(),
+                    text,
+                ));
+            }
             Event::Displaced => session.refuse_all(Code::Busy.because(
                 "another server has taken this session over. attach_session takes it back",
             )),
@@ -345,6 +360,7 @@ impl SessionActor {
                 Ok(seen) if session.is_known || seen.card.status.is_ended() => {
                     let mut status = seen.card.status;
                     status.lose_host(&self.folder);
+                    status.used_at = Moment::now();
                     session.update(status);
                     self.clear_orphans();
                 }
@@ -385,7 +401,7 @@ impl Session {
     fn update(&mut self, status: Status) {
         self.waiters
             .iter_mut()
-            .for_each(|waiter| waiter.follow(&status));
+            .for_each(|waiter| waiter.follow(&status, self.retyping > 0));
         (self.status, self.is_known) = (status, true);
     }
 
@@ -397,13 +413,6 @@ impl Session {
             .drain(..)
             .for_each(|waiter| waiter.refuse(error.clone()));
         self.refusal.get_or_insert(error);
-    }
-
-    fn add_note(&mut self, note: String) {
-        const MAX_NOTES: usize = 8;
-        if self.notes.len() < MAX_NOTES {
-            self.notes.push(note);
-        }
     }
 }
 

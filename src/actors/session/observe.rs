@@ -191,7 +191,7 @@ impl SessionActor {
     }
 
     pub(super) fn save(&self, cursors: [u64; 2], session: &mut Session) {
-        if session.is_known {
+        if session.is_known && !self.delivery.is_stuck_for(SAVE_DELAY / 2) {
             session.observer.saved = Some(cursors);
             let cause = session
                 .status

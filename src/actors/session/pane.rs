@@ -8,7 +8,7 @@ use tracing::{Instrument, Span};
 
 use super::{Message, Session, SessionActor};
 use crate::actors::address::{Reply, blocking};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::host::end_session;
 use crate::host::protocol::Request;
 use crate::state::{Kind, Pane};
@@ -85,8 +85,17 @@ impl SessionActor {
             (Some(_), Some(pane)) => Ok(pane.clone()),
             _ if session.status.is_ended() => Err(self.context(session).ended()),
             (Some((_, deadline)), None) if *deadline > Instant::now() => return,
-            _ => Err(Code::WeztermUnavailable
-                .because("a pane opened, but could not run mcp-wezterm. Run `mcp-wezterm doctor`")),
+            (Some((Ok(pane), _)), None) => {
+                let (wezterm, address, pane) = (
+                    Arc::clone(&self.wezterm),
+                    self.handle.address.clone(),
+                    pane.clone(),
+                );
+                tokio::spawn(async move {
+                    address.tell(Message::PaneOpened(Err(wezterm.give_up_on(&pane).await)))
+                });
+                return session.pane.opened = None;
+            }
         };
         for (activate, reply, span) in std::mem::take(&mut session.pane).waiting {
             match outcome.clone() {

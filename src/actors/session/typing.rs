@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use tokio::time::timeout_at;
 
+use super::handle::earlier_input;
 use super::line::Entered;
 use super::wait::Typed;
-use super::{Context, Goal, SessionHandle, Wait};
+use super::{Context, SessionHandle};
 use crate::actors::call::Call;
 use crate::actors::gate::Gate;
 use crate::actors::policy::{Proposal, ProposalKind};
 use crate::error::{Code, Result};
 use crate::host::protocol::Answer;
 use crate::policy::is_shell;
-use crate::state::Phase;
 use crate::text::excerpt;
 
 /// After starting a command, the input behind it is kept back this long to see whom it is for: the
@@ -39,12 +39,9 @@ pub(in crate::actors) async fn type_into(
     session: &SessionHandle,
     input: &str,
 ) -> Result<(Typed, bool)> {
-    let busy = |_| {
-        Code::Busy.because("earlier input to this session is still waiting for the person's answer. Try again later")
-    };
     let _turn = timeout_at(call.deadline, session.turn.lock())
         .await
-        .map_err(busy)?;
+        .map_err(|_| earlier_input())?;
     let whole = input.to_owned();
     let rest = session.with_line(move |line| line.resume(whole)).await?;
     let mut typist = Typist {
@@ -78,22 +75,20 @@ pub(in crate::actors) async fn type_into(
 /// Input that a program left unread is typed again at the prompt, where it is judged.
 pub(super) async fn type_unread(gate: Gate, session: SessionHandle, text: String) {
     let call = Call::own("typed ahead", gate.config.max_wait, None);
-    if let Err(error) = type_into(&gate, &call, &session, &text).await {
-        session.note(format!(
+    let refusal = type_into(&gate, &call, &session, &text).await.err();
+    session.retyped(refusal.map(|error| {
+        format!(
             "input that was typed ahead (`{}`) did not run: {error}",
             excerpt(&text)
-        ));
-    }
+        )
+    }));
 }
 
 impl Typist<'_> {
     async fn type_all(&mut self) -> Result<()> {
         loop {
-            let context = self.session.current_context().await?.with_terminal()?;
+            let context = self.session.started_context(self.call).await?;
             let status = &context.status;
-            if status.phase == Phase::Starting && status.waiting.is_some() {
-                return Err(status.busy());
-            }
             if let Some(run) = status
                 .run
                 .as_ref()
@@ -104,10 +99,8 @@ impl Typist<'_> {
             match status.current() {
                 _ if self.rest.is_empty() => {}
                 None => self.at_prompt(&context).await?,
-                // The command is queued behind the rc files, or is being stopped.
-                Some(run) if status.phase == Phase::Starting || run.end.is_some() => {
-                    self.settle().await?
-                }
+                // The command is over, but for being stopped or handing back its input.
+                Some(run) if run.end.is_some() => self.settle().await?,
                 Some(run) => {
                     self.for_program(&context, run.number, run.command.is_none())
                         .await?
@@ -128,13 +121,10 @@ impl Typist<'_> {
                 "the session did not get ready for the rest of the input in time. Send it again",
             ));
         }
-        let wait = Wait {
-            goal: Goal::Settle,
-            until: self.call.within(Some(SETTLE_TIME)),
-            pattern: None,
-            max_bytes: 0,
-        };
-        self.session.wait(wait).await.map(drop)
+        self.session
+            .settle(self.call.within(Some(SETTLE_TIME)))
+            .await
+            .map(drop)
     }
 
     async fn at_prompt(&mut self, context: &Context) -> Result<()> {
@@ -178,9 +168,15 @@ impl Typist<'_> {
             .session
             .with_line(move |line| line.preview(run, &input))
             .await?;
-        // Input that the program is not waiting for may be read by a shell that it starts later.
-        let may_reach_shell =
-            status.waiting.is_none() || status.foreground.as_deref().is_none_or(is_shell);
+        // Only one plain line that a program is waiting for is sure not to be left to a shell that starts later.
+        let is_one_line = !self
+            .rest
+            .strip_suffix('\r')
+            .unwrap_or(&self.rest)
+            .contains(char::is_control);
+        let may_reach_shell = !is_one_line
+            || status.waiting.is_none()
+            || status.foreground.as_deref().is_none_or(is_shell);
         let judged = if is_persons {
             Some((
                 ProposalKind::PersonsProgram,

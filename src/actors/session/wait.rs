@@ -11,7 +11,7 @@ use crate::actors::address::Reply;
 use crate::error::{Error, Result};
 use crate::host::protocol::Request;
 use crate::output::{Matcher, Pattern};
-use crate::state::{Kind, Phase, Run, SessionFolder, Status, Stream};
+use crate::state::{Card, Kind, Phase, Run, SessionFolder, Status, Stream};
 use crate::telemetry;
 
 /// How often the host is asked to look for `waiting_input` while someone waits.
@@ -90,7 +90,15 @@ impl Waiter {
         let _ = self.reply.send(Err(error));
     }
 
-    pub(super) fn follow(&mut self, status: &Status) {
+    /// With `retyping`, a new command is input that the last one left unread, and so is waited for too.
+    pub(super) fn follow(&mut self, status: &Status, retyping: bool) {
+        if retyping && !matches!(self.wait.goal, Goal::Command(_)) {
+            let origin = self.origin(Stream::Stdout, [0; 2]);
+            if let Goal::Typed(typed) = &mut self.wait.goal {
+                typed.from = origin;
+            }
+            return self.run.clone_from(&status.run);
+        }
         match (&self.run, &status.run) {
             (Some(own), Some(new)) if own.number != new.number => {}
             (None, _)
@@ -174,6 +182,15 @@ impl Waiter {
             self.matchers = self.streams(kind).iter().filter_map(matcher).collect();
         }
         let limits = Stream::BOTH.map(|stream| self.limit(stream, &session.status));
+        // The prompt and the echo of the agent's last command, which would often hold the pattern.
+        let last = session
+            .status
+            .run
+            .as_ref()
+            .filter(|run| run.command.is_some());
+        let echo = last
+            .and_then(|run| Some(run.earlier_output_end..run.start?))
+            .filter(|echo| !echo.is_empty());
         let mut is_behind = false;
         for (stream, matcher) in self
             .matchers
@@ -181,9 +198,12 @@ impl Waiter {
             .filter(|(stream, m)| m.is_behind(limits[*stream as usize]))
         {
             let limit = limits[*stream as usize];
+            let end = echo
+                .as_ref()
+                .map_or(limit, |echo| matcher.avoid(echo, limit));
             let found = folder
                 .reader(*stream)
-                .and_then(|log| matcher.step(&log, limit));
+                .and_then(|log| matcher.step(&log, end));
             if let Some(end) = found.map_err(|cause| Error::storage("search the output", &cause))? {
                 self.matched = Some((*stream, end));
                 return Ok(false);
@@ -196,6 +216,9 @@ impl Waiter {
     /// Whether the wait has ended for another reason than a match or the time.
     pub(super) fn is_settled(&self, session: &Session) -> bool {
         let (status, reported) = (&session.status, &session.reported);
+        if session.retyping > 0 && !matches!(self.wait.goal, Goal::Command(_) | Goal::Settle) {
+            return false;
+        }
         let has_pattern = self.wait.pattern.is_some();
         let newly_waiting =
             !has_pattern && status.waiting.is_some_and(|wait| wait > reported.waiting);
@@ -250,6 +273,14 @@ impl SessionActor {
         if let Some(refusal) = &session.refusal {
             return drop(reply.send(Err(refusal.clone())));
         }
+        // What a job left in the background may have printed since, and only its card tells.
+        if session.is_known
+            && session.link.is_none()
+            && self.about.kind == Kind::Job
+            && let Ok(seen) = Card::look(&self.folder)
+        {
+            session.status.ends = seen.card.status.ends.max(session.status.ends);
+        }
         let is_expiring = wait.until <= Instant::now();
         // The host reports a command's end by itself, but its output only when asked.
         let fresh_at = if is_expiring || matches!(wait.goal, Goal::Read(_) | Goal::Peek { .. }) {
@@ -276,7 +307,7 @@ impl SessionActor {
             matchers: Vec::new(),
             matched: None,
         };
-        waiter.follow(&session.status);
+        waiter.follow(&session.status, session.retyping > 0);
         if session.waiters.is_empty() {
             session.last_sync = Some(Instant::now());
         }

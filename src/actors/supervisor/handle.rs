@@ -25,8 +25,8 @@ pub(in crate::actors) enum Message {
     Find(String, Reply<Option<Target>>),
     Hosted(Reply<Vec<SessionHandle>>),
     Adopted(Reply<Vec<Arc<Adopted>>>),
-    /// Whether the limit is known to allow a new session.
-    HasRoom(Reply<bool>),
+    /// Whether the limit is known to allow a new session, given how many folders there are.
+    HasRoom(usize, Reply<bool>),
     Surveyed(Survey),
     Ended {
         id: SessionId,
@@ -83,8 +83,10 @@ impl SupervisorHandle {
         self.0.ask_here(Message::Adopted).await
     }
 
-    pub(in crate::actors) async fn has_room(&self) -> Result<bool> {
-        self.0.ask_here(Message::HasRoom).await
+    pub(in crate::actors) async fn has_room(&self, folders: usize) -> Result<bool> {
+        self.0
+            .ask_here(|reply| Message::HasRoom(folders, reply))
+            .await
     }
 
     pub(in crate::actors) fn ended(

@@ -18,6 +18,7 @@ pub(super) use handle::{SupervisorHandle, Target};
 use super::address::{Address, Alarm, Letter, blocking};
 use super::adopted::Adopted;
 use super::confirm::ConfirmActor;
+use super::delivery::Delivery;
 use super::gate::Gate;
 use super::persistence::PersistenceActor;
 use super::policy::PolicyActor;
@@ -57,6 +58,7 @@ pub(super) struct Supervisor {
     pub(super) gate: Gate,
     pub(super) state: StateFolder,
     pub(super) home: PathBuf,
+    pub(super) delivery: Delivery,
     pub(super) launcher: Arc<Launcher>,
     pub(super) wezterm: Arc<Wezterm>,
 }
@@ -147,8 +149,12 @@ impl Actor for Supervisor {
                     .collect())),
             ),
             Message::Adopted(reply) => drop(reply.send(Ok(table.adopted.clone()))),
-            Message::HasRoom(reply) => {
-                drop(reply.send(Ok(table.live.len() < self.gate.config.max_sessions)))
+            Message::HasRoom(folders, reply) => {
+                let live = table
+                    .live
+                    .len()
+                    .max(folders.saturating_sub(table.retention.len()));
+                let _ = reply.send(Ok(live < self.gate.config.max_sessions));
             }
             Message::Surveyed(survey) => self.take_in(survey, table),
             Message::Ended {
@@ -247,6 +253,7 @@ impl Supervisor {
                 let actor = ConfirmActor {
                     timeout: config.confirm_timeout,
                     policy: policy.clone(),
+                    persistence: persistence.clone(),
                     address: confirm.0.clone(),
                 };
                 spawn(actor, (), &confirm.0, me).await?
@@ -297,6 +304,7 @@ impl Supervisor {
             handle: handle.clone(),
             gate: self.gate.clone(),
             supervisor: self.handle.clone(),
+            delivery: self.delivery.clone(),
             launcher: Arc::clone(&self.launcher),
             wezterm: Arc::clone(&self.wezterm),
         };

@@ -35,7 +35,11 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
     let mut survey = Survey::default();
     let mut without_card = folder.ids().map_err(unreadable)?;
     for seen in folder.survey().map_err(unreadable)? {
-        let (about, status) = (seen.card.about, seen.card.status);
+        let (about, mut status) = (seen.card.about, seen.card.status);
+        // When a host died is not known, and its last command may have begun long before.
+        if seen.lost_host {
+            status.used_at = Moment::now();
+        }
         without_card.retain(|id| *id != about.id);
         let record = saved.remove(&about.id);
         let is_read = record

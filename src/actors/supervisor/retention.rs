@@ -30,6 +30,10 @@ impl Retention {
         self.kept.insert(id, (ended, self.arrivals));
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.kept.len()
+    }
+
     pub(super) fn has(&self, id: &SessionId) -> bool {
         self.kept.contains_key(id)
     }

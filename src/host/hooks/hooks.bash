@@ -58,7 +58,7 @@ __mw_arm() {
     [[ ! $persons_trap ]] || builtin return "$status"
     builtin set -E
     __mw_armed=1
-    builtin trap '{ ! __mw_failed $? || builtin return "$__mw_failure"; } 2>/dev/null' ERR
+    builtin trap '{ ! __mw_failed "$?" || builtin return "$__mw_failure"; } 2>/dev/null' ERR
     builtin return "$status"
 }
 
@@ -101,11 +101,13 @@ __mw_guard() {
 
 # Commands and rc files replace prompts and hooks, so this runs again before every prompt.
 __mw_install() {
-    HISTFILE=/dev/null
-    [[ ${HISTIGNORE-} == *__mw_* ]] || HISTIGNORE="*__mw_*${HISTIGNORE:+:$HISTIGNORE}"
+    # Unlike an assignment, these let the function go on when a variable is read-only.
+    builtin declare -g HISTFILE=/dev/null || :
+    [[ ${HISTIGNORE-} == *__mw_* ]] || builtin declare -g HISTIGNORE="*__mw_*${HISTIGNORE:+:$HISTIGNORE}" || :
     if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
         # Assigning to PROMPT_COMMAND replaces element 0 only.
-        PROMPT_COMMAND[999]='{ __mw_prompt; } 2>/dev/null'
+        [[ ${PROMPT_COMMAND[999]-} ]] || builtin printf -v 'PROMPT_COMMAND[999]' '{ __mw_prompt; } 2>/dev/null' ||
+            __mw_mark X hooks
     elif [[ ${PROMPT_COMMAND-} != *__mw_prompt* ]]; then
         PROMPT_COMMAND=$'__mw_status=$?\n'${PROMPT_COMMAND-}$'\n{ __mw_prompt "$__mw_status"; } 2>/dev/null'
     fi
@@ -121,7 +123,7 @@ __mw_install() {
     builtin local source='\builtin . /dev/fd/216 216<"$__mw_file"'
     [[ $__mw_file ]] || source='\builtin . /dev/fd/216 216<<<"$__mw_text"'
     [[ $- != *x* ]] || source="{ $source 2>&217 217>&-; } 217>&2 2>/dev/null"
-    __mw_run="{ __mw_start && :; } 2>/dev/null; $source; { __mw_end \$? && :; } 2>/dev/null"
+    __mw_run="{ __mw_start && :; } 2>/dev/null; $source; { __mw_end \"\$?\" && :; } 2>/dev/null"
     builtin trap '{ [[ ${BASH_SOURCE[*]-} != */dev/fd/216 ]] || __mw_abandon; } 2>/dev/null' URG
 }
 
@@ -136,4 +138,4 @@ builtin readonly -f __mw_mark __mw_escape __mw_start __mw_end __mw_abandon __mw_
     __mw_arm __mw_quiet __mw_settle __mw_install __mw_prompt
 __mw_running='' __mw_failure='' __mw_armed='' __mw_monitor=''
 builtin unset TMOUT 2>/dev/null
-__mw_install
+__mw_install 2>/dev/null

@@ -17,18 +17,10 @@ __mw_start() {
     builtin return $code
 }
 
-__mw_quiet() {
-    builtin local code=$?
-    [[ ! -o monitor ]] || { __mw_monitor=1 && builtin unsetopt monitor; }
-    builtin return $code
-}
-
 __mw_end() {
     [[ -n $__mw_running ]] || builtin return $1
     __mw_running=''
     builtin unsetopt errexit
-    [[ -z $__mw_monitor ]] || builtin setopt monitor
-    __mw_monitor=''
     __mw_escape "${PWD-}"
     __mw_mark D "$1;$__mw_safe"
     __mw_install
@@ -75,7 +67,8 @@ __mw_ready() {
 }
 
 __mw_install() {
-    builtin unset HISTFILE TMOUT
+    [[ ${(t)HISTFILE-} == *readonly* ]] || builtin unset HISTFILE
+    [[ ${(t)TMOUT-} == *readonly* ]] || builtin unset TMOUT
     builtin setopt histignorespace nonotify
     __mw_run='{ __mw_start && :; } 2>/dev/null; { \builtin . /dev/fd/$__mw_fd; } always { { __mw_end $? && :; } 2>/dev/null; }'
     builtin trap '{ [[ -z $__mw_running ]] || __mw_abandon; } 2>/dev/null' URG
@@ -100,9 +93,22 @@ __mw_prompt() {
     } 2>/dev/null
 }
 
-__mw_running='' __mw_monitor='' __mw_guarded=''
+# Our own nesting takes the first job numbers, and a signal to one of those would hit the shell.
+kill() {
+    builtin emulate -L zsh
+    builtin local word
+    for word in ${(M)@:#%<->}; do
+        ((${+jobstates[${word#%}]})) && builtin continue
+        builtin print -ru2 "kill: $word: no such job; \`jobs\` has the numbers"
+        builtin return 1
+    done
+    builtin kill "$@"
+}
+
+__mw_running='' __mw_guarded='' __mw_run='' __mw_safe='' __mw_code=''
+builtin typeset -ga precmd_functions preexec_functions
 exec {__mw_fd}<$__mw_file
-builtin zmodload zsh/zle zsh/zleparameter
+builtin zmodload zsh/parameter zsh/zle zsh/zleparameter
 builtin autoload -Uz add-zle-hook-widget
 add-zle-hook-widget line-init __mw_ready
 # Under `set -e` a failure ends the command, where it would have ended the shell.

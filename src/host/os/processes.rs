@@ -57,6 +57,15 @@ pub(in crate::host) fn arguments(pid: Pid) -> Vec<String> {
         .collect()
 }
 
+/// The id that the kernel gave out last.
+pub(in crate::host) fn last_pid() -> u32 {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    load.split_whitespace()
+        .last()
+        .and_then(|pid| pid.parse().ok())
+        .unwrap_or(0)
+}
+
 /// The children of one thread, which is all of them for a shell or a host.
 pub(in crate::host) fn children(thread: Pid) -> Vec<Pid> {
     match fs::read_to_string(path(

@@ -158,6 +158,10 @@ impl Clients {
             .find(|connection| connection.is_open())
     }
 
+    pub(super) fn has_driver(&mut self) -> bool {
+        self.driver().is_some()
+    }
+
     pub(super) fn is_driver(&self, Sender(index): Sender) -> bool {
         self.all[index].part == Part::Driver
     }

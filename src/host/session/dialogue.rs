@@ -11,13 +11,16 @@ use rustix::process::Pid;
 
 use super::Session;
 use super::hush::Hush;
+use super::notices;
 use super::trigger::{self, Jobs};
 use crate::clock::Moment;
+use crate::config::Shell;
 use crate::error::{Code, Result};
 use crate::host::marks::Mark;
+use crate::host::os::processes::last_pid;
 use crate::host::protocol::Order;
 use crate::host::spawn;
-use crate::output::Token;
+use crate::output::{Sequence, Token};
 use crate::ssh::script;
 use crate::state::{Phase, Run};
 use crate::text::{clip, inert_lines};
@@ -28,6 +31,8 @@ const DRAW_PATIENCE: Duration = Duration::from_secs(1);
 const SHORT_DRAW_PATIENCE: Duration = Duration::from_millis(20);
 /// How long the shell has to take up the trigger.
 const TRIGGER_PATIENCE: Duration = Duration::from_secs(5);
+/// How long the person's prompt commands, or the guard, may take.
+const HOOK_PATIENCE: Duration = Duration::from_secs(30);
 const ECHOED_CHARS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +64,10 @@ pub(super) struct Dialogue {
     /// Whether anything but the shell might print between commands.
     pub(super) has_background: bool,
     pub(super) hush: Option<Hush>,
+    /// The newest process id before a command of which zsh will announce a job.
+    pid_before_jobs: Option<u32>,
+    /// Whether the shell has been interrupted for not taking up the trigger.
+    was_prodded: bool,
 }
 
 impl Dialogue {
@@ -73,20 +82,14 @@ impl Dialogue {
             earlier: Vec::new(),
             has_background: false,
             hush: None,
+            pid_before_jobs: None,
+            was_prodded: false,
         }
     }
 
     pub(super) fn enter(&mut self, stage: Stage, patience: Option<Duration>) {
         (self.stage, self.patience) = (stage, patience.map(|patience| Instant::now() + patience));
     }
-}
-
-/// The shell's own `[1]+  Done  …`, which goes with the prompt.
-fn is_job_notice(text: &[u8]) -> bool {
-    let mut lines = text
-        .split_inclusive(|&byte| byte == b'\n')
-        .filter(|line| line.ends_with(b"\n"));
-    lines.all(|line| matches!(line.trim_ascii(), [] | [b'[', b'0'..=b'9', b']', ..]))
 }
 
 impl Session {
@@ -106,7 +109,18 @@ impl Session {
             }
             return;
         }
-        if let Token::Text(text) = token {
+        if let (Token::Text(mut text), Some(before)) = (token, self.dialogue.pid_before_jobs) {
+            while let Some(notice) = notices::find_job_start(text, || before + 1..=last_pid()) {
+                self.take_in(Token::Text(&text[..notice.start]));
+                text = &text[notice.end..];
+            }
+            return self.take_in(Token::Text(text));
+        }
+        self.take_in(token);
+    }
+
+    fn take_in(&mut self, token: Token<'_>) {
+        if let Token::Text(text @ [_, ..]) = token {
             let ends_line = text.contains(&b'\n');
             self.sampler.saw_output(ends_line);
             self.saw_output |= match self.dialogue.stage {
@@ -115,7 +129,7 @@ impl Session {
                 Stage::Prompt => {
                     self.dialogue.has_background && (ends_line || !self.keys.at_prompt())
                 }
-                _ => self.dialogue.has_background && ends_line && !is_job_notice(text),
+                _ => self.dialogue.has_background && ends_line && !notices::are_job_notices(text),
             };
         }
         self.terminal.show(token);
@@ -140,17 +154,21 @@ impl Session {
                     .queued
                     .as_ref()
                     .map_or("", |order| &order.command);
-                self.terminal.write(&self.shell.remote_command(text));
+                self.terminal.write(
+                    &self
+                        .shell
+                        .remote_command(&trigger::script(text, Shell::Bash)),
+                );
+            }
+            (Mark::Refuses(cause), _) if cause == "hooks" => {
+                self.on_hooks_lost("made PROMPT_COMMAND read-only")
             }
             (Mark::Refuses(cause), Stage::Starting) => {
                 self.status.failure = Some(script::refusal(&cause, self.shell.spec.cwd.as_deref()));
             }
             (Mark::Start, Stage::Triggered) => self.on_start(),
             (Mark::PersonStart, Stage::Prompt) => self.on_person_start(),
-            (Mark::Done { code, cwd }, Stage::Running) => {
-                self.close_run(code, cwd);
-                self.dialogue.enter(Stage::Closing, None);
-            }
+            (Mark::Done { code, cwd }, Stage::Running) => self.close_run(code, cwd),
             (
                 Mark::Guard {
                     code,
@@ -167,6 +185,7 @@ impl Session {
             (Mark::Leftover(bytes), Stage::Guarding) => self.keys.add_leftover(&bytes),
             (Mark::Guarded, Stage::Guarding) => {
                 self.hand_back_leftover();
+                self.finish_run();
                 let marked = self.dialogue.prompt_is_marked;
                 self.dialogue.enter(
                     Stage::Drawing,
@@ -186,7 +205,6 @@ impl Session {
             // before that could be mended.
             (Mark::Ready { code }, Stage::Running) if self.dialogue.hush.is_none() => {
                 self.close_run(code, None);
-                self.dialogue.enter(Stage::Closing, None);
                 self.type_hushed(" __mw_install");
             }
             _ => {}
@@ -211,7 +229,10 @@ impl Session {
             let shell = self.shell.spec.about.shell.program();
             return Err(Code::Busy.because(format!("a person has half typed a line at the {shell} prompt. Try again when they are done, or use another session")));
         }
-        self.shell.stage(&order.command)?;
+        self.shell.stage(&trigger::script(
+            &order.command,
+            self.shell.spec.about.shell,
+        ))?;
         let (run, deadline) = spawn::run_of(&order, after + 1);
         self.status.run = Some(run);
         (self.dialogue.queued, self.dialogue.deadline) = (Some(order), deadline);
@@ -219,8 +240,9 @@ impl Session {
             Stage::Starting => {}
             // The line looks empty, but the editor may be in any mode. An interrupt resets it.
             Stage::Prompt if self.keys.at_prompt() => {
-                self.terminal.write(b"\x03");
-                self.dialogue.enter(Stage::Closing, Some(DRAW_PATIENCE));
+                self.terminal.press(b"\x03");
+                self.dialogue.enter(Stage::Drawing, Some(DRAW_PATIENCE));
+                self.keys.leave_prompt();
             }
             Stage::Prompt => self.trigger(),
             _ => {}
@@ -240,7 +262,11 @@ impl Session {
             true => Jobs::None,
             false => Jobs::Some,
         };
-        self.type_hushed(&trigger::line(text, self.shell.spec.about.shell, jobs));
+        let shell = self.shell.spec.about.shell;
+        self.dialogue.pid_before_jobs =
+            (shell == Shell::Zsh && trigger::starts_job(text)).then(last_pid);
+        self.type_hushed(&trigger::line(text, shell, jobs));
+        self.dialogue.was_prodded = false;
         self.dialogue
             .enter(Stage::Triggered, Some(TRIGGER_PATIENCE));
     }
@@ -302,8 +328,7 @@ impl Session {
         self.sampler.saw_input();
     }
 
-    /// Records where the command's output ends. One that is being stopped is finished only when its
-    /// processes are gone too.
+    /// Records where the command's output ends.
     pub(super) fn close_run(&mut self, code: Option<i32>, cwd: Option<String>) {
         self.terminal.capture.cleaner.finish();
         let end = self.mark_output();
@@ -316,7 +341,22 @@ impl Session {
             if run.start.is_none() {
                 (run.start, run.earlier_output_end) = (Some(end), self.status.output_end);
             }
-            (run.end, run.exit_code, run.finished) = (Some(end), code, self.stopping.is_none());
+            (run.end, run.exit_code) = (Some(end), code);
+        }
+        self.dialogue.pid_before_jobs = None;
+        if self.dialogue.stage == Stage::Running {
+            self.dialogue.enter(Stage::Closing, Some(HOOK_PATIENCE));
+        }
+        // Otherwise the caller is to learn first whether the command read all that was typed.
+        if !self.keys.by_agent {
+            self.finish_run();
+        }
+    }
+
+    /// One that is being stopped is finished only when its processes are gone too.
+    fn finish_run(&mut self) {
+        if let Some(run) = self.status.run.as_mut().filter(|run| run.end.is_some()) {
+            run.finished |= self.stopping.is_none();
         }
     }
 
@@ -344,7 +384,19 @@ impl Session {
         if !self.shell.is_remote() {
             self.dialogue.has_background = !self.shell.offspring().is_empty();
         }
-        self.dialogue.enter(Stage::Guarding, None);
+        // zsh pads the line before a prompt, to mark output that has no newline.
+        if matches!(self.terminal.capture.cleaner.line().trim(), "" | "%" | "#") {
+            let erase = Sequence::Csi {
+                action: 'K',
+                first: 2,
+                flavour: None,
+            };
+            self.terminal
+                .capture
+                .cleaner
+                .feed(Token::Sequence(erase, b""));
+        }
+        self.dialogue.enter(Stage::Guarding, Some(HOOK_PATIENCE));
     }
 
     fn on_prompt(&mut self) {
@@ -366,10 +418,16 @@ impl Session {
                 self.dialogue.prompt_is_marked = false;
                 self.on_prompt();
             }
-            // The interrupt brought no new prompt, as when the shell traps it.
-            Stage::Closing => self.on_prompt(),
-            // Over a slow link the command may be running already.
-            Stage::Triggered if !self.shell.is_remote() => self.terminal.write(b"\x03"),
+            // Over a slow link the command may be running already, and ssh notices a dead one.
+            _ if self.shell.is_remote() => {}
+            Stage::Triggered if !std::mem::replace(&mut self.dialogue.was_prodded, true) => {
+                self.terminal.press(b"\x03");
+                self.dialogue
+                    .enter(Stage::Triggered, Some(TRIGGER_PATIENCE));
+            }
+            Stage::Triggered | Stage::Closing | Stage::Guarding => {
+                self.on_hooks_lost("keeps the shell from taking commands");
+            }
             _ => {}
         }
     }

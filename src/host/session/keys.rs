@@ -28,7 +28,7 @@ pub(super) struct Keys {
     /// When a person last typed at this prompt.
     typed_at_prompt: Option<Instant>,
     /// Who has typed since the last guard, and whether at a password prompt.
-    by_agent: bool,
+    pub(super) by_agent: bool,
     by_person: bool,
     secret: bool,
     leftover: Vec<u8>,
@@ -99,7 +99,9 @@ impl Session {
             Stage::Starting | Stage::Running | Stage::Prompt
         );
         let interrupts = bytes.contains(&INTERRUPTS[0]);
-        if !interrupts && (!direct || self.stopping.is_some()) {
+        // An interrupt would discard the secret on its way to the guard.
+        let is_urgent = interrupts && self.dialogue.stage != Stage::Guarding;
+        if !is_urgent && (!direct || self.stopping.is_some()) {
             if self.keys.postponed.len() < MAX_INPUT_BYTES {
                 self.keys.postponed.extend_from_slice(bytes);
             }
@@ -114,7 +116,7 @@ impl Session {
         if interrupts || bytes.contains(&b'\r') || bytes.contains(&b'\n') {
             self.sampler.saw_input();
         }
-        self.terminal.write(bytes);
+        self.terminal.press(bytes);
     }
 
     /// Writes whatever has waited and may go now.
@@ -148,7 +150,7 @@ impl Session {
                 .split_off(interrupt.map_or(self.keys.held.len(), |at| at + 1));
             self.keys.held_until = interrupt.map(|_| Instant::now() + AFTER_INTERRUPT);
             self.terminal
-                .write(&std::mem::replace(&mut self.keys.held, later));
+                .press(&std::mem::replace(&mut self.keys.held, later));
             self.sampler.saw_input();
         }
     }
@@ -170,7 +172,12 @@ impl Session {
             ..
         } = std::mem::take(&mut self.keys);
         leftover.extend(unwritten);
+        // What the terminal makes of a spare C-d.
+        leftover.retain(|&byte| byte != 0);
         if secret || leftover.is_empty() {
+        } else if by_agent && !self.clients.has_driver() {
+            self.terminal.print("mcp-wezterm: input that was typed ahead did not run, since no server was there to judge it\n");
+            self.saw_output = true;
         } else if by_agent {
             self.clients.tell_driver(&Event::Unread(
                 String::from_utf8_lossy(&leftover).into_owned(),

@@ -4,6 +4,8 @@ mod clients;
 mod dialogue;
 mod hush;
 mod keys;
+mod notices;
+mod recover;
 mod sampler;
 mod shell;
 mod stop;

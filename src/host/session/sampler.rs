@@ -1,13 +1,13 @@
-//! Noticing that a program waits for input, and that the shell is no longer ours.
+//! Noticing that a program waits for input.
 
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 
 use super::Session;
 use super::dialogue::Stage;
 use crate::host::os::{processes, waiting};
-use crate::policy;
+use crate::output;
 use crate::state::Status;
 
 /// After any activity the host looks at doubling intervals, and then rests until it is asked.
@@ -15,6 +15,8 @@ const FIRST_LOOK: Duration = Duration::from_micros(500);
 const LAST_LOOK: Duration = Duration::from_secs(1);
 /// On a remote host only the screen can be seen, so a prompt has to stand this long.
 const REMOTE_QUIET: Duration = Duration::from_millis(250);
+
+const STARTING_QUIET: Duration = Duration::from_millis(100);
 
 pub(super) struct Sampler {
     last_activity: Instant,
@@ -80,6 +82,8 @@ impl Session {
         // The prompt has to be in the log before anyone is told.
         let waiting =
             blocked && input_taken && !self.terminal.has_unread_output() && self.stopping.is_none();
+        // A shell that is starting up touches the terminal in ways that look like a question.
+        let waiting = waiting && (self.dialogue.stage == Stage::Running || quiet >= STARTING_QUIET);
         self.status.secret = secret;
         if !waiting || self.recover() {
             self.status.waiting = None;
@@ -118,58 +122,12 @@ impl Session {
 
     fn sample_remote(&mut self, quiet: Duration) -> (bool, bool) {
         self.status.foreground = Some("ssh".into());
-        let line = self
-            .terminal
-            .capture
-            .cleaner
-            .line()
-            .trim_end()
-            .to_lowercase();
-        let asks = line.ends_with([':', '?', '>', '$', '#', ']', ')']);
-        let secret = asks
-            && ["password", "passphrase", "pin:", "pin ", "code", "token"]
-                .iter()
-                .any(|word| line.contains(word));
+        let line = self.terminal.capture.cleaner.line();
+        let (asks, secret) = (output::asks(line), output::asks_for_secret(line));
         let settled = quiet >= REMOTE_QUIET && !self.sampler.awaits_output;
         (
             settled && (asks || self.terminal.emulator.is_full_screen()),
             secret || self.terminal.hides_input(),
         )
-    }
-
-    /// Something waits for input. If that is a shell without our hooks, gives it hooks or replaces it.
-    fn recover(&mut self) -> bool {
-        if self.shell.is_remote() || self.dialogue.hush.is_some() || self.terminal.line_mode().0 {
-            return false;
-        }
-        let ours_in_front = self.terminal.foreground_group() == Some(self.shell.pid);
-        if ours_in_front && self.shell.adopt_replacement() {
-            if self.dialogue.stage == Stage::Running {
-                self.note("the shell replaced itself, so there is no exit code; the session goes on in the new shell");
-                self.close_run(None, None);
-                self.dialogue.enter(Stage::Closing, None);
-            }
-            self.type_hushed(&self.shell.load_hooks());
-            return true;
-        }
-        let other_shell = self
-            .status
-            .foreground
-            .as_deref()
-            .filter(|name| policy::is_shell(name) || name.starts_with("tmux"));
-        let diverted = self.dialogue.stage == Stage::Starting
-            && (!ours_in_front || self.shell.replacement().is_some());
-        let Some(other) = other_shell.filter(|_| diverted && self.shell.reads_rc) else {
-            return false;
-        };
-        let notice = format!(
-            "\nmcp-wezterm: an rc file started {}, so this session runs without rc files. Have it skip that when MCP_WEZTERM_SESSION is set.\n",
-            crate::text::inert(other)
-        );
-        self.terminal.print(&notice);
-        self.saw_output = true;
-        (self.shell.reads_rc, self.respawn) = (false, true);
-        processes::signal(&processes::family(vec![self.shell.pid]), Signal::HUP);
-        true
     }
 }

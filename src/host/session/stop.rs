@@ -125,11 +125,17 @@ impl Session {
             Scope::Command => {
                 // An earlier job's child may have been orphaned since, but it keeps the job's group.
                 let earlier = &self.dialogue.earlier;
-                let is_earlier = |pid: &Pid| {
-                    earlier.contains(pid)
-                        || processes::stat(*pid)
-                            .and_then(|s| s.group)
-                            .is_some_and(|g| earlier.contains(&g))
+                let in_front = self
+                    .terminal
+                    .foreground_group()
+                    .filter(|&group| group != self.shell.pid);
+                let is_earlier = |pid: &Pid| match processes::stat(*pid).and_then(|stat| stat.group)
+                {
+                    // `fg` has made it this command's.
+                    group if group == in_front => false,
+                    group => {
+                        earlier.contains(pid) || group.is_some_and(|group| earlier.contains(&group))
+                    }
                 };
                 processes::family(
                     self.shell

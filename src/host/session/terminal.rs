@@ -1,7 +1,7 @@
 //! A session's pseudo-terminal, and the three places that its output goes: log, emulator and viewers.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 
 use rustix::buffer::spare_capacity;
@@ -9,7 +9,9 @@ use rustix::event::PollFlags;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Pid;
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
+use rustix::termios::{
+    self, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Winsize,
+};
 
 use crate::host::capture::Capture;
 use crate::host::os::is_readable;
@@ -29,6 +31,12 @@ const MAX_SIZE: Size = Size {
 };
 /// Input that a program has not taken yet: an encoded command of 1 MiB fits.
 pub(super) const MAX_INPUT_BYTES: usize = 5 << 20;
+
+const SIGNAL_KEYS: [(SpecialCodeIndex, i32); 3] = [
+    (SpecialCodeIndex::VINTR, libc::SIGINT),
+    (SpecialCodeIndex::VSUSP, libc::SIGTSTP),
+    (SpecialCodeIndex::VQUIT, libc::SIGQUIT),
+];
 
 pub(super) struct Terminal {
     /// None once hung up.
@@ -105,6 +113,38 @@ impl Terminal {
             self.input.push(bytes);
         }
         self.flush_input();
+    }
+
+    /// Writes keys. For C-c, C-z and C-\ the kernel would discard unread output along with unread
+    /// input, marks and all, so their signal is sent from here instead.
+    pub(super) fn press(&mut self, mut keys: &[u8]) {
+        let modes = termios::tcgetattr(&self.slave)
+            .ok()
+            .filter(|modes| modes.local_modes.contains(LocalModes::ISIG));
+        let signal_of = |key: u8| {
+            let codes = &modes.as_ref()?.special_codes;
+            SIGNAL_KEYS
+                .iter()
+                .find(|(index, _)| key != 0 && codes[*index] == key)
+                .map(|(_, signal)| *signal)
+        };
+        while let Some((at, signal)) = keys
+            .iter()
+            .enumerate()
+            .find_map(|(at, &key)| Some((at, signal_of(key)?)))
+        {
+            self.input.take();
+            let _ = termios::tcflush(&self.slave, QueueSelector::IFlush);
+            if self.line_mode().1 {
+                self.print(&format!("^{}", char::from(keys[at] ^ 0x40)));
+            }
+            if let Some(master) = &self.master {
+                // SAFETY: TIOCSIG takes the signal's number by value, and touches no memory.
+                unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSIG, signal) };
+            }
+            keys = &keys[at + 1..];
+        }
+        self.write(keys);
     }
 
     pub(super) fn flush_input(&mut self) {

@@ -1,12 +1,14 @@
-//! The line that makes the shell source the agent's command. It is the only text of the agent's
-//! that passes through the line editor, and holds nothing of the command itself.
+//! How a command is put to the shell, so that it runs as it would in a script. The guesses here
+//! choose only how tidy the result is, never what runs.
+
+use std::borrow::Cow;
 
 use crate::config::Shell;
 
+/// This is all of the agent's that passes through the line editor, and holds nothing of the command.
 const RUN: &str = r#" \builtin eval "$__mw_run""#;
-const SURVIVE_ERREXIT: &str = r#" __mw_arm $? "$(trap -p ERR)" && :;"#;
+const SURVIVE_ERREXIT: &str = r#" __mw_arm "$?" "$(trap -p ERR)" && :;"#;
 const WITHOUT_JOB_CONTROL: &str = " __mw_quiet && :;";
-const ERREXIT_SIGNS: [&str; 4] = ["set -", "source ", ". /", ". ./"];
 
 /// Whether the shell has background jobs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,25 +19,34 @@ pub(super) enum Jobs {
     Remote,
 }
 
-/// The guesses here choose only how tidy the result is, never what runs.
-pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
-    let has_word = |words: &[&str]| {
-        command
-            .split(|c: char| !c.is_alphanumeric() && c != '-')
-            .any(|word| words.contains(&word))
-    };
-    let starts_job = command.match_indices('&').any(|(at, _)| {
+fn has_word(command: &str, words: &[&str]) -> bool {
+    command
+        .split(|c: char| c.is_whitespace() || ";&|(){}".contains(c))
+        .any(|word| words.contains(&word))
+}
+
+pub(super) fn starts_job(command: &str) -> bool {
+    let stands_alone = |(at, _): (usize, &str)| {
         !command[..at].ends_with(['&', '>', '<', '|']) && !command[at + 1..].starts_with(['&', '>'])
-    });
-    // With job control, zsh announces a job's start in the command's output, and bash a job's end.
-    let would_announce = match shell {
-        Shell::Zsh => starts_job,
-        Shell::Bash if starts_job => has_word(&["wait"]),
-        Shell::Bash => jobs == Jobs::Some,
     };
-    let is_quiet = would_announce && jobs != Jobs::Remote && !has_word(&["fg", "bg", "jobs"]);
-    let may_use_errexit =
-        shell == Shell::Bash && ERREXIT_SIGNS.iter().any(|sign| command.contains(sign));
+    command.match_indices('&').any(stands_alone)
+}
+
+/// The line that makes the shell source `command`.
+pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
+    if shell == Shell::Zsh {
+        return RUN.into();
+    }
+    // With job control, bash announces a job's end in the middle of whichever command is running.
+    // A job that is to outlast its command needs job control, to get a process group of its own.
+    let would_announce = if starts_job(command) {
+        has_word(command, &["wait"])
+    } else {
+        jobs == Jobs::Some
+    };
+    let is_quiet =
+        would_announce && jobs != Jobs::Remote && !has_word(command, &["fg", "bg", "jobs"]);
+    let may_use_errexit = has_word(command, &["set", "source", "."]);
     let parts = [
         (may_use_errexit, SURVIVE_ERREXIT),
         (is_quiet, WITHOUT_JOB_CONTROL),
@@ -47,23 +58,36 @@ pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
         .collect()
 }
 
+/// What the shell sources. After a failed `${x:?}` or `set -u` check an interactive bash goes on
+/// with the next line, unless the lines are one group. A group is parsed before any of it runs, so
+/// text that changes how later lines are parsed has to do without.
+pub(super) fn script(command: &str, shell: Shell) -> Cow<'_, str> {
+    let is_code = |line: &&str| !line.trim_start().starts_with('#') && !line.trim().is_empty();
+    let may_go_on = shell == Shell::Bash
+        && command.contains('$')
+        && command.lines().filter(is_code).count() > 1;
+    if may_go_on && !has_word(command, &["shopt", "alias"]) && !command.trim_end().ends_with('\\') {
+        return format!("{{ {command}\n}}").into();
+    }
+    command.into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn job_control_is_off_only_where_it_would_print() {
-        for (command, shell, jobs, is_off) in [
-            ("a && b 2>&1 &>c |& d", Shell::Zsh, Jobs::Some, false),
-            ("a &", Shell::Zsh, Jobs::None, true),
-            ("server &", Shell::Bash, Jobs::Some, false),
-            ("a & b & wait", Shell::Bash, Jobs::None, true),
-            ("ls", Shell::Bash, Jobs::Some, true),
-            ("fg %1", Shell::Bash, Jobs::Some, false),
-            ("a & wait", Shell::Bash, Jobs::Remote, false),
+        for (command, jobs, is_off) in [
+            ("a && b 2>&1 &>c |& d", Jobs::None, false),
+            ("server &", Jobs::Some, false),
+            ("a & b & wait", Jobs::None, true),
+            ("ls", Jobs::Some, true),
+            ("fg %1", Jobs::Some, false),
+            ("a & wait", Jobs::Remote, false),
         ] {
             assert_eq!(
-                line(command, shell, jobs).contains(WITHOUT_JOB_CONTROL),
+                line(command, Shell::Bash, jobs).contains(WITHOUT_JOB_CONTROL),
                 is_off,
                 "{command}"
             );
