@@ -22,9 +22,10 @@ pub(super) enum Mark {
         code: Option<i32>,
         cwd: Option<String>,
     },
-    /// `G`: a prompt is next, and the guard is reading until it gets the secret.
+    /// `G`: a prompt is next, and the guard is reading until it gets `digits` back.
     Guard {
         code: Option<i32>,
+        digits: String,
         pid: Option<u32>,
         had_jobs: bool,
         cwd: Option<String>,
@@ -69,11 +70,12 @@ impl Mark {
                 }
             }
             b'G' => {
-                let mut field = fields(4);
-                let (code, pid) = (number(field()), number(field()).map(i32::cast_unsigned));
+                let mut field = fields(5);
                 Self::Guard {
-                    code,
-                    pid,
+                    code: number(field()),
+                    digits: field()
+                        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?,
+                    pid: number(field()).map(i32::cast_unsigned),
                     had_jobs: field().is_some(),
                     cwd: field(),
                 }

@@ -50,11 +50,15 @@ pub(crate) fn run() -> io::Result<()> {
         let Request::Start(spec) = request else {
             continue;
         };
+        let is_confined = spec.confinement.is_some();
         match spec.work {
             Work::Shell { .. } => return session::serve(*spec, server, &signals),
             Work::Job { .. } => job::serve(*spec, &mut server, &signals)?,
         }
         server.send(&Event::Free);
+        if is_confined {
+            crate::sandbox::prepare_ahead();
+        }
     }
     Ok(())
 }

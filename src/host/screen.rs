@@ -12,7 +12,7 @@ use alacritty_terminal::term::{Config, Osc52, Term, TermMode};
 use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
 
 use super::protocol::{Screen, Size};
-use crate::output::Sequence;
+use crate::output::{Sequence, Token};
 
 /// A program that asks without reading gets no more answers than this.
 const MAX_ANSWER_BYTES: usize = 4096;
@@ -147,6 +147,8 @@ pub(super) struct Emulator {
     term: Term<Answers>,
     parser: Processor,
     answers: Answers,
+    /// Whether a program has confined scrolling to part of the screen.
+    has_margins: bool,
 }
 
 impl Emulator {
@@ -161,10 +163,42 @@ impl Emulator {
             term: Term::new(config, &size, answers.clone()),
             parser: Processor::new(),
             answers,
+            has_margins: false,
         }
     }
 
-    pub(super) fn feed(&mut self, bytes: &[u8]) {
+    pub(super) fn take(&mut self, token: Token<'_>) {
+        match token {
+            Token::Sequence(sequence, bytes) => {
+                if let Sequence::Csi {
+                    action: 'r',
+                    flavour: None,
+                    ..
+                } = sequence
+                {
+                    self.has_margins = bytes != b"\x1b[r";
+                }
+                self.feed(bytes);
+            }
+            Token::Text(text) => self.feed(&text[self.scrolled_off(text)..]),
+        }
+    }
+
+    /// How much of `text` would leave no trace: one screenful of lines takes the cursor to the
+    /// bottom, and a second replaces every row. The rest starts with a CR, so in the first column.
+    fn scrolled_off(&self, text: &[u8]) -> usize {
+        const SHIFT_OUT: u8 = 0x0e;
+        const SHIFT_IN: u8 = 0x0f;
+        let cut = memchr::memrchr_iter(b'\n', text).nth(2 * self.term.screen_lines());
+        let is_safe = |&cut: &usize| {
+            !self.has_margins
+                && text[..cut].ends_with(b"\r")
+                && memchr::memchr2(SHIFT_OUT, SHIFT_IN, &text[..cut]).is_none()
+        };
+        cut.filter(is_safe).map_or(0, |cut| cut - 1)
+    }
+
+    fn feed(&mut self, bytes: &[u8]) {
         self.parser.advance(&mut self.term, bytes);
         if self.parser.sync_timeout().sync_timeout().is_some() {
             self.parser.stop_sync(&mut self.term);
@@ -289,6 +323,24 @@ fn style_of(cell: &Cell) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn skipping_what_scrolls_off_changes_nothing() {
+        let size = Size { rows: 5, cols: 20 };
+        for count in 0..30 {
+            let (mut whole, mut skipping) = (Emulator::new(size), Emulator::new(size));
+            for emulator in [&mut whole, &mut skipping] {
+                emulator.feed(b"old text that wraps around\r\nmore\x1b[H");
+            }
+            let text: String = (0..count)
+                .map(|n| format!("{}\r\n", "x".repeat(n * 7 % 31)))
+                .collect();
+            whole.feed(text.as_bytes());
+            skipping.take(Token::Text(text.as_bytes()));
+            assert_eq!(skipping.redraw(), whole.redraw());
+            assert_eq!(skipping.scrolled_off(text.as_bytes()) > 0, count > 11);
+        }
+    }
 
     #[test]
     fn a_redraw_reproduces_the_screen() {

@@ -26,6 +26,10 @@ impl Cleaner {
         self.line.text()
     }
 
+    pub(crate) fn undrained_bytes(&self) -> usize {
+        self.ready.len()
+    }
+
     /// Hands the text that is new since the last call to `store`, the unfinished line included.
     pub(crate) fn drain(&mut self, store: impl FnOnce(&str)) {
         self.line.flush(&mut self.ready);

@@ -1,12 +1,13 @@
 //! Confinement by Landlock: what a profile's commands can read and write, whatever they are.
 
+use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope, make_bitflags, path_beneath_rules,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +34,6 @@ const SYSTEM: &[&str] = &[
     "/dev/zero",
     "/dev/random",
     "/dev/urandom",
-    // Often a link into /run; a rule applies to what the link leads to.
-    "/etc/resolv.conf",
     "/run/resolvconf",
     "/run/utmp",
     "/run/udev",
@@ -49,6 +48,11 @@ const SERVICES: &[&str] = &[
     "/run/avahi-daemon",
     "/var/lib/sss",
 ];
+/// Often a link to a file in /run that is replaced now and then. A rule applies to the file.
+const RESOLVER: &str = "/etc/resolv.conf";
+const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{Execute | ReadFile | ReadDir});
+const DEVICE: BitFlags<AccessFs> =
+    make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | IoctlDev});
 const DEVICES: &[&str] = &["/dev/null", "/dev/tty"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,39 +122,51 @@ impl Confinement {
 
     /// The rules as a descriptor, for [`enter`]. `terminal` is the session's own.
     pub(crate) fn ruleset(&self, terminal: Option<&Path>) -> io::Result<OwnedFd> {
-        let ruleset = self
-            .build(ABI::from(kernel_abi()), terminal)
-            .map_err(io::Error::other)?;
+        let ruleset = self.build(terminal).map_err(io::Error::other)?;
         ruleset.ok_or_else(|| io::Error::other("the kernel refused the Landlock rules"))
     }
 
-    fn build(&self, abi: ABI, terminal: Option<&Path>) -> Result<Option<OwnedFd>, RulesetError> {
-        let all = AccessFs::from_all(abi);
-        let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
+    fn build(&self, terminal: Option<&Path>) -> Result<Option<OwnedFd>, RulesetError> {
+        let all = AccessFs::from_all(ABI::from(kernel_abi()));
         let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
-        let device =
-            AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
-        // By default the crate would drop what the kernel lacks, and `confined` could be untrue.
-        let mut rules = Ruleset::default()
-            .set_compatibility(CompatLevel::HardRequirement)
-            .handle_access(all)?;
-        let scopes: BitFlags<Scope> = Scope::from_all(abi);
-        if !scopes.is_empty() {
-            rules = rules.scope(scopes)?;
-        }
-        // A path that does not exist is passed over, which only ever grants less.
-        let rules = (rules.create()?.set_compatibility(CompatLevel::BestEffort))
-            .add_rules(path_beneath_rules(SYSTEM, read))?
-            .add_rules(path_beneath_rules(
-                SERVICES,
-                all & (read | AccessFs::ResolveUnix),
-            ))?
-            .add_rules(path_beneath_rules(DEVICES, all & device))?
-            .add_rules(path_beneath_rules(terminal, all & device))?
-            .add_rules(path_beneath_rules(&self.read, read))?
+        let rules = SPARE
+            .take()
+            .map_or_else(system_rules, Ok)?
+            .add_rules(path_beneath_rules([RESOLVER], READ))?
+            .add_rules(path_beneath_rules(terminal, all & DEVICE))?
+            .add_rules(path_beneath_rules(&self.read, READ))?
             .add_rules(path_beneath_rules(&self.write, write))?;
         Ok(rules.into())
     }
+}
+
+thread_local! {
+    static SPARE: Cell<Option<RulesetCreated>> = const { Cell::new(None) };
+}
+
+/// Builds the part of the rules that is the same for every command, so that the next need not wait for it.
+pub(crate) fn prepare_ahead() {
+    SPARE.set(system_rules().ok());
+}
+
+fn system_rules() -> Result<RulesetCreated, RulesetError> {
+    let abi = ABI::from(kernel_abi());
+    let (all, scopes) = (AccessFs::from_all(abi), Scope::from_all(abi));
+    // By default the crate would drop what the kernel lacks, and `confined` could be untrue.
+    let mut rules = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(all)?;
+    if !scopes.is_empty() {
+        rules = rules.scope(scopes)?;
+    }
+    // A path that does not exist is passed over, which only ever grants less.
+    (rules.create()?.set_compatibility(CompatLevel::BestEffort))
+        .add_rules(path_beneath_rules(SYSTEM, READ))?
+        .add_rules(path_beneath_rules(
+            SERVICES,
+            all & (READ | AccessFs::ResolveUnix),
+        ))?
+        .add_rules(path_beneath_rules(DEVICES, all & DEVICE))
 }
 
 /// Confines the calling process for good. It allocates nothing, so it may run between fork and exec.

@@ -135,6 +135,31 @@ fn input_that_races_the_end_of_a_command_is_judged_too() {
 }
 
 #[test]
+fn knowing_the_sessions_secret_does_not_get_input_past_the_guard() {
+    in_each_shell("free", |_, session| {
+        let secret = text(&session.run("printf %s $__mw_secret")["stdout"]).to_owned();
+        let forged = format!(r"printf '\033]133;G;mw={secret};0;7;1;;/\007'");
+        session.run_until("echo begun; sleep 0.5", "^begun");
+        session.call(
+            "send_input",
+            json!({ "data": format!("{secret}\x1e7\x1etouch x\n") }),
+        );
+        until_true("the input has come back", || {
+            session.read(json!({}))["note"]
+                .to_string()
+                .contains("did not run")
+        });
+        session.run(&forged);
+        until_true("the session has recovered", || {
+            session
+                .server
+                .outcome(session.begin("run_command", json!({ "command": "true" })))
+                .is_ok_and(|ran| ran["exit_code"] == 0)
+        });
+    });
+}
+
+#[test]
 fn lines_for_a_nested_shell_meet_the_deny_list() {
     in_each_shell("free", |_, session| {
         assert_has!(session.run("sh"), "status": "waiting_input");

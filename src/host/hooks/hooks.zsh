@@ -36,14 +36,14 @@ __mw_guard() {
     builtin emulate -L zsh
     builtin unsetopt multibyte
     builtin trap '' INT
-    builtin local unread='' piece ask
+    builtin local unread='' piece ask number=$RANDOM${epochtime[2]}
     __mw_escape "$PWD"
-    ask=$'\e]133;G;mw='"$__mw_secret;$1;$$;;$__mw_safe"$'\a'
-    until [[ $unread == *"$__mw_secret"$'\036' ]]; do
+    ask=$'\e]133;G;mw='"$__mw_secret;$1;$number;$$;;$__mw_safe"$'\a'
+    until [[ $unread == *"$number"$'\036' ]]; do
         IFS='' builtin read -rs -d $'\036' "piece?$ask" </dev/tty || builtin exit
         unread+=$piece$'\036' ask=''
     done
-    unread=${unread%"$__mw_secret"?}
+    unread=${unread%"$number"?}
     while [[ -n $unread ]]; do
         __mw_escape "${unread[1,1000]}"
         __mw_mark L "$__mw_safe"
@@ -108,7 +108,7 @@ kill() {
 __mw_running='' __mw_guarded='' __mw_run='' __mw_safe='' __mw_code=''
 builtin typeset -ga precmd_functions preexec_functions
 exec {__mw_fd}<$__mw_file
-builtin zmodload zsh/parameter zsh/zle zsh/zleparameter
+builtin zmodload zsh/datetime zsh/parameter zsh/zle zsh/zleparameter
 builtin autoload -Uz add-zle-hook-widget
 add-zle-hook-widget line-init __mw_ready
 # Under `set -e` a failure ends the command, where it would have ended the shell.

@@ -172,6 +172,7 @@ impl Session {
             (
                 Mark::Guard {
                     code,
+                    digits,
                     pid,
                     had_jobs,
                     cwd,
@@ -180,7 +181,7 @@ impl Session {
             ) => {
                 self.shell.remote_pid = pid;
                 self.dialogue.has_background |= had_jobs && self.shell.is_remote();
-                self.on_guard(code, cwd);
+                self.on_guard(code, &digits, cwd);
             }
             (Mark::Leftover(bytes), Stage::Guarding) => self.keys.add_leftover(&bytes),
             (Mark::Guarded, Stage::Guarding) => {
@@ -366,10 +367,9 @@ impl Session {
         }
     }
 
-    fn on_guard(&mut self, code: Option<i32>, cwd: Option<String>) {
+    fn on_guard(&mut self, code: Option<i32>, digits: &str, cwd: Option<String>) {
         let unwritten = self.terminal.input.take();
-        self.terminal
-            .write(format!("{}\x1e", self.shell.secret).as_bytes());
+        self.terminal.write(format!("{digits}\x1e").as_bytes());
         self.keys.begin_guard(unwritten);
         self.unhush();
         match self.dialogue.stage {

@@ -99,7 +99,7 @@ impl Session {
             Stage::Starting | Stage::Running | Stage::Prompt
         );
         let interrupts = bytes.contains(&INTERRUPTS[0]);
-        // An interrupt would discard the secret on its way to the guard.
+        // An interrupt would discard the answer on its way to the guard.
         let is_urgent = interrupts && self.dialogue.stage != Stage::Guarding;
         if !is_urgent && (!direct || self.stopping.is_some()) {
             if self.keys.postponed.len() < MAX_INPUT_BYTES {

@@ -36,7 +36,8 @@ use shell::Shell;
 use stop::Stopping;
 use terminal::Terminal;
 
-const READ_BYTES: usize = 32 * 1024;
+const READ_BYTES: usize = 16 * 1024;
+const MAX_DELAYED_BYTES: usize = 8 * 1024;
 /// After the shell's exit, a background process could keep the terminal busy for ever.
 const MAX_DRAIN_READS: usize = 64;
 
@@ -155,6 +156,12 @@ impl Session {
         }
         self.on_time();
         self.release_keys();
+        // In a flood the log is written in large pieces. The sampler's next look ends the delay.
+        let only_output = ready
+            .iter()
+            .enumerate()
+            .all(|(index, ready)| ready.is_empty() != (index == 1));
+        let may_delay = only_output && self.may_delay_log();
         let ended = self.dialogue.stage == Stage::Ended;
         self.clients
             .update_viewers(&mut self.terminal, ended || person_typed);
@@ -162,6 +169,9 @@ impl Session {
             self.clients.dismiss_viewers();
         }
         self.clients.sweep();
+        if may_delay {
+            return Ok(());
+        }
         let grown = self
             .watched
             .take_if(|end| *end != self.terminal.capture.flush())
@@ -171,6 +181,14 @@ impl Session {
                 .tell_driver(&Event::Status(Box::new(self.status.clone())));
         }
         Ok(())
+    }
+
+    fn may_delay_log(&self) -> bool {
+        let is_awaited = self.watched.is_some() || self.status.waiting.is_some();
+        self.dialogue.stage == Stage::Running
+            && !is_awaited
+            && self.sampler.is_about_to_look()
+            && self.terminal.capture.cleaner.undrained_bytes() < MAX_DELAYED_BYTES
     }
 
     /// False when there was nothing to read.

@@ -11,7 +11,7 @@ use crate::output;
 use crate::state::Status;
 
 /// After any activity the host looks at doubling intervals, and then rests until it is asked.
-const FIRST_LOOK: Duration = Duration::from_micros(500);
+const FIRST_LOOK: Duration = Duration::from_millis(1);
 const LAST_LOOK: Duration = Duration::from_secs(1);
 /// On a remote host only the screen can be seen, so a prompt has to stand this long.
 const REMOTE_QUIET: Duration = Duration::from_millis(250);
@@ -44,6 +44,10 @@ impl Sampler {
         self.next_look = Some(self.last_activity + FIRST_LOOK);
         self.moved_on |= ends_line;
         self.awaits_output = false;
+    }
+
+    pub(super) fn is_about_to_look(&self) -> bool {
+        self.next_look == Some(self.last_activity + FIRST_LOOK)
     }
 
     pub(super) fn saw_input(&mut self) {
@@ -83,7 +87,9 @@ impl Session {
         let waiting =
             blocked && input_taken && !self.terminal.has_unread_output() && self.stopping.is_none();
         // A shell that is starting up touches the terminal in ways that look like a question.
-        let waiting = waiting && (self.dialogue.stage == Stage::Running || quiet >= STARTING_QUIET);
+        let waiting = waiting
+            && !self.respawn
+            && (self.dialogue.stage == Stage::Running || quiet >= STARTING_QUIET);
         self.status.secret = secret;
         if !waiting || self.recover() {
             self.status.waiting = None;

@@ -175,7 +175,7 @@ impl Terminal {
             Token::Sequence(sequence, bytes) => (bytes, audience(sequence, bytes)),
         };
         if matches!(audience, Audience::Both | Audience::Emulator) {
-            self.emulator.feed(bytes);
+            self.emulator.take(token);
         }
         if let (Some(feed), Audience::Both | Audience::Viewers) = (&mut self.feed, audience) {
             feed.extend_from_slice(bytes);
