@@ -3,6 +3,7 @@
 //! It owns the terminal or pipes, the logs and the command's deadline, so none of them depends on a
 //! server being alive.
 
+mod audience;
 mod capture;
 mod end;
 mod job;
@@ -28,7 +29,7 @@ pub(crate) use launcher::Launcher;
 pub(crate) use link::{Link, News};
 
 use os::signals::Signals;
-use protocol::{Event, Request, Work};
+use protocol::{Request, Work};
 use wire::Connection;
 
 /// Serves the server whose socket is standard input.
@@ -37,6 +38,7 @@ pub(crate) fn run() -> io::Result<()> {
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     os::detach()?;
     let signals = Signals::catch(&[libc::SIGCHLD, libc::SIGTERM])?;
+    let mut spare = None;
     while server.is_open() {
         let Some(request) = server.next() else {
             let ready = os::wait(&[server.interest(), (signals.as_fd(), PollFlags::IN)], None)?;
@@ -50,14 +52,9 @@ pub(crate) fn run() -> io::Result<()> {
         let Request::Start(spec) = request else {
             continue;
         };
-        let is_confined = spec.confinement.is_some();
         match spec.work {
             Work::Shell { .. } => return session::serve(*spec, server, &signals),
-            Work::Job { .. } => job::serve(*spec, &mut server, &signals)?,
-        }
-        server.send(&Event::Free);
-        if is_confined {
-            crate::sandbox::prepare_ahead();
+            Work::Job { .. } => spare = job::serve(*spec, &mut server, &signals, spare)?,
         }
     }
     Ok(())

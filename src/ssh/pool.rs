@@ -20,9 +20,9 @@ use crate::environment::command_path;
 use crate::error::{Code, Result};
 use crate::random;
 
-/// sshd allows 10 channels on a connection. One holds it open, and one is slack for a channel that
-/// is still closing.
-const JOBS_PER_CONNECTION: usize = 8;
+/// sshd allows 10 channels on a connection. One holds it open, and each of the four spare hosts may
+/// have one ready. Should one that is still closing take the last, ssh connects by itself.
+const JOBS_PER_CONNECTION: usize = 5;
 const MAX_SAID_BYTES: u64 = 64 * 1024;
 const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(500);
 const READY: &str = "mcp-wezterm-ready";

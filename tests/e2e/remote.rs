@@ -122,7 +122,7 @@ fn jobs_share_connections_beyond_the_limit_of_channels() {
     for (n, call) in calls.into_iter().enumerate() {
         assert_has!(server.outcome(call).unwrap(), "stdout": format!("{n}\n"), "stderr": "");
     }
-    assert!(sshd.logins() <= 5);
+    assert!(sshd.logins() < 12);
 }
 
 #[test]

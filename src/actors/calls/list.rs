@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use serde::Serialize;
 
 use super::Terminals;
-use super::launch::backend;
+use super::start::backend;
 use crate::actors::supervisor::Target;
 use crate::error::Result;
 use crate::state::{About, Kind, Pane, SessionId, Standing, Status};

@@ -2,8 +2,10 @@
 
 mod attach;
 mod drive;
+mod exec;
 mod launch;
 mod list;
+mod start;
 
 use std::path::PathBuf;
 use std::sync::Arc;

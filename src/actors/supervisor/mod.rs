@@ -1,5 +1,6 @@
 //! The supervisor: the table of sessions, and the starting and restarting of every other actor.
 
+mod children;
 mod handle;
 mod reconcile;
 mod restart;
@@ -9,49 +10,28 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, SpawnErr, SupervisionEvent};
+use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::time::Instant;
 use tracing::{Instrument, field};
 
 pub(super) use handle::{SupervisorHandle, Target};
 
-use super::address::{Address, Alarm, Letter, blocking};
+use super::address::{Alarm, Letter, blocking};
 use super::adopted::Adopted;
-use super::confirm::ConfirmActor;
 use super::delivery::Delivery;
 use super::gate::Gate;
-use super::persistence::PersistenceActor;
-use super::policy::PolicyActor;
-use super::session::{Origin, SessionActor, SessionHandle};
+use super::session::{Origin, SessionHandle};
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::host::Launcher;
 use crate::state::{About, SessionId, StateFolder};
 use crate::telemetry::metrics;
 use crate::wezterm::Wezterm;
+use children::Child;
 use handle::Message;
 use reconcile::Survey;
 use restart::Failures;
 use retention::Retention;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Child {
-    Policy,
-    Confirm,
-    Persistence,
-    Session(SessionId),
-}
-
-impl Child {
-    fn kind(&self) -> &'static str {
-        match self {
-            Self::Policy => "policy",
-            Self::Confirm => "confirm",
-            Self::Persistence => "persistence",
-            Self::Session(_) => "session",
-        }
-    }
-}
 
 pub(super) struct Supervisor {
     pub(super) handle: SupervisorHandle,
@@ -216,118 +196,7 @@ impl Actor for Supervisor {
     }
 }
 
-async fn spawn<M: Send + 'static, A: Actor<Msg = Letter<M>>>(
-    actor: A,
-    arguments: A::Arguments,
-    address: &Address<M>,
-    supervisor: ActorCell,
-) -> Result<ActorCell, SpawnErr> {
-    let (actor, _) = Actor::spawn_linked(None, actor, arguments, supervisor).await?;
-    address.bind(actor.clone());
-    Ok(actor.get_cell())
-}
-
 impl Supervisor {
-    async fn start(
-        &self,
-        child: Child,
-        me: ActorCell,
-        table: &mut Table,
-    ) -> Result<(), ActorProcessingErr> {
-        let Gate {
-            config,
-            policy,
-            confirm,
-            persistence,
-        } = &self.gate;
-        let actor = match &child {
-            Child::Policy => {
-                let actor = PolicyActor {
-                    config: Arc::clone(config),
-                    home: self.home.clone(),
-                    state: self.state.clone(),
-                };
-                spawn(actor, (), &policy.0, me).await?
-            }
-            Child::Confirm => {
-                let actor = ConfirmActor {
-                    timeout: config.confirm_timeout,
-                    policy: policy.clone(),
-                    persistence: persistence.clone(),
-                    address: confirm.0.clone(),
-                };
-                spawn(actor, (), &confirm.0, me).await?
-            }
-            Child::Persistence => {
-                let actor = PersistenceActor {
-                    folder: self.state.clone(),
-                    address: persistence.0.clone(),
-                };
-                let actor = spawn(actor, (), &persistence.0, me).await?;
-                // What the last one had not written yet is lost with it.
-                table
-                    .sessions
-                    .values()
-                    .for_each(|entry| entry.handle.save_again());
-                actor
-            }
-            Child::Session(id) => {
-                let Some(Entry { about, handle, .. }) = table.sessions.remove(id) else {
-                    return Ok(());
-                };
-                return Ok(self
-                    .start_session(
-                        about,
-                        handle,
-                        Origin::PickUp { take_over: false },
-                        me,
-                        table,
-                    )
-                    .await?);
-            }
-        };
-        table.children.insert(actor.get_id(), child);
-        Ok(())
-    }
-
-    async fn start_session(
-        &self,
-        about: About,
-        handle: SessionHandle,
-        origin: Origin,
-        me: ActorCell,
-        table: &mut Table,
-    ) -> Result<()> {
-        let actor = SessionActor {
-            about: about.clone(),
-            folder: self.state.session(&about.id),
-            handle: handle.clone(),
-            gate: self.gate.clone(),
-            supervisor: self.handle.clone(),
-            delivery: self.delivery.clone(),
-            launcher: Arc::clone(&self.launcher),
-            wezterm: Arc::clone(&self.wezterm),
-        };
-        let actor = spawn(actor, origin, &handle.address, me).await;
-        let actor = actor.map_err(|cause| {
-            Code::Internal.because(format!(
-                "could not start the session's actor: {cause}. Try again"
-            ))
-        })?;
-        table
-            .children
-            .insert(actor.get_id(), Child::Session(about.id.clone()));
-        table.sessions.insert(
-            about.id.clone(),
-            Entry {
-                about,
-                handle,
-                actor,
-            },
-        );
-        Ok(())
-    }
-
     async fn open(
         &self,
         about: About,
@@ -361,45 +230,6 @@ impl Supervisor {
         self.start_session(about, handle.clone(), origin, me, table)
             .await
             .map(|()| handle)
-    }
-
-    fn on_failure(
-        &self,
-        child: Child,
-        cause: &ActorProcessingErr,
-        table: &mut Table,
-    ) -> Result<(), ActorProcessingErr> {
-        let kind = child.kind();
-        let span = tracing::info_span!(parent: None, "actor restart", actor.kind = kind, terminal.session.id = field::Empty, otel.status_code = "ERROR");
-        if let Child::Session(id) = &child {
-            span.record("terminal.session.id", id.as_str());
-        }
-        span.in_scope(|| tracing::error!("the {kind} actor failed: {cause}"));
-        metrics::restart(kind);
-        match (
-            table
-                .failures
-                .entry(child.clone())
-                .or_default()
-                .back_off(Instant::now()),
-            child,
-        ) {
-            (Some(delay), child) => {
-                let address = self.handle.0.clone();
-                let restart = async move {
-                    tokio::time::sleep(delay).await;
-                    address.tell(Message::Restart(child));
-                };
-                tokio::spawn(restart.instrument(span));
-            }
-            // Its host lives on, and the next call picks it up afresh.
-            (None, Child::Session(id)) => {
-                table.sessions.remove(&id);
-                table.failures.remove(&Child::Session(id));
-            }
-            (None, _) => return Err(format!("the {kind} actor keeps failing").into()),
-        }
-        Ok(())
     }
 
     fn take_in(&self, survey: Survey, table: &mut Table) {

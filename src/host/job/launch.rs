@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use rustix::event::PollFlags;
 
 use super::Job;
+use super::channel::{self, Spare};
 use super::pipe::Pipe;
 use crate::environment::{SESSION_VARIABLE, memory_file};
 use crate::error::{Code, Error, Result};
@@ -15,7 +16,7 @@ use crate::host::protocol::{Spec, Work};
 use crate::host::spawn;
 use crate::host::wire::Outbox;
 use crate::random;
-use crate::ssh::{Role, script};
+use crate::ssh::script;
 use crate::state::{Phase, Status, Stream};
 
 pub(super) const NO_RC: &str = "--norc";
@@ -39,7 +40,7 @@ impl Lifeline {
 }
 
 impl Job {
-    pub(super) fn launch(spec: Spec) -> Result<Self> {
+    pub(super) fn launch(spec: Spec, spare: Option<Spare>) -> Result<Self> {
         let Work::Job { order, stdin } = &spec.work else {
             return Err(Code::Internal.because("a session was sent to a job's host. Try again"));
         };
@@ -54,15 +55,14 @@ impl Job {
             },
         )?;
 
-        let mut command = match &spec.route {
-            Some(route) => route.command(Role::Channel, script::READ_SCRIPT),
-            None => local(&spec, &order.command, stdin.as_deref())?,
+        let (pid, mut child) = match &spec.route {
+            Some(route) => channel::take(route, spare)?,
+            None => {
+                // It would count among this job's processes.
+                drop(spare);
+                spawn::start(local(&spec, &order.command, stdin.as_deref())?, false)?
+            }
         };
-        if spec.route.is_some() {
-            command.stdin(Stdio::piped());
-        }
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (pid, mut child) = spawn::start(command, false)?;
 
         let secret = spec.route.is_some().then(random::secret);
         let lifeline = child
@@ -124,6 +124,7 @@ fn local(spec: &Spec, text: &str, stdin: Option<&str>) -> Result<Command> {
             .transpose()?
             .map_or_else(Stdio::null, Stdio::from),
     );
+    bash.stdout(Stdio::piped()).stderr(Stdio::piped());
     bash.args([NO_RC, "-c", "--"]);
     if text.len() <= script::MAX_ARGUMENT_BYTES {
         bash.arg(text);

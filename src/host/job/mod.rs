@@ -1,5 +1,6 @@
 //! One `exec_once`: bash, or ssh, on pipes.
 
+mod channel;
 mod launch;
 mod pipe;
 
@@ -7,6 +8,9 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+pub(super) use channel::Spare;
+use launch::Lifeline;
+use pipe::Pipe;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal};
 
@@ -18,10 +22,9 @@ use super::protocol::{Answer, Event, Request, Spec};
 use super::wire::Connection;
 use crate::clock::Moment;
 use crate::error::Error;
+use crate::sandbox;
 use crate::ssh::script;
 use crate::state::{CardFile, Phase};
-use launch::Lifeline;
-use pipe::Pipe;
 
 /// How long after its exit a command's helpers, such as `> >(tee x)`, get to close its output.
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(50);
@@ -46,9 +49,14 @@ struct Job {
 
 /// Returns when the job and all that it left in the background are over. Until then their output is
 /// still read, since closing the pipes would kill them.
-pub(super) fn serve(spec: Spec, server: &mut Connection, signals: &Signals) -> io::Result<()> {
+pub(super) fn serve(
+    spec: Spec,
+    server: &mut Connection,
+    signals: &Signals,
+    spare: Option<Spare>,
+) -> io::Result<Option<Spare>> {
     let folder = spec.folder.clone();
-    let mut job = match Job::launch(spec) {
+    let mut job = match Job::launch(spec, spare) {
         Ok(job) => job,
         Err(error) => {
             let _ = std::fs::remove_dir_all(folder.path());
@@ -56,17 +64,28 @@ pub(super) fn serve(spec: Spec, server: &mut Connection, signals: &Signals) -> i
                 status: Box::default(),
                 answer: Err(error),
             });
-            return Ok(());
+            server.send(&Event::Free);
+            return Ok(None);
         }
     };
     job.reply(server);
     while !job.is_over() {
         job.turn(server, signals)?;
     }
-    if job.spec.confinement.is_some() {
+    let went_well = job.stopping.is_none() && job.card.card.status.failure.is_none();
+    let (route, is_confined) = (job.spec.route.take(), job.spec.confinement.is_some());
+    if is_confined {
         let _ = std::fs::remove_dir_all(folder.scratch());
     }
-    Ok(())
+    // The card's lock goes first: it says that this process still works for that job.
+    drop(job);
+    server.send(&Event::Free);
+    if is_confined {
+        sandbox::prepare_ahead();
+    }
+    Ok(route
+        .filter(|_| went_well && server.is_open())
+        .and_then(Spare::open))
 }
 
 impl Job {

@@ -1,4 +1,4 @@
-//! The conversation with the shell's hooks: which command runs, and where its output lies.
+//! The conversation with the shell's hooks: what each mark means at each stage.
 //!
 //! ```text
 //! Starting ─G→ Guarding ─A→ Drawing ─B→ Prompt ─trigger→ Triggered ─S→ Running ─D→ Closing ─G→ …
@@ -12,28 +12,23 @@ use rustix::process::Pid;
 use super::Session;
 use super::hush::Hush;
 use super::notices;
-use super::trigger::{self, Jobs};
-use crate::clock::Moment;
+use super::trigger::{self};
 use crate::config::Shell;
-use crate::error::{Code, Result};
 use crate::host::marks::Mark;
 use crate::host::os::processes::last_pid;
 use crate::host::protocol::Order;
-use crate::host::spawn;
 use crate::output::{Sequence, Token};
 use crate::ssh::script;
-use crate::state::{Phase, Run};
-use crate::text::{clip, inert_lines};
+use crate::state::Phase;
 
 /// A prompt whose end is not marked (`exec 2>/dev/null` hides it) counts as drawn after this long,
 /// and after the shorter time once that has happened.
-const DRAW_PATIENCE: Duration = Duration::from_secs(1);
+pub(super) const DRAW_PATIENCE: Duration = Duration::from_secs(1);
 const SHORT_DRAW_PATIENCE: Duration = Duration::from_millis(20);
 /// How long the shell has to take up the trigger.
-const TRIGGER_PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const TRIGGER_PATIENCE: Duration = Duration::from_secs(5);
 /// How long the person's prompt commands, or the guard, may take.
-const HOOK_PATIENCE: Duration = Duration::from_secs(30);
-const ECHOED_CHARS: usize = 4096;
+pub(super) const HOOK_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -65,9 +60,9 @@ pub(super) struct Dialogue {
     pub(super) has_background: bool,
     pub(super) hush: Option<Hush>,
     /// The newest process id before a command of which zsh will announce a job.
-    pid_before_jobs: Option<u32>,
+    pub(super) pid_before_jobs: Option<u32>,
     /// Whether the shell has been interrupted for not taking up the trigger.
-    was_prodded: bool,
+    pub(super) was_prodded: bool,
 }
 
 impl Dialogue {
@@ -212,75 +207,6 @@ impl Session {
         }
     }
 
-    /// Takes the agent's command. It starts when the shell is next at its prompt.
-    pub(super) fn accept(&mut self, order: Order, after: u64) -> Result<()> {
-        if self.dialogue.stage == Stage::Ended {
-            return Err(
-                Code::SessionEnded.because("the session's shell has ended. Start a new session")
-            );
-        }
-        if self.status.current().is_some() {
-            self.sample();
-            return Err(self.status.busy());
-        }
-        if after != self.status.run_number() {
-            return Err(Code::Busy.because("another command ran in the session while this one was being judged. Repeat the call"));
-        }
-        if self.is_half_typed() {
-            let shell = self.shell.spec.about.shell.program();
-            return Err(Code::Busy.because(format!("a person has half typed a line at the {shell} prompt. Try again when they are done, or use another session")));
-        }
-        self.shell.stage(&trigger::script(
-            &order.command,
-            self.shell.spec.about.shell,
-        ))?;
-        let (run, deadline) = spawn::run_of(&order, after + 1);
-        self.status.run = Some(run);
-        (self.dialogue.queued, self.dialogue.deadline) = (Some(order), deadline);
-        match self.dialogue.stage {
-            Stage::Starting => {}
-            // The line looks empty, but the editor may be in any mode. An interrupt resets it.
-            Stage::Prompt if self.keys.at_prompt() => {
-                self.terminal.press(b"\x03");
-                self.dialogue.enter(Stage::Drawing, Some(DRAW_PATIENCE));
-                self.keys.leave_prompt();
-            }
-            Stage::Prompt => self.trigger(),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn trigger(&mut self) {
-        self.note_earlier();
-        let text = self
-            .dialogue
-            .queued
-            .as_ref()
-            .map_or("", |order| &order.command);
-        let jobs = match self.dialogue.earlier.is_empty() {
-            _ if self.shell.is_remote() => Jobs::Remote,
-            true => Jobs::None,
-            false => Jobs::Some,
-        };
-        let shell = self.shell.spec.about.shell;
-        self.dialogue.pid_before_jobs =
-            (shell == Shell::Zsh && trigger::starts_job(text)).then(last_pid);
-        self.type_hushed(&trigger::line(text, shell, jobs));
-        self.dialogue.was_prodded = false;
-        self.dialogue
-            .enter(Stage::Triggered, Some(TRIGGER_PATIENCE));
-    }
-
-    /// This has to come before the command can start, or its own processes would be among them.
-    fn note_earlier(&mut self) {
-        self.dialogue.earlier = if self.dialogue.has_background {
-            self.shell.offspring()
-        } else {
-            Vec::new()
-        };
-    }
-
     /// Types a line of the host's own, and keeps its echo off the screen.
     pub(super) fn type_hushed(&mut self, line: &str) {
         self.dialogue.hush = Some(Hush::new(line));
@@ -296,74 +222,6 @@ impl Session {
             self.saw_output |= !others.is_empty();
             self.terminal.print(&others);
             self.mark_output();
-        }
-    }
-
-    fn on_start(&mut self) {
-        self.unhush();
-        if let Some(order) = self.dialogue.queued.take() {
-            self.terminal
-                .print(&inert_lines(&clip(order.command.trim_end(), ECHOED_CHARS)));
-        }
-        self.terminal.print("\n");
-        self.begin_run();
-    }
-
-    fn on_person_start(&mut self) {
-        self.status.run = Some(Run {
-            number: self.status.run_number() + 1,
-            ..Run::default()
-        });
-        self.status.used_at = Moment::now();
-        self.terminal.capture.cleaner.seal();
-        self.begin_run();
-    }
-
-    fn begin_run(&mut self) {
-        let start = self.mark_output();
-        if let Some(run) = &mut self.status.run {
-            (run.start, run.earlier_output_end) = (Some(start), self.status.output_end);
-        }
-        self.dialogue.enter(Stage::Running, None);
-        self.keys.leave_prompt();
-        self.sampler.saw_input();
-    }
-
-    /// Records where the command's output ends.
-    pub(super) fn close_run(&mut self, code: Option<i32>, cwd: Option<String>) {
-        self.terminal.capture.cleaner.finish();
-        let end = self.mark_output();
-        self.terminal.capture.cleaner.seal();
-        self.status.cwd = cwd.or(self.status.cwd.take());
-        self.status.used_at = Moment::now();
-        (self.dialogue.deadline, self.dialogue.queued) = (None, None);
-        self.sampler.rest(&mut self.status);
-        if let Some(run) = self.status.run.as_mut().filter(|run| run.end.is_none()) {
-            if run.start.is_none() {
-                (run.start, run.earlier_output_end) = (Some(end), self.status.output_end);
-            }
-            (run.end, run.exit_code) = (Some(end), code);
-        }
-        self.dialogue.pid_before_jobs = None;
-        if self.dialogue.stage == Stage::Running {
-            self.dialogue.enter(Stage::Closing, Some(HOOK_PATIENCE));
-        }
-        // Otherwise the caller is to learn first whether the command read all that was typed.
-        if !self.keys.by_agent {
-            self.finish_run();
-        }
-    }
-
-    /// One that is being stopped is finished only when its processes are gone too.
-    fn finish_run(&mut self) {
-        if let Some(run) = self.status.run.as_mut().filter(|run| run.end.is_some()) {
-            run.finished |= self.stopping.is_none();
-        }
-    }
-
-    pub(super) fn note(&mut self, note: impl Into<String>) {
-        if let Some(run) = &mut self.status.run {
-            run.note = Some(note.into());
         }
     }
 

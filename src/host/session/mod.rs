@@ -1,6 +1,7 @@
 //! A session: a shell on a pseudo-terminal. This file is its event loop.
 
 mod clients;
+mod command;
 mod dialogue;
 mod hush;
 mod keys;

@@ -13,10 +13,11 @@ use rustix::termios::{
     self, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Winsize,
 };
 
+use crate::host::audience::{Audience, audience};
 use crate::host::capture::Capture;
 use crate::host::os::is_readable;
 use crate::host::protocol::Size;
-use crate::host::screen::{Audience, Emulator, audience};
+use crate::host::screen::Emulator;
 use crate::host::wire::Outbox;
 use crate::output::Token;
 

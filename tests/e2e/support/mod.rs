@@ -34,12 +34,8 @@ pub fn find(program: &str) -> Option<PathBuf> {
 /// Written past the test harness, which would hide it.
 pub fn say(note: &str) {
     let test = std::thread::current();
-    writeln!(
-        std::io::stderr(),
-        "{}: {note}",
-        test.name().unwrap_or_default()
-    )
-    .unwrap();
+    let line = format!("{}: {note}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 pub fn has(program: &str) -> bool {

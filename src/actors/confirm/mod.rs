@@ -1,5 +1,7 @@
 //! The confirm actor: the queue of questions, of which one is open at a time.
 
+mod question;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,18 +15,15 @@ use super::address::{Address, Alarm, Letter, Reply};
 use super::call::Elicitation;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
-use crate::clock::Moment;
 use crate::config::ConfirmMethod;
 use crate::dialog::{Answer, Prompt, zenity};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::random;
-use crate::state::audit::{self, Decision, Record};
+use question::{Caller, Question, State, late_answer};
 
 const MAX_QUESTIONS: usize = 64;
 /// Nobody reads a question and answers it in less.
 const HUMAN_TIME: Duration = Duration::from_millis(700);
-/// A client does not say when it drops a question that it was to answer by a retry.
-const RETRY_HOLD: Duration = Duration::from_secs(20);
 pub(super) const CLIENT_HINT: &str = "The client may not have shown the question; CONFIRM_METHOD: zenity asks in a desktop dialog instead";
 
 pub(super) enum Ruling {
@@ -84,37 +83,6 @@ impl ConfirmHandle {
             .ask_here(|reply| Message::Method(Arc::clone(prompt), reply))
             .await
     }
-}
-
-struct Caller {
-    reply: Reply<Ruling>,
-    /// The call's span, and when it began to wait.
-    span: Span,
-    since: Instant,
-}
-
-struct Question {
-    prompt: Arc<Prompt>,
-    callers: VecDeque<Caller>,
-    /// The first is the one in use.
-    methods: VecDeque<ConfirmMethod>,
-    elicitation: Elicitation,
-    /// Why the methods before it could not ask.
-    obstacles: Vec<String>,
-    expires: Instant,
-    opened: Option<Instant>,
-    state: State,
-}
-
-enum State {
-    Queued,
-    /// Dropping the task closes the dialog.
-    Open {
-        _task: AbortOnDropHandle<()>,
-    },
-    AwaitsRetry(String),
-    /// Kept for the call that repeats this one.
-    Decided(Result<Answer>),
 }
 
 pub(super) struct ConfirmActor {
@@ -374,97 +342,5 @@ impl ConfirmActor {
         question.state = State::Open {
             _task: AbortOnDropHandle::new(task),
         };
-    }
-}
-
-/// An answer that no call is there to record.
-fn late_answer(prompt: &Prompt, method: ConfirmMethod, outcome: &Result<Answer>) -> Record {
-    Record::Decision(Box::new(Decision {
-        time: Moment::now().to_string(),
-        tool: "late answer".into(),
-        session: prompt.session.clone(),
-        profile: prompt.profile.clone(),
-        host: prompt.host.clone(),
-        cwd: prompt.folder.clone(),
-        command: audit::command_text(&prompt.text, prompt.is_secret),
-        verdict: "confirm".into(),
-        decided_by: method.as_str().into(),
-        outcome: outcome
-            .as_ref()
-            .map_or_else(|error| error.code.as_str(), Answer::as_str)
-            .into(),
-        ..Decision::default()
-    }))
-}
-
-impl Question {
-    fn method(&self) -> ConfirmMethod {
-        self.methods
-            .front()
-            .copied()
-            .unwrap_or(ConfirmMethod::Zenity)
-    }
-
-    /// Until when a question that the client has been handed keeps the others waiting.
-    fn retry_hold(&self) -> Option<Instant> {
-        let end = self
-            .opened
-            .filter(|_| matches!(self.state, State::AwaitsRetry(_)))?
-            + RETRY_HOLD;
-        (end > Instant::now()).then_some(end)
-    }
-
-    fn note_queue_time(&self) {
-        for caller in &self.callers {
-            let queued = self
-                .opened
-                .unwrap_or_else(Instant::now)
-                .saturating_duration_since(caller.since);
-            caller
-                .span
-                .record("confirm.queued_ms", queued.as_millis() as i64);
-        }
-    }
-
-    fn try_next_method(&mut self, obstacle: String) {
-        self.obstacles.push(obstacle);
-        self.state = if self.methods.len() > 1 {
-            self.methods.pop_front();
-            State::Queued
-        } else {
-            let obstacles = self.obstacles.join("; ");
-            State::Decided(Err(Code::ConfirmUnavailable.because(format!(
-                "this needs a person's yes, and nobody could be asked: {obstacles}. Nothing ran"
-            ))))
-        };
-    }
-
-    fn tell_all(&mut self, error: &Error) {
-        let method = self.method();
-        for caller in self.callers.drain(..) {
-            let _ = caller.reply.send(Ok(Ruling::Decided {
-                method,
-                outcome: Err(error.clone()),
-            }));
-        }
-    }
-
-    /// A yes is good for one call. The others ask again.
-    fn hand_out(mut self) {
-        let State::Decided(outcome) = std::mem::replace(&mut self.state, State::Queued) else {
-            return;
-        };
-        if let Err(error) = &outcome {
-            return self.tell_all(error);
-        }
-        let mut ruling = Some(Ruling::Decided {
-            method: self.method(),
-            outcome,
-        });
-        for caller in self.callers {
-            let _ = caller
-                .reply
-                .send(Ok(ruling.take().unwrap_or(Ruling::JudgeAgain)));
-        }
     }
 }

@@ -1,0 +1,148 @@
+//! One question, and the calls that wait for its answer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Span;
+
+use super::Ruling;
+use crate::actors::address::Reply;
+use crate::actors::call::Elicitation;
+use crate::clock::Moment;
+use crate::config::ConfirmMethod;
+use crate::dialog::{Answer, Prompt};
+use crate::error::{Code, Error, Result};
+use crate::state::audit::{self, Decision, Record};
+
+/// A client does not say when it drops a question that it was to answer by a retry.
+const RETRY_HOLD: Duration = Duration::from_secs(20);
+
+pub(super) struct Caller {
+    pub(super) reply: Reply<Ruling>,
+    /// The call's span, and when it began to wait.
+    pub(super) span: Span,
+    pub(super) since: Instant,
+}
+
+pub(super) struct Question {
+    pub(super) prompt: Arc<Prompt>,
+    pub(super) callers: VecDeque<Caller>,
+    /// The first is the one in use.
+    pub(super) methods: VecDeque<ConfirmMethod>,
+    pub(super) elicitation: Elicitation,
+    /// Why the methods before it could not ask.
+    pub(super) obstacles: Vec<String>,
+    pub(super) expires: Instant,
+    pub(super) opened: Option<Instant>,
+    pub(super) state: State,
+}
+
+pub(super) enum State {
+    Queued,
+    /// Dropping the task closes the dialog.
+    Open {
+        _task: AbortOnDropHandle<()>,
+    },
+    AwaitsRetry(String),
+    /// Kept for the call that repeats this one.
+    Decided(Result<Answer>),
+}
+
+impl Question {
+    pub(super) fn method(&self) -> ConfirmMethod {
+        self.methods
+            .front()
+            .copied()
+            .unwrap_or(ConfirmMethod::Zenity)
+    }
+
+    /// Until when a question that the client has been handed keeps the others waiting.
+    pub(super) fn retry_hold(&self) -> Option<Instant> {
+        let end = self
+            .opened
+            .filter(|_| matches!(self.state, State::AwaitsRetry(_)))?
+            + RETRY_HOLD;
+        (end > Instant::now()).then_some(end)
+    }
+
+    pub(super) fn note_queue_time(&self) {
+        for caller in &self.callers {
+            let queued = self
+                .opened
+                .unwrap_or_else(Instant::now)
+                .saturating_duration_since(caller.since);
+            caller
+                .span
+                .record("confirm.queued_ms", queued.as_millis() as i64);
+        }
+    }
+
+    pub(super) fn try_next_method(&mut self, obstacle: String) {
+        self.obstacles.push(obstacle);
+        self.state = if self.methods.len() > 1 {
+            self.methods.pop_front();
+            State::Queued
+        } else {
+            let obstacles = self.obstacles.join("; ");
+            State::Decided(Err(Code::ConfirmUnavailable.because(format!(
+                "this needs a person's yes, and nobody could be asked: {obstacles}. Nothing ran"
+            ))))
+        };
+    }
+
+    pub(super) fn tell_all(&mut self, error: &Error) {
+        let method = self.method();
+        for caller in self.callers.drain(..) {
+            let _ = caller.reply.send(Ok(Ruling::Decided {
+                method,
+                outcome: Err(error.clone()),
+            }));
+        }
+    }
+
+    /// A yes is good for one call. The others ask again.
+    pub(super) fn hand_out(mut self) {
+        let State::Decided(outcome) = std::mem::replace(&mut self.state, State::Queued) else {
+            return;
+        };
+        if let Err(error) = &outcome {
+            return self.tell_all(error);
+        }
+        let mut ruling = Some(Ruling::Decided {
+            method: self.method(),
+            outcome,
+        });
+        for caller in self.callers {
+            let _ = caller
+                .reply
+                .send(Ok(ruling.take().unwrap_or(Ruling::JudgeAgain)));
+        }
+    }
+}
+
+/// An answer that no call is there to record.
+pub(super) fn late_answer(
+    prompt: &Prompt,
+    method: ConfirmMethod,
+    outcome: &Result<Answer>,
+) -> Record {
+    Record::Decision(Box::new(Decision {
+        time: Moment::now().to_string(),
+        tool: "late answer".into(),
+        session: prompt.session.clone(),
+        profile: prompt.profile.clone(),
+        host: prompt.host.clone(),
+        cwd: prompt.folder.clone(),
+        command: audit::command_text(&prompt.text, prompt.is_secret),
+        verdict: "confirm".into(),
+        decided_by: method.as_str().into(),
+        outcome: outcome
+            .as_ref()
+            .map_or_else(|error| error.code.as_str(), Answer::as_str)
+            .into(),
+        ..Decision::default()
+    }))
+}
