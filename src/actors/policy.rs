@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::sync::Semaphore;
 use tracing::{Instrument, field};
 
-use super::address::{Address, Letter, Reply};
+use super::address::{Address, Letter, Reply, blocking};
 use crate::config::{Config, Profile, Shell};
 use crate::environment::command_path;
 use crate::error::{Code, Result};
@@ -18,6 +19,10 @@ use crate::telemetry::metrics;
 
 /// A longer text, or one with a glob, may take long enough to hold up other calls.
 const MAX_INLINE_BYTES: usize = 2048;
+
+/// The syntax tree of a hostile 1 MiB text takes hundreds of megabytes, so few are built at a time.
+const LARGE_TEXT_BYTES: usize = 64 * 1024;
+const MAX_LARGE_TEXTS: usize = 2;
 
 /// Something that an agent wants done.
 #[derive(Clone, Debug, Default)]
@@ -112,6 +117,7 @@ pub(super) struct Judge {
     profiles: Arc<Vec<(Profile, Rules)>>,
     approved: Arc<HashMap<Scope, Vec<String>>>,
     home: Arc<Path>,
+    large_texts: Arc<Semaphore>,
 }
 
 impl Actor for PolicyActor {
@@ -145,6 +151,7 @@ impl Actor for PolicyActor {
             profiles,
             approved: Arc::default(),
             home: self.home.as_path().into(),
+            large_texts: Arc::new(Semaphore::new(MAX_LARGE_TEXTS)),
         })
     }
 
@@ -162,12 +169,10 @@ impl Actor for PolicyActor {
             } => {
                 let is_quick =
                     proposal.text.len() <= MAX_INLINE_BYTES && !proposal.text.contains(['*', '?']);
-                let judge = judge.clone();
-                let work = move || drop(reply.send(judge.decide(&proposal, path)));
                 if is_quick {
-                    work()
+                    let _ = reply.send(judge.decide(&proposal, path));
                 } else {
-                    drop(tokio::task::spawn_blocking(work))
+                    tokio::spawn(judge.clone().decide_aside(proposal, path, reply));
                 }
             }
             Message::Approve { scope, prefixes } => Arc::make_mut(&mut judge.approved)
@@ -180,6 +185,19 @@ impl Actor for PolicyActor {
 }
 
 impl Judge {
+    async fn decide_aside(
+        self,
+        proposal: Arc<Proposal>,
+        path: &'static str,
+        reply: Reply<Judgement>,
+    ) {
+        let large_texts = Arc::clone(&self.large_texts);
+        let _turn = large_texts
+            .acquire_many((proposal.text.len() > LARGE_TEXT_BYTES).into())
+            .await;
+        let _ = reply.send(blocking(move || self.decide(&proposal, path)).await);
+    }
+
     /// A refusal names another profile that would do, if there is one.
     fn decide(&self, proposal: &Proposal, path: &str) -> Result<Judgement> {
         let (own, others): (Vec<_>, Vec<_>) = self

@@ -86,6 +86,8 @@ pub(super) fn runtime() -> io::Result<Runtime> {
 
 /// Catches the signals that ask a program to end. The future gives the number of the first.
 pub(super) fn termination() -> io::Result<impl Future<Output = i32>> {
+    // Caught and ignored, so that a file size limit is a failed write, like a full disk.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     let [term, interrupt, hangup] = [
         SignalKind::terminate(),
         SignalKind::interrupt(),

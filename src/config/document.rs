@@ -62,6 +62,8 @@ pub(super) enum Invalid {
     Tab(usize),
     #[error("line {0} has a curly quote or a no-break space; retype it with plain ones")]
     Typography(usize),
+    #[error("line {0} is a Markdown fence that was copied along; remove it")]
+    Fence(usize),
     #[error(transparent)]
     Yaml(#[from] serde_yaml::Error),
     #[error("there is no profile `{0}` to be the default; set DEFAULT_PROFILE to one of: {1}")]
@@ -102,6 +104,9 @@ fn explain(error: serde_yaml::Error, text: &str) -> Invalid {
     let blamed = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     if blamed.trim_start_matches(' ').starts_with('\t') {
         return Invalid::Tab(line);
+    }
+    if blamed.starts_with("```") {
+        return Invalid::Fence(line);
     }
     error.into()
 }

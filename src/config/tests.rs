@@ -72,6 +72,7 @@ fn a_mistake_is_reported_with_its_line_and_cause() {
         ),
         ("profiles:\n\ta: {}", ["line 2", "tab"]),
         ("SHELL: bash\nMAX_WAIT_S: soon", ["line 2", "not a number"]),
+        ("```yaml\nSHELL: bash\n```", ["line 1", "Markdown"]),
         ("\nSHELL: fish", ["line 2", "bash, zsh"]),
         ("\nDENYLIST: reboot, halt", ["line 2", "as a list"]),
         ("\nDENYLIST: [“reboot”]", ["line 2", "curly"]),

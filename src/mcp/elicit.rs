@@ -9,6 +9,7 @@ use rmcp::model::{
 };
 use rmcp::service::{Peer, PeerRequestOptions, RequestContext};
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 
 use crate::actors::Elicitation;
 use crate::dialog::{Answer, Prompt};
@@ -84,12 +85,12 @@ struct Withdrawal(Option<(Peer<RoleServer>, RequestId)>);
 
 impl Drop for Withdrawal {
     fn drop(&mut self) {
-        if let Some((peer, id)) = self.0.take() {
+        if let (Some((peer, id)), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
             let notice = CancelledNotificationParam::new(
                 Some(id),
                 Some("the question was withdrawn".into()),
             );
-            tokio::spawn(async move { peer.notify_cancelled(notice).await });
+            runtime.spawn(async move { peer.notify_cancelled(notice).await });
         }
     }
 }

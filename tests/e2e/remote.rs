@@ -158,7 +158,9 @@ fn case_36_a_link_that_hangs_or_drops_is_reported_and_the_next_call_reconnects()
         session.begin("run_command", json!({ "command": command })),
     ];
     let ran = || std::fs::read_to_string(sshd.home.join("ran")).unwrap_or_default();
-    until_true("both run", || ran() == "once\nonce\n");
+    until_true("both run", || {
+        ran() == "once\nonce\n" && world.processes("sleep 311").len() == 2
+    });
     sshd.connections()
         .into_iter()
         .for_each(|pid| signal(pid, Signal::KILL));
