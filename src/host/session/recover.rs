@@ -53,6 +53,8 @@ impl Session {
         ));
         (self.saw_output, self.respawn) = (true, true);
         processes::signal(&processes::family(vec![self.shell.pid]), Signal::HUP);
+        // bash can note a hang-up and still go on to wait for a key.
+        processes::signal(&[self.shell.pid], Signal::KILL);
         true
     }
 

@@ -70,8 +70,13 @@ impl Shell {
             .stdout(slave()?)
             .stderr(slave()?)
             .env("TERM", "xterm-256color");
+        let arguments = command
+            .get_args()
+            .map(|word| word.to_string_lossy().into_owned());
+        self.arguments = std::iter::once(self.spec.about.shell.program().into())
+            .chain(arguments)
+            .collect();
         self.pid = spawn::start(command, true)?.0;
-        self.arguments = processes::arguments(self.pid);
         Ok(())
     }
 

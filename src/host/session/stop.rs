@@ -34,6 +34,17 @@ pub(super) enum Scope {
 pub(super) struct Stopping {
     pub(super) scope: Scope,
     pub(super) escalation: Escalation,
+    is_repeated: bool,
+}
+
+impl Stopping {
+    fn new(scope: Scope, escalation: Escalation) -> Self {
+        Self {
+            scope,
+            escalation,
+            is_repeated: false,
+        }
+    }
 }
 
 impl Session {
@@ -61,17 +72,18 @@ impl Session {
             self.shell.stop_remote(false);
             Escalation::after(REMOTE_STOP_TIME)
         } else {
-            // INT makes the shell drop the rest of the command. If that traps INT, URG has the hooks do it.
             let victims = self.victims(Scope::Command);
-            for signal in [Signal::INT, Signal::URG] {
-                processes::signal(&[self.shell.pid], signal);
-            }
+            self.interrupt_shell();
             Escalation::begin(&victims)
         };
-        self.stopping = Some(Stopping {
-            scope: Scope::Command,
-            escalation,
-        });
+        self.stopping = Some(Stopping::new(Scope::Command, escalation));
+    }
+
+    /// INT makes the shell drop the rest of the command. If that traps INT, URG has the hooks do it.
+    fn interrupt_shell(&self) {
+        for signal in [Signal::INT, Signal::URG] {
+            processes::signal(&[self.shell.pid], signal);
+        }
     }
 
     pub(super) fn hang_up(&mut self) {
@@ -83,10 +95,10 @@ impl Session {
         {
             self.status.killed = true;
             self.terminal.hang_up();
-            self.stopping = Some(Stopping {
-                scope: Scope::Shell,
-                escalation: Escalation::after(Duration::ZERO),
-            });
+            self.stopping = Some(Stopping::new(
+                Scope::Shell,
+                Escalation::after(Duration::ZERO),
+            ));
         }
     }
 
@@ -109,10 +121,7 @@ impl Session {
             processes::signal(&victims, Signal::HUP);
             Escalation::begin(&victims)
         };
-        self.stopping = Some(Stopping {
-            scope: Scope::Everything,
-            escalation,
-        });
+        self.stopping = Some(Stopping::new(Scope::Everything, escalation));
     }
 
     fn victims(&self, scope: Scope) -> Vec<Pid> {
@@ -160,6 +169,14 @@ impl Session {
             .run
             .as_ref()
             .is_some_and(|run| run.end.is_some());
+        // A shell can miss a signal that comes just before it blocks, as in `read`.
+        let is_stuck = scope == Scope::Command && !closed && stopping.escalation.is_overdue();
+        if is_stuck
+            && !self.shell.is_remote()
+            && !std::mem::replace(&mut stopping.is_repeated, true)
+        {
+            self.interrupt_shell();
+        }
         match scope {
             Scope::Command if closed && (survivors.is_empty() || hopeless) => {
                 if !survivors.is_empty() {
