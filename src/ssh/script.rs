@@ -131,13 +131,14 @@ pub(crate) fn in_band(text: &str) -> Vec<u8> {
     (encoded + "\x1e").into_bytes()
 }
 
-/// Stops the current command of the shell `pid`, or with `whole` ends the shell and all it started.
-pub(crate) fn stop(marker: &str, pid: u32, whole: bool) -> String {
-    let function = if whole { "end_session" } else { "stop_command" };
-    format!(
-        "{{\n{}{function} {marker} {pid}\nexit 0\n}}\n",
-        code_of(STOP)
-    )
+/// Stops the `command` of the shell `pid`, or without one ends the shell and all it started.
+/// `session` and `command` are the entries of the environment by which their processes are known.
+pub(crate) fn stop(session: &str, pid: u32, command: Option<&str>) -> String {
+    let call = match command {
+        Some(command) => format!("stop_command {session} {pid} {command}"),
+        None => format!("end_session {session} {pid}"),
+    };
+    format!("{{\n{}{call}\nexit 0\n}}\n", code_of(STOP))
 }
 
 /// What an `X` mark from the far side means.
@@ -152,4 +153,36 @@ pub(crate) fn refusal(cause: &str, cwd: Option<&str>) -> Error {
         "the remote host has no bash, so sessions cannot be policed there. exec_once can run plain commands \
          under sh: words, quotes, globs, `|`, `;`, `&&` and file redirections, with no `$`, brackets or backslashes",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+    use crate::random;
+
+    /// The signal that a stop aimed at a process of the session `owner` brings it, if any.
+    fn fate(owner: &str, session: &str, command: Option<&str>) -> Option<i32> {
+        let mut shell = Command::new("cat")
+            .env("SESSION", owner)
+            .stdin(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        let script = stop(&format!("SESSION={session}"), shell.id(), command);
+        let run = Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert!(run.status.success());
+        shell.wait().unwrap().signal()
+    }
+
+    #[test]
+    fn a_stop_spares_a_stranger_that_has_the_shells_id() {
+        let (ours, theirs) = (random::secret(), random::secret());
+        let command = format!("COMMAND={}", random::secret());
+        assert_eq!(fate(&theirs, &ours, Some(&command)), None);
+        assert_eq!(fate(&theirs, &ours, None), None);
+        assert_eq!(fate(&ours, &ours, None), Some(libc::SIGHUP));
+    }
 }

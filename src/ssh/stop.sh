@@ -11,12 +11,17 @@ stat_field() {
     sed 's/.*) //' "/proc/$1/stat" 2>/dev/null | cut -d ' ' -f "$2"
 }
 
+# Sends the signal $1 to the group $2, if that is one: to kill, 1 would mean every process.
+signal_group() {
+    [ "${2:-0}" -gt 1 ] && kill -s "$1" -- "-$2"
+}
+
 # Sends the signal $1 to the processes marked $2. A whole group gets it at once, so that no subshell
 # lives to start its next command. The group $3 is the shell's own, and is spared.
 signal_marked() {
     for pid in $(marked "$2"); do
         group=$(stat_field "$pid" 3)
-        if [ "${group:-$3}" = "$3" ]; then kill -s "$1" "$pid"; else kill -s "$1" -- "-$group"; fi
+        if [ "$group" = "$3" ] || ! signal_group "$1" "$group"; then kill -s "$1" "$pid"; fi
     done 2>/dev/null
 }
 
@@ -30,18 +35,25 @@ end_marked() {
     signal_marked KILL "$1" "$2"
 }
 
-# Stops the current command, marked $1, of the interactive shell $2, in the way that the host does locally.
+# Whether the process $2 is the shell of the session marked $1. Behind a name that stands for several
+# machines, a new connection may have reached one where that id is a stranger's.
+is_session() {
+    [ ! -e /proc/self/environ ] || grep -qF -- "$1" "/proc/$2/environ" 2>/dev/null
+}
+
+# Stops the current command, marked $3, of the shell $2 of the session marked $1, in the way that the host does locally.
 stop_command() {
+    is_session "$1" "$2" || return
     front=$(stat_field "$2" 6)
     kill -s INT "$2"
     kill -s URG "$2"
-    [ "${front:-$2}" = "$2" ] || kill -s TERM -- "-$front"
-    end_marked "$1" "$2"
-    [ "${front:-$2}" = "$2" ] || kill -s KILL -- "-$front"
+    [ "$front" = "$2" ] || signal_group TERM "$front"
+    end_marked "$3" "$2"
+    [ "$front" = "$2" ] || signal_group KILL "$front"
 }
 
-# Ends the interactive shell $2, and everything marked $1.
+# Ends the shell $2, and everything else of the session marked $1.
 end_session() {
-    kill -s HUP "$2"
+    ! is_session "$1" "$2" || kill -s HUP "$2"
     end_marked "$1" "$2"
 }

@@ -45,7 +45,7 @@ impl Shell {
             arguments: Vec::new(),
             command_file: None,
             remote_pid: None,
-            command_tag: String::new(),
+            command_tag: random::secret(),
         };
         shell.spawn(terminal)?;
         Ok(shell)
@@ -191,13 +191,13 @@ impl Shell {
         ))
     }
 
-    pub(super) fn remote_command(&mut self, text: &str) -> Vec<u8> {
-        self.command_tag = random::secret();
+    pub(super) fn remote_command(&self, text: &str) -> Vec<u8> {
         [b"\x1d", self.command_tag.as_bytes(), &script::in_band(text)].concat()
     }
 
-    /// Puts `text` where a local shell will source it.
-    pub(super) fn stage(&self, text: &str) -> Result<()> {
+    /// Puts `text` where a local shell will source it. From here on, a stop spares earlier commands' processes.
+    pub(super) fn stage(&mut self, text: &str) -> Result<()> {
+        self.command_tag = random::secret();
         let write = |file: &File| {
             file.write_all_at(text.as_bytes(), 0)
                 .and_then(|()| file.set_len(text.len() as u64))
@@ -245,12 +245,9 @@ impl Shell {
         let (Some(route), Some(pid)) = (&self.spec.route, self.remote_pid) else {
             return;
         };
-        let marker = if whole {
-            format!("{SESSION_VARIABLE}={}", self.spec.about.id)
-        } else {
-            format!("{COMMAND_VARIABLE}={}", self.command_tag)
-        };
-        if let Ok(text) = memory_file(script::stop(&marker, pid, whole).as_bytes()) {
+        let session = format!("{SESSION_VARIABLE}={}", self.spec.about.id);
+        let command = (!whole).then(|| format!("{COMMAND_VARIABLE}={}", self.command_tag));
+        if let Ok(text) = memory_file(script::stop(&session, pid, command.as_deref()).as_bytes()) {
             let mut ssh = route.command(Role::Channel, script::READ_SCRIPT);
             ssh.stdin(text).stdout(Stdio::null()).stderr(Stdio::null());
             // If this fails the command does not stop, and the session is hung up for that.
