@@ -144,7 +144,10 @@ fn job_control_works_across_commands() {
         });
         assert_has!(session.run_with("fg '%?312'", json!({ "timeout_s": 0.3 })), "status": "timed_out");
         assert_eq!(world.processes("sleep 31").len(), 1);
-        session.run("kill -9 %1");
+        // In zsh, %1 is the shell itself. Without `wait`, bash may announce the job's end later.
+        let killed = session.run("kill -9 %1 || kill -9 '%?311'; wait");
+        assert_has!(killed, "status": "finished");
+        assert_eq!(world.processes("sleep 31").len(), 0);
         assert_sound(&session);
     }
 }
