@@ -8,7 +8,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::{LocalModes, tcgetattr};
 use tokio::time::{Instant, sleep_until};
 
 use super::call::Call;
@@ -16,6 +15,7 @@ use super::gate::Gate;
 use super::policy::{Proposal, ProposalKind};
 use super::session::{Line, Output, Reading, special_keys};
 use crate::error::{Code, Error, Result};
+use crate::host::hides_input;
 use crate::host::protocol::Screen;
 use crate::output::{Pattern, asks_for_secret};
 use crate::state::About;
@@ -44,22 +44,11 @@ impl Adopted {
         self.line.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Line mode without echo is how programs ask for passwords.
     fn hides_input(&self) -> bool {
-        let open = |path| {
-            rustix::fs::open(
-                path,
-                OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC,
-                Mode::empty(),
-            )
-        };
-        let modes = self
-            .terminal
+        let flags = OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        self.terminal
             .as_ref()
-            .and_then(|path| open(path).and_then(tcgetattr).ok());
-        modes.is_some_and(|modes| {
-            modes.local_modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
-        })
+            .is_some_and(|path| rustix::fs::open(path, flags, Mode::empty()).is_ok_and(hides_input))
     }
 
     fn explain(&self, error: CliError) -> Error {

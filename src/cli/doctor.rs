@@ -215,16 +215,8 @@ async fn collector() -> Finding {
             None => Fine("off; set OTEL_EXPORTER_OTLP_ENDPOINT to export traces".into()),
         };
     };
-    let url: hyper::Uri = endpoint.parse().unwrap_or_default();
-    let port = url
-        .port_u16()
-        .unwrap_or(if url.scheme_str() == Some("https") {
-            443
-        } else {
-            80
-        });
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    match tokio::time::timeout(CONNECT_PATIENCE, TcpStream::connect((host, port))).await {
+    let connect = TcpStream::connect((endpoint.host.as_str(), endpoint.port));
+    match tokio::time::timeout(CONNECT_PATIENCE, connect).await {
         Ok(Ok(_)) => Fine(format!("{endpoint} accepts connections")),
         _ => Warning(format!(
             "{endpoint} does not accept connections. Start the collector (see observability/), or unset the endpoint"

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal};
 
 use super::os::processes;
-use crate::environment::SESSION_VARIABLE;
 use crate::state::{Card, SessionFolder};
 
 /// A host gives up on a process that will not die well before this.
@@ -22,9 +21,7 @@ pub(crate) fn end_session(folder: &SessionFolder, delay: Duration) -> io::Result
         // The lock that the host holds proves that the id is still its own.
         let host = Pid::from_raw(seen.card.pid.cast_signed()).filter(|_| seen.has_host);
         let orphans = match host {
-            None if seen.lost_host => {
-                processes::marked(&format!("{SESSION_VARIABLE}={}", seen.card.about.id))
-            }
+            None if seen.lost_host => processes::marked(&seen.card.about.id.marker()),
             _ => Vec::new(),
         };
         if host.is_none() && orphans.is_empty() {

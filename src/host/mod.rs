@@ -28,6 +28,7 @@ pub(crate) use end::end_session;
 pub(crate) use launcher::Launcher;
 pub(crate) use link::{Link, News};
 
+pub(crate) use os::hides_input;
 use os::signals::Signals;
 use protocol::{Request, Work};
 use wire::Connection;

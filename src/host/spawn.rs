@@ -14,9 +14,9 @@ use super::protocol::{Order, Spec};
 use crate::clock::Moment;
 use crate::environment::{find_program, own_path};
 use crate::error::{Code, Error, Result};
-use crate::sandbox;
 use crate::state::{CardFile, Run, Status};
 use crate::text::clip;
+use crate::{sandbox, ssh};
 
 /// How much of a command is kept for listings.
 const LISTED_CHARS: usize = 200;
@@ -105,7 +105,7 @@ pub(super) fn start(mut command: Command, on_terminal: bool) -> Result<(Pid, Chi
     unsafe { command.pre_exec(prepare) };
     let child = command.spawn().map_err(|cause| match cause.raw_os_error() {
         Some(libc::E2BIG) => Code::TooLarge.because("`env` is more than the system passes to a program (128 KiB a variable). Put the data in a file or in `stdin`"),
-        _ if command.get_program() == "ssh" => Code::SshFailed.because(format!("could not run ssh: {cause}. Install OpenSSH's client")),
+        _ if command.get_program() == "ssh" => ssh::cannot_run(cause),
         _ => Error::system(format_args!("start {}", command.get_program().display()), &cause),
     })?;
     Ok((Pid::from_child(&child), child))

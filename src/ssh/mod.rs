@@ -4,6 +4,7 @@ mod destination;
 mod pool;
 pub(crate) mod script;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -46,6 +47,12 @@ pub(crate) enum Role {
     Master,
     /// Uses the open connection.
     Channel,
+}
+
+pub(crate) fn cannot_run(cause: io::Error) -> Error {
+    Code::SshFailed.because(format!(
+        "could not run ssh: {cause}. Install OpenSSH's client"
+    ))
 }
 
 impl Route {

@@ -15,9 +15,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{Destination, Role, Route};
+use super::{Destination, Role, Route, cannot_run};
 use crate::environment::command_path;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::random;
 
 /// sshd allows 10 channels on a connection. One holds it open, and each of the four spare hosts may
@@ -139,11 +139,7 @@ impl Connection {
         ssh.env("PATH", command_path().await);
         // SAFETY: setsid is a bare system call. Without a terminal, a jump host cannot prompt either.
         unsafe { ssh.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-        let mut master = Master(Command::from(ssh).spawn().map_err(|cause| {
-            Code::SshFailed.because(format!(
-                "could not run ssh: {cause}. Install OpenSSH's client"
-            ))
-        })?);
+        let mut master = Master(Command::from(ssh).spawn().map_err(cannot_run)?);
         let said = tokio::spawn(first_words(master.0.stderr.take()));
         if !greets(master.0.stdout.take()).await {
             let said = timeout(LAST_WORDS_PATIENCE, said)

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Card, Seen, SessionId};
 use crate::config::{Config, USUAL_CONFIG, expand_home};
+use crate::environment::variable;
 use crate::output::LogReader;
 
 const DEFAULT_STATE_FILE: &str = ".mcp-tools/mcp-wezterm/state/sessions.json";
@@ -44,7 +45,7 @@ pub(crate) struct StateFolder {
 
 impl StateFolder {
     pub(crate) fn locate(home: &Path) -> io::Result<Self> {
-        let file = match std::env::var_os("STATE_FILE").filter(|name| !name.is_empty()) {
+        let file = match variable("STATE_FILE") {
             Some(name) => std::path::absolute(expand_home(Path::new(&name), home))?,
             None => home.join(DEFAULT_STATE_FILE),
         };
@@ -87,10 +88,7 @@ impl StateFolder {
     }
 
     pub(crate) fn create(&self) -> io::Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(self.sockets())
+        create_private_folder(&self.sockets())
     }
 
     pub(crate) fn session(&self, id: &SessionId) -> SessionFolder {
@@ -157,10 +155,7 @@ impl SessionFolder {
     }
 
     pub(crate) fn create(&self) -> io::Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.0)
+        create_private_folder(&self.0)
     }
 
     pub(super) fn card(&self) -> PathBuf {
@@ -194,6 +189,10 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Options for a file that only its owner may read. A named pipe in its place fails, and does not block.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Moment;
 use crate::config::Shell;
+use crate::environment::SESSION_VARIABLE;
 use crate::error::{Code, Error};
 use crate::random;
 use crate::text::excerpt;
@@ -34,6 +35,11 @@ impl SessionId {
 
     pub(crate) fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The entry of the environment by which this session's processes are known.
+    pub(crate) fn marker(&self) -> String {
+        format!("{SESSION_VARIABLE}={self}")
     }
 }
 

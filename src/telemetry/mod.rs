@@ -124,8 +124,7 @@ pub(crate) fn captures_commands() -> bool {
     *CAPTURES
 }
 
-/// Where traces go, without credentials. `None` when export is off or wrongly configured.
-pub(crate) fn endpoint() -> Option<String> {
-    let traces = Settings::read(&Variables::PROCESS).ok()?.traces?;
-    Some(traces.url.to_string())
+/// Where traces go; it prints without credentials. `None` when export is off or wrongly configured.
+pub(crate) fn endpoint() -> Option<url::Url> {
+    Some(Settings::read(&Variables::PROCESS).ok()?.traces?.url)
 }

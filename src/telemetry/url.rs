@@ -9,11 +9,11 @@ use hyper::header::HeaderValue;
 const HTTP_PORT: u16 = 80;
 const HTTPS_PORT: u16 = 443;
 
-pub(super) struct Url {
+pub(crate) struct Url {
     pub(super) secure: bool,
     /// A name or an address, without the brackets that IPv6 has in a URL.
-    pub(super) host: String,
-    pub(super) port: u16,
+    pub(crate) host: String,
+    pub(crate) port: u16,
     /// The host and port as they were written.
     pub(super) authority: String,
     pub(super) path: String,

@@ -136,18 +136,24 @@ impl Wezterm {
             &[instance.socket.clone().into()],
         ]
         .concat();
-        let mut spawned = Err(CliError::Silent);
-        if let Some(neighbour) = panes.iter().rfind(|pane| pane.is_ours()) {
-            spawned = instance
-                .spawn(Place::Window(neighbour.window_id), &program)
-                .await;
-        }
-        // The window may also have closed since the listing.
-        if !panes.iter().any(Listed::is_ours) || matches!(spawned, Err(CliError::Failed(_))) {
-            let workspace = instance.shown_workspace().await;
-            spawned = instance.spawn(Place::NewWindow(workspace), &program).await;
-        }
-        let id = spawned?;
+        let beside_ours = match panes.iter().rfind(|pane| pane.is_ours()) {
+            Some(ours) => Some(
+                instance
+                    .spawn(Place::Window(ours.window_id), &program)
+                    .await,
+            ),
+            None => None,
+        };
+        let id = match beside_ours {
+            // The window may also have closed since the listing.
+            None | Some(Err(CliError::Failed(_))) => {
+                let workspace = instance.shown_workspace().await;
+                instance
+                    .spawn(Place::NewWindow(workspace), &program)
+                    .await?
+            }
+            Some(spawned) => spawned?,
+        };
         instance
             .set_title(id, &format!("{TITLE_PREFIX}{}", excerpt(title)))
             .await?;

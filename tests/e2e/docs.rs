@@ -5,8 +5,7 @@ use crate::support::*;
 #[test]
 fn the_tool_reference_has_exactly_the_tools_and_their_arguments() {
     let world = World::new();
-    let server = world.server();
-    let tools = server.response(server.request("tools/list", json!({})))["result"]["tools"].take();
+    let tools = world.server().tools();
     let describe = |tool: &Value| {
         let schema = &tool["inputSchema"];
         let is_required = |name: &str| {
@@ -33,12 +32,7 @@ fn the_tool_reference_has_exactly_the_tools_and_their_arguments() {
     });
     assert_eq!(
         documented.collect::<Vec<_>>(),
-        tools
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(describe)
-            .collect::<Vec<_>>()
+        tools.iter().map(describe).collect::<Vec<_>>()
     );
 }
 

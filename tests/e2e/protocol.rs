@@ -2,17 +2,10 @@
 
 use crate::support::*;
 
-fn tools(server: &Server) -> Vec<Value> {
-    server.response(server.request("tools/list", json!({})))["result"]["tools"]
-        .as_array()
-        .unwrap()
-        .clone()
-}
-
 #[test]
 fn schemas_are_plain_and_fit_in_8_kb() {
     let world = World::new();
-    let tools = tools(&world.server());
+    let tools = world.server().tools();
     assert_eq!(tools.len(), 13);
     let shown: Vec<_> = tools.iter().map(|t| json!({ "name": t["name"], "description": t["description"], "inputSchema": t["inputSchema"] })).collect();
     let size = json!(shown).to_string().len();

@@ -4,8 +4,6 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
-
 #[test]
 fn a_command_does_not_notice_that_its_server_was_killed() {
     let world = World::new();

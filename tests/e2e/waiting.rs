@@ -2,8 +2,6 @@
 
 use crate::support::*;
 
-const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
-
 #[test]
 fn case_27_a_command_outlasts_its_call() {
     let world = World::with("MAX_WAIT_S: 1");

@@ -232,9 +232,6 @@ fn choose(
         ""
     };
     let page = match reading {
-        Some(Reading { tail: true, .. }) if matched.is_none() => {
-            return output::tail(log, range, max_bytes);
-        }
         Some(Reading { tail: true, .. }) => {
             return output::tail(log, range.start..matched.unwrap_or(range.end), max_bytes);
         }

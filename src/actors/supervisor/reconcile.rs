@@ -1,5 +1,6 @@
 //! Bringing the state file into line with the hosts that are really there.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::Duration;
 
@@ -33,14 +34,14 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
     // The records first: a session that starts in between is then not taken for one that is gone.
     let mut saved = load_saved(folder);
     let mut survey = Survey::default();
-    let mut without_card = folder.ids().map_err(unreadable)?;
+    let mut without_card = BTreeSet::from_iter(folder.ids().map_err(unreadable)?);
     for seen in folder.survey().map_err(unreadable)? {
         let (about, mut status) = (seen.card.about, seen.card.status);
         // When a host died is not known, and its last command may have begun long before.
         if seen.lost_host {
             status.used_at = Moment::now();
         }
-        without_card.retain(|id| *id != about.id);
+        without_card.remove(&about.id);
         let record = saved.remove(&about.id);
         let is_read = record
             .as_ref()

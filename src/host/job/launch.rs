@@ -9,7 +9,7 @@ use rustix::event::PollFlags;
 use super::Job;
 use super::channel::{self, Spare};
 use super::pipe::Pipe;
-use crate::environment::{SESSION_VARIABLE, memory_file};
+use crate::environment::memory_file;
 use crate::error::{Code, Error, Result};
 use crate::host::capture::Capture;
 use crate::host::protocol::{Spec, Work};
@@ -75,7 +75,7 @@ impl Job {
                     env: &spec.env,
                     secret,
                 };
-                let marker = format!("{SESSION_VARIABLE}={}", spec.about.id);
+                let marker = spec.about.id.marker();
                 let mut lifeline = Lifeline {
                     pipe: pipe.into(),
                     script: Outbox::default(),

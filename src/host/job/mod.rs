@@ -283,8 +283,7 @@ impl Job {
         let Some(run) = &mut status.run else { return };
         (run.finished, run.exit_code) = (true, status.exit_code);
         if self.stopping.as_ref().is_some_and(Escalation::is_hopeless) {
-            run.note =
-                Some("some of its processes could not be ended; they may be another user's".into());
+            run.note = Some(processes::HOPELESS_NOTE.into());
         } else if self.spec.route.is_some()
             && self.stopping.as_ref().is_some_and(Escalation::is_overdue)
         {

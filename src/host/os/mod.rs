@@ -8,11 +8,12 @@ pub(super) mod signals;
 pub(super) mod waiting;
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
+use rustix::termios::{LocalModes, tcgetattr};
 
 /// Leaves the server's process tree and session, both of which clients kill whole, and adopts
 /// whatever the commands orphan.
@@ -45,6 +46,13 @@ pub(super) fn wait(
         Ok(_) | Err(Errno::INTR) => Ok(polled.iter().map(PollFd::revents).collect()),
         Err(error) => Err(error.into()),
     }
+}
+
+/// Line mode without echo is how programs ask for passwords.
+pub(crate) fn hides_input(terminal: impl AsFd) -> bool {
+    tcgetattr(terminal).is_ok_and(|modes| {
+        modes.local_modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
+    })
 }
 
 pub(super) fn is_readable(fd: BorrowedFd<'_>) -> bool {

@@ -9,6 +9,8 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid};
 const GRACE: Duration = Duration::from_secs(1);
 /// What still lives then is another user's, or stuck in the kernel.
 const PATIENCE: Duration = Duration::from_secs(3);
+pub(in crate::host) const HOPELESS_NOTE: &str =
+    "some of its processes could not be ended; they may be another user's";
 const RECHECK: Duration = Duration::from_millis(10);
 
 fn parse(text: &str) -> Option<Pid> {

@@ -12,7 +12,7 @@ use rustix::process::Pid;
 use super::Session;
 use super::hush::Hush;
 use super::notices;
-use super::trigger::{self};
+use super::trigger;
 use crate::config::Shell;
 use crate::host::marks::Mark;
 use crate::host::os::processes::last_pid;

@@ -10,7 +10,7 @@ use rustix::process::{Pid, getpid};
 
 use super::terminal::Terminal;
 use crate::config::Shell as Dialect;
-use crate::environment::{PAGERS, SESSION_VARIABLE, memory_file};
+use crate::environment::{PAGERS, memory_file};
 use crate::error::{Error, Result};
 use crate::host::os::processes;
 use crate::host::protocol::Spec;
@@ -195,9 +195,12 @@ impl Shell {
         [b"\x1d", self.command_tag.as_bytes(), &script::in_band(text)].concat()
     }
 
-    /// Puts `text` where a local shell will source it. From here on, a stop spares earlier commands' processes.
+    /// Puts `text` where a local shell will source it. A remote one gets a new tag instead, so that
+    /// from here on a stop spares earlier commands' processes.
     pub(super) fn stage(&mut self, text: &str) -> Result<()> {
-        self.command_tag = random::secret();
+        if self.is_remote() {
+            self.command_tag = random::secret();
+        }
         let write = |file: &File| {
             file.write_all_at(text.as_bytes(), 0)
                 .and_then(|()| file.set_len(text.len() as u64))
@@ -245,7 +248,7 @@ impl Shell {
         let (Some(route), Some(pid)) = (&self.spec.route, self.remote_pid) else {
             return;
         };
-        let session = format!("{SESSION_VARIABLE}={}", self.spec.about.id);
+        let session = self.spec.about.id.marker();
         let command = (!whole).then(|| format!("{COMMAND_VARIABLE}={}", self.command_tag));
         if let Ok(text) = memory_file(script::stop(&session, pid, command.as_deref()).as_bytes()) {
             let mut ssh = route.command(Role::Channel, script::READ_SCRIPT);

@@ -180,9 +180,7 @@ impl Session {
         match scope {
             Scope::Command if closed && (survivors.is_empty() || hopeless) => {
                 if !survivors.is_empty() {
-                    self.note(
-                        "some of its processes could not be ended; they may be another user's",
-                    );
+                    self.note(processes::HOPELESS_NOTE);
                 }
                 self.status
                     .run

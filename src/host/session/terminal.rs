@@ -15,7 +15,7 @@ use rustix::termios::{
 
 use crate::host::audience::{Audience, audience};
 use crate::host::capture::Capture;
-use crate::host::os::is_readable;
+use crate::host::os::{hides_input, is_readable};
 use crate::host::protocol::Size;
 use crate::host::screen::Emulator;
 use crate::host::wire::Outbox;
@@ -197,9 +197,8 @@ impl Terminal {
         )
     }
 
-    /// Line mode without echo is how programs ask for passwords.
     pub(super) fn hides_input(&self) -> bool {
-        self.line_mode() == (true, false)
+        hides_input(&self.slave)
     }
 
     pub(super) fn foreground_group(&self) -> Option<Pid> {

@@ -24,6 +24,9 @@ pub use world::{BINARY, World};
 /// The longest that any one wait in a test may take.
 pub const TIME_LIMIT: Duration = Duration::from_secs(90);
 
+/// A command that runs until the test writes the file `go`.
+pub const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
+
 pub fn find(program: &str) -> Option<PathBuf> {
     let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
     std::env::split_paths(&path)

@@ -174,6 +174,13 @@ impl Server {
         }
     }
 
+    pub fn tools(&self) -> Vec<Value> {
+        self.response(self.request("tools/list", json!({})))["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
     pub fn list(&self) -> Vec<Value> {
         self.call("list_sessions", json!({}))["sessions"]
             .as_array()
