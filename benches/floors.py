@@ -34,7 +34,7 @@ class BarePty:
     """An interactive bash."""
 
     def __init__(self, lab: Lab) -> None:
-        env = lab.home().env | {"PS1": PROMPT.decode(), "TERM": "dumb", "HISTFILE": os.devnull}
+        env = lab.home().env | {"PS1": PROMPT.decode(), "TERM": "dumb"}
         self.terminal, theirs = os.openpty()
         argv = [find("setsid"), "--ctty", find("bash"), "--norc", "-i"]
         shell = subprocess.Popen(argv, env=env, stdin=theirs, stdout=theirs, stderr=theirs)

@@ -55,6 +55,8 @@ class Home:
         self.path = path
         self.env = {name: str(path) for name in ("HOME", "XDG_RUNTIME_DIR", "TMUX_TMPDIR")}
         self.env |= {"PATH": os.environ["PATH"], "SHELL": find("bash"), "LANG": "C.UTF-8"}
+        # A shell that is hung up would save its history while the folder is being removed.
+        self.env["HISTFILE"] = os.devnull
 
     def write(self, name: str, text: str) -> str:
         (self.path / name).write_text(text)
