@@ -19,6 +19,11 @@ pub(crate) const SESSION_VARIABLE: &str = "MCP_WEZTERM_SESSION";
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// A login profile that takes longer is done without.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
+/// The bash functions `__mw_before_rc` and `__mw_after_rc`, which go around the person's rc files.
+pub(crate) const HISTORY_GUARD: &str = include_str!("host/hooks/history.bash");
+/// What a login bash reads.
+const READ_PROFILE: &str = r#"[[ ! -r /etc/profile ]] || . /etc/profile
+for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -r $file ]] || { . "$file"; break; }; done"#;
 const PATH_LABEL: &str = "mcp-wezterm-path=";
 
 /// The server's own settings, and what would make a shell run other code than it was given.
@@ -118,23 +123,26 @@ async fn login_path() -> Option<String> {
     let is_zsh = variable("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("zsh"));
     // A file, not a pipe: a daemon that the profile starts would hold a pipe open.
     let mut answer = memory_file(b"").ok()?;
-    let mut login = Command::new(find_program(
-        if is_zsh { "zsh" } else { "bash" },
-        &own_path(),
-    )?)
-    .args([
-        "-l",
-        "-c",
-        &format!(r#"printf '\n{PATH_LABEL}%s\n' "$PATH" >&0"#),
-    ])
-    .env(SESSION_VARIABLE, "login")
-    .stdin(answer.try_clone().ok()?)
-    .stdout(Stdio::null())
-    .stderr(Stdio::null())
-    .process_group(0)
-    .kill_on_drop(true)
-    .spawn()
-    .ok()?;
+    let print = format!(r#"printf '\n{PATH_LABEL}%s\n' "$PATH" >&0"#);
+    // A zsh that is not interactive writes no history.
+    let (shell, options, script) = if is_zsh {
+        ("zsh", &["-l", "-c"][..], print)
+    } else {
+        let after = r#"\builtin shopt -u expand_aliases; __mw_after_rc "$(trap -p EXIT)""#;
+        let script = format!("{HISTORY_GUARD}__mw_before_rc\n{READ_PROFILE}\n{after}\n{print}");
+        ("bash", &["--noprofile", "-l", "-c"][..], script)
+    };
+    let mut login = Command::new(find_program(shell, &own_path())?)
+        .args(options)
+        .arg(script)
+        .env(SESSION_VARIABLE, "login")
+        .stdin(answer.try_clone().ok()?)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+        .ok()?;
     if tokio::time::timeout(LOGIN_PATIENCE, login.wait())
         .await
         .is_err()

@@ -132,7 +132,11 @@ impl Connection {
     }
 
     async fn open(route: &Route) -> Result<Self> {
-        let mut ssh = route.command(Role::Master, &format!("sh -c 'echo {READY}; read line'"));
+        // `exec`, so that no exit trap of the login shell's rc files runs.
+        let mut ssh = route.command(
+            Role::Master,
+            &format!("exec sh -c 'echo {READY}; read line'"),
+        );
         ssh.stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());

@@ -94,7 +94,7 @@ __mw_install() {
     __mw_folder=$__mw_safe
 
     # Unlike an assignment, these let the function go on when a variable is read-only.
-    builtin declare -g HISTFILE=/dev/null || :
+    builtin declare -g HISTFILE="$__mw_no_history" || :
     [[ ${HISTIGNORE-} == *__mw_* ]] || builtin declare -g HISTIGNORE="*__mw_*${HISTIGNORE:+:$HISTIGNORE}" || :
     if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
         # Assigning to PROMPT_COMMAND replaces element 0 only.
@@ -150,4 +150,5 @@ builtin readonly -f __mw_mark __mw_escape __mw_fetch __mw_start __mw_end __mw_ab
     __mw_arm __mw_quiet __mw_look __mw_settle __mw_install __mw_hand_back __mw_prompt
 __mw_running='' __mw_armed='' __mw_monitor='' __mw_known=''
 builtin unset TMOUT 2>/dev/null
+__mw_after_rc "$(builtin trap -p EXIT)" 2>/dev/null
 __mw_install 2>/dev/null

@@ -68,6 +68,8 @@ __mw_ready() {
 
 __mw_install() {
     [[ ${(t)HISTFILE-} == *readonly* ]] || builtin unset HISTFILE
+    # With this, zsh writes no history file, even one that is named to `fc -W`.
+    [[ ${(t)SAVEHIST-} == *readonly* ]] || SAVEHIST=0
     [[ ${(t)TMOUT-} == *readonly* ]] || builtin unset TMOUT
     builtin setopt histignorespace nonotify
     __mw_run='{ __mw_start && :; } 2>/dev/null; { \builtin . /dev/fd/$__mw_fd; } always { { __mw_end $? && :; } 2>/dev/null; }'
@@ -105,6 +107,32 @@ kill() {
     builtin kill "$@"
 }
 
+# Whether the text $1, or a function that it may call, deals with history.
+__mw_touches_history() {
+    builtin emulate -L zsh -o extendedglob
+    builtin local -aU words
+    builtin local at
+    words=(${=1//[^[:alnum:]_:.-]/ })
+    for ((at = 1; at <= $#words; at++)); do
+        [[ $words[at] != (*history*|HISTFILE|fc) ]] || builtin return 0
+        words+=(${=${functions[$words[at]]-}//[^[:alnum:]_:.-]/ })
+    done
+    builtin return 1
+}
+
+# This shell has none of the person's history, so what ran at its exit could only write out nothing.
+# Returns whether the EXIT trap has to go too; $1 is its text, if it is a function.
+__mw_drop_history_hooks() {
+    builtin emulate -L zsh
+    builtin local hook traps=''
+    for hook in zshexit $zshexit_functions; do
+        if ((${+functions[$hook]})) && __mw_touches_history $hook; then builtin unfunction $hook; fi
+    done
+    [[ ! -r $__mw_file.traps ]] || traps=$(<$__mw_file.traps)
+    traps=${(j: :)${(M)${(f)traps}:#*EXIT*}}
+    __mw_touches_history "$1 ${traps//\\n/ }"
+}
+
 __mw_running='' __mw_guarded='' __mw_run='' __mw_safe='' __mw_code=''
 builtin typeset -ga precmd_functions preexec_functions
 exec {__mw_fd}<$__mw_file
@@ -116,4 +144,7 @@ add-zle-hook-widget line-init __mw_ready
     __mw_code=$?
     [[ ! -o errexit || -z $__mw_running || $ZSH_SUBSHELL != 0 ]] || { __mw_end $__mw_code || __mw_abandon; }
 } 2>/dev/null' ZERR
+# Neither a subshell nor a function has the EXIT trap, so it is listed here, into a file.
+{ builtin trap >|"$__mw_file.traps"; } 2>/dev/null || :
+if __mw_drop_history_hooks "${functions[TRAPEXIT]-}"; then builtin trap - EXIT; fi
 __mw_install

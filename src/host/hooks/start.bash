@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC1090,SC1091,SC2154
-# What a session's bash runs in place of its rc files. The host puts the variables before this, and the hooks after.
+# What a session's bash runs in place of its rc files. The host puts the variables and history.bash
+# before this, and the hooks after.
 
 # POSIX mode made bash read this file and no other.
 set +o posix
 shopt -u inherit_errexit 2>/dev/null
 unset ENV __mw_start_file
-# An rc file that sets HISTFILESIZE would otherwise shorten the person's history.
-HISTFILE=/dev/null
+__mw_before_rc
 
 case $__mw_rc in
 own)

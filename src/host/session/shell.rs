@@ -10,7 +10,7 @@ use rustix::process::{Pid, getpid};
 
 use super::terminal::Terminal;
 use crate::config::Shell as Dialect;
-use crate::environment::{PAGERS, memory_file};
+use crate::environment::{HISTORY_GUARD, PAGERS, memory_file};
 use crate::error::{Error, Result};
 use crate::host::os::processes;
 use crate::host::protocol::Spec;
@@ -143,7 +143,7 @@ impl Shell {
             .cloned()
             .or_else(|| std::env::var("ZDOTDIR").ok());
         let text = match self.spec.about.shell {
-            Dialect::Bash => include_str!("../hooks/start.bash"),
+            Dialect::Bash => &[HISTORY_GUARD, include_str!("../hooks/start.bash")].concat(),
             Dialect::Zsh => include_str!("../hooks/start.zsh"),
         };
         format!(
@@ -155,7 +155,7 @@ impl Shell {
     /// Without a `file`, commands come through the terminal.
     fn hooks(&self, file: &str) -> String {
         let text = match self.spec.about.shell {
-            Dialect::Bash => include_str!("../hooks/hooks.bash"),
+            Dialect::Bash => &[HISTORY_GUARD, include_str!("../hooks/hooks.bash")].concat(),
             Dialect::Zsh => include_str!("../hooks/hooks.zsh"),
         };
         // An rc file may have set a pager again.
