@@ -69,6 +69,8 @@ pub(super) fn serve(
         }
     };
     job.reply(server);
+    // What was read together with the order to start would not wake the loop.
+    job.take_requests(server);
     while !job.is_over() {
         job.turn(server, signals)?;
     }
@@ -122,15 +124,19 @@ impl Job {
         if server.is_open() {
             server.pump(ready[1]);
         }
+        self.take_requests(server);
+        self.on_time();
+        self.report(server);
+        Ok(())
+    }
+
+    fn take_requests(&mut self, server: &mut Connection) {
         while let Some(request) = server.next() {
             self.on_request(request, server);
         }
         if !server.is_open() && !self.is_finished() {
             self.kill();
         }
-        self.on_time();
-        self.report(server);
-        Ok(())
     }
 
     fn next_alarm(&self) -> Option<Instant> {

@@ -82,6 +82,8 @@ pub(super) fn serve(spec: Spec, mut server: Connection, signals: &Signals) -> io
     };
     let server = session.clients.add_driver(server);
     session.reply(server, Ok(Answer::Done));
+    // What was read together with the order to start would not wake the loop.
+    session.take_requests();
     while session.dialogue.stage != Stage::Ended || session.has_children {
         session.turn(signals)?;
     }
@@ -145,16 +147,7 @@ impl Session {
             self.on_signals(&signals.take());
         }
         self.clients.pump(&ready[clients_from..]);
-        let mut person_typed = false;
-        while let Some((sender, frame)) = self.clients.next() {
-            match frame {
-                Frame::Message(request) => self.on_request(sender, request),
-                Frame::Raw(keys) => {
-                    self.person_input(&keys);
-                    person_typed = true;
-                }
-            }
-        }
+        let person_typed = self.take_requests();
         self.on_time();
         self.release_keys();
         // In a flood the log is written in large pieces. The sampler's next look ends the delay.
@@ -182,6 +175,21 @@ impl Session {
                 .tell_driver(&Event::Status(Box::new(self.status.clone())));
         }
         Ok(())
+    }
+
+    /// Returns whether a person typed.
+    fn take_requests(&mut self) -> bool {
+        let mut person_typed = false;
+        while let Some((sender, frame)) = self.clients.next() {
+            match frame {
+                Frame::Message(request) => self.on_request(sender, request),
+                Frame::Raw(keys) => {
+                    self.person_input(&keys);
+                    person_typed = true;
+                }
+            }
+        }
+        person_typed
     }
 
     fn may_delay_log(&self) -> bool {
