@@ -77,9 +77,17 @@ enum Command {
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
-    SessionPane { folder: PathBuf, wezterm: PathBuf },
+    SessionPane {
+        folder: PathBuf,
+        wezterm: PathBuf,
+        instance: Option<String>,
+    },
     #[command(hide = true)]
-    JobsPane { socket: PathBuf, wezterm: PathBuf },
+    JobsPane {
+        socket: PathBuf,
+        wezterm: PathBuf,
+        instance: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -151,7 +159,11 @@ fn dispatch(cli: Cli) -> Outcome {
                 .write_all(&script)
                 .map(|()| ExitCode::SUCCESS)?)
         }
-        Some(Command::SessionPane { folder, wezterm }) => panes::session(folder, wezterm),
+        Some(Command::SessionPane {
+            folder,
+            wezterm,
+            instance,
+        }) => panes::session(folder, wezterm, instance),
         Some(Command::JobsPane { socket, .. }) => panes::jobs(&socket),
     }
 }

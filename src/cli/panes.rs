@@ -18,12 +18,20 @@ use crate::wezterm::Instance;
 /// A WezTerm that is quitting closes its panes first, and is gone within this time.
 const QUIT_TIME: Duration = Duration::from_secs(1);
 
-pub(super) fn session(folder: PathBuf, socket: PathBuf) -> Outcome {
+pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: Option<String>) -> Outcome {
     let id = variable("WEZTERM_PANE").and_then(|id| id.to_str()?.parse().ok());
     let id =
         id.ok_or_else(|| io::Error::other("this is for WezTerm panes; use `mcp-wezterm attach`"))?;
     let wezterm = Instance::at(socket.clone());
-    let mut viewer = Viewer::connect(&SessionFolder::at(folder), Some(Pane { id, socket }))?;
+    // An older server that is still running names no instance.
+    let instance = instance.or_else(|| Some(wezterm.as_ref()?.identity.clone()));
+    let wezterm = wezterm.filter(|wezterm| instance.as_ref() == Some(&wezterm.identity));
+    let pane = Pane {
+        id,
+        socket,
+        instance,
+    };
+    let mut viewer = Viewer::connect(&SessionFolder::at(folder), Some(pane))?;
     let is_closed = viewer.run()? == Parting::Closed;
     let Some(wezterm) =
         wezterm.filter(|wezterm| is_closed && wezterm.is_running() && viewer.outlasts(QUIT_TIME))

@@ -3,14 +3,16 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 
-use super::os::processes;
+use super::os::identity::Process;
 use crate::state::{Card, SessionFolder};
 
 /// A host gives up on a process that will not die well before this.
 const PATIENCE: Duration = Duration::from_secs(8);
 const RECHECK: Duration = Duration::from_millis(2);
+const OUT_OF_SIGHT: &str =
+    "it runs in another PID namespace, or as another user. End it from where its server ran";
 
 /// Blocks until everything that the session started is gone. The host is signalled after `delay`,
 /// which leaves time for a request to do the work instead. A signal also reaches a stopped host.
@@ -18,21 +20,24 @@ pub(crate) fn end_session(folder: &SessionFolder, delay: Duration) -> io::Result
     let (began, mut signalled) = (Instant::now(), false);
     loop {
         let seen = Card::look(folder)?;
-        // The lock that the host holds proves that the id is still its own.
-        let host = Pid::from_raw(seen.card.pid.cast_signed()).filter(|_| seen.has_host);
-        let orphans = match host {
-            None if seen.lost_host => processes::marked(&seen.card.about.id.marker()),
-            _ => Vec::new(),
-        };
-        if host.is_none() && orphans.is_empty() {
+        let mut orphans = 0;
+        if seen.lost_host {
+            let marker = seen.card.about.id.marker();
+            let kill = |orphan: &Process| orphan.signal(Signal::KILL);
+            orphans = Process::marked(&marker).inspect(kill).count();
+        }
+        if !seen.has_host && orphans == 0 {
             return Ok(());
         }
         if began.elapsed() > PATIENCE {
             return Err(io::Error::other("its processes are still there after 8 s"));
         }
-        processes::signal(&orphans, Signal::KILL);
-        if !signalled && began.elapsed() >= delay {
-            processes::signal(host.as_slice(), Signal::TERM);
+        if seen.has_host && !signalled && began.elapsed() >= delay {
+            match Process::holding_lock(&folder.card(), seen.card.pid) {
+                Some(host) => host.signal(Signal::TERM),
+                None if Card::look(folder)?.has_host => return Err(io::Error::other(OUT_OF_SIGHT)),
+                None => {}
+            }
             signalled = true;
         }
         std::thread::sleep(RECHECK);

@@ -75,7 +75,10 @@ impl Mark {
                     code: number(field()),
                     digits: field()
                         .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?,
-                    pid: number(field()).map(i32::cast_unsigned),
+                    // To `kill`, anything less would mean a group or every process.
+                    pid: number(field())
+                        .filter(|&pid| pid > 1)
+                        .map(i32::cast_unsigned),
                     had_jobs: field().is_some(),
                     cwd: field(),
                 }

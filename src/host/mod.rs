@@ -29,6 +29,7 @@ pub(crate) use launcher::Launcher;
 pub(crate) use link::{Link, News};
 
 pub(crate) use os::hides_input;
+pub(crate) use os::identity::peer_pid;
 use os::signals::Signals;
 use protocol::{Request, Work};
 use wire::Connection;

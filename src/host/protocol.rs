@@ -210,6 +210,6 @@ pub(super) fn release_spare(buffer: &mut Vec<u8>) {
 /// The secret that a host requires is in none of its files, since a profile's paths may cover
 /// those. It is read through `/proc/PID/fd`, which Landlock closes to every confined process.
 pub(crate) fn read_secret(socket: impl AsFd, secret_fd: i32) -> io::Result<String> {
-    let host = rustix::net::sockopt::socket_peercred(socket)?.pid;
+    let host = super::peer_pid(socket)?;
     std::fs::read_to_string(format!("/proc/{}/fd/{secret_fd}", host.as_raw_nonzero()))
 }

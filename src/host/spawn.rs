@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use rustix::process::Pid;
 
+use super::os::identity;
 use super::os::signals::block_only;
 use super::protocol::{Order, Spec};
 use crate::clock::Moment;
@@ -23,6 +24,11 @@ const LISTED_CHARS: usize = 200;
 
 /// Makes the session's folder and card.
 pub(super) fn register(spec: &Spec, status: Status) -> Result<CardFile> {
+    if !identity::proc_is_ours() {
+        return Err(Code::Internal.because(
+            "/proc belongs to another PID namespace than this server, so commands could not be told from other processes. Mount a /proc of its own (`unshare --mount-proc`)",
+        ));
+    }
     let status = Status {
         cwd: spec.cwd.clone(),
         used_at: Moment::now(),

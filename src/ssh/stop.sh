@@ -38,7 +38,9 @@ end_marked() {
 # Whether the process $2 is the shell of the session marked $1. Behind a name that stands for several
 # machines, a new connection may have reached one where that id is a stranger's.
 is_session() {
-    [ ! -e /proc/self/environ ] || grep -qF -- "$1" "/proc/$2/environ" 2>/dev/null
+    [ "$2" -gt 1 ] || return
+    if [ -e /proc/self/environ ]; then cat "/proc/$2/environ"; else ps eww -p "$2"; fi 2>/dev/null |
+        tr '\0 ' '[\n*]' | grep -qxF -- "$1"
 }
 
 # Stops the current command, marked $3, of the shell $2 of the session marked $1, in the way that the host does locally.

@@ -19,6 +19,7 @@ const MAX_READ_ATTEMPTS: usize = 3;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Card {
     format: u32,
+    /// Only a hint at where to look for the holder of the lock.
     pub(crate) pid: u32,
     pub(crate) about: About,
     pub(crate) status: Status,
@@ -56,6 +57,10 @@ impl Card {
         let mut card: Self = serde_json::from_slice(&text)?;
         if card.format > FORMAT {
             return Err(io::Error::other("a newer mcp-wezterm started this session"));
+        }
+        // The id leads to the folder and the processes that are acted on.
+        if !folder.path().ends_with(card.about.id.as_str()) {
+            return Err(io::Error::other("its status file is another session's"));
         }
         let lost_host = !has_host && !card.status.is_ended();
         if !has_host {

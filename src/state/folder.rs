@@ -158,7 +158,7 @@ impl SessionFolder {
         create_private_folder(&self.0)
     }
 
-    pub(super) fn card(&self) -> PathBuf {
+    pub(crate) fn card(&self) -> PathBuf {
         self.0.join("host.json")
     }
 

@@ -163,11 +163,15 @@ pub(crate) struct Label {
     pub(crate) traceparent: Option<String>,
 }
 
-/// Pane numbers start again with each WezTerm, so one means nothing without its socket.
+/// Pane numbers start again with each WezTerm, so one means nothing without its instance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Pane {
     pub(crate) id: u64,
     pub(crate) socket: PathBuf,
+    /// Tells the WezTerm that made the pane from a later one on the same socket. The oldest hosts
+    /// do not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) instance: Option<String>,
 }
 
 /// The `status` of the contract.

@@ -2,11 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::Pid;
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -47,7 +47,8 @@ impl From<CliError> for Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Instance {
     pub(crate) socket: PathBuf,
-    pid: Option<Pid>,
+    /// The process that listens, and the socket's inode and time: each start makes a new socket.
+    pub(crate) identity: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -82,14 +83,46 @@ impl Instance {
     /// None unless something listens there.
     pub(crate) fn at(socket: PathBuf) -> Option<Self> {
         let connection = connect_socket(&socket).ok()?;
-        let pid = rustix::net::sockopt::socket_peercred(connection)
-            .ok()
-            .map(|peer| peer.pid);
-        Some(Self { socket, pid })
+        let pid = crate::host::peer_pid(connection).map_or(0, |pid| pid.as_raw_pid());
+        let file = socket.metadata().ok()?;
+        let identity = format!(
+            "{pid}-{}-{}.{}",
+            file.ino(),
+            file.mtime(),
+            file.mtime_nsec()
+        );
+        Some(Self { socket, identity })
     }
 
-    pub(crate) fn of(pane: &Pane) -> Result<Self, CliError> {
-        Self::at(pane.socket.clone()).ok_or(CliError::Gone)
+    /// The WezTerm that made `pane`, if it is still running.
+    pub(crate) async fn of(pane: &Pane) -> Result<Self, CliError> {
+        let found = Self::at(pane.socket.clone()).ok_or(CliError::Gone)?;
+        let is_same = match &pane.instance {
+            Some(identity) => *identity == found.identity,
+            None => found
+                .list()
+                .await?
+                .iter()
+                .any(|listed| found.is_pane(listed, pane)),
+        };
+        is_same.then_some(found).ok_or(CliError::Gone)
+    }
+
+    pub(crate) fn pane(&self, id: u64) -> Pane {
+        Pane {
+            id,
+            socket: self.socket.clone(),
+            instance: Some(self.identity.clone()),
+        }
+    }
+
+    /// Whether `listed`, of this WezTerm, is `pane`. Without its instance, only the title can tell.
+    pub(crate) fn is_pane(&self, listed: &Listed, pane: &Pane) -> bool {
+        let is_same = pane
+            .instance
+            .as_ref()
+            .map_or(listed.is_ours(), |made_by| *made_by == self.identity);
+        is_same && (listed.pane_id, &self.socket) == (pane.id, &pane.socket)
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -103,6 +136,10 @@ impl Instance {
         input: &str,
     ) -> Result<String, CliError> {
         let path = command_path().await;
+        // Pane and window numbers are about this instance only.
+        if !self.is_running() {
+            return Err(CliError::Gone);
+        }
         let mut cli = Command::new(find_program("wezterm", path).ok_or(CliError::Missing)?);
         cli.args(["cli", "--no-auto-start", verb]).args(arguments);
         cli.env("WEZTERM_UNIX_SOCKET", &self.socket)
@@ -151,9 +188,6 @@ impl Instance {
         arguments: &[&str],
         input: &str,
     ) -> Result<String, CliError> {
-        if !self.is_running() {
-            return Err(CliError::Gone);
-        }
         self.call(
             verb,
             &[&["--pane-id", &pane.to_string()], arguments].concat(),

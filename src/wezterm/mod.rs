@@ -116,13 +116,13 @@ impl Wezterm {
         self.known()
             .silent
             .insert(pane.socket.clone(), Instant::now());
-        if let Ok(instance) = Instance::of(pane) {
+        if let Ok(instance) = Instance::of(pane).await {
             let _ = instance.kill(pane.id).await;
         }
         Code::WeztermUnavailable.because("a pane opened, but could not run mcp-wezterm. WezTerm has to see the same files as this server")
     }
 
-    /// Opens a tab that runs this program with `arguments`, and then the socket of its WezTerm.
+    /// Opens a tab that runs this program with `arguments`, and then the socket and identity of its WezTerm.
     pub(crate) async fn open_tab(&self, title: &str, arguments: &[OsString]) -> Result<Pane> {
         let _making = self.making.lock().await;
         let may_start = self.is_required() && self.known().silent.is_empty();
@@ -133,7 +133,10 @@ impl Wezterm {
         let program = [
             &[this_program().into()],
             arguments,
-            &[instance.socket.clone().into()],
+            &[
+                instance.socket.clone().into(),
+                instance.identity.clone().into(),
+            ],
         ]
         .concat();
         let beside_ours = match panes.iter().rfind(|pane| pane.is_ours()) {
@@ -157,9 +160,6 @@ impl Wezterm {
         instance
             .set_title(id, &format!("{TITLE_PREFIX}{}", excerpt(title)))
             .await?;
-        Ok(Pane {
-            id,
-            socket: instance.socket,
-        })
+        Ok(instance.pane(id))
     }
 }

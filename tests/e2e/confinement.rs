@@ -13,8 +13,18 @@ profiles:
 ";
 const NOBODY: u32 = 65534;
 
-fn has_landlock(world: &World) -> bool {
-    let found = world.cli(&["doctor"]).stdout.contains("Landlock ABI");
+/// Asks the kernel: a product that had lost its confinement would say that there is none.
+fn has_landlock() -> bool {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call takes no rules, and only returns a number.
+    let found = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0_usize,
+            0_usize,
+            ASK_VERSION,
+        )
+    } > 0;
     if !found {
         say("skipped: this kernel has no Landlock");
     }
@@ -92,7 +102,7 @@ fn read_only_cannot_write_or_read_outside_its_paths() {
     {
         let mut world = World::configured(&format!("SHELL: {shell}{RULES}"));
         world.set("MCP_WEZTERM_TEST_LANDLOCK_ABI", abi);
-        if has_landlock(&world) {
+        if has_landlock() {
             check_read_only(&world, &world.server());
         }
     }
@@ -102,7 +112,7 @@ fn read_only_cannot_write_or_read_outside_its_paths() {
 fn the_same_holds_for_an_ordinary_user() {
     needs!("python3", "ps");
     let world = World::configured(RULES);
-    if !rustix::process::getuid().is_root() || !has_landlock(&world) {
+    if !rustix::process::getuid().is_root() || !has_landlock() {
         return say("skipped: only root can play another user");
     }
     // The build folder may be closed to that user.
@@ -141,7 +151,7 @@ fn the_same_holds_for_an_ordinary_user() {
 #[test]
 fn a_workspace_writes_inside_its_folder_only() {
     let world = World::configured(RULES);
-    if !has_landlock(&world) {
+    if !has_landlock() {
         return;
     }
     world.write("project/script", "touch inside; touch ../outside");

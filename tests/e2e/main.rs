@@ -6,6 +6,7 @@
 #[macro_use]
 mod support;
 
+mod accidents;
 mod audit;
 mod chaos;
 mod command_line;

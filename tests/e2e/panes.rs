@@ -144,6 +144,43 @@ fn case_34_a_session_outlives_its_viewer_and_wezterm_and_forgets_its_pane() {
     );
 }
 
+fn descriptors_of(pid: u32) -> Vec<std::os::fd::OwnedFd> {
+    use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+    let process = pidfd_open(
+        Pid::from_raw(pid.cast_signed()).unwrap(),
+        PidfdFlags::empty(),
+    )
+    .unwrap();
+    let copies = (3..10).filter_map(|fd| pidfd_getfd(&process, fd, PidfdGetfdFlags::empty()).ok());
+    copies.collect()
+}
+
+#[test]
+fn a_pane_of_a_later_wezterm_that_has_the_same_number_is_left_alone() {
+    let world = world_with_wezterm!("");
+    let mux = Mux::start(&world);
+    let server = world.server();
+    let (session, pane) = start(&server, "ours");
+    // A viewer stays connected for a moment after its WezTerm has gone. A copy of its socket
+    // makes that moment last.
+    let connection = descriptors_of(world.processes("session-pane")[0]);
+    drop(mux);
+    let mux = Mux::start(&world);
+    assert_eq!(mux.open_shell(), pane);
+    let offered = server.call("list_sessions", json!({ "include_panes": true }))["panes"].take();
+    assert!(
+        offered
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|other| other["wezterm_pane_id"] == pane)
+    );
+    session.call("kill_session", json!({}));
+    drop(connection);
+    mux.on(&pane, "send-text", &["--no-paste", "echo still he''re\r"]);
+    mux.shows(&pane, "still here");
+}
+
 #[test]
 fn case_35_a_dead_socket_is_passed_over_and_a_frozen_wezterm_hangs_nothing() {
     let mut world = world_with_wezterm!("");

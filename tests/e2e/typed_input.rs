@@ -1,4 +1,5 @@
 //! Nothing that an agent types reaches a shell unjudged. `mkdir` is on the deny list.
+//! The profiles here are not confined, so only a verdict can keep `x` from being made.
 
 use crate::support::*;
 
@@ -55,7 +56,7 @@ fn history_and_completion_keys_are_refused() {
 
 #[test]
 fn several_lines_are_judged_one_by_one() {
-    in_each_shell("look", |world, session| {
+    in_each_shell("listed", |world, session| {
         world.write("sub/file", "inside\n");
         assert_contains!(
             text(&session.send("cd sub\ncat file\n")["stdout"]),
@@ -73,7 +74,7 @@ fn several_lines_are_judged_one_by_one() {
 
 #[test]
 fn input_typed_ahead_is_judged_when_it_reaches_the_prompt() {
-    in_each_shell("look", |world, session| {
+    in_each_shell("listed", |world, session| {
         session.run_until("echo begun; sleep 0.5", "begun");
         session.call(
             "send_input",

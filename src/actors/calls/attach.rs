@@ -47,7 +47,7 @@ impl Terminals {
         let context = session.context().await?;
         let pane = if context.about.kind == Kind::Job {
             let pane = self.board.feed(&self.wezterm).await?.pane;
-            Instance::of(&pane)?.activate(pane.id).await?;
+            Instance::of(&pane).await?.activate(pane.id).await?;
             pane
         } else {
             context.with_terminal()?;
@@ -100,19 +100,17 @@ impl Terminals {
     ) -> Result<Shown> {
         let profile = self.config().profile(profile)?;
         let (wezterm, panes) = self.wezterm.find().await?;
-        let place = Some(Pane {
-            id: pane,
-            socket: wezterm.socket.clone(),
-        });
+        let listed = panes.iter().find(|listed| listed.pane_id == pane);
+        let is_it = |own: &Pane| listed.is_some_and(|listed| wezterm.is_pane(listed, own));
         if let Some(own) = self
             .survey()
             .await?
             .into_iter()
-            .find(|seen| seen.card.status.pane == place)
+            .find(|seen| seen.card.status.pane.as_ref().is_some_and(is_it))
         {
             return self.attach(own.card.about.id.as_str()).await;
         }
-        let listed = panes.iter().find(|listed| listed.pane_id == pane && !listed.is_ours()).ok_or_else(|| {
+        let listed = listed.filter(|listed| !listed.is_ours()).ok_or_else(|| {
             Code::UnknownSession.because(format!("WezTerm has no pane {pane} to adopt. list_sessions with include_panes shows those it has"))
         })?;
         let id = SessionId::new(Kind::Pane);

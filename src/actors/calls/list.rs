@@ -92,10 +92,7 @@ impl Terminals {
             .map(|seen| (seen.card.about, seen.card.status))
             .collect();
         for pane in self.supervisor.adopted().await? {
-            let place = Pane {
-                id: pane.pane,
-                socket: pane.wezterm.socket.clone(),
-            };
+            let place = pane.wezterm.pane(pane.pane);
             all.push((
                 pane.about.clone(),
                 Status {
@@ -142,12 +139,7 @@ impl Terminals {
 
     async fn foreign_panes(&self, taken: &[&Pane]) -> Result<Vec<ForeignPane>> {
         let (wezterm, mut panes) = self.wezterm.find().await?;
-        panes.retain(|pane| {
-            !pane.is_ours()
-                && !taken
-                    .iter()
-                    .any(|own| own.id == pane.pane_id && own.socket == wezterm.socket)
-        });
+        panes.retain(|pane| !pane.is_ours() && !taken.iter().any(|own| wezterm.is_pane(pane, own)));
         let describe = |pane: &Listed| ForeignPane {
             wezterm_pane_id: pane.pane_id,
             title: excerpt(if pane.tab_title.is_empty() {

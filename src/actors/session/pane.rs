@@ -40,7 +40,7 @@ impl PaneState {
 fn hand_over(pane: Pane, activate: bool, reply: Reply<Pane>, span: Span) {
     let work = async move {
         if activate {
-            Instance::of(&pane)?.activate(pane.id).await?;
+            Instance::of(&pane).await?.activate(pane.id).await?;
         }
         Ok(pane)
     };
@@ -118,11 +118,7 @@ impl SessionActor {
         } else {
             Duration::ZERO
         };
-        let pane = session
-            .status
-            .pane
-            .as_ref()
-            .and_then(|pane| Some((Instance::of(pane).ok()?, pane.id)));
+        let pane = session.status.pane.clone();
         let (folder, handle) = (self.folder.clone(), self.handle.clone());
         let work = async move {
             blocking(move || {
@@ -131,8 +127,10 @@ impl SessionActor {
             })
             .await?;
             // The viewer exits by itself and takes its pane along, unless it is stopped.
-            if let Some((wezterm, pane)) = pane {
-                let _ = wezterm.kill(pane).await;
+            if let Some(pane) = pane
+                && let Ok(wezterm) = Instance::of(&pane).await
+            {
+                let _ = wezterm.kill(pane.id).await;
             }
             // Once this is answered, the actor has seen the end too.
             let _ = handle.fresh_context().await;

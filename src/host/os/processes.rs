@@ -21,7 +21,7 @@ fn path(pid: Pid, file: &str) -> String {
     format!("/proc/{}/{file}", pid.as_raw_nonzero())
 }
 
-fn numbered(folder: &str) -> impl Iterator<Item = Pid> + use<> {
+pub(super) fn numbered(folder: &str) -> impl Iterator<Item = Pid> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| parse(entry.file_name().to_str()?))
 }
@@ -101,26 +101,12 @@ pub(in crate::host) fn descendants() -> Vec<Pid> {
 }
 
 /// Also wakes them, since a stopped process would not act on the signal.
-pub(crate) fn signal(pids: &[Pid], signal: Signal) {
+pub(in crate::host) fn signal(pids: &[Pid], signal: Signal) {
     for signal in [signal, Signal::CONT] {
         for &pid in pids {
             let _ = rustix::process::kill_process(pid, signal);
         }
     }
-}
-
-/// The processes that have `entry` in their environment: all that is left to go by once their host is gone.
-pub(crate) fn marked(entry: &str) -> Vec<Pid> {
-    let has_entry = |&pid: &Pid| {
-        let environment = fs::read(path(pid, "environ")).unwrap_or_default();
-        environment
-            .split(|&byte| byte == 0)
-            .any(|own| own == entry.as_bytes())
-    };
-    numbered("/proc")
-        .filter(|&pid| pid != getpid())
-        .filter(has_entry)
-        .collect()
 }
 
 /// Reaps what has ended. Returns each one's exit code, and whether any child is left.

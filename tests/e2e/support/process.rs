@@ -36,6 +36,40 @@ impl Drop for Owned {
     }
 }
 
+/// The arguments of `unshare` that put a program in a PID namespace of its own.
+pub fn unshare() -> Vec<&'static str> {
+    let user =
+        (!rustix::process::getuid().is_root()).then_some(["--map-current-user", "--keep-caps"]);
+    let pid = ["--pid", "--fork", "--kill-child", "--mount-proc"];
+    user.into_iter().flatten().chain(pid).collect()
+}
+
+/// Runs the calling test again in a PID namespace of its own, where a stray signal reaches nobody else.
+pub fn in_pid_namespace(test: impl FnOnce()) {
+    const INSIDE: &str = "MCP_WEZTERM_TEST_IN_NAMESPACE";
+    if std::env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    needs!("unshare");
+    let thread = std::thread::current();
+    let ran = Command::new("timeout")
+        .args([
+            "--signal=KILL",
+            &super::TIME_LIMIT.as_secs().to_string(),
+            "unshare",
+        ])
+        .args(unshare())
+        // The first process has to reap orphans, and ignores most signals.
+        .args(["sh", "-c", r#""$@" & wait $!"#, "init"])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", thread.name().unwrap()])
+        .env(INSIDE, "1")
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr);
+    assert!(ran.status.success() && said.contains(" 1 passed"), "{said}");
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     let _ = kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal);
 }

@@ -26,6 +26,7 @@ profiles:
   free: {ENABLE_WRITE_COMMANDS: true, CONFIRM_BEFORE_EXEC: false, ALLOWED_PATHS: [/]}
   ask: {ENABLE_WRITE_COMMANDS: true, ALLOWED_PATHS: [/]}
   look: {ALLOWED_PATHS: [~]}
+  listed: {ALLOWED_PATHS: [~], CONFINE: off}
 ";
 
 /// Dropping it ends its sessions, and fails the test if any process is left after that.
