@@ -223,7 +223,7 @@ fn prompt_for(proposal: &Proposal, judgement: &Judgement) -> Prompt {
             .map(ToString::to_string),
         why: judgement.reason.clone(),
         interactive: judgement.interactive && proposal.in_session,
-        prefixes: judgement.prefixes.clone(),
+        always: judgement.always.clone(),
         is_secret: proposal.is_secret,
     }
 }

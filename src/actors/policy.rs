@@ -10,9 +10,10 @@ use tracing::{Instrument, field};
 
 use super::address::{Address, Letter, Reply, blocking};
 use crate::config::{Config, Profile, Shell};
+use crate::dialog::Prompt;
 use crate::environment::command_path;
 use crate::error::{Code, Result};
-use crate::policy::{self, Dialect, Judgement, Place, Request, RuleSet, Rules, Verdict};
+use crate::policy::{self, Always, Dialect, Judgement, Place, Request, RuleSet, Rules, Verdict};
 use crate::ssh::Destination;
 use crate::state::{SessionId, StateFolder};
 use crate::telemetry::metrics;
@@ -97,11 +98,14 @@ impl PolicyHandle {
         Ok(judgement)
     }
 
-    pub(super) fn approve(&self, profile: String, host: Option<String>, prefixes: Vec<String>) {
-        self.0.tell(Message::Approve {
-            scope: (profile, host),
-            prefixes,
-        });
+    /// Grants what the prompt said that "always" would.
+    pub(super) fn approve(&self, prompt: &Prompt) {
+        if let Always::Prefixes(prefixes) = &prompt.always {
+            self.0.tell(Message::Approve {
+                scope: (prompt.profile.clone(), prompt.host.clone()),
+                prefixes: prefixes.clone(),
+            });
+        }
     }
 }
 
@@ -312,14 +316,15 @@ fn on_input(profile: &Profile, kind: ProposalKind) -> Judgement {
 }
 
 fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {
-    let (programs, prefixes) = (Vec::new(), Vec::new());
     Judgement {
         verdict,
         reason,
         rule: rule.into(),
         beyond_allow_list: true,
-        programs,
-        prefixes,
+        programs: Vec::new(),
+        unapproved_programs: Vec::new(),
+        has_other_programs: false,
+        always: Always::NotOffered,
         interactive: false,
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod zenity;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use crate::policy::Always;
 use crate::text::{inert, inert_lines};
 
 const SHORT_BYTES: usize = 240;
@@ -25,8 +26,7 @@ pub(crate) struct Prompt {
     pub(crate) why: String,
     /// Whether a yes also lets the agent type to the program unasked.
     pub(crate) interactive: bool,
-    /// What "always" would allow; it is not offered when empty.
-    pub(crate) prefixes: Vec<String>,
+    pub(crate) always: Always,
     /// Whether the text may be a password, and so is for the person's eyes only.
     pub(crate) is_secret: bool,
 }
@@ -82,12 +82,12 @@ impl Prompt {
             }),
         );
         fact("Why", &self.why);
-        if !self.prefixes.is_empty() {
+        if let Always::Prefixes(prefixes) = &self.always {
             fact(
                 "Always",
                 &format!(
                     "allows `{} …` until the server exits",
-                    self.prefixes.join(" …`, `")
+                    prefixes.join(" …`, `")
                 ),
             );
         }

@@ -50,7 +50,7 @@ async fn show(mut zenity: Command, prompt: &Prompt) -> io::Result<Output> {
         format!("--width={WIDTH_PIXELS}"),
         format!("--height={height}"),
     ]);
-    if !prompt.prefixes.is_empty() {
+    if prompt.always != crate::policy::Always::NotOffered {
         zenity.arg(format!("--extra-button={ALWAYS}"));
     }
     // zenity decodes its input by the locale, and complains in its language.

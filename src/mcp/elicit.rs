@@ -60,7 +60,8 @@ pub(super) fn input_required(elicitation: &Elicitation) -> Option<InputRequiredR
 
 fn form(prompt: &Prompt) -> Option<ElicitRequest> {
     let choices = ["deny", "once", "always"];
-    let choices = &choices[..if prompt.prefixes.is_empty() { 2 } else { 3 }];
+    let has_always = prompt.always != crate::policy::Always::NotOffered;
+    let choices = &choices[..if has_always { 3 } else { 2 }];
     let field =
         json!({ "type": "string", "title": "Allow it?", "enum": choices, "default": "deny" });
     let schema = json!({ "type": "object", "properties": { FIELD: field }, "required": [FIELD] });

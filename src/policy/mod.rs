@@ -84,6 +84,17 @@ impl Verdict {
     }
 }
 
+/// What the answer "always" would approve.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Always {
+    #[default]
+    NotOffered,
+    /// Any command that starts with one of these.
+    Prefixes(Vec<String>),
+    /// This same text, in this folder, with the same variables and standard input.
+    ExactCommand,
+}
+
 #[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,
@@ -95,8 +106,11 @@ pub struct Judgement {
     pub beyond_allow_list: bool,
     /// Base names of the first programs, without repeats.
     pub programs: Vec<String>,
-    /// What "always" would approve. Empty when it must not be offered.
-    pub prefixes: Vec<String>,
+    /// Base names of the first programs in the parts that need a yes, in order, without repeats.
+    pub unapproved_programs: Vec<String>,
+    /// There are more programs than `programs` holds, or one whose name cannot be told.
+    pub has_other_programs: bool,
+    pub always: Always,
     /// Starts a shell, interpreter or remote login that would take further typed input.
     pub interactive: bool,
 }

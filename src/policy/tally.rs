@@ -1,7 +1,7 @@
 //! Collects what was found in a text, and turns the worst of it into the verdict.
 
 use super::paths::REMOTE_HOME;
-use super::{Judgement, Rules, Verdict};
+use super::{Always, Judgement, Rules, Verdict};
 
 const MAX_PROGRAMS: usize = 16;
 /// A person cannot weigh more at a glance.
@@ -130,16 +130,20 @@ impl Tally {
             _ if rules.confirm => (Verdict::Confirm, ""),
             _ => (Verdict::Allow, ", but CONFIRM_BEFORE_EXEC is off"),
         };
-        if self.unapprovable || verdict != Verdict::Confirm {
-            self.prefixes.clear();
-        }
+        let always = if self.unapprovable || verdict != Verdict::Confirm {
+            Always::NotOffered
+        } else {
+            Always::Prefixes(self.prefixes)
+        };
         Judgement {
             verdict,
             reason: self.reason + consequence,
             rule: self.rule,
             beyond_allow_list: self.gravity != Gravity::Listed,
+            unapproved_programs: self.programs.clone(),
+            has_other_programs: self.programs.len() == MAX_PROGRAMS,
             programs: self.programs,
-            prefixes: self.prefixes,
+            always,
             interactive: self.interactive,
         }
     }

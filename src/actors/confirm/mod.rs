@@ -18,6 +18,7 @@ use super::policy::PolicyHandle;
 use crate::config::ConfirmMethod;
 use crate::dialog::{Answer, Prompt, zenity};
 use crate::error::{Code, Result};
+use crate::policy::Always;
 use crate::random;
 use question::{Caller, Question, State, late_answer};
 
@@ -252,7 +253,7 @@ impl ConfirmActor {
             Answer::Unavailable(obstacle) => return question.try_next_method(obstacle),
             Answer::Deny if hasty => Err(Code::Declined.because(format!("the client declined at once, so nothing ran. {CLIENT_HINT}"))),
             Answer::Deny => Err(Code::Declined.because("the person said no, so nothing ran. Ask them how to go on; do not try it in another form")),
-            Answer::Always if !prompt.prefixes.is_empty() => Ok(Answer::Always),
+            Answer::Always if prompt.always != Always::NotOffered => Ok(Answer::Always),
             Answer::Once | Answer::Always => Ok(Answer::Once),
         };
         if question.callers.is_empty() {
@@ -261,13 +262,9 @@ impl ConfirmActor {
         }
         question.state = State::Decided(outcome.clone());
         if outcome == Ok(Answer::Always) {
-            self.policy.approve(
-                prompt.profile.clone(),
-                prompt.host.clone(),
-                prompt.prefixes.clone(),
-            );
+            self.policy.approve(prompt);
             let may_be_covered = |other: &&mut Question| {
-                matches!(other.state, State::Queued) && !other.prompt.prefixes.is_empty()
+                matches!(other.state, State::Queued) && other.prompt.always != Always::NotOffered
             };
             for caller in queue
                 .questions

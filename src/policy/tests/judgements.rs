@@ -1,7 +1,7 @@
 //! What a judgement says besides its verdict.
 
 use super::super::Verdict::{Allow, Confirm, Deny};
-use super::super::is_shell;
+use super::super::{Always, is_shell};
 use super::{Setting, list, rows};
 
 #[test]
@@ -48,7 +48,10 @@ fn programs_are_listed_once_and_bounded() {
 
 #[test]
 fn always_is_offered_only_where_it_would_settle_the_whole_text() {
-    let prefixes = |text: &str| Setting::ops().judge(text).prefixes;
+    let prefixes = |text: &str| match Setting::ops().judge(text).always {
+        Always::Prefixes(prefixes) => prefixes,
+        _ => Vec::new(),
+    };
     assert_eq!(
         prefixes("cargo test -q 2>&1 | tail; touch a; touch b"),
         ["cargo test", "touch"]
