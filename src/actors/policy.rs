@@ -13,7 +13,10 @@ use crate::config::{Config, Profile, Shell};
 use crate::dialog::Prompt;
 use crate::environment::command_path;
 use crate::error::{Code, Result};
-use crate::policy::{self, Always, Dialect, Judgement, Place, Request, RuleSet, Rules, Verdict};
+use crate::policy::{
+    self, Always, Dialect, ExactCommand, Grant, Grants, Judgement, Place, Request, RuleSet, Rules,
+    Verdict,
+};
 use crate::ssh::Destination;
 use crate::state::{SessionId, StateFolder};
 use crate::telemetry::metrics;
@@ -69,7 +72,7 @@ pub(super) enum Message {
     },
     Approve {
         scope: Scope,
-        prefixes: Vec<String>,
+        grant: Grant,
     },
 }
 
@@ -100,12 +103,18 @@ impl PolicyHandle {
 
     /// Grants what the prompt said that "always" would.
     pub(super) fn approve(&self, prompt: &Prompt) {
-        if let Always::Prefixes(prefixes) = &prompt.always {
-            self.0.tell(Message::Approve {
-                scope: (prompt.profile.clone(), prompt.host.clone()),
-                prefixes: prefixes.clone(),
-            });
-        }
+        let grant = match &prompt.always {
+            Always::NotOffered => return,
+            Always::Prefixes(prefixes) => Grant::Prefixes(prefixes.clone()),
+            Always::ExactCommand => Grant::Exact(ExactCommand {
+                text: prompt.text.clone(),
+                folder: prompt.folder.clone(),
+                env: prompt.env.clone(),
+                stdin: prompt.stdin.clone(),
+            }),
+        };
+        let scope = (prompt.profile.clone(), prompt.host.clone());
+        self.0.tell(Message::Approve { scope, grant });
     }
 }
 
@@ -119,7 +128,7 @@ pub(super) struct PolicyActor {
 #[derive(Clone)]
 pub(super) struct Judge {
     profiles: Arc<Vec<(Profile, Rules)>>,
-    approved: Arc<HashMap<Scope, Vec<String>>>,
+    approved: Arc<HashMap<Scope, Grants>>,
     home: Arc<Path>,
     large_texts: Arc<Semaphore>,
 }
@@ -179,10 +188,10 @@ impl Actor for PolicyActor {
                     tokio::spawn(judge.clone().decide_aside(proposal, path, reply));
                 }
             }
-            Message::Approve { scope, prefixes } => Arc::make_mut(&mut judge.approved)
+            Message::Approve { scope, grant } => Arc::make_mut(&mut judge.approved)
                 .entry(scope)
                 .or_default()
-                .extend(prefixes),
+                .add(grant),
         }
         Ok(())
     }
@@ -245,14 +254,14 @@ impl Judge {
                 format!("the host {host} is not in ALLOWED_HOSTS"),
             ));
         }
-        if !matches!(proposal.kind, ProposalKind::Command | ProposalKind::Session) {
-            return Ok(policy::deny_listed(rules, &proposal.text)
-                .unwrap_or_else(|| on_input(profile, proposal.kind)));
+        if let Some(judgement) = on_input(profile, proposal.kind) {
+            return Ok(policy::deny_listed(rules, &proposal.text).unwrap_or(judgement));
         }
         let scope = (
             profile.name.clone(),
             proposal.host.as_ref().map(Destination::to_string),
         );
+        let grants = self.approved.get(&scope);
         let request = Request {
             text: &proposal.text,
             cwd: proposal.cwd.as_deref().map(Path::new),
@@ -270,49 +279,69 @@ impl Judge {
                     path,
                 }
             },
-            approved: self.approved.get(&scope).map_or(&[], Vec::as_slice),
+            approved: grants.map_or(&[], Grants::prefixes),
         };
-        policy::judge(rules, &request).map_err(|limit| {
+        let mut judgement = policy::judge(rules, &request).map_err(|limit| {
             Code::TooLarge.because(format!("{limit}. Put the text in a file, or split it"))
-        })
+        })?;
+        if judgement.always != Always::NotOffered {
+            settle_exact(&mut judgement, proposal, grants);
+        }
+        Ok(judgement)
     }
 }
 
-/// The verdict on input that is not on the deny list.
-fn on_input(profile: &Profile, kind: ProposalKind) -> Judgement {
+/// Applies an exact grant, and takes back the offer of one that could not be kept.
+fn settle_exact(judgement: &mut Judgement, proposal: &Proposal, grants: Option<&Grants>) {
+    let command = ExactCommand {
+        text: proposal.text.clone(),
+        folder: proposal.cwd.clone(),
+        env: proposal.env.clone(),
+        stdin: proposal.stdin.clone(),
+    };
+    // A session that has not told its folder may be anywhere.
+    let has_folder = proposal.cwd.is_some() || !proposal.in_session;
+    let can_be_kept =
+        proposal.kind == ProposalKind::Command && has_folder && command.is_small_enough_to_keep();
+    if can_be_kept && grants.is_some_and(|grants| grants.has(&command)) {
+        judgement.approve_exactly();
+    } else if !can_be_kept && judgement.always == Always::ExactCommand {
+        judgement.always = Always::NotOffered;
+    }
+}
+
+/// The verdict on input that is not on the deny list. `None` for what is judged as shell text.
+fn on_input(profile: &Profile, kind: ProposalKind) -> Option<Judgement> {
     let (rule, reason) = match kind {
+        ProposalKind::Command | ProposalKind::Session => return None,
         ProposalKind::Adoption => {
-            return fixed(
-                Verdict::Confirm,
-                "adoption",
-                "the agent wants to read this pane, which you opened".into(),
-            );
+            let reason = "the agent wants to read this pane, which you opened";
+            return Some(fixed(Verdict::Confirm, "adoption", reason.into()));
+        }
+        ProposalKind::NestedInput => {
+            let reason = "input to a program that was allowed";
+            return Some(fixed(Verdict::Allow, "approved program", reason.into()));
         }
         ProposalKind::PaneInput => ("adopted pane", "typing into a pane that the person opened"),
         ProposalKind::PersonsProgram => (
             "the person's program",
             "typing to a program that the person started",
         ),
-        _ => {
-            return fixed(
-                Verdict::Allow,
-                "approved program",
-                "input to a program that was allowed".into(),
-            );
-        }
     };
-    match (
-        profile.writes,
-        profile.confirm || kind == ProposalKind::PaneInput,
-    ) {
-        (false, _) => fixed(
-            Verdict::Deny,
-            rule,
-            format!("{reason} needs ENABLE_WRITE_COMMANDS"),
-        ),
-        (true, true) => fixed(Verdict::Confirm, rule, format!("{reason} cannot be judged")),
-        (true, false) => fixed(Verdict::Allow, rule, reason.into()),
-    }
+    Some(
+        match (
+            profile.writes,
+            profile.confirm || kind == ProposalKind::PaneInput,
+        ) {
+            (false, _) => fixed(
+                Verdict::Deny,
+                rule,
+                format!("{reason} needs ENABLE_WRITE_COMMANDS"),
+            ),
+            (true, true) => fixed(Verdict::Confirm, rule, format!("{reason} cannot be judged")),
+            (true, false) => fixed(Verdict::Allow, rule, reason.into()),
+        },
+    )
 }
 
 fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {

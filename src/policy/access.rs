@@ -76,6 +76,18 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether the shell may be in a folder such as `~/.ssh`, where a new file is a setting.
+    pub fn may_be_hidden(&self, at: &Folders) -> bool {
+        let (folders, complete) = at.locate(".");
+        let is_hidden = |folder: &Path| {
+            let below_home = folder.strip_prefix(self.files.home()).unwrap_or(folder);
+            below_home
+                .iter()
+                .any(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        !complete || folders.iter().any(|folder| is_hidden(&normalise(folder)))
+    }
+
     /// Judges `cd` by its path, and tells where it leads.
     pub fn change_folder(&mut self, args: &[Arg], part: &str, at: &Folders) -> Exit {
         let args = expand_globs(args, at, &mut self.files);

@@ -11,7 +11,7 @@ use super::tally::Finding;
 use super::tools::{self, Usage};
 use super::walk::Walk;
 use super::wrappers::{self, Inner};
-use super::{Dialect, Place, TooLarge, base_name, listed, programs, variables};
+use super::{Dialect, Place, TooLarge, base_name, listed, prefixes, programs, variables};
 
 /// Builtins whose arguments are assignments.
 const DECLARERS: &str = "export declare typeset local readonly";
@@ -54,7 +54,10 @@ impl Walk<'_> {
             return Ok(Exit::at(at));
         };
         let name = base_name(&program.text);
-        self.tally.program(name);
+        self.tally.roster.add(name);
+        // What `xargs` appends comes from its input.
+        let has_unknown_words = args.iter().any(|arg| arg.shape == Shape::Anything);
+        self.tally.varies |= has_unknown_words || programs::depends_on_shell_state(name, args);
         self.check_deny_list(program, args, part, at);
         if program.exact().is_none() {
             self.tally.note(part, Finding::NotUnderstood);
@@ -74,7 +77,7 @@ impl Walk<'_> {
             expanded = expand_globs(args, at, &mut self.files).into();
         }
         let usage = self.usage(name, args, &expanded);
-        self.check_allow_list(&program.text, args, &usage, part);
+        self.check_allow_list(&program.text, args, &usage, part, at);
         for path in &usage.paths {
             self.check_path(path, at, false);
         }
@@ -105,21 +108,28 @@ impl Walk<'_> {
         wrappers::unwrap(name, args).unwrap_or_else(|| tools::usage(name, expanded, self.dialect))
     }
 
-    fn check_allow_list(&mut self, program: &str, args: &[Arg], usage: &Usage, part: &str) {
+    fn check_allow_list(
+        &mut self,
+        program: &str,
+        args: &[Arg],
+        usage: &Usage,
+        part: &str,
+        at: &Folders,
+    ) {
         let mut spelled = self.rules.allowed_arguments(program, args);
         if spelled.is_none() && program.starts_with('/') {
             spelled = self.rules.allowed_arguments(base_name(program), args);
             spelled = spelled.filter(|_| self.files.is_on_path(program));
         }
         let objection = |spelled: usize| usage.objections.iter().find(|o| o.index >= spelled);
-        let blocked_save = usage.saves_download && !self.rules.writes;
+        let blocked_save = usage.saves_download && (!self.rules.writes || self.may_be_hidden(at));
         let finding = match spelled.map(objection) {
             Some(None) if blocked_save => Finding::WritesFile,
             Some(None) => return,
             Some(Some(objection)) => Finding::Argument(&objection.argument),
             None => Finding::Unlisted(None),
         };
-        let prefix = programs::approvable_prefix(program, args).filter(|prefix| {
+        let prefix = prefixes::approvable(program, args).filter(|prefix| {
             !usage.wraps && self.rules.writes && objection(prefix.len() - 1).is_none()
         });
         let Some(prefix) = prefix else {

@@ -7,15 +7,19 @@
 //! - `syntax` reads text into commands, and `expand` turns their words into arguments.
 //! - `walk` follows the commands and their `folders`; `command` judges one, `access` its paths.
 //! - `rules`, `deny`, `paths`, `variables`, `tools` and `wrappers` each answer one question.
-//! - `tally` turns what was found into the verdict.
+//! - `tally` turns what was found into the verdict, and `roster` names the programs.
+//! - `prefixes` tells what "always" may cover, and `grants` holds what it does.
 
 mod access;
 mod command;
 mod deny;
 mod expand;
 mod folders;
+mod grants;
 mod paths;
+mod prefixes;
 mod programs;
+mod roster;
 mod rules;
 mod syntax;
 mod tally;
@@ -29,6 +33,7 @@ mod wrappers;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use grants::{ExactCommand, Grant, Grants};
 pub use programs::is_shell;
 pub use rules::{RuleSet, Rules};
 pub use syntax::is_complete;
@@ -113,6 +118,19 @@ pub struct Judgement {
     pub always: Always,
     /// Starts a shell, interpreter or remote login that would take further typed input.
     pub interactive: bool,
+}
+
+impl Judgement {
+    /// The person approved this very command. That answers a question, and lifts no refusal.
+    pub fn approve_exactly(&mut self) {
+        if self.verdict == Verdict::Confirm && self.always != Always::NotOffered {
+            self.verdict = Verdict::Allow;
+            self.rule = tally::APPROVED_RULE.into();
+            self.reason = "this exact command was approved always in this folder".into();
+            self.always = Always::NotOffered;
+            self.unapproved_programs.clear();
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -8,12 +8,10 @@ const LOGINS: &str = "ssh mosh telnet rsh rlogin su sudo doas runuser login newg
     tmux screen zellij byobu script chroot nsenter unshare busybox";
 const INTERPRETERS: &str = "python pypy ipython perl ruby irb node nodejs deno bun php lua luajit \
     tclsh R Rscript julia ghci guile erl iex expect gdb sqlite psql mysql mariadb redis-cli mongosh";
-/// These run whatever their arguments say, so no prefix of theirs is a fair thing to approve.
-const RUNNERS: &str = "awk gawk mawk nawk sed source . npx uvx bunx parallel alias export declare \
-    typeset local readonly unset set shopt setopt enable hash let read printf test [ fc bind";
-const SUBCOMMAND_TOOLS: &str = "git cargo rustup go npm pnpm yarn pip pip3 uv poetry conda gem \
-    bundle composer dotnet mvn gradle docker podman kubectl helm terraform gh aws gcloud az \
-    systemctl hostnamectl timedatectl loginctl service ip apt apt-get dnf yum snap brew";
+/// These start a program in a container or an environment of theirs.
+const LAUNCHERS: &str = "docker podman kubectl uv poetry pipenv conda bundle";
+/// Options of shells and interpreters whose value is not the script.
+const VALUED_OPTIONS: &str = "-o -O -I -W -X --rcfile --init-file --require --import";
 
 /// Whether this is a known shell, multiplexer or remote login.
 pub fn is_shell(program: &str) -> bool {
@@ -31,32 +29,23 @@ fn is_interpreter(name: &str) -> bool {
 pub fn takes_typed_code(name: &str, args: &[Arg]) -> bool {
     let any = |list| args.iter().any(|arg| listed(list, &arg.text));
     let is_client = listed("sqlite3 psql mysql mariadb redis-cli mongosh gdb", name);
-    let has_operand = args.iter().any(|arg| !arg.text.starts_with('-'));
+    let is_value = |index: usize| index > 0 && listed(VALUED_OPTIONS, &args[index - 1].text);
+    let has_operand = (0..args.len()).any(|i| !args[i].text.starts_with('-') && !is_value(i));
     let waits = if is_shell(name) {
         !listed(SHELLS, name) || !has_operand || any("-i -s")
+    } else if listed(LAUNCHERS, name) {
+        let is_bare = |last: &Arg| is_shell(&last.text) || is_interpreter(base_name(&last.text));
+        let takes_input =
+            any("-i -it -ti --interactive --stdin") || args.last().is_some_and(is_bare);
+        any("shell attach") || (any("run exec") && takes_input)
     } else {
         is_interpreter(name) && (is_client || !has_operand || any("-i"))
     };
     waits && !any("--version --help -V")
 }
 
-/// The words that "always" would approve for this command, if it may be offered at all.
-pub fn approvable_prefix<'a>(program: &'a str, args: &'a [Arg]) -> Option<Vec<&'a str>> {
-    let name = base_name(program);
-    let plain = |word: &str| {
-        word.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-+./:".contains(c))
-    };
-    // A relative path names another file in each folder.
-    let relative = program.contains('/') && !program.starts_with('/');
-    let runs_anything = is_shell(name) || is_interpreter(name) || listed(RUNNERS, name);
-    if name.is_empty() || relative || runs_anything || !plain(program) {
-        return None;
-    }
-    if !listed(SUBCOMMAND_TOOLS, name) {
-        return Some(vec![program]);
-    }
-    let subcommand = args.first()?.exact()?;
-    let is_word = plain(subcommand) && subcommand.starts_with(|c: char| c.is_ascii_lowercase());
-    is_word.then(|| vec![program, subcommand])
+/// Whether the command acts on the shell's history or jobs, which differ from one time to the next.
+pub fn depends_on_shell_state(name: &str, args: &[Arg]) -> bool {
+    let names_job = args.iter().any(|arg| arg.text.starts_with('%'));
+    listed("fc r fg bg", name) || (name == "kill" && names_job)
 }

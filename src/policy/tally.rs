@@ -1,9 +1,10 @@
 //! Collects what was found in a text, and turns the worst of it into the verdict.
 
 use super::paths::REMOTE_HOME;
+use super::roster::Roster;
 use super::{Always, Judgement, Rules, Verdict};
 
-const MAX_PROGRAMS: usize = 16;
+pub const APPROVED_RULE: &str = "approved always";
 /// A person cannot weigh more at a glance.
 const MAX_PREFIXES: usize = 8;
 const MAX_QUOTED_CHARS: usize = 80;
@@ -41,10 +42,12 @@ pub struct Tally {
     gravity: Gravity,
     reason: String,
     rule: String,
-    programs: Vec<String>,
+    pub roster: Roster,
     prefixes: Vec<String>,
     /// Some part would be asked about again, whatever prefixes were approved.
-    unapprovable: bool,
+    needs_exact: bool,
+    /// The same text may mean something else next time.
+    pub varies: bool,
     pub interactive: bool,
 }
 
@@ -63,7 +66,7 @@ impl Finding<'_> {
 
     fn rule(self) -> String {
         match self {
-            Self::Approved => "approved always".into(),
+            Self::Approved => APPROVED_RULE.into(),
             Self::NotUnderstood | Self::UnknownPath => "not understood".into(),
             Self::Unlisted(_) | Self::Argument(_) | Self::Variable | Self::WritesFile => {
                 "not on the allow list".into()
@@ -99,22 +102,18 @@ impl Tally {
         match finding {
             Finding::Approved => {}
             Finding::Unlisted(Some(prefix)) => {
-                self.unapprovable |= !insert(&mut self.prefixes, prefix, MAX_PREFIXES);
+                self.needs_exact |= !insert(&mut self.prefixes, prefix, MAX_PREFIXES);
             }
-            _ => self.unapprovable = true,
+            _ => self.needs_exact = true,
+        }
+        self.varies |= finding.gravity() == Gravity::Unproven;
+        if finding.gravity() > Gravity::Approved {
+            self.roster.needs_yes();
         }
         if finding.gravity() > self.gravity {
             self.gravity = finding.gravity();
             self.rule = finding.rule();
             self.reason = format!("{} {}", quote(part), finding.predicate());
-        }
-    }
-
-    pub fn program(&mut self, name: &str) {
-        // Names go to traces, and a mistyped secret is no name.
-        let plain = |c: char| c.is_ascii_alphanumeric() || "_-+.[".contains(c);
-        if (1..=MAX_QUOTED_CHARS).contains(&name.len()) && name.chars().all(plain) {
-            insert(&mut self.programs, name, MAX_PROGRAMS);
         }
     }
 
@@ -130,19 +129,20 @@ impl Tally {
             _ if rules.confirm => (Verdict::Confirm, ""),
             _ => (Verdict::Allow, ", but CONFIRM_BEFORE_EXEC is off"),
         };
-        let always = if self.unapprovable || verdict != Verdict::Confirm {
-            Always::NotOffered
-        } else {
-            Always::Prefixes(self.prefixes)
+        let always = match verdict {
+            Verdict::Confirm if !self.needs_exact => Always::Prefixes(self.prefixes),
+            Verdict::Confirm if !self.varies && !self.interactive => Always::ExactCommand,
+            _ => Always::NotOffered,
         };
+        let names = self.roster.names();
         Judgement {
             verdict,
             reason: self.reason + consequence,
             rule: self.rule,
             beyond_allow_list: self.gravity != Gravity::Listed,
-            unapproved_programs: self.programs.clone(),
-            has_other_programs: self.programs.len() == MAX_PROGRAMS,
-            programs: self.programs,
+            programs: names.all,
+            unapproved_programs: names.unapproved,
+            has_other_programs: names.has_others,
             always,
             interactive: self.interactive,
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::expand::{Arg, Expander, Shape, UNKNOWN, expand_globs};
 use super::folders::{Exit, Folders};
 use super::paths::{Files, REMOTE_HOME, normalise};
-use super::syntax::{self, Body, Command, Joint, Redirect, Substitution, Word};
+use super::syntax::{self, Body, Command, Joint, Part, Redirect, Substitution, Word};
 use super::tally::{Finding, Tally};
 use super::{Dialect, MAX_NESTING_LEVELS, MAX_TEXT_BYTES, Place, Rules, TooLarge, variables};
 
@@ -181,6 +181,10 @@ impl<'a> Walk<'a> {
             })?;
         }
         self.input = input;
+        let is_fed_unknown =
+            fed(command).is_some_and(|fed| fed.contains('$') || fed.contains(UNKNOWN));
+        self.tally.varies |= at.unknown || is_fed_unknown || !command.substitutions.is_empty();
+        let open = self.tally.roster.open();
         let mut exit = match &command.body {
             Body::Simple(words) => self.simple(words, part, at)?,
             body => Exit::at(&self.nested(|walk| walk.compound(body, text, part, at))?),
@@ -194,6 +198,7 @@ impl<'a> Walk<'a> {
                 self.tally.note(part, Finding::NotUnderstood);
             }
         }
+        self.tally.roster.close(&open);
         if self.files.is_overworked() {
             return Err(TooLarge::Work);
         }
@@ -270,7 +275,17 @@ impl<'a> Walk<'a> {
                 self.tally.note(part, Finding::NotUnderstood);
             }
         }
+        let is_unknown = |arg: &Arg| matches!(arg.shape, Shape::Partial | Shape::Anything);
+        let mut parts = words.iter().flat_map(|word| &word.parts);
+        self.tally.varies |=
+            args.iter().any(is_unknown) || parts.any(|p| self.is_loose_variable(p));
         args
+    }
+
+    /// An assignment in the text may not have run, so the variable may keep an earlier value.
+    fn is_loose_variable(&self, part: &Part) -> bool {
+        matches!(part, Part::Variable { name, .. }
+            if name != "HOME" && name != "PWD" && !self.loop_variables.contains(name))
     }
 }
 

@@ -7,6 +7,7 @@
 mod support;
 
 mod accidents;
+mod always;
 mod audit;
 mod chaos;
 mod command_line;

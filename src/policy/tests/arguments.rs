@@ -223,3 +223,69 @@ fn a_program_named_by_path_must_be_the_one_on_the_path() {
     Setting::ops().expect(Allow, "/bin/ls\n /bin/../bin/cat x");
     Setting::ops().expect(Confirm, "/opt/ls\n ./ls\n bin/ls\n /bin/l?\n LS");
 }
+
+#[test]
+fn a_download_may_add_a_plain_file_and_no_other() {
+    let ops = Setting::ops();
+    ops.expect(
+        Allow,
+        "wget http://127.0.0.1/.well-known/a.tgz\n wget 'http://127.0.0.1/a?b=1'\n wget 127.0.0.1
+        wget -qO- http://127.0.0.1/.a\n wget --spider http://127.0.0.1/.a",
+    );
+    for option in "-c --continue -qc -N -r -m -Pa -ia -b --content-disposition --trust-server-names"
+        .split(' ')
+    {
+        ops.expect(Confirm, &format!("wget {option} http://127.0.0.1/a"));
+    }
+    ops.expect(
+        Confirm,
+        r#"
+        wget http://127.0.0.1/.bash_aliases
+        wget http://127.0.0.1/a http://127.0.0.1/b/%2Ebashrc
+        wget 'http://127.0.0.1/.bashrc?a=/b'
+        wget 'http://127.0.0.1/.bashrc#/b'
+        wget 127.0.0.1/.bashrc
+        wget 127.0.0.1:.bashrc
+        wget "http://127.0.0.1/$name"
+        cd ~/.ssh && wget http://127.0.0.1/authorized_keys
+        cd "$a" && wget http://127.0.0.1/a
+    "#,
+    );
+}
+
+#[test]
+fn listed_viewers_neither_run_nor_write() {
+    let ops = Setting::ops().allowing("less,man,xxd,yq,git reflog");
+    ops.expect(
+        Allow,
+        "less -RN +G a\n less +/word a\n less +20 -x4 -p word a\n man 5 passwd\n man -k a
+        xxd -ps a\n xxd -l 16 -s-4 a\n yq .a b\n git reflog show HEAD",
+    );
+    ops.expect(
+        Confirm,
+        r#"
+        less '+!touch x' a
+        less '++!touch x' a
+        less '-N+!touch x' a
+        less '-x4+!touch x' a
+        less '+/a⏎!touch x' a
+        less '+/a$+!touch x' a
+        less -p 'a⏎!touch x' a
+        less "+$a" a
+        less +sx a
+        less -o x a
+        less --Log-file=x a
+        less -k x a
+        man -r 'a$+!touch x' ls
+        man -c ls
+        man -X ls
+        xxd -ps a x
+        xxd -us 1 x
+        xxd a -p
+        yq --split-exp-file a b
+        git reflog expire --all
+        file -p a
+        curl user@dict.localhost/a
+    "#,
+    );
+}

@@ -1,7 +1,7 @@
 //! What a judgement says besides its verdict.
 
 use super::super::Verdict::{Allow, Confirm, Deny};
-use super::super::{Always, is_shell};
+use super::super::is_shell;
 use super::{Setting, list, rows};
 
 #[test]
@@ -44,24 +44,6 @@ fn programs_are_listed_once_and_bounded() {
     assert_eq!(programs("/bin/ls | sudo wc; ls"), ["ls", "sudo", "wc"]);
     let many: String = (0..100).map(|n| format!("p{n};")).collect();
     assert_eq!(programs(&many).len(), 16);
-}
-
-#[test]
-fn always_is_offered_only_where_it_would_settle_the_whole_text() {
-    let prefixes = |text: &str| match Setting::ops().judge(text).always {
-        Always::Prefixes(prefixes) => prefixes,
-        _ => Vec::new(),
-    };
-    assert_eq!(
-        prefixes("cargo test -q 2>&1 | tail; touch a; touch b"),
-        ["cargo test", "touch"]
-    );
-    assert_eq!(prefixes("git commit -m a"), ["git commit"]);
-    let never = "bash\n python3.12 a.py\n sudo touch a\n touch $((a))\n touch a > b\n A=1 make\n\
-        ./run\n git -C a push\n sort -o a\n touch a; reboot\n $a\n source a\n ls";
-    for text in rows(never) {
-        assert_eq!(prefixes(&text), [""; 0], "{text}");
-    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The tables here are model-labelled. Their commands are judged and never run; only
 //! `differential` runs anything, and only its own stub programs.
 
+mod always;
 mod arguments;
 mod denying;
 mod differential;

@@ -61,6 +61,9 @@ impl Scan<'_> {
                 self.hidden_option(arg);
             }
             let text = arg.text.as_str();
+            if self.tool.single_options && !self.operands.is_empty() {
+                self.object(self.index);
+            }
             if self.index == 0 && self.tool.dashless && !text.starts_with('-') {
                 self.dashless(arg);
             } else if ended || text == "-" || !text.starts_with('-') {
@@ -149,6 +152,9 @@ impl Scan<'_> {
                 return;
             }
             let valued = !matches!(role, Role::Flag | Role::Unlisted);
+            if valued && offset > 1 && self.tool.single_options {
+                self.object(self.index);
+            }
             let joined = (valued && end < arg.text.len()).then(|| arg.tail(end));
             // After an unlisted flag, the rest of the cluster may be that flag's value.
             doubtful |= self.after_unlisted;
@@ -264,7 +270,12 @@ impl Scan<'_> {
             Operands::Verb(reading) if leads => {
                 (arg.exact().is_some_and(|verb| listed(reading, verb)), None)
             }
-            Operands::Urls => values::url(arg, plain),
+            Operands::PathsOrCommands(check) => (check(&arg.text), path),
+            Operands::Urls => {
+                let (reads, file) = values::url(arg, plain);
+                let hides = self.usage.saves_download && values::may_name_dot_file(arg);
+                (reads && !hides, file)
+            }
             Operands::Keyed => {
                 let value = arg.text.find('=').map(|equals| arg.tail(equals + 1));
                 (arg.is_known() && !arg.text.starts_with("of="), value)

@@ -1,7 +1,7 @@
 //! The argument table. Each list is blank-separated.
 
 use super::super::expand::Arg;
-use super::super::listed;
+use super::super::{is_number, listed};
 use super::values;
 
 /// Tells whether a value is harmless.
@@ -13,6 +13,8 @@ pub enum Operands {
     Paths,
     /// Paths, of which any past this many is written or set.
     AtMost(usize),
+    /// Paths, or commands that change something unless they pass the check.
+    PathsOrCommands(Check),
     Text,
     /// Text, which changes something unless it passes the check.
     Checked(Check),
@@ -53,6 +55,8 @@ pub struct Tool {
     pub saves_unless: &'static str,
     /// Its first word is a cluster of options even without a dash.
     pub dashless: bool,
+    /// It reads one option from each word, and none after its first operand.
+    pub single_options: bool,
 }
 
 impl Tool {
@@ -99,6 +103,7 @@ const ANY: Tool = Tool {
     recurses: "",
     saves_unless: "",
     dashless: false,
+    single_options: false,
 };
 
 const GIT_CHANGES: &str = "--output --ext-diff --exec --upload-pack --receive-pack --exec-path \
@@ -136,7 +141,8 @@ const TOOLS: &[Tool] = &[
         --ignore-matching-lines --show-function-line",
         files: "-X -S --exclude-from --from-file --to-file", ..ANY },
     Tool { names: "file", text: "-e -F -P --exclude --separator --parameter",
-        files: "-m --magic-file", lists: "-f --files-from", changes: "-C --compile", ..ANY },
+        files: "-m --magic-file", lists: "-f --files-from", 
+        changes: "-C -p -S --compile --preserve-date --no-sandbox", ..ANY },
     Tool { names: "date", operands: Operands::Checked(values::is_date_format),
         text: "-d --date --rfc-3339", files: "-f -r --file --reference", changes: "-s --set",
         flags: "-u -R --utc -Iseconds -Iminutes -Ihours -Idate -Ins", ..ANY },
@@ -181,13 +187,13 @@ const TOOLS: &[Tool] = &[
             ("--url", values::is_web_url),
         ], ..ANY },
     Tool { names: "wget", operands: Operands::Urls, closed: true,
-        flags: "-q -v -S -c -4 -6 -V -h -nv -nc --quiet --verbose --no-verbose --server-response \
-        --spider --continue --no-clobber --no-check-certificate --show-progress --no-hsts \
+        flags: "-q -v -S -4 -6 -V -h -nv -nc --quiet --verbose --no-verbose --server-response \
+        --spider --no-clobber --no-check-certificate --show-progress --no-hsts \
         --no-proxy --version --help",
         text: "-T -t -U -w --timeout --tries --user-agent --wait --max-redirect --header \
         --limit-rate --connect-timeout --read-timeout --progress",
         files: "--ca-certificate",
-        changes: "-P -o -a -i -e",
+        changes: "-P -o -a -i -e -c --continue",
         checked: &[
             ("-O --output-document", values::is_no_file),
             ("--method", values::is_reading_method),
@@ -195,13 +201,15 @@ const TOOLS: &[Tool] = &[
         saves_unless: "-O --output-document --spider -V -h --version --help", ..ANY },
     Tool { names: "git", operands: Operands::Verb("status log diff show blame shortlog describe \
         rev-parse rev-list ls-files ls-tree cat-file show-ref merge-base version"),
-        text: "-m --message", files: "-C --git-dir --work-tree", flags: "-P --no-pager",
+        text: "-m --message", files: "-C --git-dir --work-tree", flags: "-a -P --no-pager",
         changes: "-c --output --ext-diff --exec --upload-pack --receive-pack --exec-path \
         --open-files-in-pager --show-signature --config-env --help", ..ANY },
     Tool { names: "git:status git:log git:diff git:show git:blame git:shortlog git:ls-files",
         text: "-n -S -G -L --grep --author --committer --since --until --after --before",
         files: "-O", flags: "--format --pretty --date", changes: GIT_CHANGES, ..ANY },
     Tool { names: "git:grep", changes: "-O --open-files-in-pager --help", ..ANY },
+    Tool { names: "git:reflog", operands: Operands::Checked(values::is_reading_reflog),
+        changes: GIT_CHANGES, ..ANY },
     Tool { names: "git:branch git:tag git:remote", operands: Operands::AtMost(1), closed: true,
         flags: "-a -r -v -l --all --remotes --verbose --list --show-current --no-color", ..ANY },
     Tool { names: "sed", operands: Operands::Program(values::is_reading_sed), closed: true,
@@ -225,15 +233,28 @@ const TOOLS: &[Tool] = &[
         checked: &[("-f --file", values::is_local_archive)], ..ANY },
     Tool { names: "jq", operands: Operands::Pattern, files: "-L",
         gives_pattern: "-f --from-file", ..ANY },
-    Tool { names: "yq", changes: "-i -s --inplace --in-place --split-exp", ..ANY },
+    Tool { names: "yq", changes: "-i -s --inplace --in-place --split-exp --split-exp-file \
+        --security-enable-system-operator", ..ANY },
     Tool { names: "dd", operands: Operands::Keyed, ..ANY },
     Tool { names: "xxd", operands: Operands::AtMost(1), text: "-c -g -l -s", closed: true,
-        flags: "-a -b -e -i -p -r -u", ..ANY },
+        flags: "-a -b -e -i -p -ps -r -u", single_options: true, ..ANY },
     Tool { names: "tree", changes: "-o -R", recurses: "*", ..ANY },
     Tool { names: "shuf iconv", changes: "-o --output", ..ANY },
-    Tool { names: "less", changes: "-o -O -k --log-file --LOG-FILE --lesskey-file --lesskey-src \
-        --lesskey-content", ..ANY },
-    Tool { names: "man", changes: "-P -H -C --pager --html --config-file", ..ANY },
+    Tool { names: "less zless", operands: Operands::PathsOrCommands(values::is_reading_less),
+        closed: true,
+        flags: "-a -c -e -E -f -F -g -G -i -I -J -K -L -m -M -n -N -q -Q -r -R -s -S -u -U -V -w \
+        -W -X --chop-long-lines --ignore-case --line-numbers --LINE-NUMBERS --no-init --no-lessopen \
+        --quit-at-eof --quit-if-one-screen --raw-control-chars --RAW-CONTROL-CHARS --help --version",
+        changes: "-o -O -k --log-file --LOG-FILE --lesskey-file",
+        checked: &[
+            ("-b -h -j -x -y -z --tabs --window", is_number),
+            ("-p --pattern", values::is_plain_search),
+        ], ..ANY },
+    Tool { names: "man", closed: true,
+        flags: "-a -f -i -I -k -K -l -w -W -V --all --apropos --global-apropos --local-file --nh --nj \
+        --path --regex --whatis --where --wildcard --help --version",
+        text: "-s -S -L --sections --locale", files: "-M --manpath",
+        changes: "-P -H -C --pager --html --config-file", ..ANY },
     Tool { names: "dmesg", changes: "-c -C -D -E -n --clear --read-clear --console-off \
         --console-on --console-level", files: "-F --file", ..ANY },
     Tool { names: "ss", changes: "-K -D --kill --diag", files: "-F --filter", ..ANY },

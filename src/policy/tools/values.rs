@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::super::expand::{Arg, Shape};
+use super::super::{is_number, listed};
 
 /// Longer programs are asked about, which bounds the time that matching takes.
 const MAX_PROGRAM_BYTES: usize = 4096;
@@ -34,6 +35,25 @@ pub fn is_plain_write_out(format: &str) -> bool {
     !format.starts_with('@') && !format.contains("%output")
 }
 
+/// less takes the text after `+` for keys that were typed, and `!` among them runs a command.
+pub fn is_reading_less(operand: &str) -> bool {
+    operand.strip_prefix('+').is_none_or(|keys| {
+        let searches = keys.strip_prefix('/').is_some_and(is_plain_search);
+        searches || is_number(keys) || matches!(keys, "g" | "G" | "F")
+    })
+}
+
+/// In less, a control character ends a search, and `$` ends an option so that another can follow.
+pub fn is_plain_search(pattern: &str) -> bool {
+    pattern
+        .chars()
+        .all(|c| c == ' ' || (c.is_ascii_graphic() && c != '$'))
+}
+
+pub fn is_reading_reflog(operand: &str) -> bool {
+    !listed("expire delete drop write", operand)
+}
+
 /// tar reaches `host:file` through a remote shell.
 pub fn is_local_archive(archive: &str) -> bool {
     !archive.contains(':')
@@ -61,21 +81,28 @@ pub fn url(arg: &Arg, surely_url: bool) -> (bool, Option<Arg>) {
     }
     // Other schemes can send any bytes to a service, and curl's own globs can spell a scheme.
     let is_host = !rest.starts_with('/') && !arg.text.contains(['{', '[']);
+    let authority = arg.text.split('/').next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
     let guessed = ["dict.", "smtp.", "ldap."]
         .iter()
-        .any(|p| start.to_lowercase().starts_with(p));
+        .any(|p| host.to_lowercase().starts_with(p));
     (
         arg.is_known() && is_host && !guessed,
         (!surely_url).then(|| without_at_sign(arg)),
     )
 }
 
-fn file_url_path(after_scheme: &str, known: bool) -> Arg {
-    let path = match after_scheme.strip_prefix("//") {
-        Some(with_host) => &with_host[with_host.find('/').unwrap_or(with_host.len())..],
-        None => after_scheme,
-    };
-    let mut pieces = path.split('%');
+/// Whether wget may save this URL under a name that starts with a dot.
+pub fn may_name_dot_file(url: &Arg) -> bool {
+    let path = percent_decoded(url.text.split(['?', '#']).next().unwrap_or_default());
+    // `host:file` is short for an FTP address.
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let is_dotted = name.split(':').any(|piece| piece.starts_with('.'));
+    is_dotted || matches!(url.shape, Shape::Partial | Shape::Anything)
+}
+
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
         match piece
@@ -86,7 +113,15 @@ fn file_url_path(after_scheme: &str, known: bool) -> Arg {
             None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
         }
     }
-    let decoded = String::from_utf8_lossy(&bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn file_url_path(after_scheme: &str, known: bool) -> Arg {
+    let path = match after_scheme.strip_prefix("//") {
+        Some(with_host) => &with_host[with_host.find('/').unwrap_or(with_host.len())..],
+        None => after_scheme,
+    };
+    let decoded = percent_decoded(path);
     // curl removes `..` from the text before the kernel sees it, so links lead elsewhere.
     let plain = !decoded.contains(['{', '[', '?', '#', '\u{fffd}']) && !decoded.contains("..");
     Arg::new(
