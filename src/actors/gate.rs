@@ -12,7 +12,7 @@ use super::persistence::PersistenceHandle;
 use super::policy::{PolicyHandle, Proposal, ProposalKind};
 use crate::clock::Moment;
 use crate::config::{Config, ConfirmMethod};
-use crate::dialog::Prompt;
+use crate::dialog::{Prompt, programs_by_need};
 use crate::error::{Code, Result};
 use crate::host::protocol::Order;
 use crate::policy::{Judgement, Verdict};
@@ -211,6 +211,8 @@ fn prompt_for(proposal: &Proposal, judgement: &Judgement) -> Prompt {
             _ => "Type this?",
         },
         text: proposal.text.clone(),
+        programs: programs_by_need(judgement),
+        has_other_programs: judgement.has_other_programs,
         env: proposal.env.clone(),
         stdin: proposal.stdin.clone(),
         host: proposal.host.as_ref().map(ToString::to_string),

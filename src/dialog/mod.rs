@@ -1,13 +1,21 @@
 //! The question that a person is asked, and the desktop dialog that asks it.
 
+mod feed;
+mod page;
+mod summary;
 pub(crate) mod zenity;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::policy::Always;
+use unicode_width::UnicodeWidthChar;
+
+use crate::policy::{Always, Judgement};
 use crate::text::{inert, inert_lines};
 
+/// What stands before each line of the agent's text.
+const BAR: &str = "┃ ";
+pub(crate) const INTERACTIVE: &str = "the agent can then type anything to this program";
 const SHORT_BYTES: usize = 240;
 const SHORT_LINES: usize = 5;
 
@@ -17,6 +25,9 @@ pub(crate) struct Prompt {
     /// The question, such as "Run this command?".
     pub(crate) heading: &'static str,
     pub(crate) text: String,
+    /// The programs in the text, those that need the yes first.
+    pub(crate) programs: Vec<String>,
+    pub(crate) has_other_programs: bool,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) stdin: Option<String>,
     pub(crate) host: Option<String>,
@@ -51,6 +62,16 @@ impl Answer {
 }
 
 impl Prompt {
+    /// All that "always" grants, if it is offered.
+    pub(crate) fn always_grants(&self) -> Option<String> {
+        let what = match &self.always {
+            Always::NotOffered => return None,
+            Always::Prefixes(prefixes) => format!("`{} …`", inert(&prefixes.join(" …`, `"))),
+            Always::ExactCommand => "this exact command in this folder".into(),
+        };
+        Some(format!("allows {what} until the server exits"))
+    }
+
     /// Each line of the agent's text stands behind a bar, so that it cannot imitate the facts. Only
     /// a short text comes before them, since a long one would push them out of sight.
     pub(crate) fn render(&self) -> String {
@@ -82,17 +103,11 @@ impl Prompt {
             }),
         );
         fact("Why", &self.why);
-        if let Always::Prefixes(prefixes) = &self.always {
-            fact(
-                "Always",
-                &format!(
-                    "allows `{} …` until the server exits",
-                    prefixes.join(" …`, `")
-                ),
-            );
+        if let Some(grant) = self.always_grants() {
+            fact("Always", &grant);
         }
         if self.interactive {
-            fact("Note", "the agent can then type anything to this program");
+            fact("Note", INTERACTIVE);
         }
         let extras = [
             (!self.env.is_empty()).then_some("variables"),
@@ -126,7 +141,58 @@ fn quote_block(out: &mut String, title: &str, text: &str) {
     if !text.is_empty() {
         let _ = write!(out, "\n{title}");
         for line in inert_lines(text).lines() {
-            let _ = writeln!(out, "┃ {line}");
+            let _ = writeln!(out, "{BAR}{line}");
+        }
+    }
+}
+
+/// The programs that need the yes, then the others.
+pub(crate) fn programs_by_need(judgement: &Judgement) -> Vec<String> {
+    let first = &judgement.unapproved_programs;
+    let others = judgement
+        .programs
+        .iter()
+        .filter(|name| !first.contains(name));
+    first.iter().chain(others).cloned().collect()
+}
+
+/// Never too few: a mark counts as well, since it may widen the character before it.
+fn char_columns(c: char) -> usize {
+    c.width().unwrap_or(1).max(1)
+}
+
+fn columns(text: &str) -> usize {
+    text.chars().map(char_columns).sum()
+}
+
+/// What fits in `width` columns, and the rest.
+fn split_at_column(text: &str, width: usize) -> (&str, &str) {
+    let mut used = 0;
+    let beyond = text.find(|c| {
+        used += char_columns(c);
+        used > width
+    });
+    text.split_at(beyond.unwrap_or(text.len()))
+}
+
+#[cfg(test)]
+impl Prompt {
+    fn example(text: &str) -> Self {
+        Self {
+            heading: "Run this command?",
+            text: text.into(),
+            programs: Vec::new(),
+            has_other_programs: false,
+            env: BTreeMap::new(),
+            stdin: None,
+            host: None,
+            folder: None,
+            profile: "ask".into(),
+            session: None,
+            why: "it is not on the allow list".into(),
+            interactive: false,
+            always: Always::NotOffered,
+            is_secret: false,
         }
     }
 }

@@ -1,24 +1,54 @@
 //! The desktop dialog.
 
 use std::io;
-use std::process::Output;
+use std::path::Path;
+use std::pin::pin;
+use std::process::{Output, Stdio};
 
 use rustix::process::Signal;
 use tokio::process::Command;
 
-use super::{Answer, Prompt};
-use crate::environment::{command_path, find_program, has_display, memory_file};
+use super::page::Page;
+use super::{Answer, Prompt, feed};
+use crate::environment::{command_path, find_program, has_display};
+use crate::policy::Always;
 use crate::text::excerpt;
 
-const ONCE: &str = "Allow once";
-const ALWAYS: &str = "Always";
-const WIDTH_PIXELS: usize = 820;
-const LINE_PIXELS: usize = 20;
-const FRAME_PIXELS: usize = 130;
-const MAX_HEIGHT_PIXELS: usize = 640;
-const COLUMNS: usize = 80;
+const WIDTH_PIXELS: usize = 860;
+const ROW_PIXELS: usize = 19;
+/// Title, margins, buttons and a spare row in zenity 4, which needs more than zenity 3.
+const FRAME_PIXELS: usize = 210;
+/// zenity is told to exit with this whenever the person closes it. Its own code for a no is 1,
+/// which is also what it exits with when it loses the display.
+const CLOSED_BY_PERSON: i32 = 10;
 pub(crate) const NO_DISPLAY: &str = "the server has no display (put DISPLAY or WAYLAND_DISPLAY in its client entry; `mcp-wezterm client-config` prints one)";
 pub(crate) const NOT_INSTALLED: &str = "zenity is not installed (install the zenity package)";
+
+/// A button that says yes. zenity prints its label when it is pressed.
+struct Approval {
+    label: &'static str,
+    answer: Answer,
+    is_offered: fn(&Prompt) -> bool,
+}
+
+static APPROVALS: [Approval; 2] = [
+    Approval {
+        label: "Allow once",
+        answer: Answer::Once,
+        is_offered: |_| true,
+    },
+    Approval {
+        label: "Always",
+        answer: Answer::Always,
+        is_offered: |prompt| prompt.always != Always::NotOffered,
+    },
+];
+
+fn offered(prompt: &Prompt) -> impl Iterator<Item = &'static Approval> {
+    APPROVALS
+        .iter()
+        .filter(|button| (button.is_offered)(prompt))
+}
 
 /// Dropping the future closes the dialog.
 pub(crate) async fn ask(prompt: &Prompt) -> Answer {
@@ -28,38 +58,45 @@ pub(crate) async fn ask(prompt: &Prompt) -> Answer {
     let Some(program) = find_program("zenity", command_path().await) else {
         return Answer::Unavailable(NOT_INSTALLED.into());
     };
-    match show(Command::new(program), prompt).await {
-        Ok(output) => answer(&output),
-        Err(cause) => Answer::Unavailable(format!("zenity could not be run: {cause}")),
+    let mut was_too_soon = false;
+    loop {
+        let page = Page::new(prompt, was_too_soon);
+        let (output, was_noticed) = match show(command(&program, prompt, &page), &page).await {
+            Ok(shown) => shown,
+            Err(cause) => return Answer::Unavailable(format!("zenity could not be run: {cause}")),
+        };
+        match offered(prompt).find(|button| output.stdout.trim_ascii() == button.label.as_bytes()) {
+            Some(button) if was_noticed => return button.answer.clone(),
+            Some(_) => was_too_soon = true,
+            None => return no_approval(&output),
+        }
     }
 }
 
 /// A text box scrolls, knows no markup, and takes its text from stdin, where `ps` does not show it.
-async fn show(mut zenity: Command, prompt: &Prompt) -> io::Result<Output> {
-    let text = prompt.render();
-    let lines: usize = text.lines().map(|line| 1 + line.len() / COLUMNS).sum();
-    let height = (FRAME_PIXELS + lines * LINE_PIXELS).min(MAX_HEIGHT_PIXELS);
+fn command(program: &Path, prompt: &Prompt, page: &Page) -> Command {
+    let height = FRAME_PIXELS + page.rows_in_sight() * ROW_PIXELS;
+    let mut zenity = Command::new(program);
+    // Enter presses OK and Escape presses Cancel. Neither button can be left out, so both deny.
     zenity.args([
         "--text-info",
         "--title=mcp-wezterm: an agent asks",
         "--font=Monospace 11",
-        "--cancel-label=Deny",
+        "--ok-label=Deny",
+        "--cancel-label=Close",
     ]);
     zenity.args([
-        format!("--ok-label={ONCE}"),
         format!("--width={WIDTH_PIXELS}"),
         format!("--height={height}"),
     ]);
-    if prompt.always != crate::policy::Always::NotOffered {
-        zenity.arg(format!("--extra-button={ALWAYS}"));
+    zenity.args(offered(prompt).map(|button| format!("--extra-button={}", button.label)));
+    // These go before the DIALOG_ variables of the same names.
+    for way in ["OK", "CANCEL", "ESC", "EXTRA"] {
+        zenity.env(format!("ZENITY_{way}"), CLOSED_BY_PERSON.to_string());
     }
+    zenity.env("ZENITY_ERROR", "255");
     // zenity decodes its input by the locale, and complains in its language.
     zenity.env("LC_ALL", "C.UTF-8").env_remove("LANGUAGE");
-    // From a pipe, zenity would decode piece by piece, and garble a character that two pieces share.
-    zenity
-        .arg("--filename=/dev/stdin")
-        .stdin(memory_file(text.as_bytes())?)
-        .kill_on_drop(true);
     // SAFETY: this is a bare system call. It closes the dialog when the server is killed.
     unsafe {
         zenity.pre_exec(|| {
@@ -68,24 +105,40 @@ async fn show(mut zenity: Command, prompt: &Prompt) -> io::Result<Output> {
             ))?)
         })
     };
-    zenity.output().await
+    zenity
 }
 
-/// No, Escape, the extra button and a display that cannot be opened are all exit code 1.
-fn answer(output: &Output) -> Answer {
+/// How zenity ended, and whether the person had had time to notice it by then.
+async fn show(mut zenity: Command, page: &Page) -> io::Result<(Output, bool)> {
+    let mut child = zenity
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
+    let input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut ended = pin!(child.wait_with_output());
+    tokio::select! {
+        biased;
+        output = &mut ended => Ok((output?, false)),
+        fed = feed::until_noticed(input, &page.rows) => Ok((ended.await?, fed.is_ok())),
+    }
+}
+
+fn no_approval(output: &Output) -> Answer {
     let said = String::from_utf8_lossy(&output.stderr);
-    match output.status.code() {
-        Some(0) => Answer::Once,
-        Some(1) if output.stdout.trim_ascii() == ALWAYS.as_bytes() => Answer::Always,
-        Some(1) if said.contains("open display") => Answer::Unavailable(
+    if output.status.code() == Some(CLOSED_BY_PERSON) {
+        Answer::Deny
+    } else if said.contains("open display") {
+        Answer::Unavailable(
             "zenity cannot open the display (check DISPLAY and XAUTHORITY in the client entry)"
                 .into(),
-        ),
-        Some(1) if !said.contains("Fatal IO error") => Answer::Deny,
-        _ => Answer::Unavailable(format!(
-            "zenity ended without an answer ({}: {})",
+        )
+    } else {
+        Answer::Unavailable(format!(
+            "zenity ended without an answer ({}: {}); check that the display is still there",
             output.status,
-            excerpt(said.trim())
-        )),
+            excerpt(said.trim().lines().last().unwrap_or_default())
+        ))
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use crate::actors::Elicitation;
-use crate::dialog::{Answer, Prompt};
+use crate::dialog::{Answer, INTERACTIVE, Prompt};
 
 const FIELD: &str = "decision";
 
@@ -58,15 +58,30 @@ pub(super) fn input_required(elicitation: &Elicitation) -> Option<InputRequiredR
     ))
 }
 
+/// A client may show only the first three lines of the message, but it shows the field apart from
+/// that. So the message starts with a summary, and the field says what a yes grants.
 fn form(prompt: &Prompt) -> Option<ElicitRequest> {
-    let choices = ["deny", "once", "always"];
-    let has_always = prompt.always != crate::policy::Always::NotOffered;
-    let choices = &choices[..if has_always { 3 } else { 2 }];
-    let field =
-        json!({ "type": "string", "title": "Allow it?", "enum": choices, "default": "deny" });
+    let mut choices = vec!["deny", "once"];
+    let mut title = String::from("Allow it?");
+    let mut description = String::from("once: this call only");
+    if let Some((brief, grant)) = prompt.always_in_brief().zip(prompt.always_grants()) {
+        choices.push("always");
+        title += &format!(" (always: {brief})");
+        description += &format!("; always: {grant}");
+    }
+    if prompt.interactive {
+        description = format!("If you allow it, {INTERACTIVE}. {description}");
+    }
+    let field = json!({
+        "type": "string",
+        "title": title,
+        "description": description,
+        "enum": choices,
+        "default": "deny",
+    });
     let schema = json!({ "type": "object", "properties": { FIELD: field }, "required": [FIELD] });
-    let parameters =
-        json!({ "mode": "form", "message": prompt.render(), "requestedSchema": schema });
+    let message = format!("{}\n\n{}", prompt.summary(), prompt.render());
+    let parameters = json!({ "mode": "form", "message": message, "requestedSchema": schema });
     serde_json::from_value(parameters)
         .ok()
         .map(ElicitRequest::new)

@@ -1,11 +1,15 @@
 //! The real zenity, with its buttons pressed on a private display.
 
-use crate::support::display::{Button, Display, click, dialog, no_dialog, press};
+use crate::support::display::*;
 use crate::support::*;
+
+fn touch() -> Value {
+    json!({ "command": "touch ./x", "profile": "ask" })
+}
 
 #[test]
 fn each_button_does_what_it_says() {
-    needs!("zenity", "Xvfb", "xdotool");
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
     let mut world = World::new();
     let _display = Display::start(&mut world);
     let server = world.server();
@@ -16,16 +20,15 @@ fn each_button_does_what_it_says() {
         )
     };
 
-    let call = ask("denied");
-    click(&world, Button::Deny);
-    assert_contains!(server.failure(call, "declined"), "said no");
-    // Keys meant for another window must not approve anything.
-    let call = ask("denied");
-    press(&world, &["Return", "space", "Escape"]);
-    server.failure(call, "declined");
-    no_dialog(&world);
+    for button in [Button::Deny, Button::Close] {
+        let call = ask("denied");
+        take_time(&world);
+        click(&world, button);
+        assert_contains!(server.failure(call, "declined"), "said no");
+    }
     for button in [Button::Once, Button::Always] {
         let call = ask("allowed");
+        take_time(&world);
         click(&world, button);
         assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
     }
@@ -56,7 +59,7 @@ fn each_button_does_what_it_says() {
 
 #[test]
 fn the_dialog_closes_when_it_is_withdrawn_or_the_server_dies() {
-    needs!("zenity", "Xvfb", "xdotool");
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
     let mut world = World::new();
     let _display = Display::start(&mut world);
     let server = world.server();
@@ -83,4 +86,107 @@ fn a_display_that_cannot_be_opened_is_not_a_no() {
         json!({ "command": "touch x", "profile": "ask" }),
     );
     assert_contains!(refusal, "cannot open the display");
+}
+
+#[test]
+fn enter_and_escape_deny_whatever_the_variables_say() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::new();
+    let _display = Display::start(&mut world);
+    for prefix in ["", "DIALOG", "ZENITY"] {
+        for way in ["OK", "CANCEL", "ESC", "EXTRA"] {
+            world.set(&format!("{prefix}_{way}"), "0");
+        }
+        let server = world.server();
+        for keys in [
+            &["Escape"][..],
+            &["l", "s", "space", "minus", "l", "Return"],
+        ] {
+            let call = server.begin("exec_once", touch());
+            dialog(&world);
+            press(&world, keys);
+            assert_contains!(server.failure(call, "declined"), "said no");
+            no_dialog(&world);
+        }
+    }
+    assert!(!world.has("x"));
+}
+
+#[test]
+fn a_yes_that_comes_at_once_is_asked_for_again_even_if_zenity_is_slow_to_start() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::new();
+    let _display = Display::start(&mut world);
+    let server = world.server();
+    let hold = world.write("hold", "");
+    let call = server.begin("exec_once", touch());
+    click(&world, Button::Always);
+    release(&world);
+    click(&world, Button::Once);
+    std::fs::remove_file(hold).unwrap();
+    release(&world);
+    take_time(&world);
+    assert!(!world.has("x"));
+    click(&world, Button::Once);
+    assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
+    assert_has!(server.call("check_command", touch()), "verdict": "confirm");
+}
+
+#[test]
+fn keys_that_reach_a_button_at_once_run_nothing() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::new();
+    let _display = Display::start(&mut world);
+    let server = world.server();
+    world.write("hold", "");
+    let mut asked_again = 0;
+    // The order of the buttons for Tab differs between versions, so each is tried.
+    for (tabs, key) in (1..=4).flat_map(|tabs| [(tabs, "Return"), (tabs, "space")]) {
+        let decided = world.audit().len();
+        let call = server.begin("exec_once", touch());
+        dialog(&world);
+        press(&world, &[vec!["Tab"; tabs], vec![key]].concat());
+        no_dialog(&world);
+        release(&world);
+        until_true("it is decided, or asked again", || {
+            world.audit().len() > decided || window(&world).is_some()
+        });
+        if window(&world).is_some() {
+            asked_again += 1;
+            click(&world, Button::Deny);
+            release(&world);
+        }
+        server.failure(call, "declined");
+        until_true("it is on record", || world.audit().len() > decided);
+    }
+    assert!(asked_again > 0 && !world.has("x"));
+}
+
+#[test]
+fn a_display_that_dies_is_not_a_no() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::new();
+    let display = Display::start(&mut world);
+    let server = world.server();
+    let call = server.begin("exec_once", touch());
+    dialog(&world);
+    drop(display);
+    assert_contains!(server.failure(call, "confirm_unavailable"), "display");
+}
+
+#[test]
+fn the_last_row_of_a_question_is_in_sight() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::new();
+    let _display = Display::start(&mut world);
+    let server = world.server();
+    // A window that wraps by words would give each of these a row of its own.
+    let words = format!("{} ", "w".repeat(45)).repeat(19) + "\n";
+    for above in [String::new(), "line\n".repeat(12), words] {
+        until_true("no bar is on the screen", || !shows_bar(&world));
+        let stdin = above + &"█".repeat(20);
+        let call = server.begin("exec_once", with(touch(), json!({ "stdin": stdin })));
+        until_true("the last row is on the screen", || shows_bar(&world));
+        server.cancel(call);
+    }
 }

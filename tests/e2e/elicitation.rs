@@ -1,5 +1,7 @@
 //! Asking the person through the client, and the queue of questions.
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::support::*;
 
 fn asked(command: &str) -> Value {
@@ -74,12 +76,12 @@ fn always_settles_the_queue_and_never_covers_more_than_it_showed() {
     assert_has!(server.call("check_command", with(asked("touch ./c"), json!({ "host": "box" }))), "verdict": "confirm");
     server.refused("denied", "exec_once", asked("touch ./c; mkdir x"));
 
-    let shell = server.begin("exec_once", asked("sh -c true"));
+    let varying = server.begin("exec_once", asked("touch $(echo d)"));
     let question = server.question();
     assert_eq!(choices(&question), &json!(["deny", "once"]));
     server.answer(&question, "always");
-    server.outcome(shell).unwrap();
-    assert_has!(server.call("check_command", asked("sh -c true")), "verdict": "confirm");
+    server.outcome(varying).unwrap();
+    assert_has!(server.call("check_command", asked("touch $(echo d)")), "verdict": "confirm");
 }
 
 #[test]
@@ -169,4 +171,75 @@ fn the_newest_protocol_asks_by_retry_and_trusts_only_its_own_id_once() {
     assert_has!(call("echo ran >>log", Some(&forged["requestState"]))["structuredContent"], "exit_code": 0);
     assert_has!(call("echo other >>log", Some(&forged["requestState"])), "resultType": "input_required");
     assert_eq!(world.read("log"), "ran\n");
+}
+
+/// The question that these arguments lead to, which is then denied.
+fn question_for(server: &Server, arguments: Value) -> Value {
+    let call = server.begin("exec_once", arguments);
+    let question = server.question();
+    server.answer(&question, "deny");
+    server.failure(call, "declined");
+    question
+}
+
+#[test]
+fn the_first_three_lines_say_what_runs_and_where_and_that_there_is_more() {
+    let world = World::new();
+    let server = world.asking_server();
+    let top = |arguments: Value| {
+        let question = question_for(&server, arguments.clone());
+        let message = text(&question["params"]["message"]);
+        for line in text(&arguments["command"]).lines() {
+            assert_contains!(message, &format!("┃ {line}\n"));
+        }
+        let top: Vec<_> = message.lines().take(3).map(String::from).collect();
+        assert!(top.iter().all(|line| line.width() <= 100), "{top:?}");
+        top
+    };
+    assert_eq!(
+        top(asked("echo building\ntouch one\nrm -f one")),
+        [
+            "Run this command? 3 lines, programs: touch, rm, echo",
+            &format!("On this machine, in {}", world.home.display()),
+            "MORE BELOW (2 more lines) ┃ echo building"
+        ]
+    );
+    assert_eq!(top(asked("touch one"))[2], "┃ touch one");
+    let extras = json!({ "env": { "A": "1" }, "stdin": "fed" });
+    assert_eq!(
+        top(with(asked("touch one"), extras))[2],
+        "MORE BELOW (variables, stdin) ┃ touch one"
+    );
+    let wide = top(asked(&format!("echo {}; touch one", "漢".repeat(50))));
+    assert_contains!(wide[0], "programs: touch, echo");
+    assert_contains!(wide[2], "MORE BELOW (rest of this line) ┃ echo 漢");
+    let many: String = (1..30).map(|n| format!("program{n}; ")).collect();
+    assert_contains!(top(asked(&many))[0], "program1, program2", " and OTHERS");
+    let deep = format!("{}/project", "deep".repeat(40));
+    world.write(&format!("{deep}/file"), "");
+    let place = &top(with(
+        asked("touch one"),
+        json!({ "cwd": world.home.join(deep) }),
+    ))[1];
+    assert!(
+        place.contains('…') && place.ends_with("deep/project"),
+        "{place}"
+    );
+}
+
+#[test]
+fn the_field_says_what_always_grants() {
+    let world = World::new();
+    let server = world.asking_server();
+    for (command, grant) in [
+        ("cargo build", "`cargo build …`"),
+        ("rm -f one", "this exact command in this folder"),
+    ] {
+        let question = question_for(&server, asked(command));
+        let field = &question["params"]["requestedSchema"]["properties"]["decision"];
+        assert_has!(field, "enum": ["deny", "once", "always"], "default": "deny");
+        assert_contains!(field["title"].to_string(), "always", grant);
+        assert_contains!(text(&field["description"]), grant, "until the server exits");
+        assert_contains!(text(&question["params"]["message"]), grant);
+    }
 }
