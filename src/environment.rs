@@ -20,7 +20,7 @@ const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// A login profile that takes longer is done without.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
 /// The bash functions `__mw_before_rc` and `__mw_after_rc`, which go around the person's rc files.
-pub(crate) const HISTORY_GUARD: &str = include_str!("host/hooks/history.bash");
+pub(crate) const HISTORY_GUARD: &str = include_str!("keeper/hooks/history.bash");
 /// What a login bash reads.
 const READ_PROFILE: &str = r#"[[ ! -r /etc/profile ]] || . /etc/profile
 for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -r $file ]] || { . "$file"; break; }; done"#;
@@ -168,8 +168,8 @@ pub(crate) fn without_pagers() -> BTreeMap<String, String> {
         .collect()
 }
 
-/// The environment of hosts, and so of local commands.
-pub(crate) fn for_hosts(path: &str) -> BTreeMap<OsString, OsString> {
+/// The environment of keepers, and so of local commands.
+pub(crate) fn for_keepers(path: &str) -> BTreeMap<OsString, OsString> {
     let withheld = |name: &OsStr| {
         let name = name.to_string_lossy();
         WITHHELD.contains(&&*name)

@@ -10,15 +10,15 @@ use std::time::Duration;
 use rustix::fs::{Mode, OFlags};
 use tokio::time::{Instant, sleep_until};
 
+use super::authorizer::Authorizer;
 use super::call::Call;
-use super::gate::Gate;
 use super::policy::{Proposal, ProposalKind};
 use super::session::{Line, Output, Reading, special_keys};
 use crate::error::{Code, Error, Result};
-use crate::host::hides_input;
-use crate::host::protocol::Screen;
+use crate::keeper::protocol::Screen;
 use crate::output::{Pattern, asks_for_secret};
-use crate::state::About;
+use crate::state::SessionInfo;
+use crate::sys::hides_input;
 use crate::text::inert_lines;
 use crate::wezterm::{CliError, Instance, Listed};
 
@@ -27,7 +27,7 @@ const POLL_TIME: Duration = Duration::from_millis(200);
 pub(super) const CAPTURE_NOTE: &str = "this is a screen capture of a person's pane: lines are cut at its width, text that scrolled far off is gone, and there is no cursor or exit code";
 
 pub(super) struct Adopted {
-    pub(super) about: About,
+    pub(super) about: SessionInfo,
     pub(super) wezterm: Instance,
     pub(super) pane: u64,
     pub(super) terminal: Option<PathBuf>,
@@ -104,7 +104,7 @@ impl Adopted {
     }
 
     /// Returns what the pane showed before.
-    pub(super) async fn send(&self, gate: &Gate, call: &Call, input: &str) -> Result<String> {
+    pub(super) async fn send(&self, gate: &Authorizer, call: &Call, input: &str) -> Result<String> {
         let (lines, unfinished) = self.line().preview(0, input);
         let before = self.capture(HISTORY_LINES).await?;
         let proposal = Proposal {

@@ -12,11 +12,11 @@
 
 mod address;
 mod adopted;
+mod authorizer;
 mod call;
 mod calls;
 mod confirm;
 mod delivery;
-mod gate;
 mod persistence;
 mod policy;
 mod session;

@@ -6,15 +6,15 @@ use std::process::ExitCode;
 use super::{Outcome, Setup};
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Error};
-use crate::host::viewer::{Parting, Viewer};
+use crate::keeper::viewer::{Parting, Viewer};
 use crate::state::Kind;
 
 pub(super) fn run(setup: &Setup, id_or_name: &str) -> Outcome {
-    let card = setup.session(id_or_name)?.card;
-    let id = &card.about.id;
+    let file = setup.session(id_or_name)?.file;
+    let id = &file.about.id;
     let obstacle = match () {
-        () if card.status.is_ended() => Some((Code::SessionEnded, "it has ended")),
-        () if card.about.kind == Kind::Job => {
+        () if file.status.is_ended() => Some((Code::SessionEnded, "it has ended")),
+        () if file.about.kind == Kind::Job => {
             Some((Code::InvalidArgument, "it is a job, which has no terminal"))
         }
         () if !io::stdin().is_terminal() => Some((Code::InvalidArgument, "this is not a terminal")),

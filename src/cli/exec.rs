@@ -10,7 +10,7 @@ use super::setup::termination;
 use super::{Failure, Outcome, Setup};
 use crate::actors::{Call, Elicitation, Launch, Reading, Terminals, Waiting};
 use crate::config::Backend;
-use crate::state::Standing;
+use crate::state::ReportedStatus;
 use crate::text::quote;
 
 /// As `env` and `timeout` have it.
@@ -116,7 +116,7 @@ async fn execute(
     let (id, mut output, mut printed) = (job.session_id, job.output, [0; 2]);
     loop {
         print_from(&setup.state.session(&id), &mut printed)?;
-        if output.status != Standing::Running {
+        if output.status != ReportedStatus::Running {
             break;
         }
         output = terminals
@@ -131,7 +131,7 @@ async fn execute(
             )
             .await?;
     }
-    let timed_out = (output.status == Standing::TimedOut)
+    let timed_out = (output.status == ReportedStatus::TimedOut)
         .then(|| "stopped at the profile's DEFAULT_TIMEOUT_S".into());
     if let Some(note) = output.note.or(timed_out) {
         writeln!(io::stderr(), "mcp-wezterm: {note}")?;

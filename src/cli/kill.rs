@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::{Outcome, Setup};
-use crate::host::end_session;
+use crate::keeper::end_session;
 
 #[derive(clap::Args)]
 #[group(required = true)]
@@ -24,14 +24,14 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             .state
             .survey()?
             .into_iter()
-            .filter(|seen| seen.has_host || seen.lost_host)
+            .filter(|probe| probe.has_keeper || probe.lost_keeper)
             .collect(),
     };
     // All at once, since each may take a second.
-    let endings = chosen.into_iter().map(|seen| {
-        let folder = setup.state.session(&seen.card.about.id);
+    let endings = chosen.into_iter().map(|probe| {
+        let folder = setup.state.session(&probe.file.about.id);
         (
-            seen.card.about.id,
+            probe.file.about.id,
             std::thread::spawn(move || end_session(&folder, Duration::ZERO)),
         )
     });

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Outcome, Setup};
 use crate::output::page;
-use crate::state::{Card, SessionFolder, Stream};
+use crate::state::{SessionFolder, StatusFile, Stream};
 
 const PAGE_BYTES: usize = 1 << 20;
 const FOLLOW_TIME: Duration = Duration::from_millis(100);
@@ -23,10 +23,10 @@ pub(super) struct Arguments {
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     let folder = setup
         .state
-        .session(&setup.session(&arguments.id)?.card.about.id);
+        .session(&setup.session(&arguments.id)?.file.about.id);
     let mut printed = [0; 2];
     loop {
-        let is_last = !arguments.follow || Card::look(&folder)?.card.status.is_ended();
+        let is_last = !arguments.follow || StatusFile::probe(&folder)?.file.status.is_ended();
         print_from(&folder, &mut printed)?;
         if is_last {
             return Ok(ExitCode::SUCCESS);

@@ -113,9 +113,9 @@ enum Failure {
 type Outcome = Result<ExitCode, Failure>;
 
 pub(crate) fn run() -> ExitCode {
-    // Hosts are many, and do without the memory that the parser takes.
+    // Keepers are many, and do without the memory that the parser takes.
     if std::env::args_os().skip(1).eq(["host"]) {
-        return crate::host::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        return crate::keeper::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let cli = Cli::parse();
     let on_failure = if matches!(cli.command, Some(Command::Exec(_))) {
@@ -125,7 +125,7 @@ pub(crate) fn run() -> ExitCode {
     };
     match dispatch(cli) {
         Ok(code) => code,
-        // Whoever read the output, such as `head`, has seen enough.
+        // Whoever read the output, such as `head`, has probe enough.
         Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {
             let _ = writeln!(io::stderr(), "mcp-wezterm: {failure}");

@@ -11,7 +11,7 @@ use rustix::termios::{self, LocalModes, OptionalActions};
 use super::Outcome;
 use super::setup::runtime;
 use crate::environment::variable;
-use crate::host::viewer::{Parting, Viewer};
+use crate::keeper::viewer::{Parting, Viewer};
 use crate::state::{Pane, SessionFolder, connect_socket};
 use crate::wezterm::Instance;
 

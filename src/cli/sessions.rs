@@ -21,10 +21,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
-    let cards = setup.state.survey()?.into_iter().map(|seen| seen.card);
-    let shown = cards.filter(|card| arguments.all || !card.status.is_ended());
+    let files = setup.state.survey()?.into_iter().map(|probe| probe.file);
+    let shown = files.filter(|file| arguments.all || !file.status.is_ended());
     let listings: Vec<_> = shown
-        .map(|card| Listing::new(card.about, &card.status))
+        .map(|file| Listing::new(file.about, &file.status))
         .collect();
     if arguments.json {
         writeln!(io::stdout(), "{:#}", serde_json::json!(listings))?;

@@ -11,7 +11,7 @@ use super::Failure;
 use crate::config::{Config, ConfigError, expand_home};
 use crate::environment::variable;
 use crate::error::Code;
-use crate::state::{Seen, StateFolder};
+use crate::state::{StateFolder, StatusProbe};
 use crate::telemetry;
 use crate::text::excerpt;
 
@@ -49,7 +49,7 @@ impl Setup {
         config.limit_profiles(&self.profiles).map(|()| config)
     }
 
-    pub(super) fn session(&self, id_or_name: &str) -> Result<Seen, Failure> {
+    pub(super) fn session(&self, id_or_name: &str) -> Result<StatusProbe, Failure> {
         let unknown = || {
             Code::UnknownSession.because(format!(
                 "there is no session `{}` in {}. `mcp-wezterm sessions` lists them; set STATE_FILE if the server has another",

@@ -107,7 +107,7 @@ impl LogWriter {
                 }
             }
         }
-        // If this fails, readers see the loss by the end that the host reports.
+        // If this fails, readers see the loss by the end that the keeper reports.
         let _ = self.header.store(&self.file);
     }
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
 
-use super::{Card, Seen, SessionId};
+use super::{SessionId, StatusFile, StatusProbe};
 use crate::config::{Config, USUAL_CONFIG, expand_home};
 use crate::environment::variable;
 use crate::output::LogReader;
@@ -106,29 +106,29 @@ impl StateFolder {
         Ok(names.filter_map(|name| name.try_into().ok()).collect())
     }
 
-    /// Every session and job, oldest first. No host is spoken to, so none can hold this up.
-    pub(crate) fn survey(&self) -> io::Result<Vec<Seen>> {
+    /// Every session and job, oldest first. No keeper is spoken to, so none can hold this up.
+    pub(crate) fn survey(&self) -> io::Result<Vec<StatusProbe>> {
         let ids = self.ids()?;
         let mut all: Vec<_> = ids
             .iter()
-            .filter_map(|id| Card::look(&self.session(id)).ok())
+            .filter_map(|id| StatusFile::probe(&self.session(id)).ok())
             .collect();
-        all.sort_by_key(|seen| seen.card.about.created_at);
+        all.sort_by_key(|probe| probe.file.about.created_at);
         Ok(all)
     }
 
     /// The session with this id, else the live one of this name, else the newest that had it.
-    pub(crate) fn find(&self, id_or_name: &str) -> io::Result<Option<Seen>> {
+    pub(crate) fn find(&self, id_or_name: &str) -> io::Result<Option<StatusProbe>> {
         if let Ok(id) = SessionId::try_from(id_or_name.to_owned())
-            && let Ok(seen) = Card::look(&self.session(&id))
+            && let Ok(probe) = StatusFile::probe(&self.session(&id))
         {
-            return Ok(Some(seen));
+            return Ok(Some(probe));
         }
         let mut named = self.survey()?;
-        named.retain(|seen| seen.card.about.name.as_deref() == Some(id_or_name));
+        named.retain(|probe| probe.file.about.name.as_deref() == Some(id_or_name));
         Ok(named
             .into_iter()
-            .max_by_key(|seen| !seen.card.status.is_ended()))
+            .max_by_key(|probe| !probe.file.status.is_ended()))
     }
 
     /// Removes the sockets that killed servers left behind.
@@ -158,7 +158,7 @@ impl SessionFolder {
         create_private_folder(&self.0)
     }
 
-    pub(crate) fn card(&self) -> PathBuf {
+    pub(crate) fn status_file(&self) -> PathBuf {
         self.0.join("host.json")
     }
 

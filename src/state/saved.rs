@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{lock, private_file, with_suffix};
-use super::{About, SessionId, StateFolder};
+use super::{SessionId, SessionInfo, StateFolder};
 use crate::random;
 
 const FORMAT: u32 = 1;
@@ -18,7 +18,7 @@ const MAX_STATE_BYTES: u64 = 64 << 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Saved {
     #[serde(flatten)]
-    pub(crate) about: About,
+    pub(crate) about: SessionInfo,
     /// By [`super::Stream`].
     pub(crate) cursors: [u64; 2],
 }

@@ -1,4 +1,4 @@
-//! What is known about a session. Hosts store and send these types, so a field may be added, with
+//! What is known about a session. Keepers store and send these types, so a field may be added, with
 //! a default, but none may be renamed or change its meaning.
 
 use std::fmt::{self, Display};
@@ -68,7 +68,7 @@ impl Display for SessionId {
 pub(crate) enum Kind {
     Session,
     Job,
-    /// A pane that a person opened and let the agent use. It has no host.
+    /// A pane that a person opened and let the agent use. It has no keeper.
     Pane,
 }
 
@@ -84,7 +84,7 @@ impl Kind {
 
 /// What is fixed when a session starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct About {
+pub(crate) struct SessionInfo {
     pub(crate) id: SessionId,
     pub(crate) kind: Kind,
     pub(crate) name: Option<String>,
@@ -127,7 +127,7 @@ pub(crate) struct Status {
     pub(crate) pane: Option<Pane>,
     /// The shell's own, once it has ended.
     pub(crate) exit_code: Option<i32>,
-    /// Whether it was ended on request, or lost its host.
+    /// Whether it was ended on request, or lost its keeper.
     pub(crate) killed: bool,
     /// Why ssh or the far side gave up.
     pub(crate) failure: Option<Error>,
@@ -141,7 +141,7 @@ pub(crate) struct Run {
     pub(crate) number: u64,
     /// The start of its text. None for a person's command.
     pub(crate) command: Option<String>,
-    pub(crate) label: Label,
+    pub(crate) label: TraceIds,
     pub(crate) deadline: Option<Moment>,
     /// Where its output starts and ends in the log, once known.
     pub(crate) start: Option<u64>,
@@ -158,7 +158,7 @@ pub(crate) struct Run {
 /// Ties a command to its audit record and its span, also for a later server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Label {
+pub(crate) struct TraceIds {
     pub(crate) audit_id: Option<String>,
     pub(crate) traceparent: Option<String>,
 }
@@ -168,7 +168,7 @@ pub(crate) struct Label {
 pub(crate) struct Pane {
     pub(crate) id: u64,
     pub(crate) socket: PathBuf,
-    /// Tells the WezTerm that made the pane from a later one on the same socket. The oldest hosts
+    /// Tells the WezTerm that made the pane from a later one on the same socket. The oldest keepers
     /// do not keep it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instance: Option<String>,
@@ -177,7 +177,7 @@ pub(crate) struct Pane {
 /// The `status` of the contract.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Standing {
+pub(crate) enum ReportedStatus {
     #[default]
     Idle,
     Running,
@@ -187,7 +187,7 @@ pub(crate) enum Standing {
     Ended,
 }
 
-impl Standing {
+impl ReportedStatus {
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Idle => "idle",
@@ -202,13 +202,13 @@ impl Standing {
 
 impl Run {
     /// What a finished command came to.
-    pub(crate) fn outcome(&self) -> (Standing, Option<i32>) {
+    pub(crate) fn outcome(&self) -> (ReportedStatus, Option<i32>) {
         /// As timeout(1) has it.
         const TIMED_OUT_CODE: i32 = 124;
         if self.timed_out {
-            (Standing::TimedOut, Some(TIMED_OUT_CODE))
+            (ReportedStatus::TimedOut, Some(TIMED_OUT_CODE))
         } else {
-            (Standing::Finished, self.exit_code)
+            (ReportedStatus::Finished, self.exit_code)
         }
     }
 }
@@ -259,14 +259,14 @@ impl Status {
     }
 
     /// The status and exit code that results show.
-    pub(crate) fn standing(&self, kind: Kind) -> (Standing, Option<i32>) {
+    pub(crate) fn reported(&self, kind: Kind) -> (ReportedStatus, Option<i32>) {
         match &self.run {
             Some(run) if run.finished && kind == Kind::Job && !self.killed => run.outcome(),
-            _ if self.is_ended() => (Standing::Ended, self.exit_code),
-            _ if self.waiting.is_some() => (Standing::WaitingInput, None),
+            _ if self.is_ended() => (ReportedStatus::Ended, self.exit_code),
+            _ if self.waiting.is_some() => (ReportedStatus::WaitingInput, None),
             Some(run) if run.finished => run.outcome(),
-            Some(_) => (Standing::Running, None),
-            None => (Standing::Idle, None),
+            Some(_) => (ReportedStatus::Running, None),
+            None => (ReportedStatus::Idle, None),
         }
     }
 }

@@ -83,7 +83,7 @@ impl Instance {
     /// None unless something listens there.
     pub(crate) fn at(socket: PathBuf) -> Option<Self> {
         let connection = connect_socket(&socket).ok()?;
-        let pid = crate::host::peer_pid(connection).map_or(0, |pid| pid.as_raw_pid());
+        let pid = crate::sys::identity::peer_pid(connection).map_or(0, |pid| pid.as_raw_pid());
         let file = socket.metadata().ok()?;
         let identity = format!(
             "{pid}-{}-{}.{}",

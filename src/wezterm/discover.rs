@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep};
 
-use crate::environment::{command_path, find_program, for_hosts, has_display, variable};
+use crate::environment::{command_path, find_program, for_keepers, has_display, variable};
 use crate::error::{Code, Result};
 
 const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -63,7 +63,7 @@ pub(super) async fn start(is_running: impl Fn() -> bool) -> Result<()> {
     Command::new(&program)
         .arg(argument)
         .env_clear()
-        .envs(for_hosts(path))
+        .envs(for_keepers(path))
         .env_remove("WEZTERM_UNIX_SOCKET")
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -1,8 +1,8 @@
 //! WezTerm, through `wezterm cli`. It only shows things: no command or read waits for it.
 
-mod board;
 mod cli;
 mod discover;
+mod jobs_pane;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub(crate) use board::{Board, Feed};
 pub(crate) use cli::{CliError, Instance, Listed};
+pub(crate) use jobs_pane::{Feed, JobsPane};
 
 use crate::config::Backend;
 use crate::environment::this_program;

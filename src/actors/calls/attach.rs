@@ -13,7 +13,7 @@ use crate::actors::supervisor::Target;
 use crate::clock::Moment;
 use crate::config::Shell;
 use crate::error::{Code, Result};
-use crate::state::{About, Kind, Pane, SessionId};
+use crate::state::{Kind, Pane, SessionId, SessionInfo};
 use crate::wezterm::Instance;
 
 #[derive(Serialize)]
@@ -46,7 +46,7 @@ impl Terminals {
         };
         let context = session.context().await?;
         let pane = if context.about.kind == Kind::Job {
-            let pane = self.board.feed(&self.wezterm).await?.pane;
+            let pane = self.jobs_pane.feed(&self.wezterm).await?.pane;
             Instance::of(&pane).await?.activate(pane.id).await?;
             pane
         } else {
@@ -74,17 +74,17 @@ impl Terminals {
     }
 
     pub(crate) async fn resume_last(&self) -> Result<Shown> {
-        let mut cards: Vec<_> = self
+        let mut files: Vec<_> = self
             .survey()
             .await?
             .into_iter()
-            .map(|seen| seen.card)
+            .map(|probe| probe.file)
             .collect();
-        cards.retain(|card| card.about.kind == Kind::Session && !card.status.is_ended());
-        cards.sort_by_key(|card| Reverse((card.status.used_at, card.about.created_at)));
-        for card in cards {
+        files.retain(|file| file.about.kind == Kind::Session && !file.status.is_ended());
+        files.sort_by_key(|file| Reverse((file.status.used_at, file.about.created_at)));
+        for file in files {
             // One that is driven elsewhere, is outside --profiles or does not answer is passed over.
-            if let Ok(shown) = self.drive(card.about.id.as_str(), false).await {
+            if let Ok(shown) = self.drive(file.about.id.as_str(), false).await {
                 return Ok(shown);
             }
         }
@@ -106,9 +106,9 @@ impl Terminals {
             .survey()
             .await?
             .into_iter()
-            .find(|seen| seen.card.status.pane.as_ref().is_some_and(is_it))
+            .find(|probe| probe.file.status.pane.as_ref().is_some_and(is_it))
         {
-            return self.attach(own.card.about.id.as_str()).await;
+            return self.attach(own.file.about.id.as_str()).await;
         }
         let listed = listed.filter(|listed| !listed.is_ours()).ok_or_else(|| {
             Code::UnknownSession.because(format!("WezTerm has no pane {pane} to adopt. list_sessions with include_panes shows those it has"))
@@ -124,7 +124,7 @@ impl Terminals {
             ..Proposal::default()
         };
         self.gate.clear(call, proposal).await?;
-        let about = About {
+        let about = SessionInfo {
             id,
             kind: Kind::Pane,
             name: None,

@@ -13,9 +13,9 @@ use crate::actors::call::Call;
 use crate::actors::session::{Goal, Keystrokes, Output, Reading, SessionHandle, Wait, type_into};
 use crate::actors::supervisor::Target;
 use crate::error::{Code, Result};
-use crate::host::protocol::Screen;
+use crate::keeper::protocol::Screen;
 use crate::output::Pattern;
-use crate::state::{SessionId, Standing};
+use crate::state::{ReportedStatus, SessionId};
 
 /// `wait_for`, `wait_s` and `max_bytes`.
 #[derive(Clone)]
@@ -67,7 +67,7 @@ pub(crate) struct Sent {
 pub(crate) struct ScreenResult {
     #[serde(flatten)]
     screen: Screen,
-    status: Standing,
+    status: ReportedStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
 }
@@ -75,7 +75,7 @@ pub(crate) struct ScreenResult {
 #[derive(Serialize)]
 pub(crate) struct Woken {
     session_id: SessionId,
-    status: Standing,
+    status: ReportedStatus,
     exit_code: Option<i32>,
     matched: bool,
 }
@@ -204,13 +204,13 @@ impl Terminals {
                 let (screen, context) = session.screen().await?;
                 Ok(ScreenResult {
                     screen,
-                    status: context.status.standing(context.about.kind).0,
+                    status: context.status.reported(context.about.kind).0,
                     note: None,
                 })
             }
             Target::Adopted(pane) => Ok(ScreenResult {
                 screen: pane.screen().await?,
-                status: Standing::Idle,
+                status: ReportedStatus::Idle,
                 note: Some(CAPTURE_NOTE),
             }),
         }

@@ -10,8 +10,8 @@ use crate::actors::call::Call;
 use crate::actors::policy::Proposal;
 use crate::actors::session::{Origin, Output};
 use crate::error::Result;
-use crate::host::protocol::Work;
-use crate::state::{Kind, SessionId, Standing};
+use crate::keeper::protocol::Work;
+use crate::state::{Kind, ReportedStatus, SessionId};
 use crate::wezterm::Feed;
 
 #[derive(Serialize)]
@@ -25,13 +25,13 @@ pub(crate) struct JobResult {
 
 impl Terminals {
     async fn jobs_pane(&self, call: &Call) -> Result<Option<Feed>> {
-        if let Some(feed) = self.board.open_feed() {
+        if let Some(feed) = self.jobs_pane.open_feed() {
             return Ok(Some(feed));
         }
         if !self.wezterm.is_wanted() {
             return Ok(None);
         }
-        match timeout_at(call.deadline, self.board.feed(&self.wezterm)).await {
+        match timeout_at(call.deadline, self.jobs_pane.feed(&self.wezterm)).await {
             Ok(Err(error)) if self.wezterm.is_required() => Err(error),
             outcome => Ok(outcome.ok().and_then(Result::ok)),
         }
@@ -91,7 +91,7 @@ impl Terminals {
             )
             .await?;
         let mut output = job.wait(waiting.for_command(call)).await?;
-        if output.status == Standing::Running {
+        if output.status == ReportedStatus::Running {
             output.add_note("still running: go on with read_output or wait_any. A job ends with this server, so use a session for long work");
         }
         Ok(JobResult {

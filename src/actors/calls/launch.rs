@@ -13,10 +13,10 @@ use crate::clock::Moment;
 use crate::config::{Profile, Shell, expand_home};
 use crate::environment::{SESSION_VARIABLE, command_path, without_pagers};
 use crate::error::{Code, Result};
-use crate::host::protocol::{Spec, Work};
+use crate::keeper::protocol::{Spec, Work};
 use crate::sandbox::Confinement;
 use crate::ssh::Destination;
-use crate::state::{About, Kind, SessionId};
+use crate::state::{Kind, SessionId, SessionInfo};
 use crate::text::excerpt;
 
 /// Where and under which rules something is to run.
@@ -129,7 +129,7 @@ impl Terminals {
         let mut env = without_pagers();
         env.extend(proposal.env.clone());
         env.insert(SESSION_VARIABLE.into(), id.to_string());
-        let about = About {
+        let about = SessionInfo {
             kind,
             name,
             host: proposal.host.as_ref().map(Destination::to_string),

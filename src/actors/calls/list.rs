@@ -7,7 +7,7 @@ use super::Terminals;
 use super::start::backend;
 use crate::actors::supervisor::Target;
 use crate::error::Result;
-use crate::state::{About, Kind, Pane, SessionId, Standing, Status};
+use crate::state::{Kind, Pane, ReportedStatus, SessionId, SessionInfo, Status};
 use crate::text::{excerpt, inert};
 use crate::wezterm::Listed;
 
@@ -23,7 +23,7 @@ pub(crate) struct Listing {
     pub(crate) cwd: Option<String>,
     pub(crate) profile: String,
     confined: bool,
-    pub(crate) status: Standing,
+    pub(crate) status: ReportedStatus,
     pub(crate) command: Option<String>,
     pub(crate) exit_code: Option<i32>,
     created_at: String,
@@ -31,8 +31,8 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub(crate) fn new(about: About, status: &Status) -> Self {
-        let (standing, exit_code) = status.standing(about.kind);
+    pub(crate) fn new(about: SessionInfo, status: &Status) -> Self {
+        let (standing, exit_code) = status.reported(about.kind);
         Self {
             session_id: about.id,
             kind: about.kind,
@@ -89,7 +89,7 @@ impl Terminals {
             .survey()
             .await?
             .into_iter()
-            .map(|seen| (seen.card.about, seen.card.status))
+            .map(|probe| (probe.file.about, probe.file.status))
             .collect();
         for pane in self.supervisor.adopted().await? {
             let place = pane.wezterm.pane(pane.pane);
@@ -124,7 +124,7 @@ impl Terminals {
             .filter(|(about, status)| about.kind == Kind::Job && !status.is_ended())
         {
             if let Some(Target::Hosted(_)) = self.supervisor.find(about.id.as_str()).await? {
-                status.pane = self.board.open_feed().map(|feed| feed.pane);
+                status.pane = self.jobs_pane.open_feed().map(|feed| feed.pane);
             }
         }
         Ok(Listings {

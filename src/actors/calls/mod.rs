@@ -21,9 +21,9 @@ pub(crate) use launch::Launch;
 pub(crate) use list::Listing;
 
 use super::address::{Address, blocking};
+use super::authorizer::Authorizer;
 use super::confirm::ConfirmHandle;
 use super::delivery::Delivery;
-use super::gate::Gate;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
 use super::session::{Origin, SessionHandle};
@@ -31,17 +31,17 @@ use super::supervisor::{Supervisor, SupervisorHandle, Target};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::ssh::Pool;
-use crate::state::{About, Seen, StateFolder};
+use crate::state::{SessionInfo, StateFolder, StatusProbe};
 use crate::text::excerpt;
-use crate::wezterm::{Board, Wezterm};
+use crate::wezterm::{JobsPane, Wezterm};
 
 pub(crate) struct Terminals {
-    gate: Gate,
+    gate: Authorizer,
     supervisor: SupervisorHandle,
     state: StateFolder,
     home: PathBuf,
     wezterm: Arc<Wezterm>,
-    board: Board,
+    jobs_pane: JobsPane,
     ssh: Pool,
     pub(crate) delivery: Delivery,
     /// Set once the state folder exists and has been surveyed.
@@ -56,11 +56,11 @@ impl Terminals {
         home: PathBuf,
     ) -> Result<(Self, JoinHandle<()>)> {
         let wezterm = Arc::new(Wezterm::new(config.backend, home.clone()));
-        let (board, ssh) = (
-            Board::new(state.sockets()),
+        let (jobs_pane, ssh) = (
+            JobsPane::new(state.sockets()),
             Pool::new(config.ssh_config.clone(), state.sockets()),
         );
-        let gate = Gate {
+        let gate = Authorizer {
             config: Arc::new(config),
             policy: PolicyHandle(Address::new("policy")),
             confirm: ConfirmHandle(Address::new("confirm")),
@@ -88,7 +88,7 @@ impl Terminals {
                 state,
                 home,
                 wezterm,
-                board,
+                jobs_pane,
                 ssh,
                 delivery,
                 prepared: OnceCell::new(),
@@ -142,7 +142,7 @@ impl Terminals {
         let target = match self.supervisor.find(id_or_name).await? {
             Some(target) => target,
             None => Target::Hosted(
-                self.pick_up(self.look_up(id_or_name).await?.card.about, take_over)
+                self.pick_up(self.look_up(id_or_name).await?.file.about, take_over)
                     .await?,
             ),
         };
@@ -154,7 +154,7 @@ impl Terminals {
         Ok(target)
     }
 
-    async fn look_up(&self, id_or_name: &str) -> Result<Seen> {
+    async fn look_up(&self, id_or_name: &str) -> Result<StatusProbe> {
         let (state, wanted) = (self.state.clone(), id_or_name.to_owned());
         let found = blocking(move || {
             state
@@ -170,14 +170,14 @@ impl Terminals {
         })
     }
 
-    async fn pick_up(&self, about: About, take_over: bool) -> Result<SessionHandle> {
+    async fn pick_up(&self, about: SessionInfo, take_over: bool) -> Result<SessionHandle> {
         self.config().profile(Some(&about.profile))?;
         self.supervisor
             .open(about, Origin::PickUp { take_over })
             .await
     }
 
-    async fn survey(&self) -> Result<Vec<Seen>> {
+    async fn survey(&self) -> Result<Vec<StatusProbe>> {
         let state = self.state.clone();
         blocking(move || {
             state

@@ -11,7 +11,7 @@ use crate::actors::policy::{Proposal, ProposalKind};
 use crate::actors::session::{Origin, SessionHandle};
 use crate::error::{Code, Result};
 use crate::ssh::Route;
-use crate::state::{Kind, Pane, SessionId, Standing};
+use crate::state::{Kind, Pane, ReportedStatus, SessionId};
 
 /// How long `start_session` waits to see whether ssh gets through.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(25);
@@ -24,7 +24,7 @@ pub(crate) struct Opened {
     profile: String,
     confined: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Standing>,
+    status: Option<ReportedStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
 }
@@ -38,9 +38,9 @@ pub(super) fn backend(pane: Option<&Pane>) -> &'static str {
 }
 
 /// Waits for the remote shell's first prompt, or for a question from ssh.
-async fn connect(call: &Call, session: &SessionHandle) -> Result<Standing> {
+async fn connect(call: &Call, session: &SessionHandle) -> Result<ReportedStatus> {
     match session.settle(call.within(Some(CONNECT_PATIENCE))).await? {
-        Standing::Ended => Err(session.context().await?.ended()),
+        ReportedStatus::Ended => Err(session.context().await?.ended()),
         status => Ok(status),
     }
 }
@@ -84,7 +84,7 @@ impl Terminals {
         } else {
             None
         };
-        if status == Some(Standing::WaitingInput) {
+        if status == Some(ReportedStatus::WaitingInput) {
             note = Some("ssh is asking a question that only the person can answer, in the pane or with `mcp-wezterm attach`; read_output with wait_s waits for that".into());
         } else if !about.confined && profile.wants_confinement() {
             note.get_or_insert_with(|| {

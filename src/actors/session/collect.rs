@@ -10,7 +10,7 @@ use super::{Session, SessionActor};
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::output::{self, LogReader, Page, Pattern};
-use crate::state::{Kind, SessionFolder, Standing, Stream};
+use crate::state::{Kind, ReportedStatus, SessionFolder, Stream};
 use crate::telemetry::metrics;
 
 /// How `read_output` reads.
@@ -29,7 +29,7 @@ pub(crate) struct Output {
     pub(crate) stdout: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stderr: Option<String>,
-    pub(crate) status: Standing,
+    pub(crate) status: ReportedStatus,
     pub(crate) exit_code: Option<i32>,
     pub(crate) cursor: u64,
     pub(crate) start_cursor: u64,
@@ -126,7 +126,7 @@ impl SessionActor {
             run.finished && !status.is_ended() && matches!(waiter.wait.goal, Goal::Command(_))
         });
         let (standing, exit_code) =
-            own.map_or_else(|| status.standing(self.about.kind), |run| run.outcome());
+            own.map_or_else(|| status.reported(self.about.kind), |run| run.outcome());
         let deadline = status.current().and_then(|run| run.deadline);
         let note = own.or(status.run.as_ref()).and_then(|run| run.note.clone());
         Output {

@@ -9,14 +9,14 @@ use tracing::Span;
 
 use super::{Goal, Line, Output, Wait};
 use crate::actors::address::{Address, Reply};
+use crate::actors::authorizer::Authorized;
 use crate::actors::call::Call;
-use crate::actors::gate::Cleared;
 use crate::actors::policy::Proposal;
 use crate::error::{Code, Error, Result};
-use crate::host::News;
-use crate::host::protocol::{Answer, Order, Screen};
+use crate::keeper::News;
+use crate::keeper::protocol::{Answer, ApprovedCommand, Screen};
 use crate::ssh::Destination;
-use crate::state::{About, Kind, Pane, Phase, SessionId, Standing, Status};
+use crate::state::{Kind, Pane, Phase, ReportedStatus, SessionId, SessionInfo, Status};
 
 const TURN_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -33,7 +33,7 @@ pub(in crate::actors) enum Message {
     },
     Screen(Reply<(Screen, Context)>),
     Run {
-        order: Order,
+        order: ApprovedCommand,
         span: Span,
         after: u64,
         wait: Option<Wait>,
@@ -62,7 +62,7 @@ pub(in crate::actors) enum Message {
 /// A session as it stood at one moment.
 #[derive(Clone, Debug)]
 pub(in crate::actors) struct Context {
-    pub(in crate::actors) about: About,
+    pub(in crate::actors) about: SessionInfo,
     pub(in crate::actors) status: Status,
 }
 
@@ -163,7 +163,7 @@ impl SessionHandle {
     }
 
     /// Waits for a prompt, or for something that wants input.
-    pub(in crate::actors) async fn settle(&self, until: Instant) -> Result<Standing> {
+    pub(in crate::actors) async fn settle(&self, until: Instant) -> Result<ReportedStatus> {
         Ok(self
             .wait(Wait {
                 goal: Goal::Settle,
@@ -189,7 +189,7 @@ impl SessionHandle {
     /// output is empty.
     pub(in crate::actors) async fn run(
         &self,
-        cleared: &Cleared,
+        cleared: &Authorized,
         timeout: Option<Duration>,
         after: u64,
         wait: Option<Wait>,

@@ -9,8 +9,8 @@ use super::{Context, Output, Session, SessionActor, Wait, typing};
 use crate::actors::address::Reply;
 use crate::clock::Moment;
 use crate::error::{Code, Error};
-use crate::host::protocol::{Answer, Event, Request, Screen};
-use crate::state::{Card, Kind, Status};
+use crate::keeper::protocol::{Answer, Event, Request, Screen};
+use crate::state::{Kind, Status, StatusFile};
 
 /// A host answers in microseconds unless it is stopped.
 pub(super) const HOST_PATIENCE: Duration = Duration::from_secs(4);
@@ -47,9 +47,9 @@ impl SessionActor {
             .cursors(self.about.id.clone())
             .await
             .unwrap_or_default();
-        match Card::look(&self.folder) {
-            Ok(seen) if seen.card.status.is_ended() => {
-                (session.status, session.is_known) = (seen.card.status, true)
+        match StatusFile::probe(&self.folder) {
+            Ok(probe) if probe.file.status.is_ended() => {
+                (session.status, session.is_known) = (probe.file.status, true)
             }
             Ok(_) if self.about.kind == Kind::Session => return true,
             Ok(_) => {
@@ -57,7 +57,7 @@ impl SessionActor {
                     "the job is being run or ended by another server. Read it when it has ended",
                 ))
             }
-            Err(cause) => session.refusal = Some(Error::storage("read the session's card", &cause)),
+            Err(cause) => session.refusal = Some(Error::storage("read the session's file", &cause)),
         }
         false
     }
@@ -140,12 +140,12 @@ impl SessionActor {
     pub(super) fn on_closed(&self, error: Option<Error>, session: &mut Session) {
         (session.link, session.channel) = (None, None);
         if !session.status.is_ended() && session.refusal.is_none() {
-            match Card::look(&self.folder) {
+            match StatusFile::probe(&self.folder) {
                 // A dying host's socket closes before its lock is released, so only one that was
                 // never reached can be trusted to be alive.
-                Ok(seen) if session.is_known || seen.card.status.is_ended() => {
-                    let mut status = seen.card.status;
-                    status.lose_host(&self.folder);
+                Ok(probe) if session.is_known || probe.file.status.is_ended() => {
+                    let mut status = probe.file.status;
+                    status.lose_keeper(&self.folder);
                     status.used_at = Moment::now();
                     session.update(status);
                     self.clear_orphans();

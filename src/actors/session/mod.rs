@@ -26,14 +26,14 @@ pub(super) use typing::{special_keys, type_into};
 pub(super) use wait::{Goal, Wait};
 
 use super::address::{Alarm, Letter};
+use super::authorizer::Authorizer;
 use super::delivery::Delivery;
-use super::gate::Gate;
 use super::supervisor::SupervisorHandle;
 use crate::error::{Error, Result};
-use crate::host::protocol::{Request, Spec};
-use crate::host::{Launcher, Link, News};
+use crate::keeper::protocol::{Request, Spec};
+use crate::keeper::{Launcher, Link, News};
 use crate::ssh::Channel;
-use crate::state::{About, SessionFolder, Status};
+use crate::state::{SessionFolder, SessionInfo, Status};
 use crate::wezterm::{Feed, Wezterm};
 use host::{Asker, HOST_PATIENCE};
 use observe::Observer;
@@ -43,10 +43,10 @@ use wait::{Reported, Waiter};
 const MAX_NOTES: usize = 8;
 
 pub(super) struct SessionActor {
-    pub(super) about: About,
+    pub(super) about: SessionInfo,
     pub(super) folder: SessionFolder,
     pub(super) handle: SessionHandle,
-    pub(super) gate: Gate,
+    pub(super) gate: Authorizer,
     pub(super) supervisor: SupervisorHandle,
     pub(super) delivery: Delivery,
     pub(super) launcher: Arc<Launcher>,

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use tracing::Span;
 
 use super::{Session, SessionActor};
-use crate::host::protocol::{Spec, Work};
+use crate::keeper::protocol::{Spec, Work};
 use crate::output;
 use crate::state::audit::Record;
 use crate::state::{Pane, Run, Saved, Stream};

@@ -9,8 +9,8 @@ use tracing::{Instrument, Span};
 use super::{Message, Session, SessionActor};
 use crate::actors::address::{Reply, blocking};
 use crate::error::{Error, Result};
-use crate::host::end_session;
-use crate::host::protocol::Request;
+use crate::keeper::end_session;
+use crate::keeper::protocol::Request;
 use crate::state::{Kind, Pane};
 use crate::wezterm::Instance;
 
@@ -132,7 +132,7 @@ impl SessionActor {
             {
                 let _ = wezterm.kill(pane.id).await;
             }
-            // Once this is answered, the actor has seen the end too.
+            // Once this is answered, the actor has probe the end too.
             let _ = handle.fresh_context().await;
             Ok(())
         };

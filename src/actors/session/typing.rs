@@ -9,11 +9,11 @@ use super::handle::earlier_input;
 use super::line::Entered;
 use super::wait::Typed;
 use super::{Context, SessionHandle};
+use crate::actors::authorizer::Authorizer;
 use crate::actors::call::Call;
-use crate::actors::gate::Gate;
 use crate::actors::policy::{Proposal, ProposalKind};
 use crate::error::{Code, Result};
-use crate::host::protocol::Answer;
+use crate::keeper::protocol::Answer;
 use crate::policy::is_shell;
 use crate::text::excerpt;
 
@@ -22,7 +22,7 @@ use crate::text::excerpt;
 const SETTLE_TIME: Duration = Duration::from_millis(500);
 
 struct Typist<'a> {
-    gate: &'a Gate,
+    gate: &'a Authorizer,
     call: &'a Call,
     session: &'a SessionHandle,
     /// What is still to be typed.
@@ -34,7 +34,7 @@ struct Typist<'a> {
 
 /// Returns where the input went, and whether it leaves a command unfinished at the prompt.
 pub(in crate::actors) async fn type_into(
-    gate: &Gate,
+    gate: &Authorizer,
     call: &Call,
     session: &SessionHandle,
     input: &str,
@@ -73,7 +73,7 @@ pub(in crate::actors) async fn type_into(
 }
 
 /// Input that a program left unread is typed again at the prompt, where it is judged.
-pub(super) async fn type_unread(gate: Gate, session: SessionHandle, text: String) {
+pub(super) async fn type_unread(gate: Authorizer, session: SessionHandle, text: String) {
     let call = Call::own("typed ahead", gate.config.max_wait, None);
     let refusal = type_into(&gate, &call, &session, &text).await.err();
     session.retyped(refusal.map(|error| {

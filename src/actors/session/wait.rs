@@ -9,9 +9,9 @@ use tracing::Span;
 use super::{Asker, Output, Reading, Session, SessionActor};
 use crate::actors::address::Reply;
 use crate::error::{Error, Result};
-use crate::host::protocol::Request;
+use crate::keeper::protocol::Request;
 use crate::output::{Matcher, Pattern};
-use crate::state::{Card, Kind, Phase, Run, SessionFolder, Status, Stream};
+use crate::state::{Kind, Phase, Run, SessionFolder, Status, StatusFile, Stream};
 use crate::telemetry;
 
 /// How often the host is asked to look for `waiting_input` while someone waits.
@@ -75,7 +75,7 @@ pub(super) struct Waiter {
     pub(super) wait: Wait,
     pub(super) reply: Reply<Output>,
     span: Span,
-    /// The command whose end ends the wait, as last seen.
+    /// The command whose end ends the wait, as last probe.
     pub(super) run: Option<Run>,
     /// How many replies the host must have given before the status is fresh enough.
     fresh_at: u64,
@@ -277,9 +277,9 @@ impl SessionActor {
         if session.is_known
             && session.link.is_none()
             && self.about.kind == Kind::Job
-            && let Ok(seen) = Card::look(&self.folder)
+            && let Ok(probe) = StatusFile::probe(&self.folder)
         {
-            session.status.ends = seen.card.status.ends.max(session.status.ends);
+            session.status.ends = probe.file.status.ends.max(session.status.ends);
         }
         let is_expiring = wait.until <= Instant::now();
         // The host reports a command's end by itself, but its output only when asked.

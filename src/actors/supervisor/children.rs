@@ -9,13 +9,13 @@ use tracing::{Instrument, field};
 use super::handle::Message;
 use super::{Entry, Supervisor, Table};
 use crate::actors::address::{Address, Letter};
+use crate::actors::authorizer::Authorizer;
 use crate::actors::confirm::ConfirmActor;
-use crate::actors::gate::Gate;
 use crate::actors::persistence::PersistenceActor;
 use crate::actors::policy::PolicyActor;
 use crate::actors::session::{Origin, SessionActor, SessionHandle};
 use crate::error::{Code, Result};
-use crate::state::{About, SessionId};
+use crate::state::{SessionId, SessionInfo};
 use crate::telemetry::metrics;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +55,7 @@ impl Supervisor {
         me: ActorCell,
         table: &mut Table,
     ) -> Result<(), ActorProcessingErr> {
-        let Gate {
+        let Authorizer {
             config,
             policy,
             confirm,
@@ -113,7 +113,7 @@ impl Supervisor {
 
     pub(super) async fn start_session(
         &self,
-        about: About,
+        about: SessionInfo,
         handle: SessionHandle,
         origin: Origin,
         me: ActorCell,

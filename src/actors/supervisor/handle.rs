@@ -10,7 +10,7 @@ use crate::actors::address::{Address, Reply};
 use crate::actors::adopted::Adopted;
 use crate::actors::session::{Origin, SessionHandle};
 use crate::error::Result;
-use crate::state::{About, SessionId, Status};
+use crate::state::{SessionId, SessionInfo, Status};
 
 #[derive(Clone)]
 pub(in crate::actors) enum Target {
@@ -19,7 +19,7 @@ pub(in crate::actors) enum Target {
 }
 
 pub(in crate::actors) enum Message {
-    Open(Box<(About, Origin)>, Reply<SessionHandle>),
+    Open(Box<(SessionInfo, Origin)>, Reply<SessionHandle>),
     Adopt(Arc<Adopted>, Reply<Arc<Adopted>>),
     Release(SessionId),
     Find(String, Reply<Option<Target>>),
@@ -47,7 +47,7 @@ impl SupervisorHandle {
     /// A session that already has an actor keeps it.
     pub(in crate::actors) async fn open(
         &self,
-        about: About,
+        about: SessionInfo,
         origin: Origin,
     ) -> Result<SessionHandle> {
         self.0

@@ -18,13 +18,13 @@ pub(super) use handle::{SupervisorHandle, Target};
 
 use super::address::{Alarm, Letter, blocking};
 use super::adopted::Adopted;
+use super::authorizer::Authorizer;
 use super::delivery::Delivery;
-use super::gate::Gate;
 use super::session::{Origin, SessionHandle};
 use crate::clock::Moment;
 use crate::error::{Code, Result};
-use crate::host::Launcher;
-use crate::state::{About, SessionId, StateFolder};
+use crate::keeper::Launcher;
+use crate::state::{SessionId, SessionInfo, StateFolder};
 use crate::telemetry::metrics;
 use crate::wezterm::Wezterm;
 use children::Child;
@@ -35,7 +35,7 @@ use retention::Retention;
 
 pub(super) struct Supervisor {
     pub(super) handle: SupervisorHandle,
-    pub(super) gate: Gate,
+    pub(super) gate: Authorizer,
     pub(super) state: StateFolder,
     pub(super) home: PathBuf,
     pub(super) delivery: Delivery,
@@ -44,7 +44,7 @@ pub(super) struct Supervisor {
 }
 
 struct Entry {
-    about: About,
+    about: SessionInfo,
     handle: SessionHandle,
     actor: ActorCell,
 }
@@ -199,7 +199,7 @@ impl Actor for Supervisor {
 impl Supervisor {
     async fn open(
         &self,
-        about: About,
+        about: SessionInfo,
         origin: Origin,
         me: ActorCell,
         table: &mut Table,

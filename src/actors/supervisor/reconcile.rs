@@ -35,10 +35,10 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
     let mut saved = load_saved(folder);
     let mut survey = Survey::default();
     let mut without_card = BTreeSet::from_iter(folder.ids().map_err(unreadable)?);
-    for seen in folder.survey().map_err(unreadable)? {
-        let (about, mut status) = (seen.card.about, seen.card.status);
+    for probe in folder.survey().map_err(unreadable)? {
+        let (about, mut status) = (probe.file.about, probe.file.status);
         // When a host died is not known, and its last command may have begun long before.
-        if seen.lost_host {
+        if probe.lost_keeper {
             status.used_at = Moment::now();
         }
         without_card.remove(&about.id);
@@ -48,7 +48,7 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
             .is_some_and(|record| status.is_read(about.kind, record.cursors));
         if !status.is_ended() {
             survey.live.push((about.id.clone(), about.name.clone()));
-        } else if !seen.has_host {
+        } else if !probe.has_keeper {
             survey
                 .ended
                 .push((about.id.clone(), ended(&status, max_log_bytes, is_read)));

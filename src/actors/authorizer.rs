@@ -1,0 +1,249 @@
+//! The one way to permission: a verdict, a person's answer where that is needed, and the audit record.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tracing::{Instrument, Span, field};
+
+use super::call::{Call, Elicitation};
+use super::confirm::{CLIENT_HINT, ConfirmHandle, Ruling};
+use super::persistence::PersistenceHandle;
+use super::policy::{PolicyHandle, Proposal, ProposalKind};
+use crate::clock::Moment;
+use crate::config::{Config, ConfirmMethod};
+use crate::dialog::{Prompt, programs_by_need};
+use crate::error::{Code, Result};
+use crate::keeper::protocol::ApprovedCommand;
+use crate::policy::{Judgement, Verdict};
+use crate::state::TraceIds;
+use crate::state::audit::{self, Decision, MAX_COMMAND_CHARS, Record};
+use crate::text::clip;
+use crate::{random, telemetry};
+
+const AUDIT_ID_CHARS: usize = 12;
+
+#[derive(Clone)]
+pub(super) struct Authorizer {
+    pub(super) config: Arc<Config>,
+    pub(super) policy: PolicyHandle,
+    pub(super) confirm: ConfirmHandle,
+    pub(super) persistence: PersistenceHandle,
+}
+
+/// A proposal that may be carried out. Only the gate makes one.
+pub(super) struct Authorized {
+    pub(super) proposal: Arc<Proposal>,
+    programs: Vec<String>,
+    audit_id: String,
+}
+
+impl Authorized {
+    /// The command for a host, and the span that lasts as long as it runs. That span is tied to the
+    /// call by id only, since a true child would keep the call's span from being exported.
+    pub(super) fn order(&self, timeout: Option<Duration>) -> (ApprovedCommand, Span) {
+        let proposal = &self.proposal;
+        let span = tracing::info_span!(
+            parent: None,
+            "command",
+            terminal.session.id = proposal.session.as_ref().map(|id| id.as_str()),
+            terminal.profile = proposal.profile,
+            server.address = proposal.host.as_ref().map(field::display),
+            terminal.command.programs = self.programs.join(" "),
+            terminal.command.text = telemetry::captures_commands().then(|| clip(&proposal.text, MAX_COMMAND_CHARS)),
+            process.exit.code = field::Empty,
+            terminal.output.bytes = field::Empty,
+            terminal.command.timed_out = field::Empty,
+        );
+        telemetry::continue_trace(
+            &span,
+            telemetry::traceparent(&Span::current()).as_deref(),
+            None,
+        );
+        let label = TraceIds {
+            audit_id: Some(self.audit_id.clone()),
+            traceparent: telemetry::traceparent(&span),
+        };
+        (
+            ApprovedCommand {
+                command: proposal.text.clone(),
+                timeout,
+                label,
+            },
+            span,
+        )
+    }
+}
+
+/// Who decided, and what.
+type Outcome = (&'static str, Result<&'static str>);
+
+impl Authorizer {
+    pub(super) async fn clear(&self, call: &Call, proposal: Proposal) -> Result<Authorized> {
+        let proposal = Arc::new(proposal);
+        let mut asked: Option<Arc<Prompt>> = None;
+        let (judgement, (decided_by, outcome)) = loop {
+            let judgement = self.policy.judge(&proposal).await?;
+            let prompt = (judgement.verdict == Verdict::Confirm)
+                .then(|| Arc::new(prompt_for(&proposal, &judgement)));
+            if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
+                self.confirm.withdraw(&stale);
+            }
+            let Some(prompt) = prompt else {
+                let denied = || {
+                    Code::Denied.because(format!(
+                        "profile `{}` refuses this: {}",
+                        proposal.profile, judgement.reason
+                    ))
+                };
+                let outcome = if judgement.verdict == Verdict::Allow {
+                    Ok("allowed")
+                } else {
+                    Err(denied())
+                };
+                break (judgement, ("policy", outcome));
+            };
+            match self.ask(call, &prompt).await? {
+                Some(outcome) => break (judgement, outcome),
+                None => asked = Some(prompt),
+            }
+        };
+
+        let audit_id = random::word(AUDIT_ID_CHARS);
+        // What is typed to an allowed program may be anything, passwords too.
+        if proposal.kind != ProposalKind::NestedInput || outcome.is_err() {
+            let record = Record::Decision(Box::new(Decision {
+                id: audit_id.clone(),
+                decided_by: decided_by.into(),
+                outcome: in_a_word(&outcome).into(),
+                ..decision(call, &proposal, &judgement)
+            }));
+            if outcome.is_ok() && judgement.beyond_allow_list {
+                self.persistence.audit(record).await?;
+            } else {
+                self.persistence.audit_later(record);
+            }
+        }
+        outcome?;
+        call.check_cancelled()?;
+        Ok(Authorized {
+            proposal,
+            programs: judgement.programs,
+            audit_id,
+        })
+    }
+
+    /// None when the proposal is to be judged again. An error means that nothing is decided yet.
+    async fn ask(&self, call: &Call, prompt: &Arc<Prompt>) -> Result<Option<Outcome>> {
+        let Some(elicitation) = &call.elicitation else {
+            let refusal = Code::Denied
+                .because("it needs a person's yes, and no call was open to ask in. Send it again");
+            return Ok(Some(("policy", Err(refusal))));
+        };
+        let methods = &self.config.profile(Some(&prompt.profile))?.confirm_methods;
+        let span = tracing::info_span!(
+            "confirm",
+            confirm.method = field::Empty,
+            confirm.decision = field::Empty,
+            confirm.queued_ms = field::Empty,
+            confirm.total_ms = field::Empty,
+            actor.mailbox_us = field::Empty,
+        );
+        let began = Instant::now();
+        let ruling = tokio::select! {
+            biased;
+            () = call.cancel.cancelled() => None,
+            ruling = self.confirm.ask(prompt, methods, elicitation).instrument(span.clone()) => Some(ruling?),
+            () = tokio::time::sleep_until(call.deadline) => None,
+        };
+        span.record("confirm.total_ms", began.elapsed().as_millis() as i64);
+        match (ruling, elicitation) {
+            (Some(Ruling::JudgeAgain), _) => Ok(None),
+            (Some(Ruling::Decided { method, outcome }), _) => {
+                let outcome = outcome.map(|answer| answer.as_str());
+                span.record("confirm.method", method.as_str())
+                    .record("confirm.decision", in_a_word(&outcome));
+                let by_person = outcome
+                    .as_ref()
+                    .err()
+                    .is_none_or(|error| error.code == Code::Declined);
+                Ok(Some((
+                    if by_person { method.as_str() } else { "nobody" },
+                    outcome,
+                )))
+            }
+            (Some(Ruling::AskByRetry(id)), Elicitation::Retry { question, .. }) => {
+                let _ = question.set((id, Arc::clone(prompt)));
+                Err(Code::ConfirmPending
+                    .because("the person has to be asked first. Repeat the call with their answer"))
+            }
+            _ if call.cancel.is_cancelled() => {
+                self.confirm.withdraw(prompt);
+                Ok(Some((
+                    "nobody",
+                    Err(Code::Declined.because("the call was cancelled")),
+                )))
+            }
+            _ => {
+                let by_client =
+                    self.confirm.method(prompt).await? == Some(ConfirmMethod::Elicitation);
+                let hint = if by_client {
+                    format!(". {CLIENT_HINT}")
+                } else {
+                    String::new()
+                };
+                Ok(Some(("nobody", Err(Code::ConfirmPending.because(format!("the person has not answered yet, and nothing has run. Repeat the same call to go on waiting{hint}"))))))
+            }
+        }
+    }
+}
+
+fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
+    outcome.clone().unwrap_or_else(|error| error.code.as_str())
+}
+
+fn prompt_for(proposal: &Proposal, judgement: &Judgement) -> Prompt {
+    Prompt {
+        heading: match proposal.kind {
+            ProposalKind::Command => "Run this command?",
+            ProposalKind::Session => "Start a session with these variables?",
+            ProposalKind::Adoption => "Let the agent read this pane?",
+            _ => "Type this?",
+        },
+        text: proposal.text.clone(),
+        programs: programs_by_need(judgement),
+        has_other_programs: judgement.has_other_programs,
+        env: proposal.env.clone(),
+        stdin: proposal.stdin.clone(),
+        host: proposal.host.as_ref().map(ToString::to_string),
+        folder: proposal.cwd.clone(),
+        profile: proposal.profile.clone(),
+        session: proposal
+            .session
+            .as_ref()
+            .filter(|_| proposal.in_session)
+            .map(ToString::to_string),
+        why: judgement.reason.clone(),
+        interactive: judgement.interactive && proposal.in_session,
+        always: judgement.always.clone(),
+        is_secret: proposal.is_secret,
+    }
+}
+
+fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision {
+    Decision {
+        time: Moment::now().to_string(),
+        client: call.client.clone(),
+        tool: call.tool.into(),
+        session: proposal.session.as_ref().map(ToString::to_string),
+        profile: proposal.profile.clone(),
+        host: proposal.host.as_ref().map(ToString::to_string),
+        cwd: proposal.cwd.clone(),
+        command: audit::command_text(&proposal.text, proposal.is_secret),
+        env: proposal.env.keys().cloned().collect(),
+        verdict: judgement.verdict.as_str().into(),
+        rule: judgement.rule.clone(),
+        trace_id: telemetry::trace_id(&Span::current()),
+        ..Decision::default()
+    }
+}

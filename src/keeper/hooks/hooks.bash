@@ -1,0 +1,154 @@
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154,SC2178
+# Tells the keeper where commands start and end, and keeps unjudged keys from the line editor.
+# src/keeper/marks.rs lists the marks. `builtin` and /dev/tty are used throughout, since commands
+# may define functions of any name and redirect the shell's streams. bash copies a function at
+# every call, so what is rarely needed is kept out of those that run for each command.
+
+__mw_mark() {
+    builtin printf '\033]133;%s;mw=%s;%s\007' "$1" "$__mw_secret" "${2-}" >/dev/tty
+}
+
+# Sets __mw_safe to $1 without the bytes that would end a mark.
+__mw_escape() {
+    __mw_safe=${1//\%/%25}
+    __mw_safe=${__mw_safe//$'\e'/%1B} __mw_safe=${__mw_safe//$'\a'/%07}
+    __mw_safe=${__mw_safe//$'\n'/%0A} __mw_safe=${__mw_safe//$'\030'/%18}
+    __mw_safe=${__mw_safe//$'\032'/%1A}
+}
+
+# On a remote host the command comes through the terminal.
+__mw_fetch() {
+    builtin local early TMOUT=0
+    IFS=$'\035' builtin read -rs -d $'\036' -p $'\e]133;I;mw='"$__mw_secret"$';\a' \
+        early MCP_WEZTERM_COMMAND __mw_text </dev/tty 2>/dev/tty
+    builtin printf -v __mw_text %b "$__mw_text"
+    builtin export MCP_WEZTERM_COMMAND
+}
+
+# $1 is the last command's status, which this one is to see.
+__mw_start() {
+    [[ $__mw_file ]] || __mw_fetch
+    __mw_running=1
+    builtin trap '{ __mw_abandon; } 2>/dev/null' URG
+    __mw_mark S
+    builtin return "$1"
+}
+
+__mw_end() {
+    __mw_settle
+    __mw_mark D "$1;$__mw_folder"
+    builtin return "$1"
+}
+
+# Drops the rest of a command that the keeper's interrupt did not end.
+__mw_abandon() {
+    [[ ${BASH_SOURCE[*]} == */dev/fd/216 ]] || builtin return 0
+    builtin trap - INT
+    builtin kill -INT $$
+}
+
+# Under `set -e` a failure ends the command, where it would have ended the shell: the ERR trap
+# returns from one function or file after another. This says whether it is to return, with $1.
+__mw_failed() {
+    [[ $- != *e* || ! $__mw_running || $BASH_SUBSHELL != 0 ]] || { __mw_failure=$1 && builtin set +e; }
+    [[ $__mw_failure && ${#FUNCNAME[@]} -gt 1 ]]
+}
+
+# The keeper calls this before a command that may use `set -e`. The trap is not there all the time,
+# because bash never runs an ERR trap again once a timeout has interrupted one.
+__mw_arm() {
+    builtin local status="$1" persons_trap="$2"
+    [[ ! $persons_trap ]] || builtin return "$status"
+    builtin set -E
+    __mw_armed=1 __mw_known=''
+    builtin trap '{ ! __mw_failed "$?" || builtin return "$__mw_failure"; } 2>/dev/null' ERR
+    builtin return "$status"
+}
+
+# The keeper calls this before a command in whose output job control would announce jobs.
+__mw_quiet() {
+    builtin local status="$?"
+    [[ $- != *m* ]] || { __mw_monitor=1 && builtin set +m; }
+    builtin return "$status"
+}
+
+# Sets __mw_now to all that __mw_install sees to.
+__mw_look() {
+    __mw_now="$-$BASHOPTS${PWD-}${PS0-}${PS1-}${PROMPT_COMMAND[*]-}${HISTFILE-}${__mw_run-}"
+}
+
+__mw_settle() {
+    __mw_running=''
+    __mw_look
+    [[ $__mw_now == "$__mw_known" ]] || __mw_install
+}
+
+# Commands and rc files replace prompts and hooks. This puts ours back.
+__mw_install() {
+    # As in a script, `set -e` lasts as long as its command.
+    builtin set +e
+    [[ ! $__mw_armed ]] || builtin trap - ERR
+    [[ ! $__mw_monitor ]] || builtin set -m
+    __mw_armed='' __mw_monitor='' __mw_failure=''
+    __mw_escape "${PWD-}"
+    __mw_folder=$__mw_safe
+
+    # Unlike an assignment, these let the function go on when a variable is read-only.
+    builtin declare -g HISTFILE="$__mw_no_history" || :
+    [[ ${HISTIGNORE-} == *__mw_* ]] || builtin declare -g HISTIGNORE="*__mw_*${HISTIGNORE:+:$HISTIGNORE}" || :
+    if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+        # Assigning to PROMPT_COMMAND replaces element 0 only.
+        [[ ${PROMPT_COMMAND[999]-} ]] ||
+            builtin printf -v 'PROMPT_COMMAND[999]' '{ __mw_prompt "$?"; } 2>/dev/null' || __mw_mark X hooks
+    elif [[ ${PROMPT_COMMAND-} != *__mw_prompt* ]]; then
+        PROMPT_COMMAND=$'__mw_status=$?\n'${PROMPT_COMMAND-}$'\n{ __mw_prompt "$__mw_status"; } 2>/dev/null'
+    fi
+    # The marks stay in variables that are not exported, so a shell started from this one has none.
+    __mw_ready=$'\e]133;B;mw='"$__mw_secret;" __mw_began=$'\e]133;C;mw='"$__mw_secret"$';\a'
+    builtin shopt -s promptvars
+    [[ ${PS1-} == *'${__mw_ready'* ]] || PS1+='\[${__mw_ready:+$__mw_ready$?\a}\]'
+    [[ ${PS0-} == *'${__mw_began'* ]] || PS0+='${__mw_began-}'
+    builtin export -n PROMPT_COMMAND __mw_ready __mw_began
+
+    # Sourced at the top level: inside a function, `declare` would be local. Through a descriptor,
+    # since every error message names the file.
+    builtin local start='__mw_start "$?" && :' source='\builtin . /dev/fd/216 216<"$__mw_file"'
+    [[ $__mw_file ]] || source='\builtin . /dev/fd/216 216<<<"$__mw_text"'
+    [[ $- != *x* ]] || start="{ $start; } 2>/dev/null" source="{ $source 2>&217 217>&-; } 217>&2 2>/dev/null"
+    __mw_run="$start; $source; { __mw_end \"\$?\" && :; } 2>/dev/null"
+    __mw_look
+    __mw_known=$__mw_now
+}
+
+# Hands $1 to the keeper, which judges it.
+__mw_hand_back() {
+    builtin local rest="$1"
+    while [[ $rest ]]; do
+        __mw_escape "${rest:0:1000}"
+        __mw_mark L "$__mw_safe"
+        rest=${rest:1000}
+    done
+}
+
+# The guard: reads the terminal until the keeper repeats a fresh number. Whatever came before that is
+# input which the last program left unread. No input can have the number, even if an agent knows
+# the secret and has forged marks.
+__mw_prompt() {
+    __mw_settle
+    builtin local unread='' piece TMOUT=0 number="${SRANDOM-$RANDOM$RANDOM}"
+    builtin local ask=$'\e]133;G;mw='"$__mw_secret;$1;$number;$$;${!:+1};$__mw_folder"$'\a'
+    until [[ $unread == *"$number"$'\036' ]]; do
+        # As a prompt, the mark goes out only once echo is off.
+        IFS='' builtin read -rs -d $'\036' -p "$ask" piece 0<>/dev/tty 2>&0 || (($? > 128)) || builtin exit
+        unread+=$piece$'\036' ask=''
+    done
+    [[ $unread == "$number"? ]] || __mw_hand_back "${unread%"$number"?}"
+    __mw_mark A
+}
+
+builtin readonly -f __mw_mark __mw_escape __mw_fetch __mw_start __mw_end __mw_abandon __mw_failed \
+    __mw_arm __mw_quiet __mw_look __mw_settle __mw_install __mw_hand_back __mw_prompt
+__mw_running='' __mw_armed='' __mw_monitor='' __mw_known=''
+builtin unset TMOUT 2>/dev/null
+__mw_after_rc "$(builtin trap -p EXIT)" 2>/dev/null
+__mw_install 2>/dev/null

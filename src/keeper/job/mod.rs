@@ -1,0 +1,320 @@
+//! One `exec_once`: bash, or ssh, on pipes.
+
+mod channel;
+mod launch;
+mod pipe;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+pub(super) use channel::Spare;
+use launch::Lifeline;
+use pipe::Pipe;
+use rustix::event::PollFlags;
+use rustix::process::{Pid, Signal};
+
+use super::marks::Mark;
+use super::protocol::{Answer, Event, Request, Spec};
+use super::wire::Connection;
+use crate::clock::Moment;
+use crate::error::Error;
+use crate::sandbox;
+use crate::ssh::script;
+use crate::state::{Phase, StatusWriter};
+use crate::sys;
+use crate::sys::processes::{self, Escalation};
+use crate::sys::signals::Signals;
+
+/// How long after its exit a command's helpers, such as `> >(tee x)`, get to close its output.
+const STRAGGLER_PATIENCE: Duration = Duration::from_millis(50);
+/// The far side takes a second from TERM to KILL.
+const REMOTE_STOP_TIME: Duration = Duration::from_millis(1500);
+const TERMINATED: i32 = 128 + libc::SIGTERM;
+
+struct Job {
+    spec: Spec,
+    status_file: StatusWriter,
+    pid: Pid,
+    pipes: [Pipe; 2],
+    /// Remote jobs only, until they are stopped.
+    lifeline: Option<Lifeline>,
+    deadline: Option<Instant>,
+    /// When the process ended, and its code.
+    exited: Option<(Instant, i32)>,
+    has_children: bool,
+    stopping: Option<Escalation>,
+    watched: Option<[u64; 2]>,
+}
+
+/// Returns when the job and all that it left in the background are over. Until then their output is
+/// still read, since closing the pipes would kill them.
+pub(super) fn serve(
+    spec: Spec,
+    server: &mut Connection,
+    signals: &Signals,
+    spare: Option<Spare>,
+) -> io::Result<Option<Spare>> {
+    let folder = spec.folder.clone();
+    let mut job = match Job::launch(spec, spare) {
+        Ok(job) => job,
+        Err(error) => {
+            let _ = std::fs::remove_dir_all(folder.path());
+            server.send(&Event::Reply {
+                status: Box::default(),
+                answer: Err(error),
+            });
+            server.send(&Event::Free);
+            return Ok(None);
+        }
+    };
+    job.reply(server);
+    // What was read together with the order to start would not wake the loop.
+    job.take_requests(server);
+    while !job.is_over() {
+        job.turn(server, signals)?;
+    }
+    let went_well = job.stopping.is_none() && job.status_file.content.status.failure.is_none();
+    let (route, is_confined) = (job.spec.route.take(), job.spec.confinement.is_some());
+    if is_confined {
+        let _ = std::fs::remove_dir_all(folder.scratch());
+    }
+    // The status file's lock goes first: it says that this process still works for that job.
+    drop(job);
+    server.send(&Event::Free);
+    if is_confined {
+        sandbox::prepare_ahead();
+    }
+    Ok(route
+        .filter(|_| went_well && server.is_open())
+        .and_then(Spare::open))
+}
+
+impl Job {
+    fn is_finished(&self) -> bool {
+        self.status_file.content.status.is_ended()
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_finished()
+            && (!self.has_children || self.stopping.as_ref().is_some_and(Escalation::is_hopeless))
+    }
+
+    fn turn(&mut self, server: &mut Connection, signals: &Signals) -> io::Result<()> {
+        let mut interests = vec![(signals.as_fd(), PollFlags::IN)];
+        interests.extend(server.is_open().then(|| server.interest()));
+        let pipes_from = interests.len();
+        interests.extend(self.pipes.iter().filter_map(Pipe::interest));
+        interests.extend(self.lifeline.as_ref().and_then(Lifeline::interest));
+        let ready = sys::wait(&interests, self.next_alarm())?;
+
+        let open = self.pipes.iter_mut().filter(|pipe| pipe.is_open());
+        for (pipe, _) in open
+            .zip(&ready[pipes_from..])
+            .filter(|(_, ready)| !ready.is_empty())
+        {
+            pipe.read();
+        }
+        if let Some(lifeline) = &mut self.lifeline {
+            lifeline.flush();
+        }
+        if !ready[0].is_empty() {
+            self.on_signals(&signals.take());
+        }
+        if server.is_open() {
+            server.pump(ready[1]);
+        }
+        self.take_requests(server);
+        self.on_time();
+        self.report(server);
+        Ok(())
+    }
+
+    fn take_requests(&mut self, server: &mut Connection) {
+        while let Some(request) = server.next() {
+            self.on_request(request, server);
+        }
+        if !server.is_open() && !self.is_finished() {
+            self.kill();
+        }
+    }
+
+    fn next_alarm(&self) -> Option<Instant> {
+        match (&self.stopping, self.exited) {
+            (Some(stopping), _) => Some(stopping.next_check()),
+            _ if self.is_finished() => None,
+            (None, Some((at, _))) => Some(at + STRAGGLER_PATIENCE),
+            (None, None) => self.deadline,
+        }
+    }
+
+    fn on_signals(&mut self, signals: &[i32]) {
+        let (ended, has_children) = processes::reap();
+        self.has_children = has_children;
+        if let Some(&(_, code)) = ended.iter().find(|(pid, _)| *pid == self.pid) {
+            self.exited = Some((Instant::now(), code));
+        }
+        if self.exited.is_some() {
+            self.pipes.iter_mut().for_each(Pipe::drain);
+        }
+        if signals.contains(&libc::SIGTERM) {
+            self.kill();
+        }
+    }
+
+    fn on_request(&mut self, request: Request, server: &mut Connection) {
+        match request {
+            Request::Sync => {
+                self.status_file.content.status.used_at = Moment::now();
+                self.reply(server);
+            }
+            Request::Watch(ends) => self.watched = Some(ends),
+            Request::Stop { .. } if !self.is_finished() => self.stop(),
+            Request::Kill => self.kill(),
+            _ => {}
+        }
+    }
+
+    fn reply(&mut self, server: &mut Connection) {
+        self.flush();
+        let status = Box::new(self.status_file.content.status.clone());
+        server.send(&Event::Reply {
+            status,
+            answer: Ok(Answer::Done),
+        });
+    }
+
+    fn flush(&mut self) {
+        self.status_file.content.status.ends = self.pipes.each_mut().map(Pipe::flush);
+    }
+
+    fn kill(&mut self) {
+        let status = &mut self.status_file.content.status;
+        status.killed |= !status.is_ended();
+        self.stop();
+    }
+
+    fn stop(&mut self) {
+        if self.stopping.is_some() {
+            return;
+        }
+        if self.lifeline.take().is_some() {
+            self.stopping = Some(Escalation::after(REMOTE_STOP_TIME));
+            return;
+        }
+        // A script that traps TERM would go on to its next command. None traps VTALRM, which still
+        // runs its EXIT trap. bash may have replaced itself with the last program, though.
+        if self.exited.is_none()
+            && processes::arguments(self.pid)
+                .get(1)
+                .is_some_and(|a| a == launch::NO_RC)
+        {
+            processes::signal(&[self.pid], Signal::VTALARM);
+        }
+        self.stopping = Some(Escalation::begin(&processes::descendants()));
+    }
+
+    fn on_time(&mut self) {
+        let expired = self
+            .deadline
+            .is_some_and(|deadline| deadline <= Instant::now());
+        if expired && self.exited.is_none() && self.stopping.is_none() && !self.is_finished() {
+            self.status_file
+                .content
+                .status
+                .run
+                .iter_mut()
+                .for_each(|run| run.timed_out = true);
+            self.stop();
+        }
+        if let Some(stopping) = self
+            .stopping
+            .as_mut()
+            .filter(|s| s.next_check() <= Instant::now())
+        {
+            stopping.press(&processes::descendants());
+        }
+    }
+
+    fn is_complete(&self) -> bool {
+        if let Some(stopping) = &self.stopping {
+            return !self.has_children || stopping.is_hopeless();
+        }
+        let closed = !self.pipes.iter().any(Pipe::is_open);
+        let exited = self
+            .exited
+            .is_some_and(|(at, _)| closed || at.elapsed() >= STRAGGLER_PATIENCE);
+        exited
+            || self
+                .pipes
+                .iter()
+                .all(|pipe| pipe.last_mark().is_some_and(|mark| *mark != Mark::Start))
+    }
+
+    fn report(&mut self, server: &mut Connection) {
+        let finishing = !self.is_finished() && self.is_complete();
+        if finishing {
+            self.pipes.iter_mut().for_each(Pipe::finish);
+            self.finish();
+        }
+        let before = self.status_file.content.status.ends;
+        self.flush();
+        let status = &mut self.status_file.content.status;
+        let grown = status.ends != before && status.is_ended();
+        if finishing {
+            status
+                .run
+                .iter_mut()
+                .for_each(|run| run.end = Some(status.ends[0]));
+        }
+        if finishing || grown {
+            // Nothing depends on the status file while the server lives.
+            let _ = self.status_file.store();
+        }
+        let status = &self.status_file.content.status;
+        let awaited = self.watched.take_if(|ends| *ends != status.ends).is_some();
+        if finishing || awaited || self.is_over() {
+            server.send(&Event::Status(Box::new(status.clone())));
+        }
+    }
+
+    fn finish(&mut self) {
+        let outcome = match self.outcome() {
+            _ if self.stopping.is_some() => Ok(TERMINATED),
+            outcome => outcome,
+        };
+        let status = &mut self.status_file.content.status;
+        (status.phase, status.used_at) = (Phase::Ended, Moment::now());
+        (status.exit_code, status.failure) = (outcome.clone().ok(), outcome.err());
+        let Some(run) = &mut status.run else { return };
+        (run.finished, run.exit_code) = (true, status.exit_code);
+        if self.stopping.as_ref().is_some_and(Escalation::is_hopeless) {
+            run.note = Some(processes::HOPELESS_NOTE.into());
+        } else if self.spec.route.is_some()
+            && self.stopping.as_ref().is_some_and(Escalation::is_overdue)
+        {
+            run.note = Some("the remote host did not confirm the stop; its processes end when it notices the closed link".into());
+        }
+    }
+
+    fn outcome(&self) -> Result<i32, Error> {
+        let Some(route) = &self.spec.route else {
+            return Ok(self.exited.map_or(TERMINATED, |(_, code)| code));
+        };
+        let errors = &self.pipes[1];
+        match self.pipes[0].last_mark() {
+            Some(Mark::Done {
+                code: Some(code), ..
+            }) => Ok(*code),
+            Some(Mark::Refuses(cause)) => Err(script::refusal(cause, self.spec.cwd.as_deref())),
+            Some(_) => {
+                let what = format!(
+                    "the link broke while the command ran, so it may have run in part; read_output has its output under {}",
+                    self.spec.about.id
+                );
+                Err(route.failure(&what, &errors.aside()))
+            }
+            None => Err(route.failure("the command did not start", &errors.aside())),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The keeper: a small single-threaded process that runs one session, or one job at a time.
+//!
+//! It owns the terminal or pipes, the logs and the command's deadline, so none of them depends on a
+//! server being alive.
+
+mod audience;
+mod capture;
+mod end;
+mod job;
+mod launcher;
+mod link;
+mod marks;
+pub(crate) mod protocol;
+mod screen;
+mod session;
+mod spawn;
+pub(crate) mod viewer;
+mod wire;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use rustix::event::PollFlags;
+
+pub(crate) use end::end_session;
+pub(crate) use launcher::Launcher;
+pub(crate) use link::{Link, News};
+
+use crate::sys::{self, signals::Signals};
+use protocol::{Request, Work};
+use wire::Connection;
+
+/// Serves the server whose socket is standard input.
+pub(crate) fn run() -> io::Result<()> {
+    let mut server = Connection::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?))?;
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    sys::detach()?;
+    let signals = Signals::catch(&[libc::SIGCHLD, libc::SIGTERM])?;
+    let mut spare = None;
+    while server.is_open() {
+        let Some(request) = server.next() else {
+            let ready = sys::wait(&[server.interest(), (signals.as_fd(), PollFlags::IN)], None)?;
+            if !ready[1].is_empty() && signals.take().contains(&libc::SIGTERM) {
+                break;
+            }
+            server.pump(ready[0]);
+            continue;
+        };
+        // Anything else was meant for the last job, and came too late.
+        let Request::Start(spec) = request else {
+            continue;
+        };
+        match spec.work {
+            Work::Shell { .. } => return session::serve(*spec, server, &signals),
+            Work::Job { .. } => spare = job::serve(*spec, &mut server, &signals, spare)?,
+        }
+    }
+    Ok(())
+}

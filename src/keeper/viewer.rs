@@ -1,0 +1,167 @@
+//! The viewer: shows a session on this terminal, and passes a person's keys to it.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use rustix::event::PollFlags;
+use rustix::stdio::stdin;
+use rustix::termios::{self, OptionalActions, Termios};
+
+use super::protocol::{Event, Frame, Request, Role, Size, read_secret};
+use super::wire::Connection;
+use crate::state::{Pane, SessionFolder, connect_socket};
+use crate::sys::{self, signals::Signals};
+
+/// Ctrl-].
+const DETACH_KEY: u8 = 0x1d;
+/// What WezTerm types into a pane as it lets go of it. Passed on, it would submit a half-typed line
+/// and then end the shell. A person's Enter is a CR.
+const PARTING_KEYS: &[u8] = b"\n\x04";
+const GREETING_PATIENCE: Duration = Duration::from_secs(5);
+/// Leaves the alternate screen, and undoes every mode that a program in the session may have set.
+const RESET: &str = "\x1b[?1047l\x1b[m\x1b[?1l\x1b[?7h\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l\x1b>\x1b7\x1b[r\x1b8\r\n";
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Parting {
+    Detached,
+    SessionEnded,
+    /// This terminal was closed, or the viewer was told to end.
+    Closed,
+}
+
+pub(crate) struct Viewer {
+    host: Connection,
+    in_pane: bool,
+}
+
+/// Puts the terminal back as it was.
+struct RawMode(Termios);
+
+impl RawMode {
+    fn enter() -> io::Result<Self> {
+        let before = termios::tcgetattr(stdin())?;
+        let mut raw = before.clone();
+        raw.make_raw();
+        termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        let _ = show(RESET.as_bytes());
+        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.0);
+    }
+}
+
+fn show(bytes: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(bytes).and_then(|()| out.flush())
+}
+
+fn size() -> Option<Size> {
+    let window = termios::tcgetwinsize(stdin())
+        .ok()
+        .filter(|window| window.ws_row > 0)?;
+    Some(Size {
+        rows: window.ws_row,
+        cols: window.ws_col,
+    })
+}
+
+impl Viewer {
+    /// `pane` is the WezTerm pane that was opened for this viewer, if it was.
+    pub(crate) fn connect(folder: &SessionFolder, pane: Option<Pane>) -> io::Result<Self> {
+        let mut host = Connection::new(connect_socket(&folder.socket())?)?;
+        let until = Instant::now() + GREETING_PATIENCE;
+        while host.is_open() && Instant::now() < until {
+            let ready = sys::wait(&[host.interest()], Some(until))?;
+            host.pump(ready[0]);
+            if let Some(Event::Greeting { secret_fd, .. }) = host.next() {
+                let (secret, in_pane) = (read_secret(&host, secret_fd)?, pane.is_some());
+                host.send(&Request::Hello {
+                    secret,
+                    role: Role::Viewer { size: size(), pane },
+                });
+                return Ok(Self { host, in_pane });
+            }
+        }
+        Err(io::Error::other("its host does not answer"))
+    }
+
+    pub(crate) fn run(&mut self) -> io::Result<Parting> {
+        let signals = Signals::catch(&[libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT])?;
+        let _raw = RawMode::enter()?;
+        loop {
+            let ready = sys::wait(
+                &[
+                    self.host.interest(),
+                    (stdin(), PollFlags::IN),
+                    (signals.as_fd(), PollFlags::IN),
+                ],
+                None,
+            )?;
+            self.host.pump(ready[0]);
+            while let Some(frame) = self.host.next_frame::<Event>() {
+                if matches!(frame, Frame::Raw(output) if show(&output).is_err()) {
+                    return Ok(Parting::Closed);
+                }
+            }
+            if !self.host.is_open() {
+                return Ok(Parting::SessionEnded);
+            }
+            if !ready[2].is_empty() {
+                if signals
+                    .take()
+                    .iter()
+                    .any(|&signal| signal != libc::SIGWINCH)
+                {
+                    return Ok(Parting::Closed);
+                }
+                size()
+                    .into_iter()
+                    .for_each(|size| self.host.send(&Request::Resize(size)));
+            }
+            if !ready[1].is_empty()
+                && let Some(parting) = self.pass_keys()
+            {
+                return Ok(parting);
+            }
+        }
+    }
+
+    fn pass_keys(&mut self) -> Option<Parting> {
+        let mut buffer = [0; 4096];
+        let keys = match rustix::io::read(stdin(), &mut buffer) {
+            Ok(0) | Err(_) => return Some(Parting::Closed),
+            Ok(length) => &buffer[..length],
+        };
+        let keys = keys.strip_suffix(PARTING_KEYS).unwrap_or(keys);
+        let detach = keys
+            .iter()
+            .position(|&key| key == DETACH_KEY && !self.in_pane);
+        let keys = &keys[..detach.unwrap_or(keys.len())];
+        if !keys.is_empty() {
+            self.host.send_raw(keys);
+        }
+        detach.map(|_| Parting::Detached)
+    }
+
+    /// Waits for `time`, and returns whether the session is still there.
+    pub(crate) fn outlasts(&mut self, time: Duration) -> bool {
+        let until = Instant::now() + time;
+        while self.host.is_open() && Instant::now() < until {
+            let Ok(ready) = sys::wait(&[self.host.interest()], Some(until)) else {
+                break;
+            };
+            self.host.pump(ready[0]);
+            while self.host.next_frame::<Event>().is_some() {}
+        }
+        self.host.is_open()
+    }
+
+    pub(crate) fn hang_up(mut self) {
+        self.host.send(&Request::HangUp);
+    }
+}

@@ -1,0 +1,137 @@
+//! `host.json`: what a keeper says about its session, for anyone to read without disturbing it.
+//!
+//! The keeper holds a lock on the file while it lives, so the lock, not a process id that may have
+//! been reused, tells whether it does.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::private_file;
+use super::{Phase, SessionFolder, SessionInfo, Status, Stream};
+
+const FORMAT: u32 = 1;
+const MAX_STATUS_BYTES: u64 = 256 * 1024;
+const MAX_READ_ATTEMPTS: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StatusFile {
+    format: u32,
+    /// Only a hint at where to look for the holder of the lock.
+    pub(crate) pid: u32,
+    pub(crate) about: SessionInfo,
+    pub(crate) status: Status,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct StatusProbe {
+    pub(crate) file: StatusFile,
+    /// An ended session keeps its keeper for as long as something that it started is running.
+    pub(crate) has_keeper: bool,
+    /// The keeper died without ending the session, so its processes may be left.
+    pub(crate) lost_keeper: bool,
+}
+
+impl StatusFile {
+    pub(crate) fn probe(folder: &SessionFolder) -> io::Result<StatusProbe> {
+        let mut attempt = 1;
+        loop {
+            match Self::probe_once(folder) {
+                // The read overlapped a write.
+                Err(e) if e.kind() == io::ErrorKind::InvalidData && attempt < MAX_READ_ATTEMPTS => {
+                    attempt += 1;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn probe_once(folder: &SessionFolder) -> io::Result<StatusProbe> {
+        let file = File::open(folder.status_file())?;
+        // The lock first: once it is free, the text is final.
+        let has_keeper = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let mut text = Vec::with_capacity(4096);
+        file.take(MAX_STATUS_BYTES).read_to_end(&mut text)?;
+        let mut stored: Self = serde_json::from_slice(&text)?;
+        if stored.format > FORMAT {
+            return Err(io::Error::other("a newer mcp-wezterm started this session"));
+        }
+        // The id leads to the folder and the processes that are acted on.
+        if !folder.path().ends_with(stored.about.id.as_str()) {
+            return Err(io::Error::other("its status file is another session's"));
+        }
+        let lost_keeper = !has_keeper && !stored.status.is_ended();
+        if !has_keeper {
+            stored.status.lose_keeper(folder);
+        }
+        Ok(StatusProbe {
+            file: stored,
+            has_keeper,
+            lost_keeper,
+        })
+    }
+}
+
+impl Status {
+    /// Settles the status of a session whose keeper is gone, whether it said goodbye or not.
+    pub(crate) fn lose_keeper(&mut self, folder: &SessionFolder) {
+        (self.pane, self.waiting) = (None, None);
+        if self.is_ended() {
+            return;
+        }
+        (self.phase, self.killed) = (Phase::Ended, true);
+        for stream in Stream::BOTH {
+            let kept = folder.reader(stream).and_then(|log| log.kept());
+            let end = &mut self.ends[stream as usize];
+            *end = kept.map_or(*end, |kept| kept.end.max(*end));
+        }
+        if let Some(run) = self.run.as_mut().filter(|run| !run.finished) {
+            self.output_end = self.ends[0];
+            run.note = Some("its host process died, so the exit code is unknown".into());
+        }
+    }
+}
+
+/// The keeper's end.
+pub(crate) struct StatusWriter {
+    file: File,
+    length: usize,
+    pub(crate) content: StatusFile,
+}
+
+impl StatusWriter {
+    pub(crate) fn create(
+        folder: &SessionFolder,
+        about: SessionInfo,
+        status: Status,
+    ) -> io::Result<Self> {
+        let file = private_file()
+            .write(true)
+            .create_new(true)
+            .open(folder.status_file())?;
+        file.lock()?;
+        let content = StatusFile {
+            format: FORMAT,
+            pid: std::process::id(),
+            about,
+            status,
+        };
+        let mut this = Self {
+            file,
+            length: 0,
+            content,
+        };
+        this.store()?;
+        Ok(this)
+    }
+
+    /// Overwrites in place: one system call, and it still works on a full disk.
+    pub(crate) fn store(&mut self) -> io::Result<()> {
+        let mut text = serde_json::to_vec(&self.content)?;
+        self.length = self.length.max(text.len());
+        text.resize(self.length, b' ');
+        self.file.write_all_at(&text, 0)
+    }
+}

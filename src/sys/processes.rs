@@ -1,0 +1,166 @@
+//! The process tree, as `/proc` shows it.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitOptions, getpid};
+
+/// Between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(1);
+/// What still lives then is another user's, or stuck in the kernel.
+const PATIENCE: Duration = Duration::from_secs(3);
+pub(crate) const HOPELESS_NOTE: &str =
+    "some of its processes could not be ended; they may be another user's";
+const RECHECK: Duration = Duration::from_millis(10);
+
+fn parse(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok().filter(|&raw| raw > 0)?)
+}
+
+fn path(pid: Pid, file: &str) -> String {
+    format!("/proc/{}/{file}", pid.as_raw_nonzero())
+}
+
+pub(crate) fn numbered(folder: &str) -> impl Iterator<Item = Pid> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| parse(entry.file_name().to_str()?))
+}
+
+pub(crate) fn threads(pid: Pid) -> impl Iterator<Item = Pid> {
+    numbered(&path(pid, "task"))
+}
+
+pub(crate) struct Stat {
+    pub(crate) name: String,
+    pub(crate) is_zombie: bool,
+    parent: Option<Pid>,
+    pub(crate) group: Option<Pid>,
+}
+
+pub(crate) fn stat(pid: Pid) -> Option<Stat> {
+    let bytes = fs::read(path(pid, "stat")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    // The name may itself have spaces and brackets.
+    let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
+    let mut fields = rest.split(' ');
+    Some(Stat {
+        name: name.to_owned(),
+        is_zombie: fields.next()? == "Z",
+        parent: parse(fields.next()?),
+        group: parse(fields.next()?),
+    })
+}
+
+pub(crate) fn arguments(pid: Pid) -> Vec<String> {
+    let bytes = fs::read(path(pid, "cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes)
+        .split_terminator('\0')
+        .map(String::from)
+        .collect()
+}
+
+/// The id that the kernel gave out last.
+pub(crate) fn last_pid() -> u32 {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    load.split_whitespace()
+        .last()
+        .and_then(|pid| pid.parse().ok())
+        .unwrap_or(0)
+}
+
+/// The children of one thread, which is all of them for a shell or a keeper.
+pub(crate) fn children(thread: Pid) -> Vec<Pid> {
+    match fs::read_to_string(path(
+        thread,
+        &format!("task/{}/children", thread.as_raw_nonzero()),
+    )) {
+        Ok(list) => list.split(' ').filter_map(parse).collect(),
+        Err(_) if fs::exists("/proc/thread-self/children").unwrap_or(false) => Vec::new(),
+        // A kernel built without that file.
+        Err(_) => numbered("/proc")
+            .filter(|&pid| stat(pid).is_some_and(|s| s.parent == Some(thread)))
+            .collect(),
+    }
+}
+
+/// `roots` and all below them that are alive, parents first: a parent that is signalled after its
+/// child has time to start its next command.
+pub(crate) fn family(roots: Vec<Pid>) -> Vec<Pid> {
+    let mut all = roots;
+    let mut next = 0;
+    while let Some(&pid) = all.get(next) {
+        all.extend(threads(pid).flat_map(children));
+        next += 1;
+    }
+    all.retain(|&pid| stat(pid).is_some_and(|stat| !stat.is_zombie));
+    all
+}
+
+pub(crate) fn descendants() -> Vec<Pid> {
+    family(children(getpid()))
+}
+
+/// Also wakes them, since a stopped process would not act on the signal.
+pub(crate) fn signal(pids: &[Pid], signal: Signal) {
+    for signal in [signal, Signal::CONT] {
+        for &pid in pids {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+}
+
+/// Reaps what has ended. Returns each one's exit code, and whether any child is left.
+pub(crate) fn reap() -> (Vec<(Pid, i32)>, bool) {
+    let mut ended = Vec::new();
+    loop {
+        match rustix::process::wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, status))) => {
+                let by_signal = status.terminating_signal().map(|signal| 128 + signal);
+                ended.extend(status.exit_status().or(by_signal).map(|code| (pid, code)));
+            }
+            outcome => return (ended, outcome.is_ok()),
+        }
+    }
+}
+
+/// The course from TERM to KILL.
+pub(crate) struct Escalation {
+    kill_at: Instant,
+    next_check: Instant,
+}
+
+impl Escalation {
+    pub(crate) fn begin(victims: &[Pid]) -> Self {
+        signal(victims, Signal::TERM);
+        Self::after(Duration::ZERO)
+    }
+
+    /// For when the far side does the signalling, and needs `delay` for it.
+    pub(crate) fn after(delay: Duration) -> Self {
+        let now = Instant::now();
+        Self {
+            kill_at: now + delay + GRACE,
+            next_check: now + RECHECK,
+        }
+    }
+
+    pub(crate) fn next_check(&self) -> Instant {
+        self.next_check
+    }
+
+    pub(crate) fn is_overdue(&self) -> bool {
+        Instant::now() >= self.kill_at
+    }
+
+    pub(crate) fn is_hopeless(&self) -> bool {
+        Instant::now() >= self.kill_at + PATIENCE
+    }
+
+    /// Kills the `survivors` once their time is up.
+    pub(crate) fn press(&mut self, survivors: &[Pid]) {
+        self.next_check = Instant::now() + RECHECK;
+        if self.is_overdue() {
+            signal(survivors, Signal::KILL);
+        }
+    }
+}
