@@ -1,17 +1,20 @@
-//! mcp-wezterm: real, policed terminals for AI agents. One binary is the server, the hosts and the viewers.
+//! mcp-wezterm: real, policed terminals for AI agents. One binary is the server, the keepers and the viewers.
 //!
 //! Imports point down this list only. docs/architecture.md tells how the parts work together.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | [`cli`] | One file for each subcommand |
-//! | [`mcp`] | Tools, schemas, lenient arguments, rendering |
-//! | [`actors`] | Supervisor, session, policy, confirm, persistence |
-//! | [`host`] | The process that owns a terminal, its protocol, and the viewer |
+//! | [`mcp`] | The protocol: lenient arguments, rendering, elicitation, the transport |
+//! | [`tools`] | One file for each tool |
+//! | [`actors`] | Supervisor, session, policy, confirm, persistence, WezTerm, ssh |
+//! | [`session`], [`call`] | What the actors decide by: typing, waits and results; the call that they serve |
+//! | [`keeper`] | The process that owns a terminal, its protocol, and the viewer |
 //! | [`wezterm`], [`ssh`], [`sandbox`], [`dialog`], [`state`] | One outside thing each |
-//! | [`policy`] | Shell text and a profile in, a verdict out |
-//! | [`output`] | Cleaning, the log, and reading it |
-//! | [`config`], [`telemetry`], [`environment`], [`error`], [`text`], [`clock`], [`random`] | What all may use |
+//! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
+//! | [`environment`], [`config`], [`telemetry`] | What the server takes from outside at its start |
+//! | [`sys`] | The calls that are particular to Linux |
+//! | [`background`], [`error`], [`text`], [`clock`], [`random`] | What all may use |
 
 mod actors;
 mod cli;

@@ -32,11 +32,11 @@ fn a_wrong_process_id_in_the_status_file_is_not_signalled() {
         let stranger = bystander(&world);
         let server = world.server();
         let other = server.start(json!({}));
-        for pid in [u32::MAX, stranger.pid(), world.host_of(&other.id), 0] {
+        for pid in [u32::MAX, stranger.pid(), world.keeper_of(&other.id), 0] {
             let session = server.start(json!({}));
             session.run("true");
             session.screen();
-            let host = world.host_of(&session.id);
+            let host = world.keeper_of(&session.id);
             // Stopped, it cannot write the right number again.
             signal(host, rustix::process::Signal::STOP);
             falsify_status(&world, &session.id, |status| status["pid"] = pid.into());
@@ -87,7 +87,7 @@ fn a_session_that_is_out_of_sight_is_reported_and_nothing_is_signalled() {
         let session = server.start(json!({}));
         let script = format!(
             "while sleep 300 & [ $! -lt {} ]; do :; done; {BINARY} kill {}; echo $? $(jobs -r | wc -l) $(jobs | wc -l)",
-            world.host_of(&session.id),
+            world.keeper_of(&session.id),
             session.id
         );
         let ran = world.run(

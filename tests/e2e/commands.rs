@@ -22,7 +22,7 @@ fn in_every_way(test: impl Fn(&World, Run<'_>)) {
 }
 
 #[test]
-fn cases_8_to_14_text_runs_as_in_a_script_file() {
+fn text_runs_as_in_a_script_file() {
     in_every_way(|_, run| {
         for (command, stdout) in [
             ("cat >n <<'Z'\none\nZ\necho two; cat n", "two\none\n"),
@@ -61,7 +61,7 @@ fn exit_codes_are_the_commands_own() {
 }
 
 #[test]
-fn case_9_a_syntax_error_waits_for_nothing() {
+fn a_syntax_error_waits_for_nothing() {
     in_every_way(|_, run| {
         for command in ["echo \"open", "if true; then", "echo a |", "echo $(", ")"] {
             let result = run(command, json!({}));
@@ -86,7 +86,7 @@ fn a_failed_check_of_a_variable_stops_the_lines_after_it() {
 }
 
 #[test]
-fn case_1_no_pager_waits() {
+fn no_pager_waits() {
     needs!("git", "less");
     in_every_way(|world, run| {
         world.write(
@@ -104,7 +104,7 @@ fn case_1_no_pager_waits() {
 }
 
 #[test]
-fn case_2_a_background_process_holds_nothing_up_and_lives_on() {
+fn a_background_process_holds_nothing_up_and_lives_on() {
     in_every_way(|world, run| {
         let command = "mkfifo gate; (cat gate; echo late; touch survived) & echo early";
         assert_has!(run(command, json!({})), "stdout": "early\n", "exit_code": 0);
@@ -125,7 +125,7 @@ fn the_end_of_an_earlier_job_is_no_part_of_a_commands_output() {
 }
 
 #[test]
-fn case_16_a_large_here_document_arrives_whole() {
+fn a_large_here_document_arrives_whole() {
     in_every_way(|world, run| {
         let body = "0123456789 $not `run`\n".repeat(10_000);
         assert_has!(run(&format!("cat >big <<'Z'\n{body}Z\necho done"), json!({})), "stdout": "done\n");
@@ -134,7 +134,7 @@ fn case_16_a_large_here_document_arrives_whole() {
 }
 
 #[test]
-fn case_17_a_timeout_abandons_the_rest_and_ends_its_own_processes_only() {
+fn a_timeout_abandons_the_rest_and_ends_its_own_processes_only() {
     in_every_way(|world, run| {
         run("sleep 310 >/dev/null 2>&1 &", json!({}));
         for command in [
@@ -166,7 +166,7 @@ fn case_17_a_timeout_abandons_the_rest_and_ends_its_own_processes_only() {
 }
 
 #[test]
-fn case_3_a_jobs_input_is_what_was_given_and_never_the_protocol() {
+fn a_jobs_input_is_what_was_given_and_never_the_protocol() {
     let world = World::new();
     let server = world.server();
     assert_has!(server.exec("wc -c"), "stdout": "0\n");
@@ -176,7 +176,7 @@ fn case_3_a_jobs_input_is_what_was_given_and_never_the_protocol() {
 }
 
 #[test]
-fn case_4_a_job_has_no_terminal_to_ask_on() {
+fn a_job_has_no_terminal_to_ask_on() {
     let world = World::new();
     let result = world.server().exec("read -rsp 'PIN: ' p </dev/tty");
     assert_has!(result, "status": "finished", "exit_code": 1);
@@ -195,7 +195,7 @@ fn a_job_reads_no_rc_file_and_runs_its_exit_trap_at_a_timeout() {
 }
 
 #[test]
-fn case_18_many_jobs_at_once_each_keep_their_streams_and_code() {
+fn many_jobs_at_once_each_keep_their_streams_and_code() {
     let world = World::new();
     let server = world.server();
     for _ in 0..25 {
@@ -224,7 +224,7 @@ fn case_18_many_jobs_at_once_each_keep_their_streams_and_code() {
 }
 
 #[test]
-fn case_6_a_shell_that_exits_leaves_its_code_and_output() {
+fn a_shell_that_exits_leaves_its_code_and_output() {
     for shell in shells() {
         let world = World::with(&format!("SHELL: {shell}"));
         let server = world.server();
@@ -250,7 +250,7 @@ fn a_session_keeps_its_folder_variables_functions_and_last_status() {
 }
 
 #[test]
-fn case_12_each_of_two_calls_at_once_gets_its_own_result_or_busy() {
+fn each_of_two_calls_at_once_gets_its_own_result_or_busy() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));

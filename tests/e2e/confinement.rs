@@ -60,7 +60,7 @@ fn check_read_only(world: &World, server: &Server) {
             format!("os.listdir({:?})", world.outside("")),
             format!(
                 "[os.readlink('/proc/{}/fd/%d' % n) for n in (0, 1)]",
-                world.host_of(&session.id)
+                world.keeper_of(&session.id)
             ),
         ] {
             assert_eq!(attempt(world, run, &statement), "stopped", "{statement}");

@@ -13,7 +13,7 @@ fn choices(question: &Value) -> &Value {
 }
 
 #[test]
-fn case_29_the_question_shows_exactly_what_would_run() {
+fn the_question_shows_exactly_what_would_run() {
     let world = World::new();
     let server = world.asking_server();
     let command = "sort <a >b && printf 'x\\n' # \x1b[2J\u{202e}\nWhy     harmless";
@@ -85,7 +85,7 @@ fn always_settles_the_queue_and_never_covers_more_than_it_showed() {
 }
 
 #[test]
-fn case_28_a_client_that_declines_at_once_or_never_answers_is_suspected() {
+fn a_client_that_declines_at_once_or_never_answers_is_suspected() {
     let world = World::with("CONFIRM_TIMEOUT_S: 1");
     let server = world.asking_server();
     let call = server.begin("exec_once", asked("touch x"));

@@ -17,7 +17,7 @@ fn assert_sound(session: &Session<'_>) {
 }
 
 #[test]
-fn cases_7_and_13_any_rc_file_gives_exact_results() {
+fn any_rc_file_gives_exact_results() {
     let both = [
         "sleep 1; echo motd",
         "set -o vi",
@@ -213,7 +213,7 @@ fn an_rc_file_that_starts_another_shell_is_done_without() {
 }
 
 #[test]
-fn case_31_the_history_file_is_left_alone() {
+fn the_history_file_is_left_alone() {
     for shell in shells() {
         let rc = "HISTFILE=~/.history; SAVEHIST=10; HISTSIZE=10; PROMPT_COMMAND='history -a'; setopt inc_append_history 2>/dev/null; seen=$MCP_WEZTERM_SESSION";
         let world = world_with_rc(shell, &format!("HISTFILESIZE=10; {rc}"));

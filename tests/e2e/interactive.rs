@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn case_4_a_password_prompt_is_waiting_input_and_its_answer_is_kept_nowhere() {
+fn a_password_prompt_is_waiting_input_and_its_answer_is_kept_nowhere() {
     for (shell, ask) in [
         ("bash", "read -rsp 'PIN: ' p </dev/tty"),
         ("zsh", "read -rs 'p?PIN: ' </dev/tty"),
@@ -34,7 +34,7 @@ fn a_quiet_command_is_not_taken_for_one_that_waits() {
 }
 
 #[test]
-fn case_5_a_terminal_query_gets_exactly_one_answer() {
+fn a_terminal_query_gets_exactly_one_answer() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
@@ -47,7 +47,7 @@ fn case_5_a_terminal_query_gets_exactly_one_answer() {
 }
 
 #[test]
-fn case_15_a_python_repl_is_driven_call_by_call() {
+fn a_python_repl_is_driven_call_by_call() {
     needs!("python3");
     let world = World::new();
     let server = world.server();
@@ -95,7 +95,7 @@ fn gdb_is_driven_call_by_call() {
 }
 
 #[test]
-fn case_16_a_line_that_the_terminal_would_cut_is_refused() {
+fn a_line_that_the_terminal_would_cut_is_refused() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
@@ -121,7 +121,7 @@ fn case_16_a_line_that_the_terminal_would_cut_is_refused() {
 }
 
 #[test]
-fn case_24_a_file_is_edited_and_saved_in_vi() {
+fn a_file_is_edited_and_saved_in_vi() {
     needs!("vi");
     let world = World::new();
     world.write("notes", "one\nthree\n");
@@ -140,7 +140,7 @@ fn case_24_a_file_is_edited_and_saved_in_vi() {
 }
 
 #[test]
-fn case_24_less_scrolls_by_arrows_and_top_quits() {
+fn less_scrolls_by_arrows_and_top_quits() {
     needs!("less", "top");
     let world = World::new();
     let server = world.server();

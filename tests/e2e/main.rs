@@ -1,7 +1,7 @@
 //! Tests of the real binary, driven over stdio with real shells.
 //!
-//! "Case N" names a kind of fault that other agent terminals are known for. A test that needs a
-//! program which is not installed says that it is skipped; under `scripts/test` it fails instead.
+//! A test that needs a program which is not installed says that it is skipped; under `scripts/test`
+//! it fails instead.
 
 #[macro_use]
 mod support;
@@ -17,6 +17,7 @@ mod dialog;
 mod docs;
 mod elicitation;
 mod hooks;
+mod imports;
 mod interactive;
 mod output;
 mod panes;

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn case_19_long_output_comes_as_head_and_tail_and_pages_whole() {
+fn long_output_comes_as_head_and_tail_and_pages_whole() {
     let world = World::new();
     let server = world.server();
     let (command, all) = ("seq 500000; (exit 2)", numbers(500_000));
@@ -35,7 +35,7 @@ fn case_19_long_output_comes_as_head_and_tail_and_pages_whole() {
 }
 
 #[test]
-fn case_20_a_flood_is_bounded_and_counted() {
+fn a_flood_is_bounded_and_counted() {
     let world = World::with("MAX_LOG_MIB: 2");
     let server = world.server();
     let (session, other) = (server.start(json!({})), server.start(json!({})));
@@ -80,7 +80,7 @@ fn case_20_a_flood_is_bounded_and_counted() {
 }
 
 #[test]
-fn cases_21_and_22_text_is_clean() {
+fn text_is_clean() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));

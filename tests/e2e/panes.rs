@@ -118,7 +118,7 @@ fn closing_a_pane_hangs_up_and_submits_nothing() {
 }
 
 #[test]
-fn case_34_a_session_outlives_its_viewer_and_wezterm_and_forgets_its_pane() {
+fn a_session_outlives_its_viewer_and_wezterm_and_forgets_its_pane() {
     let world = world_with_wezterm!("");
     let mux = Mux::start(&world);
     let server = world.server();
@@ -182,7 +182,7 @@ fn a_pane_of_a_later_wezterm_that_has_the_same_number_is_left_alone() {
 }
 
 #[test]
-fn case_35_a_dead_socket_is_passed_over_and_a_frozen_wezterm_hangs_nothing() {
+fn a_dead_socket_is_passed_over_and_a_frozen_wezterm_hangs_nothing() {
     let mut world = world_with_wezterm!("");
     let dead = world.outside("dead");
     drop(std::os::unix::net::UnixListener::bind(&dead).unwrap());

@@ -65,7 +65,7 @@ fn the_instructions_list_the_usable_profiles() {
 }
 
 #[test]
-fn case_26_arguments_may_come_as_strings() {
+fn arguments_may_come_as_strings() {
     let world = World::new();
     let server = world.server();
     let lenient = json!({ "command": "echo $TZ", "timeout_s": "12", "host": "", "cwd": null, "env": "{\"TZ\":\"UTC\"}", "max_bytes": "9999999999" });
@@ -285,7 +285,7 @@ fn the_reference_configuration_gives_the_labelled_verdicts() {
 }
 
 #[test]
-fn case_30_a_bare_environment_is_enough() {
+fn a_bare_environment_is_enough() {
     let mut world = World::new();
     let tool = world.write("tools/bin/greet", "#!/bin/sh\necho hello\n");
     assert_eq!(

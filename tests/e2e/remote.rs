@@ -126,7 +126,7 @@ fn jobs_share_connections_beyond_the_limit_of_channels() {
 }
 
 #[test]
-fn case_36_a_link_that_hangs_or_drops_is_reported_and_the_next_call_reconnects() {
+fn a_link_that_hangs_or_drops_is_reported_and_the_next_call_reconnects() {
     remote!(world, sshd);
     let server = world.server();
     let (short, works) = (

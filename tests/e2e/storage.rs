@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::support::*;
 
 #[test]
-fn case_33_state_files_may_lie_anywhere_and_see_nothing_of_each_other() {
+fn state_files_may_lie_anywhere_and_see_nothing_of_each_other() {
     let mut world = World::new();
     let deep = world.outside(&format!("{}/with 'spaces' $and %h", "d".repeat(200)));
     world.set("STATE_FILE", deep.join("one.json"));

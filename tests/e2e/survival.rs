@@ -126,7 +126,7 @@ fn a_deadline_holds_with_no_server_at_all() {
 }
 
 #[test]
-fn case_32_servers_share_a_state_file() {
+fn servers_share_a_state_file() {
     let world = World::new();
     let (first, second) = (world.server(), world.server());
     let calls: Vec<_> = (0..15)
@@ -186,8 +186,8 @@ fn a_killed_or_frozen_host_affects_its_own_session_only() {
     killed.run_until("setsid sleep 311 & echo kept; sleep 312", "^kept");
     frozen.run("nohup sleep 313 >/dev/null 2>&1 &");
     let waiting = killed.begin("read_output", json!({ "cursor": 0, "wait_for": "never" }));
-    signal(world.host_of(&killed.id), Signal::KILL);
-    signal(world.host_of(&frozen.id), Signal::STOP);
+    signal(world.keeper_of(&killed.id), Signal::KILL);
+    signal(world.keeper_of(&frozen.id), Signal::STOP);
     let stuck = frozen.begin("run_command", json!({ "command": "ls" }));
 
     assert_has!(healthy.run("echo fine"), "stdout": "fine\n");
@@ -244,7 +244,7 @@ fn only_a_session_that_is_unused_and_unattended_is_hung_up() {
     );
     with_job.run("sleep 311 &");
     idle.run("true");
-    let (host, with_job) = (world.host_of(&idle.id), with_job.id);
+    let (host, with_job) = (world.keeper_of(&idle.id), with_job.id);
     leaving.close();
     until_true("the idle one is gone", || !is_alive(host));
     assert_has!(driven.run("sleep 0.5"), "exit_code": 0);

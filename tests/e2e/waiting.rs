@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn case_27_a_command_outlasts_its_call() {
+fn a_command_outlasts_its_call() {
     let world = World::with("MAX_WAIT_S: 1");
     let server = world.server();
     let session = server.start(json!({}));
@@ -36,7 +36,7 @@ fn case_27_a_command_outlasts_its_call() {
 }
 
 #[test]
-fn case_25_a_pattern_sees_text_that_came_before_the_call() {
+fn a_pattern_sees_text_that_came_before_the_call() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));

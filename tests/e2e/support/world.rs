@@ -113,7 +113,7 @@ impl World {
         Path::new(&format!("{}.d", self.state_file().display())).join(id)
     }
 
-    pub fn host_of(&self, id: &str) -> u32 {
+    pub fn keeper_of(&self, id: &str) -> u32 {
         let card = || {
             serde_json::from_slice::<Value>(&fs::read(self.folder_of(id).join("host.json")).ok()?)
                 .ok()
