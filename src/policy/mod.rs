@@ -147,13 +147,29 @@ pub enum TooLarge {
 
 /// Judges the text, its working folder and its variables. The strictest part decides.
 pub fn judge(rules: &Rules, request: &Request<'_>) -> Result<Judgement, TooLarge> {
+    let mut walk = Walk::new(rules, request.dialect, request.place, request.approved);
+    walk_request(&mut walk, request)?;
+    Ok(walk.tally.judgement(rules))
+}
+
+/// The same answer as [`judge`], or `None` if that needs the file system. It never looks at a
+/// file, so a slow disk cannot hold it up.
+pub fn judge_without_files(
+    rules: &Rules,
+    request: &Request<'_>,
+) -> Option<Result<Judgement, TooLarge>> {
+    let mut walk = Walk::new(rules, request.dialect, request.place, request.approved);
+    walk.files.forbid_calls();
+    let walked = walk_request(&mut walk, request);
+    (!walk.files.ran_out).then(|| walked.map(|()| walk.tally.judgement(rules)))
+}
+
+fn walk_request(walk: &mut Walk<'_>, request: &Request<'_>) -> Result<(), TooLarge> {
     if request.text.len() > MAX_TEXT_BYTES {
         return Err(TooLarge::Size);
     }
-    let mut walk = Walk::new(rules, request.dialect, request.place, request.approved);
     let start = walk.start(request.cwd, request.env);
-    walk.text(request.text, &start)?;
-    Ok(walk.tally.judgement(rules))
+    walk.text(request.text, &start).map(drop)
 }
 
 /// Checks only the deny list, as a best effort, for a line typed to a shell that is not ours.

@@ -31,6 +31,8 @@ pub struct Files<'a> {
     pub place: Place<'a>,
     calls_left: usize,
     resolved_bytes: usize,
+    /// A file-system call was needed, and the budget had none left.
+    pub ran_out: bool,
 }
 
 /// Removes `.` and `..` without looking at any file.
@@ -55,7 +57,13 @@ impl<'a> Files<'a> {
             place,
             calls_left: MAX_FILE_SYSTEM_CALLS,
             resolved_bytes: 0,
+            ran_out: false,
         }
+    }
+
+    /// Takes the whole budget away, so that no file-system call is made.
+    pub fn forbid_calls(&mut self) {
+        self.calls_left = 0;
     }
 
     /// Once this holds, callers stop resolving and the whole request is refused.
@@ -74,9 +82,11 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Whether one more file-system call may be made. Every call asks here first.
     fn spend(&mut self) -> bool {
         self.calls_left = self.calls_left.saturating_sub(1);
-        self.calls_left > 0
+        self.ran_out = self.calls_left == 0;
+        !self.ran_out
     }
 
     /// Follows an absolute path as the kernel would. Its end need not exist.
