@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 
+use super::settings::{Backend, Config, Confine, ConfirmMethod, Profile, Shell, expand_home};
 use super::values::{Refusal, Scalar, boolean, choice, entry, key, list, number};
-use super::{Backend, Config, Confine, ConfirmMethod, Profile, Shell, expand_home};
 use crate::text::excerpt;
 
 const MAX_SECONDS: f64 = 1e9;

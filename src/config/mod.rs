@@ -1,84 +1,21 @@
 //! The configuration file: where it is found, what it may say, and the defaults.
 
 mod document;
+mod settings;
 mod values;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Result};
 use crate::text::excerpt;
+pub(crate) use settings::{Backend, Config, Confine, ConfirmMethod, Profile, Shell, expand_home};
 
 /// Below the home folder.
 pub(crate) const USUAL_CONFIG: &str = ".config/mcp-wezterm/config.yaml";
 const BUILT_IN: &str = include_str!("../../config.yaml");
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Config {
-    /// None for the built-in configuration.
-    pub(crate) path: Option<PathBuf>,
-    pub(crate) profiles: Vec<Profile>,
-    pub(crate) default_profile: String,
-    pub(crate) backend: Backend,
-    pub(crate) shell: Shell,
-    pub(crate) max_wait: Duration,
-    pub(crate) confirm_timeout: Duration,
-    pub(crate) ssh_config: Option<PathBuf>,
-    pub(crate) max_sessions: usize,
-    pub(crate) max_log_bytes: u64,
-    /// None for never.
-    pub(crate) idle_ttl: Option<Duration>,
-}
-
-/// A profile, with the global lists folded in.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Profile {
-    pub(crate) name: String,
-    pub(crate) writes: bool,
-    pub(crate) confirm: bool,
-    pub(crate) confirm_methods: Vec<ConfirmMethod>,
-    pub(crate) allow: Vec<String>,
-    pub(crate) deny: Vec<String>,
-    pub(crate) allowed_paths: Vec<PathBuf>,
-    /// None for any host.
-    pub(crate) allowed_hosts: Option<Vec<String>>,
-    pub(crate) confine: Confine,
-    /// None for never.
-    pub(crate) default_timeout: Option<Duration>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Backend {
-    Auto,
-    Wezterm,
-    Embedded,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Shell {
-    #[default]
-    Bash,
-    Zsh,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ConfirmMethod {
-    Zenity,
-    Elicitation,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Confine {
-    Auto,
-    Required,
-    Off,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ConfigError {
@@ -90,32 +27,6 @@ pub(crate) enum ConfigError {
     Invalid { path: PathBuf, cause: String },
     #[error("--profiles names `{name}`, but the configuration has only: {known}")]
     NoSuchProfile { name: String, known: String },
-}
-
-impl Shell {
-    pub(crate) fn program(self) -> &'static str {
-        match self {
-            Self::Bash => "bash",
-            Self::Zsh => "zsh",
-        }
-    }
-}
-
-impl ConfirmMethod {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Zenity => "zenity",
-            Self::Elicitation => "elicitation",
-        }
-    }
-}
-
-impl Profile {
-    /// Whether the kernel has anything to enforce.
-    pub(crate) fn wants_confinement(&self) -> bool {
-        let everywhere = self.allowed_paths.iter().any(|p| p == Path::new("/"));
-        self.confine != Confine::Off && !(self.writes && everywhere)
-    }
 }
 
 impl Config {
@@ -181,13 +92,6 @@ impl Config {
     fn profile_names(&self) -> String {
         let names: Vec<_> = self.profiles.iter().map(|p| p.name.as_str()).collect();
         names.join(", ")
-    }
-}
-
-pub(crate) fn expand_home(path: &Path, home: &Path) -> PathBuf {
-    match path.strip_prefix("~") {
-        Ok(rest) => home.components().chain(rest.components()).collect(),
-        Err(_) => path.to_owned(),
     }
 }
 

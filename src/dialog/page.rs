@@ -1,6 +1,7 @@
 //! The question laid out in rows, for a window of a known size.
 
-use super::{BAR, Prompt, split_at_column};
+use super::columns::split_at_column;
+use super::prompt::{BAR, Prompt};
 
 const COLUMNS: usize = 80;
 /// As many as fit a screen that is 768 pixels high.

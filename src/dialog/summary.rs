@@ -1,6 +1,7 @@
 //! What matters most about a question, for a client that shows only its first three lines.
 
-use super::{BAR, Prompt, columns, split_at_column};
+use super::columns::{columns, split_at_column};
+use super::prompt::{BAR, Prompt};
 use crate::policy::Always;
 use crate::text::{inert, quote};
 

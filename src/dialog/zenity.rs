@@ -8,8 +8,9 @@ use std::process::{Output, Stdio};
 use rustix::process::Signal;
 use tokio::process::Command;
 
+use super::feed;
 use super::page::Page;
-use super::{Answer, Prompt, feed};
+use super::prompt::{Answer, Prompt};
 use crate::environment::{command_path, find_program, has_display};
 use crate::policy::Always;
 use crate::text::excerpt;

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::slice;
 
 use super::expand::{Arg, Shape, UNKNOWN, expand_globs};
+use super::findings::Finding;
 use super::folders::{Exit, Folders};
 use super::paths::{WILDCARDS, is_stream, normalise};
 use super::syntax::Redirect;
-use super::tally::Finding;
 use super::walk::Walk;
 
 impl Walk<'_> {
@@ -22,14 +22,14 @@ impl Walk<'_> {
             // Opening /dev/stdin to write would truncate the file that the command reads.
             let is_input = matches!(target.text.as_str(), "/dev/stdin" | "/dev/fd/0");
             if writes && (is_input || !target.exact().is_some_and(is_stream)) {
-                self.tally.note(part, Finding::WritesFile);
+                self.findings.note(part, Finding::WritesFile);
             }
             // bash opens a connection for /dev/tcp/host/port, and an unknown name may be that.
             let connects = ["/dev/tcp/", "/dev/udp/"]
                 .iter()
                 .any(|d| target.text.starts_with(d));
             if connects || matches!(target.shape, Shape::Partial | Shape::Anything) {
-                self.tally.note(part, Finding::NotUnderstood);
+                self.findings.note(part, Finding::NotUnderstood);
             }
             self.check_path(&target, at, writes);
         }
@@ -53,7 +53,7 @@ impl Walk<'_> {
         }
         let (paths, complete) = at.locate(known);
         if !(proven && complete) && self.rules.limits_paths {
-            self.tally.note(&arg.text, Finding::UnknownPath);
+            self.findings.note(&arg.text, Finding::UnknownPath);
         }
         for path in paths.iter().filter(|_| !known.is_empty()) {
             self.check_located(&arg.text, path, written);
@@ -67,12 +67,12 @@ impl Walk<'_> {
         let local = self.files.is_local();
         let resolved = self.files.resolve(absolute);
         if written && local && self.rules.protects(&resolved.path) {
-            self.tally.note(part, Finding::Protected);
+            self.findings.note(part, Finding::Protected);
         }
         if !self.rules.permits(&resolved.path, local) && (local || resolved.certain) {
-            self.tally.note(part, Finding::OutsidePaths);
+            self.findings.note(part, Finding::OutsidePaths);
         } else if !resolved.certain && self.rules.limits_paths {
-            self.tally.note(part, Finding::UnknownPath);
+            self.findings.note(part, Finding::UnknownPath);
         }
     }
 
@@ -100,7 +100,7 @@ impl Walk<'_> {
             [only] if only.is_known() && !only.text.starts_with(['-', '+']) => only,
             _ => {
                 if self.rules.limits_paths {
-                    self.tally.note(part, Finding::UnknownPath);
+                    self.findings.note(part, Finding::UnknownPath);
                 }
                 let (success, failure) = (Folders::unknown(), at.clone());
                 return Exit { success, failure };

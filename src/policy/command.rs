@@ -4,14 +4,18 @@ use std::borrow::Cow;
 use std::mem::{replace, take};
 
 use super::expand::{Arg, Shape, expand_globs};
+use super::findings::Finding;
 use super::folders::{Exit, Folders};
+use super::limits::TooLarge;
+use super::names::{base_name, listed};
+use super::request::{Dialect, Place};
 use super::rules::spelled_arguments;
 use super::syntax::{Part, Word, name_length};
-use super::tally::Finding;
-use super::tools::{self, Usage};
+use super::tools;
+use super::usage::{Inner, Usage};
 use super::walk::Walk;
-use super::wrappers::{self, Inner};
-use super::{Dialect, Place, TooLarge, base_name, listed, prefixes, programs, variables};
+use super::wrappers;
+use super::{prefixes, programs, variables};
 
 /// Builtins whose arguments are assignments.
 const DECLARERS: &str = "export declare typeset local readonly";
@@ -28,7 +32,7 @@ impl Walk<'_> {
             .first()
             .is_some_and(|w| w.parts.iter().any(is_pattern))
         {
-            self.tally.note(part, Finding::NotUnderstood);
+            self.findings.note(part, Finding::NotUnderstood);
         }
         let args = self.arguments(words, part, at);
         self.run(&args, part, at)
@@ -41,7 +45,7 @@ impl Walk<'_> {
             return;
         }
         // The value may be a secret, and the reason is logged.
-        self.tally.note(&format!("{name}=…"), Finding::Variable);
+        self.findings.note(&format!("{name}=…"), Finding::Variable);
         if lasting {
             // The text is already off the allow list, so the value serves only to deny.
             let value = assignment.tail(text.len() - value.len());
@@ -54,18 +58,18 @@ impl Walk<'_> {
             return Ok(Exit::at(at));
         };
         let name = base_name(&program.text);
-        self.tally.roster.add(name);
+        self.findings.program_uses.add(name);
         // What `xargs` appends comes from its input.
         let has_unknown_words = args.iter().any(|arg| arg.shape == Shape::Anything);
-        self.tally.varies |= has_unknown_words || programs::depends_on_shell_state(name, args);
+        self.findings.varies |= has_unknown_words || programs::depends_on_shell_state(name, args);
         self.check_deny_list(program, args, part, at);
         if program.exact().is_none() {
-            self.tally.note(part, Finding::NotUnderstood);
+            self.findings.note(part, Finding::NotUnderstood);
         }
         match program.text.as_str() {
             "cd" => return Ok(self.change_folder(args, part, at)),
             "pushd" | "popd" | "chdir" => {
-                self.tally.note(part, Finding::NotUnderstood);
+                self.findings.note(part, Finding::NotUnderstood);
                 let end = self.change_folder(args, part, at).either();
                 return Ok(Exit::at(&end.union(&Folders::unknown())));
             }
@@ -92,7 +96,7 @@ impl Walk<'_> {
             // zsh runs `=name` as `name`.
             let name = base_name(&program.text).trim_start_matches('=');
             if let Some(entry) = self.rules.deny.command(name, args, at, &mut self.files) {
-                self.tally.note(part, Finding::DenyListed(entry));
+                self.findings.note(part, Finding::DenyListed(entry));
             }
         }
     }
@@ -133,16 +137,16 @@ impl Walk<'_> {
             !usage.wraps && self.rules.writes && objection(prefix.len() - 1).is_none()
         });
         let Some(prefix) = prefix else {
-            return self.tally.note(part, finding);
+            return self.findings.note(part, finding);
         };
         let covers = |approved: &String| {
             let words: Vec<&str> = approved.split(' ').collect();
             spelled_arguments(&words, program, args).is_some()
         };
         if self.approved.iter().any(covers) {
-            self.tally.note(part, Finding::Approved);
+            self.findings.note(part, Finding::Approved);
         } else {
-            self.tally
+            self.findings
                 .note(part, Finding::Unlisted(Some(&prefix.join(" "))));
         }
     }
@@ -157,7 +161,7 @@ impl Walk<'_> {
     ) -> Result<Exit, TooLarge> {
         let mut end = at.clone();
         if inner.is_empty() {
-            self.tally.interactive |= programs::takes_typed_code(name, args);
+            self.findings.interactive |= programs::takes_typed_code(name, args);
             if let Some(input) = self.input.take().filter(|_| programs::is_shell(name)) {
                 self.nested(|walk| walk.in_new_shell(&input, Dialect::Bash, at))?;
             }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::expand::{Arg, Shape};
 use super::folders::Folders;
+use super::names::{base_name, listed};
 use super::paths::{Files, normalise};
 use super::syntax::{simple_words, skeleton};
-use super::{base_name, listed};
 
 /// Programs, a short flag of theirs, and its other spellings.
 const SPELLINGS: &[(&str, char, &str)] = &[

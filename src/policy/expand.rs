@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use glob::Pattern;
 
 use super::folders::Folders;
-use super::is_number;
+use super::names::is_number;
 use super::paths::{Files, WILDCARDS, may_match_parent};
 use super::syntax::{Part, Word};
 

@@ -7,7 +7,8 @@ use std::path::{Component, Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use super::{Place, base_name, listed};
+use super::names::{base_name, listed};
+use super::request::Place;
 
 /// Stands for the home folder on another machine. No real path holds a NUL.
 pub const REMOTE_HOME: &str = "/\0~";

@@ -4,7 +4,7 @@
 //! Every other command, of an unknown program too, can be approved only exactly.
 
 use super::expand::Arg;
-use super::{base_name, listed};
+use super::names::{base_name, listed};
 
 /// With a subcommand, a name is `program:subcommand`. The argument table tells by which arguments
 /// these would change something.

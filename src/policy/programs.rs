@@ -1,7 +1,7 @@
 //! Kinds of programs, by name.
 
 use super::expand::Arg;
-use super::{base_name, listed};
+use super::names::{base_name, listed};
 
 pub const SHELLS: &str = "bash sh zsh dash ash ksh mksh rbash fish csh tcsh nu elvish xonsh pwsh";
 const LOGINS: &str = "ssh mosh telnet rsh rlogin su sudo doas runuser login newgrp pkexec run0 \

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Place;
 use super::deny::DenyList;
 use super::expand::Arg;
 use super::paths::{Files, normalise};
+use super::request::Place;
 use super::syntax::simple_words;
 
 pub struct RuleSet<'a> {

@@ -1,6 +1,6 @@
 //! Which variables a command may set without leaving the allow list.
 
-use super::{is_number, listed};
+use super::names::{is_number, listed};
 
 const HARMLESS: &str = "TZ TERM COLORTERM NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE CI \
     SYSTEMD_COLORS TIME_STYLE QUOTING_STYLE BLOCK_SIZE RUST_BACKTRACE";

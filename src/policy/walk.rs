@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::expand::{Arg, Expander, Shape, UNKNOWN, expand_globs};
+use super::findings::{Finding, Findings};
 use super::folders::{Exit, Folders};
+use super::limits::{MAX_NESTING_LEVELS, MAX_TEXT_BYTES, TooLarge};
 use super::paths::{Files, REMOTE_HOME, normalise};
+use super::request::{Dialect, Place};
+use super::rules::Rules;
 use super::syntax::{self, Body, Command, Joint, Part, Redirect, Substitution, Word};
-use super::tally::{Finding, Tally};
-use super::{Dialect, MAX_NESTING_LEVELS, MAX_TEXT_BYTES, Place, Rules, TooLarge, variables};
+use super::variables;
 
 /// Text given to `eval`, `sh -c` or backticks is parsed again. This bounds the sum.
 const MAX_PARSED_BYTES: usize = 4 * MAX_TEXT_BYTES;
@@ -23,7 +26,7 @@ pub struct Walk<'a> {
     pub dialect: Dialect,
     pub files: Files<'a>,
     pub expander: Expander,
-    pub tally: Tally,
+    pub findings: Findings,
     /// Text that the current command gets on its standard input, where that is known.
     pub input: Option<String>,
     /// The variables of the loops around the current command.
@@ -46,7 +49,7 @@ impl<'a> Walk<'a> {
             dialect,
             files: Files::new(place),
             expander: Expander::new(),
-            tally: Tally::default(),
+            findings: Findings::default(),
             input: None,
             loop_variables: Vec::new(),
             depth: 0,
@@ -59,7 +62,7 @@ impl<'a> Walk<'a> {
     pub fn start(&mut self, cwd: Option<&Path>, env: &BTreeMap<String, String>) -> Folders {
         for (name, value) in env {
             if !variables::is_harmless(name, value) {
-                self.tally.note(name, Finding::Variable);
+                self.findings.note(name, Finding::Variable);
             }
         }
         let cwd = cwd.unwrap_or(Path::new(""));
@@ -91,22 +94,23 @@ impl<'a> Walk<'a> {
         }
         let reading = syntax::read(text, self.dialect, self.depth)?;
         if let Some(entry) = self.rules.deny.fragment(text) {
-            self.tally.note(text, Finding::DenyListed(entry));
+            self.findings.note(text, Finding::DenyListed(entry));
         }
         if let Some(offset) = reading.doubt {
             let part = text.get(offset..).filter(|rest| !rest.trim().is_empty());
-            self.tally
+            self.findings
                 .note(part.unwrap_or(text), Finding::NotUnderstood);
         }
         let end = self.script(&reading.script, text, at)?;
         if reading.misread {
-            self.roughly(text, at)?;
+            self.walk_without_tree(text, at)?;
         }
         Ok(end)
     }
 
-    pub fn roughly(&mut self, text: &str, at: &Folders) -> Result<Folders, TooLarge> {
-        self.script(&syntax::read_roughly(text), text, at)
+    /// Looks for commands to deny in text that the parser got wrong or gave up on.
+    pub fn walk_without_tree(&mut self, text: &str, at: &Folders) -> Result<Folders, TooLarge> {
+        self.script(&syntax::read_without_tree(text), text, at)
     }
 
     fn script(
@@ -183,8 +187,8 @@ impl<'a> Walk<'a> {
         self.input = input;
         let is_fed_unknown =
             fed(command).is_some_and(|fed| fed.contains('$') || fed.contains(UNKNOWN));
-        self.tally.varies |= at.unknown || is_fed_unknown || !command.substitutions.is_empty();
-        let open = self.tally.roster.open();
+        self.findings.varies |= at.unknown || is_fed_unknown || !command.substitutions.is_empty();
+        let open = self.findings.program_uses.open();
         let mut exit = match &command.body {
             Body::Simple(words) => self.simple(words, part, at)?,
             body => Exit::at(&self.nested(|walk| walk.compound(body, text, part, at))?),
@@ -195,10 +199,10 @@ impl<'a> Walk<'a> {
             exit.failure = exit.failure.union(at);
             // With no command, zsh runs a pager.
             if matches!(&command.body, Body::Simple(words) if words.is_empty()) {
-                self.tally.note(part, Finding::NotUnderstood);
+                self.findings.note(part, Finding::NotUnderstood);
             }
         }
-        self.tally.roster.close(&open);
+        self.findings.program_uses.close(&open);
         if self.files.is_overworked() {
             return Err(TooLarge::Work);
         }
@@ -236,7 +240,7 @@ impl<'a> Walk<'a> {
         // Each round of such a loop would start somewhere else.
         let moved = at.clone().union(&end) != *at;
         if matches!(body, Body::While(_) | Body::For { .. }) && moved {
-            self.tally.note(part, Finding::NotUnderstood);
+            self.findings.note(part, Finding::NotUnderstood);
             end.unknown = true;
         }
         Ok(end)
@@ -244,7 +248,7 @@ impl<'a> Walk<'a> {
 
     fn loop_values(&mut self, name: &str, words: &[Word], part: &str, at: &Folders) -> Vec<Arg> {
         if !self.may_assign(name) {
-            self.tally.note(part, Finding::Variable);
+            self.findings.note(part, Finding::Variable);
         }
         let args = self.arguments(words, part, at);
         let mut values = expand_globs(&args, at, &mut self.files);
@@ -272,12 +276,12 @@ impl<'a> Walk<'a> {
         let mut args = Vec::with_capacity(words.len());
         for word in words {
             if !self.expander.expand(word, &home, at, &mut args) {
-                self.tally.note(part, Finding::NotUnderstood);
+                self.findings.note(part, Finding::NotUnderstood);
             }
         }
         let is_unknown = |arg: &Arg| matches!(arg.shape, Shape::Partial | Shape::Anything);
         let mut parts = words.iter().flat_map(|word| &word.parts);
-        self.tally.varies |=
+        self.findings.varies |=
             args.iter().any(is_unknown) || parts.any(|p| self.is_loose_variable(p));
         args
     }

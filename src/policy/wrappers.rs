@@ -1,20 +1,10 @@
 //! Looks through programs that run another command.
 
 use super::expand::{Arg, Shape, UNKNOWN};
+use super::names::listed;
 use super::programs::SHELLS;
-use super::tools::Usage;
-use super::{Dialect, listed};
-
-/// A command that another one runs.
-pub enum Inner {
-    Command(Vec<Arg>),
-    /// Text for this shell.
-    Eval(String),
-    /// Text for a new shell.
-    Script(String, Dialect),
-    /// Text for a shell on another machine.
-    Remote(String),
-}
+use super::request::Dialect;
+use super::usage::{Inner, Usage};
 
 /// What a wrapper does with the words after its own.
 #[derive(Clone, Copy, PartialEq)]

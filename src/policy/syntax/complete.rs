@@ -1,8 +1,9 @@
 //! Tells whether typed text is a whole command, or needs more lines.
 
-use super::super::{MAX_TEXT_BYTES, listed};
+use super::super::limits::MAX_TEXT_BYTES;
+use super::super::names::listed;
+use super::fallback_parse::{LEADING_KEYWORDS, tokens};
 use super::parser::parse;
-use super::rough::{LEADING_KEYWORDS, tokens};
 use super::words::Token;
 
 /// False only when more lines could complete `text`, which ends in a newline. An outright syntax

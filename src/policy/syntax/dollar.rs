@@ -1,7 +1,7 @@
 //! The expansions inside a word: all that starts with `$` or a backtick.
 
-use super::super::Dialect;
-use super::Part;
+use super::super::request::Dialect;
+use super::script::Part;
 use super::words::Splitter;
 
 impl Splitter<'_> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
-use super::super::TooLarge;
+use super::super::limits::TooLarge;
 
 /// The scanner can look ahead without reporting progress. Small chunks make that countable.
 const CHUNK_BYTES: usize = 256;

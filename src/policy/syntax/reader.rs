@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::super::{Dialect, MAX_NESTING_LEVELS, TooLarge, listed};
+use super::super::limits::{MAX_NESTING_LEVELS, TooLarge};
+use super::super::names::listed;
+use super::super::request::Dialect;
 use super::nodes::{
     children, is_compound, is_flattened, is_redirection, is_statement, is_wordlike,
 };
 use super::parser::parse;
-use super::redirects::HereDocument;
+use super::script::{Body, Command, Joint, Reading, Script};
 use super::words::ends_word;
-use super::{Body, Command, Joint, Reading, Script};
 
 /// A simple command that starts with one of these is a construct that the grammar missed.
 pub(super) const RESERVED_WORDS: &str =
@@ -45,6 +46,17 @@ pub(super) struct Reader<'a> {
     /// Every byte before this one is accounted for.
     pub at: usize,
     found: Reading,
+}
+
+/// A here-document whose operator has been read, and whose body has not.
+pub(super) struct HereDocument {
+    pub delimiter: String,
+    pub expands: bool,
+    pub indented: bool,
+    /// The byte after the delimiter word.
+    pub header_end: usize,
+    /// The index of its command in the script.
+    pub owner: usize,
 }
 
 /// The commands of one construct, while they are being read.

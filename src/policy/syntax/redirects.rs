@@ -2,22 +2,12 @@
 
 use tree_sitter::Node;
 
-use super::super::{TooLarge, is_number};
+use super::super::limits::TooLarge;
+use super::super::names::is_number;
+use super::fallback_parse::measure_here_document;
 use super::nodes::take_word_nodes;
-use super::reader::{Block, Reader};
-use super::rough::measure_here_document;
-use super::{Command, Redirect, Word};
-
-/// A here-document whose operator has been read, and whose body has not.
-pub(super) struct HereDocument {
-    delimiter: String,
-    expands: bool,
-    indented: bool,
-    /// The byte after the delimiter word.
-    header_end: usize,
-    /// The index of its command in the script.
-    owner: usize,
-}
+use super::reader::{Block, HereDocument, Reader};
+use super::script::{Command, Redirect, Word};
 
 impl Reader<'_> {
     /// A digit that touches a redirection is its descriptor, and no argument.

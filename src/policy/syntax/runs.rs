@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::super::{TooLarge, listed};
+use super::super::limits::TooLarge;
+use super::super::names::listed;
 use super::nodes::{children, take_word_nodes};
 use super::reader::{Block, RESERVED_WORDS, Reader};
+use super::script::{Body, Command, Substitution, Word};
 use super::words::{Splitter, Token, ends_word};
-use super::{Body, Command, Substitution, Word};
 
 impl Reader<'_> {
     pub fn simple_words<'t>(

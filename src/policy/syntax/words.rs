@@ -3,8 +3,8 @@
 use std::mem::take;
 use std::ops::Range;
 
-use super::super::Dialect;
-use super::{Part, Word};
+use super::super::request::Dialect;
+use super::script::{Part, Word};
 
 /// Longest first, so that the first match is the one that a shell takes.
 const OPERATORS: [&str; 20] = [

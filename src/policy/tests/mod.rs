@@ -106,7 +106,13 @@ impl Setting {
             place: self.home.as_ref().map_or(Place::Remote, local),
             approved: &self.approved,
         };
-        judge(&self.rules(), &request)
+        let rules = self.rules();
+        let judged = judge(&rules, &request);
+        // So every table here also checks that the two ways of judging agree.
+        if let Some(without_files) = super::judge_without_files(&rules, &request) {
+            assert_eq!(format!("{without_files:?}"), format!("{judged:?}"));
+        }
+        judged
     }
 
     fn judge(&self, text: &str) -> Judgement {

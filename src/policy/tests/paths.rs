@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use tempfile::TempDir;
 
 use super::super::Verdict::{Allow, Confirm, Deny};
+use super::super::{Place, Request, judge_without_files};
 use super::Setting;
 
 /// `in` is allowed and is the working folder. `out` is beside it.
@@ -176,4 +177,23 @@ fn remote_paths_are_judged_by_their_text() {
         remote.cwd = Some(cwd.into());
         assert_eq!(remote.judge("").verdict, Deny, "{cwd}");
     }
+}
+
+#[test]
+fn only_a_path_on_this_machine_needs_the_file_system() {
+    let (root, setting) = scene();
+    let verdict = |place| {
+        let request = Request {
+            text: "cat away/key",
+            cwd: setting.cwd.as_deref(),
+            env: &setting.env,
+            dialect: setting.dialect,
+            place,
+            approved: &[],
+        };
+        judge_without_files(&setting.rules(), &request).map(|judged| judged.unwrap().verdict)
+    };
+    let home = root.path();
+    assert_eq!(verdict(Place::Local { home, path: "" }), None);
+    assert_eq!(verdict(Place::Remote), Some(Allow));
 }

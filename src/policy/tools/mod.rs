@@ -10,40 +10,9 @@ mod values;
 
 pub use special::{declaration, read};
 
-use super::Dialect;
 use super::expand::Arg;
-use super::wrappers::Inner;
-
-/// An argument that an allow-list entry covers only by spelling it out.
-pub struct Objection {
-    pub index: usize,
-    pub argument: String,
-}
-
-/// What one command does with its arguments.
-#[derive(Default)]
-pub struct Usage {
-    pub paths: Vec<Arg>,
-    pub objections: Vec<Objection>,
-    pub assignments: Vec<Arg>,
-    pub inner: Vec<Inner>,
-    pub wraps: bool,
-    /// Plain `wget URL`, which its entry covers only where writes are on.
-    pub saves_download: bool,
-}
-
-impl Usage {
-    pub fn object(&mut self, index: usize, argument: &str) {
-        if self
-            .objections
-            .last()
-            .is_none_or(|last| last.index != index)
-        {
-            let argument = argument.to_owned();
-            self.objections.push(Objection { index, argument });
-        }
-    }
-}
+use super::request::Dialect;
+use super::usage::Usage;
 
 pub fn usage(name: &str, args: &[Arg], dialect: Dialect) -> Usage {
     match name {

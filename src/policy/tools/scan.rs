@@ -1,9 +1,10 @@
 //! Reads a command's options and operands by its row of the argument table.
 
 use super::super::expand::{Arg, Shape, UNKNOWN};
-use super::super::listed;
+use super::super::names::listed;
+use super::super::usage::Usage;
 use super::table::{Check, Operands, Tool};
-use super::{Usage, values};
+use super::values;
 
 #[derive(Clone, Copy)]
 enum Role {

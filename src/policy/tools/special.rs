@@ -1,9 +1,9 @@
 //! Programs whose arguments are an expression or a language, and not options and operands.
 
 use super::super::expand::{Arg, Shape, UNKNOWN};
-use super::super::wrappers::Inner;
-use super::super::{Dialect, is_number, listed};
-use super::Usage;
+use super::super::names::{is_number, listed};
+use super::super::request::Dialect;
+use super::super::usage::{Inner, Usage};
 
 const FIND_TEXT: &str = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname \
     -ilname -regextype -type -xtype -size -perm -user -group -uid -gid -maxdepth -mindepth -mtime \

@@ -1,7 +1,7 @@
 //! The argument table. Each list is blank-separated.
 
 use super::super::expand::Arg;
-use super::super::{is_number, listed};
+use super::super::names::{is_number, listed};
 use super::values;
 
 /// Tells whether a value is harmless.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::super::expand::{Arg, Shape};
-use super::super::{is_number, listed};
+use super::super::names::{is_number, listed};
 
 /// Longer programs are asked about, which bounds the time that matching takes.
 const MAX_PROGRAM_BYTES: usize = 4096;

@@ -1,10 +1,10 @@
 //! Collects what was found in a text, and turns the worst of it into the verdict.
 
 use super::paths::REMOTE_HOME;
-use super::roster::Roster;
-use super::{Always, Judgement, Rules, Verdict};
+use super::program_uses::ProgramUses;
+use super::rules::Rules;
+use super::verdict::{APPROVED_RULE, Always, Judgement, Verdict};
 
-pub const APPROVED_RULE: &str = "approved always";
 /// A person cannot weigh more at a glance.
 const MAX_PREFIXES: usize = 8;
 const MAX_QUOTED_CHARS: usize = 80;
@@ -26,8 +26,9 @@ pub enum Finding<'a> {
     DenyListed(&'a str),
 }
 
+/// Ordered from harmless to worst. The worst finding decides the verdict.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-enum Gravity {
+enum Severity {
     #[default]
     Listed,
     Approved,
@@ -38,11 +39,11 @@ enum Gravity {
 }
 
 #[derive(Default)]
-pub struct Tally {
-    gravity: Gravity,
+pub struct Findings {
+    severity: Severity,
     reason: String,
     rule: String,
-    pub roster: Roster,
+    pub program_uses: ProgramUses,
     prefixes: Vec<String>,
     /// Some part would be asked about again, whatever prefixes were approved.
     needs_exact: bool,
@@ -52,15 +53,15 @@ pub struct Tally {
 }
 
 impl Finding<'_> {
-    fn gravity(self) -> Gravity {
+    fn severity(self) -> Severity {
         match self {
-            Self::Approved => Gravity::Approved,
-            Self::NotUnderstood | Self::UnknownPath => Gravity::Unproven,
+            Self::Approved => Severity::Approved,
+            Self::NotUnderstood | Self::UnknownPath => Severity::Unproven,
             Self::Unlisted(_) | Self::Argument(_) | Self::Variable | Self::WritesFile => {
-                Gravity::Beyond
+                Severity::Beyond
             }
-            Self::OutsidePaths | Self::Protected => Gravity::Forbidden,
-            Self::DenyListed(_) => Gravity::DenyListed,
+            Self::OutsidePaths | Self::Protected => Severity::Forbidden,
+            Self::DenyListed(_) => Severity::DenyListed,
         }
     }
 
@@ -96,7 +97,7 @@ impl Finding<'_> {
     }
 }
 
-impl Tally {
+impl Findings {
     /// Of the gravest findings, the first gives the reason.
     pub fn note(&mut self, part: &str, finding: Finding<'_>) {
         match finding {
@@ -106,26 +107,26 @@ impl Tally {
             }
             _ => self.needs_exact = true,
         }
-        self.varies |= finding.gravity() == Gravity::Unproven;
-        if finding.gravity() > Gravity::Approved {
-            self.roster.needs_yes();
+        self.varies |= finding.severity() == Severity::Unproven;
+        if finding.severity() > Severity::Approved {
+            self.program_uses.needs_yes();
         }
-        if finding.gravity() > self.gravity {
-            self.gravity = finding.gravity();
+        if finding.severity() > self.severity {
+            self.severity = finding.severity();
             self.rule = finding.rule();
             self.reason = format!("{} {}", quote(part), finding.predicate());
         }
     }
 
     pub fn judgement(mut self, rules: &Rules) -> Judgement {
-        let (verdict, consequence) = match self.gravity {
-            Gravity::Listed => {
+        let (verdict, consequence) = match self.severity {
+            Severity::Listed => {
                 self.rule = "ALLOWLIST".into();
                 (Verdict::Allow, "every part is covered by the ALLOWLIST")
             }
-            Gravity::Forbidden | Gravity::DenyListed => (Verdict::Deny, ""),
+            Severity::Forbidden | Severity::DenyListed => (Verdict::Deny, ""),
             _ if !rules.writes => (Verdict::Deny, ", and ENABLE_WRITE_COMMANDS is off"),
-            Gravity::Approved => (Verdict::Allow, ""),
+            Severity::Approved => (Verdict::Allow, ""),
             _ if rules.confirm => (Verdict::Confirm, ""),
             _ => (Verdict::Allow, ", but CONFIRM_BEFORE_EXEC is off"),
         };
@@ -134,12 +135,12 @@ impl Tally {
             Verdict::Confirm if !self.varies && !self.interactive => Always::ExactCommand,
             _ => Always::NotOffered,
         };
-        let names = self.roster.names();
+        let names = self.program_uses.names();
         Judgement {
             verdict,
             reason: self.reason + consequence,
             rule: self.rule,
-            beyond_allow_list: self.gravity != Gravity::Listed,
+            beyond_allow_list: self.severity != Severity::Listed,
             programs: names.all,
             unapproved_programs: names.unapproved,
             has_other_programs: names.has_others,

@@ -6,7 +6,7 @@ const MAX_PROGRAMS: usize = 16;
 const MAX_NAME_BYTES: usize = 80;
 
 #[derive(Default)]
-pub struct Roster {
+pub struct ProgramUses {
     /// Each use of a program, and whether it needs a yes. The limits on parsing bound it.
     uses: Vec<(String, bool)>,
     part_needs_yes: bool,
@@ -25,7 +25,7 @@ pub struct Names {
     pub has_others: bool,
 }
 
-impl Roster {
+impl ProgramUses {
     pub fn add(&mut self, name: &str) {
         // Names go to traces, and a mistyped secret is no name.
         let plain = |c: char| c.is_ascii_alphanumeric() || "_-+.[".contains(c);

@@ -1,10 +1,12 @@
-//! Finds commands without a tree. This serves to deny, and never to allow.
+//! Finds commands in text that tree-sitter cannot parse, by splitting it at the operators.
+//! That is a guess, so it serves to deny and never to allow.
 
 use std::mem::take;
 
-use super::super::{Dialect, is_number, listed};
+use super::super::names::{is_number, listed};
+use super::super::request::Dialect;
+use super::script::{Body, Command, Part, Redirect, Script, Substitution, Word};
 use super::words::{Splitter, Token};
-use super::{Body, Command, Part, Redirect, Script, Substitution, Word};
 
 /// Words after which a command starts.
 pub const LEADING_KEYWORDS: &str = "if then elif else while until do ! { coproc";
@@ -74,7 +76,7 @@ fn skip_here_document(splitter: &mut Splitter<'_>, delimiter: &Word, indented: b
 }
 
 /// Takes each run of words between control operators for a command.
-pub fn read_roughly(text: &str) -> Script {
+pub fn read_without_tree(text: &str) -> Script {
     let found = tokens(text);
     let mut script = Script::new();
     let mut command = Command::default();

@@ -1,0 +1,46 @@
+//! What a command does with its arguments, as `tools` and `wrappers` report it.
+
+use super::expand::Arg;
+use super::request::Dialect;
+
+/// A command that another one runs.
+pub enum Inner {
+    Command(Vec<Arg>),
+    /// Text for this shell.
+    Eval(String),
+    /// Text for a new shell.
+    Script(String, Dialect),
+    /// Text for a shell on another machine.
+    Remote(String),
+}
+
+/// An argument that an allow-list entry covers only by spelling it out.
+pub struct Objection {
+    pub index: usize,
+    pub argument: String,
+}
+
+/// What one command does with its arguments.
+#[derive(Default)]
+pub struct Usage {
+    pub paths: Vec<Arg>,
+    pub objections: Vec<Objection>,
+    pub assignments: Vec<Arg>,
+    pub inner: Vec<Inner>,
+    pub wraps: bool,
+    /// Plain `wget URL`, which its entry covers only where writes are on.
+    pub saves_download: bool,
+}
+
+impl Usage {
+    pub fn object(&mut self, index: usize, argument: &str) {
+        if self
+            .objections
+            .last()
+            .is_none_or(|last| last.index != index)
+        {
+            let argument = argument.to_owned();
+            self.objections.push(Objection { index, argument });
+        }
+    }
+}
