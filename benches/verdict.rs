@@ -1,18 +1,13 @@
 //! How long a verdict takes: for everyday commands, by size up to the limit, and past the limits.
 //!
-//! Run with `cargo bench --bench verdict`.
-
-// The crate has no library, so the module is included, with parts that only the server uses.
-#[allow(dead_code, unused_imports)]
-#[path = "../src/policy/mod.rs"]
-mod policy;
+//! Run with `cargo bench --features internals --bench verdict`.
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use policy::{Dialect, Place, Request, RuleSet, Rules, judge};
+use mcp_wezterm::internals::{Dialect, Place, Request, RuleSet, Rules, judge};
 
 const EVERYDAY_RUNS: usize = 2001;
 const LARGE_RUNS: usize = 3;

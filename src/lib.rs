@@ -36,6 +36,16 @@ mod telemetry;
 mod text;
 mod wezterm;
 
+/// What the benchmarks and fuzz targets use. It may change in any release.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::output::{Cleaner, LogReader, LogWriter, Scanner, page};
+    pub use crate::policy::{
+        Dialect, Place, Request, RuleSet, Rules, Verdict, deny_listed, is_complete, judge,
+    };
+}
+
 /// Runs the command line. It is public for the binary's sake, and is no interface for other crates.
 #[doc(hidden)]
 pub fn run() -> std::process::ExitCode {

@@ -5,11 +5,7 @@
 
 #![no_main]
 
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/output/mod.rs"]
-mod output;
-
-use output::{Cleaner, LogReader, LogWriter, Scanner, page};
+use mcp_wezterm::internals::{Cleaner, LogReader, LogWriter, Scanner, page};
 
 fn text_of(bytes: &[u8], chunk_bytes: usize, page_bytes: usize) -> String {
     let path = std::env::temp_dir().join(format!("mcp-wezterm-fuzz-{}", std::process::id()));

@@ -5,15 +5,11 @@
 
 #![no_main]
 
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/policy/mod.rs"]
-mod policy;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use policy::{Dialect, Place, Request, RuleSet, Rules, Verdict};
+use mcp_wezterm::internals::{Dialect, Place, Request, RuleSet, Rules, Verdict, deny_listed, is_complete, judge};
 
 const ALLOW: &str = "ls,cat,echo,grep,sort,uniq,find,sed,awk,tar,curl,wget,git,ip,printf,test,[,\
     read,export,env,sudo,xargs,eval,bash,ssh";
@@ -49,15 +45,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         place: [local, local, Place::Remote][data.len() % 3],
         approved: &[],
     };
-    policy::is_complete(&format!("{text}\n"));
-    let Ok(strict) = policy::judge(&READ_ONLY, &request) else {
-        policy::deny_listed(&OPS, &text);
+    is_complete(&format!("{text}\n"));
+    let Ok(strict) = judge(&READ_ONLY, &request) else {
+        deny_listed(&OPS, &text);
         return;
     };
     assert_ne!(strict.verdict, Verdict::Confirm);
     assert!(!strict.reason.contains(char::is_control));
     if strict.verdict == Verdict::Allow
-        && let Ok(lenient) = policy::judge(&OPS, &request)
+        && let Ok(lenient) = judge(&OPS, &request)
     {
         assert_eq!(lenient.verdict, Verdict::Allow, "{}", lenient.reason);
     }

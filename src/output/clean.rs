@@ -6,7 +6,7 @@ use super::scan::{Sequence, Token};
 const REPLACEMENT: &str = "\u{fffd}";
 
 #[derive(Default)]
-pub(crate) struct Cleaner {
+pub struct Cleaner {
     line: Line,
     /// The first bytes of a character whose rest has not come yet: three at most.
     partial: Vec<u8>,
@@ -14,7 +14,7 @@ pub(crate) struct Cleaner {
 }
 
 impl Cleaner {
-    pub(crate) fn feed(&mut self, token: Token<'_>) {
+    pub fn feed(&mut self, token: Token<'_>) {
         match token {
             Token::Text(bytes) => self.bytes(bytes),
             Token::Sequence(sequence, _) => self.sequence(sequence),
@@ -31,7 +31,7 @@ impl Cleaner {
     }
 
     /// Hands the text that is new since the last call to `store`, the unfinished line included.
-    pub(crate) fn drain(&mut self, store: impl FnOnce(&str)) {
+    pub fn drain(&mut self, store: impl FnOnce(&str)) {
         self.line.flush(&mut self.ready);
         if !self.ready.is_empty() {
             store(&self.ready);
@@ -40,7 +40,7 @@ impl Cleaner {
     }
 
     /// No more is coming: an unfinished character is an invalid one.
-    pub(crate) fn finish(&mut self) {
+    pub fn finish(&mut self) {
         if !self.partial.is_empty() {
             self.partial.clear();
             self.line.write(REPLACEMENT, &mut self.ready);

@@ -65,13 +65,13 @@ impl Header {
     }
 }
 
-pub(crate) struct LogWriter {
+pub struct LogWriter {
     file: File,
     header: Header,
 }
 
 impl LogWriter {
-    pub(crate) fn create(path: &Path, capacity: u64) -> io::Result<Self> {
+    pub fn create(path: &Path, capacity: u64) -> io::Result<Self> {
         let file = OpenOptions::new()
             .write(true)
             .create_new(true)
@@ -87,7 +87,7 @@ impl LogWriter {
     }
 
     /// Never fails: what cannot be kept moves the start, and so is counted by every reader.
-    pub(crate) fn append(&mut self, mut bytes: &[u8]) {
+    pub fn append(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let (position, length) = self.header.locate(self.header.end, bytes.len());
             let written = (self.make_room(length as u64))
@@ -126,13 +126,13 @@ impl LogWriter {
     }
 }
 
-pub(crate) struct LogReader {
+pub struct LogReader {
     /// None when the stream has no file: it was empty, or could not be stored.
     file: Option<File>,
 }
 
 impl LogReader {
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(path: &Path) -> io::Result<Self> {
         match File::open(path) {
             Ok(file) => Ok(Self { file: Some(file) }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self { file: None }),
@@ -141,7 +141,7 @@ impl LogReader {
     }
 
     /// The offsets that are still kept.
-    pub(crate) fn kept(&self) -> io::Result<Range<u64>> {
+    pub fn kept(&self) -> io::Result<Range<u64>> {
         let header = self.file.as_ref().map(Header::load).transpose()?;
         Ok(header.map_or(0..0, |header| header.start..header.end))
     }

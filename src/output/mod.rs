@@ -12,11 +12,12 @@ mod read;
 mod scan;
 mod search;
 
-pub(crate) use clean::Cleaner;
-pub(crate) use log::{LogReader, LogWriter};
+pub use clean::Cleaner;
+pub use log::{LogReader, LogWriter};
 pub(crate) use prompts::{asks, asks_for_secret};
-pub(crate) use read::{Page, head_and_tail, page, tail};
-pub(crate) use scan::{Scanner, Sequence, Token};
+pub use read::page;
+pub(crate) use read::{Page, head_and_tail, tail};
+pub use scan::{Scanner, Sequence, Token};
 pub(crate) use search::{Matcher, Pattern, grep};
 
 #[cfg(test)]

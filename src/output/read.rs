@@ -14,11 +14,11 @@ const MIN_PAGE_BYTES: usize = 4;
 const MARKER_BYTES: usize = 160;
 
 #[derive(Debug, Default)]
-pub(crate) struct Page {
-    pub(crate) text: String,
+pub struct Page {
+    pub text: String,
     /// The offsets covered, whether returned or omitted.
     pub(crate) start: u64,
-    pub(crate) end: u64,
+    pub end: u64,
     /// Passed over to fit the budget, and still in the log.
     pub(crate) omitted_bytes: u64,
     /// Asked for, but no longer in the log.
@@ -26,7 +26,7 @@ pub(crate) struct Page {
 }
 
 /// The start of `range`. It ends at a line's end if that wastes no more than half the budget.
-pub(crate) fn page(log: &LogReader, range: Range<u64>, max_bytes: usize) -> io::Result<Page> {
+pub fn page(log: &LogReader, range: Range<u64>, max_bytes: usize) -> io::Result<Page> {
     let max_bytes = max_bytes.max(MIN_PAGE_BYTES);
     let mut page = Page {
         start: range.start,

@@ -8,14 +8,14 @@ const ESC: u8 = 0x1b;
 const MAX_SEQUENCE_BYTES: usize = 8192;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Token<'a> {
+pub enum Token<'a> {
     /// Bytes without ESC. A character may be split between two of these.
     Text(&'a [u8]),
     Sequence(Sequence, &'a [u8]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sequence {
+pub enum Sequence {
     Csi {
         action: char,
         /// The first parameter, 0 when left out.
@@ -32,14 +32,14 @@ pub(crate) enum Sequence {
 }
 
 #[derive(Default)]
-pub(crate) struct Scanner {
+pub struct Scanner {
     parser: Parser,
     /// The unfinished sequence; empty between sequences.
     held: Vec<u8>,
 }
 
 impl Scanner {
-    pub(crate) fn feed(&mut self, mut bytes: &[u8], emit: &mut impl FnMut(Token<'_>)) {
+    pub fn feed(&mut self, mut bytes: &[u8], emit: &mut impl FnMut(Token<'_>)) {
         while let Some(&byte) = bytes.first() {
             if self.held.is_empty() && byte != ESC {
                 let length = memchr::memchr(ESC, bytes).unwrap_or(bytes.len());
@@ -60,7 +60,7 @@ impl Scanner {
     }
 
     /// Gives up on an unfinished sequence, and passes on what it held as text.
-    pub(crate) fn finish(&mut self, emit: &mut impl FnMut(Token<'_>)) {
+    pub fn finish(&mut self, emit: &mut impl FnMut(Token<'_>)) {
         for text in self.held.split(|&byte| byte == ESC) {
             if !text.is_empty() {
                 emit(Token::Text(text));
