@@ -1,7 +1,9 @@
 //! Standard input and output as an MCP transport.
 //!
-//! rmcp's own goes through a thread for each read and write, and passes over a line that is not JSON
-//! in silence. This one polls the descriptors, and answers every bad line.
+//! rmcp's own transport would leave a client waiting for ever: it does not answer a line that is
+//! not JSON, or an overlong one whose id comes last, and answers an invalid request without its
+//! id. The test below shows that. Its writer cannot be used alone either, since answers to bad
+//! lines share the output, and `Delivery` has to know when each write ends.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -71,6 +73,8 @@ fn as_socket(fd: BorrowedFd<'_>) -> Option<UnixStream> {
         .ok()
 }
 
+/// Polls a pipe or socket directly. rmcp's `stdio()` goes through a thread for each read and write,
+/// which was measured to make a `ping` about a sixth slower.
 fn input() -> Pin<Box<dyn AsyncRead + Send>> {
     match (
         io::stdin()
@@ -252,5 +256,37 @@ impl Transport<RoleServer> for Stdio {
 
     async fn close(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rmcp::transport::async_rw::AsyncRwTransport;
+
+    use super::*;
+
+    /// When this fails, see whether rmcp's transport can replace this one.
+    #[tokio::test]
+    async fn rmcp_alone_does_not_answer_a_bad_line_with_its_id() {
+        let padding = "x".repeat(MAX_LINE_BYTES as usize);
+        let overlong =
+            format!(r#"{{"method":"ping","params":{{"a":"{padding}"}},"jsonrpc":"2.0","id":903}}"#);
+        for (line, answers) in [
+            (r#"{"jsonrpc":"2.0","id":903,"method":"ping""#, 0),
+            (&overlong, 0),
+            (r#"{"id":903}"#, 1),
+        ] {
+            let (output, mut client) = tokio::io::duplex(READ_BYTES);
+            let input = io::Cursor::new(format!("{line}\n"));
+            let mut transport = AsyncRwTransport::new_server(input, output);
+            assert!(transport.receive().await.is_none());
+            drop(transport);
+            let mut written = String::new();
+            client.read_to_string(&mut written).await.unwrap();
+            assert_eq!(
+                (written.lines().count(), written.contains("903")),
+                (answers, false)
+            );
+        }
     }
 }
