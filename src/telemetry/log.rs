@@ -1,12 +1,15 @@
 //! Diagnostics as lines of `TIME LEVEL TRACE_ID message key=value…`.
 
+use std::collections::HashMap;
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use opentelemetry::trace::{TraceContextExt, TraceId};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tracing::field::{Field, Visit};
-use tracing::{Event, Level, Subscriber};
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
@@ -15,28 +18,75 @@ use super::log_file::LogFile;
 /// Linux's `PIPE_BUF`: a pipe that polls as writable takes this much whole, without blocking.
 const MAX_LINE_BYTES: usize = 4096;
 const CUT_MARK: &str = "…";
+/// A dead collector fails every batch, and the SDK warns of each.
+const SDK_WARNING_INTERVAL: Duration = Duration::from_secs(60);
+/// The exporter reduces most causes to "network error", so this names them all.
+const EXPORT_ADVICE: &str = "cannot export telemetry. Check that a collector is running at \
+    OTEL_EXPORTER_OTLP_ENDPOINT, and the scheme, protocol, headers, certificates and proxy:";
 
-pub(super) enum Log {
+pub(super) enum Sink {
     File(LogFile),
     Stderr,
 }
 
+#[derive(Clone)]
+pub(super) struct Log {
+    sink: Arc<Sink>,
+    /// When each of the SDK's few kinds of warning was last written.
+    last_warned: Arc<Mutex<HashMap<&'static str, Instant>>>,
+}
+
+impl Log {
+    pub(super) fn new(sink: Sink) -> Self {
+        Self {
+            sink: Arc::new(sink),
+            last_warned: Arc::default(),
+        }
+    }
+
+    /// Whether a warning of this kind may be written now. If so, it counts as written.
+    fn is_due(&self, kind: &'static str) -> bool {
+        let mut last_warned = self
+            .last_warned
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let is_due = last_warned
+            .get(kind)
+            .is_none_or(|at| at.elapsed() >= SDK_WARNING_INTERVAL);
+        if is_due {
+            last_warned.insert(kind, Instant::now());
+        }
+        is_due
+    }
+}
+
+pub(super) fn is_from_sdk(site: &Metadata<'_>) -> bool {
+    site.target().starts_with("opentelemetry")
+}
+
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Log {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let level = *event.metadata().level();
-        if matches!(self, Self::Stderr) && level > Level::WARN {
+        let site = event.metadata();
+        let level = *site.level();
+        if matches!(*self.sink, Sink::Stderr) && level > Level::WARN {
             return;
         }
-        let trace = context
-            .event_span(event)
-            .and_then(|span| trace_of(&span.id()));
-        let mut text = Text::default();
+        let (mut text, mut trace) = (Text::default(), None);
+        if !is_from_sdk(site) {
+            trace = context
+                .event_span(event)
+                .and_then(|span| trace_of(&span.id()));
+        } else if !self.is_due(site.name()) {
+            return;
+        } else if site.name().ends_with(".ExportError") {
+            text.message.push_str(EXPORT_ADVICE);
+        }
         event.record(&mut text);
         let line = line(jiff::Timestamp::now(), level, trace, &text);
         // There is nowhere left to report a failure to log.
-        let _ = match self {
-            Self::File(file) => file.append(line.as_bytes()),
-            Self::Stderr => offer_to_stderr(line.as_bytes()),
+        let _ = match &*self.sink {
+            Sink::File(file) => file.append(line.as_bytes()),
+            Sink::Stderr => offer_to_stderr(line.as_bytes()),
         };
     }
 }

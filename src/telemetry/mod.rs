@@ -6,24 +6,20 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `settings`, `variables`, `url` | What the `OTEL_*` variables ask for |
-//! | `export` | The SDK's providers, and their shutdown |
-//! | `client`, `grpc`, `tls` | Carrying an encoded batch to the collector |
+//! | `settings` | The `OTEL_*` variables that the libraries leave to us |
+//! | `providers` | The SDK's providers, and their shutdown |
+//! | `exporters` | opentelemetry-otlp's HTTP and gRPC clients, with TLS |
 //! | `context` | Trace ids, remote parents and links |
 //! | `metrics` | The instruments |
 //! | `log`, `log_file` | Diagnostic lines, and the bounded file that holds them |
 
-mod client;
 mod context;
-mod export;
-mod grpc;
+mod exporters;
 mod log;
 mod log_file;
 pub(crate) mod metrics;
+mod providers;
 mod settings;
-mod tls;
-mod url;
-mod variables;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,17 +31,14 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::{Layer, SubscriberExt};
 
 pub(crate) use context::{continue_trace, link, trace_id, traceparent};
-use export::Providers;
-use log::Log;
+use log::{Log, Sink, is_from_sdk};
 use log_file::LogFile;
-use settings::Settings;
-use variables::Variables;
+use providers::Providers;
+use settings::{Endpoint, Variables};
 
-/// Nothing else is recorded: rmcp logs payloads, and ractor opens spans that never close.
+/// Of other crates only the SDK's warnings are recorded: rmcp logs payloads, and
+/// ractor opens spans that never close.
 const OWN_TARGET: &str = "mcp_wezterm";
-
-/// The name of the instrumentation scope, and of the service unless another is configured.
-const PRODUCT: &str = "mcp-wezterm";
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -75,21 +68,28 @@ impl Telemetry {
 
 /// Installs the process's subscriber. Call it once, outside any tokio runtime.
 pub(crate) fn init(log_file: Option<&Path>) -> Result<Telemetry, TelemetryError> {
-    let log = match log_file {
-        None => Log::Stderr,
-        Some(path) => Log::File(LogFile::open(path).map_err(|cause| TelemetryError {
+    let sink = match log_file {
+        None => Sink::Stderr,
+        Some(path) => Sink::File(LogFile::open(path).map_err(|cause| TelemetryError {
             path: path.to_owned(),
             cause,
         })?),
     };
-    let (providers, problem) = match Settings::read(&Variables::PROCESS).and_then(Providers::start)
-    {
-        Ok(providers) => (providers, None),
-        Err(problem) => (None, Some(problem)),
-    };
+    let log = Log::new(sink);
+    let recorded = filter_fn(is_recorded).with_max_level_hint(Level::INFO);
+    // The lasting subscriber needs the providers, so their warnings go through a passing one.
+    let while_starting = tracing_subscriber::registry()
+        .with(log.clone())
+        .with(recorded.clone());
+    let providers = tracing::subscriber::with_default(while_starting, || {
+        Providers::start(&Variables::PROCESS).unwrap_or_else(|problem| {
+            tracing::warn!("telemetry is not exported: {problem}");
+            None
+        })
+    });
 
     let spans = tracing_opentelemetry::layer()
-        .with_tracer(export::tracer(providers.as_ref()))
+        .with_tracer(providers::tracer(providers.as_ref()))
         .with_context_activation(false)
         .with_error_fields_to_exceptions(false)
         .with_error_records_to_exceptions(false)
@@ -99,21 +99,22 @@ pub(crate) fn init(log_file: Option<&Path>) -> Result<Telemetry, TelemetryError>
         .with_tracked_inactivity(false)
         // Diagnostics may quote paths and error text, so they stay on this machine.
         .with_filter(filter_fn(|site| site.is_span()));
-    let ours =
-        filter_fn(|site| *site.level() <= Level::INFO && site.target().starts_with(OWN_TARGET))
-            .with_max_level_hint(Level::INFO);
     let subscriber = tracing_subscriber::registry()
         .with(spans)
         .with(log)
-        .with(ours);
+        .with(recorded);
     if tracing::subscriber::set_global_default(subscriber).is_err() {
         tracing::warn!("telemetry was started twice; the first start stays in force");
     }
-
-    if let Some(problem) = problem {
-        tracing::warn!("telemetry is not exported: {problem}");
-    }
     Ok(Telemetry { providers })
+}
+
+fn is_recorded(site: &tracing::Metadata<'_>) -> bool {
+    if is_from_sdk(site) {
+        site.is_event() && *site.level() <= Level::WARN
+    } else {
+        site.target().starts_with(OWN_TARGET) && *site.level() <= Level::INFO
+    }
 }
 
 /// Whether spans may carry whole commands rather than only the names of programs.
@@ -125,6 +126,6 @@ pub(crate) fn captures_commands() -> bool {
 }
 
 /// Where traces go; it prints without credentials. `None` when export is off or wrongly configured.
-pub(crate) fn endpoint() -> Option<url::Url> {
-    Some(Settings::read(&Variables::PROCESS).ok()?.traces?.url)
+pub(crate) fn endpoint() -> Option<Endpoint> {
+    Variables::PROCESS.endpoint("TRACES").ok()?
 }

@@ -161,7 +161,7 @@ fn wezterm_and_ssh_calls_are_in_the_trace() {
 }
 
 #[test]
-#[cfg(debug_assertions)]
+#[cfg(feature = "test-hooks")]
 fn metrics_are_opt_in_and_restarts_are_traced() {
     let collector = Collector::start(Transport::Http, false);
     let mut world = exporting_to(&collector);
@@ -211,4 +211,166 @@ fn a_stalled_collector_holds_up_neither_calls_nor_the_exit() {
         assert_has!(server.exec("echo still"), "stdout": "still\n");
         assert!(server.close().success());
     }
+}
+
+/// Runs a server until it has exported its start-up, and returns the spans so far.
+fn start_up_spans(world: &World, collector: &Collector) -> Vec<Span> {
+    let server = world.server();
+    let spans = arrival(collector, "reconcile");
+    server.close();
+    spans
+}
+
+fn until_logged(world: &World, text: &str) {
+    until_true(text, || world.read("log").contains(text));
+}
+
+#[test]
+fn gzip_credentials_and_metrics_work_on_both_transports() {
+    for (transport, encoding) in [
+        (Transport::Http, "content-encoding"),
+        (Transport::Grpc, "grpc-encoding"),
+    ] {
+        let collector = Collector::start(transport, false);
+        let mut world = exporting_to(&collector);
+        world.set(
+            "OTEL_EXPORTER_OTLP_ENDPOINT",
+            format!("http://me:p%40ss@{}", collector.address()),
+        );
+        world.set("OTEL_EXPORTER_OTLP_TRACES_COMPRESSION", "GZIP");
+        world.set("OTEL_RESOURCE_ATTRIBUTES", "service.name=a%20b");
+        world.set("OTEL_METRICS_EXPORTER", "OTLP");
+        world.set("OTEL_METRIC_EXPORT_INTERVAL", "20");
+        let server = world.server();
+        server.exec("true");
+        assert_eq!(arrival(&collector, "reconcile")[0].service_name, "a b");
+        until_true("metrics come", || {
+            collector.metric_names().contains("policy.verdicts")
+        });
+        server.close();
+        assert_eq!(collector.headers()[encoding], "gzip");
+        assert_eq!(collector.headers()["authorization"], "Basic bWU6cEBzcw==");
+    }
+}
+
+#[test]
+fn insecure_grpc_needs_no_scheme_and_the_service_name_wins() {
+    let collector = Collector::start(Transport::Grpc, false);
+    let mut world = exporting_to(&collector);
+    world.set(
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        collector.address().to_string(),
+    );
+    world.set("OTEL_EXPORTER_OTLP_INSECURE", "True");
+    world.set("OTEL_RESOURCE_ATTRIBUTES", "service.name=general");
+    world.set("OTEL_SERVICE_NAME", "specific");
+    assert_eq!(
+        start_up_spans(&world, &collector)[0].service_name,
+        "specific"
+    );
+}
+
+#[test]
+fn http_export_goes_through_the_proxy() {
+    let (proxy, behind) = (
+        Collector::start(Transport::Http, false),
+        Collector::start(Transport::Http, false),
+    );
+    let mut world = exporting_to(&behind);
+    world.set("HTTP_PROXY", format!("http://{}", proxy.address()));
+    start_up_spans(&world, &proxy);
+    assert_eq!(proxy.headers()["host"], behind.address().to_string());
+    assert_eq!(behind.connections(), 0);
+
+    world.set("NO_PROXY", "127.0.0.1");
+    start_up_spans(&world, &behind);
+}
+
+#[test]
+fn https_export_asks_the_proxy_for_a_tunnel() {
+    let (proxy, behind) = (
+        Collector::start(Transport::Http, false),
+        Collector::start(Transport::Http, true),
+    );
+    let mut world = exporting_to(&behind);
+    world.set("HTTPS_PROXY", format!("http://{}", proxy.address()));
+    let server = world.server();
+    let asked_for = until("the proxy is asked", || proxy.headers().remove("host"));
+    server.close();
+    assert_eq!(
+        (asked_for, behind.connections()),
+        (behind.address().to_string(), 0)
+    );
+}
+
+#[test]
+fn rejected_spans_are_logged_but_not_for_every_batch() {
+    for transport in [Transport::Http, Transport::Grpc] {
+        let collector = Collector::start(transport, false);
+        collector.reject_spans("over the quota");
+        let world = exporting_to(&collector);
+        let server = world.server();
+        until_logged(&world, "rejected_spans=1");
+        server.exec("true");
+        arrival(&collector, "tools/call exec_once");
+        server.close();
+        assert_eq!(world.read("log").matches("over the quota").count(), 1);
+    }
+}
+
+#[test]
+fn a_collector_that_is_not_trusted_gets_nothing_and_the_failure_is_logged() {
+    for transport in [Transport::Http, Transport::Grpc] {
+        let (collector, other) = (
+            Collector::start(transport, true),
+            Collector::start(transport, true),
+        );
+        let mut world = exporting_to(&collector);
+        let roots = other
+            .env()
+            .into_iter()
+            .filter(|(name, _)| name == "OTEL_EXPORTER_OTLP_CERTIFICATE");
+        world.env.extend(roots);
+        world.set(
+            "OTEL_EXPORTER_OTLP_ENDPOINT",
+            format!("https://me:secret@{}?key=secret", collector.address()),
+        );
+        let server = world.server();
+        until_logged(&world, "cannot export telemetry");
+        server.close();
+        assert!(collector.connections() > 0 && collector.spans().is_empty());
+        assert!(!world.read("log").contains("secret"));
+    }
+}
+
+#[test]
+fn an_unknown_value_is_warned_of_and_export_goes_on() {
+    for (name, value) in [
+        ("OTEL_METRICS_EXPORTER", "prometheus"),
+        ("OTEL_SDK_DISABLED", "0"),
+        ("OTEL_TRACES_SAMPLER", "ALWAYS_ON"),
+        ("OTEL_TRACES_SAMPLER", "sometimes"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "brotli"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "99999999999"),
+    ] {
+        let collector = Collector::start(Transport::Http, false);
+        let mut world = exporting_to(&collector);
+        world.set(name, value);
+        start_up_spans(&world, &collector);
+        assert_contains!(world.read("log"), name);
+    }
+}
+
+#[test]
+fn a_sampler_in_capitals_is_obeyed() {
+    let collector = Collector::start(Transport::Http, false);
+    let mut world = exporting_to(&collector);
+    world.set("OTEL_TRACES_SAMPLER", "ALWAYS_OFF");
+    let server = world.server();
+    server.exec("true");
+    server.close();
+    assert_eq!(collector.connections(), 0);
+    assert!(!world.read("log").contains("fallback"));
 }

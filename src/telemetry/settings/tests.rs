@@ -3,13 +3,13 @@ use std::collections::HashMap;
 use super::*;
 
 /// Reads `NAME=value` words, in which `@` at the start stands for `OTEL_EXPORTER_OTLP_`.
-fn read(words: &str) -> Result<Settings, BadVariable> {
+fn read(signal: &str, words: &str) -> Result<Option<Endpoint>, SetupError> {
     let table: HashMap<_, _> = words
         .split_whitespace()
         .map(|word| word.split_once('=').unwrap())
         .map(|(name, value)| (name.replace('@', "OTEL_EXPORTER_OTLP_"), value))
         .collect();
-    Settings::read(&Variables(&|name| table.get(name).map(|v| v.to_string())))
+    Variables(&|name| table.get(name).map(|v| v.to_string())).endpoint(signal)
 }
 
 #[test]
@@ -45,52 +45,36 @@ fn each_signal_goes_where_the_variables_say() {
             "http://a/v1/metrics",
         ),
     ];
-    let shown = |to: Option<Destination>| to.map(|to| to.url.to_string()).unwrap_or_default();
     for (words, traces, metrics) in cases {
-        let settings = read(words).unwrap();
-        assert_eq!(shown(settings.traces), traces, "{words}");
-        assert_eq!(shown(settings.metrics), metrics, "{words}");
+        let shown = |signal| read(signal, words).unwrap().map(|to| to.to_string());
+        assert_eq!(shown("TRACES").unwrap_or_default(), traces, "{words}");
+        assert_eq!(shown("METRICS").unwrap_or_default(), metrics, "{words}");
     }
 }
 
 #[test]
-fn a_bad_value_is_named_but_not_quoted() {
-    for words in [
-        "@TRACES_ENDPOINT=secret:4318",
-        "@PROTOCOL=http/json",
-        "@HEADERS=secret",
-        "@HEADERS=key=secret%0A",
-        "@TIMEOUT=10s",
-        "@COMPRESSION=zstd",
-        "@CERTIFICATE=/dev/null",
-        "@CLIENT_KEY=/dev/null",
-        "OTEL_SDK_DISABLED=1",
-        "OTEL_TRACES_EXPORTER=console",
-        "OTEL_TRACES_SAMPLER=xray",
-        "OTEL_TRACES_SAMPLER=ALWAYS_OFF",
-        "OTEL_TRACES_SAMPLER_ARG=2 OTEL_TRACES_SAMPLER=traceidratio",
-        "OTEL_BSP_SCHEDULE_DELAY=0",
-        "OTEL_BSP_MAX_QUEUE_SIZE=99999999999",
-        "OTEL_RESOURCE_ATTRIBUTES==x",
+fn a_setting_that_prevents_export_is_named_but_not_quoted() {
+    for (words, named) in [
+        ("@ENDPOINT=secret:4318", "_OTLP_ENDPOINT"),
+        ("@TRACES_ENDPOINT=http://secret:99999", "_TRACES_ENDPOINT"),
+        ("@ENDPOINT=https://a @CERTIFICATE=/secret", "_CERTIFICATE"),
+        ("@ENDPOINT=https://a @CLIENT_KEY=/dev/null", "set both"),
     ] {
-        let bad = read(&format!("@ENDPOINT=https://a {words}")).err();
-        let bad = bad.expect(words);
-        let name = words.split('=').next().unwrap();
-        assert_eq!(bad.name, name.replace('@', "OTEL_EXPORTER_OTLP_"));
-        assert!(!bad.to_string().contains("secret"), "{bad}");
+        let problem = read("TRACES", words).err().unwrap().to_string();
+        assert!(
+            problem.contains(named) && !problem.contains("secret"),
+            "{problem}"
+        );
     }
 }
 
 #[test]
-fn the_most_specific_service_name_wins() {
-    let attributes = "OTEL_RESOURCE_ATTRIBUTES=service.name=a%20b";
-    for (words, name) in [
-        (String::new(), "mcp-wezterm"),
-        (attributes.to_owned(), "a b"),
-        (format!("{attributes} OTEL_SERVICE_NAME=c"), "c"),
-    ] {
-        let settings = read(&format!("@ENDPOINT=http://a {words}")).unwrap();
-        let resource: HashMap<_, _> = settings.resource.into_iter().collect();
-        assert_eq!(resource["service.name"], name);
-    }
+fn credentials_become_a_header_and_are_never_shown() {
+    let to = read("TRACES", "@ENDPOINT=https://me:p%40ss@[::1]/in?key=secret")
+        .unwrap()
+        .unwrap();
+    assert_eq!(to.to_string(), "https://[::1]/in/v1/traces");
+    assert_eq!(to.url.as_str(), "https://[::1]/in/v1/traces?key=secret");
+    assert_eq!((to.host.as_str(), to.port), ("::1", 443));
+    assert_eq!(to.authorization.unwrap(), "Basic bWU6cEBzcw==");
 }

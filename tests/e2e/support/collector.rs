@@ -1,7 +1,8 @@
-//! An OTLP receiver on loopback. Its gRPC side is tonic's, which the product does not use.
+//! An OTLP receiver on loopback.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
+use std::io::Read;
 use std::net::SocketAddr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
@@ -17,7 +18,8 @@ use opentelemetry_proto::tonic::collector::metrics::v1::{
     metrics_service_server::{MetricsService, MetricsServiceServer},
 };
 use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTraceServiceRequest as Traces, ExportTraceServiceResponse as TracesTaken,
+    ExportTracePartialSuccess, ExportTraceServiceRequest as Traces,
+    ExportTraceServiceResponse as TracesTaken,
     trace_service_server::{TraceService, TraceServiceServer},
 };
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value::Value};
@@ -28,7 +30,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::{ServerConfig, pki_types::PrivateKeyDer};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{RootCertStore, ServerConfig, pki_types::PrivateKeyDer};
+use tonic::codec::CompressionEncoding::Gzip;
 use tonic::codegen::Service;
 
 const WAIT_LIMIT: Duration = Duration::from_secs(20);
@@ -63,6 +67,7 @@ pub struct Span {
 pub struct Collector {
     transport: Transport,
     address: SocketAddr,
+    /// The certificate and key that both sides use.
     certificate: Option<NamedTempFile>,
     inbox: Arc<Inbox>,
     server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
@@ -133,9 +138,20 @@ impl Collector {
             ("OTEL_BSP_SCHEDULE_DELAY".into(), BATCH_DELAY_MS.into()),
         ];
         if let Some(file) = &self.certificate {
-            env.push(otlp("CERTIFICATE", file.path().display().to_string()));
+            for name in ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"] {
+                env.push(otlp(name, file.path().display().to_string()));
+            }
         }
         env
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// From now on, each answer says that one span was rejected for this reason.
+    pub fn reject_spans(&self, reason: &str) {
+        self.inbox.received().rejection = Some(reason.into());
     }
 
     pub fn spans(&self) -> Vec<Span> {
@@ -196,6 +212,7 @@ struct Received {
     headers: BTreeMap<String, String>,
     raw: Vec<u8>,
     connections: usize,
+    rejection: Option<String>,
 }
 
 impl Inbox {
@@ -231,17 +248,28 @@ impl Inbox {
             self.received().headers.insert(name.to_string(), value);
         }
         let request = Request::from_parts(head, Full::new(body.clone()));
+        let mut plain = body.to_vec();
+        if request.headers().contains_key("content-encoding") {
+            plain.clear();
+            flate2::read::GzDecoder::new(&*body)
+                .read_to_end(&mut plain)
+                .unwrap();
+        }
         let Ok::<_, Infallible>(response) = match request.uri().path() {
             "/v1/traces" => {
-                self.take_traces(Traces::decode(body).unwrap());
-                Ok(Response::default())
+                let taken = self.take_traces(Traces::decode(&*plain).unwrap());
+                let taken = Full::new(Bytes::from(taken.encode_to_vec()));
+                Ok(Response::new(tonic::body::Body::new(taken)))
             }
             "/v1/metrics" => {
-                self.take_metrics(Metrics::decode(body).unwrap());
+                self.take_metrics(Metrics::decode(&*plain).unwrap());
                 Ok(Response::default())
             }
             path if path.contains("Trace") => {
-                TraceServiceServer::from_arc(self).call(request).await
+                TraceServiceServer::from_arc(self)
+                    .accept_compressed(Gzip)
+                    .call(request)
+                    .await
             }
             _ => MetricsServiceServer::from_arc(self).call(request).await,
         };
@@ -256,7 +284,13 @@ impl Inbox {
             self.received().spans.extend(spans);
         }
         self.changed.notify_all();
-        TracesTaken::default()
+        let rejection = self.received().rejection.clone();
+        TracesTaken {
+            partial_success: rejection.map(|error_message| ExportTracePartialSuccess {
+                rejected_spans: 1,
+                error_message,
+            }),
+        }
     }
 
     fn take_metrics(&self, metrics: Metrics) -> MetricsTaken {
@@ -269,14 +303,14 @@ impl Inbox {
 
 type Reply<T> = Result<tonic::Response<T>, tonic::Status>;
 
-#[async_trait::async_trait]
+#[tonic::async_trait]
 impl TraceService for Inbox {
     async fn export(&self, request: tonic::Request<Traces>) -> Reply<TracesTaken> {
         Ok(self.take_traces(request.into_inner()).into())
     }
 }
 
-#[async_trait::async_trait]
+#[tonic::async_trait]
 impl MetricsService for Inbox {
     async fn export(&self, request: tonic::Request<Metrics>) -> Reply<MetricsTaken> {
         Ok(self.take_metrics(request.into_inner()).into())
@@ -313,15 +347,18 @@ fn strings(attributes: Vec<KeyValue>) -> BTreeMap<String, String> {
     attributes.into_iter().map(entry).collect()
 }
 
-/// A server identity for 127.0.0.1, and the PEM file by which a client trusts it.
+/// A server for 127.0.0.1, and a PEM file of its certificate and key. It demands the same
+/// certificate of its clients.
 fn self_signed(transport: Transport) -> (TlsAcceptor, NamedTempFile) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, made.cert.pem()).unwrap();
+    std::fs::write(&file, made.cert.pem() + &made.signing_key.serialize_pem()).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(made.cert.der().clone()).unwrap();
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
     #[allow(deprecated, reason = "ring is the only provider that is built")]
     let mut config = ServerConfig::builder()
-        .with_no_client_auth()
+        .with_client_cert_verifier(WebPkiClientVerifier::builder(roots.into()).build().unwrap())
         .with_single_cert(vec![made.cert.der().clone()], key)
         .unwrap();
     config.alpn_protocols = vec![match transport {
