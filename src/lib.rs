@@ -17,6 +17,8 @@
 //! | [`background`], [`error`], [`text`], [`clock`], [`random`] | What all may use |
 
 mod actors;
+mod background;
+mod call;
 mod cli;
 mod clock;
 mod config;
@@ -29,11 +31,13 @@ mod output;
 mod policy;
 mod random;
 mod sandbox;
+mod session;
 mod ssh;
 mod state;
 mod sys;
 mod telemetry;
 mod text;
+mod tools;
 mod wezterm;
 
 /// What the benchmarks and fuzz targets use. It may change in any release.

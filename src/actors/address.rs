@@ -1,9 +1,7 @@
 //! How actors are reached and woken.
 
-use std::sync::{Arc, PoisonError, RwLock};
-
 use ractor::ActorRef;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span, field};
@@ -12,32 +10,46 @@ use crate::error::{Code, Result};
 
 pub(super) type Reply<T> = oneshot::Sender<Result<T>>;
 
-/// A message, with the time at which it was sent.
-pub(super) struct Letter<M> {
-    sent: Instant,
-    /// None makes the actor fail, which is how tests reach the supervisor's part.
-    message: Option<M>,
+/// Answers from a task, within the current span, so that the actor can go on.
+pub(super) fn reply_later<T: Send + 'static>(
+    reply: Reply<T>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) {
+    tokio::spawn(async move { drop(reply.send(work.await)) }.in_current_span());
+}
+
+pub(super) enum Letter<M> {
+    /// With the time at which it was sent.
+    Message(M, Instant),
+    #[cfg(feature = "test-hooks")]
+    Panic,
 }
 
 impl<M> Letter<M> {
     /// Notes the time spent in the mailbox on the sender's span, which ractor has made current.
     pub(super) fn open(self) -> M {
-        Span::current().record("actor.mailbox_us", self.sent.elapsed().as_micros() as i64);
-        self.message.expect("a test made this actor fail")
+        match self {
+            Self::Message(message, sent) => {
+                Span::current().record("actor.mailbox_us", sent.elapsed().as_micros() as i64);
+                message
+            }
+            #[cfg(feature = "test-hooks")]
+            Self::Panic => panic!("a test made this actor fail"),
+        }
     }
 }
 
 /// Stays good when its actor is restarted.
 pub(super) struct Address<M> {
     name: &'static str,
-    actor: Arc<RwLock<Option<ActorRef<Letter<M>>>>>,
+    actor: watch::Sender<Option<ActorRef<Letter<M>>>>,
 }
 
 impl<M> Clone for Address<M> {
     fn clone(&self) -> Self {
         Self {
             name: self.name,
-            actor: Arc::clone(&self.actor),
+            actor: self.actor.clone(),
         }
     }
 }
@@ -46,30 +58,31 @@ impl<M: Send + 'static> Address<M> {
     pub(super) fn new(name: &'static str) -> Self {
         Self {
             name,
-            actor: Arc::default(),
+            actor: watch::Sender::default(),
         }
     }
 
     pub(super) fn bind(&self, actor: ActorRef<Letter<M>>) {
-        *self.actor.write().unwrap_or_else(PoisonError::into_inner) = Some(actor);
+        self.actor.send_replace(Some(actor));
     }
 
-    fn post(&self, message: Option<M>) {
-        if let Some(actor) = &*self.actor.read().unwrap_or_else(PoisonError::into_inner) {
-            let _ = actor.cast(Letter {
-                sent: Instant::now(),
-                message,
-            });
-        }
+    /// A letter to an actor that is down is dropped, and with it any reply port.
+    pub(super) fn post(&self, letter: Letter<M>) {
+        let actor = self.actor.borrow().clone();
+        let _ = actor.map(|actor| actor.cast(letter));
     }
 
-    /// A message to an actor that is down is dropped, and with it any reply port.
     pub(super) fn tell(&self, message: M) {
-        self.post(Some(message));
+        self.post(Letter::Message(message, Instant::now()));
     }
 
-    pub(super) fn fail(&self) {
-        self.post(None);
+    /// Sends the message that `work` comes to. Dropping the handle gives up on it.
+    pub(super) fn tell_later(
+        &self,
+        work: impl Future<Output = M> + Send + 'static,
+    ) -> AbortOnDropHandle<()> {
+        let address = self.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move { address.tell(work.await) }))
     }
 
     /// Traced as `NAME doing`, from sending to the reply.
@@ -113,24 +126,13 @@ impl Alarm {
         if self
             .0
             .as_ref()
-            .is_some_and(|(set, _)| *set <= at && *set > Instant::now())
+            .is_none_or(|(set, task)| *set > at || task.is_finished())
         {
-            return;
+            let ring = async move {
+                tokio::time::sleep_until(at).await;
+                message
+            };
+            self.0 = Some((at, address.tell_later(ring)));
         }
-        let address = address.clone();
-        let task = tokio::spawn(async move {
-            tokio::time::sleep_until(at).await;
-            address.tell(message);
-        });
-        self.0 = Some((at, AbortOnDropHandle::new(task)));
     }
-}
-
-/// Runs `work` off the runtime's one thread, within the current span.
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let span = Span::current();
-    let done = tokio::task::spawn_blocking(move || span.in_scope(work)).await;
-    done.unwrap_or_else(|cause| Err(Code::Internal.because(format!("{cause}. Try again"))))
 }

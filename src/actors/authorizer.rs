@@ -6,13 +6,15 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{Instrument, Span, field};
 
-use super::call::{Call, Elicitation};
-use super::confirm::{CLIENT_HINT, ConfirmHandle, Ruling};
+use super::confirm::actor::{CLIENT_HINT, ConfirmHandle};
+use super::confirm::question::Ruling;
 use super::persistence::PersistenceHandle;
-use super::policy::{PolicyHandle, Proposal, ProposalKind};
+use super::policy::PolicyHandle;
+use crate::call::proposal::{Proposal, ProposalKind};
+use crate::call::{Call, Elicitation};
 use crate::clock::Moment;
 use crate::config::{Config, ConfirmMethod};
-use crate::dialog::{Prompt, programs_by_need};
+use crate::dialog::Prompt;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::ApprovedCommand;
 use crate::policy::{Judgement, Verdict};
@@ -31,7 +33,7 @@ pub(super) struct Authorizer {
     pub(super) persistence: PersistenceHandle,
 }
 
-/// A proposal that may be carried out. Only the gate makes one.
+/// A proposal that may be carried out. Only an authorization makes one.
 pub(super) struct Authorized {
     pub(super) proposal: Arc<Proposal>,
     programs: Vec<String>,
@@ -39,9 +41,13 @@ pub(super) struct Authorized {
 }
 
 impl Authorized {
-    /// The command for a host, and the span that lasts as long as it runs. That span is tied to the
+    /// The command for a keeper, and the span that lasts as long as it runs. That span is tied to the
     /// call by id only, since a true child would keep the call's span from being exported.
-    pub(super) fn order(&self, timeout: Option<Duration>) -> (ApprovedCommand, Span) {
+    pub(super) fn command(
+        &self,
+        call: &Call,
+        timeout: Option<Duration>,
+    ) -> (ApprovedCommand, Span) {
         let proposal = &self.proposal;
         let span = tracing::info_span!(
             parent: None,
@@ -55,11 +61,7 @@ impl Authorized {
             terminal.output.bytes = field::Empty,
             terminal.command.timed_out = field::Empty,
         );
-        telemetry::continue_trace(
-            &span,
-            telemetry::traceparent(&Span::current()).as_deref(),
-            None,
-        );
+        telemetry::continue_trace(&span, telemetry::traceparent(&call.span).as_deref(), None);
         let label = TraceIds {
             audit_id: Some(self.audit_id.clone()),
             traceparent: telemetry::traceparent(&span),
@@ -79,13 +81,23 @@ impl Authorized {
 type Outcome = (&'static str, Result<&'static str>);
 
 impl Authorizer {
-    pub(super) async fn clear(&self, call: &Call, proposal: Proposal) -> Result<Authorized> {
+    pub(super) async fn authorize(&self, call: &Call, proposal: Proposal) -> Result<Authorized> {
+        self.authorize_reporting(call, proposal, || {}).await
+    }
+
+    /// Calls `on_question` when the verdict turns out to need a person.
+    pub(super) async fn authorize_reporting(
+        &self,
+        call: &Call,
+        proposal: Proposal,
+        on_question: impl Fn(),
+    ) -> Result<Authorized> {
         let proposal = Arc::new(proposal);
         let mut asked: Option<Arc<Prompt>> = None;
         let (judgement, (decided_by, outcome)) = loop {
             let judgement = self.policy.judge(&proposal).await?;
             let prompt = (judgement.verdict == Verdict::Confirm)
-                .then(|| Arc::new(prompt_for(&proposal, &judgement)));
+                .then(|| Arc::new(proposal.prompt(&judgement)));
             if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
                 self.confirm.withdraw(&stale);
             }
@@ -103,6 +115,7 @@ impl Authorizer {
                 };
                 break (judgement, ("policy", outcome));
             };
+            on_question();
             match self.ask(call, &prompt).await? {
                 Some(outcome) => break (judgement, outcome),
                 None => asked = Some(prompt),
@@ -118,10 +131,11 @@ impl Authorizer {
                 outcome: in_a_word(&outcome).into(),
                 ..decision(call, &proposal, &judgement)
             }));
-            if outcome.is_ok() && judgement.beyond_allow_list {
-                self.persistence.audit(record).await?;
-            } else {
-                self.persistence.audit_later(record);
+            match outcome {
+                Ok(_) if judgement.beyond_allow_list => self.persistence.audit(record).await?,
+                Ok(_) => self.persistence.audit_later(record),
+                // The refusal is what the caller has to hear, even if it could not be recorded.
+                Err(_) => drop(self.persistence.audit(record).await),
             }
         }
         outcome?;
@@ -202,34 +216,6 @@ fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
     outcome.clone().unwrap_or_else(|error| error.code.as_str())
 }
 
-fn prompt_for(proposal: &Proposal, judgement: &Judgement) -> Prompt {
-    Prompt {
-        heading: match proposal.kind {
-            ProposalKind::Command => "Run this command?",
-            ProposalKind::Session => "Start a session with these variables?",
-            ProposalKind::Adoption => "Let the agent read this pane?",
-            _ => "Type this?",
-        },
-        text: proposal.text.clone(),
-        programs: programs_by_need(judgement),
-        has_other_programs: judgement.has_other_programs,
-        env: proposal.env.clone(),
-        stdin: proposal.stdin.clone(),
-        host: proposal.host.as_ref().map(ToString::to_string),
-        folder: proposal.cwd.clone(),
-        profile: proposal.profile.clone(),
-        session: proposal
-            .session
-            .as_ref()
-            .filter(|_| proposal.in_session)
-            .map(ToString::to_string),
-        why: judgement.reason.clone(),
-        interactive: judgement.interactive && proposal.in_session,
-        always: judgement.always.clone(),
-        is_secret: proposal.is_secret,
-    }
-}
-
 fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision {
     Decision {
         time: Moment::now().to_string(),
@@ -243,7 +229,7 @@ fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision
         env: proposal.env.keys().cloned().collect(),
         verdict: judgement.verdict.as_str().into(),
         rule: judgement.rule.clone(),
-        trace_id: telemetry::trace_id(&Span::current()),
+        trace_id: telemetry::trace_id(&call.span),
         ..Decision::default()
     }
 }

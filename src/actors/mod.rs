@@ -1,28 +1,29 @@
-//! The actor tree, and the calls that travel through it.
+//! The actor tree.
 //!
 //! ```text
-//! supervisor ─┬─ policy        every verdict
-//!             ├─ confirm       one question at a time
+//! supervisor ─┬─ policy        rules and grants
+//!             ├─ confirm       open questions, of which one is shown at a time
 //!             ├─ persistence   the state file and the audit log
-//!             └─ session       one for each session or job
+//!             ├─ wezterm       the WezTerm in use, its tabs, and the jobs pane
+//!             ├─ ssh           the connections that jobs share
+//!             └─ session       one for each session, job and adopted pane
 //! ```
 //!
-//! [`Terminals`] has one method for each tool, which only sends messages. No actor waits for slow
-//! work in its handler: it parks the reply, and carries on.
+//! A tool finds its session through the supervisor, and sends it one message. What takes long is
+//! done in a task, whose outcome comes back as a message. docs/architecture.md follows one call.
 
 mod address;
-mod adopted;
 mod authorizer;
-mod call;
-mod calls;
 mod confirm;
-mod delivery;
 mod persistence;
 mod policy;
+mod services;
 mod session;
+mod ssh;
 mod supervisor;
+mod wezterm;
 
-pub(crate) use call::{Call, Elicitation};
-pub(crate) use calls::{Launch, Listing, Terminals, Waiting};
-pub(crate) use delivery::Delivery;
-pub(crate) use session::{Keystrokes, Reading};
+pub(crate) use services::Services;
+pub(crate) use session::handle::SessionHandle;
+pub(crate) use supervisor::actor::start;
+pub(crate) use supervisor::handle::{Launch, Workload};

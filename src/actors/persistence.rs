@@ -6,7 +6,8 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::address::{Address, Alarm, Letter, Reply, blocking};
+use super::address::{Address, Alarm, Letter, Reply, reply_later};
+use crate::background::blocking;
 use crate::error::{Error, Result};
 use crate::state::audit::{self, Record};
 use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
@@ -108,7 +109,7 @@ impl Actor for PersistenceActor {
             }
             Message::Cursors(id, reply) => self.look_up(id, reply, pending),
             Message::Audit(record, reply) => {
-                let written = self.append(&record);
+                let written = self.append(record).await;
                 warn_once(&written, &mut pending.audit_fails);
                 let _ = reply.map(|reply| reply.send(written));
             }
@@ -131,19 +132,17 @@ impl PersistenceActor {
         );
     }
 
-    fn append(&self, record: &Record) -> Result<()> {
-        let path = self.folder.audit_file();
-        let written = audit::append(&path, record).or_else(|_| {
-            self.folder
-                .create()
-                .and_then(|()| audit::append(&path, record))
-        });
-        written.map_err(|cause| {
-            Error::storage(
-                format_args!("write the audit log {}", path.display()),
-                &cause,
-            )
+    /// The actor waits for this, which keeps the records in order.
+    async fn append(&self, record: Record) -> Result<()> {
+        let folder = self.folder.clone();
+        blocking(move || {
+            let path = folder.audit_file();
+            let append = || audit::append(&path, &record);
+            let written = append().or_else(|_| folder.create().and_then(|()| append()));
+            let doing = format_args!("write the audit log {}", path.display());
+            written.map_err(|cause| Error::storage(doing, &cause))
         })
+        .await
     }
 
     fn look_up(&self, id: SessionId, reply: Reply<[u64; 2]>, pending: &Pending) {
@@ -155,12 +154,15 @@ impl PersistenceActor {
             .and_then(Option::as_ref)
             .map_or([0; 2], |saved| saved.cursors);
         let folder = self.folder.clone();
-        tokio::task::spawn_blocking(move || {
-            let stored = load_saved(&folder)
-                .get(&id)
-                .map_or([0; 2], |saved| saved.cursors);
-            let _ = reply.send(Ok(stored.max(unsaved)));
-        });
+        reply_later(
+            reply,
+            blocking(move || {
+                let stored = load_saved(&folder)
+                    .get(&id)
+                    .map_or([0; 2], |saved| saved.cursors);
+                Ok(stored.max(unsaved))
+            }),
+        );
     }
 
     fn write(&self, pending: &mut Pending) {

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use super::{Outcome, Setup};
+use super::setup::{Outcome, Setup};
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Error};
 use crate::keeper::viewer::{Parting, Viewer};

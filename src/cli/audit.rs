@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
-use super::{Outcome, Setup};
 use crate::state::audit::{self, Decision};
 
 #[derive(clap::Args)]

@@ -3,17 +3,37 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::setup::runtime;
-use super::{Outcome, Setup, exec};
-use crate::actors::Terminals;
+use tracing::Span;
+
+use super::exec;
+use super::setup::{Outcome, Setup, runtime};
+use crate::actors;
+use crate::call::Call;
+use crate::call::proposal::Setting;
 use crate::text::inert;
+use crate::tools::check_command::{self, CheckCommand};
+use crate::tools::tool::Tool;
 
 pub(super) fn run(setup: &Setup, arguments: exec::Arguments) -> Outcome {
-    let (config, (launch, command)) = (setup.config()?, arguments.split());
+    let (
+        config,
+        (
+            Setting {
+                host, cwd, profile, ..
+            },
+            command,
+        ),
+    ) = (setup.config()?, arguments.split());
+    let given = check_command::Arguments {
+        command,
+        profile,
+        cwd,
+        host,
+    };
     let check = runtime()?.block_on(async {
-        let (terminals, _) =
-            Terminals::start(config, setup.state.clone(), setup.home.clone()).await?;
-        terminals.check(launch, command).await
+        let (services, _) = actors::start(config, setup.state.clone(), setup.home.clone()).await?;
+        let call = Call::without_client("check", services.config.max_wait, Span::none());
+        CheckCommand::call(&services, &call, given).await
     })?;
     writeln!(
         io::stdout(),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::{Outcome, Setup};
+use super::setup::{Outcome, Setup};
 use crate::config::expand_home;
 use crate::environment::{this_program, variable};
 

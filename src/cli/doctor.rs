@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 
-use super::setup::runtime;
-use super::{Outcome, Setup};
+use super::setup::{Outcome, Setup, runtime};
 use crate::config::{Config, Confine, ConfirmMethod, Profile};
 use crate::dialog::zenity;
 use crate::environment::{command_path, find_program, has_display, variable};

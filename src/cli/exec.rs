@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use tracing::{Instrument, field};
+use tracing::{Instrument, Span, field};
 
 use super::logs::print_from;
-use super::setup::termination;
-use super::{Failure, Outcome, Setup};
-use crate::actors::{Call, Elicitation, Launch, Reading, Terminals, Waiting};
+use super::setup::{Failure, Outcome, Setup, termination};
+use crate::actors::{self, Launch, Services, Workload};
+use crate::call::proposal::Setting;
+use crate::call::{Call, Elicitation};
 use crate::config::Backend;
+use crate::session::result::Reading;
+use crate::session::wait::{Goal, WaitOptions};
 use crate::state::ReportedStatus;
 use crate::text::quote;
 
@@ -36,7 +39,7 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn split(self) -> (Launch, String) {
+    pub(super) fn split(self) -> (Setting, String) {
         let is_plain = |word: &str| {
             !word.is_empty()
                 && word
@@ -58,11 +61,11 @@ impl Arguments {
                 .join(" "),
         };
         (
-            Launch {
+            Setting {
                 host: self.host,
                 cwd: self.cwd,
                 profile: self.profile,
-                ..Launch::default()
+                ..Setting::default()
             },
             command,
         )
@@ -77,60 +80,56 @@ pub(super) fn run(setup: &Setup, arguments: Arguments) -> Outcome {
     };
     setup.traced(async {
         let signal = termination()?;
-        let (terminals, _) =
-            Terminals::start(config, setup.state.clone(), setup.home.clone()).await?;
+        let (services, _) = actors::start(config, setup.state.clone(), setup.home.clone()).await?;
         let span = tracing::info_span!("exec", terminal.session.id = field::Empty);
         let outcome = tokio::select! {
-            outcome = execute(setup, &terminals, arguments).instrument(span) => outcome,
+            outcome = execute(setup, &services, arguments).instrument(span) => outcome,
             // The job ends with this process.
             signal = signal => Ok(128 + signal),
         };
         // The command's own result matters more than a failure here, which the log has.
-        let _ = terminals.save().await;
+        let _ = services.supervisor.save().await;
         Ok(u8::try_from(outcome?).unwrap_or(REFUSED).into())
     })
 }
 
-async fn execute(
-    setup: &Setup,
-    terminals: &Terminals,
-    arguments: Arguments,
-) -> Result<i32, Failure> {
-    let call = || {
-        Call::own(
+async fn execute(setup: &Setup, services: &Services, arguments: Arguments) -> Result<i32, Failure> {
+    let call = || Call {
+        elicitation: Some(Elicitation::Unsupported),
+        ..Call::without_client(
             "exec",
-            terminals.config().confirm_timeout + LAUNCH_TIME,
-            Some(Elicitation::Unsupported),
+            services.config.confirm_timeout + LAUNCH_TIME,
+            Span::current(),
         )
     };
     // The text is taken from the logs, whole; the calls only wait.
-    let waiting = Waiting {
-        pattern: None,
+    let options = WaitOptions {
         time: Some(PRINT_TIME),
-        max_bytes: 0,
+        ..WaitOptions::default()
     };
-    let (launch, command) = arguments.split();
-    let job = terminals
-        .exec_once(&call(), launch, (command, None), None, waiting.clone())
-        .await?;
-    let (id, mut output, mut printed) = (job.session_id, job.output, [0; 2]);
-    loop {
-        print_from(&setup.state.session(&id), &mut printed)?;
+    let (setting, command) = arguments.split();
+    let workload = Workload::Job {
+        command,
+        stdin: None,
+        timeout: None,
+    };
+    let job = services
+        .supervisor
+        .launch(&call(), Launch { setting, workload })
+        .await?
+        .session;
+    let (mut goal, mut printed) = (Goal::Command, [0; 2]);
+    let output = loop {
+        let output = job.wait(&call(), goal, options.clone()).await?;
+        print_from(&setup.state.session(&job.id), &mut printed)?;
         if output.status != ReportedStatus::Running {
-            break;
+            break output;
         }
-        output = terminals
-            .read_output(
-                &call(),
-                id.as_str(),
-                Reading {
-                    tail: true,
-                    ..Reading::default()
-                },
-                waiting.clone(),
-            )
-            .await?;
-    }
+        goal = Goal::Read(Reading {
+            tail: true,
+            ..Reading::default()
+        });
+    };
     let timed_out = (output.status == ReportedStatus::TimedOut)
         .then(|| "stopped at the profile's DEFAULT_TIMEOUT_S".into());
     if let Some(note) = output.note.or(timed_out) {

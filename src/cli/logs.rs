@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::{Outcome, Setup};
+use super::setup::{Outcome, Setup};
 use crate::output::page;
 use crate::state::{SessionFolder, StatusFile, Stream};
 

@@ -20,9 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::config::ConfigError;
-use crate::telemetry::TelemetryError;
-use setup::Setup;
+use setup::{Failure, Outcome, Setup};
 
 /// Real terminals for AI agents, over MCP: policed by profiles, and visible in WezTerm.
 ///
@@ -95,22 +93,6 @@ struct SessionArgument {
     /// A session's id or name, as `sessions` lists them
     id: String,
 }
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    #[error(transparent)]
-    Telemetry(#[from] TelemetryError),
-    #[error(transparent)]
-    Call(#[from] crate::error::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("HOME is not set, and this user has no home folder. Set HOME")]
-    NoHome,
-}
-
-type Outcome = Result<ExitCode, Failure>;
 
 pub(crate) fn run() -> ExitCode {
     // Keepers are many, and do without the memory that the parser takes.

@@ -8,8 +8,7 @@ use std::time::Duration;
 use rustix::stdio::stdin;
 use rustix::termios::{self, LocalModes, OptionalActions};
 
-use super::Outcome;
-use super::setup::runtime;
+use super::setup::{Outcome, runtime};
 use crate::environment::variable;
 use crate::keeper::viewer::{Parting, Viewer};
 use crate::state::{Pane, SessionFolder, connect_socket};

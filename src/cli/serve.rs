@@ -9,9 +9,8 @@ use rmcp::ServiceExt;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::setup::termination;
-use super::{Outcome, Setup};
-use crate::actors::Terminals;
+use super::setup::{Outcome, Setup, termination};
+use crate::actors;
 use crate::error::Code;
 use crate::mcp::{Server, Stdio};
 
@@ -27,20 +26,19 @@ pub(super) fn run(setup: &Setup) -> Outcome {
     }
     setup.traced(async {
         let signal = termination()?;
-        let (terminals, supervisor) = Terminals::start(config, setup.state.clone(), setup.home.clone()).await?;
-        let terminals = Arc::new(terminals);
+        let (services, supervisor) = actors::start(config, setup.state.clone(), setup.home.clone()).await?;
         let client_gone = CancellationToken::new();
-        let (transport, writer) = Stdio::open(client_gone.clone(), terminals.delivery.clone());
+        let (transport, writer) = Stdio::open(client_gone.clone(), services.delivery.clone());
         // A task of its own, never dropped: that would cancel the open calls, and so stop their commands.
-        tokio::spawn(serve(Server(Arc::clone(&terminals)), transport, client_gone.clone()));
-        let early = Arc::clone(&terminals);
-        tokio::spawn(async move { early.prepare().await.map_err(|error| tracing::warn!("{error}")) });
+        tokio::spawn(serve(Server(Arc::clone(&services)), transport, client_gone.clone()));
+        let early = services.supervisor.clone();
+        tokio::spawn(async move { early.reconcile().await.map_err(|error| tracing::warn!("{error}")) });
         tokio::select! {
             () = client_gone.cancelled() => drop(timeout(LAST_CALLS_TIME, writer).await),
             _ = signal => {}
             _ = supervisor => return Err(Code::Internal.because("the supervisor failed. Sessions go on; start the server again").into()),
         }
-        match timeout(SAVE_TIME, terminals.save()).await {
+        match timeout(SAVE_TIME, services.supervisor.save()).await {
             Ok(Ok(())) => {}
             _ => tracing::warn!("the cursors could not be saved, so the next server may repeat some output"),
         }

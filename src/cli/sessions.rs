@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
-use super::{Outcome, Setup};
-use crate::actors::Listing;
 use crate::text::clip;
+use crate::tools::list_sessions::Listing;
 
 const COMMAND_CHARS: usize = 60;
 
@@ -32,11 +32,11 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     }
     let row = |listing: Listing| {
         [
-            listing.session_id.to_string(),
+            listing.session_id,
             or_blank(listing.name),
-            listing.kind.as_str().into(),
+            listing.kind.into(),
             listing.profile,
-            listing.status.as_str().into(),
+            listing.status.into(),
             or_blank(listing.exit_code),
             or_blank(listing.wezterm_pane_id),
             or_blank(listing.host.map(|host| host + ":")) + &or_blank(listing.cwd),

@@ -2,22 +2,38 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Failure;
 use crate::config::{Config, ConfigError, expand_home};
 use crate::environment::variable;
 use crate::error::Code;
 use crate::state::{StateFolder, StatusProbe};
-use crate::telemetry;
+use crate::telemetry::{self, TelemetryError};
 use crate::text::excerpt;
 
 /// With the 600 ms that the server gives its last calls and its snapshot, this keeps an exit within a second.
 const FLUSH_TIME: Duration = Duration::from_millis(350);
 const MAX_BLOCKING_THREADS: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Telemetry(#[from] TelemetryError),
+    #[error(transparent)]
+    Call(#[from] crate::error::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("HOME is not set, and this user has no home folder. Set HOME")]
+    NoHome,
+}
+
+pub(super) type Outcome = Result<ExitCode, Failure>;
 
 pub(super) struct Setup {
     pub(super) home: PathBuf,

@@ -1,15 +1,18 @@
 //! The server's end of the connection to a keeper.
 
 use std::io;
-use std::sync::Arc;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
+use tokio::process::Command;
 use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Launcher;
-use super::protocol::{Event, Frame, Request, Role, Spec, Work, decode, encode, read_secret};
+use super::protocol::{Event, Frame, Request, Role, Spec, decode, encode, read_secret};
+use crate::environment;
 use crate::error::{Code, Error, Result};
 use crate::state::{SessionFolder, connect_socket};
 
@@ -19,6 +22,8 @@ const READ_BYTES: usize = 2048;
 
 pub(crate) enum News {
     Event(Event),
+    /// The job is over, and its keeper can take another. Nothing more will come.
+    Free(UnixStream),
     /// Nothing more will come. The error is for a keeper that was never reached.
     Closed(Option<Error>),
 }
@@ -31,21 +36,26 @@ pub(crate) struct Link {
 }
 
 impl Link {
+    /// A `spare` keeper is one that has finished a job. A session gets a new one, which has none of
+    /// the memory that jobs have used.
     pub(crate) fn start(
-        launcher: Arc<Launcher>,
         spec: Box<Spec>,
+        spare: Option<UnixStream>,
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
-        let supply = Arc::clone(&launcher);
-        let open = async move {
-            let mut host = match spec.work {
-                Work::Job { .. } => supply.for_job().await?,
-                Work::Shell { .. } => supply.fresh().await?,
-            };
-            host.write_all(&encode(&Request::Start(spec))?).await?;
-            Ok(host)
+        // A spare keeper says nothing, so anything but silence means that it has died.
+        let is_alive = |keeper: &UnixStream| {
+            rustix::io::read(keeper, &mut [0]) == Err(rustix::io::Errno::AGAIN)
         };
-        Self::over(open, "start a host process", Some(launcher), tell)
+        let open = async move {
+            let mut keeper = match spare.filter(is_alive) {
+                Some(keeper) => keeper,
+                None => launch().await?,
+            };
+            keeper.write_all(&encode(&Request::Start(spec))?).await?;
+            Ok(keeper)
+        };
+        Self::over(open, "start a keeper process", tell)
     }
 
     pub(crate) fn connect(
@@ -54,38 +64,40 @@ impl Link {
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let open = async move {
-            let mut host = UnixStream::from_std(connect_socket(&folder.socket())?)?;
-            let Event::Greeting { secret_fd, .. } = receive(&mut host, &mut Vec::new()).await?
+            let mut keeper = UnixStream::from_std(
+                spawn_blocking(move || connect_socket(&folder.socket())).await??,
+            )?;
+            let Event::Greeting { secret_fd, .. } = receive(&mut keeper, &mut Vec::new()).await?
             else {
                 return Err(io::Error::other("it sent no greeting"));
             };
-            let secret = read_secret(&host, secret_fd)?;
-            host.write_all(&encode(&Request::Hello {
-                secret,
-                role: Role::Driver { take_over },
-            })?)
-            .await?;
-            Ok(host)
+            let secret = read_secret(&keeper, secret_fd)?;
+            keeper
+                .write_all(&encode(&Request::Hello {
+                    secret,
+                    role: Role::Driver { take_over },
+                })?)
+                .await?;
+            Ok(keeper)
         };
-        Self::over(open, "reach the session's host", None, tell)
+        Self::over(open, "reach the session's keeper", tell)
     }
 
     fn over(
         open: impl Future<Output = io::Result<UnixStream>> + Send + 'static,
         doing: &'static str,
-        launcher: Option<Arc<Launcher>>,
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let (requests, queue) = mpsc::channel(MAX_QUEUED_REQUESTS);
         let task = tokio::spawn(async move {
-            let mut host = match open.await {
-                Ok(host) => host,
+            let mut keeper = match open.await {
+                Ok(keeper) => keeper,
                 Err(cause) => return tell(News::Closed(Some(Error::system(doing, &cause)))),
             };
-            if let (Ok(()), Some(launcher)) = (relay(&mut host, queue, &tell).await, launcher) {
-                launcher.keep(host);
-            }
-            tell(News::Closed(None));
+            tell(match relay(&mut keeper, queue, &tell).await {
+                Ok(()) => News::Free(keeper),
+                Err(_) => News::Closed(None),
+            });
         });
         Self {
             requests,
@@ -106,9 +118,26 @@ impl Link {
     }
 }
 
+async fn launch() -> io::Result<UnixStream> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    // This path still works when an upgrade has replaced the file, and gives the same version.
+    let mut command = Command::new("/proc/self/exe");
+    command
+        .arg0("mcp-wezterm")
+        .arg("host")
+        .env_clear()
+        .envs(environment::for_keepers(environment::command_path().await))
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    spawn_blocking(move || command.spawn()).await??;
+    ours.set_nonblocking(true)?;
+    UnixStream::from_std(ours)
+}
+
 /// Returns Ok when the keeper is free for another job.
 async fn relay(
-    host: &mut UnixStream,
+    keeper: &mut UnixStream,
     mut queue: mpsc::Receiver<Vec<u8>>,
     tell: &(impl Fn(News) + Sync),
 ) -> io::Result<()> {
@@ -116,23 +145,23 @@ async fn relay(
     loop {
         tokio::select! {
             biased;
-            event = receive(host, &mut inbox) => match event? {
+            event = receive(keeper, &mut inbox) => match event? {
                 Event::Free => return Ok(()),
                 event => tell(News::Event(event)),
             },
             // If the keeper has gone, its last words are still to be read.
-            Some(frame) = queue.recv() => drop(host.write_all(&frame).await),
+            Some(frame) = queue.recv() => drop(keeper.write_all(&frame).await),
         }
     }
 }
 
-async fn receive(host: &mut UnixStream, inbox: &mut Vec<u8>) -> io::Result<Event> {
+async fn receive(keeper: &mut UnixStream, inbox: &mut Vec<u8>) -> io::Result<Event> {
     loop {
         if let Some(Frame::Message(event)) = decode(inbox)? {
             return Ok(event);
         }
         inbox.reserve(READ_BYTES);
-        if host.read_buf(inbox).await? == 0 {
+        if keeper.read_buf(inbox).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }

@@ -7,7 +7,6 @@ mod audience;
 mod capture;
 mod end;
 mod job;
-mod launcher;
 mod link;
 mod marks;
 pub(crate) mod protocol;
@@ -24,7 +23,6 @@ use std::os::unix::net::UnixStream;
 use rustix::event::PollFlags;
 
 pub(crate) use end::end_session;
-pub(crate) use launcher::Launcher;
 pub(crate) use link::{Link, News};
 
 use crate::sys::{self, signals::Signals};

@@ -1,149 +1,81 @@
 //! Lenient arguments: models and clients send numbers, lists and objects as strings.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use rmcp::model::JsonObject;
 use serde_json::Value;
 
-use super::tools::{Parameter, Tool, Type};
 use crate::error::{Code, Error, Result};
-use crate::output::Pattern;
-use crate::text::{excerpt, misleads};
+use crate::text::excerpt;
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_LIST_ENTRIES: usize = 1024;
-const MAX_NAME_CHARS: usize = 64;
-/// Longer times are the same as never, and would overflow.
-const MAX_SECONDS: f64 = 1e9;
 /// The only arguments that do not end up in a C string.
 const MAY_HOLD_NUL: [&str; 2] = ["data", "stdin"];
 
-/// Every value has its parameter's type, and every required one is there.
-pub(super) struct Arguments(JsonObject);
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Type {
+    String,
+    Number,
+    Integer,
+    Boolean,
+    Strings,
+    StringMap,
+}
+
+impl Type {
+    fn of(property: &Value) -> Self {
+        match property["type"].as_str() {
+            Some("number") => Self::Number,
+            Some("integer") => Self::Integer,
+            Some("boolean") => Self::Boolean,
+            Some("array") => Self::Strings,
+            Some("object") => Self::StringMap,
+            _ => Self::String,
+        }
+    }
+}
 
 fn invalid(message: String) -> Error {
     Code::InvalidArgument.because(message)
 }
 
-impl Arguments {
-    pub(super) fn decode(tool: &Tool, given: JsonObject) -> Result<Self> {
-        let mut decoded = JsonObject::new();
-        for (name, value) in given {
-            let parameter = tool
-                .parameters
-                .iter()
-                .find(|parameter| parameter.name == name)
-                .ok_or_else(|| {
-                    let valid: Vec<_> = tool
-                        .parameters
-                        .iter()
-                        .map(|parameter| parameter.name)
-                        .collect();
-                    let valid = if valid.is_empty() {
-                        "none".into()
-                    } else {
-                        valid.join(", ")
-                    };
-                    invalid(format!(
-                        "{} has no argument `{}`. It takes: {valid}",
-                        tool.name,
-                        excerpt(&name)
-                    ))
-                })?;
-            if !value.is_null() && value != "" {
-                decoded.insert(name, convert(parameter, value)?);
-            }
-        }
-        match tool
-            .parameters
-            .iter()
-            .find(|parameter| parameter.is_required && !decoded.contains_key(parameter.name))
-        {
-            Some(missing) => Err(invalid(format!(
-                "`{}` is missing or empty. {} needs it",
-                missing.name, tool.name
-            ))),
-            None => Ok(Self(decoded)),
+/// Makes `given` fit the input schema of `tool`, or names what does not.
+pub(super) fn decode(tool: &str, schema: &JsonObject, given: JsonObject) -> Result<Value> {
+    let (properties, mut decoded) = (&schema["properties"], JsonObject::new());
+    for (name, value) in given {
+        let property = properties.get(&name).ok_or_else(|| {
+            let valid = properties
+                .as_object()
+                .into_iter()
+                .flat_map(JsonObject::keys);
+            let valid = valid.cloned().reduce(|all, name| all + ", " + &name);
+            invalid(format!(
+                "{tool} has no argument `{}`. It takes: {}",
+                excerpt(&name),
+                valid.unwrap_or("none".into())
+            ))
+        })?;
+        if !value.is_null() && value != "" {
+            let value = convert(&name, Type::of(property), value)?;
+            decoded.insert(name, value);
         }
     }
-
-    pub(super) fn text(&mut self, name: &str) -> Option<String> {
-        match self.0.remove(name) {
-            Some(Value::String(text)) => Some(text),
-            _ => None,
-        }
-    }
-
-    pub(super) fn required(&mut self, name: &str) -> String {
-        self.text(name).unwrap_or_default()
-    }
-
-    pub(super) fn integer(&self, name: &str) -> Option<u64> {
-        self.0.get(name)?.as_u64()
-    }
-
-    pub(super) fn flag(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|value| value == true)
-    }
-
-    pub(super) fn seconds(&self, name: &str) -> Option<Duration> {
-        self.0
-            .get(name)?
-            .as_f64()
-            .map(|seconds| Duration::from_secs_f64(seconds.min(MAX_SECONDS)))
-    }
-
-    pub(super) fn list(&mut self, name: &str) -> Vec<String> {
-        self.0
-            .remove(name)
-            .and_then(|value| serde_json::from_value(value).ok())
-            .unwrap_or_default()
-    }
-
-    pub(super) fn pattern(&mut self, name: &str) -> Result<Option<Pattern>> {
-        let compiled = self.text(name).map(|text| Pattern::new(&text)).transpose();
-        compiled.map_err(|cause| {
-            let cause = cause.to_string();
-            let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            invalid(format!("`{name}` is not a usable regular expression: {cause}. Put a backslash before ( [ . * + ? to match them as text"))
-        })
-    }
-
-    /// The names go into shell text on remote hosts, so they have to be identifiers.
-    pub(super) fn variables(&mut self, name: &str) -> Result<BTreeMap<String, String>> {
-        let all: BTreeMap<String, String> = self
-            .0
-            .remove(name)
-            .and_then(|value| serde_json::from_value(value).ok())
-            .unwrap_or_default();
-        let is_identifier = |key: &str| {
-            key.starts_with(|c: char| !c.is_ascii_digit())
-                && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        match all.keys().find(|key| !is_identifier(key)) {
-            Some(key) => Err(invalid(format!(
-                "`{name}` has the name `{}`. Use letters, digits and `_`, not starting with a digit",
-                excerpt(key)
-            ))),
-            None => Ok(all),
-        }
-    }
-
-    pub(super) fn session_name(&mut self, name: &str) -> Result<Option<String>> {
-        match self.text(name) {
-            Some(text) if text.chars().count() > MAX_NAME_CHARS || text.contains(misleads) => {
-                Err(invalid(format!(
-                    "`{name}` may have up to {MAX_NAME_CHARS} printable characters. Give a shorter, plain one"
-                )))
-            }
-            text => Ok(text),
-        }
+    let required = schema
+        .get("required")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    match required
+        .filter_map(Value::as_str)
+        .find(|name| !decoded.contains_key(*name))
+    {
+        Some(missing) => Err(invalid(format!(
+            "`{missing}` is missing or empty. {tool} needs it"
+        ))),
+        None => Ok(decoded.into()),
     }
 }
 
-fn convert(parameter: &Parameter, value: Value) -> Result<Value> {
-    let name = parameter.name;
+fn convert(name: &str, kind: Type, value: Value) -> Result<Value> {
     let texts = |value: &Value| -> Vec<usize> {
         let inner = value
             .as_array()
@@ -161,8 +93,8 @@ fn convert(parameter: &Parameter, value: Value) -> Result<Value> {
             "`{name}` is over the limit of 1 MiB. Send it in parts"
         )));
     }
-    let converted = coerce(parameter.kind, value).map_err(|value| {
-        let wanted = match parameter.kind {
+    let converted = coerce(kind, value).map_err(|value| {
+        let wanted = match kind {
             Type::String => "a string",
             Type::Number => "a number of 0 or more",
             Type::Integer => "a whole number of 0 or more",

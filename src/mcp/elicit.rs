@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequestParams, CancelledNotificationParam, ClientResult, ElicitRequest, InputRequest,
@@ -11,7 +12,7 @@ use rmcp::service::{Peer, PeerRequestOptions, RequestContext};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use crate::actors::Elicitation;
+use crate::call::{AskingClient, Elicitation};
 use crate::dialog::{Answer, INTERACTIVE, Prompt};
 
 const FIELD: &str = "decision";
@@ -41,8 +42,13 @@ pub(super) fn support(
             question: Arc::default(),
         };
     }
-    let peer = context.peer.clone();
-    Elicitation::Request(Arc::new(move |prompt| Box::pin(ask(peer.clone(), prompt))))
+    Elicitation::Request(Arc::new(context.peer.clone()))
+}
+
+impl AskingClient for Peer<RoleServer> {
+    fn ask(&self, prompt: Arc<Prompt>) -> BoxFuture<'static, Answer> {
+        Box::pin(ask(self.clone(), prompt))
+    }
 }
 
 /// The result that carries the question, if the call ended in one.

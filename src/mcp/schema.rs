@@ -1,89 +1,85 @@
-//! JSON schemas for the tools. An input property has one plain type, which every client accepts.
+//! The tools' JSON schemas, derived from their types and then made plain: several clients reject
+//! formats, references, and null among the types of an argument.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{self, JsonObject, ToolAnnotations};
+use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::tools::{Effect, Parameter, Tool, Type};
+use crate::tools::TOOLS;
+use crate::tools::tool::{Effect, Entry};
 
-const LISTING: &str = "session_id kind name wezterm_pane_id backend host cwd profile confined status command exit_code created_at last_used_at";
+/// The input schemas, in the order of [`TOOLS`].
+pub(super) static INPUTS: LazyLock<Vec<Arc<JsonObject>>> = LazyLock::new(|| {
+    let input = |tool: &Entry| derive(tool.arguments, Side::Input);
+    TOOLS.iter().map(input).collect()
+});
 
-pub(super) fn describe(tool: &Tool) -> model::Tool {
-    let properties = tool
-        .parameters
-        .iter()
-        .map(|parameter| (parameter.name, property(parameter), parameter.is_required));
-    let annotations = ToolAnnotations::new()
-        .read_only(tool.effect == Effect::Reads)
-        .destructive(tool.effect == Effect::Runs)
-        .open_world(tool.effect == Effect::Runs);
-    model::Tool::new(tool.name, tool.description, object(properties))
-        .with_raw_output_schema(Arc::new(fields(&tool.result.join(" "))))
-        .with_annotations(annotations)
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Input,
+    Output,
 }
 
-fn object<'a>(properties: impl Iterator<Item = (&'a str, Value, bool)>) -> JsonObject {
-    let (mut all, mut required) = (JsonObject::new(), Vec::new());
-    for (name, schema, is_required) in properties {
-        all.insert(name.into(), schema);
-        required.extend(is_required.then_some(name));
-    }
-    let mut schema = JsonObject::from_iter([
-        ("type".into(), json!("object")),
-        ("properties".into(), all.into()),
-    ]);
-    if !required.is_empty() {
-        schema.insert("required".into(), json!(required));
-    }
-    schema
-}
-
-fn property(parameter: &Parameter) -> Value {
-    let mut schema = match parameter.kind {
-        Type::String => json!({ "type": "string" }),
-        Type::Number => json!({ "type": "number" }),
-        Type::Integer => json!({ "type": "integer" }),
-        Type::Boolean => json!({ "type": "boolean" }),
-        Type::Strings => json!({ "type": "array", "items": { "type": "string" } }),
-        Type::StringMap => {
-            json!({ "type": "object", "additionalProperties": { "type": "string" } })
-        }
+pub(super) fn describe_all() -> Vec<model::Tool> {
+    let describe = |(tool, input): (&Entry, &Arc<JsonObject>)| {
+        let annotations = ToolAnnotations::new()
+            .read_only(tool.effect == Effect::Reads)
+            .destructive(tool.effect == Effect::Runs)
+            .open_world(tool.effect == Effect::Runs);
+        model::Tool::new(tool.name, tool.description, Arc::clone(input))
+            .with_raw_output_schema(derive(tool.result, Side::Output))
+            .with_annotations(annotations)
     };
-    schema["description"] = parameter.description.into();
-    schema
+    TOOLS.iter().zip(&*INPUTS).map(describe).collect()
 }
 
-/// From names with spaces between. One that ends in `?` may be absent, as may all after a lone `?`.
-fn fields(names: &str) -> JsonObject {
-    let (usual, occasional) = names.split_once(" ? ").unwrap_or((names, ""));
-    let usual = usual
-        .split_whitespace()
-        .map(|name| (name, !name.ends_with('?')));
-    let all = usual.chain(occasional.split_whitespace().map(|name| (name, false)));
-    object(all.map(|(name, is_required)| {
-        let name = name.trim_end_matches('?');
-        (
-            name.split(':').next().unwrap_or(name),
-            field(name),
-            is_required,
-        )
-    }))
+fn derive(schema: fn(&mut SchemaGenerator) -> Schema, side: Side) -> Arc<JsonObject> {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let settings = if side == Side::Input {
+        settings.for_deserialize()
+    } else {
+        settings.for_serialize()
+    };
+    let mut plain = plain(
+        schema(&mut settings.into_generator()).as_value(),
+        side,
+        true,
+    );
+    plain.entry("properties").or_insert(json!({}));
+    plain.shift_remove("description");
+    plain.into()
 }
 
-/// A field has the same type in every result, but for a `:variant`.
-fn field(name: &str) -> Value {
-    let list = |names| json!({ "type": "array", "items": fields(names) });
-    match name {
-        "sessions" => list(LISTING),
-        "sessions:woken" => list("session_id status exit_code matched"),
-        "panes" => list("wezterm_pane_id title cwd"),
-        "ok" | "more" | "matched" | "confined" => json!({ "type": "boolean" }),
-        "exit_code" | "wezterm_pane_id" => json!({ "type": ["integer", "null"] }),
-        "name" | "host" | "cwd" | "command" => json!({ "type": ["string", "null"] }),
-        "timeout_in_s" => json!({ "type": "number" }),
-        "rows" | "cols" => json!({ "type": "integer" }),
-        _ if name.ends_with("_bytes") || name.contains("cursor") => json!({ "type": "integer" }),
-        _ => json!({ "type": "string" }),
+/// What is not required is left out rather than null.
+fn plain(schema: &Value, side: Side, is_required: bool) -> JsonObject {
+    let kind = match &schema["type"] {
+        Value::Array(kinds) if !is_required => &kinds[0],
+        kind => kind,
+    };
+    let mut out = JsonObject::from_iter([("type".into(), kind.clone())]);
+    let required = schema["required"].as_array();
+    if let Some(properties) = schema["properties"].as_object() {
+        let property = |(name, schema): (&String, _)| {
+            let is_required = required.is_some_and(|names| names.contains(&json!(name)));
+            (name.clone(), Value::from(plain(schema, side, is_required)))
+        };
+        out.insert(
+            "properties".into(),
+            properties.iter().map(property).collect(),
+        );
     }
+    out.extend(required.map(|names| ("required".into(), json!(names))));
+    for key in ["items", "additionalProperties"] {
+        out.extend(
+            schema
+                .get(key)
+                .map(|inner| (key.into(), plain(inner, side, true).into())),
+        );
+    }
+    let description = schema.get("description").filter(|_| side == Side::Input);
+    out.extend(description.map(|text| ("description".into(), text.clone())));
+    out
 }

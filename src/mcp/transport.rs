@@ -21,7 +21,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::actors::Delivery;
+use crate::call::delivery::Delivery;
 use crate::text::excerpt;
 
 /// Room for a command and its stdin at their limits, with every byte escaped.

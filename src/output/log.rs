@@ -10,6 +10,8 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use crate::sys::cached::CachedFile;
+
 const MAGIC: u64 = u64::from_le_bytes(*b"MWZLOG01");
 const HEADER_BYTES: u64 = 40;
 /// Room is made in steps of this share of the ring, so that a reader of the oldest bytes can finish
@@ -34,7 +36,7 @@ impl Header {
         file.write_all_at(words.map(u64::to_le_bytes).as_flattened(), 0)
     }
 
-    fn load(file: &File) -> io::Result<Self> {
+    fn load(file: &dyn FileExt) -> io::Result<Self> {
         // A read can overlap the writer's update, which the check word gives away.
         for _ in 0..MAX_READ_ATTEMPTS {
             let mut words = [[0; 8]; 5];
@@ -128,13 +130,22 @@ impl LogWriter {
 
 pub struct LogReader {
     /// None when the stream has no file: it was empty, or could not be stored.
-    file: Option<File>,
+    file: Option<Box<dyn FileExt>>,
 }
 
 impl LogReader {
+    /// One whose every step fails, rather than wait for the disk.
+    pub(crate) fn open_cached(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            file: Some(Box::new(CachedFile::open(path)?)),
+        })
+    }
+
     pub fn open(path: &Path) -> io::Result<Self> {
         match File::open(path) {
-            Ok(file) => Ok(Self { file: Some(file) }),
+            Ok(file) => Ok(Self {
+                file: Some(Box::new(file)),
+            }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self { file: None }),
             Err(error) => Err(error),
         }
@@ -142,13 +153,13 @@ impl LogReader {
 
     /// The offsets that are still kept.
     pub fn kept(&self) -> io::Result<Range<u64>> {
-        let header = self.file.as_ref().map(Header::load).transpose()?;
+        let header = self.file.as_deref().map(Header::load).transpose()?;
         Ok(header.map_or(0..0, |header| header.start..header.end))
     }
 
     /// Up to `max_bytes` from the first character of `range` that is kept, and that one's offset.
     pub(super) fn read(&self, range: Range<u64>, max_bytes: usize) -> io::Result<(u64, Vec<u8>)> {
-        let Some(file) = self.file.as_ref().filter(|_| !range.is_empty()) else {
+        let Some(file) = self.file.as_deref().filter(|_| !range.is_empty()) else {
             return Ok((range.end, Vec::new()));
         };
         for _ in 0..MAX_READ_ATTEMPTS {

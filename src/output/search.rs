@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
@@ -16,7 +17,7 @@ const OVERLAP_BYTES: u64 = 4096;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Pattern(Regex);
+pub(crate) struct Pattern(Arc<Regex>);
 
 impl Pattern {
     pub(crate) fn new(pattern: &str) -> Result<Self, regex::Error> {
@@ -25,7 +26,11 @@ impl Pattern {
             .multi_line(true)
             .size_limit(MAX_COMPILED_BYTES)
             .build()
-            .map(Self)
+            .map(|regex| Self(regex.into()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        self.0.as_str()
     }
 
     /// `line` may have its newline, which the pattern is then free to name.

@@ -4,10 +4,11 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Result};
-use crate::text::excerpt;
+use crate::error::{Code, Error, Result};
+use crate::text::{clip, excerpt, inert};
 
 const MAX_HOST_BYTES: usize = 255;
+const MAX_REASON_CHARS: usize = 600;
 
 /// An ssh alias or `[user@]name[:port]`, in which nothing can pass for an option or for shell text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -68,6 +69,28 @@ impl Destination {
         user.chain(port)
             .chain(["--".into(), self.name.clone()])
             .collect()
+    }
+
+    /// `said` is what ssh printed.
+    pub(crate) fn failure(&self, what: &str, said: &str) -> Error {
+        let lines: Vec<_> = said
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
+        let last = lines[lines.len().saturating_sub(3)..].join(" ");
+        let reason = if last.is_empty() {
+            "ssh gave no reason".into()
+        } else {
+            inert(&clip(last.trim_end_matches('.'), MAX_REASON_CHARS))
+        };
+        let advice = if said.contains("Permission denied") || said.contains("Host key verification")
+        {
+            "Set up a key, or use start_session, where the person can answer ssh in the pane"
+        } else {
+            "Nothing is retried; the next call connects anew"
+        };
+        Code::SshFailed.because(format!("{what} ({self}): {reason}. {advice}"))
     }
 
     /// A pattern has the form of a host, with `*` and `?`. A user or port that it leaves out may be any.

@@ -3,6 +3,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("mcp-wezterm runs on Linux only: host::os, sandbox and state::folder need porting");
 
+pub(crate) mod cached;
 pub(crate) mod identity;
 pub(crate) mod processes;
 pub(crate) mod signals;

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tokio::task::spawn_blocking;
 use tracing::Instrument;
 
 use crate::environment::{command_path, find_program};
@@ -17,6 +19,9 @@ use crate::error::{Code, Error};
 use crate::state::{Pane, connect_socket};
 use crate::text::{clip, inert};
 
+/// The agent's window is known by its tabs' titles, whichever server made them. A remembered window
+/// number could be a stranger's after WezTerm restarts.
+pub(super) const TITLE_PREFIX: &str = "agent: ";
 /// A call takes some 15 ms. Against a frozen WezTerm it would never return.
 const DEADLINE: Duration = Duration::from_secs(3);
 const MAX_COMPLAINT_CHARS: usize = 200;
@@ -59,11 +64,23 @@ pub(crate) struct Listed {
     pub(crate) title: String,
     pub(crate) tab_title: String,
     /// A `file://` URL.
-    pub(crate) cwd: Option<String>,
+    cwd: Option<String>,
     pub(crate) tty_name: Option<PathBuf>,
     pub(crate) size: ListedSize,
     pub(crate) cursor_x: usize,
     pub(crate) cursor_y: usize,
+}
+
+impl Listed {
+    pub(crate) fn is_ours(&self) -> bool {
+        self.tab_title.starts_with(TITLE_PREFIX)
+    }
+
+    pub(crate) fn folder(&self) -> Option<String> {
+        let host_and_path = self.cwd.as_ref()?.strip_prefix("file://")?;
+        let path = percent_decode_str(&host_and_path[host_and_path.find('/')?..]);
+        Some(inert(&path.decode_utf8_lossy()))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -96,7 +113,12 @@ impl Instance {
 
     /// The WezTerm that made `pane`, if it is still running.
     pub(crate) async fn of(pane: &Pane) -> Result<Self, CliError> {
-        let found = Self::at(pane.socket.clone()).ok_or(CliError::Gone)?;
+        let socket = pane.socket.clone();
+        let found = spawn_blocking(|| Self::at(socket))
+            .await
+            .ok()
+            .flatten()
+            .ok_or(CliError::Gone)?;
         let is_same = match &pane.instance {
             Some(identity) => *identity == found.identity,
             None => found
@@ -135,22 +157,29 @@ impl Instance {
         arguments: &[impl AsRef<OsStr>],
         input: &str,
     ) -> Result<String, CliError> {
-        let path = command_path().await;
-        // Pane and window numbers are about this instance only.
-        if !self.is_running() {
-            return Err(CliError::Gone);
-        }
-        let mut cli = Command::new(find_program("wezterm", path).ok_or(CliError::Missing)?);
-        cli.args(["cli", "--no-auto-start", verb]).args(arguments);
-        cli.env("WEZTERM_UNIX_SOCKET", &self.socket)
-            .env("PATH", path)
-            .env_remove("WEZTERM_PANE");
-        cli.stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
+        let (this, path) = (self.clone(), command_path().await);
+        let words = ["cli", "--no-auto-start", verb]
+            .map(OsStr::new)
+            .into_iter()
+            .chain(arguments.iter().map(AsRef::as_ref));
+        let words: Vec<_> = words.map(OsString::from).collect();
+        let start = move || {
+            // Pane and window numbers are about this instance only.
+            if !this.is_running() {
+                return Err(CliError::Gone);
+            }
+            let mut cli = Command::new(find_program("wezterm", path).ok_or(CliError::Missing)?);
+            cli.args(words)
+                .env("WEZTERM_UNIX_SOCKET", this.socket)
+                .env("PATH", path)
+                .env_remove("WEZTERM_PANE");
+            cli.stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped());
+            Ok(cli.kill_on_drop(true).spawn()?)
+        };
+        let mut child = spawn_blocking(start).await.map_err(io::Error::from)??;
         let run = async {
-            let mut child = cli.spawn()?;
             if let Some(mut stdin) = child.stdin.take() {
                 // A call that fails early does not read, and says why on stderr.
                 let _ = stdin.write_all(input.as_bytes()).await;

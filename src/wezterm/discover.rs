@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::process::Command;
-use tokio::time::{Instant, sleep};
 
+use super::cli::Instance;
+use crate::background::blocking;
 use crate::environment::{command_path, find_program, for_keepers, has_display, variable};
 use crate::error::{Code, Result};
 
@@ -16,7 +17,7 @@ const RECHECK: Duration = Duration::from_millis(25);
 
 /// Where a WezTerm may listen, best first: the named socket, the newest GUI, then a mux server.
 /// Clients often strip the variables by which `wezterm cli` would find one.
-pub(super) fn sockets(home: &Path) -> Vec<PathBuf> {
+fn sockets(home: &Path) -> Vec<PathBuf> {
     let usual_runtime = || format!("/run/user/{}", rustix::process::getuid().as_raw()).into();
     let runtime = PathBuf::from(variable("XDG_RUNTIME_DIR").unwrap_or_else(usual_runtime));
     let folders = [runtime.join("wezterm"), home.join(".local/share/wezterm")];
@@ -44,9 +45,24 @@ pub(super) fn sockets(home: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Those that listen, best first.
+pub(super) fn instances(preferred: Option<PathBuf>, home: &Path) -> Vec<Instance> {
+    let mut all: Vec<Instance> = Vec::new();
+    for socket in preferred.into_iter().chain(sockets(home)) {
+        if all.iter().all(|instance| instance.socket != socket) {
+            all.extend(Instance::at(socket));
+        }
+    }
+    all
+}
+
 /// Starts the GUI where there is a display, else a mux server for `wezterm connect unix`.
-pub(super) async fn start(is_running: impl Fn() -> bool) -> Result<()> {
+pub(super) async fn start(home: PathBuf) -> Result<()> {
     let path = command_path().await;
+    blocking(move || start_and_wait(&home, path)).await
+}
+
+fn start_and_wait(home: &Path, path: &str) -> Result<()> {
     let gui = find_program("wezterm-gui", path)
         .filter(|_| has_display())
         .map(|program| (program, "start"));
@@ -72,14 +88,14 @@ pub(super) async fn start(is_running: impl Fn() -> bool) -> Result<()> {
         .spawn()
         .map_err(|cause| failed(format!("{} did not start: {cause}", program.display())))?;
     let until = Instant::now() + START_PATIENCE;
-    while !is_running() {
+    while instances(None, home).is_empty() {
         if Instant::now() > until {
             return Err(failed(format!(
                 "{} did not come up within 10 s",
                 program.display()
             )));
         }
-        sleep(RECHECK).await;
+        std::thread::sleep(RECHECK);
     }
     Ok(())
 }

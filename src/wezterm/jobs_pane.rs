@@ -1,17 +1,18 @@
 //! The one pane in which all of a server's jobs are shown. It runs `mcp-wezterm jobs-pane`, which
 //! copies a socket to its screen.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use super::Wezterm;
+use super::tabs::Wezterm;
+use crate::background::blocking;
 use crate::error::{Error, Result};
 use crate::random;
 use crate::state::{Pane, SessionId, bind_socket};
@@ -20,11 +21,6 @@ const VIEWER_PATIENCE: Duration = Duration::from_secs(3);
 /// A pane that falls further behind skips ahead.
 const MAX_QUEUED_PIECES: usize = 256;
 const FRAME_TIME: Duration = Duration::from_millis(16);
-
-pub(crate) struct JobsPane {
-    sockets: PathBuf,
-    open: Mutex<Option<Feed>>,
-}
 
 #[derive(Clone)]
 pub(crate) struct Feed {
@@ -44,31 +40,16 @@ impl Feed {
     pub(crate) fn is_open(&self) -> bool {
         !self.pieces.is_closed()
     }
-}
 
-impl JobsPane {
-    pub(crate) fn new(sockets: PathBuf) -> Self {
-        Self {
-            sockets,
-            open: Mutex::default(),
-        }
-    }
-
-    /// None also while the pane is being opened.
-    pub(crate) fn open_feed(&self) -> Option<Feed> {
-        self.open.try_lock().ok()?.clone().filter(Feed::is_open)
-    }
-
-    /// Opens the pane, unless it is open.
-    pub(crate) async fn feed(&self, wezterm: &Wezterm) -> Result<Feed> {
-        let mut open = self.open.lock().await;
-        if let Some(feed) = open.as_ref().filter(|feed| feed.is_open()) {
-            return Ok(feed.clone());
-        }
-        let socket = self.sockets.join(format!("jobs-{}", random::word(8)));
-        let listener = bind_socket(&socket).and_then(UnixListener::from_std);
-        let listener =
-            listener.map_err(|cause| Error::storage("create the jobs pane's socket", &cause))?;
+    /// Opens the pane. Its socket is made in the folder `sockets`.
+    pub(crate) async fn open(wezterm: &mut Wezterm, sockets: &Path) -> Result<Self> {
+        let socket = sockets.join(format!("jobs-{}", random::word(8)));
+        let path = socket.clone();
+        let listener = blocking(move || {
+            let listener = bind_socket(&path).and_then(UnixListener::from_std);
+            listener.map_err(|cause| Error::storage("create the jobs pane's socket", &cause))
+        })
+        .await?;
         let connect = async {
             let pane = wezterm
                 .open_tab("jobs", &["jobs-pane".into(), socket.clone().into()])
@@ -79,16 +60,16 @@ impl JobsPane {
             }
         };
         let connected = connect.await;
-        let _ = std::fs::remove_file(&socket);
+        tokio::task::spawn_blocking(move || std::fs::remove_file(socket));
         let (pane, viewer) = connected?;
         let (pieces, queue) = mpsc::channel(MAX_QUEUED_PIECES);
-        let feed = Feed {
+        let feed = Self {
             pane,
             pieces,
             skipped: Arc::default(),
         };
         tokio::spawn(relay(viewer, queue, Arc::clone(&feed.skipped)));
-        Ok(open.insert(feed).clone())
+        Ok(feed)
     }
 }
 

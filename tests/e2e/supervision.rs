@@ -1,5 +1,5 @@
-//! Each kind of actor is made to fail, through a tool that only debug builds have.
-#![cfg(debug_assertions)]
+//! Each kind of actor is made to fail, through a tool that only the feature `test-hooks` adds.
+#![cfg(feature = "test-hooks")]
 
 use crate::support::*;
 

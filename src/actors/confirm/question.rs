@@ -8,9 +8,8 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
-use super::Ruling;
 use crate::actors::address::Reply;
-use crate::actors::call::Elicitation;
+use crate::call::Elicitation;
 use crate::clock::Moment;
 use crate::config::ConfirmMethod;
 use crate::dialog::{Answer, Prompt};
@@ -19,6 +18,18 @@ use crate::state::audit::{self, Decision, Record};
 
 /// A client does not say when it drops a question that it was to answer by a retry.
 const RETRY_HOLD: Duration = Duration::from_secs(20);
+
+/// What a call that asked is told.
+pub(in crate::actors) enum Ruling {
+    Decided {
+        method: ConfirmMethod,
+        outcome: Result<Answer>,
+    },
+    /// Something was approved for always, which may cover this too.
+    JudgeAgain,
+    /// The call is to return the question, under this one-time id.
+    AskByRetry(String),
+}
 
 pub(super) struct Caller {
     pub(super) reply: Reply<Ruling>,

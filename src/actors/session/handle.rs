@@ -1,255 +1,198 @@
-//! What can be asked of a session actor.
+//! What can be asked of a session actor. Each method sends one message.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout_at};
+use tokio::net::UnixStream;
 use tracing::Span;
 
-use super::{Goal, Line, Output, Wait};
 use crate::actors::address::{Address, Reply};
 use crate::actors::authorizer::Authorized;
-use crate::actors::call::Call;
-use crate::actors::policy::Proposal;
-use crate::error::{Code, Error, Result};
+use crate::call::Call;
+use crate::error::{Code, Result};
 use crate::keeper::News;
-use crate::keeper::protocol::{Answer, ApprovedCommand, Screen};
-use crate::ssh::Destination;
-use crate::state::{Kind, Pane, Phase, ReportedStatus, SessionId, SessionInfo, Status};
+use crate::keeper::protocol::{Screen, Spec};
+use crate::session::keys::Keystrokes;
+use crate::session::result::Output;
+use crate::session::search::Search;
+use crate::session::view::SessionView;
+use crate::session::wait::{Goal, WaitOptions};
+use crate::ssh::Channel;
+use crate::state::{Pane, ReportedStatus, SessionId};
+use crate::wezterm::{AdoptedPane, Feed};
 
-const TURN_PATIENCE: Duration = Duration::from_secs(1);
-
-pub(super) fn earlier_input() -> Error {
-    Code::Busy.because("earlier input to this session is still being typed, or waits for the person's answer. Try again later")
+/// How a session actor comes by what it drives.
+pub(in crate::actors) enum StartMode {
+    Session(Box<Spec>),
+    Job {
+        spec: Box<Spec>,
+        /// Lasts as long as the command.
+        span: Span,
+        /// A remote job's place on its connection.
+        channel: Option<Channel>,
+        feed: Option<Feed>,
+        /// A keeper that has finished another job, if there is one.
+        spare: Option<UnixStream>,
+    },
+    /// A session that some server started earlier.
+    PickUp {
+        take_over: bool,
+    },
+    Adopt(AdoptedPane),
 }
 
-pub(in crate::actors) enum Message {
-    Host(News),
-    /// With `fresh`, the host is asked first.
-    Context {
-        fresh: bool,
-        reply: Reply<Context>,
-    },
-    Screen(Reply<(Screen, Context)>),
+/// A call that ends in output.
+pub(in crate::actors) struct Caller {
+    pub(super) call: Call,
+    pub(super) options: WaitOptions,
+    pub(super) reply: Reply<Output>,
+}
+
+pub(crate) struct ScreenCapture {
+    pub(crate) screen: Screen,
+    pub(crate) status: ReportedStatus,
+    pub(crate) note: Option<&'static str>,
+}
+
+pub(in crate::actors) enum Request {
     Run {
-        order: ApprovedCommand,
-        span: Span,
-        after: u64,
-        wait: Option<Wait>,
-        reply: Reply<Output>,
+        command: String,
+        timeout: Option<Duration>,
+        caller: Caller,
     },
-    Input {
-        text: String,
-        run: u64,
-        reply: Reply<(Answer, Status)>,
-    },
-    Wait(Wait, Reply<Output>),
-    Line(Box<dyn FnOnce(&mut Line) + Send>),
-    /// Unread input has been typed again; the note says why it did not run.
-    Retyped(Option<String>),
+    Type(Keystrokes, Caller),
+    Wait(Goal, Caller),
+    Screen(Reply<ScreenCapture>),
+    Describe(Reply<SessionView>),
+    /// Gives the session a pane if it has none.
     Show {
         activate: bool,
         reply: Reply<Pane>,
     },
-    PaneOpened(Result<Pane>),
     Kill(Reply<()>),
-    /// With a reply, at once; without, after the usual delay.
-    Save(Option<Reply<()>>),
-    Tick,
+    /// Hands the cursors to the persistence actor at once.
+    Save(Reply<()>),
 }
 
-/// A session as it stood at one moment.
-#[derive(Clone, Debug)]
-pub(in crate::actors) struct Context {
-    pub(in crate::actors) about: SessionInfo,
-    pub(in crate::actors) status: Status,
-}
+/// Tells a task's outcome from those of the same actor's other tasks.
+pub(super) type Ticket = u64;
 
-impl Context {
-    pub(in crate::actors) fn ended(&self) -> Error {
-        self.status.failure.clone().filter(|_| self.status.run.is_none()).unwrap_or_else(|| {
-            let (kind, id) = (self.about.kind.as_str(), &self.about.id);
-            Code::SessionEnded.because(format!("{kind} {id} has ended. read_output still has its output; start_session gives a new one"))
-        })
-    }
-
-    /// Refuses what has no live terminal.
-    pub(in crate::actors) fn with_terminal(self) -> Result<Self> {
-        match self.about.kind {
-            _ if self.status.is_ended() => Err(self.ended()),
-            Kind::Job => Err(Code::InvalidArgument.because(
-                "this is a job, which has no terminal. Use read_output, wait_any or kill_session on it, or start_session for a terminal",
-            )),
-            _ => Ok(self),
-        }
-    }
-
-    /// `text`, as a command in this session's current folder.
-    pub(in crate::actors) fn propose(&self, text: String) -> Result<Proposal> {
-        Ok(Proposal {
-            text,
-            cwd: self.status.cwd.clone(),
-            host: self
-                .about
-                .host
-                .as_deref()
-                .map(Destination::parse)
-                .transpose()?,
-            profile: self.about.profile.clone(),
-            shell: self.about.shell,
-            session: Some(self.about.id.clone()),
-            in_session: true,
-            ..Proposal::default()
-        })
-    }
+pub(in crate::actors) enum Message {
+    Request(Request),
+    Keeper(News),
+    /// The person is being asked about this input.
+    Confirming(Ticket),
+    Authorized(Ticket, Result<Authorized>),
+    Searched(Ticket, Result<Search>),
+    PaneOpened(Result<Pane>),
+    /// Everything that the session started is gone. The caller is told once the actor knows that too.
+    Killed(Reply<()>),
+    /// An adopted pane has taken its input, which left this line unfinished; or it has not.
+    Typed(Option<String>),
+    /// The persistence actor has lost what it was told.
+    SaveAgain,
+    /// A time has come, or a call was cancelled.
+    Wake,
 }
 
 #[derive(Clone)]
-pub(in crate::actors) struct SessionHandle {
-    pub(in crate::actors) id: SessionId,
+pub(crate) struct SessionHandle {
+    pub(crate) id: SessionId,
     pub(in crate::actors) address: Address<Message>,
-    /// Held while one piece of input is typed, so that pieces keep their order.
-    pub(super) turn: Arc<Mutex<()>>,
 }
 
 impl SessionHandle {
-    pub(in crate::actors) fn new(id: SessionId) -> Self {
-        Self {
-            id,
-            address: Address::new("session"),
-            turn: Arc::default(),
-        }
-    }
-
-    /// As last heard from the host.
-    pub(in crate::actors) async fn context(&self) -> Result<Context> {
-        self.address
-            .ask_here(|reply| Message::Context {
-                fresh: false,
-                reply,
-            })
-            .await
-    }
-
-    /// While a command runs, the host is asked what is in the foreground.
-    async fn current_context(&self) -> Result<Context> {
-        let known = self.context().await?;
-        if known.status.current().is_none() {
-            return Ok(known);
-        }
-        self.fresh_context().await
-    }
-
-    /// As it stands once the rc files have run, since they may change the folder in which a command
-    /// is judged, and once earlier input has been typed.
-    pub(in crate::actors) async fn context_for_command(&self, call: &Call) -> Result<Context> {
-        let in_turn = timeout_at(call.within(Some(TURN_PATIENCE)), self.turn.lock()).await;
-        drop(in_turn.map_err(|_| earlier_input())?);
-        self.started_context(call).await
-    }
-
-    pub(super) async fn started_context(&self, call: &Call) -> Result<Context> {
-        let mut context = self.current_context().await?.with_terminal()?;
-        if context.status.phase == Phase::Starting {
-            self.settle(call.deadline).await?;
-            context = self.current_context().await?.with_terminal()?;
-        }
-        if context.status.phase == Phase::Starting {
-            Err(context.status.busy())
-        } else {
-            Ok(context)
-        }
-    }
-
-    /// Waits for a prompt, or for something that wants input.
-    pub(in crate::actors) async fn settle(&self, until: Instant) -> Result<ReportedStatus> {
-        Ok(self
-            .wait(Wait {
-                goal: Goal::Settle,
-                until,
-                pattern: None,
-                max_bytes: 0,
-            })
-            .await?
-            .status)
-    }
-
-    pub(super) async fn fresh_context(&self) -> Result<Context> {
-        self.address
-            .ask_here(|reply| Message::Context { fresh: true, reply })
-            .await
-    }
-
-    pub(in crate::actors) async fn screen(&self) -> Result<(Screen, Context)> {
-        self.address.ask("screen", Message::Screen).await
-    }
-
-    /// `after` is the number of the last command when this one was judged. Without a `wait`, the
-    /// output is empty.
-    pub(in crate::actors) async fn run(
+    /// Authorizes `command`, runs it, and waits for it.
+    pub(crate) async fn run(
         &self,
-        cleared: &Authorized,
+        call: &Call,
+        command: String,
         timeout: Option<Duration>,
-        after: u64,
-        wait: Option<Wait>,
+        options: WaitOptions,
     ) -> Result<Output> {
-        let (order, span) = cleared.order(timeout);
-        self.address
-            .ask("run", |reply| Message::Run {
-                order,
-                span,
-                after,
-                wait,
+        self.for_output("run", call, options, |caller| Request::Run {
+            command,
+            timeout,
+            caller,
+        })
+        .await
+    }
+
+    /// Unless `options` ask for a wait, the output holds a note at most.
+    pub(crate) async fn type_keys(
+        &self,
+        call: &Call,
+        keys: Keystrokes,
+        options: WaitOptions,
+    ) -> Result<Output> {
+        self.for_output("input", call, options, |caller| Request::Type(keys, caller))
+            .await
+    }
+
+    pub(crate) async fn wait(
+        &self,
+        call: &Call,
+        goal: Goal,
+        options: WaitOptions,
+    ) -> Result<Output> {
+        self.for_output("wait", call, options, |caller| Request::Wait(goal, caller))
+            .await
+    }
+
+    async fn for_output(
+        &self,
+        doing: &'static str,
+        call: &Call,
+        options: WaitOptions,
+        request: impl FnOnce(Caller) -> Request,
+    ) -> Result<Output> {
+        let request = |reply| {
+            request(Caller {
+                call: call.clone(),
+                options,
                 reply,
             })
+        };
+        tokio::select! {
+            // The message goes out even if the call is cancelled already: a job has to be stopped then.
+            biased;
+            outcome = self.ask(doing, request) => outcome,
+            () = call.cancel.cancelled() => {
+                self.address.tell(Message::Wake);
+                Err(Code::Declined.because("the call was cancelled"))
+            }
+        }
+    }
+
+    pub(crate) async fn screen(&self) -> Result<ScreenCapture> {
+        self.ask("screen", Request::Screen).await
+    }
+
+    pub(crate) async fn describe(&self) -> Result<SessionView> {
+        self.ask("describe", Request::Describe).await
+    }
+
+    pub(crate) async fn show(&self, activate: bool) -> Result<Pane> {
+        self.ask("show", |reply| Request::Show { activate, reply })
             .await
     }
 
-    pub(super) async fn input(&self, text: String, run: u64) -> Result<(Answer, Status)> {
-        self.address
-            .ask("input", |reply| Message::Input { text, run, reply })
-            .await
+    pub(crate) async fn kill(&self) -> Result<()> {
+        self.ask("kill", Request::Kill).await
     }
 
-    pub(in crate::actors) async fn wait(&self, wait: Wait) -> Result<Output> {
-        self.address
-            .ask("wait", |reply| Message::Wait(wait, reply))
-            .await
-    }
-
-    pub(super) async fn with_line<T: Send + 'static>(
-        &self,
-        edit: impl FnOnce(&mut Line) -> T + Send + 'static,
-    ) -> Result<T> {
-        self.address
-            .ask_here(|reply| Message::Line(Box::new(move |line| drop(reply.send(Ok(edit(line)))))))
-            .await
-    }
-
-    pub(super) fn retyped(&self, note: Option<String>) {
-        self.address.tell(Message::Retyped(note));
-    }
-
-    /// Gives the session a pane if it has none.
-    pub(in crate::actors) async fn show(&self, activate: bool) -> Result<Pane> {
-        self.address
-            .ask("show", |reply| Message::Show { activate, reply })
-            .await
-    }
-
-    pub(in crate::actors) async fn kill(&self) -> Result<()> {
-        self.address.ask("kill", Message::Kill).await
-    }
-
-    pub(in crate::actors) fn save_again(&self) {
-        self.address.tell(Message::Save(None));
-    }
-
-    /// Hands the cursors to the persistence actor at once.
     pub(in crate::actors) async fn save(&self) -> Result<()> {
         self.address
-            .ask_here(|reply| Message::Save(Some(reply)))
+            .ask_here(|reply| Message::Request(Request::Save(reply)))
+            .await
+    }
+
+    async fn ask<T>(
+        &self,
+        doing: &'static str,
+        request: impl FnOnce(Reply<T>) -> Request,
+    ) -> Result<T> {
+        self.address
+            .ask(doing, |reply| Message::Request(request(reply)))
             .await
     }
 }

@@ -1,149 +1,136 @@
-//! A session's WezTerm pane: opening it, bringing it forward, and closing it with the session.
+//! A session's WezTerm pane: opening it, and bringing it forward.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
-use super::{Message, Session, SessionActor};
-use crate::actors::address::{Reply, blocking};
-use crate::error::{Error, Result};
-use crate::keeper::end_session;
-use crate::keeper::protocol::Request;
+use super::handle::Message;
+use super::shared::Shared;
+use crate::actors::address::{Reply, reply_later};
+use crate::error::Result;
 use crate::state::{Kind, Pane};
 use crate::wezterm::Instance;
 
 /// WezTerm reports success even when it cannot run the viewer.
 const VIEWER_PATIENCE: Duration = Duration::from_secs(5);
-/// A job's host goes on to other jobs, so it is signalled only if it ignores the request.
-const JOB_SIGNAL_DELAY: Duration = Duration::from_secs(3);
+
+struct Asker {
+    activate: bool,
+    reply: Reply<Pane>,
+    span: Span,
+}
 
 #[derive(Default)]
-pub(super) struct PaneState {
-    /// Who waits for the pane that is being opened, and whether to activate it for them.
-    waiting: Vec<(bool, Reply<Pane>, Span)>,
-    /// What WezTerm said, and until when its viewer may take to connect.
-    opened: Option<(Result<Pane>, Instant)>,
+enum State {
+    /// The status says whether there is a pane.
+    #[default]
+    Settled,
+    AskingWezterm {
+        _task: AbortOnDropHandle<()>,
+    },
+    AwaitingViewer(Pane, Instant),
 }
 
-impl PaneState {
+#[derive(Default)]
+pub(super) struct SessionPane {
+    state: State,
+    askers: Vec<Asker>,
+}
+
+impl SessionPane {
+    pub(super) fn show(&mut self, activate: bool, reply: Reply<Pane>) {
+        self.askers.push(Asker {
+            activate,
+            reply,
+            span: Span::current(),
+        });
+    }
+
     pub(super) fn on_opened(&mut self, outcome: Result<Pane>) {
-        self.opened = Some((outcome, Instant::now() + VIEWER_PATIENCE));
+        match outcome {
+            Ok(pane) => self.state = State::AwaitingViewer(pane, Instant::now() + VIEWER_PATIENCE),
+            Err(error) => self.answer(&Err(error)),
+        }
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        self.opened.as_ref().map(|(_, deadline)| *deadline)
+    pub(super) fn alarm(&self) -> Option<Instant> {
+        match self.state {
+            State::AwaitingViewer(_, until) => Some(until),
+            _ => None,
+        }
     }
-}
 
-fn hand_over(pane: Pane, activate: bool, reply: Reply<Pane>, span: Span) {
-    let work = async move {
-        if activate {
-            Instance::of(&pane).await?.activate(pane.id).await?;
+    pub(super) fn advance(&mut self, shared: &Shared) {
+        let Some(first) = self.askers.first() else {
+            return;
+        };
+        if let Some(refusal) = shared.keeper.refusal() {
+            return self.answer(&Err(refusal.clone()));
         }
-        Ok(pane)
-    };
-    tokio::spawn(async move { drop(reply.send(work.instrument(span).await)) });
-}
+        let (view, wezterm, span) = (
+            &shared.view,
+            shared.services.wezterm.clone(),
+            first.span.clone(),
+        );
+        let ask = |work| State::AskingWezterm { _task: work };
+        self.state = match (&self.state, &view.status.pane, view.check_terminal()) {
+            (State::AskingWezterm { .. }, ..) => return,
+            (State::AwaitingViewer(pane, _), ..) if view.info.kind == Kind::Job => {
+                return self.answer(&Ok(pane.clone()));
+            }
+            _ if view.info.kind == Kind::Job => {
+                let open = async move {
+                    Message::PaneOpened(wezterm.open_jobs_pane().await.map(|feed| feed.pane))
+                };
+                ask(shared.address.tell_later(open.instrument(span)))
+            }
+            _ if !shared.keeper.is_established() => return,
+            (_, _, Err(ended)) => return self.answer(&Err(ended)),
+            (_, Some(pane), _) => return self.answer(&Ok(pane.clone())),
+            (State::AwaitingViewer(_, until), ..) if *until > Instant::now() => return,
+            (State::AwaitingViewer(pane, _), ..) => {
+                let pane = pane.clone();
+                ask(shared.address.tell_later(async move {
+                    Message::PaneOpened(Err(wezterm.give_up_on(pane).await))
+                }))
+            }
+            (State::Settled, ..) => {
+                let name = view
+                    .info
+                    .name
+                    .clone()
+                    .unwrap_or_else(|| view.info.id.to_string());
+                let title = view
+                    .info
+                    .host
+                    .as_ref()
+                    .map_or(name.clone(), |host| format!("{name} on {host}"));
+                let arguments = vec!["session-pane".into(), shared.folder.path().into()];
+                let open =
+                    async move { Message::PaneOpened(wezterm.open_tab(title, arguments).await) };
+                ask(shared.address.tell_later(open.instrument(span)))
+            }
+        };
+    }
 
-impl SessionActor {
-    pub(super) fn show(&self, activate: bool, reply: Reply<Pane>, session: &mut Session) {
-        if let Some(pane) = session.status.pane.clone() {
-            return hand_over(pane, activate, reply, Span::current());
-        }
-        if session.pane.waiting.is_empty() {
-            let (wezterm, address) = (Arc::clone(&self.wezterm), self.handle.address.clone());
-            let name = self
-                .about
-                .name
-                .clone()
-                .unwrap_or_else(|| self.about.id.to_string());
-            let title = self
-                .about
-                .host
-                .as_ref()
-                .map_or(name.clone(), |host| format!("{name} on {host}"));
-            let arguments = ["session-pane".into(), self.folder.path().into()];
-            let open = async move {
-                address.tell(Message::PaneOpened(
-                    wezterm.open_tab(&title, &arguments).await,
-                ))
+    fn answer(&mut self, outcome: &Result<Pane>) {
+        for Asker {
+            activate,
+            reply,
+            span,
+        } in std::mem::take(self).askers
+        {
+            let outcome = outcome.clone();
+            let hand_over = async move {
+                let pane = outcome?;
+                if activate {
+                    Instance::of(&pane).await?.activate(pane.id).await?;
+                }
+                Ok(pane)
             };
-            tokio::spawn(open.in_current_span());
-        }
-        session
-            .pane
-            .waiting
-            .push((activate, reply, Span::current()));
-    }
-
-    pub(super) fn serve_pane(&self, session: &mut Session) {
-        let outcome = match (&session.pane.opened, &session.status.pane) {
-            (None, _) => return,
-            (Some((Err(error), _)), _) => Err(error.clone()),
-            (Some(_), Some(pane)) => Ok(pane.clone()),
-            _ if session.status.is_ended() => Err(self.context(session).ended()),
-            (Some((_, deadline)), None) if *deadline > Instant::now() => return,
-            (Some((Ok(pane), _)), None) => {
-                let (wezterm, address, pane) = (
-                    Arc::clone(&self.wezterm),
-                    self.handle.address.clone(),
-                    pane.clone(),
-                );
-                tokio::spawn(async move {
-                    address.tell(Message::PaneOpened(Err(wezterm.give_up_on(&pane).await)))
-                });
-                return session.pane.opened = None;
-            }
-        };
-        for (activate, reply, span) in std::mem::take(&mut session.pane).waiting {
-            match outcome.clone() {
-                Ok(pane) => hand_over(pane, activate, reply, span),
-                Err(error) => drop(reply.send(Err(error))),
-            }
-        }
-    }
-
-    pub(super) fn kill(&self, reply: Reply<()>, session: &Session) {
-        if let Some(refusal) = &session.refusal {
-            return drop(reply.send(Err(refusal.clone())));
-        }
-        let asked = session
-            .link
-            .as_ref()
-            .is_some_and(|link| self.about.kind == Kind::Job && link.send(&Request::Kill).is_ok());
-        let delay = if asked {
-            JOB_SIGNAL_DELAY
-        } else {
-            Duration::ZERO
-        };
-        let pane = session.status.pane.clone();
-        let (folder, handle) = (self.folder.clone(), self.handle.clone());
-        let work = async move {
-            blocking(move || {
-                end_session(&folder, delay)
-                    .map_err(|cause| Error::system("end the session", &cause))
-            })
-            .await?;
-            // The viewer exits by itself and takes its pane along, unless it is stopped.
-            if let Some(pane) = pane
-                && let Ok(wezterm) = Instance::of(&pane).await
-            {
-                let _ = wezterm.kill(pane.id).await;
-            }
-            // Once this is answered, the actor has probe the end too.
-            let _ = handle.fresh_context().await;
-            Ok(())
-        };
-        tokio::spawn(async move { drop(reply.send(work.await)) }.in_current_span());
-    }
-
-    /// A job's processes have no terminal to hang up when their host dies.
-    pub(super) fn clear_orphans(&self) {
-        let folder = self.folder.clone();
-        if self.about.kind == Kind::Job {
-            tokio::task::spawn_blocking(move || end_session(&folder, JOB_SIGNAL_DELAY));
+            span.in_scope(|| reply_later(reply, hand_over));
         }
     }
 }

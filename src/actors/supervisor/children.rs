@@ -1,160 +1,204 @@
 //! Starting the other actors, and starting them again when they fail.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use ractor::{Actor, ActorCell, ActorProcessingErr, SpawnErr};
+use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr};
 use tokio::time::Instant;
 use tracing::{Instrument, field};
 
 use super::handle::Message;
-use super::{Entry, Supervisor, Table};
+use super::restart::{Child, Failures};
+use super::table::{Entry, Table};
 use crate::actors::address::{Address, Letter};
-use crate::actors::authorizer::Authorizer;
-use crate::actors::confirm::ConfirmActor;
+use crate::actors::confirm::actor::ConfirmActor;
 use crate::actors::persistence::PersistenceActor;
 use crate::actors::policy::PolicyActor;
-use crate::actors::session::{Origin, SessionActor, SessionHandle};
+use crate::actors::services::Services;
+use crate::actors::session::actor::SessionActor;
+use crate::actors::session::adopted::AdoptedActor;
+use crate::actors::session::handle::{self as session, SessionHandle, StartMode};
+use crate::actors::ssh::SshActor;
+use crate::actors::wezterm::WeztermActor;
 use crate::error::{Code, Result};
-use crate::state::{SessionId, SessionInfo};
+use crate::session::view::SessionView;
+use crate::state::SessionInfo;
 use crate::telemetry::metrics;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::actors) enum Child {
-    Policy,
-    Confirm,
-    Persistence,
-    Session(SessionId),
+pub(super) struct Children {
+    services: Arc<Services>,
+    supervisor: ActorCell,
+    running: HashMap<ActorId, Child>,
+    failures: HashMap<Child, Failures>,
 }
 
-impl Child {
-    fn kind(&self) -> &'static str {
-        match self {
-            Self::Policy => "policy",
-            Self::Confirm => "confirm",
-            Self::Persistence => "persistence",
-            Self::Session(_) => "session",
+impl Children {
+    pub(super) fn new(services: Arc<Services>, supervisor: ActorCell) -> Self {
+        Self {
+            services,
+            supervisor,
+            running: HashMap::new(),
+            failures: HashMap::new(),
         }
     }
-}
 
-async fn spawn<M: Send + 'static, A: Actor<Msg = Letter<M>>>(
-    actor: A,
-    arguments: A::Arguments,
-    address: &Address<M>,
-    supervisor: ActorCell,
-) -> Result<ActorCell, SpawnErr> {
-    let (actor, _) = Actor::spawn_linked(None, actor, arguments, supervisor).await?;
-    address.bind(actor.clone());
-    Ok(actor.get_cell())
-}
-
-impl Supervisor {
-    pub(super) async fn start(
-        &self,
+    async fn spawn<M: Send + 'static, A: Actor<Msg = Letter<M>>>(
+        &mut self,
         child: Child,
-        me: ActorCell,
-        table: &mut Table,
-    ) -> Result<(), ActorProcessingErr> {
-        let Authorizer {
+        actor: A,
+        arguments: A::Arguments,
+        address: &Address<M>,
+    ) -> Result<ActorCell> {
+        let spawned = Actor::spawn_linked(None, actor, arguments, self.supervisor.clone()).await;
+        let (actor, _) = spawned.map_err(|cause| {
+            Code::Internal.because(format!(
+                "could not start the {} actor: {cause}. Try again",
+                child.kind()
+            ))
+        })?;
+        address.bind(actor.clone());
+        self.running.insert(actor.get_id(), child);
+        Ok(actor.get_cell())
+    }
+
+    pub(super) async fn start(&mut self, child: Child, table: &mut Table) -> Result<()> {
+        let services = Arc::clone(&self.services);
+        let Services {
             config,
             policy,
-            confirm,
             persistence,
-        } = &self.gate;
-        let actor = match &child {
+            wezterm,
+            ssh,
+            state,
+            home,
+            ..
+        } = &*services;
+        match &child {
             Child::Policy => {
                 let actor = PolicyActor {
                     config: Arc::clone(config),
-                    home: self.home.clone(),
-                    state: self.state.clone(),
+                    home: home.clone(),
+                    state: state.clone(),
                 };
-                spawn(actor, (), &policy.0, me).await?
+                self.spawn(child, actor, (), &policy.0).await?;
             }
             Child::Confirm => {
+                let address = &services.authorizer.confirm.0;
                 let actor = ConfirmActor {
                     timeout: config.confirm_timeout,
                     policy: policy.clone(),
                     persistence: persistence.clone(),
-                    address: confirm.0.clone(),
+                    address: address.clone(),
                 };
-                spawn(actor, (), &confirm.0, me).await?
+                self.spawn(child, actor, (), address).await?;
             }
             Child::Persistence => {
                 let actor = PersistenceActor {
-                    folder: self.state.clone(),
+                    folder: state.clone(),
                     address: persistence.0.clone(),
                 };
-                let actor = spawn(actor, (), &persistence.0, me).await?;
+                self.spawn(child, actor, (), &persistence.0).await?;
                 // What the last one had not written yet is lost with it.
-                table
-                    .sessions
-                    .values()
-                    .for_each(|entry| entry.handle.save_again());
-                actor
+                for entry in table.driven.values() {
+                    entry.handle.address.tell(session::Message::SaveAgain);
+                }
+            }
+            Child::Wezterm => {
+                let actor = WeztermActor {
+                    handle: wezterm.clone(),
+                    home: home.clone(),
+                    sockets: state.sockets(),
+                };
+                self.spawn(child, actor, (), &wezterm.address).await?;
+            }
+            Child::Ssh => {
+                let actor = SshActor {
+                    config: config.ssh_config.clone(),
+                    sockets: state.sockets(),
+                    address: ssh.0.clone(),
+                };
+                self.spawn(child, actor, (), &ssh.0).await?;
             }
             Child::Session(id) => {
-                let Some(Entry { about, handle, .. }) = table.sessions.remove(id) else {
-                    return Ok(());
-                };
-                return Ok(self
-                    .start_session(
-                        about,
-                        handle,
-                        Origin::PickUp { take_over: false },
-                        me,
-                        table,
-                    )
-                    .await?);
+                if let Some(Entry {
+                    info,
+                    handle,
+                    adopted,
+                    ..
+                }) = table.driven.remove(id)
+                {
+                    let mode =
+                        adopted.map_or(StartMode::PickUp { take_over: false }, StartMode::Adopt);
+                    self.start_session(info, handle, mode, table).await?;
+                }
             }
-        };
-        table.children.insert(actor.get_id(), child);
+        }
         Ok(())
     }
 
     pub(super) async fn start_session(
-        &self,
-        about: SessionInfo,
+        &mut self,
+        info: SessionInfo,
         handle: SessionHandle,
-        origin: Origin,
-        me: ActorCell,
+        mode: StartMode,
         table: &mut Table,
     ) -> Result<()> {
-        let actor = SessionActor {
-            about: about.clone(),
-            folder: self.state.session(&about.id),
-            handle: handle.clone(),
-            gate: self.gate.clone(),
-            supervisor: self.handle.clone(),
-            delivery: self.delivery.clone(),
-            launcher: Arc::clone(&self.launcher),
-            wezterm: Arc::clone(&self.wezterm),
+        let (child, address, services) = (
+            Child::Session(info.id.clone()),
+            handle.address.clone(),
+            Arc::clone(&self.services),
+        );
+        let (actor, adopted) = match mode {
+            StartMode::Adopt(pane) => {
+                let view = SessionView::of_pane(info.clone(), pane.place());
+                let actor = AdoptedActor {
+                    view,
+                    pane: pane.clone(),
+                    address,
+                    services,
+                };
+                (
+                    self.spawn(child, actor, (), &handle.address).await?,
+                    Some(pane),
+                )
+            }
+            mode => {
+                let actor = SessionActor {
+                    info: info.clone(),
+                    address,
+                    services,
+                };
+                (self.spawn(child, actor, mode, &handle.address).await?, None)
+            }
         };
-        let actor = spawn(actor, origin, &handle.address, me).await;
-        let actor = actor.map_err(|cause| {
-            Code::Internal.because(format!(
-                "could not start the session's actor: {cause}. Try again"
-            ))
-        })?;
-        table
-            .children
-            .insert(actor.get_id(), Child::Session(about.id.clone()));
-        table.sessions.insert(
-            about.id.clone(),
+        table.driven.insert(
+            info.id.clone(),
             Entry {
-                about,
+                info,
                 handle,
                 actor,
+                adopted,
             },
         );
         Ok(())
     }
 
+    pub(super) fn on_stopped(&mut self, actor: ActorId) {
+        self.running
+            .remove(&actor)
+            .and_then(|child| self.failures.remove(&child));
+    }
+
+    /// An error ends the supervisor, and with it the server.
     pub(super) fn on_failure(
-        &self,
-        child: Child,
+        &mut self,
+        actor: ActorId,
         cause: &ActorProcessingErr,
         table: &mut Table,
     ) -> Result<(), ActorProcessingErr> {
+        let Some(child) = self.running.remove(&actor) else {
+            return Ok(());
+        };
         let kind = child.kind();
         let span = tracing::info_span!(parent: None, "actor restart", actor.kind = kind, terminal.session.id = field::Empty, otel.status_code = "ERROR");
         if let Child::Session(id) = &child {
@@ -162,26 +206,24 @@ impl Supervisor {
         }
         span.in_scope(|| tracing::error!("the {kind} actor failed: {cause}"));
         metrics::restart(kind);
-        match (
-            table
-                .failures
-                .entry(child.clone())
-                .or_default()
-                .back_off(Instant::now()),
-            child,
-        ) {
+        let delay = self
+            .failures
+            .entry(child.clone())
+            .or_default()
+            .back_off(Instant::now());
+        match (delay, child) {
             (Some(delay), child) => {
-                let address = self.handle.0.clone();
+                let address = self.services.supervisor.0.clone();
                 let restart = async move {
                     tokio::time::sleep(delay).await;
                     address.tell(Message::Restart(child));
                 };
                 tokio::spawn(restart.instrument(span));
             }
-            // Its host lives on, and the next call picks it up afresh.
+            // Its keeper lives on, and the next call picks it up afresh.
             (None, Child::Session(id)) => {
-                table.sessions.remove(&id);
-                table.failures.remove(&Child::Session(id));
+                table.driven.remove(&id);
+                self.failures.remove(&Child::Session(id));
             }
             (None, _) => return Err(format!("the {kind} actor keeps failing").into()),
         }

@@ -1,110 +1,174 @@
 //! What can be asked of the supervisor.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use ractor::ActorId;
+use tokio::net::UnixStream;
+use tracing::Span;
 
-use super::Child;
 use super::reconcile::Survey;
+use super::restart::Child;
 use crate::actors::address::{Address, Reply};
-use crate::actors::adopted::Adopted;
-use crate::actors::session::{Origin, SessionHandle};
+use crate::actors::session::handle::{SessionHandle, StartMode};
+use crate::call::Call;
+use crate::call::proposal::Setting;
+use crate::clock::Moment;
 use crate::error::Result;
-use crate::state::{SessionId, SessionInfo, Status};
+use crate::state::{Pane, ReportedStatus, SessionId, SessionInfo, Status};
 
-#[derive(Clone)]
-pub(in crate::actors) enum Target {
-    Hosted(SessionHandle),
-    Adopted(Arc<Adopted>),
+/// Something new to run.
+pub(crate) struct Launch {
+    pub(crate) setting: Setting,
+    pub(crate) workload: Workload,
+}
+
+pub(crate) enum Workload {
+    Session {
+        name: Option<String>,
+    },
+    Job {
+        command: String,
+        stdin: Option<String>,
+        /// The caller's, where zero means never.
+        timeout: Option<Duration>,
+    },
+}
+
+pub(crate) struct Launched {
+    pub(crate) session: SessionHandle,
+    pub(crate) info: SessionInfo,
+    pub(crate) pane: Option<Pane>,
+    /// For a remote session: whether ssh has got through.
+    pub(crate) status: Option<ReportedStatus>,
+    pub(crate) note: Option<String>,
+}
+
+/// What a session actor reports once its session has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::actors) struct Ending {
+    pub(in crate::actors) at: Moment,
+    pub(in crate::actors) ends: [u64; 2],
+    /// The keeper stays for as long as something that the session started is running.
+    pub(in crate::actors) has_keeper: bool,
+    pub(in crate::actors) is_read: bool,
 }
 
 pub(in crate::actors) enum Message {
-    Open(Box<(SessionInfo, Origin)>, Reply<SessionHandle>),
-    Adopt(Arc<Adopted>, Reply<Arc<Adopted>>),
-    Release(SessionId),
-    Find(String, Reply<Option<Target>>),
-    Hosted(Reply<Vec<SessionHandle>>),
-    Adopted(Reply<Vec<Arc<Adopted>>>),
-    /// Whether the limit is known to allow a new session, given how many folders there are.
-    HasRoom(usize, Reply<bool>),
-    Surveyed(Survey),
-    Ended {
-        id: SessionId,
-        status: Box<Status>,
-        is_over: bool,
-        is_read: bool,
+    Find {
+        id_or_name: String,
+        take_over: bool,
+        reply: Reply<SessionHandle>,
     },
+    Launch(Box<(Call, Launch)>, Reply<Launched>),
+    Adopt {
+        call: Call,
+        pane: u64,
+        profile: Option<String>,
+        reply: Reply<SessionHandle>,
+    },
+    List(Reply<Vec<(SessionInfo, Status)>>),
+    Save(Reply<()>),
+    Reconcile(Reply<()>),
+    /// The last step of finding, launching and adopting: the session gets its actor.
+    Open(Box<(SessionInfo, StartMode)>, Reply<SessionHandle>),
+    Surveyed(Survey),
+    Ended(SessionId, Ending),
     /// The actor no longer drives its session, and is stopping.
-    Left(SessionId, ActorId),
+    Left {
+        id: SessionId,
+        actor: ActorId,
+        exists: bool,
+    },
+    SpareKeeper(UnixStream),
     Restart(Child),
-    Tick,
+    /// An ended session may have expired.
+    Wake,
 }
 
 #[derive(Clone)]
-pub(in crate::actors) struct SupervisorHandle(pub(in crate::actors) Address<Message>);
+pub(crate) struct SupervisorHandle(pub(in crate::actors) Address<Message>);
 
 impl SupervisorHandle {
-    /// A session that already has an actor keeps it.
-    pub(in crate::actors) async fn open(
+    /// Finds a session, and picks it up if no server drives it.
+    pub(crate) async fn find(&self, id_or_name: &str) -> Result<SessionHandle> {
+        self.find_or_take(id_or_name, false).await
+    }
+
+    /// With `take_over`, also from another server that drives it.
+    pub(crate) async fn find_or_take(
         &self,
-        about: SessionInfo,
-        origin: Origin,
+        id_or_name: &str,
+        take_over: bool,
     ) -> Result<SessionHandle> {
+        let id_or_name = id_or_name.into();
+        let session = self
+            .0
+            .ask_here(|reply| Message::Find {
+                id_or_name,
+                take_over,
+                reply,
+            })
+            .await?;
+        Span::current().record("terminal.session.id", session.id.as_str());
+        Ok(session)
+    }
+
+    /// Authorizes and starts a session or job.
+    pub(crate) async fn launch(&self, call: &Call, launch: Launch) -> Result<Launched> {
         self.0
-            .ask("open", |reply| {
-                Message::Open(Box::new((about, origin)), reply)
+            .ask_here(|reply| Message::Launch(Box::new((call.clone(), launch)), reply))
+            .await
+    }
+
+    /// A session's own pane stands for the session. Any other needs the person's yes.
+    pub(crate) async fn adopt(
+        &self,
+        call: &Call,
+        pane: u64,
+        profile: Option<String>,
+    ) -> Result<SessionHandle> {
+        let call = call.clone();
+        self.0
+            .ask_here(|reply| Message::Adopt {
+                call,
+                pane,
+                profile,
+                reply,
             })
             .await
     }
 
-    /// A pane that is adopted already keeps its id.
-    pub(in crate::actors) async fn adopt(&self, pane: Adopted) -> Result<Arc<Adopted>> {
+    /// Every server's sessions and jobs, oldest first, and then the panes that this one has adopted.
+    pub(crate) async fn list(&self) -> Result<Vec<(SessionInfo, Status)>> {
+        self.0.ask_here(Message::List).await
+    }
+
+    /// Makes the state folder, and brings what is stored into line with the keepers that are there.
+    pub(crate) async fn reconcile(&self) -> Result<()> {
+        self.0.ask_here(Message::Reconcile).await
+    }
+
+    /// Saves every cursor, unless a result has not reached the client.
+    pub(crate) async fn save(&self) -> Result<()> {
+        self.0.ask_here(Message::Save).await
+    }
+
+    /// A session that already has an actor keeps it.
+    pub(super) async fn open(&self, info: SessionInfo, mode: StartMode) -> Result<SessionHandle> {
         self.0
-            .ask_here(|reply| Message::Adopt(Arc::new(pane), reply))
+            .ask("open", |reply| Message::Open(Box::new((info, mode)), reply))
             .await
     }
 
-    pub(in crate::actors) fn release(&self, id: SessionId) {
-        self.0.tell(Message::Release(id));
+    pub(in crate::actors) fn ended(&self, id: SessionId, ending: Ending) {
+        self.0.tell(Message::Ended(id, ending));
     }
 
-    /// Among those that this server drives.
-    pub(in crate::actors) async fn find(&self, id_or_name: &str) -> Result<Option<Target>> {
-        self.0
-            .ask_here(|reply| Message::Find(id_or_name.into(), reply))
-            .await
+    pub(in crate::actors) fn left(&self, id: SessionId, actor: ActorId, exists: bool) {
+        self.0.tell(Message::Left { id, actor, exists });
     }
 
-    pub(in crate::actors) async fn hosted(&self) -> Result<Vec<SessionHandle>> {
-        self.0.ask_here(Message::Hosted).await
-    }
-
-    pub(in crate::actors) async fn adopted(&self) -> Result<Vec<Arc<Adopted>>> {
-        self.0.ask_here(Message::Adopted).await
-    }
-
-    pub(in crate::actors) async fn has_room(&self, folders: usize) -> Result<bool> {
-        self.0
-            .ask_here(|reply| Message::HasRoom(folders, reply))
-            .await
-    }
-
-    pub(in crate::actors) fn ended(
-        &self,
-        id: SessionId,
-        status: &Status,
-        is_over: bool,
-        is_read: bool,
-    ) {
-        self.0.tell(Message::Ended {
-            id,
-            status: Box::new(status.clone()),
-            is_over,
-            is_read,
-        });
-    }
-
-    pub(in crate::actors) fn left(&self, id: SessionId, actor: ActorId) {
-        self.0.tell(Message::Left(id, actor));
+    pub(in crate::actors) fn keep_spare(&self, keeper: UnixStream) {
+        self.0.tell(Message::SpareKeeper(keeper));
     }
 }

@@ -1,4 +1,4 @@
-//! Bringing the state file into line with the hosts that are really there.
+//! Bringing the state file into line with the keepers that are really there.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::retention::Ended;
 use crate::clock::Moment;
 use crate::error::{Error, Result};
-use crate::state::{Changes, Saved, SessionId, StateFolder, Status, load_saved};
+use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved};
 
-/// A folder without a card that is older than this is not a session that is just starting.
+/// A folder without a status file that is older than this is not a session that is just starting.
 const STILLBORN_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Default)]
@@ -19,29 +19,24 @@ pub(in crate::actors) struct Survey {
     pub(super) corrections: Changes,
 }
 
-pub(super) fn ended(status: &Status, max_log_bytes: u64, is_read: bool) -> Ended {
-    Ended {
-        at: status.used_at,
-        bytes: status.ends.iter().map(|end| max_log_bytes.min(*end)).sum(),
-        is_read,
-    }
-}
-
-/// Panes need no reconciling: a host counts one as its own only while its viewer is connected.
+/// Panes need no reconciling: a keeper counts one as its own only while its viewer is connected.
 pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey> {
     let unreadable =
         |cause| Error::storage(format_args!("read {}", folder.data().display()), &cause);
+    folder.create().map_err(|cause| {
+        Error::storage(format_args!("create {}", folder.data().display()), &cause)
+    })?;
     // The records first: a session that starts in between is then not taken for one that is gone.
     let mut saved = load_saved(folder);
     let mut survey = Survey::default();
-    let mut without_card = BTreeSet::from_iter(folder.ids().map_err(unreadable)?);
+    let mut without_status = BTreeSet::from_iter(folder.ids().map_err(unreadable)?);
     for probe in folder.survey().map_err(unreadable)? {
         let (about, mut status) = (probe.file.about, probe.file.status);
-        // When a host died is not known, and its last command may have begun long before.
+        // When a keeper died is not known, and its last command may have begun long before.
         if probe.lost_keeper {
             status.used_at = Moment::now();
         }
-        without_card.remove(&about.id);
+        without_status.remove(&about.id);
         let record = saved.remove(&about.id);
         let is_read = record
             .as_ref()
@@ -49,9 +44,10 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
         if !status.is_ended() {
             survey.live.push((about.id.clone(), about.name.clone()));
         } else if !probe.has_keeper {
-            survey
-                .ended
-                .push((about.id.clone(), ended(&status, max_log_bytes, is_read)));
+            survey.ended.push((
+                about.id.clone(),
+                Ended::new(status.used_at, status.ends, max_log_bytes, is_read),
+            ));
         }
         if record.is_none() {
             survey.corrections.insert(
@@ -63,7 +59,7 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
             );
         }
     }
-    for id in without_card {
+    for id in without_status {
         saved.remove(&id);
         remove_if_stillborn(folder, &id);
     }

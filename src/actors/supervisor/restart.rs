@@ -1,13 +1,47 @@
-//! When a failed actor is started again.
+//! The supervisor's children, and when a failed one is started again.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::state::SessionId;
+
 const MAX_RESTARTS: usize = 5;
 const WINDOW: Duration = Duration::from_secs(60);
 const FIRST_DELAY: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::actors) enum Child {
+    Policy,
+    Confirm,
+    Persistence,
+    Wezterm,
+    Ssh,
+    Session(SessionId),
+}
+
+impl Child {
+    /// Those that run for as long as the server does.
+    pub(super) const LASTING: [Self; 5] = [
+        Self::Policy,
+        Self::Confirm,
+        Self::Persistence,
+        Self::Wezterm,
+        Self::Ssh,
+    ];
+
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::Policy => "policy",
+            Self::Confirm => "confirm",
+            Self::Persistence => "persistence",
+            Self::Wezterm => "wezterm",
+            Self::Ssh => "ssh",
+            Self::Session(_) => "session",
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Failures(VecDeque<Instant>);

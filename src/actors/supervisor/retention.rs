@@ -17,6 +17,14 @@ pub(in crate::actors) struct Ended {
     pub(super) is_read: bool,
 }
 
+impl Ended {
+    /// `ends` are those of its logs.
+    pub(super) fn new(at: Moment, ends: [u64; 2], max_log_bytes: u64, is_read: bool) -> Self {
+        let bytes = ends.iter().map(|end| max_log_bytes.min(*end)).sum();
+        Self { at, bytes, is_read }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Retention {
     /// With the order in which they came, since many end within one millisecond.

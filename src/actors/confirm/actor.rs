@@ -1,0 +1,334 @@
+//! The confirm actor: the queue of questions, of which one is open at a time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Span;
+
+use super::question::{Caller, Question, Ruling, State, late_answer};
+use crate::actors::address::{Address, Alarm, Letter, Reply};
+use crate::actors::persistence::PersistenceHandle;
+use crate::actors::policy::PolicyHandle;
+use crate::call::Elicitation;
+use crate::config::ConfirmMethod;
+use crate::dialog::{Answer, Prompt, zenity};
+use crate::error::{Code, Result};
+use crate::policy::Always;
+use crate::random;
+
+const MAX_QUESTIONS: usize = 64;
+/// Nobody reads a question and answers it in less.
+const HUMAN_TIME: Duration = Duration::from_millis(700);
+pub(in crate::actors) const CLIENT_HINT: &str = "The client may not have shown the question; CONFIRM_METHOD: zenity asks in a desktop dialog instead";
+
+#[derive(Clone)]
+pub(in crate::actors) struct ConfirmHandle(pub(in crate::actors) Address<Message>);
+
+pub(in crate::actors) enum Message {
+    Ask {
+        prompt: Arc<Prompt>,
+        methods: Vec<ConfirmMethod>,
+        elicitation: Elicitation,
+        reply: Reply<Ruling>,
+    },
+    Withdraw(Arc<Prompt>),
+    /// How the question is being asked, if it is.
+    Method(Arc<Prompt>, Reply<Option<ConfirmMethod>>),
+    Answered(Arc<Prompt>, Answer),
+    /// A question may have expired.
+    Wake,
+}
+
+impl ConfirmHandle {
+    pub(in crate::actors) async fn ask(
+        &self,
+        prompt: &Arc<Prompt>,
+        methods: &[ConfirmMethod],
+        elicitation: &Elicitation,
+    ) -> Result<Ruling> {
+        let (prompt, methods, elicitation) =
+            (Arc::clone(prompt), methods.to_vec(), elicitation.clone());
+        self.0
+            .ask_here(|reply| Message::Ask {
+                prompt,
+                methods,
+                elicitation,
+                reply,
+            })
+            .await
+    }
+
+    /// Closes the question, unless another call still waits for it.
+    pub(in crate::actors) fn withdraw(&self, prompt: &Arc<Prompt>) {
+        self.0.tell(Message::Withdraw(Arc::clone(prompt)));
+    }
+
+    pub(in crate::actors) async fn method(
+        &self,
+        prompt: &Arc<Prompt>,
+    ) -> Result<Option<ConfirmMethod>> {
+        self.0
+            .ask_here(|reply| Message::Method(Arc::clone(prompt), reply))
+            .await
+    }
+}
+
+pub(in crate::actors) struct ConfirmActor {
+    pub(in crate::actors) timeout: Duration,
+    pub(in crate::actors) policy: PolicyHandle,
+    pub(in crate::actors) persistence: PersistenceHandle,
+    pub(in crate::actors) address: Address<Message>,
+}
+
+#[derive(Default)]
+pub(in crate::actors) struct Queue {
+    questions: Vec<Question>,
+    alarm: Alarm,
+}
+
+impl Queue {
+    fn find(&mut self, prompt: &Arc<Prompt>) -> Option<&mut Question> {
+        self.questions
+            .iter_mut()
+            .find(|question| question.prompt == *prompt)
+    }
+}
+
+impl Actor for ConfirmActor {
+    type Msg = Letter<Message>;
+    type State = Queue;
+    type Arguments = ();
+
+    async fn pre_start(&self, _: ActorRef<Self::Msg>, (): ()) -> Result<Queue, ActorProcessingErr> {
+        Ok(Queue::default())
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        queue: &mut Queue,
+    ) -> Result<(), ActorProcessingErr> {
+        self.expire(queue);
+        match letter.open() {
+            Message::Ask {
+                prompt,
+                methods,
+                elicitation,
+                reply,
+            } => self.join(queue, prompt, methods, elicitation, reply),
+            Message::Withdraw(prompt) => queue
+                .questions
+                .retain(|q| q.prompt != prompt || !q.callers.is_empty()),
+            Message::Method(prompt, reply) => {
+                let open = queue
+                    .find(&prompt)
+                    .filter(|question| question.opened.is_some());
+                let _ = reply.send(Ok(open.map(|question| question.method())));
+            }
+            Message::Answered(prompt, answer) => {
+                // By identity: an equal question that was asked since has a dialog of its own.
+                if queue
+                    .find(&prompt)
+                    .is_some_and(|question| Arc::ptr_eq(&question.prompt, &prompt))
+                {
+                    self.settle(queue, &prompt, answer);
+                }
+            }
+            Message::Wake => {}
+        }
+        while self.advance(queue) {}
+        let next_expiry = queue
+            .questions
+            .iter()
+            .map(|question| {
+                question
+                    .retry_hold()
+                    .unwrap_or(question.expires)
+                    .min(question.expires)
+            })
+            .min();
+        queue.alarm.set(next_expiry, &self.address, Message::Wake);
+        Ok(())
+    }
+}
+
+impl ConfirmActor {
+    fn expire(&self, queue: &mut Queue) {
+        queue.questions.retain_mut(|question| {
+            question.callers.retain(|caller| !caller.reply.is_closed());
+            let expired = question.expires <= Instant::now();
+            if expired {
+                let hint = if question.method() == ConfirmMethod::Elicitation {
+                    CLIENT_HINT
+                } else {
+                    "Ask the person, then repeat the call"
+                };
+                let seconds = self.timeout.as_secs_f64();
+                question.tell_all(&Code::ConfirmTimeout.because(format!(
+                    "nobody answered within {seconds} s, so nothing ran. {hint}"
+                )));
+            }
+            !expired
+        });
+    }
+
+    fn join(
+        &self,
+        queue: &mut Queue,
+        prompt: Arc<Prompt>,
+        methods: Vec<ConfirmMethod>,
+        elicitation: Elicitation,
+        reply: Reply<Ruling>,
+    ) {
+        if queue.find(&prompt).is_none() {
+            if queue.questions.len() >= MAX_QUESTIONS {
+                return drop(reply.send(
+                    Err(
+                        Code::LimitReached.because(
+                            "64 questions are waiting for the person. Wait for those first",
+                        ),
+                    ),
+                ));
+            }
+            queue.questions.push(Question {
+                prompt: Arc::clone(&prompt),
+                callers: VecDeque::new(),
+                methods: methods.into(),
+                elicitation: Elicitation::Unsupported,
+                obstacles: Vec::new(),
+                expires: Instant::now() + self.timeout,
+                opened: None,
+                state: State::Queued,
+            });
+        }
+        let Some(question) = queue.find(&prompt) else {
+            return;
+        };
+        question.callers.push_back(Caller {
+            reply,
+            span: Span::current(),
+            since: Instant::now(),
+        });
+        question.elicitation = elicitation.clone();
+        if question.opened.is_some() {
+            question.note_queue_time();
+        }
+        match (&question.state, elicitation) {
+            (
+                State::AwaitsRetry(id),
+                Elicitation::Retry {
+                    brought: Some((claimed, answer)),
+                    ..
+                },
+            ) if *id == claimed => {
+                self.settle(queue, &prompt, answer);
+            }
+            // The client lost or forged the id, so it is asked again under a new one.
+            (State::AwaitsRetry(_), _) => question.state = State::Queued,
+            _ => {}
+        }
+    }
+
+    fn settle(&self, queue: &mut Queue, prompt: &Arc<Prompt>, answer: Answer) {
+        let Some(question) = queue.find(prompt) else {
+            return;
+        };
+        let hasty = question.opened.is_some_and(|at| at.elapsed() < HUMAN_TIME)
+            && question.method() == ConfirmMethod::Elicitation;
+        let outcome = match answer {
+            Answer::Unavailable(obstacle) => return question.try_next_method(obstacle),
+            Answer::Deny if hasty => Err(Code::Declined.because(format!("the client declined at once, so nothing ran. {CLIENT_HINT}"))),
+            Answer::Deny => Err(Code::Declined.because("the person said no, so nothing ran. Ask them how to go on; do not try it in another form")),
+            Answer::Always if prompt.always != Always::NotOffered => Ok(Answer::Always),
+            Answer::Once | Answer::Always => Ok(Answer::Once),
+        };
+        if question.callers.is_empty() {
+            self.persistence
+                .audit_later(late_answer(prompt, question.method(), &outcome));
+        }
+        question.state = State::Decided(outcome.clone());
+        if outcome == Ok(Answer::Always) {
+            self.policy.approve(prompt);
+            let may_be_covered = |other: &&mut Question| {
+                matches!(other.state, State::Queued) && other.prompt.always != Always::NotOffered
+            };
+            for caller in queue
+                .questions
+                .iter_mut()
+                .filter(may_be_covered)
+                .flat_map(|other| other.callers.drain(..))
+            {
+                let _ = caller.reply.send(Ok(Ruling::JudgeAgain));
+            }
+        }
+    }
+
+    /// Hands out one decision or opens one question. False when there is nothing to do.
+    fn advance(&self, queue: &mut Queue) -> bool {
+        let awaited = |question: &Question| {
+            matches!(question.state, State::Decided(_)) && !question.callers.is_empty()
+        };
+        if let Some(index) = queue.questions.iter().position(awaited) {
+            queue.questions.remove(index).hand_out();
+            return true;
+        }
+        if queue.questions.iter().any(|question| {
+            matches!(question.state, State::Open { .. }) || question.retry_hold().is_some()
+        }) {
+            return false;
+        }
+        // One whose call has returned opens when the call is repeated.
+        let is_due = |question: &&mut Question| {
+            matches!(question.state, State::Queued)
+                && (!question.callers.is_empty() || question.opened.is_some())
+        };
+        queue
+            .questions
+            .iter_mut()
+            .find(is_due)
+            .map(|question| self.open(question))
+            .is_some()
+    }
+
+    fn open(&self, question: &mut Question) {
+        if question.opened.is_none() {
+            question.expires = Instant::now() + self.timeout;
+            question.note_queue_time();
+        }
+        question.opened = Some(Instant::now());
+        let (prompt, address) = (Arc::clone(&question.prompt), self.address.clone());
+        let ask_client = match (question.methods.front(), &question.elicitation) {
+            (None, _) => return question.try_next_method("CONFIRM_METHOD is empty".into()),
+            (Some(ConfirmMethod::Zenity), _) => None,
+            (_, Elicitation::Request(ask)) => Some(Arc::clone(ask)),
+            (_, Elicitation::Unsupported) => {
+                return question.try_next_method(
+                    "the client does not support elicitation (use one that does, or zenity)".into(),
+                );
+            }
+            (_, Elicitation::Retry { .. }) => {
+                let id = random::secret();
+                let _ = question
+                    .callers
+                    .pop_back()
+                    .map(|caller| caller.reply.send(Ok(Ruling::AskByRetry(id.clone()))));
+                return question.state = State::AwaitsRetry(id);
+            }
+        };
+        let task = tokio::spawn(async move {
+            let answer = match ask_client {
+                Some(client) => client.ask(Arc::clone(&prompt)).await,
+                None => zenity::ask(&prompt).await,
+            };
+            address.tell(Message::Answered(prompt, answer));
+        });
+        question.state = State::Open {
+            _task: AbortOnDropHandle::new(task),
+        };
+    }
+}

@@ -1,0 +1,75 @@
+//! The addresses of the actors that are always there, and what they were started with.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::address::Address;
+use super::authorizer::Authorizer;
+use super::confirm::actor::ConfirmHandle;
+use super::persistence::PersistenceHandle;
+use super::policy::PolicyHandle;
+use super::ssh::SshHandle;
+use super::supervisor::handle::SupervisorHandle;
+use super::wezterm::WeztermHandle;
+use crate::call::delivery::Delivery;
+use crate::config::Config;
+use crate::state::StateFolder;
+
+pub(crate) struct Services {
+    pub(crate) config: Arc<Config>,
+    pub(crate) supervisor: SupervisorHandle,
+    pub(crate) policy: PolicyHandle,
+    pub(crate) wezterm: WeztermHandle,
+    pub(crate) delivery: Delivery,
+    pub(super) authorizer: Authorizer,
+    pub(super) persistence: PersistenceHandle,
+    pub(super) ssh: SshHandle,
+    pub(super) state: StateFolder,
+    pub(super) home: PathBuf,
+}
+
+impl Services {
+    pub(super) fn new(config: Config, state: StateFolder, home: PathBuf) -> Self {
+        let config = Arc::new(config);
+        let policy = PolicyHandle(Address::new("policy"));
+        let persistence = PersistenceHandle(Address::new("persistence"));
+        Self {
+            authorizer: Authorizer {
+                config: Arc::clone(&config),
+                policy: policy.clone(),
+                confirm: ConfirmHandle(Address::new("confirm")),
+                persistence: persistence.clone(),
+            },
+            supervisor: SupervisorHandle(Address::new("supervisor")),
+            wezterm: WeztermHandle::new(config.backend),
+            ssh: SshHandle(Address::new("ssh")),
+            delivery: Delivery::default(),
+            config,
+            policy,
+            persistence,
+            state,
+            home,
+        }
+    }
+
+    /// Makes the actor of this name or session panic.
+    #[cfg(feature = "test-hooks")]
+    pub(crate) async fn fail(&self, actor: &str) -> crate::error::Result<()> {
+        use super::address::Letter;
+        match actor {
+            "supervisor" => self.supervisor.0.post(Letter::Panic),
+            "policy" => self.policy.0.post(Letter::Panic),
+            "confirm" => self.authorizer.confirm.0.post(Letter::Panic),
+            "persistence" => self.persistence.0.post(Letter::Panic),
+            "wezterm" => self.wezterm.address.post(Letter::Panic),
+            "ssh" => self.ssh.0.post(Letter::Panic),
+            session => self
+                .supervisor
+                .find(session)
+                .await?
+                .address
+                .post(Letter::Panic),
+        }
+        Ok(())
+    }
+}

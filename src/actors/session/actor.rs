@@ -1,0 +1,399 @@
+//! The actor of a session or job. It hands each message to the part that it is for, and then lets
+//! every part go as far as it can.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tracing::Instrument;
+
+use super::connection::{Asker, Connection};
+use super::handle::{Message, Request, ScreenCapture, StartMode};
+use super::inputs::Inputs;
+use super::pane::SessionPane;
+use super::parked::ParkedCalls;
+use super::reporter::Reporter;
+use super::shared::Shared;
+use crate::actors::address::{Address, Alarm, Letter, Reply};
+use crate::actors::services::Services;
+use crate::background::blocking;
+use crate::clock::Moment;
+use crate::error::{Code, Error, Result};
+use crate::keeper::protocol::{self, Answer, Event};
+use crate::keeper::{Link, News, end_session};
+use crate::session::view::SessionView;
+use crate::session::wait::Goal;
+use crate::state::{Kind, SessionInfo, Status, StatusFile, StatusProbe};
+use crate::wezterm::Instance;
+
+/// A job's keeper goes on to other jobs, so it is signalled only if it ignores the request.
+const JOB_SIGNAL_DELAY: Duration = Duration::from_secs(3);
+
+pub(in crate::actors) struct SessionActor {
+    pub(in crate::actors) info: SessionInfo,
+    pub(in crate::actors) address: Address<Message>,
+    pub(in crate::actors) services: Arc<Services>,
+}
+
+pub(in crate::actors) struct Session {
+    shared: Shared,
+    inputs: Inputs,
+    parked: ParkedCalls,
+    pane: SessionPane,
+    reporter: Reporter,
+    alarm: Alarm,
+    /// Until the actor runs.
+    start: Option<StartMode>,
+}
+
+impl Actor for SessionActor {
+    type Msg = Letter<Message>;
+    type State = Session;
+    type Arguments = StartMode;
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        start: StartMode,
+    ) -> Result<Session, ActorProcessingErr> {
+        let view = SessionView::new(self.info.clone());
+        Ok(Session {
+            shared: Shared {
+                keeper: Connection::closed(view.ended()),
+                folder: self.services.state.session(&self.info.id),
+                address: self.address.clone(),
+                services: Arc::clone(&self.services),
+                last_ticket: 0,
+                view,
+            },
+            inputs: Inputs::default(),
+            parked: ParkedCalls::default(),
+            pane: SessionPane::default(),
+            reporter: Reporter::default(),
+            alarm: Alarm::default(),
+            start: Some(start),
+        })
+    }
+
+    /// Unlike `pre_start`, this does not hold up the supervisor.
+    async fn post_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
+        session.shared.keeper = session.connect().await.unwrap_or_else(Connection::refused);
+        Ok(())
+    }
+
+    async fn handle(
+        &self,
+        me: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
+        session.take(letter.open()).await;
+        session.advance().await;
+        if session.shared.keeper.refusal().is_some() {
+            // A session that could not be started has no folder, and takes no place.
+            let folder = session.shared.folder.clone();
+            let exists = blocking(move || Ok(folder.path().exists())).await?;
+            self.services
+                .supervisor
+                .left(self.info.id.clone(), me.get_id(), exists);
+            let _ = me.drain();
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    async fn connect(&mut self) -> Result<Connection> {
+        let address = self.shared.address.clone();
+        let tell = move |news| address.tell(Message::Keeper(news));
+        let link = match self.start.take() {
+            Some(StartMode::Session(spec)) => Link::start(spec, None, tell),
+            Some(StartMode::Job {
+                spec,
+                span,
+                channel,
+                feed,
+                spare,
+            }) => {
+                self.reporter = Reporter::for_job(&spec, span, channel, feed);
+                Link::start(spec, spare, tell)
+            }
+            mode => {
+                let (id, status) = (
+                    self.shared.view.info.id.clone(),
+                    self.probe().await?.file.status,
+                );
+                let view = &mut self.shared.view;
+                view.cursors = self
+                    .shared
+                    .services
+                    .persistence
+                    .cursors(id)
+                    .await
+                    .unwrap_or_default();
+                if status.is_ended() {
+                    view.status = status;
+                    return Ok(Connection::closed(view.ended()));
+                }
+                if view.info.kind == Kind::Job {
+                    return Err(Code::Busy.because("the job is being run or ended by another server. Read it when it has ended"));
+                }
+                let take_over = matches!(mode, Some(StartMode::PickUp { take_over: true }));
+                Link::connect(self.shared.folder.clone(), take_over, tell)
+            }
+        };
+        Ok(Connection::over(link))
+    }
+
+    async fn probe(&self) -> Result<StatusProbe> {
+        let folder = self.shared.folder.clone();
+        blocking(move || {
+            StatusFile::probe(&folder)
+                .map_err(|cause| Error::storage("read the session's status", &cause))
+        })
+        .await
+    }
+
+    async fn take(&mut self, message: Message) {
+        let shared = &mut self.shared;
+        match message {
+            Message::Request(request) => self.on_request(request).await,
+            Message::Keeper(News::Event(event)) => self.on_event(event),
+            Message::Keeper(News::Free(keeper)) => {
+                shared.services.supervisor.keep_spare(keeper);
+                self.on_closed(None).await;
+            }
+            Message::Keeper(News::Closed(error)) => self.on_closed(error).await,
+            Message::Confirming(ticket) => self.inputs.on_confirming(ticket),
+            Message::Authorized(ticket, outcome) => {
+                self.inputs.on_authorized(ticket, outcome, shared)
+            }
+            Message::Searched(ticket, outcome) => self.parked.on_searched(ticket, outcome),
+            Message::PaneOpened(outcome) => self.pane.on_opened(outcome),
+            Message::Killed(reply) => shared
+                .keeper
+                .ask(&protocol::Request::Sync, Asker::Killed(reply)),
+            Message::SaveAgain => self.reporter.forget_saved(),
+            // Only now: any reply that came in time has been taken before this message.
+            Message::Wake => shared.keeper.check_patience(),
+            Message::Typed(_) => {}
+        }
+    }
+
+    async fn on_request(&mut self, request: Request) {
+        let is_known = self.shared.keeper.is_established();
+        let shared = &mut self.shared;
+        match request {
+            Request::Run {
+                command,
+                timeout,
+                caller,
+            } => self.inputs.add_command(command, timeout, caller, shared),
+            Request::Type(keys, caller) => self.inputs.add_keys(keys, caller, shared),
+            Request::Wait(goal, caller) => {
+                // What a job left in the background may have printed since, and only its status file tells.
+                let may_have_grown = shared.keeper.is_closed()
+                    && shared.view.info.kind == Kind::Job
+                    && !matches!(goal, Goal::Command);
+                if may_have_grown && let Ok(probe) = self.probe().await {
+                    let ends = &mut self.shared.view.status.ends;
+                    *ends = probe.file.status.ends.max(*ends);
+                }
+                self.parked.park(goal, caller, &mut self.shared);
+            }
+            Request::Screen(reply) => match shared.view.check_terminal() {
+                Ok(()) => shared
+                    .keeper
+                    .ask(&protocol::Request::Screen, Asker::Screen(reply)),
+                Err(error) => drop(reply.send(Err(error))),
+            },
+            Request::Describe(reply) if is_known => drop(reply.send(Ok(self.describe()))),
+            Request::Describe(reply) => shared
+                .keeper
+                .ask(&protocol::Request::Sync, Asker::Describe(reply)),
+            Request::Show { activate, reply } => self.pane.show(activate, reply),
+            Request::Kill(reply) if is_known => self.kill(reply),
+            Request::Kill(reply) => shared
+                .keeper
+                .ask(&protocol::Request::Sync, Asker::Kill(reply)),
+            Request::Save(reply) => {
+                self.reporter.save(shared.view.cursors, shared);
+                let _ = reply.send(Ok(()));
+            }
+        }
+    }
+
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Status(status) => {
+                self.shared.keeper.on_status();
+                self.update(*status);
+            }
+            Event::Reply { status, answer } => {
+                self.shared.keeper.on_reply(answer);
+                self.update(*status);
+            }
+            Event::Unread(text) => self.inputs.add_unread(text, &mut self.shared),
+            Event::Displaced => {
+                self.reporter.save(self.shared.view.cursors, &self.shared);
+                let refusal =
+                    "another server has taken this session over. attach_session takes it back";
+                self.shared.keeper.refuse(Code::Busy.because(refusal));
+            }
+            Event::Greeting { .. } | Event::Free => {}
+        }
+    }
+
+    fn update(&mut self, status: Status) {
+        self.shared.view.status = status;
+        self.parked.follow(&self.shared.view);
+    }
+
+    /// `error` is for a keeper that was never reached.
+    async fn on_closed(&mut self, error: Option<Error>) {
+        if self.shared.keeper.refusal().is_some() {
+            return;
+        }
+        if !self.shared.view.status.is_ended() {
+            // A dying keeper's socket closes before its lock is released, so only one that was
+            // never reached can be trusted to be alive.
+            let was_reached = self.shared.keeper.is_established();
+            let found = self.probe().await.ok().map(|probe| probe.file.status);
+            let Some(mut status) = found.filter(|status| was_reached || status.is_ended()) else {
+                let closed = || {
+                    Code::Internal.because("the session's keeper closed the connection. Try again")
+                };
+                return self.shared.keeper.refuse(error.unwrap_or_else(closed));
+            };
+            let (folder, kind) = (self.shared.folder.clone(), self.shared.view.info.kind);
+            let settle = move || {
+                status.lose_keeper(&folder);
+                // A job's processes have no terminal to hang up when their keeper dies.
+                if kind == Kind::Job {
+                    tokio::task::spawn_blocking(move || end_session(&folder, JOB_SIGNAL_DELAY));
+                }
+                Ok(Status {
+                    used_at: Moment::now(),
+                    ..status
+                })
+            };
+            match blocking(settle).await {
+                Ok(status) => self.update(status),
+                Err(error) => return self.shared.keeper.refuse(error),
+            }
+        }
+        self.shared.view.status.pane = None;
+        self.shared.keeper.close(self.shared.view.ended());
+    }
+
+    async fn advance(&mut self) {
+        loop {
+            while let Some((asker, answer)) = self.shared.keeper.next_answer() {
+                self.on_answer(asker, answer);
+            }
+            if let Some(refusal) = self.shared.keeper.refusal() {
+                self.inputs.refuse_all(refusal);
+                self.parked.refuse_all(refusal);
+            }
+            self.inputs
+                .advance(&mut self.parked, &mut self.shared)
+                .await;
+            self.parked.serve(&mut self.shared).await;
+            // Without a keeper, what they have just asked is answered at once.
+            if !self.shared.keeper.has_answers() {
+                break;
+            }
+        }
+        self.pane.advance(&self.shared);
+        self.reporter.report(&mut self.shared).await;
+        let alarms = [
+            self.shared.keeper.alarm(),
+            self.inputs.alarm(),
+            self.parked.alarm(),
+            self.pane.alarm(),
+            self.reporter.alarm(),
+        ];
+        self.alarm.set(
+            alarms.into_iter().flatten().min(),
+            &self.shared.address,
+            Message::Wake,
+        );
+    }
+
+    fn on_answer(&mut self, asker: Asker, answer: Result<Answer>) {
+        let view = &self.shared.view;
+        match asker {
+            Asker::Nobody => {}
+            Asker::Input(ticket) => {
+                if let Some(span) = self.inputs.on_answer(ticket, answer, &self.shared) {
+                    self.reporter.begin_command(span, view.status.run_number());
+                }
+            }
+            Asker::Wait(ticket) => self.parked.on_refreshed(ticket, answer.map(drop)),
+            Asker::Describe(reply) => drop(reply.send(answer.map(|_| self.describe()))),
+            Asker::Screen(reply) => drop(reply.send(answer.and_then(|answer| match answer {
+                Answer::Screen(screen) => Ok(ScreenCapture {
+                    screen,
+                    status: view.status.reported(view.info.kind).0,
+                    note: None,
+                }),
+                _ => Err(view.ended()),
+            }))),
+            Asker::Kill(reply) => match answer {
+                // A keeper that does not answer is no reason not to end it.
+                Err(error) if error.code != Code::Internal => drop(reply.send(Err(error))),
+                _ => self.kill(reply),
+            },
+            Asker::Killed(reply) => drop(reply.send(Ok(()))),
+        }
+    }
+
+    fn describe(&self) -> SessionView {
+        let mut view = self.shared.view.clone();
+        view.status.pane = view
+            .status
+            .pane
+            .or_else(|| Some(self.reporter.feed()?.pane.clone()));
+        view
+    }
+
+    fn kill(&self, reply: Reply<()>) {
+        let Shared {
+            view,
+            keeper,
+            folder,
+            address,
+            ..
+        } = &self.shared;
+        let is_asked = view.info.kind == Kind::Job && keeper.tell(&protocol::Request::Kill);
+        let delay = if is_asked {
+            JOB_SIGNAL_DELAY
+        } else {
+            Duration::ZERO
+        };
+        let (pane, folder, address) = (view.status.pane.clone(), folder.clone(), address.clone());
+        let is_leaving = keeper.refusal().is_some();
+        let work = async move {
+            let ended = blocking(move || {
+                end_session(&folder, delay)
+                    .map_err(|cause| Error::system("end the session", &cause))
+            })
+            .await;
+            if ended.is_err() || is_leaving {
+                return drop(reply.send(ended));
+            }
+            // The viewer exits by itself and takes its pane along, unless it is stopped.
+            if let Some(pane) = pane
+                && let Ok(wezterm) = Instance::of(&pane).await
+            {
+                let _ = wezterm.kill(pane.id).await;
+            }
+            address.tell(Message::Killed(reply));
+        };
+        tokio::spawn(work.in_current_span());
+    }
+}

@@ -1,0 +1,182 @@
+//! The actor of a pane that a person opened and let the agent use. The person's yes lasts as long as this server.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::handle::{Caller, Message, Request, ScreenCapture};
+use crate::actors::address::{Address, Letter, reply_later};
+use crate::actors::services::Services;
+use crate::background::blocking;
+use crate::call::Call;
+use crate::call::proposal::{Proposal, ProposalKind};
+use crate::error::{Code, Result};
+use crate::keeper::protocol::Screen;
+use crate::output::Pattern;
+use crate::session::keys::Keystrokes;
+use crate::session::line::Line;
+use crate::session::result::Output;
+use crate::session::typing::special_keys;
+use crate::session::view::SessionView;
+use crate::session::wait::{Goal, WaitOptions};
+use crate::state::ReportedStatus;
+use crate::wezterm::{AdoptedPane, Capture};
+
+const CAPTURE_NOTE: &str = "this is a screen capture of a person's pane: lines are cut at its width, text that scrolled far off is gone, and there is no cursor or exit code";
+
+#[derive(Clone)]
+pub(in crate::actors) struct AdoptedActor {
+    pub(in crate::actors) view: SessionView,
+    pub(in crate::actors) pane: AdoptedPane,
+    pub(in crate::actors) address: Address<Message>,
+    pub(in crate::actors) services: Arc<Services>,
+}
+
+#[derive(Default)]
+pub(in crate::actors) struct Inputs {
+    line: Line,
+    queue: VecDeque<(Keystrokes, Caller)>,
+    is_typing: bool,
+}
+
+impl Actor for AdoptedActor {
+    type Msg = Letter<Message>;
+    type State = Inputs;
+    type Arguments = ();
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        (): (),
+    ) -> Result<Inputs, ActorProcessingErr> {
+        Ok(Inputs::default())
+    }
+
+    async fn handle(
+        &self,
+        me: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        inputs: &mut Inputs,
+    ) -> Result<(), ActorProcessingErr> {
+        match letter.open() {
+            Message::Request(request) => self.on_request(request, &me, inputs),
+            Message::Typed(unfinished) => {
+                inputs.is_typing = false;
+                unfinished
+                    .into_iter()
+                    .for_each(|text| inputs.line.track(0, text));
+            }
+            _ => {}
+        }
+        if !inputs.is_typing
+            && let Some((keys, caller)) = inputs.queue.pop_front()
+        {
+            inputs.is_typing = true;
+            let (span, preview) = (
+                caller.call.span.clone(),
+                inputs.line.preview(0, keys.text(false)),
+            );
+            tokio::spawn(
+                self.clone()
+                    .type_keys(keys, preview, caller)
+                    .instrument(span),
+            );
+        }
+        Ok(())
+    }
+}
+
+impl AdoptedActor {
+    fn on_request(&self, request: Request, me: &ActorRef<Letter<Message>>, inputs: &mut Inputs) {
+        let pane = self.pane.clone();
+        match request {
+            Request::Type(keys, caller) => inputs.queue.push_back((keys, caller)),
+            Request::Wait(Goal::Read(reading), Caller { call, options, reply }) => {
+                let grep = reading.grep.map(|(pattern, _)| pattern);
+                reply_later(reply, read(pane, call, options, grep, String::new()));
+            }
+            Request::Run { caller, .. } | Request::Wait(_, caller) => drop(caller.reply.send(Err(Code::InvalidArgument.because(
+                "this is a person's pane, where commands have no known start, end or exit code. Use send_input and read_output on it",
+            )))),
+            Request::Screen(reply) => reply_later(reply, async move {
+                let Capture { text, listed } = pane.screen().await?;
+                let screen = Screen { screen: text, rows: listed.size.rows, cols: listed.size.cols, cursor_row: listed.cursor_y, cursor_col: listed.cursor_x };
+                Ok(ScreenCapture { screen, status: ReportedStatus::Idle, note: Some(CAPTURE_NOTE) })
+            }),
+            Request::Describe(reply) => drop(reply.send(Ok(self.view.clone()))),
+            Request::Show { reply, .. } => reply_later(reply, async move { pane.focus().await }),
+            // The pane is let go of, and stays open.
+            Request::Kill(reply) => {
+                self.services.supervisor.left(self.view.info.id.clone(), me.get_id(), false);
+                let _ = (reply.send(Ok(())), me.drain());
+            }
+            Request::Save(reply) => drop(reply.send(Ok(()))),
+        }
+    }
+
+    async fn type_keys(
+        self,
+        keys: Keystrokes,
+        (lines, unfinished): (String, String),
+        Caller {
+            call,
+            options,
+            reply,
+        }: Caller,
+    ) {
+        let input = keys.text(false);
+        let send = async {
+            let proposal = Proposal {
+                kind: ProposalKind::PaneInput,
+                is_secret: self.pane.asks_for_secret().await?,
+                ..self
+                    .view
+                    .propose(format!("{lines}{unfinished}{}", special_keys(input)))?
+            };
+            self.services.authorizer.authorize(&call, proposal).await?;
+            self.pane.type_text(input).await
+        };
+        let before = send.await;
+        self.address
+            .tell(Message::Typed(before.is_ok().then_some(unfinished)));
+        let _ = reply.send(match before {
+            Ok(before) if options.is_asked() => read(self.pane, call, options, None, before).await,
+            outcome => outcome.map(|_| Output::default()),
+        });
+    }
+}
+
+/// The newest text. The pattern is looked for below the lines that were there `before`.
+async fn read(
+    pane: AdoptedPane,
+    call: Call,
+    options: WaitOptions,
+    grep: Option<Pattern>,
+    before: String,
+) -> Result<Output> {
+    let until = if options.is_asked() {
+        call.within(options.time)
+    } else {
+        Instant::now()
+    };
+    let watched = call
+        .cancel
+        .run_until_cancelled(pane.watch(options.pattern, before, until))
+        .await;
+    let (mut text, matched) =
+        watched.unwrap_or_else(|| Err(Code::Declined.because("the call was cancelled")))?;
+    if let Some(grep) = grep {
+        text = blocking(move || Ok(grep.matching_lines(&text))).await?;
+    }
+    let omitted = text.ceil_char_boundary(text.len().saturating_sub(options.max_bytes));
+    Ok(Output {
+        stdout: text.split_off(omitted),
+        omitted_bytes: omitted as u64,
+        matched,
+        note: Some(CAPTURE_NOTE.into()),
+        ..Output::default()
+    })
+}

@@ -1,0 +1,183 @@
+//! The callers that wait for output. Each is looked at when something has happened, and never in between.
+
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::connection::Asker;
+use super::handle::{Caller, Message, Ticket};
+use super::shared::Shared;
+use crate::actors::address::reply_later;
+use crate::background::blocking;
+use crate::error::{Error, Result};
+use crate::keeper::protocol::Request;
+use crate::session::output::Part;
+use crate::session::result::Output;
+use crate::session::search::Search;
+use crate::session::view::SessionView;
+use crate::session::wait::{Goal, Next, Wait};
+use crate::telemetry;
+
+const MAX_NOTES: usize = 8;
+
+struct ParkedCall {
+    ticket: Ticket,
+    caller: Caller,
+    wait: Wait,
+    searching: Option<AbortOnDropHandle<()>>,
+}
+
+#[derive(Default)]
+pub(super) struct ParkedCalls {
+    calls: Vec<ParkedCall>,
+    /// For the next result.
+    notes: Vec<String>,
+}
+
+impl ParkedCalls {
+    pub(super) fn park(&mut self, goal: Goal, caller: Caller, shared: &mut Shared) {
+        let until = caller.options.end(&goal, &caller.call);
+        let wait = Wait::new(goal, caller.options.clone(), until, &shared.view);
+        self.calls.push(ParkedCall {
+            ticket: shared.new_ticket(),
+            caller,
+            wait,
+            searching: None,
+        });
+    }
+
+    pub(super) fn add_note(&mut self, note: String) {
+        self.notes
+            .extend((self.notes.len() < MAX_NOTES).then_some(note));
+    }
+
+    pub(super) fn follow(&mut self, view: &SessionView) {
+        self.calls
+            .iter_mut()
+            .for_each(|parked| parked.wait.follow(view));
+    }
+
+    pub(super) fn on_refreshed(&mut self, ticket: Ticket, outcome: Result<()>) {
+        self.update(ticket, outcome, |wait, ()| wait.refreshed());
+    }
+
+    pub(super) fn on_searched(&mut self, ticket: Ticket, outcome: Result<Search>) {
+        self.update(ticket, outcome, Wait::searched);
+    }
+
+    fn update<T>(&mut self, ticket: Ticket, outcome: Result<T>, take: impl FnOnce(&mut Wait, T)) {
+        let Some(index) = self.calls.iter().position(|parked| parked.ticket == ticket) else {
+            return;
+        };
+        match outcome {
+            Ok(value) => take(&mut self.calls[index].wait, value),
+            Err(error) => drop(self.calls.remove(index).caller.reply.send(Err(error))),
+        }
+    }
+
+    pub(super) fn refuse_all(&mut self, error: &Error) {
+        for parked in self.calls.drain(..) {
+            let _ = parked.caller.reply.send(Err(error.clone()));
+        }
+    }
+
+    pub(super) fn alarm(&self) -> Option<Instant> {
+        self.calls
+            .iter()
+            .filter_map(|parked| parked.wait.alarm())
+            .min()
+    }
+
+    /// Answers every call whose wait has ended, and gets the others what they need.
+    pub(super) async fn serve(&mut self, shared: &mut Shared) {
+        for mut parked in std::mem::take(&mut self.calls) {
+            if matches!(parked.wait.goal, Goal::Command) && parked.caller.call.cancel.is_cancelled()
+            {
+                // A job's keeper may not have replied yet, and its command is its first.
+                let run = parked.wait.run.as_ref().map_or(1, |run| run.number);
+                shared.keeper.tell(&Request::Stop { run });
+                continue;
+            }
+            if parked.caller.reply.is_closed() {
+                continue;
+            }
+            match parked
+                .wait
+                .next(&shared.view, shared.keeper.is_established())
+            {
+                Next::Answer => {
+                    self.answer(parked, shared).await;
+                    continue;
+                }
+                Next::Refresh => shared
+                    .keeper
+                    .ask(&Request::Sync, Asker::Wait(parked.ticket)),
+                Next::Search(search) => {
+                    let (ticket, folder) = (parked.ticket, shared.folder.clone());
+                    let step = async move {
+                        Message::Searched(ticket, blocking(move || search.step(&folder)).await)
+                    };
+                    parked.searching = Some(shared.address.tell_later(step));
+                }
+                Next::Nothing if parked.wait.wants_output() => {
+                    shared.keeper.watch(shared.view.status.ends)
+                }
+                Next::Nothing => {}
+            }
+            self.calls.push(parked);
+        }
+    }
+
+    async fn answer(&mut self, ParkedCall { caller, wait, .. }: ParkedCall, shared: &mut Shared) {
+        let run = wait.run.as_ref().or(shared.view.status.run.as_ref());
+        if let Some(command) = run.and_then(|run| run.label.traceparent.as_deref())
+            && !matches!(wait.goal, Goal::Command)
+        {
+            telemetry::link(&caller.call.span, command);
+        }
+        let mut output = wait.describe(&shared.view);
+        match wait.parts(&shared.view) {
+            Err(error) => drop(caller.reply.send(Err(error))),
+            // A search moves no cursor, so the actor need not wait for it.
+            Ok(parts) if parts.iter().any(Part::is_grep) => {
+                let folder = shared.folder.clone();
+                reply_later(caller.reply, async move {
+                    for (index, part) in parts.iter().enumerate() {
+                        part.add_to(&mut output, part.read(&folder).await?, index == 0, 0);
+                    }
+                    Ok(output)
+                });
+            }
+            Ok(parts) => {
+                let outcome = self.read(&parts, &caller, output, shared).await;
+                if outcome.is_ok() && !caller.reply.is_closed() {
+                    wait.mark_reported(&mut shared.view);
+                }
+                let _ = caller.reply.send(outcome);
+            }
+        }
+    }
+
+    /// The actor waits for this, so that no two results hold the same text.
+    async fn read(
+        &mut self,
+        parts: &[Part],
+        caller: &Caller,
+        mut output: Output,
+        shared: &mut Shared,
+    ) -> Result<Output> {
+        let mut pages = Vec::new();
+        for part in parts {
+            pages.push(part.read(&shared.folder).await?);
+        }
+        // A caller that has given up must not move the cursors.
+        if parts.is_empty() || caller.reply.is_closed() {
+            return Ok(output);
+        }
+        for (index, (part, page)) in parts.iter().zip(pages).enumerate() {
+            let unread_before = part.move_cursor(&page, &mut shared.view);
+            part.add_to(&mut output, page, index == 0, unread_before);
+        }
+        self.notes.drain(..).for_each(|note| output.add_note(&note));
+        Ok(output)
+    }
+}

@@ -1,0 +1,27 @@
+//! What the parts of a session actor share.
+
+use std::sync::Arc;
+
+use super::connection::Connection;
+use super::handle::{Message, Ticket};
+use crate::actors::address::Address;
+use crate::actors::services::Services;
+use crate::session::view::SessionView;
+use crate::state::SessionFolder;
+
+pub(super) struct Shared {
+    pub(super) view: SessionView,
+    pub(super) keeper: Connection,
+    pub(super) folder: SessionFolder,
+    /// The actor's own.
+    pub(super) address: Address<Message>,
+    pub(super) services: Arc<Services>,
+    pub(super) last_ticket: Ticket,
+}
+
+impl Shared {
+    pub(super) fn new_ticket(&mut self) -> Ticket {
+        self.last_ticket += 1;
+        self.last_ticket
+    }
+}

@@ -1,0 +1,139 @@
+//! The ssh actor: it owns the connections that this server's jobs share.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, Span};
+
+use super::address::{Address, Letter, Reply};
+use crate::call::Call;
+use crate::error::Result;
+use crate::random;
+use crate::ssh::{Channel, Connection, Destination, Route};
+
+#[derive(Clone)]
+pub(super) struct SshHandle(pub(super) Address<Message>);
+
+pub(super) enum Message {
+    Channel(Destination, Reply<Channel>),
+    /// With the caller for whom it was tried. None when that one gave up first.
+    Connected(Destination, Option<(Result<Connection>, Reply<Channel>)>),
+}
+
+impl SshHandle {
+    /// A place for one job on a connection to `host`.
+    pub(super) async fn channel(
+        &self,
+        call: &Call,
+        host: &Destination,
+        until: Instant,
+    ) -> Result<Channel> {
+        let ask = self
+            .0
+            .ask_here(|reply| Message::Channel(host.clone(), reply));
+        let found = call
+            .cancel
+            .run_until_cancelled(timeout_at(until, ask))
+            .await;
+        let late = || host.failure("could not connect in time", "the host did not answer");
+        found.and_then(Result::ok).ok_or_else(late)?
+    }
+}
+
+pub(super) struct SshActor {
+    pub(super) config: Option<PathBuf>,
+    pub(super) sockets: PathBuf,
+    pub(super) address: Address<Message>,
+}
+
+#[derive(Default)]
+pub(super) struct Host {
+    connections: Vec<Arc<Connection>>,
+    waiting: VecDeque<(Reply<Channel>, Span)>,
+    /// One connection is opened at a time: sshd drops those beyond ten that are logging in.
+    connecting: Option<AbortOnDropHandle<()>>,
+}
+
+impl Actor for SshActor {
+    type Msg = Letter<Message>;
+    type State = HashMap<Destination, Host>;
+    type Arguments = ();
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        (): (),
+    ) -> Result<Self::State, ActorProcessingErr> {
+        Ok(HashMap::new())
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        hosts: &mut Self::State,
+    ) -> Result<(), ActorProcessingErr> {
+        let message = letter.open();
+        let (Message::Channel(destination, _) | Message::Connected(destination, _)) = &message;
+        let destination = destination.clone();
+        let host = hosts.entry(destination.clone()).or_default();
+        match message {
+            Message::Channel(_, reply) => host.waiting.push_back((reply, Span::current())),
+            Message::Connected(_, outcome) => {
+                host.connecting = None;
+                match outcome {
+                    Some((Ok(connection), reply)) => {
+                        host.connections.push(connection.into());
+                        host.waiting.push_front((reply, Span::none()));
+                    }
+                    Some((Err(error), reply)) => drop(reply.send(Err(error))),
+                    None => {}
+                }
+            }
+        }
+        self.serve(destination, host);
+        Ok(())
+    }
+}
+
+impl SshActor {
+    fn serve(&self, destination: Destination, host: &mut Host) {
+        host.connections.retain(|connection| connection.is_usable());
+        host.waiting.retain(|(reply, _)| !reply.is_closed());
+        while let Some((reply, span)) = host.waiting.pop_front() {
+            if let Some(channel) = host.connections.iter().find_map(Channel::on) {
+                let _ = reply.send(Ok(channel));
+            } else if host.connecting.is_some() {
+                return host.waiting.push_front((reply, span));
+            } else {
+                host.connecting = Some(self.connect(destination.clone(), reply, &span));
+            }
+        }
+    }
+
+    fn connect(
+        &self,
+        destination: Destination,
+        mut reply: Reply<Channel>,
+        caller: &Span,
+    ) -> AbortOnDropHandle<()> {
+        let span =
+            tracing::info_span!(parent: caller, "ssh connect", server.address = %destination);
+        let route = Route {
+            destination: destination.clone(),
+            config: self.config.clone(),
+            control: self.sockets.join(format!("ssh-{}", random::word(8))),
+        };
+        self.address.tell_later(async move {
+            let opened = tokio::select! {
+                opened = Connection::open(route).instrument(span) => Some(opened),
+                () = reply.closed() => None,
+            };
+            Message::Connected(destination, opened.map(|opened| (opened, reply)))
+        })
+    }
+}

@@ -1,0 +1,309 @@
+//! The supervisor's actor. It answers from its table, and leaves whatever takes long to a task.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
+use tokio::net::UnixStream;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use super::children::Children;
+use super::handle::{Ending, Message};
+use super::launch::{self, Occupancy};
+use super::reconcile::Survey;
+use super::restart::Child;
+use super::retention::Ended;
+use super::table::Table;
+use crate::actors::address::{Address, Alarm, Letter, Reply, reply_later};
+use crate::actors::services::Services;
+use crate::actors::session::handle::{SessionHandle, StartMode};
+use crate::background::blocking;
+use crate::clock::Moment;
+use crate::config::Config;
+use crate::error::{Code, Error, Result};
+use crate::session::view::SessionView;
+use crate::state::{Kind, SessionId, SessionInfo, StateFolder, Status};
+use crate::telemetry::metrics;
+
+/// Keepers that have finished a job wait for the next, which saves a millisecond each time.
+const MAX_SPARE_KEEPERS: usize = 4;
+
+/// Starts every actor. The task that is returned ends only if the supervisor fails.
+pub(crate) async fn start(
+    config: Config,
+    state: StateFolder,
+    home: PathBuf,
+) -> Result<(Arc<Services>, JoinHandle<()>)> {
+    let services = Arc::new(Services::new(config, state, home));
+    let started = Actor::spawn(None, SupervisorActor(Arc::clone(&services)), ()).await;
+    let (_, task) = started
+        .map_err(|cause| Code::Internal.because(format!("could not start the actors: {cause}")))?;
+    Ok((services, task))
+}
+
+struct SupervisorActor(Arc<Services>);
+
+struct Supervisor {
+    services: Arc<Services>,
+    table: Table,
+    children: Children,
+    spare_keepers: Vec<UnixStream>,
+    alarm: Alarm,
+}
+
+impl Actor for SupervisorActor {
+    type Msg = Letter<Message>;
+    type State = Supervisor;
+    type Arguments = ();
+
+    async fn pre_start(
+        &self,
+        me: ActorRef<Self::Msg>,
+        (): (),
+    ) -> Result<Supervisor, ActorProcessingErr> {
+        let services = Arc::clone(&self.0);
+        services.supervisor.0.bind(me.clone());
+        let (mut table, mut children) = (
+            Table::default(),
+            Children::new(Arc::clone(&services), me.get_cell()),
+        );
+        for child in Child::LASTING {
+            children.start(child, &mut table).await?;
+        }
+        Ok(Supervisor {
+            services,
+            table,
+            children,
+            spare_keepers: Vec::new(),
+            alarm: Alarm::default(),
+        })
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        supervisor: &mut Supervisor,
+    ) -> Result<(), ActorProcessingErr> {
+        Ok(supervisor.take(letter.open()).await?)
+    }
+
+    async fn handle_supervisor_evt(
+        &self,
+        _: ActorRef<Self::Msg>,
+        event: SupervisionEvent,
+        supervisor: &mut Supervisor,
+    ) -> Result<(), ActorProcessingErr> {
+        let Supervisor {
+            children, table, ..
+        } = supervisor;
+        match event {
+            SupervisionEvent::ActorFailed(actor, cause) => {
+                children.on_failure(actor.get_id(), &cause, table)?
+            }
+            SupervisionEvent::ActorTerminated(actor, ..) => children.on_stopped(actor.get_id()),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Supervisor {
+    async fn take(&mut self, message: Message) -> Result<()> {
+        let (services, table) = (Arc::clone(&self.services), &mut self.table);
+        match message {
+            Message::Find {
+                id_or_name,
+                take_over,
+                reply,
+            } => match table.find(&id_or_name) {
+                Some(entry) => drop(reply.send(Ok(entry.handle.clone()))),
+                None => reply_later(reply, launch::pick_up(services, id_or_name, take_over)),
+            },
+            Message::Launch(what, reply) => {
+                let known = table.is_surveyed.then(|| Occupancy {
+                    live: table.live.len(),
+                    ended: table.ended.len(),
+                });
+                reply_later(reply, launch::launch(services, what.0, what.1, known));
+            }
+            Message::Adopt {
+                call,
+                pane,
+                profile,
+                reply,
+            } => reply_later(reply, launch::adopt(services, call, pane, profile)),
+            Message::Reconcile(reply) => reply_later(reply, launch::reconcile(services)),
+            Message::List(reply) => self.list(reply),
+            Message::Save(reply) => self.save(reply),
+            Message::Open(what, reply) => drop(reply.send(self.open(what.0, what.1).await)),
+            Message::Surveyed(survey) => self.take_in(survey),
+            Message::Ended(id, ending) => self.on_ended(id, ending),
+            Message::Left { id, actor, exists } => {
+                if table
+                    .driven
+                    .get(&id)
+                    .is_some_and(|entry| entry.actor.get_id() == actor)
+                {
+                    table.driven.remove(&id);
+                    if !exists {
+                        table.release(&id);
+                    }
+                }
+            }
+            Message::SpareKeeper(keeper) if self.spare_keepers.len() < MAX_SPARE_KEEPERS => {
+                self.spare_keepers.push(keeper)
+            }
+            Message::SpareKeeper(_) => {}
+            Message::Restart(child) => self.children.start(child, table).await?,
+            Message::Wake => self.evict(),
+        }
+        Ok(())
+    }
+
+    async fn open(&mut self, info: SessionInfo, mut mode: StartMode) -> Result<SessionHandle> {
+        let table = &mut self.table;
+        let known = match &mode {
+            StartMode::Adopt(pane) => table.driven.values().find(|entry| {
+                entry.adopted.as_ref() == Some(pane) && entry.info.profile == info.profile
+            }),
+            _ => table.driven.get(&info.id),
+        };
+        if let Some(entry) = known {
+            return Ok(entry.handle.clone());
+        }
+        if matches!(mode, StartMode::Session(_) | StartMode::Job { .. }) {
+            table.admit(&info, self.services.config.max_sessions)?;
+        }
+        if let StartMode::Job { spare, .. } = &mut mode {
+            *spare = self.spare_keepers.pop();
+        }
+        let handle = SessionHandle {
+            id: info.id.clone(),
+            address: Address::new("session"),
+        };
+        self.children
+            .start_session(info, handle.clone(), mode, table)
+            .await?;
+        Ok(handle)
+    }
+
+    /// The status files are read, so that no keeper is disturbed, and none can hold this up.
+    fn list(&self, reply: Reply<Vec<(SessionInfo, Status)>>) {
+        let (state, driven) = (self.services.state.clone(), &self.table.driven);
+        let adopted = driven.values().filter_map(|entry| {
+            Some(SessionView::of_pane(
+                entry.info.clone(),
+                entry.adopted.as_ref()?.place(),
+            ))
+        });
+        let mut adopted: Vec<_> = adopted.map(|view| (view.info, view.status)).collect();
+        adopted.sort_by_key(|(info, _)| info.created_at);
+        let jobs_pane = self.services.wezterm.jobs_pane().map(|feed| feed.pane);
+        let is_shown = |id: &&SessionId| {
+            driven
+                .get(*id)
+                .is_some_and(|entry| entry.info.kind == Kind::Job)
+        };
+        let shown_jobs: Vec<_> = self.table.live.keys().filter(is_shown).cloned().collect();
+        reply_later(
+            reply,
+            blocking(move || {
+                let found = state
+                    .survey()
+                    .map_err(|cause| Error::storage("list the sessions", &cause))?;
+                let mut all: Vec<_> = found
+                    .into_iter()
+                    .map(|probe| (probe.file.about, probe.file.status))
+                    .collect();
+                for (_, status) in all
+                    .iter_mut()
+                    .filter(|(info, _)| shown_jobs.contains(&info.id))
+                {
+                    status.pane.clone_from(&jobs_pane);
+                }
+                Ok([all, adopted].concat())
+            }),
+        );
+    }
+
+    fn save(&self, reply: Reply<()>) {
+        let is_delivered = !self.services.delivery.is_stuck_for(Duration::ZERO);
+        let driven = self.table.driven.values().filter(|_| is_delivered);
+        let sessions: Vec<_> = driven.map(|entry| entry.handle.clone()).collect();
+        let persistence = self.services.persistence.clone();
+        reply_later(reply, async move {
+            for session in sessions {
+                // One that is down has nothing newer than what it last saved.
+                let _ = session.save().await;
+            }
+            persistence.flush().await
+        });
+    }
+
+    fn on_ended(
+        &mut self,
+        id: SessionId,
+        Ending {
+            at,
+            ends,
+            has_keeper,
+            is_read,
+        }: Ending,
+    ) {
+        self.table.release(&id);
+        if !has_keeper {
+            self.table.ended.put(
+                id,
+                Ended::new(at, ends, self.services.config.max_log_bytes, is_read),
+            );
+            self.evict();
+        }
+    }
+
+    fn take_in(&mut self, survey: Survey) {
+        let (table, persistence) = (&mut self.table, &self.services.persistence);
+        // This server's own sessions are known better than the survey knows them.
+        let is_own = |id: &SessionId| table.driven.contains_key(id);
+        table.live.retain(|id, _| is_own(id));
+        table
+            .live
+            .extend(survey.live.into_iter().filter(|(id, _)| !is_own(id)));
+        metrics::live_sessions(table.live.len());
+        for (id, ended) in survey.ended {
+            if !is_own(&id) && !table.ended.has(&id) {
+                table.ended.put(id, ended);
+            }
+        }
+        for (id, correction) in survey.corrections.into_iter().filter(|(id, _)| !is_own(id)) {
+            match correction {
+                Some(saved) => persistence.save(saved, None),
+                None => persistence.forget(id),
+            }
+        }
+        table.is_surveyed = true;
+        self.evict();
+    }
+
+    fn evict(&mut self) {
+        let now = Moment::now();
+        for id in self.table.ended.evict(now) {
+            self.table
+                .driven
+                .remove(&id)
+                .inspect(|entry| entry.actor.stop(None));
+            let folder = self.services.state.session(&id);
+            tokio::task::spawn_blocking(move || std::fs::remove_dir_all(folder.path()));
+            self.services.persistence.forget(id);
+        }
+        let next = self
+            .table
+            .ended
+            .time_to_next_expiry(now)
+            .map(|time| Instant::now() + time);
+        self.alarm
+            .set(next, &self.services.supervisor.0, Message::Wake);
+    }
+}

@@ -1,0 +1,354 @@
+//! The ways in which a session comes to this server: launched, picked up, or adopted. Each is a task
+//! of the supervisor's, which ends by having it open the session's actor.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+use tracing::{Instrument, field};
+
+use super::handle::{Launch, Launched, Message, Workload};
+use super::reconcile;
+use crate::actors::authorizer::Authorized;
+use crate::actors::services::Services;
+use crate::actors::session::handle::{SessionHandle, StartMode};
+use crate::background::blocking;
+use crate::call::Call;
+use crate::call::proposal::{Proposal, ProposalKind};
+use crate::clock::Moment;
+use crate::config::Shell;
+use crate::environment::{SESSION_VARIABLE, command_path, without_pagers};
+use crate::error::{Code, Error, Result};
+use crate::keeper::protocol::{Spec, Work};
+use crate::sandbox::Confinement;
+use crate::session::wait::{Goal, WaitOptions};
+use crate::ssh::{Destination, Route};
+use crate::state::{Kind, Pane, ReportedStatus, SessionId, SessionInfo};
+use crate::text::excerpt;
+use crate::wezterm::{AdoptedPane, Feed};
+
+/// How long `start_session` waits to see whether ssh gets through.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(25);
+
+/// How many sessions the supervisor knows of.
+pub(super) struct Occupancy {
+    pub(super) live: usize,
+    pub(super) ended: usize,
+}
+
+/// Reads the state folder anew: at start-up, and when other servers' sessions matter.
+pub(super) async fn reconcile(services: Arc<Services>) -> Result<()> {
+    let span = tracing::info_span!(
+        "reconcile",
+        terminal.sessions.live = field::Empty,
+        terminal.sessions.ended = field::Empty
+    );
+    let (state, max_log_bytes) = (services.state.clone(), services.config.max_log_bytes);
+    let survey = blocking(move || reconcile::survey(&state, max_log_bytes))
+        .instrument(span.clone())
+        .await?;
+    span.record("terminal.sessions.live", survey.live.len() as i64)
+        .record("terminal.sessions.ended", survey.ended.len() as i64);
+    services.supervisor.0.tell(Message::Surveyed(survey));
+    Ok(())
+}
+
+/// Whether a new session or job is known to fit, without a survey. A job may be quick, so for one
+/// the folders are not counted.
+async fn is_room_known(services: &Services, kind: Kind, known: Option<Occupancy>) -> Result<bool> {
+    let Some(Occupancy { mut live, ended }) = known else {
+        return Ok(false);
+    };
+    if kind == Kind::Session {
+        let state = services.state.clone();
+        let folders = blocking(move || Ok(state.ids().map_or(0, |ids| ids.len()))).await?;
+        live = live.max(folders.saturating_sub(ended));
+    }
+    Ok(live < services.config.max_sessions)
+}
+
+pub(super) async fn launch(
+    services: Arc<Services>,
+    call: Call,
+    launch: Launch,
+    known: Option<Occupancy>,
+) -> Result<Launched> {
+    let (kind, name, text, stdin) = match &launch.workload {
+        Workload::Session { name } => (Kind::Session, name.clone(), String::new(), None),
+        Workload::Job { command, stdin, .. } => (Kind::Job, None, command.clone(), stdin.clone()),
+    };
+    let mut proposal = services.policy.propose(text, launch.setting).await?;
+    if name.is_some() || !is_room_known(&services, kind, known).await? {
+        reconcile(Arc::clone(&services)).await?;
+    }
+    let spec = plan(&services, kind, name, &proposal).await?;
+    call.span
+        .record("terminal.session.id", spec.about.id.as_str());
+    (proposal.session, proposal.shell, proposal.stdin) =
+        (Some(spec.about.id.clone()), spec.about.shell, stdin);
+    if kind == Kind::Session {
+        proposal.kind = ProposalKind::Session;
+    }
+    let authorized = services.authorizer.authorize(&call, proposal).await?;
+    match launch.workload {
+        Workload::Session { .. } => start_session(&services, &call, spec, &authorized).await,
+        Workload::Job { timeout, .. } => {
+            start_job(&services, &call, spec, &authorized, timeout).await
+        }
+    }
+}
+
+/// The start-up settings that jobs and sessions share. Nothing is started yet.
+async fn plan(
+    services: &Services,
+    kind: Kind,
+    name: Option<String>,
+    proposal: &Proposal,
+) -> Result<Box<Spec>> {
+    let (config, is_remote) = (&services.config, proposal.host.is_some());
+    let profile = config.profile(Some(&proposal.profile))?;
+    let confinement = Confinement::of(profile, is_remote, command_path().await)?;
+    let about = SessionInfo {
+        id: SessionId::new(kind),
+        kind,
+        name,
+        host: proposal.host.as_ref().map(Destination::to_string),
+        profile: profile.name.clone(),
+        confined: confinement.is_some(),
+        shell: if kind == Kind::Session && !is_remote {
+            config.shell
+        } else {
+            Shell::Bash
+        },
+        created_at: Moment::now(),
+    };
+    let mut env = without_pagers();
+    env.extend(proposal.env.clone());
+    env.insert(SESSION_VARIABLE.into(), about.id.to_string());
+    Ok(Box::new(Spec {
+        folder: services.state.session(&about.id),
+        about,
+        cwd: proposal.cwd.clone(),
+        env,
+        log_bytes: config.max_log_bytes,
+        confinement,
+        route: None,
+        work: Work::Shell {
+            idle_ttl: config.idle_ttl,
+        },
+    }))
+}
+
+async fn start_job(
+    services: &Services,
+    call: &Call,
+    mut spec: Box<Spec>,
+    authorized: &Authorized,
+    timeout: Option<Duration>,
+) -> Result<Launched> {
+    let profile = services.config.profile(Some(&spec.about.profile))?;
+    let mut timeout = timeout
+        .or(profile.default_timeout)
+        .filter(|timeout| !timeout.is_zero());
+    let feed = jobs_pane(services, call).await?;
+    let mut channel = None;
+    if let Some(host) = &authorized.proposal.host {
+        // One deadline covers connecting and running.
+        let began = Instant::now();
+        let opened = channel.insert(
+            services
+                .ssh
+                .channel(call, host, call.within(timeout))
+                .await?,
+        );
+        spec.route = Some(opened.route().clone());
+        timeout = timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
+    }
+    call.check_cancelled()?;
+    let (order, span) = authorized.command(call, timeout);
+    spec.work = Work::Job {
+        order,
+        stdin: authorized.proposal.stdin.clone(),
+    };
+    let (info, pane) = (
+        spec.about.clone(),
+        feed.as_ref().map(|feed| feed.pane.clone()),
+    );
+    let mode = StartMode::Job {
+        spec,
+        span,
+        channel,
+        feed,
+        spare: None,
+    };
+    let session = services.supervisor.open(info.clone(), mode).await?;
+    Ok(Launched {
+        session,
+        info,
+        pane,
+        status: None,
+        note: None,
+    })
+}
+
+async fn jobs_pane(Services { wezterm, .. }: &Services, call: &Call) -> Result<Option<Feed>> {
+    let open = async {
+        match wezterm.jobs_pane() {
+            None if wezterm.is_wanted().await => wezterm.open_jobs_pane().await.map(Some),
+            known => Ok(known),
+        }
+    };
+    match timeout_at(call.deadline, open).await {
+        Ok(Err(error)) if wezterm.is_required() => Err(error),
+        outcome => Ok(outcome.ok().and_then(Result::ok).flatten()),
+    }
+}
+
+async fn start_session(
+    services: &Services,
+    call: &Call,
+    mut spec: Box<Spec>,
+    authorized: &Authorized,
+) -> Result<Launched> {
+    // A connection of its own: it outlives this server, and ssh may have questions for the person.
+    spec.route = authorized.proposal.host.clone().map(|destination| Route {
+        destination,
+        config: services.config.ssh_config.clone(),
+        control: spec.folder.path().join("ssh"),
+    });
+    let info = spec.about.clone();
+    let session = services
+        .supervisor
+        .open(info.clone(), StartMode::Session(spec))
+        .await?;
+    session.describe().await?;
+    let (pane, mut note) = first_pane(services, call, &session).await?;
+    let mut status = None;
+    if info.host.is_some() {
+        let options = WaitOptions {
+            time: Some(CONNECT_PATIENCE),
+            ..WaitOptions::default()
+        };
+        status = Some(session.wait(call, Goal::FirstPrompt, options).await?.status);
+    }
+    match status {
+        Some(ReportedStatus::Ended) => return Err(session.describe().await?.ended()),
+        Some(ReportedStatus::WaitingInput) => note = Some("ssh is asking a question that only the person can answer, in the pane or with `mcp-wezterm attach`; read_output with wait_s waits for that".into()),
+        _ if !info.confined && services.config.profile(Some(&info.profile))?.wants_confinement() => {
+            note.get_or_insert_with(|| "the kernel does not confine this session; only the lists apply".into());
+        }
+        _ => {}
+    }
+    Ok(Launched {
+        session,
+        info,
+        pane,
+        status,
+        note,
+    })
+}
+
+/// The pane, or why there is none.
+async fn first_pane(
+    Services { wezterm, .. }: &Services,
+    call: &Call,
+    session: &SessionHandle,
+) -> Result<(Option<Pane>, Option<String>)> {
+    let open = async {
+        if wezterm.is_wanted().await {
+            session.show(false).await.map(Some)
+        } else {
+            Ok(None)
+        }
+    };
+    match timeout_at(call.deadline, open).await {
+        Ok(Ok(pane)) => Ok((pane, None)),
+        Ok(Err(error)) if wezterm.is_required() && error.code == Code::WeztermUnavailable => {
+            session.kill().await.and(Err(error))
+        }
+        Ok(Err(error)) => Ok((
+            None,
+            Some(format!("the session has no pane: {}", error.message)),
+        )),
+        Err(_) => Ok((
+            None,
+            Some("WezTerm is slow, so the session has no pane yet".into()),
+        )),
+    }
+}
+
+/// For a session that this server does not drive yet.
+pub(super) async fn pick_up(
+    services: Arc<Services>,
+    id_or_name: String,
+    take_over: bool,
+) -> Result<SessionHandle> {
+    let unknown = Code::UnknownSession.because(format!(
+        "there is no session `{}`; an ended one is cleared after 24 h or 256 newer ones. list_sessions shows those that exist",
+        excerpt(&id_or_name)
+    ));
+    let state = services.state.clone();
+    let found = blocking(move || {
+        state
+            .find(&id_or_name)
+            .map_err(|cause| Error::storage("look for the session", &cause))
+    })
+    .await?;
+    let info = found.ok_or(unknown)?.file.about;
+    services.config.profile(Some(&info.profile))?;
+    services
+        .supervisor
+        .open(info, StartMode::PickUp { take_over })
+        .await
+}
+
+pub(super) async fn adopt(
+    services: Arc<Services>,
+    call: Call,
+    pane: u64,
+    profile: Option<String>,
+) -> Result<SessionHandle> {
+    let profile = services.config.profile(profile.as_deref())?.name.clone();
+    let (wezterm, panes) = services.wezterm.find().await?;
+    let listed = panes.iter().find(|listed| listed.pane_id == pane);
+    for (info, status) in services.supervisor.list().await? {
+        if info.kind == Kind::Session
+            && listed
+                .zip(status.pane)
+                .is_some_and(|(listed, own)| wezterm.is_pane(listed, &own))
+        {
+            return services
+                .supervisor
+                .find_or_take(info.id.as_str(), true)
+                .await;
+        }
+    }
+    let listed = listed.filter(|listed| !listed.is_ours()).ok_or_else(|| {
+        Code::UnknownSession.because(format!("WezTerm has no pane {pane} to adopt. list_sessions with include_panes shows those it has"))
+    })?;
+    let id = SessionId::new(Kind::Pane);
+    // Its title is left out: a shell changes that all the time, and the question must stay the same.
+    let proposal = Proposal {
+        kind: ProposalKind::Adoption,
+        text: format!("WezTerm pane {pane}"),
+        cwd: listed.folder(),
+        profile: profile.clone(),
+        session: Some(id.clone()),
+        ..Proposal::default()
+    };
+    services.authorizer.authorize(&call, proposal).await?;
+    let info = SessionInfo {
+        id,
+        kind: Kind::Pane,
+        name: None,
+        host: None,
+        profile,
+        confined: false,
+        shell: Shell::Bash,
+        created_at: Moment::now(),
+    };
+    services
+        .supervisor
+        .open(info, StartMode::Adopt(AdoptedPane::new(wezterm, listed)))
+        .await
+}

@@ -1,0 +1,138 @@
+//! The WezTerm actor: it owns the choice of WezTerm and the jobs pane. It does one thing at a time,
+//! so that two calls do not each open a window. No command or read waits for it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::sync::watch;
+
+use super::address::{Address, Letter, Reply};
+use crate::config::Backend;
+use crate::error::{Error, Result};
+use crate::state::Pane;
+use crate::wezterm::{Feed, Instance, Listed, Wezterm};
+
+#[derive(Clone)]
+pub(crate) struct WeztermHandle {
+    pub(super) address: Address<Message>,
+    backend: Backend,
+    /// Published by the actor, so that a job need not queue behind a tab that is being opened.
+    jobs_pane: watch::Sender<Option<Feed>>,
+}
+
+pub(super) enum Message {
+    IsRunning(Reply<bool>),
+    Find(Reply<(Instance, Vec<Listed>)>),
+    OpenTab {
+        title: String,
+        arguments: Vec<OsString>,
+        reply: Reply<Pane>,
+    },
+    GiveUpOn(Pane, Reply<Error>),
+    OpenJobsPane(Reply<Feed>),
+}
+
+impl WeztermHandle {
+    pub(super) fn new(backend: Backend) -> Self {
+        Self {
+            address: Address::new("wezterm"),
+            backend,
+            jobs_pane: watch::Sender::default(),
+        }
+    }
+
+    /// Whether a new session or job should be shown. This starts no program.
+    pub(super) async fn is_wanted(&self) -> bool {
+        match self.backend {
+            Backend::Auto => self.address.ask_here(Message::IsRunning).await == Ok(true),
+            backend => backend == Backend::Wezterm,
+        }
+    }
+
+    /// Whether a call fails for want of a pane.
+    pub(super) fn is_required(&self) -> bool {
+        self.backend == Backend::Wezterm
+    }
+
+    /// The first WezTerm that answers, and its panes.
+    pub(crate) async fn find(&self) -> Result<(Instance, Vec<Listed>)> {
+        self.address.ask_here(Message::Find).await
+    }
+
+    /// Opens a tab that runs this program with `arguments`.
+    pub(super) async fn open_tab(&self, title: String, arguments: Vec<OsString>) -> Result<Pane> {
+        self.address
+            .ask_here(|reply| Message::OpenTab {
+                title,
+                arguments,
+                reply,
+            })
+            .await
+    }
+
+    /// Closes a tab whose program never reported, and returns the error that says so.
+    pub(super) async fn give_up_on(&self, pane: Pane) -> Error {
+        let outcome = self
+            .address
+            .ask_here(|reply| Message::GiveUpOn(pane, reply))
+            .await;
+        outcome.unwrap_or_else(|error| error)
+    }
+
+    pub(super) fn jobs_pane(&self) -> Option<Feed> {
+        self.jobs_pane.borrow().clone().filter(Feed::is_open)
+    }
+
+    /// Opens the jobs pane, unless it is open.
+    pub(super) async fn open_jobs_pane(&self) -> Result<Feed> {
+        self.address.ask_here(Message::OpenJobsPane).await
+    }
+}
+
+pub(super) struct WeztermActor {
+    pub(super) handle: WeztermHandle,
+    pub(super) home: PathBuf,
+    pub(super) sockets: PathBuf,
+}
+
+impl Actor for WeztermActor {
+    type Msg = Letter<Message>;
+    type State = Wezterm;
+    type Arguments = ();
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        (): (),
+    ) -> Result<Wezterm, ActorProcessingErr> {
+        Ok(Wezterm::new(self.handle.backend, self.home.clone()))
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        letter: Self::Msg,
+        wezterm: &mut Wezterm,
+    ) -> Result<(), ActorProcessingErr> {
+        match letter.open() {
+            Message::IsRunning(reply) => drop(reply.send(Ok(wezterm.is_running().await))),
+            Message::Find(reply) => drop(reply.send(wezterm.find().await)),
+            Message::OpenTab {
+                title,
+                arguments,
+                reply,
+            } => drop(reply.send(wezterm.open_tab(&title, &arguments).await)),
+            Message::GiveUpOn(pane, reply) => drop(reply.send(Ok(wezterm.give_up_on(&pane).await))),
+            Message::OpenJobsPane(reply) => {
+                let feed = match self.handle.jobs_pane() {
+                    Some(feed) => Ok(feed),
+                    None => Feed::open(wezterm, &self.sockets).await,
+                };
+                self.handle.jobs_pane.send_replace(feed.clone().ok());
+                let _ = reply.send(feed);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,253 @@
+//! A verdict on a proposal, from the profiles' rules and what the person has granted.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::proposal::{Proposal, ProposalKind};
+use crate::config::{Config, Profile, Shell};
+use crate::dialog::Prompt;
+use crate::error::{Code, Result};
+use crate::policy::{
+    self, Always, Dialect, ExactCommand, Grant, Grants, Judgement, Place, Request, RuleSet, Rules,
+    Verdict,
+};
+use crate::ssh::Destination;
+use crate::state::StateFolder;
+
+/// A longer text may take long enough to hold up other calls.
+const MAX_QUICK_BYTES: usize = 2048;
+
+/// A profile and a host.
+type Scope = (String, Option<String>);
+
+/// All that a verdict depends on. A copy is cheap, so a slow verdict can take one to another thread.
+#[derive(Clone, Default)]
+pub(crate) struct Judge {
+    profiles: Arc<Vec<(Profile, Rules)>>,
+    approved: Arc<HashMap<Scope, Grants>>,
+    home: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+enum Disk {
+    MayRead,
+    Untouched,
+}
+
+impl Judge {
+    /// This reads the disk, to resolve the profiles' paths.
+    pub(crate) fn new(config: &Config, state: &StateFolder, home: &Path) -> Self {
+        let protected = state.own_files(config, home);
+        let compile = |profile: &Profile| {
+            let set = RuleSet {
+                allow: &profile.allow,
+                deny: &profile.deny,
+                allowed_paths: &profile.allowed_paths,
+                writes: profile.writes,
+                confirm: profile.confirm,
+                protected: &protected,
+            };
+            (profile.clone(), Rules::new(set))
+        };
+        Self {
+            profiles: Arc::new(config.profiles.iter().map(compile).collect()),
+            approved: Arc::default(),
+            home: home.into(),
+        }
+    }
+
+    /// Grants what the prompt said that "always" would.
+    pub(crate) fn approve(&mut self, prompt: &Prompt) {
+        let grant = match &prompt.always {
+            Always::NotOffered => return,
+            Always::Prefixes(prefixes) => Grant::Prefixes(prefixes.clone()),
+            Always::ExactCommand => Grant::Exact(ExactCommand {
+                text: prompt.text.clone(),
+                folder: prompt.folder.clone(),
+                env: prompt.env.clone(),
+                stdin: prompt.stdin.clone(),
+            }),
+        };
+        let scope = (prompt.profile.clone(), prompt.host.clone());
+        Arc::make_mut(&mut self.approved)
+            .entry(scope)
+            .or_default()
+            .add(grant);
+    }
+
+    /// The verdict, if it takes next to no time and no look at the disk. `path` is the commands' `PATH`.
+    pub(crate) fn decide_quickly(
+        &self,
+        proposal: &Proposal,
+        path: &str,
+    ) -> Option<Result<Judgement>> {
+        let is_short = proposal.text.len() <= MAX_QUICK_BYTES;
+        is_short.then(|| self.decide_with(proposal, path, Disk::Untouched))?
+    }
+
+    pub(crate) fn decide(&self, proposal: &Proposal, path: &str) -> Result<Judgement> {
+        self.decide_with(proposal, path, Disk::MayRead)
+            .unwrap_or_else(|| {
+                Err(Code::Denied.because("that profile is not in use here. Start a new session"))
+            })
+    }
+
+    /// A refusal names another profile that would do, if there is one.
+    fn decide_with(
+        &self,
+        proposal: &Proposal,
+        path: &str,
+        disk: Disk,
+    ) -> Option<Result<Judgement>> {
+        let (own, others): (Vec<_>, Vec<_>) = self
+            .profiles
+            .iter()
+            .partition(|(profile, _)| profile.name == proposal.profile);
+        let mut judgement = match self.under(own.first()?, proposal, path, disk)? {
+            Ok(judgement) if judgement.verdict == Verdict::Deny => judgement,
+            outcome => return Some(outcome),
+        };
+        let mut verdicts = Vec::new();
+        for other in others {
+            let judged = self.under(other, proposal, path, disk)?;
+            verdicts.extend(judged.map(|judgement| (judgement.verdict, &other.0.name)));
+        }
+        judgement.reason += &match verdicts.into_iter().min() {
+            Some((Verdict::Allow, name)) => format!(". Profile `{name}` would allow it"),
+            Some((Verdict::Confirm, name)) => format!(". Profile `{name}` would ask the person"),
+            Some((Verdict::Deny, _)) | None => {
+                ". No profile allows it; ask the person to do it".into()
+            }
+        };
+        Some(Ok(judgement))
+    }
+
+    /// None when the verdict needs the disk, and that is to stay untouched.
+    fn under(
+        &self,
+        (profile, rules): &(Profile, Rules),
+        proposal: &Proposal,
+        path: &str,
+        disk: Disk,
+    ) -> Option<Result<Judgement>> {
+        if let (Some(host), Some(patterns)) = (&proposal.host, &profile.allowed_hosts)
+            && !patterns.iter().any(|pattern| host.matches(pattern))
+        {
+            let reason = format!("the host {host} is not in ALLOWED_HOSTS");
+            return Some(Ok(fixed(Verdict::Deny, "ALLOWED_HOSTS", reason)));
+        }
+        if let Some(judgement) = on_input(profile, proposal.kind) {
+            return Some(Ok(
+                policy::deny_listed(rules, &proposal.text).unwrap_or(judgement)
+            ));
+        }
+        let scope = (
+            profile.name.clone(),
+            proposal.host.as_ref().map(Destination::to_string),
+        );
+        let grants = self.approved.get(&scope);
+        let request = Request {
+            text: &proposal.text,
+            cwd: proposal.cwd.as_deref().map(Path::new),
+            env: &proposal.env,
+            dialect: if proposal.shell == Shell::Zsh {
+                Dialect::Zsh
+            } else {
+                Dialect::Bash
+            },
+            place: if proposal.host.is_some() {
+                Place::Remote
+            } else {
+                Place::Local {
+                    home: &self.home,
+                    path,
+                }
+            },
+            approved: grants.map_or(&[], Grants::prefixes),
+        };
+        let judged = match disk {
+            Disk::MayRead => policy::judge(rules, &request),
+            Disk::Untouched => policy::judge_without_files(rules, &request)?,
+        };
+        let judged = judged.map_err(|limit| {
+            Code::TooLarge.because(format!("{limit}. Put the text in a file, or split it"))
+        });
+        Some(judged.map(|judgement| settle_exact(judgement, proposal, grants)))
+    }
+}
+
+/// Applies an exact grant, and takes back the offer of one that could not be kept.
+fn settle_exact(
+    mut judgement: Judgement,
+    proposal: &Proposal,
+    grants: Option<&Grants>,
+) -> Judgement {
+    if judgement.always == Always::NotOffered {
+        return judgement;
+    }
+    let command = ExactCommand {
+        text: proposal.text.clone(),
+        folder: proposal.cwd.clone(),
+        env: proposal.env.clone(),
+        stdin: proposal.stdin.clone(),
+    };
+    // A session that has not told its folder may be anywhere.
+    let has_folder = proposal.cwd.is_some() || !proposal.in_session;
+    let can_be_kept =
+        proposal.kind == ProposalKind::Command && has_folder && command.is_small_enough_to_keep();
+    if can_be_kept && grants.is_some_and(|grants| grants.has(&command)) {
+        judgement.approve_exactly();
+    } else if !can_be_kept && judgement.always == Always::ExactCommand {
+        judgement.always = Always::NotOffered;
+    }
+    judgement
+}
+
+/// The verdict on input that is not on the deny list. `None` for what is judged as shell text.
+fn on_input(profile: &Profile, kind: ProposalKind) -> Option<Judgement> {
+    let (rule, reason) = match kind {
+        ProposalKind::Command | ProposalKind::Session => return None,
+        ProposalKind::Adoption => {
+            let reason = "the agent wants to read this pane, which you opened";
+            return Some(fixed(Verdict::Confirm, "adoption", reason.into()));
+        }
+        ProposalKind::NestedInput => {
+            let reason = "input to a program that was allowed";
+            return Some(fixed(Verdict::Allow, "approved program", reason.into()));
+        }
+        ProposalKind::PaneInput => ("adopted pane", "typing into a pane that the person opened"),
+        ProposalKind::PersonsProgram => (
+            "the person's program",
+            "typing to a program that the person started",
+        ),
+    };
+    Some(
+        match (
+            profile.writes,
+            profile.confirm || kind == ProposalKind::PaneInput,
+        ) {
+            (false, _) => fixed(
+                Verdict::Deny,
+                rule,
+                format!("{reason} needs ENABLE_WRITE_COMMANDS"),
+            ),
+            (true, true) => fixed(Verdict::Confirm, rule, format!("{reason} cannot be judged")),
+            (true, false) => fixed(Verdict::Allow, rule, reason.into()),
+        },
+    )
+}
+
+fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {
+    Judgement {
+        verdict,
+        reason,
+        rule: rule.into(),
+        beyond_allow_list: true,
+        programs: Vec::new(),
+        unapproved_programs: Vec::new(),
+        has_other_programs: false,
+        always: Always::NotOffered,
+        interactive: false,
+    }
+}

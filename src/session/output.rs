@@ -1,0 +1,244 @@
+//! Making a result from the logs when a wait has ended, and moving the cursors.
+
+use std::io;
+use std::ops::Range;
+
+use super::result::{Output, Reading};
+use super::view::SessionView;
+use super::wait::{Goal, Typed, Wait};
+use crate::background::blocking;
+use crate::clock::Moment;
+use crate::error::{Code, Error, Result};
+use crate::output::{self, LogReader, Page};
+use crate::state::{Run, SessionFolder, Stream};
+use crate::telemetry::metrics;
+
+/// More than this takes long enough to be worth another thread.
+const MAX_QUICK_BYTES: u64 = 32 * 1024;
+
+/// One stream's part of a result.
+#[derive(Clone)]
+pub(crate) struct Part {
+    stream: Stream,
+    range: Range<u64>,
+    /// The end of the output that lies before the range.
+    earlier_end: u64,
+    max_bytes: usize,
+    /// None for a command's own output, of which the head and the tail are returned.
+    reading: Option<Reading>,
+    /// The end of the line that the wait's pattern matched.
+    matched: Option<u64>,
+}
+
+impl Wait {
+    /// The result, but for its text.
+    pub(crate) fn describe(&self, view: &SessionView) -> Output {
+        let (status, is_command) = (&view.status, matches!(self.goal, Goal::Command));
+        let own = self
+            .run
+            .as_ref()
+            .filter(|run| run.finished && !status.is_ended() && is_command);
+        let (reported, exit_code) =
+            own.map_or_else(|| status.reported(view.info.kind), Run::outcome);
+        let deadline = status.current().and_then(|run| run.deadline);
+        let note = own.or(status.run.as_ref()).and_then(|run| run.note.clone());
+        let mut output = Output {
+            status: reported,
+            exit_code,
+            matched: self
+                .options
+                .pattern
+                .as_ref()
+                .map(|_| self.matched().is_some()),
+            timeout_in_s: deadline.map(|deadline| deadline.since(Moment::now()).as_secs_f64()),
+            cwd: status.cwd.clone(),
+            note: status.failure.as_ref().map(Error::to_string).or(note),
+            is_settled: self.is_settled(view),
+            ..Output::default()
+        };
+        if let Goal::Typed(Typed {
+            note: Some(note), ..
+        }) = self.goal
+        {
+            output.add_note(note);
+        }
+        output
+    }
+
+    /// What is to be read. The streams share the budget: each gets half, and whatever the other leaves.
+    pub(crate) fn parts(&self, view: &SessionView) -> Result<Vec<Part>> {
+        let status = &view.status;
+        let reading = match (&self.goal, &status.failure) {
+            (Goal::Peek { .. } | Goal::FirstPrompt, _) => return Ok(Vec::new()),
+            (Goal::Command, Some(failure)) => return Err(failure.clone()),
+            (Goal::Command | Goal::Typed(_), _) => None,
+            (Goal::Read(reading), _) => Some(reading),
+        };
+        let part = |&stream: &Stream| {
+            let (end, origin) = (self.limit(stream, status), self.origin(stream, view));
+            let start = match reading.map(|reading| (reading.cursor, &reading.grep)) {
+                Some((cursor, Some(_))) => cursor.unwrap_or(0),
+                Some((Some(cursor), None)) if cursor > end => {
+                    return Err(Code::InvalidArgument.because(format!("`cursor` is past the end of the output, which is {end}. Give one from an earlier result, or 0")));
+                }
+                _ => origin.map_or(end, |origin| origin.start),
+            };
+            Ok(Part {
+                stream,
+                range: start..end.max(start),
+                earlier_end: origin.map_or(status.output_end, |origin| origin.earlier_end),
+                max_bytes: self.options.max_bytes,
+                reading: reading.cloned(),
+                matched: self
+                    .matched()
+                    .filter(|found| found.0 == stream)
+                    .map(|found| found.1),
+            })
+        };
+        let mut parts: Vec<_> = self.streams(view).iter().map(part).collect::<Result<_>>()?;
+        if let [first, second] = parts.as_mut_slice() {
+            let budget = first.max_bytes;
+            let share = |part: &Part| part.len().min(budget as u64 / 2) as usize;
+            (first.max_bytes, second.max_bytes) = (budget - share(second), budget - share(first));
+        }
+        Ok(parts)
+    }
+
+    /// Notes what the agent has been told, so that it ends no later wait.
+    pub(crate) fn mark_reported(&self, view: &mut SessionView) {
+        match self.goal {
+            Goal::FirstPrompt | Goal::Peek { is_final: false } => return,
+            // It shows no output, so the read that follows still has the command's end to report.
+            Goal::Peek { is_final: true } => {}
+            _ => view.reported_run = view.last_finished_run().unwrap_or(view.reported_run),
+        }
+        view.reported_prompt = view.status.waiting.unwrap_or(view.reported_prompt);
+    }
+}
+
+impl Part {
+    /// The newest `max_bytes` of `range`.
+    pub(crate) fn tail(stream: Stream, range: Range<u64>, max_bytes: usize) -> Self {
+        let reading = Some(Reading {
+            tail: true,
+            ..Reading::default()
+        });
+        Self {
+            stream,
+            range,
+            earlier_end: 0,
+            max_bytes,
+            reading,
+            matched: None,
+        }
+    }
+
+    fn len(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    pub(crate) fn is_grep(&self) -> bool {
+        self.reading
+            .as_ref()
+            .is_some_and(|reading| reading.grep.is_some())
+    }
+
+    pub(crate) async fn read(&self, folder: &SessionFolder) -> Result<Page> {
+        let (path, Range { start, end }) = (folder.log(self.stream), self.range.clone());
+        if start == end {
+            return Ok(Page {
+                start,
+                end,
+                ..Page::default()
+            });
+        }
+        if self.len() <= MAX_QUICK_BYTES
+            && !self.is_grep()
+            && let Ok(page) = LogReader::open_cached(&path).and_then(|log| self.page(&log))
+        {
+            return Ok(page);
+        }
+        let part = self.clone();
+        blocking(move || {
+            let page = LogReader::open(&path).and_then(|log| part.page(&log));
+            page.map_err(|cause| Error::storage("read the output", &cause))
+        })
+        .await
+    }
+
+    fn page(&self, log: &LogReader) -> io::Result<Page> {
+        let (range, max_bytes) = (self.range.clone(), self.max_bytes);
+        let hint = if self.stream == Stream::Stderr {
+            "stream=stderr, "
+        } else {
+            ""
+        };
+        let page = match &self.reading {
+            Some(Reading {
+                grep: Some((pattern, context)),
+                ..
+            }) => {
+                return output::grep(log, range, pattern, *context, max_bytes);
+            }
+            Some(Reading { tail: true, .. }) => {
+                return output::tail(
+                    log,
+                    range.start..self.matched.unwrap_or(range.end),
+                    max_bytes,
+                );
+            }
+            Some(_) => output::page(log, range.clone(), max_bytes)?,
+            None => output::head_and_tail(log, range.clone(), max_bytes, hint)?,
+        };
+        match self.matched {
+            Some(end) if end > page.end || page.omitted_bytes > 0 => {
+                output::head_and_tail(log, range.start..end, max_bytes, hint)
+            }
+            _ => Ok(page),
+        }
+    }
+
+    /// Moves the session's cursor past `page`, unless unread output lies before it or the caller
+    /// gave a cursor of its own. Returns how much lies unread before it.
+    pub(crate) fn move_cursor(&self, page: &Page, view: &mut SessionView) -> u64 {
+        let cursor = &mut view.cursors[self.stream as usize];
+        let unread_before = self.earlier_end.saturating_sub(*cursor);
+        if unread_before == 0
+            && self
+                .reading
+                .as_ref()
+                .is_none_or(|reading| reading.cursor.is_none())
+        {
+            *cursor = page.end.max(*cursor);
+            metrics::output(0, page.dropped_bytes);
+        }
+        view.has_omitted |= page.omitted_bytes > 0;
+        unread_before
+    }
+
+    /// The first part is the one that the result's cursors are about.
+    pub(crate) fn add_to(
+        &self,
+        output: &mut Output,
+        page: Page,
+        is_first: bool,
+        unread_before: u64,
+    ) {
+        let remaining = self.range.end.saturating_sub(page.end);
+        output.omitted_bytes += page.omitted_bytes;
+        output.dropped_bytes += page.dropped_bytes;
+        output.remaining_bytes += unread_before + remaining;
+        output.more = output.remaining_bytes > 0;
+        if is_first {
+            return (output.stdout, output.start_cursor, output.cursor) =
+                (page.text, page.start, page.end);
+        }
+        if self.is_grep() && remaining > 0 {
+            output.add_note(&format!(
+                "stderr has more: search on with stream=stderr, cursor={}",
+                page.end
+            ));
+        }
+        output.stderr = Some(page.text);
+    }
+}

@@ -1,0 +1,328 @@
+//! One caller's wait: which text it is about, and what ends it.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::result::Reading;
+use super::search::Search;
+use super::view::SessionView;
+use crate::call::Call;
+use crate::output::{Matcher, Pattern};
+use crate::state::{Kind, Phase, Run, Status, Stream};
+
+/// How long past its time a wait still searches. A flood could keep the search behind for ever.
+const SEARCH_OVERTIME: Duration = Duration::from_millis(200);
+
+/// `wait_for`, `wait_s` and `max_bytes`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WaitOptions {
+    pub(crate) pattern: Option<Pattern>,
+    pub(crate) time: Option<Duration>,
+    pub(crate) max_bytes: usize,
+}
+
+impl WaitOptions {
+    pub(crate) fn is_asked(&self) -> bool {
+        self.pattern.is_some() || self.time.is_some()
+    }
+
+    /// The end of a wait that starts now. Reading and typing do not wait unless asked.
+    pub(crate) fn end(&self, goal: &Goal, call: &Call) -> Instant {
+        match goal {
+            Goal::Read(_) | Goal::Typed(_) if !self.is_asked() => Instant::now(),
+            _ => call.within(self.time),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Goal {
+    /// The output of the command that has just been started. Cancelling stops that command.
+    Command,
+    /// What follows typed input.
+    Typed(Typed),
+    Read(Reading),
+    /// As a read, but only the status is wanted. Only the final one reaches the agent.
+    Peek {
+        is_final: bool,
+    },
+    /// The shell's first prompt, or a question before it.
+    FirstPrompt,
+}
+
+/// Where input went.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Typed {
+    /// The last command that it started or went to.
+    pub(super) run: Option<u64>,
+    /// None until its first command has started.
+    pub(super) origin: Option<Origin>,
+    pub(super) echo: String,
+    /// For the result.
+    pub(super) note: Option<&'static str>,
+}
+
+/// Where some text starts in the log.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Origin {
+    pub(super) start: u64,
+    /// The end of the output before it. Only prompts and echo lie in between.
+    pub(super) earlier_end: u64,
+}
+
+impl Origin {
+    pub(super) fn of(run: &Run) -> Option<Self> {
+        Some(Self {
+            start: run.start?,
+            earlier_end: run.earlier_output_end,
+        })
+    }
+}
+
+/// What the actor is to do for a wait.
+#[derive(Debug)]
+pub(crate) enum Next {
+    Nothing,
+    /// Ask the keeper for its status, and then call [`Wait::refreshed`].
+    Refresh,
+    /// Take a step on another thread, and then call [`Wait::searched`].
+    Search(Search),
+    Answer,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// The keeper reports a command's end by itself, but its output only when asked.
+    NeedsStatus,
+    Refreshing,
+    Open,
+    /// The time is up, and the last status has been asked for.
+    Expiring,
+    Expired,
+}
+
+pub(crate) struct Wait {
+    pub(crate) goal: Goal,
+    pub(super) options: WaitOptions,
+    until: Instant,
+    stage: Stage,
+    /// The command whose end ends the wait, as last seen.
+    pub(crate) run: Option<Run>,
+    /// Whether the session was still starting at some time during the wait.
+    saw_start: bool,
+    /// None while it is away for a step.
+    search: Option<Search>,
+}
+
+impl Wait {
+    pub(crate) fn new(
+        goal: Goal,
+        options: WaitOptions,
+        until: Instant,
+        view: &SessionView,
+    ) -> Self {
+        let (run, stage) = match &goal {
+            Goal::Typed(typed) => (
+                view.status
+                    .run
+                    .clone()
+                    .filter(|run| Some(run.number) == typed.run),
+                Stage::Open,
+            ),
+            Goal::Command | Goal::FirstPrompt => (None, Stage::Open),
+            Goal::Read(_) | Goal::Peek { .. } => (None, Stage::NeedsStatus),
+        };
+        let mut wait = Self {
+            goal,
+            options,
+            until,
+            stage,
+            run,
+            saw_start: false,
+            search: Some(Search::default()),
+        };
+        wait.follow(view);
+        wait
+    }
+
+    /// To be called for every new status, so that the wait keeps to its own command.
+    pub(crate) fn follow(&mut self, view: &SessionView) {
+        let (status, is_command) = (&view.status, matches!(self.goal, Goal::Command));
+        // A new command is then input that the last one left unread, and so is waited for too.
+        if view.is_retyping && !is_command {
+            let origin = self.origin(Stream::Stdout, view);
+            if let Goal::Typed(typed) = &mut self.goal {
+                typed.origin = origin;
+            }
+            return self.run.clone_from(&status.run);
+        }
+        match (&self.run, &status.run) {
+            (Some(own), Some(new)) if own.number != new.number => {}
+            (None, _) if status.current().is_none() && !is_command => {}
+            _ => self.run.clone_from(&status.run),
+        }
+    }
+
+    /// `is_known` is false until the keeper has reported its first status.
+    pub(crate) fn next(&mut self, view: &SessionView, is_known: bool) -> Next {
+        let now = Instant::now();
+        match self.stage {
+            Stage::Refreshing | Stage::Expiring => return Next::Nothing,
+            Stage::NeedsStatus | Stage::Open if self.until <= now => {
+                self.stage = Stage::Expiring;
+                return Next::Refresh;
+            }
+            Stage::NeedsStatus => {
+                self.stage = Stage::Refreshing;
+                return Next::Refresh;
+            }
+            Stage::Open if !is_known => return Next::Nothing,
+            Stage::Open | Stage::Expired => {}
+        }
+        self.saw_start |= view.status.phase == Phase::Starting && view.status.waiting.is_some();
+        let Some(mut search) = self.search.take() else {
+            return Next::Nothing;
+        };
+        let is_first_step = search.limits == [0; 2];
+        self.aim(&mut search, view);
+        if search.is_behind() && (is_first_step || now < self.until + SEARCH_OVERTIME) {
+            return Next::Search(search);
+        }
+        self.search = Some(search);
+        if self.stage == Stage::Expired || self.is_settled(view) {
+            Next::Answer
+        } else {
+            Next::Nothing
+        }
+    }
+
+    pub(crate) fn refreshed(&mut self) {
+        self.stage = if self.stage == Stage::Expiring {
+            Stage::Expired
+        } else {
+            Stage::Open
+        };
+    }
+
+    pub(crate) fn searched(&mut self, search: Search) {
+        self.search = Some(search);
+    }
+
+    /// When it has to be looked at, if nothing happens before.
+    pub(crate) fn alarm(&self) -> Option<Instant> {
+        (self.stage == Stage::Open).then_some(self.until)
+    }
+
+    /// Whether it has searched all that is known, and so needs to hear of more output.
+    pub(crate) fn wants_output(&self) -> bool {
+        self.options.pattern.is_some() && self.stage == Stage::Open && self.search.is_some()
+    }
+
+    /// The stream and the end of the line that matched.
+    pub(super) fn matched(&self) -> Option<(Stream, u64)> {
+        self.search.as_ref()?.found
+    }
+
+    fn aim(&self, search: &mut Search, view: &SessionView) {
+        let Some(pattern) = &self.options.pattern else {
+            return;
+        };
+        if search.matchers.is_empty() {
+            let echo = if let Goal::Typed(typed) = &self.goal {
+                &typed.echo
+            } else {
+                ""
+            };
+            let matcher = |&stream| {
+                let start = self.origin(stream, view)?.start;
+                Some((stream, Matcher::new(pattern.clone(), start, echo)))
+            };
+            search.matchers = self.streams(view).iter().filter_map(matcher).collect();
+        }
+        search.limits = Stream::BOTH.map(|stream| self.limit(stream, &view.status));
+        let agents_last = view.status.run.as_ref().filter(|run| run.command.is_some());
+        let echo = agents_last
+            .and_then(Origin::of)
+            .map(|origin| origin.earlier_end..origin.start);
+        search.echo = echo.filter(|echo| !echo.is_empty());
+    }
+
+    pub(super) fn streams(&self, view: &SessionView) -> &'static [Stream] {
+        match &self.goal {
+            Goal::Read(reading) if reading.stream == Some(Stream::Stderr) => &[Stream::Stderr],
+            Goal::Read(reading) if reading.stream.is_some() || reading.cursor.is_some() => {
+                &[Stream::Stdout]
+            }
+            _ if view.info.kind == Kind::Job => &Stream::BOTH,
+            _ => &[Stream::Stdout],
+        }
+    }
+
+    /// Where the text that this wait is about starts.
+    pub(super) fn origin(&self, stream: Stream, view: &SessionView) -> Option<Origin> {
+        let of_run = || self.run.as_ref().and_then(Origin::of);
+        let at = |start| {
+            Some(Origin {
+                start,
+                earlier_end: 0,
+            })
+        };
+        match &self.goal {
+            Goal::Command if stream == Stream::Stderr => at(0),
+            Goal::Command => of_run(),
+            Goal::Typed(typed) => typed.origin.or_else(of_run),
+            Goal::Read(Reading {
+                cursor: Some(cursor),
+                ..
+            }) => at(*cursor),
+            _ => at(view.cursors[stream as usize]),
+        }
+    }
+
+    /// Where that text ends so far.
+    pub(super) fn limit(&self, stream: Stream, status: &Status) -> u64 {
+        let is_own =
+            stream == Stream::Stdout && matches!(self.goal, Goal::Command | Goal::Typed(_));
+        let own_end = self.run.as_ref().and_then(|run| run.end);
+        own_end
+            .filter(|_| is_own)
+            .unwrap_or(status.ends[stream as usize])
+    }
+
+    /// Whether something other than the time has ended the wait.
+    pub(super) fn is_settled(&self, view: &SessionView) -> bool {
+        let status = &view.status;
+        if self.matched().is_some() {
+            return true;
+        }
+        if view.is_retyping && !matches!(self.goal, Goal::Command | Goal::FirstPrompt) {
+            return false;
+        }
+        let has_pattern = self.options.pattern.is_some();
+        let newly_waiting = !has_pattern
+            && status
+                .waiting
+                .is_some_and(|prompt| prompt > view.reported_prompt);
+        let unreported = view
+            .last_finished_run()
+            .is_some_and(|run| run > view.reported_run);
+        let at_rest = !has_pattern && status.current().is_none();
+        let has_started = at_rest && self.saw_start && status.phase == Phase::Prompt;
+        let is_news = newly_waiting || unreported || has_started;
+        status.is_ended()
+            || self.run.as_ref().is_some_and(|run| run.finished)
+            || match &self.goal {
+                Goal::Command => !has_pattern && status.waiting.is_some(),
+                Goal::Typed(typed) => newly_waiting || (typed.run.is_none() && !has_pattern),
+                Goal::Read(_) => is_news || (at_rest && status.output_end > view.cursors[0]),
+                Goal::Peek { .. } => is_news || (at_rest && view.last_finished_run().is_some()),
+                Goal::FirstPrompt => wants_input(status),
+            }
+    }
+}
+
+/// Whether the shell or a program is ready for keys.
+pub(crate) fn wants_input(status: &Status) -> bool {
+    status.waiting.is_some() || status.phase == Phase::Prompt
+}

@@ -1,0 +1,79 @@
+//! How ssh is started.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use super::destination::Destination;
+use crate::error::{Code, Error};
+
+/// Keep-alives find a dead link within 20 s. The rest undoes settings that would change what runs,
+/// or let typed text (`~C`, `~.`) command ssh itself.
+const OPTIONS: &[&str] = &[
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=3",
+    "ConnectTimeout=20",
+    "EscapeChar=none",
+    "RemoteCommand=none",
+    "PermitLocalCommand=no",
+    "ControlPersist=no",
+    "ClearAllForwardings=yes",
+];
+
+/// A host, and the connection by which to reach it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Route {
+    pub(crate) destination: Destination,
+    pub(crate) config: Option<PathBuf>,
+    /// The connection's control socket.
+    pub(crate) control: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// Opens the connection, with a terminal in which a person can answer ssh's questions.
+    Session,
+    /// Opens the connection without asking anything.
+    Master,
+    /// Uses the open connection.
+    Channel,
+}
+
+pub(crate) fn cannot_run(cause: io::Error) -> Error {
+    Code::SshFailed.because(format!(
+        "could not run ssh: {cause}. Install OpenSSH's client"
+    ))
+}
+
+impl Route {
+    /// `line` is read by the remote login shell, whichever that is.
+    pub(crate) fn command(&self, role: Role, line: &str) -> Command {
+        let mut ssh = Command::new("ssh");
+        if let Some(config) = &self.config {
+            ssh.arg("-F").arg(config);
+        }
+        ssh.args(match role {
+            Role::Session => ["-tt", "-oControlMaster=yes", "-oLogLevel=INFO"].as_slice(),
+            Role::Master => &["-T", "-oControlMaster=yes", "-oBatchMode=yes"],
+            Role::Channel => &["-T", "-oControlMaster=no", "-oBatchMode=yes"],
+        });
+        if !matches!(role, Role::Session) {
+            // BatchMode does not reach the ssh that ProxyJump starts.
+            ssh.env("SSH_ASKPASS_REQUIRE", "never");
+        }
+        // A relative control path is short, and free of spaces and `%`, wherever the state folder is.
+        ssh.current_dir(self.control.parent().unwrap_or(Path::new("/")));
+        ssh.arg("-S")
+            .arg(self.control.file_name().unwrap_or_default());
+        ssh.args(OPTIONS.iter().map(|option| format!("-o{option}")));
+        ssh.args(self.destination.arguments()).arg(line);
+        ssh
+    }
+
+    /// `said` is what ssh printed.
+    pub(crate) fn failure(&self, what: &str, said: &str) -> Error {
+        self.destination.failure(what, said)
+    }
+}

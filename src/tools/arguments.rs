@@ -1,0 +1,87 @@
+//! Arguments that several tools share.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::background::blocking;
+use crate::error::{Code, Result};
+use crate::output::Pattern;
+use crate::session::wait::WaitOptions;
+use crate::text::excerpt;
+
+const DEFAULT_REPLY_BYTES: u64 = 16 * 1024;
+const MAX_REPLY_BYTES: u64 = 1 << 20;
+/// Longer times are the same as never, and would overflow.
+const MAX_SECONDS: f64 = 1e9;
+
+thread_local! {
+    /// An agent that drives a program waits for the same prompt again and again.
+    static LAST_PATTERN: RefCell<Option<Pattern>> = const { RefCell::new(None) };
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Seconds(f64);
+
+impl Seconds {
+    pub(super) fn time(self) -> Duration {
+        Duration::from_secs_f64(self.0.clamp(0.0, MAX_SECONDS))
+    }
+}
+
+pub(super) async fn wait_options(
+    wait_for: Option<String>,
+    wait_s: Option<Seconds>,
+    max_bytes: Option<u64>,
+) -> Result<WaitOptions> {
+    let max_bytes = max_bytes
+        .filter(|&bytes| bytes > 0)
+        .unwrap_or(DEFAULT_REPLY_BYTES);
+    Ok(WaitOptions {
+        pattern: pattern("wait_for", wait_for).await?,
+        time: wait_s.map(Seconds::time),
+        max_bytes: max_bytes.min(MAX_REPLY_BYTES) as usize,
+    })
+}
+
+/// `name` is that of the argument.
+pub(super) async fn pattern(name: &'static str, text: Option<String>) -> Result<Option<Pattern>> {
+    let Some(text) = text else { return Ok(None) };
+    if let Some(known) = LAST_PATTERN
+        .with_borrow(Clone::clone)
+        .filter(|last| last.as_str() == text)
+    {
+        return Ok(Some(known));
+    }
+    let refuse = move |cause: regex::Error| {
+        let cause = cause.to_string();
+        let cause = cause
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        Code::InvalidArgument.because(format!("`{name}` is not a usable regular expression: {cause}. Put a backslash before ( [ . * + ? to match them as text"))
+    };
+    let pattern = blocking(move || Pattern::new(&text).map_err(refuse)).await?;
+    LAST_PATTERN.set(Some(pattern.clone()));
+    Ok(Some(pattern))
+}
+
+/// The names go into shell text on remote hosts, so they have to be identifiers.
+pub(super) fn variables(env: Option<BTreeMap<String, String>>) -> Result<BTreeMap<String, String>> {
+    let all = env.unwrap_or_default();
+    let is_identifier = |key: &str| {
+        key.starts_with(|c: char| !c.is_ascii_digit())
+            && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    match all.keys().find(|key| !is_identifier(key)) {
+        Some(key) => Err(Code::InvalidArgument.because(format!(
+            "`env` has the name `{}`. Use letters, digits and `_`, not starting with a digit",
+            excerpt(key)
+        ))),
+        None => Ok(all),
+    }
+}

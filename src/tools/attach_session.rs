@@ -1,0 +1,43 @@
+//! `attach_session`: taking a session over, or adopting a person's pane.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::results::Shown;
+use super::tool::{Effect, Tool};
+use crate::actors::Services;
+use crate::call::Call;
+use crate::error::{Code, Result};
+
+pub(crate) struct AttachSession;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Arguments {
+    /// Id or name
+    session_id: Option<String>,
+    /// From list_sessions with include_panes
+    wezterm_pane_id: Option<u64>,
+    /// Policy profile for that pane
+    profile: Option<String>,
+}
+
+impl Tool for AttachSession {
+    const NAME: &str = "attach_session";
+    const DESCRIPTION: &str = "Take over a session that another server drives (session_id), or ask the person to let you read a pane they opened (wezterm_pane_id).";
+    const EFFECT: Effect = Effect::Arranges;
+    type Arguments = Arguments;
+    type Result = Shown;
+
+    async fn call(services: &Services, call: &Call, given: Arguments) -> Result<Shown> {
+        let session = match (given.session_id, given.wezterm_pane_id) {
+            (Some(id), None) => services.supervisor.find_or_take(&id, true).await?,
+            (None, Some(pane)) => services.supervisor.adopt(call, pane, given.profile).await?,
+            _ => {
+                return Err(
+                    Code::InvalidArgument.because("give one of `session_id` and `wezterm_pane_id`")
+                );
+            }
+        };
+        Shown::of_live(&session).await
+    }
+}

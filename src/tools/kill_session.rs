@@ -1,0 +1,40 @@
+//! `kill_session`: ending a session or job, or letting go of an adopted pane.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::tool::{Effect, Tool};
+use crate::actors::Services;
+use crate::call::Call;
+use crate::error::Result;
+
+pub(crate) struct KillSession;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Arguments {
+    /// Id or name
+    session_id: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Killed {
+    ok: bool,
+}
+
+impl Tool for KillSession {
+    const NAME: &str = "kill_session";
+    const DESCRIPTION: &str = "End a session or job and every process it started. To stop only the current command, send C-c.";
+    const EFFECT: Effect = Effect::Runs;
+    type Arguments = Arguments;
+    type Result = Killed;
+
+    async fn call(services: &Services, _: &Call, given: Arguments) -> Result<Killed> {
+        services
+            .supervisor
+            .find(&given.session_id)
+            .await?
+            .kill()
+            .await?;
+        Ok(Killed { ok: true })
+    }
+}

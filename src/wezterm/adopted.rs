@@ -1,0 +1,151 @@
+//! A pane that a person opened. Its byte stream is WezTerm's, so it is read by screen capture.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::fs::{Mode, OFlags};
+use tokio::time::{Instant, sleep_until};
+
+use super::cli::{CliError, Instance, Listed};
+use crate::background::blocking;
+use crate::error::{Code, Error, Result};
+use crate::output::{Pattern, asks_for_secret};
+use crate::state::Pane;
+use crate::sys::hides_input;
+use crate::text::inert_lines;
+
+const HISTORY_LINES: usize = 2000;
+/// WezTerm does not report changes, so a wait has to look again and again.
+const POLL_TIME: Duration = Duration::from_millis(200);
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct AdoptedPane {
+    wezterm: Instance,
+    pane: u64,
+    terminal: Option<PathBuf>,
+}
+
+/// A pane's screen, with its size and cursor.
+pub(crate) struct Capture {
+    pub(crate) text: String,
+    pub(crate) listed: Listed,
+}
+
+impl AdoptedPane {
+    pub(crate) fn new(wezterm: Instance, listed: &Listed) -> Self {
+        Self {
+            wezterm,
+            pane: listed.pane_id,
+            terminal: listed.tty_name.clone(),
+        }
+    }
+
+    pub(crate) fn place(&self) -> Pane {
+        self.wezterm.pane(self.pane)
+    }
+
+    fn explain(&self, error: CliError) -> Error {
+        match error {
+            CliError::Gone | CliError::Failed(_) => Code::SessionEnded.because(format!(
+                "pane {} is gone ({error}). list_sessions with include_panes shows those that are there",
+                self.pane
+            )),
+            error => error.into(),
+        }
+    }
+
+    async fn capture(&self, history: usize) -> Result<String> {
+        let text = self
+            .wezterm
+            .text(self.pane, history)
+            .await
+            .map_err(|error| self.explain(error))?;
+        let lines: Vec<_> = text.trim_end().lines().map(str::trim_end).collect();
+        Ok(inert_lines(&lines.join("\n")))
+    }
+
+    pub(crate) async fn screen(&self) -> Result<Capture> {
+        let text = self.capture(0).await?;
+        let panes = self
+            .wezterm
+            .list()
+            .await
+            .map_err(|error| self.explain(error))?;
+        let listed = panes.into_iter().find(|pane| pane.pane_id == self.pane);
+        Ok(Capture {
+            text,
+            listed: listed.unwrap_or_default(),
+        })
+    }
+
+    pub(crate) async fn focus(&self) -> Result<Pane> {
+        let activated = self.wezterm.activate(self.pane).await;
+        activated
+            .map(|()| self.place())
+            .map_err(|error| self.explain(error))
+    }
+
+    pub(crate) async fn asks_for_secret(&self) -> Result<bool> {
+        let (text, terminal) = (self.capture(0).await?, self.terminal.clone());
+        let flags = OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let is_hidden =
+            move |path| rustix::fs::open(path, flags, Mode::empty()).is_ok_and(hides_input);
+        let is_hidden = blocking(move || Ok(terminal.is_some_and(is_hidden))).await?;
+        Ok(is_hidden || asks_for_secret(text.lines().last().unwrap_or_default()))
+    }
+
+    /// Returns what the pane showed before.
+    pub(crate) async fn type_text(&self, input: &str) -> Result<String> {
+        let before = self.capture(HISTORY_LINES).await?;
+        let typed = self.wezterm.type_text(self.pane, input).await;
+        typed.map(|()| before).map_err(|error| self.explain(error))
+    }
+
+    /// The pane's text once `pattern` matches below the lines that were there `before`, or at
+    /// `until`; and whether it does.
+    pub(crate) async fn watch(
+        &self,
+        pattern: Option<Pattern>,
+        before: String,
+        until: Instant,
+    ) -> Result<(String, Option<bool>)> {
+        loop {
+            let text = self.capture(HISTORY_LINES).await?;
+            let new: String = text
+                .split_inclusive('\n')
+                .skip(lines_kept(&before, &text))
+                .collect();
+            let pattern = pattern.clone();
+            let matched =
+                blocking(move || Ok(pattern.map(|pattern| pattern.matches_any_line(&new)))).await?;
+            if matched == Some(true) || Instant::now() >= until {
+                return Ok((text, matched));
+            }
+            sleep_until(until.min(Instant::now() + POLL_TIME)).await;
+        }
+    }
+}
+
+/// How many lines at the start of `now` were there `before`. The oldest of those may have scrolled
+/// off since, and the last may have grown.
+fn lines_kept(before: &str, now: &str) -> usize {
+    let (before, now): (Vec<_>, Vec<_>) = (before.lines().collect(), now.lines().collect());
+    let lines_up = |&count: &usize| {
+        let kept = &before[before.len() - count..];
+        now[..count - 1] == kept[..count - 1] && now[count - 1].starts_with(kept[count - 1])
+    };
+    (1..=before.len().min(now.len()))
+        .rfind(lines_up)
+        .unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_lines_are_known_after_scrolling() {
+        assert_eq!(lines_kept("a\nOK\n$", "OK\n$ make\nnew"), 2);
+        assert_eq!(lines_kept("a\n$", "cleared"), 0);
+    }
+}
