@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+
+use std::io::{Read, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::fs::MemfdFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
+
+use crate::sys::memory_file;
 
 /// Set for every command, to its session's id. rc files can test it, and it marks processes as ours.
 pub(crate) const SESSION_VARIABLE: &str = "MCP_WEZTERM_SESSION";
@@ -82,23 +83,6 @@ pub(crate) fn find_program(name: &str, path: &str) -> Option<PathBuf> {
     std::env::split_paths(path)
         .map(|folder| folder.join(name))
         .find(is_program)
-}
-
-/// A file that is in no folder, open at its start.
-pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
-    let mut file = File::from(rustix::fs::memfd_create(
-        "mcp-wezterm",
-        MemfdFlags::CLOEXEC,
-    )?);
-    file.write_all(content)?;
-    file.rewind()?;
-    Ok(file)
-}
-
-/// This program, by a path that another process can run, also after an upgrade has removed the file.
-pub(crate) fn this_program() -> PathBuf {
-    let installed = std::env::current_exe().ok().filter(|path| path.exists());
-    installed.unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
 }
 
 /// The `PATH` of commands: the server's, then whatever else the person's login profile adds.

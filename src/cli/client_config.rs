@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::setup::{Outcome, Setup};
 use crate::config::expand_home;
-use crate::environment::{this_program, variable};
+use crate::environment::variable;
+use crate::sys::this_program;
 
 /// Clients start servers with a bare environment, and these are what dialogs, WezTerm and ssh need.
 /// `WEZTERM_UNIX_SOCKET` is not among them: it changes with every start of WezTerm.

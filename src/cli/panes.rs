@@ -11,7 +11,8 @@ use rustix::termios::{self, LocalModes, OptionalActions};
 use super::setup::{Outcome, runtime};
 use crate::environment::variable;
 use crate::keeper::viewer::{Parting, Viewer};
-use crate::state::{Pane, SessionFolder, connect_socket};
+use crate::state::{Pane, SessionFolder};
+use crate::sys::connect_socket;
 use crate::wezterm::Instance;
 
 /// A WezTerm that is quitting closes its panes first, and is gone within this time.

@@ -14,7 +14,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::protocol::{Event, Frame, Request, Role, Spec, decode, encode, read_secret};
 use crate::environment;
 use crate::error::{Code, Error, Result};
-use crate::state::{SessionFolder, connect_socket};
+use crate::state::SessionFolder;
+use crate::sys::connect_socket;
 
 /// Requests that wait for a keeper which is not reading.
 const MAX_QUEUED_REQUESTS: usize = 256;
@@ -120,8 +121,7 @@ impl Link {
 
 async fn launch() -> io::Result<UnixStream> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    // This path still works when an upgrade has replaced the file, and gives the same version.
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = Command::new(crate::sys::THIS_PROGRAM);
     command
         .arg0("mcp-wezterm")
         .arg("host")

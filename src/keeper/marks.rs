@@ -10,9 +10,9 @@ use crate::output::{Sequence, Token};
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Mark {
     /// `I`: the far side is reading, and wants its script or command.
-    Wants,
+    WantsText,
     /// `X`: the far side cannot start, for this cause.
-    Refuses(String),
+    CannotStart(String),
     /// `S`: the agent's command starts.
     Start,
     /// `C`: a person's command starts.
@@ -33,9 +33,9 @@ pub(super) enum Mark {
     /// `L`: input that the guard found left over.
     Leftover(Vec<u8>),
     /// `A`: the guard is done.
-    Guarded,
+    GuardDone,
     /// `B`: the prompt is drawn.
-    Ready { code: Option<i32> },
+    PromptDrawn { code: Option<i32> },
 }
 
 impl Mark {
@@ -58,8 +58,8 @@ impl Mark {
         };
         let number = |field: Option<String>| field?.parse().ok();
         Some(match letter {
-            b'I' => Self::Wants,
-            b'X' => Self::Refuses(text(detail)),
+            b'I' => Self::WantsText,
+            b'X' => Self::CannotStart(text(detail)),
             b'S' => Self::Start,
             b'C' => Self::PersonStart,
             b'D' => {
@@ -84,8 +84,8 @@ impl Mark {
                 }
             }
             b'L' => Self::Leftover(percent_decode(detail).collect()),
-            b'A' => Self::Guarded,
-            b'B' => Self::Ready {
+            b'A' => Self::GuardDone,
+            b'B' => Self::PromptDrawn {
                 code: number(fields(1)()),
             },
             _ => return None,

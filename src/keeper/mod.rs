@@ -18,7 +18,6 @@ mod wire;
 
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 
 use rustix::event::PollFlags;
 
@@ -31,8 +30,7 @@ use wire::Connection;
 
 /// Serves the server whose socket is standard input.
 pub(crate) fn run() -> io::Result<()> {
-    let mut server = Connection::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?))?;
-    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    let mut server = Connection::new(sys::take_stdin_socket()?)?;
     sys::detach()?;
     let signals = Signals::catch(&[libc::SIGCHLD, libc::SIGTERM])?;
     let mut spare = None;

@@ -24,6 +24,7 @@ const HEADER_BYTES: usize = 5;
 const JSON: u8 = b'J';
 const RAW: u8 = b'R';
 
+/// Start-up settings shared by jobs and sessions.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Spec {
     pub(crate) about: SessionInfo,
@@ -49,7 +50,7 @@ pub(crate) enum Work {
     },
 }
 
-/// A command that the policy has cleared.
+/// A command that the policy has allowed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ApprovedCommand {
     pub(crate) command: String,
@@ -66,9 +67,8 @@ pub(crate) struct Size {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
-    Driver {
-        take_over: bool,
-    },
+    /// The one server that may run commands in the session.
+    Driver { take_over: bool },
     Viewer {
         size: Option<Size>,
         pane: Option<Pane>,
@@ -212,9 +212,8 @@ pub(super) fn release_spare(buffer: &mut Vec<u8>) {
     }
 }
 
-/// The secret that a keeper requires is in none of its files, since a profile's paths may cover
+/// Reads the secret that [`Request::Hello`] needs. It is in none of the keeper's files, since a profile's paths may cover
 /// those. It is read through `/proc/PID/fd`, which Landlock closes to every confined process.
 pub(crate) fn read_secret(socket: impl AsFd, secret_fd: i32) -> io::Result<String> {
-    let host = crate::sys::identity::peer_pid(socket)?;
-    std::fs::read_to_string(format!("/proc/{}/fd/{secret_fd}", host.as_raw_nonzero()))
+    crate::sys::identity::read_peer_file(socket, secret_fd)
 }

@@ -1,9 +1,10 @@
 //! What starting a job and starting a session's shell have in common.
 
+use std::cell::RefCell;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Instant;
 
@@ -14,8 +15,7 @@ use crate::clock::Moment;
 use crate::environment::{find_program, own_path};
 use crate::error::{Code, Error, Result};
 use crate::state::{Run, Status, StatusWriter};
-use crate::sys::identity;
-use crate::sys::signals::block_only;
+use crate::sys::{self, identity};
 use crate::text::clip;
 use crate::{sandbox, ssh};
 
@@ -47,26 +47,37 @@ pub(super) fn register(spec: &Spec, status: Status) -> Result<StatusWriter> {
 }
 
 /// A command's record, and when it has to be stopped.
-pub(super) fn run_of(order: &ApprovedCommand, number: u64) -> (Run, Option<Instant>) {
+pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<Instant>) {
     let run = Run {
         number,
-        command: Some(clip(&order.command, LISTED_CHARS)),
-        label: order.label.clone(),
-        deadline: order.timeout.map(|timeout| Moment::now() + timeout),
+        command: Some(clip(&approved.command, LISTED_CHARS)),
+        label: approved.label.clone(),
+        deadline: approved.timeout.map(|timeout| Moment::now() + timeout),
         ..Run::default()
     };
     (
         run,
-        order
+        approved
             .timeout
             .and_then(|timeout| Instant::now().checked_add(timeout)),
     )
 }
 
+/// Searches `PATH` again only if the shell that was found last time is gone.
+fn find_shell(shell: &str) -> Option<PathBuf> {
+    thread_local!(static FOUND: RefCell<Option<PathBuf>> = const { RefCell::new(None) });
+    let known = FOUND
+        .take()
+        .filter(|path| path.ends_with(shell) && path.exists());
+    let found = known.or_else(|| find_program(shell, &own_path()));
+    FOUND.set(found.clone());
+    found
+}
+
 /// A local `shell` with the spec's folder, variables and confinement. It is found on the keeper's own
 /// `PATH`, not on one that the caller gave.
 pub(super) fn local_shell(shell: &str, spec: &Spec, terminal: Option<&Path>) -> Result<Command> {
-    let mut command = Command::new(find_program(shell, &own_path()).ok_or_else(|| {
+    let mut command = Command::new(find_shell(shell).ok_or_else(|| {
         Code::Internal.because(format!(
             "{shell} is not on PATH. Install it, or change SHELL in the configuration"
         ))
@@ -99,20 +110,20 @@ pub(super) fn local_shell(shell: &str, spec: &Spec, terminal: Option<&Path>) -> 
 /// Starts `command` as the leader of a new session. With `on_terminal`, its standard input becomes
 /// its controlling terminal. The keeper reaps it along with every other child.
 pub(super) fn start(mut command: Command, on_terminal: bool) -> Result<(Pid, Child)> {
-    let prepare = move || -> io::Result<()> {
-        block_only(&[]);
-        rustix::process::setsid()?;
-        if on_terminal {
-            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
-        }
-        Ok(())
-    };
-    // SAFETY: `prepare` makes system calls only, and allocates nothing.
-    unsafe { command.pre_exec(prepare) };
-    let child = command.spawn().map_err(|cause| match cause.raw_os_error() {
+    sys::in_own_session(&mut command);
+    if on_terminal {
+        sys::control_terminal(&mut command);
+    }
+    let child = command
+        .spawn()
+        .map_err(|cause| cannot_start(&command, cause))?;
+    Ok((Pid::from_child(&child), child))
+}
+
+pub(super) fn cannot_start(command: &Command, cause: io::Error) -> Error {
+    match cause.raw_os_error() {
         Some(libc::E2BIG) => Code::TooLarge.because("`env` is more than the system passes to a program (128 KiB a variable). Put the data in a file or in `stdin`"),
         _ if command.get_program() == "ssh" => ssh::cannot_run(cause),
         _ => Error::system(format_args!("start {}", command.get_program().display()), &cause),
-    })?;
-    Ok((Pid::from_child(&child), child))
+    }
 }

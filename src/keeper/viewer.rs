@@ -10,8 +10,9 @@ use rustix::termios::{self, OptionalActions, Termios};
 
 use super::protocol::{Event, Frame, Request, Role, Size, read_secret};
 use super::wire::Connection;
-use crate::state::{Pane, SessionFolder, connect_socket};
-use crate::sys::{self, signals::Signals};
+use crate::state::{Pane, SessionFolder};
+
+use crate::sys::{self, connect_socket, signals::Signals};
 
 /// Ctrl-].
 const DETACH_KEY: u8 = 0x1d;
@@ -31,7 +32,7 @@ pub(crate) enum Parting {
 }
 
 pub(crate) struct Viewer {
-    host: Connection,
+    keeper: Connection,
     in_pane: bool,
 }
 
@@ -73,21 +74,21 @@ fn size() -> Option<Size> {
 impl Viewer {
     /// `pane` is the WezTerm pane that was opened for this viewer, if it was.
     pub(crate) fn connect(folder: &SessionFolder, pane: Option<Pane>) -> io::Result<Self> {
-        let mut host = Connection::new(connect_socket(&folder.socket())?)?;
+        let mut keeper = Connection::new(connect_socket(&folder.socket())?)?;
         let until = Instant::now() + GREETING_PATIENCE;
-        while host.is_open() && Instant::now() < until {
-            let ready = sys::wait(&[host.interest()], Some(until))?;
-            host.pump(ready[0]);
-            if let Some(Event::Greeting { secret_fd, .. }) = host.next() {
-                let (secret, in_pane) = (read_secret(&host, secret_fd)?, pane.is_some());
-                host.send(&Request::Hello {
+        while keeper.is_open() && Instant::now() < until {
+            let ready = sys::wait(&[keeper.interest()], Some(until))?;
+            keeper.pump(ready[0]);
+            if let Some(Event::Greeting { secret_fd, .. }) = keeper.next() {
+                let (secret, in_pane) = (read_secret(&keeper, secret_fd)?, pane.is_some());
+                keeper.send(&Request::Hello {
                     secret,
                     role: Role::Viewer { size: size(), pane },
                 });
-                return Ok(Self { host, in_pane });
+                return Ok(Self { keeper, in_pane });
             }
         }
-        Err(io::Error::other("its host does not answer"))
+        Err(io::Error::other("its keeper does not answer"))
     }
 
     pub(crate) fn run(&mut self) -> io::Result<Parting> {
@@ -96,19 +97,19 @@ impl Viewer {
         loop {
             let ready = sys::wait(
                 &[
-                    self.host.interest(),
+                    self.keeper.interest(),
                     (stdin(), PollFlags::IN),
                     (signals.as_fd(), PollFlags::IN),
                 ],
                 None,
             )?;
-            self.host.pump(ready[0]);
-            while let Some(frame) = self.host.next_frame::<Event>() {
+            self.keeper.pump(ready[0]);
+            while let Some(frame) = self.keeper.next_frame::<Event>() {
                 if matches!(frame, Frame::Raw(output) if show(&output).is_err()) {
                     return Ok(Parting::Closed);
                 }
             }
-            if !self.host.is_open() {
+            if !self.keeper.is_open() {
                 return Ok(Parting::SessionEnded);
             }
             if !ready[2].is_empty() {
@@ -121,7 +122,7 @@ impl Viewer {
                 }
                 size()
                     .into_iter()
-                    .for_each(|size| self.host.send(&Request::Resize(size)));
+                    .for_each(|size| self.keeper.send(&Request::Resize(size)));
             }
             if !ready[1].is_empty()
                 && let Some(parting) = self.pass_keys()
@@ -143,7 +144,7 @@ impl Viewer {
             .position(|&key| key == DETACH_KEY && !self.in_pane);
         let keys = &keys[..detach.unwrap_or(keys.len())];
         if !keys.is_empty() {
-            self.host.send_raw(keys);
+            self.keeper.send_raw(keys);
         }
         detach.map(|_| Parting::Detached)
     }
@@ -151,17 +152,17 @@ impl Viewer {
     /// Waits for `time`, and returns whether the session is still there.
     pub(crate) fn outlasts(&mut self, time: Duration) -> bool {
         let until = Instant::now() + time;
-        while self.host.is_open() && Instant::now() < until {
-            let Ok(ready) = sys::wait(&[self.host.interest()], Some(until)) else {
+        while self.keeper.is_open() && Instant::now() < until {
+            let Ok(ready) = sys::wait(&[self.keeper.interest()], Some(until)) else {
                 break;
             };
-            self.host.pump(ready[0]);
-            while self.host.next_frame::<Event>().is_some() {}
+            self.keeper.pump(ready[0]);
+            while self.keeper.next_frame::<Event>().is_some() {}
         }
-        self.host.is_open()
+        self.keeper.is_open()
     }
 
     pub(crate) fn hang_up(mut self) {
-        self.host.send(&Request::HangUp);
+        self.keeper.send(&Request::HangUp);
     }
 }

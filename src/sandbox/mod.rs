@@ -75,11 +75,13 @@ pub(crate) fn kernel_abi() -> i32 {
         )
     };
     let abi = i32::try_from(abi).unwrap_or(0).clamp(0, NEWEST_ABI);
-    // Tests play older kernels. A release build cannot be talked down.
-    let cap = cfg!(debug_assertions).then(|| std::env::var("MCP_WEZTERM_TEST_LANDLOCK_ABI").ok());
-    cap.flatten()
+    // Lets tests play an older kernel.
+    #[cfg(feature = "test-hooks")]
+    let abi = std::env::var("MCP_WEZTERM_TEST_LANDLOCK_ABI")
+        .ok()
         .and_then(|cap| cap.parse().ok())
-        .map_or(abi, |cap| abi.min(cap))
+        .map_or(abi, |cap| abi.min(cap));
+    abi
 }
 
 impl Confinement {

@@ -1,6 +1,5 @@
 //! A connection that a server's jobs share.
 
-use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -89,8 +88,8 @@ impl Connection {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         ssh.env("PATH", command_path().await);
-        // SAFETY: setsid is a bare system call. Without a terminal, a jump host cannot prompt either.
-        unsafe { ssh.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        // Without a terminal, a jump host cannot prompt either.
+        crate::sys::in_own_session(&mut ssh);
         let mut master =
             blocking(|| Command::from(ssh).spawn().map(Master).map_err(cannot_run)).await?;
         let said = tokio::spawn(first_words(master.0.stderr.take()));

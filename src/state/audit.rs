@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::{lock, private_file, with_suffix};
+use super::files::{lock, private_file, with_suffix};
 use crate::clock::Moment;
 
 const FORMAT: u32 = 1;

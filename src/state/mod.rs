@@ -1,13 +1,16 @@
 //! What is kept on disk. docs/architecture.md describes the formats.
 
 pub(crate) mod audit;
+mod files;
 mod folder;
 mod saved;
+mod session_folder;
 mod status;
 mod status_file;
 
-pub(crate) use folder::{SessionFolder, StateFolder, Stream, bind_socket, connect_socket};
+pub(crate) use folder::StateFolder;
 pub(crate) use saved::{Changes, Saved, load_saved, store_saved};
+pub(crate) use session_folder::{SessionFolder, Stream};
 pub(crate) use status::{
     Kind, Pane, Phase, ReportedStatus, Run, SessionId, SessionInfo, Status, TraceIds,
 };

@@ -6,8 +6,9 @@ use std::io::{self, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::{lock, private_file, with_suffix};
-use super::{SessionId, SessionInfo, StateFolder};
+use super::files::{lock, private_file, with_suffix};
+use super::folder::StateFolder;
+use super::status::{SessionId, SessionInfo};
 use crate::random;
 
 const FORMAT: u32 = 1;

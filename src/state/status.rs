@@ -174,7 +174,7 @@ pub(crate) struct Pane {
     pub(crate) instance: Option<String>,
 }
 
-/// The `status` of the contract.
+/// The `status` field of tool results.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ReportedStatus {

@@ -9,8 +9,9 @@ use std::os::unix::fs::FileExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::private_file;
-use super::{Phase, SessionFolder, SessionInfo, Status, Stream};
+use super::files::private_file;
+use super::session_folder::{SessionFolder, Stream};
+use super::status::{Phase, SessionInfo, Status};
 
 const FORMAT: u32 = 1;
 const MAX_STATUS_BYTES: u64 = 256 * 1024;
@@ -75,7 +76,7 @@ impl StatusFile {
 }
 
 impl Status {
-    /// Settles the status of a session whose keeper is gone, whether it said goodbye or not.
+    /// Settles the status of a session whose keeper is gone, whether or not it stored a last status.
     pub(crate) fn lose_keeper(&mut self, folder: &SessionFolder) {
         (self.pane, self.waiting) = (None, None);
         if self.is_ended() {
@@ -94,7 +95,7 @@ impl Status {
     }
 }
 
-/// The keeper's end.
+/// The keeper's handle on the file, which holds the lock.
 pub(crate) struct StatusWriter {
     file: File,
     length: usize,

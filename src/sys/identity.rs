@@ -1,4 +1,4 @@
-//! Which process is meant, by the kernel's word. A number from a file may be a stranger's: it may be
+//! Identifying a process by asking the kernel. An id from a file cannot be trusted: it may be
 //! stale, damaged, or of another PID namespace.
 
 use std::fs::{self, File};
@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, getpid};
 
 use super::processes::numbered;
 
-/// One process for good, whoever gets its number later: the open folder in `/proc` is a pidfd.
+/// A handle to one process, even after its id is reused: the open folder in `/proc` is a pidfd.
 pub(crate) struct Process(OwnedFd);
 
 impl Process {
@@ -96,4 +96,9 @@ pub(crate) fn peer_pid(socket: impl AsFd) -> io::Result<Pid> {
         return Err(io::Error::last_os_error());
     }
     Pid::from_raw(peer.pid).ok_or_else(|| io::Error::other("it runs in another PID namespace"))
+}
+
+/// Reads a file that the process at the other end of `socket` has open as descriptor `fd`.
+pub(crate) fn read_peer_file(socket: impl AsFd, fd: i32) -> io::Result<String> {
+    fs::read_to_string(format!("/proc/{}/fd/{fd}", peer_pid(socket)?.as_raw_pid()))
 }

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid};
 const GRACE: Duration = Duration::from_secs(1);
 /// What still lives then is another user's, or stuck in the kernel.
 const PATIENCE: Duration = Duration::from_secs(3);
-pub(crate) const HOPELESS_NOTE: &str =
+pub(crate) const GAVE_UP_NOTE: &str =
     "some of its processes could not be ended; they may be another user's";
 const RECHECK: Duration = Duration::from_millis(10);
 
@@ -123,7 +123,7 @@ pub(crate) fn reap() -> (Vec<(Pid, i32)>, bool) {
     }
 }
 
-/// The course from TERM to KILL.
+/// The timetable for ending processes: TERM, then KILL, then giving up.
 pub(crate) struct Escalation {
     kill_at: Instant,
     next_check: Instant,
@@ -152,12 +152,12 @@ impl Escalation {
         Instant::now() >= self.kill_at
     }
 
-    pub(crate) fn is_hopeless(&self) -> bool {
+    pub(crate) fn has_given_up(&self) -> bool {
         Instant::now() >= self.kill_at + PATIENCE
     }
 
     /// Kills the `survivors` once their time is up.
-    pub(crate) fn press(&mut self, survivors: &[Pid]) {
+    pub(crate) fn kill_if_overdue(&mut self, survivors: &[Pid]) {
         self.next_check = Instant::now() + RECHECK;
         if self.is_overdue() {
             signal(survivors, Signal::KILL);

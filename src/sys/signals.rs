@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 
 pub(crate) struct Signals(OwnedFd);
 
-fn set_of(signals: &[i32]) -> libc::sigset_t {
+pub(super) fn set_of(signals: &[i32]) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
     // SAFETY: sigemptyset initialises the set, and sigaddset only changes it.
     unsafe {
@@ -19,7 +19,7 @@ fn set_of(signals: &[i32]) -> libc::sigset_t {
 }
 
 /// Blocks exactly `signals`. It allocates nothing, so it may run between fork and exec.
-pub(crate) fn block_only(signals: &[i32]) {
+pub(super) fn block_only(signals: &[i32]) {
     // SAFETY: the set is initialised, and the old one is not asked for.
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &set_of(signals), std::ptr::null_mut()) };
 }

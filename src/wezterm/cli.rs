@@ -16,7 +16,8 @@ use tracing::Instrument;
 
 use crate::environment::{command_path, find_program};
 use crate::error::{Code, Error};
-use crate::state::{Pane, connect_socket};
+use crate::state::Pane;
+use crate::sys::connect_socket;
 use crate::text::{clip, inert};
 
 /// The agent's window is known by its tabs' titles, whichever server made them. A remembered window

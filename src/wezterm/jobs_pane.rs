@@ -15,7 +15,8 @@ use super::tabs::Wezterm;
 use crate::background::blocking;
 use crate::error::{Error, Result};
 use crate::random;
-use crate::state::{Pane, SessionId, bind_socket};
+use crate::state::{Pane, SessionId};
+use crate::sys::bind_socket;
 
 const VIEWER_PATIENCE: Duration = Duration::from_secs(3);
 /// A pane that falls further behind skips ahead.

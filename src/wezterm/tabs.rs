@@ -9,7 +9,7 @@ use super::cli::{CliError, Instance, Listed, Place, TITLE_PREFIX};
 use super::discover;
 use crate::background::blocking;
 use crate::config::Backend;
-use crate::environment::this_program;
+use crate::sys::this_program;
 use crate::error::{Code, Error, Result};
 use crate::state::Pane;
 use crate::text::excerpt;

@@ -101,6 +101,7 @@ fn read_only_cannot_write_or_read_outside_its_paths() {
         .chain([("bash", "99")])
     {
         let mut world = World::configured(&format!("SHELL: {shell}{RULES}"));
+        // Without the `test-hooks` feature, every round has the real kernel's version.
         world.set("MCP_WEZTERM_TEST_LANDLOCK_ABI", abi);
         if has_landlock() {
             check_read_only(&world, &world.server());
@@ -165,10 +166,8 @@ fn a_workspace_writes_inside_its_folder_only() {
 }
 
 #[test]
+#[cfg(feature = "test-hooks")]
 fn without_landlock_results_say_so_and_required_refuses() {
-    if !cfg!(debug_assertions) {
-        return say("skipped: a release build cannot play an older kernel");
-    }
     let mut world = World::configured(RULES);
     world.set("MCP_WEZTERM_TEST_LANDLOCK_ABI", "0");
     let server = world.server();

@@ -139,3 +139,38 @@ fn a_long_call_reports_progress_and_is_ended_by_kill_session() {
     session.call("kill_session", json!({}));
     assert_has!(server.outcome(call).unwrap(), "status": "ended");
 }
+
+/// Reads the status file, since a call would make the keeper look.
+fn until_the_keeper_sees_a_wait(world: &World, id: &str) {
+    until_true("the keeper has seen the wait", || {
+        let stored = std::fs::read(world.folder_of(id).join("host.json")).unwrap();
+        serde_json::from_slice::<Value>(&stored)
+            .is_ok_and(|file| file["status"]["waiting"].is_u64())
+    });
+}
+
+#[test]
+fn a_wait_for_input_after_a_long_silence_is_noticed_unasked() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    assert_has!(session.run_with("sleep 3; read x", json!({ "wait_s": 0 })), "status": "running");
+    until_the_keeper_sees_a_wait(&world, &session.id);
+    session.send("\n");
+    assert_has!(session.run("sleep 3; read x"), "status": "waiting_input");
+}
+
+#[test]
+fn a_late_question_from_an_rc_file_is_noticed_unasked() {
+    let world = World::new();
+    world.write(".bashrc", "sleep 3; read x");
+    let server = world.server();
+    until_the_keeper_sees_a_wait(&world, &server.start(json!({})).id);
+}
+
+#[test]
+fn a_job_leads_its_own_session_with_default_signals() {
+    let world = World::new();
+    let command = "[ $(cut -d' ' -f6 /proc/$$/stat) = $$ ] && echo leader; grep SigBlk /proc/self/status; yes | true; echo ${PIPESTATUS[0]} $0";
+    assert_has!(world.server().exec(command), "stdout": "leader\nSigBlk:\t0000000000000000\n141 bash\n");
+}

@@ -9,19 +9,20 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 pub(super) use channel::Spare;
-use launch::Lifeline;
+use launch::{Launched, Lifeline};
 use pipe::Pipe;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal};
 
 use super::marks::Mark;
-use super::protocol::{Answer, Event, Request, Spec};
+use super::protocol::{Answer, Event, Request, Spec, Work};
+use super::spawn;
 use super::wire::Connection;
 use crate::clock::Moment;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::sandbox;
 use crate::ssh::script;
-use crate::state::{Phase, StatusWriter};
+use crate::state::{Phase, Status, StatusWriter};
 use crate::sys;
 use crate::sys::processes::{self, Escalation};
 use crate::sys::signals::Signals;
@@ -69,7 +70,7 @@ pub(super) fn serve(
         }
     };
     job.reply(server);
-    // What was read together with the order to start would not wake the loop.
+    // What was read together with the `Start` request would not wake the loop.
     job.take_requests(server);
     while !job.is_over() {
         job.turn(server, signals)?;
@@ -91,13 +92,45 @@ pub(super) fn serve(
 }
 
 impl Job {
+    fn launch(spec: Spec, spare: Option<Spare>) -> Result<Self, Error> {
+        let Work::Job { order, stdin } = &spec.work else {
+            return Err(Code::Internal.because("a session was sent to a job's keeper. Try again"));
+        };
+        let (mut run, deadline) = spawn::new_run(order, 1);
+        run.start = Some(0);
+        let status = Status {
+            phase: Phase::Running,
+            run: Some(run),
+            ..Status::default()
+        };
+        // This comes first, so that nothing runs which could not be listed or ended.
+        let status_file = spawn::register(&spec, status)?;
+        let Launched {
+            pid,
+            pipes,
+            lifeline,
+        } = launch::launch(&spec, &order.command, stdin.as_deref(), spare)?;
+        Ok(Self {
+            spec,
+            status_file,
+            pid,
+            pipes,
+            lifeline,
+            deadline,
+            exited: None,
+            has_children: true,
+            stopping: None,
+            watched: None,
+        })
+    }
+
     fn is_finished(&self) -> bool {
         self.status_file.content.status.is_ended()
     }
 
     fn is_over(&self) -> bool {
         self.is_finished()
-            && (!self.has_children || self.stopping.as_ref().is_some_and(Escalation::is_hopeless))
+            && (!self.has_children || self.stopping.as_ref().is_some_and(Escalation::has_given_up))
     }
 
     fn turn(&mut self, server: &mut Connection, signals: &Signals) -> io::Result<()> {
@@ -232,13 +265,13 @@ impl Job {
             .as_mut()
             .filter(|s| s.next_check() <= Instant::now())
         {
-            stopping.press(&processes::descendants());
+            stopping.kill_if_overdue(&processes::descendants());
         }
     }
 
     fn is_complete(&self) -> bool {
         if let Some(stopping) = &self.stopping {
-            return !self.has_children || stopping.is_hopeless();
+            return !self.has_children || stopping.has_given_up();
         }
         let closed = !self.pipes.iter().any(Pipe::is_open);
         let exited = self
@@ -288,8 +321,8 @@ impl Job {
         (status.exit_code, status.failure) = (outcome.clone().ok(), outcome.err());
         let Some(run) = &mut status.run else { return };
         (run.finished, run.exit_code) = (true, status.exit_code);
-        if self.stopping.as_ref().is_some_and(Escalation::is_hopeless) {
-            run.note = Some(processes::HOPELESS_NOTE.into());
+        if self.stopping.as_ref().is_some_and(Escalation::has_given_up) {
+            run.note = Some(processes::GAVE_UP_NOTE.into());
         } else if self.spec.route.is_some()
             && self.stopping.as_ref().is_some_and(Escalation::is_overdue)
         {
@@ -306,15 +339,15 @@ impl Job {
             Some(Mark::Done {
                 code: Some(code), ..
             }) => Ok(*code),
-            Some(Mark::Refuses(cause)) => Err(script::refusal(cause, self.spec.cwd.as_deref())),
+            Some(Mark::CannotStart(cause)) => Err(script::refusal(cause, self.spec.cwd.as_deref())),
             Some(_) => {
                 let what = format!(
                     "the link broke while the command ran, so it may have run in part; read_output has its output under {}",
                     self.spec.about.id
                 );
-                Err(route.failure(&what, &errors.aside()))
+                Err(route.failure(&what, &errors.last_text()))
             }
-            None => Err(route.failure("the command did not start", &errors.aside())),
+            None => Err(route.failure("the command did not start", &errors.last_text())),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::output::{Scanner, Token};
 const READ_BYTES: usize = 64 * 1024;
 /// A pipe holds 1 MiB at most. Draining stops there, since a background process may write for ever.
 const MAX_DRAIN_READS: usize = 17;
-const MAX_ASIDE_BYTES: usize = 2048;
+const MAX_LAST_TEXT_BYTES: usize = 2048;
 
 pub(super) struct Pipe {
     fd: Option<OwnedFd>,
@@ -27,8 +27,8 @@ struct Sink {
     /// For a remote job, whose output starts at a mark.
     secret: Option<String>,
     last_mark: Option<Mark>,
-    /// The newest text of a remote job, in which ssh's own complaint is, should there be one.
-    aside: Vec<u8>,
+    /// The newest text of a remote job, which has ssh's error message if ssh fails.
+    last_text: Vec<u8>,
 }
 
 impl Sink {
@@ -37,15 +37,15 @@ impl Sink {
             return self.capture.cleaner.feed(token);
         };
         if let Some(mark) = Mark::find(token, secret) {
-            self.aside.clear();
+            self.last_text.clear();
             self.last_mark = Some(mark);
             return;
         }
         if let Token::Text(text) = token {
-            self.aside
-                .extend_from_slice(&text[text.len().saturating_sub(MAX_ASIDE_BYTES)..]);
-            self.aside
-                .drain(..self.aside.len().saturating_sub(MAX_ASIDE_BYTES));
+            self.last_text
+                .extend_from_slice(&text[text.len().saturating_sub(MAX_LAST_TEXT_BYTES)..]);
+            self.last_text
+                .drain(..self.last_text.len().saturating_sub(MAX_LAST_TEXT_BYTES));
         }
         if self.last_mark.is_some() {
             self.capture.cleaner.feed(token);
@@ -60,7 +60,7 @@ impl Pipe {
             capture,
             secret,
             last_mark: None,
-            aside: Vec::new(),
+            last_text: Vec::new(),
         };
         Self {
             fd,
@@ -82,8 +82,8 @@ impl Pipe {
         self.sink.last_mark.as_ref()
     }
 
-    pub(super) fn aside(&self) -> String {
-        String::from_utf8_lossy(&self.sink.aside).into_owned()
+    pub(super) fn last_text(&self) -> String {
+        String::from_utf8_lossy(&self.sink.last_text).into_owned()
     }
 
     /// True when there was something to read.

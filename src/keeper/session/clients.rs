@@ -10,12 +10,13 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 
 use super::terminal::Terminal;
-use crate::environment::memory_file;
+
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{Event, Frame, Request, Role, VERSION};
 use crate::keeper::wire::Connection;
 use crate::random;
-use crate::state::{Pane, bind_socket};
+use crate::state::Pane;
+use crate::sys::{bind_socket, memory_file};
 
 const MAX_CLIENTS: usize = 32;
 /// A viewer that is further behind skips ahead, and is redrawn.
@@ -25,9 +26,9 @@ const FRAME_TIME: Duration = Duration::from_millis(16);
 const MAX_FEED_BYTES: usize = 64 * 1024;
 
 #[derive(PartialEq)]
-enum Part {
+enum ClientKind {
     /// Has not shown the secret yet.
-    Stranger,
+    Unverified,
     Driver,
     Viewer {
         pane: Option<Pane>,
@@ -37,7 +38,7 @@ enum Part {
 
 struct Client {
     connection: Connection,
-    part: Part,
+    kind: ClientKind,
 }
 
 pub(super) struct Clients {
@@ -49,9 +50,9 @@ pub(super) struct Clients {
     last_frame: Instant,
 }
 
-/// A client's place in the list, good until the next [`Clients::sweep`].
+/// A client's place in the list, good until the next [`Clients::remove_closed`].
 #[derive(Clone, Copy)]
-pub(super) struct Sender(usize);
+pub(super) struct ClientId(usize);
 
 impl Clients {
     pub(super) fn listen(socket: &Path) -> io::Result<Self> {
@@ -67,12 +68,12 @@ impl Clients {
         })
     }
 
-    pub(super) fn add_driver(&mut self, connection: Connection) -> Sender {
+    pub(super) fn add_driver(&mut self, connection: Connection) -> ClientId {
         self.all.push(Client {
             connection,
-            part: Part::Driver,
+            kind: ClientKind::Driver,
         });
-        Sender(self.all.len() - 1)
+        ClientId(self.all.len() - 1)
     }
 
     pub(super) fn interests(&self) -> impl Iterator<Item = (BorrowedFd<'_>, PollFlags)> {
@@ -94,15 +95,15 @@ impl Clients {
             return;
         };
         if self.all.len() >= MAX_CLIENTS {
-            // Strangers make way, so that they cannot lock the server out.
-            let Some(stranger) = self
+            // Unverified clients make way, so that they cannot lock the server out.
+            let Some(unverified) = self
                 .all
                 .iter()
-                .position(|client| client.part == Part::Stranger)
+                .position(|client| client.kind == ClientKind::Unverified)
             else {
                 return;
             };
-            self.all.remove(stranger);
+            self.all.remove(unverified);
         }
         connection.send(&Event::Greeting {
             version: VERSION,
@@ -110,28 +111,28 @@ impl Clients {
         });
         self.all.push(Client {
             connection,
-            part: Part::Stranger,
+            kind: ClientKind::Unverified,
         });
     }
 
-    /// From a stranger, only a hello with the right secret gets through.
-    pub(super) fn next(&mut self) -> Option<(Sender, Frame<Request>)> {
+    /// From an unverified client, only a hello with the right secret gets through.
+    pub(super) fn next(&mut self) -> Option<(ClientId, Frame<Request>)> {
         for (index, client) in self.all.iter_mut().enumerate() {
             let Some(frame) = client.connection.next_frame() else {
                 continue;
             };
             let proven = matches!(&frame, Frame::Message(Request::Hello { secret, .. }) if *secret == self.secret);
-            if proven || client.part != Part::Stranger {
-                return Some((Sender(index), frame));
+            if proven || client.kind != ClientKind::Unverified {
+                return Some((ClientId(index), frame));
             }
             client.connection.close();
         }
         None
     }
 
-    pub(super) fn admit(&mut self, Sender(index): Sender, role: Role) -> Result<()> {
-        self.all[index].part = match role {
-            Role::Viewer { pane, .. } => Part::Viewer { pane, behind: true },
+    pub(super) fn admit(&mut self, ClientId(index): ClientId, role: Role) -> Result<()> {
+        self.all[index].kind = match role {
+            Role::Viewer { pane, .. } => ClientKind::Viewer { pane, behind: true },
             Role::Driver { take_over } => {
                 if let Some(old) = self.driver() {
                     if !take_over {
@@ -142,7 +143,7 @@ impl Clients {
                     old.send(&Event::Displaced);
                     old.close();
                 }
-                Part::Driver
+                ClientKind::Driver
             }
         };
         Ok(())
@@ -152,7 +153,7 @@ impl Clients {
         let drivers = self
             .all
             .iter_mut()
-            .filter(|client| client.part == Part::Driver);
+            .filter(|client| client.kind == ClientKind::Driver);
         drivers
             .map(|client| &mut client.connection)
             .find(|connection| connection.is_open())
@@ -162,11 +163,11 @@ impl Clients {
         self.driver().is_some()
     }
 
-    pub(super) fn is_driver(&self, Sender(index): Sender) -> bool {
-        self.all[index].part == Part::Driver
+    pub(super) fn is_driver(&self, ClientId(index): ClientId) -> bool {
+        self.all[index].kind == ClientKind::Driver
     }
 
-    pub(super) fn tell(&mut self, Sender(index): Sender, event: &Event) {
+    pub(super) fn tell(&mut self, ClientId(index): ClientId, event: &Event) {
         self.all[index].connection.send(event);
     }
 
@@ -176,7 +177,7 @@ impl Clients {
         }
     }
 
-    pub(super) fn sweep(&mut self) {
+    pub(super) fn remove_closed(&mut self) {
         if self.unattended_since().is_none() {
             self.alone_since = Instant::now();
         }
@@ -186,15 +187,15 @@ impl Clients {
     pub(super) fn unattended_since(&self) -> Option<Instant> {
         self.all
             .iter()
-            .all(|client| client.part == Part::Stranger)
+            .all(|client| client.kind == ClientKind::Unverified)
             .then_some(self.alone_since)
     }
 
     /// A pane is the session's for exactly as long as its viewer is connected, so the number of one
-    /// that is gone can never be taken for a stranger's pane.
+    /// that is gone can never be taken for someone else's pane.
     pub(super) fn pane(&self) -> Option<Pane> {
-        self.all.iter().rev().find_map(|client| match &client.part {
-            Part::Viewer { pane, .. } => pane.clone(),
+        self.all.iter().rev().find_map(|client| match &client.kind {
+            ClientKind::Viewer { pane, .. } => pane.clone(),
             _ => None,
         })
     }
@@ -209,7 +210,7 @@ impl Clients {
 
     /// Sends viewers what is new; `now` does so even within the frame time.
     pub(super) fn update_viewers(&mut self, terminal: &mut Terminal, now: bool) {
-        let is_viewer = |client: &Client| matches!(client.part, Part::Viewer { .. });
+        let is_viewer = |client: &Client| matches!(client.kind, ClientKind::Viewer { .. });
         if !self.all.iter().any(is_viewer) {
             terminal.feed = None;
             return;
@@ -222,8 +223,8 @@ impl Clients {
         {
             return;
         }
-        for Client { connection, part } in &mut self.all {
-            let Part::Viewer { behind, .. } = part else {
+        for Client { connection, kind } in &mut self.all {
+            let ClientKind::Viewer { behind, .. } = kind else {
                 continue;
             };
             if *behind && connection.backlog() == 0 {
@@ -243,7 +244,7 @@ impl Clients {
         let viewers = self
             .all
             .iter_mut()
-            .filter(|client| matches!(client.part, Part::Viewer { .. }));
+            .filter(|client| matches!(client.kind, ClientKind::Viewer { .. }));
         viewers.for_each(|viewer| viewer.connection.close());
     }
 }

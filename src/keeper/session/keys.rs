@@ -2,11 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Session;
-use super::dialogue::Stage;
-use super::terminal::MAX_INPUT_BYTES;
+use super::prompt::Stage;
+use super::terminal::{MAX_INPUT_BYTES, Terminal};
 use crate::error::{Code, Result};
-use crate::keeper::protocol::{Answer, Event};
 
 /// In line mode the kernel silently drops the rest of a longer line.
 const MAX_LINE_BYTES: usize = 4095;
@@ -28,15 +26,16 @@ pub(super) struct Keys {
     /// When a person last typed at this prompt.
     typed_at_prompt: Option<Instant>,
     /// Who has typed since the last guard, and whether at a password prompt.
-    pub(super) by_agent: bool,
+    by_agent: bool,
     by_person: bool,
     secret: bool,
+    /// What the guard found unread, and what never reached the terminal.
     leftover: Vec<u8>,
     unwritten: Vec<u8>,
 }
 
 impl Keys {
-    pub(super) fn at_prompt(&self) -> bool {
+    pub(super) fn person_typed_at_prompt(&self) -> bool {
         self.typed_at_prompt.is_some()
     }
 
@@ -57,145 +56,107 @@ impl Keys {
             self.leftover.extend_from_slice(bytes);
         }
     }
-}
 
-impl Session {
-    pub(super) fn agent_input(&mut self, text: &str, run: u64) -> Result<Answer> {
-        let is_current = self
-            .status
-            .current()
-            .is_some_and(|current| current.number == run && current.end.is_none());
-        if !is_current || self.stopping.is_some() {
-            return Ok(Answer::Missed);
-        }
-        if self.dialogue.stage == Stage::Starting {
-            return Err(self.status.busy());
-        }
-        if self.keys.held.len() + self.terminal.input.len() + text.len() > MAX_INPUT_BYTES {
+    pub(super) fn agent_typed(&self) -> bool {
+        self.by_agent
+    }
+
+    /// Queues the agent's `text` for [`Self::release_agent_keys`]. `secret`: a password is asked for.
+    pub(super) fn add_agent_keys(
+        &mut self,
+        text: &str,
+        terminal: &Terminal,
+        is_remote: bool,
+        secret: bool,
+    ) -> Result<()> {
+        if self.held.len() + terminal.input.len() + text.len() > MAX_INPUT_BYTES {
             return Err(Code::LimitReached.because("5 MiB of earlier input is still unread by the program. Wait for it, or kill the session"));
         }
-        let (by_line, echo) = self.terminal.line_mode();
+
         // The far side's mode cannot be seen from here.
-        self.keys.line_bytes = if by_line || self.shell.is_remote() {
-            line_length(self.keys.line_bytes, text)?
+        self.line_bytes = if terminal.line_mode().0 || is_remote {
+            line_length(self.line_bytes, text)?
         } else {
             0
         };
-        self.keys.by_agent = true;
-        self.keys.secret |= self.status.secret || self.terminal.hides_input();
-        self.keys.held.extend_from_slice(text.as_bytes());
-        let answer = Answer::Written {
-            at: self.mark_output(),
-            echoed: (echo || !by_line) && !self.status.secret,
-        };
-        self.sampler.saw_input();
-        self.release_keys();
-        Ok(answer)
+        self.by_agent = true;
+        self.secret |= secret || terminal.hides_input();
+        self.held.extend_from_slice(text.as_bytes());
+        Ok(())
     }
 
-    pub(super) fn person_input(&mut self, bytes: &[u8]) {
-        let direct = matches!(
-            self.dialogue.stage,
-            Stage::Starting | Stage::Running | Stage::Prompt
-        );
+    /// Writes a person's keys, or keeps them for the next prompt. Returns whether a line end or an
+    /// interrupt was written.
+    pub(super) fn add_person_keys(
+        &mut self,
+        bytes: &[u8],
+        terminal: &mut Terminal,
+        stage: Stage,
+        is_stopping: bool,
+        secret: bool,
+    ) -> bool {
+        let direct = matches!(stage, Stage::Starting | Stage::Running | Stage::Prompt);
         let interrupts = bytes.contains(&INTERRUPTS[0]);
         // An interrupt would discard the answer on its way to the guard.
-        let is_urgent = interrupts && self.dialogue.stage != Stage::Guarding;
-        if !is_urgent && (!direct || self.stopping.is_some()) {
-            if self.keys.postponed.len() < MAX_INPUT_BYTES {
-                self.keys.postponed.extend_from_slice(bytes);
+        let is_urgent = interrupts && stage != Stage::Guarding;
+        if !is_urgent && (!direct || is_stopping) {
+            if self.postponed.len() < MAX_INPUT_BYTES {
+                self.postponed.extend_from_slice(bytes);
             }
-            return;
+            return false;
         }
-        if self.dialogue.stage == Stage::Prompt {
-            self.keys.typed_at_prompt = Some(Instant::now());
+        if stage == Stage::Prompt {
+            self.typed_at_prompt = Some(Instant::now());
         } else {
-            self.keys.by_person = true;
-            self.keys.secret |= self.status.secret || self.terminal.hides_input();
+            self.by_person = true;
+            self.secret |= secret || terminal.hides_input();
         }
-        if interrupts || bytes.contains(&b'\r') || bytes.contains(&b'\n') {
-            self.sampler.saw_input();
-        }
-        self.terminal.press(bytes);
+        terminal.press(bytes);
+        interrupts || bytes.contains(&b'\r') || bytes.contains(&b'\n')
     }
 
-    /// Writes whatever has waited and may go now.
-    pub(super) fn release_keys(&mut self) {
-        let answers = self.terminal.emulator.take_answers();
-        if !answers.is_empty() && self.dialogue.stage != Stage::Guarding {
-            self.terminal.write(answers.as_bytes());
+    pub(super) fn take_postponed(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.postponed)
+    }
+
+    /// Writes the agent's keys up to the next interrupt, if they may go now. Returns whether any did.
+    pub(super) fn release_agent_keys(&mut self, terminal: &mut Terminal, stage: Stage) -> bool {
+        self.held_until.take_if(|until| *until <= Instant::now());
+        if stage != Stage::Running || self.held_until.is_some() || self.held.is_empty() {
+            return false;
         }
-        if self.dialogue.stage == Stage::Prompt
-            && self.stopping.is_none()
-            && !self.keys.postponed.is_empty()
-        {
-            let keys = std::mem::take(&mut self.keys.postponed);
-            self.person_input(&keys);
-        }
-        self.keys
-            .held_until
-            .take_if(|until| *until <= Instant::now());
-        if self.dialogue.stage == Stage::Running
-            && self.keys.held_until.is_none()
-            && !self.keys.held.is_empty()
-        {
-            let interrupt = self
-                .keys
-                .held
-                .iter()
-                .position(|byte| INTERRUPTS.contains(byte));
-            let later = self
-                .keys
-                .held
-                .split_off(interrupt.map_or(self.keys.held.len(), |at| at + 1));
-            self.keys.held_until = interrupt.map(|_| Instant::now() + AFTER_INTERRUPT);
-            self.terminal
-                .press(&std::mem::replace(&mut self.keys.held, later));
-            self.sampler.saw_input();
-        }
+        let interrupt = self.held.iter().position(|byte| INTERRUPTS.contains(byte));
+        let later = self
+            .held
+            .split_off(interrupt.map_or(self.held.len(), |at| at + 1));
+        self.held_until = interrupt.map(|_| Instant::now() + AFTER_INTERRUPT);
+        terminal.press(&std::mem::replace(&mut self.held, later));
+        true
     }
 
     pub(super) fn has_held_input(&self) -> bool {
-        !self.keys.held.is_empty()
+        !self.held.is_empty()
     }
 
-    /// Unread input that may be the agent's goes to the server to be judged. A person's goes on to
-    /// the prompt, as in any terminal. A password is dropped, and so are answers to queries.
-    pub(super) fn hand_back_leftover(&mut self) {
-        let postponed = std::mem::take(&mut self.keys.postponed);
-        let Keys {
-            mut leftover,
-            unwritten,
-            by_agent,
-            by_person,
-            secret,
-            ..
-        } = std::mem::take(&mut self.keys);
-        leftover.extend(unwritten);
-        // What the terminal makes of a spare C-d.
-        leftover.retain(|&byte| byte != 0);
-        if secret || leftover.is_empty() {
-        } else if by_agent && !self.clients.has_driver() {
-            self.terminal.print("mcp-wezterm: input that was typed ahead did not run, since no server was there to judge it\n");
-            self.saw_output = true;
-        } else if by_agent {
-            self.clients.tell_driver(&Event::Unread(
-                String::from_utf8_lossy(&leftover).into_owned(),
-            ));
-        } else if by_person {
-            self.keys.postponed = leftover;
+    /// Returns the unread input if it may be the agent's. A person's goes on to the prompt, as in any
+    /// terminal. A password is dropped, and so are the emulator's answers to queries.
+    pub(super) fn end_guard(&mut self) -> Option<String> {
+        let before = std::mem::take(self);
+        let mut leftover = [before.leftover, before.unwritten].concat();
+        // The terminal turns a spare C-d into a NUL.
+        leftover.retain(|&byte| byte != 0 && !before.secret);
+        if before.by_person && !before.by_agent {
+            self.postponed.append(&mut leftover);
         }
-        self.keys.postponed.extend(postponed);
+        self.postponed.extend(before.postponed);
+        (before.by_agent && !leftover.is_empty())
+            .then(|| String::from_utf8_lossy(&leftover).into_owned())
     }
 
-    pub(super) fn is_half_typed(&self) -> bool {
-        let line_changed =
-            || self.terminal.capture.cleaner.line().trim_end() != self.dialogue.prompt.trim_end();
-        let typed = self
-            .keys
-            .typed_at_prompt
-            .is_some_and(|at| at.elapsed() < ECHO_TIME || line_changed());
-        typed || !self.keys.postponed.is_empty()
+    /// Whether a person has begun a line. `line` is the screen's last, and `prompt` the empty prompt.
+    pub(super) fn is_half_typed(&self, line: &str, prompt: &str) -> bool {
+        let shows = |at: Instant| at.elapsed() < ECHO_TIME || line.trim_end() != prompt.trim_end();
+        self.typed_at_prompt.is_some_and(shows) || !self.postponed.is_empty()
     }
 }
 

@@ -2,32 +2,34 @@
 
 use rustix::process::Signal;
 
-use super::Session;
-use super::dialogue::Stage;
+use super::prompt::Stage;
+use super::shell::RcFiles;
+use super::state::Session;
 use crate::policy;
 use crate::sys::processes;
 use crate::text::inert;
 
 impl Session {
-    /// Something waits for input. Returns whether that was a shell without hooks, which is seen to.
+    /// Called when something waits for input. If that is a shell without hooks, this mends it and
+    /// returns true.
     pub(super) fn recover(&mut self) -> bool {
-        if self.shell.is_remote() || self.dialogue.hush.is_some() || self.terminal.line_mode().0 {
+        if self.shell.is_remote() || self.echo_filter.is_some() || self.terminal.line_mode().0 {
             return false;
         }
         let ours_in_front = self.terminal.foreground_group() == Some(self.shell.pid);
         if ours_in_front && self.shell.adopt_replacement() {
-            if self.dialogue.stage == Stage::Running {
+            if self.protocol.stage() == Stage::Running {
                 self.note("the shell replaced itself, so there is no exit code; the session goes on in the new shell");
                 self.close_run(None, None);
             }
-            self.type_hushed(&self.shell.load_hooks());
+            self.type_hidden(&self.shell.load_hooks());
             return true;
         }
         let Some(name) = self.status.foreground.clone() else {
             return false;
         };
         let is_ours = ours_in_front && self.shell.replacement().is_none();
-        if self.dialogue.stage == Stage::Starting
+        if self.protocol.stage() == Stage::Starting
             && !is_ours
             && (policy::is_shell(&name) || name.starts_with("tmux"))
         {
@@ -43,15 +45,15 @@ impl Session {
         false
     }
 
-    /// Returns whether there were rc files to do without. `deed` is what one of them did.
-    fn restart_without_rc(&mut self, deed: &str) -> bool {
-        if !std::mem::take(&mut self.shell.reads_rc) {
+    /// Returns whether there were rc files to do without.
+    fn restart_without_rc(&mut self, what_it_did: &str) -> bool {
+        if self.shell.rc_files != RcFiles::Read {
             return false;
         }
         self.terminal.print(&format!(
-            "\nmcp-wezterm: an rc file {deed}, so this session runs without rc files. Have it skip that when MCP_WEZTERM_SESSION is set.\n"
+            "\nmcp-wezterm: an rc file {what_it_did}, so this session runs without rc files. Have it skip that when MCP_WEZTERM_SESSION is set.\n"
         ));
-        (self.saw_output, self.respawn) = (true, true);
+        (self.saw_output, self.shell.rc_files) = (true, RcFiles::Restarting);
         processes::signal(&processes::family(vec![self.shell.pid]), Signal::HUP);
         // bash can note a hang-up and still go on to wait for a key.
         processes::signal(&[self.shell.pid], Signal::KILL);
@@ -59,13 +61,15 @@ impl Session {
     }
 
     /// Without its hooks a shell would run input unjudged, so it is not kept.
-    pub(super) fn on_hooks_lost(&mut self, deed: &str) {
-        let is_starting = self.dialogue.stage == Stage::Starting && !self.shell.is_remote();
-        if self.respawn || (is_starting && self.restart_without_rc(deed)) {
+    pub(super) fn on_hooks_lost(&mut self, what_it_did: &str) {
+        let is_starting = self.protocol.stage() == Stage::Starting && !self.shell.is_remote();
+        if self.shell.rc_files == RcFiles::Restarting
+            || (is_starting && self.restart_without_rc(what_it_did))
+        {
             return;
         }
         let notice = format!(
-            "the session was hung up, because a command or rc file {deed}. Start a new one"
+            "the session was hung up, because a command or rc file {what_it_did}. Start a new one"
         );
         self.terminal.print(&format!("\nmcp-wezterm: {notice}\n"));
         self.note(notice);

@@ -10,16 +10,24 @@ use rustix::process::{Pid, getpid};
 
 use super::terminal::Terminal;
 use crate::config::Shell as Dialect;
-use crate::environment::{HISTORY_GUARD, PAGERS, memory_file};
+use crate::environment::{HISTORY_GUARD, PAGERS};
 use crate::error::{Error, Result};
 use crate::keeper::protocol::Spec;
 use crate::keeper::spawn;
 use crate::random;
 use crate::ssh::{Role, script};
-use crate::sys::processes;
+use crate::sys::{memory_file, processes};
 use crate::text::quote;
 
 const COMMAND_VARIABLE: &str = "MCP_WEZTERM_COMMAND";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum RcFiles {
+    Read,
+    /// One of them broke the session. The shell is being killed, and will start again without them.
+    Restarting,
+    Skipped,
+}
 
 pub(super) struct Shell {
     pub(super) spec: Spec,
@@ -27,7 +35,7 @@ pub(super) struct Shell {
     pub(super) pid: Pid,
     /// Its command line, by which an `exec` is noticed.
     arguments: Vec<String>,
-    pub(super) reads_rc: bool,
+    pub(super) rc_files: RcFiles,
     /// The file that a local shell sources.
     command_file: Option<File>,
     /// The shell's id on the far side, and the tag of its current command's processes.
@@ -38,7 +46,11 @@ pub(super) struct Shell {
 impl Shell {
     pub(super) fn start(spec: Spec, terminal: &Terminal) -> Result<Self> {
         let mut shell = Self {
-            reads_rc: spec.confinement.is_none(),
+            rc_files: if spec.confinement.is_none() {
+                RcFiles::Read
+            } else {
+                RcFiles::Skipped
+            },
             spec,
             secret: random::secret(),
             pid: getpid(),
@@ -115,7 +127,11 @@ impl Shell {
         } else {
             "start"
         });
-        let rc = if self.reads_rc { "own" } else { "none" };
+        let rc = if self.rc_files == RcFiles::Read {
+            "own"
+        } else {
+            "none"
+        };
         fs::write(
             &start,
             format!("{}{}\n", self.prelude(rc), self.load_hooks()),
@@ -197,7 +213,7 @@ impl Shell {
 
     /// Puts `text` where a local shell will source it. A remote one gets a new tag instead, so that
     /// from here on a stop spares earlier commands' processes.
-    pub(super) fn stage(&mut self, text: &str) -> Result<()> {
+    pub(super) fn store_command(&mut self, text: &str) -> Result<()> {
         if self.is_remote() {
             self.command_tag = random::secret();
         }
@@ -210,7 +226,7 @@ impl Shell {
     }
 
     /// The children of the shell, and the orphans that the keeper has adopted.
-    pub(super) fn offspring(&self) -> Vec<Pid> {
+    pub(super) fn started_processes(&self) -> Vec<Pid> {
         let mut all = processes::children(getpid());
         all.retain(|&pid| pid != self.pid);
         if !self.is_remote() {

@@ -4,65 +4,30 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpid};
 
-use super::Session;
-use super::dialogue::Stage;
-use crate::output::page;
-use crate::state::Stream;
+use super::prompt::Stage;
+use super::state::{Scope, Session, StopCause, Stopping};
 use crate::sys::processes::{self, Escalation};
 
 /// For the second channel to open, and the far side to go from TERM to KILL.
 const REMOTE_STOP_TIME: Duration = Duration::from_secs(2);
 const INTERRUPTED: i32 = 128 + libc::SIGINT;
-/// ssh's own exit code for a failure, which a shell may use too.
-const SSH_ERROR: i32 = 255;
-const LINK_TROUBLE: [&str; 4] = [
-    "closed by remote host",
-    "Read from remote host",
-    "Broken pipe",
-    "not responding",
-];
-const LAST_WORDS_BYTES: u64 = 1024;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
-    Command,
-    /// The shell, which has been hung up. What ignores that may stay, as in any terminal.
-    Shell,
-    Everything,
-}
-
-pub(super) struct Stopping {
-    pub(super) scope: Scope,
-    pub(super) escalation: Escalation,
-    is_repeated: bool,
-}
-
-impl Stopping {
-    fn new(scope: Scope, escalation: Escalation) -> Self {
-        Self {
-            scope,
-            escalation,
-            is_repeated: false,
-        }
-    }
-}
 
 impl Session {
-    pub(super) fn stop_command(&mut self, timed_out: bool) {
-        self.dialogue.deadline = None;
+    pub(super) fn stop_command(&mut self, cause: StopCause) {
+        self.deadline = None;
         if self.stopping.is_some() || self.status.current().is_none() {
             return;
         }
-        if self.dialogue.stage == Stage::Triggered && self.dialogue.patience.is_some() {
+        if self.protocol.stage() == Stage::Triggered && self.protocol.deadline().is_some() {
             // It is about to start, and can be stopped properly then.
-            self.stop_at_start = Some(timed_out);
+            self.stop_at_start = Some(cause);
             return;
         }
         self.status
             .run
             .iter_mut()
-            .for_each(|run| run.timed_out = timed_out);
-        if !matches!(self.dialogue.stage, Stage::Running | Stage::Triggered) {
+            .for_each(|run| run.timed_out = cause == StopCause::Timeout);
+        if !matches!(self.protocol.stage(), Stage::Running | Stage::Triggered) {
             self.note(
                 "the command was stopped before the shell was ready for it, and nothing of it ran",
             );
@@ -72,7 +37,7 @@ impl Session {
             self.shell.stop_remote(false);
             Escalation::after(REMOTE_STOP_TIME)
         } else {
-            let victims = self.victims(Scope::Command);
+            let victims = self.processes_to_stop(Scope::Command);
             self.interrupt_shell();
             Escalation::begin(&victims)
         };
@@ -87,7 +52,7 @@ impl Session {
     }
 
     pub(super) fn hang_up(&mut self) {
-        if self.dialogue.stage != Stage::Ended
+        if self.protocol.stage() != Stage::Ended
             && self
                 .stopping
                 .as_ref()
@@ -110,21 +75,21 @@ impl Session {
         {
             return;
         }
-        let live = self.dialogue.stage != Stage::Ended;
+        let live = self.protocol.stage() != Stage::Ended;
         self.status.killed |= live;
         let escalation = if live && self.shell.is_remote() && self.shell.remote_pid.is_some() {
             self.shell.stop_remote(true);
             Escalation::after(REMOTE_STOP_TIME)
         } else {
             // An interactive shell ignores TERM.
-            let victims = self.victims(Scope::Everything);
+            let victims = self.processes_to_stop(Scope::Everything);
             processes::signal(&victims, Signal::HUP);
             Escalation::begin(&victims)
         };
         self.stopping = Some(Stopping::new(Scope::Everything, escalation));
     }
 
-    fn victims(&self, scope: Scope) -> Vec<Pid> {
+    fn processes_to_stop(&self, scope: Scope) -> Vec<Pid> {
         match scope {
             Scope::Everything => processes::descendants(),
             Scope::Shell => processes::children(getpid())
@@ -133,7 +98,7 @@ impl Session {
                 .collect(),
             Scope::Command => {
                 // An earlier job's child may have been orphaned since, but it keeps the job's group.
-                let earlier = &self.dialogue.earlier;
+                let earlier = &self.earlier_processes;
                 let in_front = self
                     .terminal
                     .foreground_group()
@@ -148,7 +113,7 @@ impl Session {
                 };
                 processes::family(
                     self.shell
-                        .offspring()
+                        .started_processes()
                         .into_iter()
                         .filter(|pid| !is_earlier(pid))
                         .collect(),
@@ -157,13 +122,14 @@ impl Session {
         }
     }
 
-    pub(super) fn press_stop(&mut self) {
+    /// Takes a stop further. Returns whether it gave up on a shell that will not die.
+    pub(super) fn continue_stop(&mut self) -> bool {
         let Some(mut stopping) = self.stopping.take() else {
-            return;
+            return false;
         };
-        let survivors = self.victims(stopping.scope);
-        stopping.escalation.press(&survivors);
-        let (scope, hopeless) = (stopping.scope, stopping.escalation.is_hopeless());
+        let survivors = self.processes_to_stop(stopping.scope);
+        stopping.escalation.kill_if_overdue(&survivors);
+        let (scope, gave_up) = (stopping.scope, stopping.escalation.has_given_up());
         let closed = self
             .status
             .run
@@ -178,26 +144,24 @@ impl Session {
             self.interrupt_shell();
         }
         match scope {
-            Scope::Command if closed && (survivors.is_empty() || hopeless) => {
+            Scope::Command if closed && (survivors.is_empty() || gave_up) => {
                 if !survivors.is_empty() {
-                    self.note(processes::HOPELESS_NOTE);
+                    self.note(processes::GAVE_UP_NOTE);
                 }
                 self.status
                     .run
                     .iter_mut()
                     .for_each(|run| run.finished = true);
             }
-            Scope::Command if hopeless => {
+            Scope::Command if gave_up => {
                 self.note("the shell did not come back to its prompt when the command was stopped, so the session was hung up");
                 self.hang_up();
             }
-            Scope::Shell if self.dialogue.stage == Stage::Ended => {}
-            Scope::Shell | Scope::Everything if hopeless => {
-                self.on_shell_exit(None);
-                self.has_children = false;
-            }
+            Scope::Shell if self.protocol.stage() == Stage::Ended => {}
+            Scope::Shell | Scope::Everything if gave_up => return true,
             _ => self.stopping = Some(stopping),
         }
+        false
     }
 
     /// When the session has sat unused for too long, if it can be unused at all.
@@ -205,7 +169,7 @@ impl Session {
         let unattended = self
             .clients
             .unattended_since()
-            .filter(|_| self.dialogue.stage == Stage::Prompt)?;
+            .filter(|_| self.protocol.stage() == Stage::Prompt)?;
         unattended
             .max(self.last_change)
             .checked_add(self.idle_ttl?)
@@ -214,82 +178,14 @@ impl Session {
 
     pub(super) fn on_idle(&mut self) {
         let has_jobs = if self.shell.is_remote() {
-            self.dialogue.has_background
+            self.has_background
         } else {
-            !self.shell.offspring().is_empty()
+            !self.shell.started_processes().is_empty()
         };
         if has_jobs {
             self.last_change = Instant::now();
         } else {
             self.hang_up();
         }
-    }
-
-    pub(super) fn on_shell_exit(&mut self, code: Option<i32>) {
-        if self.dialogue.stage == Stage::Ended {
-            return;
-        }
-        self.drain_terminal();
-        if std::mem::take(&mut self.respawn)
-            && self.stopping.is_none()
-            && self.shell.spawn(&self.terminal).is_ok()
-        {
-            self.has_children = true;
-            return;
-        }
-        self.unhush();
-        self.mark_output();
-        self.status.failure = self
-            .status
-            .failure
-            .take()
-            .or_else(|| self.link_failure(code));
-        let code = code.filter(|_| self.status.failure.is_none());
-        let started = self
-            .status
-            .run
-            .as_ref()
-            .is_some_and(|run| run.start.is_some());
-        self.close_run(code.filter(|_| started), None);
-        self.status
-            .run
-            .iter_mut()
-            .for_each(|run| run.finished = true);
-        self.stopping
-            .take_if(|stopping| stopping.scope != Scope::Everything);
-        self.status.exit_code = code;
-        self.dialogue.enter(Stage::Ended, None);
-        self.terminal.hang_up();
-    }
-
-    /// ssh's last words tell its 255 from a shell's: "Connection to HOST closed." follows a proper exit.
-    fn link_failure(&self, code: Option<i32>) -> Option<crate::error::Error> {
-        let route = self
-            .shell
-            .spec
-            .route
-            .as_ref()
-            .filter(|_| !self.status.killed)?;
-        let end = self.status.ends[0];
-        let log = self.shell.spec.folder.reader(Stream::Stdout).ok()?;
-        let said = page(
-            &log,
-            end.saturating_sub(LAST_WORDS_BYTES)..end,
-            LAST_WORDS_BYTES as usize,
-        )
-        .ok()?
-        .text;
-        if self.dialogue.stage == Stage::Starting {
-            return Some(route.failure("could not start the session", &said));
-        }
-        let mut last = said.lines().rev().filter(|line| !line.is_empty());
-        let proper_exit = last
-            .next()
-            .is_some_and(|line| line.contains("Connection to ") && line.ends_with(" closed."))
-            && last
-                .next()
-                .is_none_or(|line| !LINK_TROUBLE.iter().any(|sign| line.contains(sign)));
-        (code == Some(SSH_ERROR) && !proper_exit)
-            .then(|| route.failure("the link dropped, which ended the session", &said))
     }
 }

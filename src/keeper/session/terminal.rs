@@ -1,14 +1,14 @@
 //! A session's pseudo-terminal, and the three places that its output goes: log, emulator and viewers.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
-use rustix::fs::{Mode, OFlags};
+
 use rustix::process::Pid;
-use rustix::pty::{self, OpenptFlags};
+
 use rustix::termios::{
     self, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Winsize,
 };
@@ -19,7 +19,7 @@ use crate::keeper::protocol::Size;
 use crate::keeper::screen::Emulator;
 use crate::keeper::wire::Outbox;
 use crate::output::Token;
-use crate::sys::{hides_input, is_readable};
+use crate::sys::{self, hides_input, is_readable};
 
 /// Until a viewer brings its own.
 const DEFAULT_SIZE: Size = Size {
@@ -54,19 +54,7 @@ pub(super) struct Terminal {
 
 impl Terminal {
     pub(super) fn open(capture: Capture) -> io::Result<Self> {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-        pty::unlockpt(&master)?;
-        rustix::io::ioctl_fionbio(&master, true)?;
-        let path = PathBuf::from(
-            pty::ptsname(&master, Vec::new())?
-                .to_string_lossy()
-                .as_ref(),
-        );
-        let slave = rustix::fs::open(
-            &path,
-            OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?;
+        let (master, slave, path) = sys::open_pty()?;
         let mut modes = termios::tcgetattr(&slave)?;
         // Without flow control, a stray C-s cannot stop all output.
         modes.input_modes = (modes.input_modes | InputModes::IUTF8) - InputModes::IXON;
@@ -140,8 +128,7 @@ impl Terminal {
                 self.print(&format!("^{}", char::from(keys[at] ^ 0x40)));
             }
             if let Some(master) = &self.master {
-                // SAFETY: TIOCSIG takes the signal's number by value, and touches no memory.
-                unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSIG, signal) };
+                sys::signal_foreground(master, signal);
             }
             keys = &keys[at + 1..];
         }

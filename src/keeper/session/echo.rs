@@ -2,16 +2,16 @@
 
 use crate::output::{Cleaner, Sequence, Token};
 
-/// More than this is no echo.
+/// An echo is never this long, so past it the held output is shown.
 const MAX_HELD_BYTES: usize = 64 * 1024;
 
-pub(super) struct Hush {
+pub(super) struct EchoFilter {
     typed: String,
     held: Cleaner,
     held_bytes: usize,
 }
 
-impl Hush {
+impl EchoFilter {
     pub(super) fn new(typed: &str) -> Self {
         Self {
             typed: typed.trim().to_owned(),
@@ -21,7 +21,7 @@ impl Hush {
     }
 
     /// False for what has to be shown all the same: the line editor's changes of mode.
-    pub(super) fn takes(&mut self, token: Token<'_>) -> bool {
+    pub(super) fn holds_back(&mut self, token: Token<'_>) -> bool {
         match token {
             Token::Sequence(
                 Sequence::Csi {

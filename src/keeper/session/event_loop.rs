@@ -1,0 +1,160 @@
+//! A session's event loop: terminal, signals, clients and timers.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::time::Instant;
+
+use rustix::event::PollFlags;
+
+use super::prompt::Stage;
+use super::state::{Session, StopCause};
+use crate::keeper::protocol::{Answer, Event, Spec};
+use crate::keeper::wire::Connection;
+use crate::sys::signals::Signals;
+use crate::sys::{self, processes};
+
+/// How much of a flood of output may wait to be written to the log.
+const MAX_DELAYED_BYTES: usize = 8 * 1024;
+
+/// Returns when the shell and everything that it started have ended.
+pub(in crate::keeper) fn serve(
+    spec: Spec,
+    mut server: Connection,
+    signals: &Signals,
+) -> io::Result<()> {
+    let folder = spec.folder.clone();
+    let mut session = match Session::start(spec) {
+        Ok(session) => session,
+        Err(error) => {
+            server.send(&Event::Reply {
+                status: Box::default(),
+                answer: Err(error),
+            });
+            return std::fs::remove_dir_all(folder.path());
+        }
+    };
+    let server = session.clients.add_driver(server);
+    session.reply(server, Ok(Answer::Done));
+    // What was read together with the `Start` request would not wake the loop.
+    session.take_requests();
+    while session.protocol.stage() != Stage::Ended || session.has_children {
+        session.turn(signals)?;
+    }
+    let _ = std::fs::remove_dir_all(folder.scratch());
+    let _ = std::fs::remove_dir_all(folder.shell());
+    let removed = std::fs::remove_file(folder.socket());
+    // The lock goes before the sockets, so that whoever sees those close also finds no keeper.
+    drop(session.status_file);
+    removed
+}
+
+impl Session {
+    fn turn(&mut self, signals: &Signals) -> io::Result<()> {
+        let mut interests = vec![(signals.as_fd(), PollFlags::IN)];
+        interests.extend(self.terminal.interest());
+        let clients_from = interests.len();
+        interests.extend(self.clients.interests());
+        let ready = sys::wait(&interests, self.next_alarm())?;
+
+        if ready[1..clients_from].iter().any(|ready| !ready.is_empty()) {
+            self.read_terminal();
+            self.terminal.flush_input();
+        }
+        if !ready[0].is_empty() {
+            self.on_signals(&signals.take());
+        }
+        self.clients.pump(&ready[clients_from..]);
+        let person_typed = self.take_requests();
+        self.on_time();
+        self.release_keys();
+        // In a flood the log is written in large pieces. The sampler's next look ends the delay.
+        let only_output = ready
+            .iter()
+            .enumerate()
+            .all(|(index, ready)| ready.is_empty() != (index == 1));
+        let may_delay = only_output && self.may_delay_log();
+        let ended = self.protocol.stage() == Stage::Ended;
+        self.clients
+            .update_viewers(&mut self.terminal, ended || person_typed);
+        if ended {
+            self.clients.dismiss_viewers();
+        }
+        self.clients.remove_closed();
+        if may_delay {
+            return Ok(());
+        }
+        let grown = self
+            .watched
+            .take_if(|end| *end != self.terminal.capture.flush())
+            .is_some();
+        if self.publish() || grown {
+            self.clients
+                .tell_driver(&Event::Status(Box::new(self.status.clone())));
+        }
+        Ok(())
+    }
+
+    fn may_delay_log(&self) -> bool {
+        let is_awaited = self.watched.is_some() || self.status.waiting.is_some();
+        self.protocol.stage() == Stage::Running
+            && !is_awaited
+            && self.sampler.is_about_to_look()
+            && self.terminal.capture.cleaner.undrained_bytes() < MAX_DELAYED_BYTES
+    }
+
+    fn on_signals(&mut self, signals: &[i32]) {
+        let (ended, has_children) = processes::reap();
+        self.has_children = has_children;
+        if let Some(&(_, code)) = ended.iter().find(|(pid, _)| *pid == self.shell.pid) {
+            self.on_shell_exit(Some(code));
+        }
+        if signals.contains(&libc::SIGTERM) {
+            self.kill();
+        }
+    }
+
+    fn next_alarm(&self) -> Option<Instant> {
+        let alarms = [
+            self.deadline,
+            self.protocol.deadline(),
+            self.keys.held_until,
+            self.sampler.next_look,
+            self.stopping
+                .as_ref()
+                .map(|stopping| stopping.escalation.next_check()),
+            self.clients.next_frame_due(&self.terminal),
+            self.idle_deadline(),
+        ];
+        alarms.into_iter().flatten().min()
+    }
+
+    fn on_time(&mut self) {
+        let now = Instant::now();
+        let is_due = |alarm: Option<Instant>| alarm.is_some_and(|alarm| alarm <= now);
+        for action in self.protocol.on_time(now) {
+            self.perform(action);
+        }
+        if let Some(cause) = self
+            .stop_at_start
+            .take()
+            .or(is_due(self.deadline).then_some(StopCause::Timeout))
+        {
+            self.stop_command(cause);
+        }
+        if is_due(
+            self.stopping
+                .as_ref()
+                .map(|stopping| stopping.escalation.next_check()),
+        ) && self.continue_stop()
+        {
+            self.on_shell_exit(None);
+            self.has_children = false;
+        }
+        if is_due(self.sampler.next_look) {
+            self.sample();
+        }
+        if is_due(self.idle_deadline()) {
+            self.on_idle();
+        }
+    }
+}

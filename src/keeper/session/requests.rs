@@ -1,0 +1,209 @@
+//! What servers and viewers ask of a session.
+
+use std::time::{Duration, Instant};
+
+use super::clients::ClientId;
+use super::prompt::{Action, Stage};
+use super::shell::RcFiles;
+use super::state::{Session, StopCause};
+use super::trigger;
+use crate::clock::Moment;
+use crate::error::{Code, Result};
+use crate::keeper::protocol::{Answer, ApprovedCommand, Event, Frame, Request, Role};
+use crate::keeper::spawn;
+
+/// A shell that is starting up touches the terminal in ways that look like a question, so a wait
+/// counts only after this much quiet.
+const STARTING_QUIET: Duration = Duration::from_millis(100);
+
+impl Session {
+    /// Returns whether a person typed.
+    pub(super) fn take_requests(&mut self) -> bool {
+        let mut person_typed = false;
+        while let Some((client, frame)) = self.clients.next() {
+            match frame {
+                Frame::Message(request) => self.on_request(client, request),
+                Frame::Raw(keys) => {
+                    self.person_input(&keys);
+                    person_typed = true;
+                }
+            }
+        }
+        person_typed
+    }
+
+    fn on_request(&mut self, client: ClientId, request: Request) {
+        if self.is_program_running() {
+            self.sampler.saw_request();
+        }
+        let answer = match request {
+            Request::Hello { role, .. } => {
+                if let Role::Viewer {
+                    size: Some(size), ..
+                } = role
+                {
+                    self.terminal.resize(size);
+                }
+                self.clients.admit(client, role).map(|()| Answer::Done)
+            }
+            Request::Sync => {
+                self.sample();
+                Ok(Answer::Done)
+            }
+            Request::Screen => {
+                self.sample();
+                Ok(Answer::Screen(self.terminal.emulator.snapshot()))
+            }
+            Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
+            Request::Input { text, run } => self.agent_input(&text, run),
+            Request::Watch([end, _]) => return self.watched = Some(end),
+            Request::Stop { run } if run == self.status.run_number() => {
+                return self.stop_command(StopCause::Request);
+            }
+            Request::Kill => return self.kill(),
+            Request::HangUp => return self.hang_up(),
+            Request::Resize(size) => return self.terminal.resize(size),
+            Request::Stop { .. } | Request::Start(_) => return,
+        };
+        self.reply(client, answer);
+    }
+
+    pub(super) fn reply(&mut self, client: ClientId, answer: Result<Answer>) {
+        if answer.is_ok() {
+            self.status.used_at = Moment::now();
+        }
+        let changed = self.publish();
+        let status = Box::new(self.status.clone());
+        if changed && !self.clients.is_driver(client) {
+            self.clients.tell_driver(&Event::Status(status.clone()));
+        }
+        self.clients.tell(client, &Event::Reply { status, answer });
+    }
+
+    /// Takes the agent's command. It starts when the shell is next at its prompt.
+    pub(super) fn accept(&mut self, approved: ApprovedCommand, after: u64) -> Result<()> {
+        if self.protocol.stage() == Stage::Ended {
+            return Err(
+                Code::SessionEnded.because("the session's shell has ended. Start a new session")
+            );
+        }
+        if self.status.current().is_some() {
+            self.sample();
+            return Err(self.status.busy());
+        }
+        if after != self.status.run_number() {
+            return Err(Code::Busy.because("another command ran in the session while this one was being judged. Repeat the call"));
+        }
+        if self
+            .keys
+            .is_half_typed(self.terminal.capture.cleaner.line(), &self.prompt_line)
+        {
+            let shell = self.shell.spec.about.shell.program();
+            return Err(Code::Busy.because(format!("a person has half typed a line at the {shell} prompt. Try again when they are done, or use another session")));
+        }
+        self.shell.store_command(&trigger::script(
+            &approved.command,
+            self.shell.spec.about.shell,
+        ))?;
+        let (run, deadline) = spawn::new_run(&approved, after + 1);
+        self.status.run = Some(run);
+        self.deadline = deadline;
+        let person_typed = self.keys.person_typed_at_prompt();
+        if let Some(action) = self
+            .protocol
+            .submit(approved.command, person_typed, Instant::now())
+        {
+            if action == Action::Interrupt {
+                self.keys.leave_prompt();
+            }
+            self.perform(action);
+        }
+        Ok(())
+    }
+
+    pub(super) fn agent_input(&mut self, text: &str, run: u64) -> Result<Answer> {
+        let is_current = self
+            .status
+            .current()
+            .is_some_and(|current| current.number == run && current.end.is_none());
+        if !is_current || self.stopping.is_some() {
+            return Ok(Answer::Missed);
+        }
+        if self.protocol.stage() == Stage::Starting {
+            return Err(self.status.busy());
+        }
+        self.keys.add_agent_keys(
+            text,
+            &self.terminal,
+            self.shell.is_remote(),
+            self.status.secret,
+        )?;
+        let (by_line, echo) = self.terminal.line_mode();
+        let answer = Answer::Written {
+            at: self.flush_log(),
+            echoed: (echo || !by_line) && !self.status.secret,
+        };
+        self.sampler.saw_input();
+        self.release_keys();
+        Ok(answer)
+    }
+
+    fn person_input(&mut self, bytes: &[u8]) {
+        let (stage, is_stopping) = (self.protocol.stage(), self.stopping.is_some());
+        if self.keys.add_person_keys(
+            bytes,
+            &mut self.terminal,
+            stage,
+            is_stopping,
+            self.status.secret,
+        ) {
+            self.sampler.saw_input();
+        }
+    }
+
+    /// Writes whatever input has waited and may go now.
+    pub(super) fn release_keys(&mut self) {
+        let (stage, answers) = (self.protocol.stage(), self.terminal.emulator.take_answers());
+        if !answers.is_empty() && stage != Stage::Guarding {
+            self.terminal.write(answers.as_bytes());
+        }
+        if stage == Stage::Prompt && self.stopping.is_none() {
+            let keys = self.keys.take_postponed();
+            if !keys.is_empty() {
+                self.person_input(&keys);
+            }
+        }
+        if self.keys.release_agent_keys(&mut self.terminal, stage) {
+            self.sampler.saw_input();
+        }
+    }
+
+    /// A command, or the shell's start-up: either may ask a question.
+    fn is_program_running(&self) -> bool {
+        matches!(self.protocol.stage(), Stage::Starting | Stage::Running)
+    }
+
+    /// Updates the status with whether a program waits for input.
+    pub(super) fn sample(&mut self) {
+        if !self.is_program_running() {
+            return self.sampler.stop(&mut self.status);
+        }
+        self.sampler
+            .plan_next_look(self.clients.has_driver(), Instant::now());
+        let is_settled =
+            self.protocol.stage() == Stage::Running || self.sampler.quiet_time() >= STARTING_QUIET;
+        let input_taken = !self.keys.has_held_input() && !self.terminal.has_unread_input();
+        let waiting = self.sampler.look(&self.shell, &self.terminal, &mut self.status)
+            && input_taken
+            && is_settled
+            // The question has to be in the log before anyone is told.
+            && !self.terminal.has_unread_output()
+            && self.stopping.is_none()
+            && self.shell.rc_files != RcFiles::Restarting;
+        if waiting && !self.recover() {
+            self.sampler.saw_wait(&mut self.status);
+        } else {
+            self.status.waiting = None;
+        }
+    }
+}
