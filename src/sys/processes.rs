@@ -32,7 +32,8 @@ pub(crate) fn threads(pid: Pid) -> impl Iterator<Item = Pid> {
 
 pub(crate) struct Stat {
     pub(crate) name: String,
-    pub(crate) is_zombie: bool,
+    is_zombie: bool,
+    pub(super) is_stopped: bool,
     parent: Option<Pid>,
     pub(crate) group: Option<Pid>,
 }
@@ -43,9 +44,11 @@ pub(crate) fn stat(pid: Pid) -> Option<Stat> {
     // The name may itself have spaces and brackets.
     let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
     let mut fields = rest.split(' ');
+    let state = fields.next()?;
     Some(Stat {
         name: name.to_owned(),
-        is_zombie: fields.next()? == "Z",
+        is_zombie: state == "Z",
+        is_stopped: state == "T",
         parent: parse(fields.next()?),
         group: parse(fields.next()?),
     })

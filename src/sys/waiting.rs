@@ -9,13 +9,13 @@ use std::path::Path;
 
 use rustix::process::Pid;
 
-use super::processes::threads;
+use super::processes::{stat, threads};
 
 /// A program with more descriptors than this in one call is looked at no further.
 const MAX_DESCRIPTORS: usize = 256;
 
 pub(crate) fn reads_terminal(pid: Pid, terminal: &Path) -> bool {
-    threads(pid).any(|thread| {
+    let is_in_read = threads(pid).any(|thread| {
         let folder = format!(
             "/proc/{}/task/{}",
             pid.as_raw_nonzero(),
@@ -25,7 +25,9 @@ pub(crate) fn reads_terminal(pid: Pid, terminal: &Path) -> bool {
             let target = fs::read_link(format!("{folder}/fd/{fd}"));
             target.is_ok_and(|target| target == terminal || target == Path::new("/dev/tty"))
         })
-    })
+    });
+    // A stopped process still shows the call that it was stopped in.
+    is_in_read && stat(pid).is_some_and(|stat| !stat.is_stopped)
 }
 
 enum Call {

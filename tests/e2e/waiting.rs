@@ -174,3 +174,15 @@ fn a_job_leads_its_own_session_with_default_signals() {
     let command = "[ $(cut -d' ' -f6 /proc/$$/stat) = $$ ] && echo leader; grep SigBlk /proc/self/status; yes | true; echo ${PIPESTATUS[0]} $0";
     assert_has!(world.server().exec(command), "stdout": "leader\nSigBlk:\t0000000000000000\n141 bash\n");
 }
+
+#[test]
+fn a_stopped_program_does_not_wait_for_input() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    assert_has!(session.run("(cat -u; :)"), "status": "waiting_input");
+    signal(world.processes("cat -u")[0], rustix::process::Signal::STOP);
+    until_true("it counts as running", || {
+        session.read(json!({}))["status"] == "running"
+    });
+}

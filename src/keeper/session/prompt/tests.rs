@@ -86,7 +86,7 @@ fn end(code: i32, cwd: Option<&str>) -> Action {
 #[test]
 fn a_shell_starts_up_to_its_prompt() {
     for recording in COMMAND {
-        check(before(recording, 'S'), false, &[], Stage::Prompt);
+        check(before(recording, 'C'), false, &[], Stage::Prompt);
     }
 }
 
