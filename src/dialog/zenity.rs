@@ -5,7 +5,6 @@ use std::path::Path;
 use std::pin::pin;
 use std::process::{Output, Stdio};
 
-use rustix::process::Signal;
 use tokio::process::Command;
 
 use super::feed;
@@ -98,14 +97,8 @@ fn command(program: &Path, prompt: &Prompt, page: &Page) -> Command {
     zenity.env("ZENITY_ERROR", "255");
     // zenity decodes its input by the locale, and complains in its language.
     zenity.env("LC_ALL", "C.UTF-8").env_remove("LANGUAGE");
-    // SAFETY: this is a bare system call. It closes the dialog when the server is killed.
-    unsafe {
-        zenity.pre_exec(|| {
-            Ok(rustix::process::set_parent_process_death_signal(Some(
-                Signal::KILL,
-            ))?)
-        })
-    };
+    // So that the dialog closes when the server is killed.
+    crate::sys::die_with_parent(zenity.as_std_mut());
     zenity
 }
 

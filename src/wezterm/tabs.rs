@@ -9,9 +9,9 @@ use super::cli::{CliError, Instance, Listed, Place, TITLE_PREFIX};
 use super::discover;
 use crate::background::blocking;
 use crate::config::Backend;
-use crate::sys::this_program;
 use crate::error::{Code, Error, Result};
 use crate::state::Pane;
+use crate::sys::this_program;
 use crate::text::excerpt;
 
 /// How long a WezTerm that did not answer is left alone.

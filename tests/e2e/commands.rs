@@ -9,7 +9,7 @@ fn in_every_way(test: impl Fn(&World, Run<'_>)) {
     for shell in [None].into_iter().chain(shells().into_iter().map(Some)) {
         println!("in {shell:?}");
         let mut world = World::with(&format!("SHELL: {}", shell.unwrap_or("bash")));
-        // Case 11: the login shell has no say.
+        // The login shell has no say.
         world.set("SHELL", "/usr/bin/fish");
         let server = world.server();
         match shell.map(|_| server.start(json!({}))) {

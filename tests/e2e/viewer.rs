@@ -15,7 +15,6 @@ fn attach_redraws_follows_resizes_and_restores_the_terminal() {
     person.shows("earlier");
     assert_has!(session.run("stty size"), "stdout": "24 80\n");
 
-    // Case 23.
     session.run("stty -echo; printf %02500d 0; read -r; printf '%02500d\\n' 0; stty echo");
     person.resize(30, 50);
     until_true("the session has the new size", || {
