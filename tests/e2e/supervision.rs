@@ -86,6 +86,27 @@ fn the_persistence_actor_takes_a_fresh_snapshot() {
 }
 
 #[test]
+fn the_wezterm_and_ssh_actors_come_back() {
+    needs!("sshd", "ssh");
+    let mut world = World::with("SSH_CONFIG: ~/ssh_config");
+    if !wezterm::install(&mut world) {
+        return;
+    }
+    let (_mux, _sshd) = (wezterm::Mux::start(&world), sshd::Sshd::start(&world));
+    let (server, remote) = (
+        world.server(),
+        json!({ "host": "box", "command": "echo far" }),
+    );
+    let pane = server.call("exec_once", remote.clone())["wezterm_pane_id"].take();
+    fail(&server, "ssh");
+    fail(&server, "wezterm");
+    assert_has!(when_back(&server, "exec_once", &remote), "stdout": "far\n", "wezterm_pane_id": pane);
+    until_true("sessions get panes again", || {
+        server.call("start_session", json!({}))["backend"] == "wezterm"
+    });
+}
+
+#[test]
 fn the_server_exits_when_the_supervisor_fails_or_gives_up_and_hosts_live_on() {
     for actor in ["supervisor", "policy"] {
         let world = world();
