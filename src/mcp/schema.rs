@@ -53,10 +53,10 @@ fn derive(schema: fn(&mut SchemaGenerator) -> Schema, side: Side) -> Arc<JsonObj
     plain.into()
 }
 
-/// What is not required is left out rather than null.
+/// What is not required is left out rather than null, unless its field is marked `nullable`.
 fn plain(schema: &Value, side: Side, is_required: bool) -> JsonObject {
     let kind = match &schema["type"] {
-        Value::Array(kinds) if !is_required => &kinds[0],
+        Value::Array(kinds) if !is_required && schema["nullable"] != true => &kinds[0],
         kind => kind,
     };
     let mut out = JsonObject::from_iter([("type".into(), kind.clone())]);

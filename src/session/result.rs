@@ -27,6 +27,7 @@ pub(crate) struct Output {
     pub(crate) cwd: Option<String>,
     #[schemars(with = "String")]
     pub(crate) status: ReportedStatus,
+    #[schemars(extend("nullable" = true))]
     pub(crate) exit_code: Option<i32>,
     pub(crate) cursor: u64,
     pub(crate) start_cursor: u64,

@@ -33,6 +33,19 @@ fn schemas_are_plain_and_fit_in_8_kb() {
 }
 
 #[test]
+fn an_exit_code_may_be_null_in_every_output_schema() {
+    let world = World::new();
+    let tools = world.server().tools();
+    let codes = tools
+        .iter()
+        .filter_map(|tool| tool["outputSchema"]["properties"].get("exit_code"));
+    assert_eq!(
+        codes.collect::<Vec<_>>(),
+        [&json!({ "type": ["integer", "null"] }); 4]
+    );
+}
+
+#[test]
 fn the_instructions_list_the_usable_profiles() {
     let world = World::new();
     let server = Server::spawn(world.command(BINARY).args([
