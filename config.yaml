@@ -36,10 +36,22 @@ profiles:
     ALLOWED_PATHS: ["/"]
     DEFAULT_TIMEOUT_S: 60
 
-  # No questions, but the kernel keeps every write inside one project.
-  # workspace:
-  #   ENABLE_WRITE_COMMANDS: true
-  #   CONFIRM_BEFORE_EXEC: false
-  #   ALLOWED_PATHS: ["~/src/my-project"]
-  #   ALLOWED_HOSTS: []
-  #   CONFINE: required
+  # Runs anything without a question, inside walls that the kernel holds. You are asked once
+  # for each project, and once for each host that a command connects to.
+  workspace:
+    ENABLE_WRITE_COMMANDS: true
+    CONFIRM_BEFORE_EXEC: false
+    CONFIRM_METHOD: [zenity, elicitation]
+    ALLOWED_PATHS: ["$PROJECT"]
+    # What git, editors and MCP clients would run outside the walls.
+    PROTECTED_PATHS: [
+      "$PROJECT/.git/hooks", "$PROJECT/.git/config", "$PROJECT/.husky", "$PROJECT/.envrc",
+      "$PROJECT/.vscode", "$PROJECT/.idea", "$PROJECT/.zed", "$PROJECT/.devcontainer",
+      "$PROJECT/.exrc", "$PROJECT/.nvim.lua", "$PROJECT/.dir-locals.el",
+      "$PROJECT/.mcp.json", "$PROJECT/.claude", "$PROJECT/.codex", "$PROJECT/.cursor",
+      "$PROJECT/.gemini", "$PROJECT/.opencode", "$PROJECT/opencode.json", "$PROJECT/opencode.jsonc",
+    ]
+    ALLOWED_HOSTS: []
+    CONFINE: required
+    NETWORK: ask
+    DEFAULT_TIMEOUT_S: 600

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, Profile, Shell, expand_home};
+use crate::config::{Config, Profile, Project, Shell, expand_home};
 use crate::dialog::{Prompt, programs_by_need};
 use crate::error::{Code, Result};
 use crate::policy::Judgement;
@@ -30,6 +30,8 @@ pub(crate) struct Proposal {
     pub(crate) cwd: Option<String>,
     pub(crate) host: Option<Destination>,
     pub(crate) profile: String,
+    /// For a workspace: what the person has to have granted.
+    pub(crate) project: Option<Project>,
     pub(crate) shell: Shell,
     pub(crate) session: Option<SessionId>,
     /// False when `session` is the id that a new session or job would get.
@@ -71,7 +73,11 @@ impl Proposal {
             Some(_) => setting.cwd,
             None => Some(local_folder(setting.cwd.as_deref(), profile, home)?),
         };
+        let local = cwd
+            .as_ref()
+            .filter(|_| host.is_none() && profile.is_workspace);
         Ok(Self {
+            project: local.and_then(|cwd| Project::around(Path::new(cwd), home)),
             text,
             cwd,
             host,

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use super::settings::{Backend, Config, Confine, ConfirmMethod, Profile, Shell, expand_home};
+use super::settings::{
+    Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell, expand_home,
+};
 use super::values::{Refusal, Scalar, boolean, choice, entry, key, list, number};
 use crate::text::excerpt;
 
@@ -25,6 +27,11 @@ const TOP_KEYS: &[&str] = &[
     "MAX_SESSIONS",
     "MAX_LOG_MIB",
     "IDLE_TTL_S",
+    "HIDDEN_PATHS",
+    "HIDDEN_ENV",
+    "PASS_ENV",
+    "NETWORK",
+    "ALLOWED_DOMAINS",
     "profiles",
 ];
 const PROFILE_KEYS: &[&str] = &[
@@ -37,6 +44,13 @@ const PROFILE_KEYS: &[&str] = &[
     "ALLOWED_HOSTS",
     "CONFINE",
     "DEFAULT_TIMEOUT_S",
+    "READ_PATHS",
+    "PROTECTED_PATHS",
+    "HIDDEN_PATHS",
+    "HIDDEN_ENV",
+    "PASS_ENV",
+    "NETWORK",
+    "ALLOWED_DOMAINS",
 ];
 const BACKENDS: &[(&str, Backend)] = &[
     ("auto", Backend::Auto),
@@ -47,6 +61,11 @@ const SHELLS: &[(&str, Shell)] = &[("bash", Shell::Bash), ("zsh", Shell::Zsh)];
 const METHODS: &[(&str, ConfirmMethod)] = &[
     ("zenity", ConfirmMethod::Zenity),
     ("elicitation", ConfirmMethod::Elicitation),
+];
+const NETWORKS: &[(&str, Network)] = &[
+    ("any", Network::Any),
+    ("ask", Network::Ask),
+    ("none", Network::None),
 ];
 const CONFINEMENTS: &[(&str, Confine)] = &[
     ("auto", Confine::Auto),
@@ -68,6 +87,10 @@ pub(super) enum Invalid {
     Yaml(#[from] serde_yaml::Error),
     #[error("there is no profile `{0}` to be the default; set DEFAULT_PROFILE to one of: {1}")]
     NoDefault(String, String),
+    #[error(
+        "profile `{0}` has $PROJECT in ALLOWED_PATHS, which only the kernel can hold it to; remove `CONFINE: off` and any `/`"
+    )]
+    OpenWorkspace(String),
 }
 
 pub(super) fn parse(bytes: &[u8], home: &Path) -> Result<Config, Invalid> {
@@ -95,6 +118,16 @@ pub(super) fn parse(bytes: &[u8], home: &Path) -> Result<Config, Invalid> {
     if config.find(&config.default_profile).is_none() {
         let name = excerpt(&config.default_profile);
         return Err(Invalid::NoDefault(name, config.profile_names()));
+    }
+    for profile in config
+        .profiles
+        .iter_mut()
+        .filter(|profile| profile.is_workspace)
+    {
+        if !profile.wants_confinement() {
+            return Err(Invalid::OpenWorkspace(excerpt(&profile.name)));
+        }
+        profile.confine = Confine::Required;
     }
     Ok(config)
 }
@@ -132,6 +165,80 @@ fn path(text: &str, home: &Path) -> Result<PathBuf, Refusal> {
     Ok(path)
 }
 
+/// A path that may start with `$PROJECT`.
+fn project_path(text: &str, home: &Path) -> Result<PathBuf, Refusal> {
+    if Path::new(text).starts_with(PROJECT) {
+        return Ok(text.into());
+    }
+    path(text, home)
+}
+
+fn allowed_path(text: &str, home: &Path) -> Result<PathBuf, Refusal> {
+    if Path::new(text) == Path::new(PROJECT) {
+        return Ok(PROJECT.into());
+    }
+    path(text, home)
+}
+
+fn pattern(text: &str) -> Result<String, Refusal> {
+    let is_fit =
+        !text.contains(['/', ' ']) && glob::Pattern::new(&text.replace(['[', ']'], "")).is_ok();
+    is_fit
+        .then(|| entry(text))
+        .ok_or_else(|| Refusal::NotPattern(excerpt(text)))?
+}
+
+/// Reads a key that is valid both at the top and in a profile.
+fn shared_key<'de, A: MapAccess<'de>>(
+    key: &str,
+    map: &mut A,
+    into: &mut Draft,
+    home: &Path,
+) -> Result<(), A::Error> {
+    let profile = &mut into.profile;
+    match key {
+        "ALLOWLIST" => profile.allow = map.next_value_seed(list(entry))?,
+        "DENYLIST" => profile.deny = map.next_value_seed(list(entry))?,
+        "HIDDEN_PATHS" => {
+            profile.hidden_paths = map.next_value_seed(list(|t| project_path(t, home)))?
+        }
+        "HIDDEN_ENV" => profile.hidden_env = map.next_value_seed(list(pattern))?,
+        "PASS_ENV" => profile.pass_env = map.next_value_seed(list(pattern))?,
+        "ALLOWED_DOMAINS" => profile.allowed_domains = map.next_value_seed(list(pattern))?,
+        _ => into.network = Some(scalar(map, |t| choice(t, NETWORKS))?),
+    }
+    Ok(())
+}
+
+/// A profile before the top level's settings are folded in.
+struct Draft {
+    profile: Profile,
+    network: Option<Network>,
+}
+
+impl Draft {
+    fn new(name: String, home: &Path) -> Self {
+        Self {
+            profile: default_profile(name, home),
+            network: None,
+        }
+    }
+
+    fn under(self, top: &Self) -> Profile {
+        let (own, all) = (self.profile, &top.profile);
+        Profile {
+            allow: [&all.allow[..], &own.allow].concat(),
+            deny: [&all.deny[..], &own.deny].concat(),
+            hidden_paths: [&all.hidden_paths[..], &own.hidden_paths].concat(),
+            hidden_env: [&all.hidden_env[..], &own.hidden_env].concat(),
+            pass_env: [&all.pass_env[..], &own.pass_env].concat(),
+            allowed_domains: [&all.allowed_domains[..], &own.allowed_domains].concat(),
+            network: self.network.or(top.network).unwrap_or_default(),
+            ..own
+        }
+    }
+}
+
 fn default_profile(name: String, home: &Path) -> Profile {
     Profile {
         name,
@@ -141,6 +248,14 @@ fn default_profile(name: String, home: &Path) -> Profile {
         allow: Vec::new(),
         deny: Vec::new(),
         allowed_paths: vec![home.to_owned()],
+        is_workspace: false,
+        read_paths: Vec::new(),
+        protected_paths: Vec::new(),
+        hidden_paths: Vec::new(),
+        hidden_env: Vec::new(),
+        pass_env: Vec::new(),
+        network: Network::Any,
+        allowed_domains: Vec::new(),
         allowed_hosts: None,
         confine: Confine::Auto,
         default_timeout: Some(Duration::from_secs(60)),
@@ -171,11 +286,10 @@ impl<'de> Visitor<'de> for Top<'_> {
             max_log_bytes: 64 << 20,
             idle_ttl: Some(Duration::from_secs(86_400)),
         };
-        let (mut allow, mut deny, mut seen) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut top, mut drafts, mut seen) =
+            (Draft::new(String::new(), home), Vec::new(), Vec::new());
         while let Some(key) = map.next_key_seed(Scalar(|k: &str| key(k, TOP_KEYS, &mut seen)))? {
             match key {
-                "ALLOWLIST" => allow = map.next_value_seed(list(entry))?,
-                "DENYLIST" => deny = map.next_value_seed(list(entry))?,
                 "DEFAULT_PROFILE" => config.default_profile = scalar(&mut map, entry)?,
                 "BACKEND" => config.backend = scalar(&mut map, |t| choice(t, BACKENDS))?,
                 "SHELL" => config.shell = scalar(&mut map, |t| choice(t, SHELLS))?,
@@ -185,18 +299,14 @@ impl<'de> Visitor<'de> for Top<'_> {
                 "MAX_SESSIONS" => config.max_sessions = scalar(&mut map, count)? as usize,
                 "MAX_LOG_MIB" => config.max_log_bytes = scalar(&mut map, count)? << 20,
                 "IDLE_TTL_S" => config.idle_ttl = scalar(&mut map, seconds_or_never)?,
-                _ => config.profiles = map.next_value_seed(Profiles(home))?,
+                "profiles" => drafts = map.next_value_seed(Profiles(home))?,
+                _ => shared_key(key, &mut map, &mut top, home)?,
             }
         }
-        if config.profiles.is_empty() {
-            config
-                .profiles
-                .push(default_profile("read_only".into(), home));
+        if drafts.is_empty() {
+            drafts.push(Draft::new("read_only".into(), home));
         }
-        for profile in &mut config.profiles {
-            profile.allow.splice(..0, allow.iter().cloned());
-            profile.deny.splice(..0, deny.iter().cloned());
-        }
+        config.profiles = drafts.into_iter().map(|draft| draft.under(&top)).collect();
         Ok(config)
     }
 }
@@ -211,24 +321,24 @@ fn scalar<'de, A: MapAccess<'de>, T>(
 struct Profiles<'a>(&'a Path);
 
 impl<'de> DeserializeSeed<'de> for Profiles<'_> {
-    type Value = Vec<Profile>;
+    type Value = Vec<Draft>;
 
-    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Vec<Profile>, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Vec<Draft>, D::Error> {
         from.deserialize_map(self)
     }
 }
 
 impl<'de> Visitor<'de> for Profiles<'_> {
-    type Value = Vec<Profile>;
+    type Value = Vec<Draft>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("profile names, each with its keys indented below it")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Profile>, A::Error> {
-        let mut profiles: Vec<Profile> = Vec::new();
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Draft>, A::Error> {
+        let mut profiles: Vec<Draft> = Vec::new();
         while let Some(name) = map.next_key_seed(Scalar(|name: &str| {
-            if profiles.iter().any(|profile| profile.name == name) {
+            if profiles.iter().any(|draft| draft.profile.name == name) {
                 return Err(Refusal::Repeated(excerpt(name)));
             }
             entry(name)
@@ -242,43 +352,55 @@ impl<'de> Visitor<'de> for Profiles<'_> {
 struct OneProfile<'a>(String, &'a Path);
 
 impl<'de> DeserializeSeed<'de> for OneProfile<'_> {
-    type Value = Profile;
+    type Value = Draft;
 
-    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Profile, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Draft, D::Error> {
         from.deserialize_map(self)
     }
 }
 
 impl<'de> Visitor<'de> for OneProfile<'_> {
-    type Value = Profile;
+    type Value = Draft;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a profile's keys, indented below its name")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Profile, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Draft, A::Error> {
         let Self(name, home) = self;
-        let mut profile = default_profile(name, home);
+        let mut draft = Draft::new(name, home);
         let mut seen = Vec::new();
         while let Some(key) =
             map.next_key_seed(Scalar(|k: &str| key(k, PROFILE_KEYS, &mut seen)))?
         {
+            let profile = &mut draft.profile;
             match key {
                 "ENABLE_WRITE_COMMANDS" => profile.writes = scalar(&mut map, boolean)?,
                 "CONFIRM_BEFORE_EXEC" => profile.confirm = scalar(&mut map, boolean)?,
                 "CONFIRM_METHOD" => {
                     profile.confirm_methods = map.next_value_seed(list(|t| choice(t, METHODS)))?;
                 }
-                "ALLOWLIST" => profile.allow = map.next_value_seed(list(entry))?,
-                "DENYLIST" => profile.deny = map.next_value_seed(list(entry))?,
                 "ALLOWED_PATHS" => {
-                    profile.allowed_paths = map.next_value_seed(list(|t| path(t, home)))?;
+                    profile.allowed_paths = map.next_value_seed(list(|t| allowed_path(t, home)))?;
+                    profile.is_workspace =
+                        profile.allowed_paths.iter().any(|path| path.is_relative());
+                    profile.allowed_paths.retain(|path| path.is_absolute());
+                }
+                "READ_PATHS" => {
+                    profile.read_paths = map.next_value_seed(list(|t| project_path(t, home)))?
+                }
+                "PROTECTED_PATHS" => {
+                    profile.protected_paths =
+                        map.next_value_seed(list(|t| project_path(t, home)))?
                 }
                 "ALLOWED_HOSTS" => profile.allowed_hosts = Some(map.next_value_seed(list(entry))?),
                 "CONFINE" => profile.confine = scalar(&mut map, |t| choice(t, CONFINEMENTS))?,
-                _ => profile.default_timeout = scalar(&mut map, seconds_or_never)?,
+                "DEFAULT_TIMEOUT_S" => {
+                    profile.default_timeout = scalar(&mut map, seconds_or_never)?
+                }
+                _ => shared_key(key, &mut map, &mut draft, home)?,
             }
         }
-        Ok(profile)
+        Ok(draft)
     }
 }

@@ -1,16 +1,22 @@
 //! The configuration file: where it is found, what it may say, and the defaults.
 
 mod document;
+mod project;
 mod settings;
 mod values;
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Result};
 use crate::text::excerpt;
-pub(crate) use settings::{Backend, Config, Confine, ConfirmMethod, Profile, Shell, expand_home};
+pub(crate) use project::Project;
+pub(crate) use settings::{
+    Backend, Config, Confine, ConfirmMethod, Network, Profile, Shell, domain_matches, expand_home,
+    expand_project,
+};
 
 /// Below the home folder.
 pub(crate) const USUAL_CONFIG: &str = ".config/mcp-wezterm/config.yaml";
@@ -46,14 +52,34 @@ impl Config {
             None => BUILT_IN.into(),
         };
         match document::parse(&bytes, home) {
-            Ok(config) => Ok(Self {
-                path: path.and_then(|path| std::path::absolute(path).ok()),
-                ..config
-            }),
+            Ok(mut config) => {
+                config.path = path.and_then(|path| std::path::absolute(path).ok());
+                config.settle_read_paths(home);
+                Ok(config)
+            }
             Err(cause) => Err(ConfigError::Invalid {
                 path: path.unwrap_or_else(|| "built-in config.yaml".into()),
                 cause: cause.to_string(),
             }),
+        }
+    }
+
+    /// In `READ_PATHS`, `$PROJECT` is the project that this process was started in: the person chose
+    /// that, so nobody has to be asked.
+    fn settle_read_paths(&mut self, home: &Path) {
+        let started_in = || Project::around(&std::env::current_dir().ok()?, home);
+        let project = LazyCell::new(started_in);
+        for profile in &mut self.profiles {
+            for path in std::mem::take(&mut profile.read_paths) {
+                if path.is_absolute() {
+                    profile.read_paths.push(path);
+                } else if let Some(project) = &*project {
+                    profile
+                        .read_paths
+                        .extend(expand_project(&path, Some(&project.root)));
+                    profile.read_paths.extend(project.git_folder.clone());
+                }
+            }
         }
     }
 

@@ -23,6 +23,10 @@ pub(super) enum Refusal {
     UnknownKey(String, &'static str),
     #[error("`{0}` is given twice; merge the two")]
     Repeated(String),
+    #[error(
+        "`{0}` is not a pattern; write a name, with * for any text, such as *.example.org or *_TOKEN"
+    )]
+    NotPattern(String),
     #[error("an entry is empty; remove it")]
     Empty,
     #[error("`{0}` is relative; start it with / or ~")]

@@ -1,5 +1,7 @@
 //! Confinement by Landlock: what a profile's commands can read and write, whatever they are.
 
+mod refusals;
+
 use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};

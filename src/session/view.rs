@@ -92,6 +92,7 @@ impl SessionView {
                 .map(Destination::parse)
                 .transpose()?,
             profile: self.info.profile.clone(),
+            project: self.info.project.clone(),
             shell: self.info.shell,
             session: Some(self.info.id.clone()),
             in_session: true,

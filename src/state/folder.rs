@@ -14,7 +14,7 @@ use crate::sys::connect_socket;
 
 const DEFAULT_STATE_FILE: &str = ".mcp-tools/mcp-wezterm/state/sessions.json";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StateFolder {
     file: PathBuf,
 }
@@ -46,6 +46,11 @@ impl StateFolder {
         self.data().join("run")
     }
 
+    /// What the person has allowed for good. No confined command can write here.
+    pub(crate) fn grants(&self) -> PathBuf {
+        self.data().join("grants")
+    }
+
     /// The files that say what may run and what has run, which no command should write.
     pub(crate) fn own_files(&self, config: &Config, home: &Path) -> Vec<PathBuf> {
         let audit = self.audit_file();
@@ -64,7 +69,7 @@ impl StateFolder {
     }
 
     pub(crate) fn create(&self) -> io::Result<()> {
-        create_private_folder(&self.sockets())
+        create_private_folder(&self.sockets()).and_then(|()| create_private_folder(&self.grants()))
     }
 
     pub(crate) fn session(&self, id: &SessionId) -> SessionFolder {

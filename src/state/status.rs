@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Moment;
-use crate::config::Shell;
+use crate::config::{Project, Shell};
 use crate::environment::SESSION_VARIABLE;
 use crate::error::{Code, Error};
 use crate::random;
@@ -93,6 +93,9 @@ pub(crate) struct SessionInfo {
     pub(crate) confined: bool,
     pub(crate) shell: Shell,
     pub(crate) created_at: Moment,
+    /// For a workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) project: Option<Project>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

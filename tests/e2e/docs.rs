@@ -35,27 +35,3 @@ fn the_tool_reference_has_exactly_the_tools_and_their_arguments() {
         tools.iter().map(describe).collect::<Vec<_>>()
     );
 }
-
-#[test]
-fn the_commented_out_workspace_profile_works_when_uncommented() {
-    let (before, workspace) = include_str!("../../config.yaml")
-        .split_once("  # workspace:")
-        .unwrap();
-    let world = World::configured(&format!(
-        "{before}  workspace:{}",
-        workspace.replace("  # ", "  ")
-    ));
-    world.write("src/my-project/file", "");
-    assert_contains!(
-        world
-            .cli(&["check", "--profile", "workspace", "touch new"])
-            .stdout,
-        "allow: "
-    );
-    assert_contains!(
-        world
-            .cli(&["check", "--profile", "workspace", "touch ../new"])
-            .stdout,
-        "deny: "
-    );
-}

@@ -121,6 +121,7 @@ async fn plan(
             Shell::Bash
         },
         created_at: Moment::now(),
+        project: proposal.project.clone(),
     };
     let mut env = without_pagers();
     env.extend(proposal.env.clone());
@@ -345,6 +346,7 @@ pub(super) async fn adopt(
         profile,
         confined: false,
         shell: Shell::Bash,
+        project: None,
         created_at: Moment::now(),
     };
     services

@@ -1,0 +1,46 @@
+//! What the sandbox has refused a command, kept for the note in its result.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::state::SessionId;
+
+/// A program that retries would otherwise fill memory.
+const MAX_REFUSALS: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    /// A connection or datagram to `host:port`. `why` is a clause, such as "the person said no".
+    Network {
+        to: String,
+        why: String,
+    },
+    NameLookup,
+    /// A unix socket, by its path or as `@name`.
+    Socket(String),
+    /// With the session that the process belongs to, if it is one of this state folder's.
+    Signal {
+        pid: i32,
+        session: Option<SessionId>,
+    },
+    Protected(PathBuf),
+    /// A change to a file outside the writable paths.
+    Write(PathBuf),
+}
+
+/// Shared by the keeper and the threads that judge for it.
+#[derive(Clone, Default)]
+pub(crate) struct Refusals(Arc<Mutex<Vec<Refusal>>>);
+
+impl Refusals {
+    pub(crate) fn add(&self, refusal: Refusal) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if all.len() < MAX_REFUSALS && !all.contains(&refusal) {
+            all.push(refusal);
+        }
+    }
+
+    pub(crate) fn take(&self) -> Vec<Refusal> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
