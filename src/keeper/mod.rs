@@ -1,4 +1,4 @@
-//! The keeper: a small single-threaded process that runs one session, or one job at a time.
+//! The keeper: a small process that runs one session, or one job at a time.
 //!
 //! It owns the terminal or pipes, the logs and the command's deadline, so none of them depends on a
 //! server being alive.
@@ -18,6 +18,7 @@ mod wire;
 
 use std::io;
 use std::os::fd::AsFd;
+use std::time::Instant;
 
 use rustix::event::PollFlags;
 
@@ -33,10 +34,16 @@ pub(crate) fn run() -> io::Result<()> {
     let mut server = Connection::new(sys::take_stdin_socket()?)?;
     sys::detach()?;
     let signals = Signals::catch(&[libc::SIGCHLD, libc::SIGTERM])?;
-    let mut spare = None;
+    let mut kept = job::Kept::default();
     while server.is_open() {
         let Some(request) = server.next() else {
-            let ready = sys::wait(&[server.interest(), (signals.as_fd(), PollFlags::IN)], None)?;
+            kept.sandbox
+                .take_if(|sandbox| sandbox.expires <= Instant::now());
+            let until = kept.sandbox.as_ref().map(|sandbox| sandbox.expires);
+            let ready = sys::wait(
+                &[server.interest(), (signals.as_fd(), PollFlags::IN)],
+                until,
+            )?;
             if !ready[1].is_empty() && signals.take().contains(&libc::SIGTERM) {
                 break;
             }
@@ -49,7 +56,7 @@ pub(crate) fn run() -> io::Result<()> {
         };
         match spec.work {
             Work::Shell { .. } => return session::serve(*spec, server, &signals),
-            Work::Job { .. } => spare = job::serve(*spec, &mut server, &signals, spare)?,
+            Work::Job { .. } => job::serve(*spec, &mut server, &signals, &mut kept)?,
         }
     }
     Ok(())

@@ -2,8 +2,6 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Instant;
@@ -14,10 +12,11 @@ use super::protocol::{ApprovedCommand, Spec};
 use crate::clock::Moment;
 use crate::environment::{find_program, own_path};
 use crate::error::{Code, Error, Result};
+use crate::sandbox::Sandbox;
+use crate::ssh;
 use crate::state::{Run, Status, StatusWriter};
-use crate::sys::{self, identity};
+use crate::sys::{self, Streams, identity};
 use crate::text::clip;
-use crate::{sandbox, ssh};
 
 /// How much of a command is kept for listings.
 const LISTED_CHARS: usize = 200;
@@ -74,42 +73,62 @@ fn find_shell(shell: &str) -> Option<PathBuf> {
     found
 }
 
-/// A local `shell` with the spec's folder, variables and confinement. It is found on the keeper's own
-/// `PATH`, not on one that the caller gave.
-pub(super) fn local_shell(shell: &str, spec: &Spec, terminal: Option<&Path>) -> Result<Command> {
+/// The sandbox for `spec`, if it is confined. `last` is that of this keeper's last job.
+pub(super) fn sandbox(
+    spec: &Spec,
+    terminal: Option<&Path>,
+    last: Option<Sandbox>,
+) -> Result<Option<Sandbox>> {
+    let prepare = |confinement| Sandbox::prepare(confinement, &spec.folder, terminal, last);
+    let prepared = spec.confinement.as_ref().map(prepare).transpose();
+    prepared.map_err(|cause| Error::system("confine the command", &cause))
+}
+
+/// A local `shell` with the spec's folder and variables. It is found on the keeper's own `PATH`, not
+/// on one that the caller gave.
+pub(super) fn local_shell(shell: &str, spec: &Spec, sandbox: Option<&Sandbox>) -> Result<Command> {
     let mut command = Command::new(find_shell(shell).ok_or_else(|| {
         Code::Internal.because(format!(
             "{shell} is not on PATH. Install it, or change SHELL in the configuration"
         ))
     })?);
-    command.arg0(shell);
     if let Some(cwd) = &spec.cwd {
         command.current_dir(cwd).env("PWD", cwd);
     }
-    if let Some(confinement) = &spec.confinement {
-        let (mut confinement, scratch) = (confinement.clone(), spec.folder.scratch());
-        std::fs::create_dir_all(&scratch)
-            .map_err(|cause| Error::storage("create TMPDIR", &cause))?;
-        command
-            .env("TMPDIR", &scratch)
-            .env("TMPPREFIX", scratch.join("zsh"));
-        confinement.write.push(scratch);
-        confinement
-            .read
-            .extend(terminal.map(|_| spec.folder.shell()));
-        let rules = confinement
-            .ruleset(terminal)
-            .map_err(|cause| Error::system("confine the command", &cause))?;
-        // SAFETY: `enter` makes two system calls and allocates nothing.
-        unsafe { command.pre_exec(move || sandbox::enter(rules.as_fd())) };
-    }
+    sandbox.inspect(|sandbox| sandbox.set_variables(&mut command));
     command.envs(&spec.env);
     Ok(command)
 }
 
-/// Starts `command` as the leader of a new session. With `on_terminal`, its standard input becomes
+pub(super) fn start_shell(
+    shell: &Command,
+    streams: &Streams<'_>,
+    sandbox: Option<&Sandbox>,
+) -> Result<Pid> {
+    let started = match sandbox {
+        Some(sandbox) => sandbox.spawn(shell, streams),
+        None => sys::spawn(shell, streams, None),
+    };
+    started.map_err(|cause| cannot_start(shell, cause))
+}
+
+/// Adds to the note of the command that has just ended, if it met a wall.
+pub(super) fn note_wall(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Spec) {
+    let wall = sandbox
+        .zip(status.run.as_ref())
+        .and_then(|(sandbox, run)| sandbox.note(run, status, &spec.folder));
+    if let Some((run, wall)) = status.run.as_mut().zip(wall) {
+        run.note = Some(
+            run.note
+                .take()
+                .map_or(wall.clone(), |earlier| format!("{earlier}; {wall}")),
+        );
+    }
+}
+
+/// Starts ssh as the leader of a new session. With `on_terminal`, its standard input becomes
 /// its controlling terminal. The keeper reaps it along with every other child.
-pub(super) fn start(mut command: Command, on_terminal: bool) -> Result<(Pid, Child)> {
+pub(super) fn start_ssh(mut command: Command, on_terminal: bool) -> Result<(Pid, Child)> {
     sys::in_own_session(&mut command);
     if on_terminal {
         sys::control_terminal(&mut command);
@@ -120,7 +139,7 @@ pub(super) fn start(mut command: Command, on_terminal: bool) -> Result<(Pid, Chi
     Ok((Pid::from_child(&child), child))
 }
 
-pub(super) fn cannot_start(command: &Command, cause: io::Error) -> Error {
+fn cannot_start(command: &Command, cause: io::Error) -> Error {
     match cause.raw_os_error() {
         Some(libc::E2BIG) => Code::TooLarge.because("`env` is more than the system passes to a program (128 KiB a variable). Put the data in a file or in `stdin`"),
         _ if command.get_program() == "ssh" => ssh::cannot_run(cause),

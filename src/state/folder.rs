@@ -4,6 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::files::{create_private_folder, with_suffix};
 use super::session_folder::SessionFolder;
 use super::status::SessionId;
@@ -51,20 +53,33 @@ impl StateFolder {
         self.data().join("grants")
     }
 
-    /// The files that say what may run and what has run, which no command should write.
-    pub(crate) fn own_files(&self, config: &Config, home: &Path) -> Vec<PathBuf> {
-        let audit = self.audit_file();
-        let files = [
+    /// For each workspace's caches.
+    pub(crate) fn projects(&self) -> PathBuf {
+        self.data().join("projects")
+    }
+
+    /// All that is stored here.
+    pub(crate) fn files(&self) -> [PathBuf; 5] {
+        let (audit, draft) = (self.audit_file(), with_suffix(&self.file, ".new"));
+        [
             self.file.clone(),
+            draft,
             self.data(),
             super::audit::older_file(&audit),
             audit,
-            home.join(USUAL_CONFIG),
+        ]
+    }
+
+    /// The files that say what may run and what has run, which no command should write.
+    pub(crate) fn own_files(&self, config: &Config, home: &Path) -> Vec<PathBuf> {
+        let settings = [
+            Some(home.join(USUAL_CONFIG)),
+            config.path.clone(),
+            config.ssh_config.clone(),
         ];
-        files
+        self.files()
             .into_iter()
-            .chain(config.path.clone())
-            .chain(config.ssh_config.clone())
+            .chain(settings.into_iter().flatten())
             .collect()
     }
 

@@ -17,6 +17,5 @@ pub(crate) use files::{THIS_PROGRAM, bind_socket, connect_socket, memory_file, t
 pub(crate) use poll::{is_readable, wait};
 pub(crate) use pty::{hides_input, open_pty, signal_foreground};
 pub(crate) use spawn::{
-    control_terminal, detach, die_with_parent, in_own_session, pass_file, spawn_without_fork,
-    take_stdin_socket,
+    Streams, control_terminal, detach, die_with_parent, in_own_session, spawn, take_stdin_socket,
 };

@@ -1,9 +1,10 @@
 //! Starting processes, and what is set up in them before their program runs.
 
-use std::ffi::{CString, OsStr};
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -14,7 +15,7 @@ use std::sync::LazyLock;
 
 use rustix::process::{self, Pid, Signal};
 
-use super::signals::{block_only, set_of};
+use super::signals::block_only;
 
 /// Leaves the server's process tree and session, both of which clients kill whole, and adopts
 /// whatever the commands orphan.
@@ -66,101 +67,141 @@ pub(crate) fn control_terminal(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
 }
 
-/// Gives the child `file` as descriptor `number`, which must be open here for something else.
-pub(crate) fn pass_file(command: &mut Command, file: File, number: i32) {
-    // SAFETY: dup2 touches no memory, and replaces only the child's copy of the descriptor.
-    let prepare = move || match unsafe { libc::dup2(file.as_raw_fd(), number) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    };
-    // SAFETY: `prepare` is one system call, and allocates nothing.
-    unsafe { command.pre_exec(prepare) };
-}
-
 fn env_entry(name: &OsStr, value: &OsStr) -> io::Result<CString> {
     Ok(CString::new(
         [name.as_bytes(), b"=", value.as_bytes()].concat(),
     )?)
 }
 
-/// Does what [`in_own_session`] and `Command::spawn` do, but by `posix_spawn`, which saves copying
-/// this process. Only the program, arguments, folder and added variables of `command` are used:
-/// no `pre_exec` step runs. `streams` become standard input, output and error.
-pub(crate) fn spawn_without_fork(
+/// What a new process gets as its descriptors, from 0 on.
+pub(crate) struct Streams<'a> {
+    pub(crate) files: &'a [BorrowedFd<'a>],
+    /// Whether the first becomes its controlling terminal.
+    pub(crate) is_terminal: bool,
+}
+
+/// Starts `command` as the leader of a new session, without copying this process as a fork would.
+/// Only its program, arguments, folder and changed variables are used.
+///
+/// `prepare` runs in the child, which shares this process's memory and descriptors while this thread
+/// waits. So it must not allocate or unwind, and a descriptor that it opens is this process's too.
+pub(crate) fn spawn(
     command: &Command,
-    streams: [BorrowedFd<'_>; 3],
+    streams: &Streams<'_>,
+    prepare: Option<&dyn Fn() -> io::Result<()>>,
 ) -> io::Result<Pid> {
-    static INHERITED: LazyLock<Vec<(std::ffi::OsString, CString)>> = LazyLock::new(|| {
+    const STACK_BYTES: usize = 64 * 1024;
+    static INHERITED: LazyLock<Vec<(OsString, CString)>> = LazyLock::new(|| {
         let entries = std::env::vars_os().map(|(name, value)| (env_entry(&name, &value), name));
         entries
             .filter_map(|(entry, name)| Some((name, entry.ok()?)))
             .collect()
     });
     let c_string = |text: &OsStr| CString::new(text.as_bytes());
-    let pointer = |text: &CString| text.as_ptr().cast_mut();
-    let end = [std::ptr::null_mut()];
-
+    let end = [std::ptr::null()];
     let program = c_string(command.get_program())?;
-    let folder = command
-        .get_current_dir()
-        .map(|folder| c_string(folder.as_os_str()))
-        .transpose()?;
+    let folder = c_string(
+        command
+            .get_current_dir()
+            .unwrap_or(Path::new("/"))
+            .as_os_str(),
+    )?;
     let words = Path::new(command.get_program())
         .file_name()
         .into_iter()
         .chain(command.get_args());
     let words = words.map(c_string).collect::<Result<Vec<_>, _>>()?;
-    let argv: Vec<_> = words.iter().map(pointer).chain(end).collect();
-    let added = command
-        .get_envs()
-        .filter_map(|(name, value)| Some(env_entry(name, value?)));
+    let argv: Vec<_> = words.iter().map(|word| word.as_ptr()).chain(end).collect();
+    let changed: BTreeMap<_, _> = command.get_envs().collect();
+    let added = changed
+        .iter()
+        .filter_map(|(name, value)| Some(env_entry(name, (*value)?)));
     let added = added.collect::<io::Result<Vec<_>>>()?;
     let kept = INHERITED
         .iter()
-        .filter(|(name, _)| command.get_envs().all(|(set, _)| set != name));
+        .filter(|(name, _)| !changed.contains_key(&**name));
     let envp: Vec<_> = kept
         .map(|(_, entry)| entry)
         .chain(&added)
-        .map(pointer)
+        .map(|entry| entry.as_ptr())
         .chain(end)
         .collect();
 
-    let flags = libc::POSIX_SPAWN_SETSID as libc::c_short
-        | (libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF) as libc::c_short;
-    let (mut actions, mut attributes, mut pid) = (MaybeUninit::uninit(), MaybeUninit::uninit(), 0);
-    let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
-    // SAFETY: both structures are initialised before use and destroyed after it. The lists end in a
-    // null pointer, and the strings that they point to outlive the call.
-    let error = unsafe {
-        libc::posix_spawnattr_init(attributes);
-        libc::posix_spawnattr_setflags(attributes, flags);
-        libc::posix_spawnattr_setsigmask(attributes, &set_of(&[]));
-        // Rust ignores SIGPIPE, and the child would inherit that.
-        libc::posix_spawnattr_setsigdefault(attributes, &set_of(&[libc::SIGPIPE]));
-        libc::posix_spawn_file_actions_init(actions);
-        let error =
-            (0..)
-                .zip(streams)
-                .map(|(to, fd)| libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), to))
-                .chain(folder.iter().map(|folder| {
-                    libc::posix_spawn_file_actions_addchdir_np(actions, folder.as_ptr())
-                }))
-                .find(|&error| error != 0)
-                .unwrap_or_else(|| {
-                    libc::posix_spawn(
-                        &mut pid,
-                        program.as_ptr(),
-                        actions,
-                        attributes,
-                        argv.as_ptr(),
-                        envp.as_ptr(),
-                    )
-                });
-        libc::posix_spawn_file_actions_destroy(actions);
-        libc::posix_spawnattr_destroy(attributes);
-        error
+    let mut failure = None;
+    let mut child = || {
+        let become_program = || -> io::Result<Infallible> {
+            prepare.map_or(Ok(()), |prepare| prepare())?;
+            take_streams(streams, prepare.is_some())?;
+            process::chdir(&*folder)?;
+            // SAFETY: the lists end in a null pointer, and their strings outlive the call.
+            unsafe { libc::execve(program.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
+            Err(io::Error::last_os_error())
+        };
+        failure = become_program().err();
     };
-    Pid::from_raw(pid)
-        .filter(|_| error == 0)
-        .ok_or_else(|| io::Error::from_raw_os_error(error))
+    extern "C" fn run(child: *mut libc::c_void) -> libc::c_int {
+        // SAFETY: this is the closure below, whose thread waits until the child has gone on or exited.
+        unsafe { (*child.cast::<&mut dyn FnMut()>())() };
+        libc::EXIT_FAILURE
+    }
+    let mut child: &mut dyn FnMut() = &mut child;
+    let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / size_of::<u128>());
+    let flags = libc::CLONE_VM
+        | libc::CLONE_VFORK
+        | libc::SIGCHLD
+        | prepare.map_or(0, |_| libc::CLONE_FILES);
+    // SAFETY: the child runs on its own aligned stack, and CLONE_VFORK keeps that and all that the
+    // closure borrows in place. A keeper has no signal handler that could run in it.
+    let pid = unsafe {
+        libc::clone(
+            run,
+            stack.as_mut_ptr_range().end.cast(),
+            flags,
+            (&raw mut child).cast(),
+        )
+    };
+    let pid = Some(pid)
+        .filter(|&pid| pid > 0)
+        .and_then(Pid::from_raw)
+        .ok_or_else(io::Error::last_os_error)?;
+    failure.map_or(Ok(pid), |cause| {
+        let _ = process::waitpid(Some(pid), process::WaitOptions::empty());
+        Err(cause)
+    })
+}
+
+/// In the child: leaves the parent's descriptors, session and signal settings.
+fn take_streams(streams: &Streams<'_>, shares_descriptors: bool) -> io::Result<()> {
+    let checked = |outcome: libc::c_int| {
+        if outcome < 0 {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(())
+        }
+    };
+    if shares_descriptors {
+        // SAFETY: this closes nothing, and gives the child a copy of the descriptor table. Unlike
+        // `unshare`, it is allowed in containers.
+        checked(unsafe {
+            libc::syscall(
+                libc::SYS_close_range,
+                u32::MAX,
+                u32::MAX,
+                libc::CLOSE_RANGE_UNSHARE,
+            )
+        } as _)?;
+    }
+    // A keeper has the lowest descriptors open for its own use, so none of these is among them.
+    for (number, file) in (0..).zip(streams.files) {
+        // SAFETY: dup2 touches no memory, and replaces only the child's copy of a descriptor.
+        checked(unsafe { libc::dup2(file.as_raw_fd(), number) })?;
+    }
+    process::setsid()?;
+    if streams.is_terminal {
+        process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+    }
+    // SAFETY: the default action involves no handler. Rust ignores SIGPIPE, which the child would inherit.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    block_only(&[]);
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
+use crate::support::workspace::has_landlock;
 use crate::support::*;
 
 const RULES: &str = "
@@ -12,24 +13,6 @@ profiles:
   strict: {ALLOWED_PATHS: [~], CONFINE: required}
 ";
 const NOBODY: u32 = 65534;
-
-/// Asks the kernel: a product that had lost its confinement would say that there is none.
-fn has_landlock() -> bool {
-    const ASK_VERSION: libc::c_uint = 1;
-    // SAFETY: with this flag the call takes no rules, and only returns a number.
-    let found = unsafe {
-        libc::syscall(
-            libc::SYS_landlock_create_ruleset,
-            0_usize,
-            0_usize,
-            ASK_VERSION,
-        )
-    } > 0;
-    if !found {
-        say("skipped: this kernel has no Landlock");
-    }
-    found
-}
 
 /// What a Python statement comes to. The lists cannot see into the script.
 fn attempt(world: &World, run: &dyn Fn(&str) -> Value, statement: &str) -> String {

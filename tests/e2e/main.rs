@@ -30,3 +30,4 @@ mod traces;
 mod typed_input;
 mod viewer;
 mod waiting;
+mod workspace;

@@ -17,7 +17,7 @@ use crate::call::Call;
 use crate::call::proposal::{Proposal, ProposalKind};
 use crate::clock::Moment;
 use crate::config::Shell;
-use crate::environment::{SESSION_VARIABLE, command_path, without_pagers};
+use crate::environment::{SESSION_VARIABLE, without_pagers};
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Spec, Work};
 use crate::sandbox::Confinement;
@@ -81,7 +81,7 @@ pub(super) async fn launch(
     if name.is_some() || !is_room_known(&services, kind, known).await? {
         reconcile(Arc::clone(&services)).await?;
     }
-    let spec = plan(&services, kind, name, &proposal).await?;
+    let spec = plan(&services, kind, name, &proposal)?;
     call.span
         .record("terminal.session.id", spec.about.id.as_str());
     (proposal.session, proposal.shell, proposal.stdin) =
@@ -99,7 +99,7 @@ pub(super) async fn launch(
 }
 
 /// The start-up settings that jobs and sessions share. Nothing is started yet.
-async fn plan(
+fn plan(
     services: &Services,
     kind: Kind,
     name: Option<String>,
@@ -107,7 +107,15 @@ async fn plan(
 ) -> Result<Box<Spec>> {
     let (config, is_remote) = (&services.config, proposal.host.is_some());
     let profile = config.profile(Some(&proposal.profile))?;
-    let confinement = Confinement::of(profile, is_remote, command_path().await)?;
+    let confinement = Confinement::applies(profile, is_remote)?.then(|| {
+        Confinement::new(
+            profile,
+            proposal.project.clone(),
+            config,
+            &services.state,
+            &services.home,
+        )
+    });
     let about = SessionInfo {
         id: SessionId::new(kind),
         kind,

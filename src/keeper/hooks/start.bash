@@ -20,5 +20,5 @@ login)
     done
     [[ ! -r $__mw_profile ]] || . "$__mw_profile"
     ;;
-*) PS1='\w\$ ' ;;
+*) PS1='${__mw_label-}\w\$ ' ;;
 esac

@@ -10,5 +10,6 @@ if [[ $__mw_rc == own ]]; then
         [[ ! -r $__mw_profile ]] || . $__mw_profile
     done
 else
-    PS1='%~%# '
+    psvar=("$__mw_label")
+    PS1='%1v%~%# '
 fi

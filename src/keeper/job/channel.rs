@@ -37,7 +37,7 @@ fn start(route: &Route) -> Result<(Pid, Child)> {
     ssh.stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    spawn::start(ssh, false)
+    spawn::start_ssh(ssh, false)
 }
 
 /// The spare channel if it is on this connection and still open, else a new one.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 
 use rustix::event::PollFlags;
 use rustix::process::Pid;
@@ -16,13 +16,12 @@ use crate::keeper::protocol::Spec;
 use crate::keeper::spawn;
 use crate::keeper::wire::Outbox;
 use crate::random;
+use crate::sandbox::Sandbox;
 use crate::ssh::script;
 use crate::state::Stream;
-use crate::sys;
+use crate::sys::{self, Streams};
 
 pub(super) const NO_RC: &str = "--norc";
-/// In the keeper this is the server's socket, which closes on exec anyway.
-const LONG_COMMAND_FD: i32 = 3;
 
 /// ssh's standard input: it carries the script, and closing it tells the far side to stop.
 pub(super) struct Lifeline {
@@ -56,6 +55,7 @@ pub(super) fn launch(
     text: &str,
     stdin: Option<&str>,
     spare: Option<Spare>,
+    sandbox: Option<&Sandbox>,
 ) -> Result<Launched> {
     let secret = spec.route.is_some().then(random::secret);
     let mut lifeline = None;
@@ -77,7 +77,7 @@ pub(super) fn launch(
         } else {
             // The spare ssh would count among this job's processes.
             drop(spare);
-            start_local(spec, text, stdin)?
+            start_local(spec, text, stdin, sandbox)?
         };
     let pipes = Stream::BOTH.map(|stream| {
         let mut capture = Capture::new(spec.folder.log(stream), spec.log_bytes);
@@ -101,7 +101,12 @@ fn piped((pid, child): (Pid, Child)) -> Piped {
     )
 }
 
-fn start_local(spec: &Spec, text: &str, stdin: Option<&str>) -> Result<Piped> {
+fn start_local(
+    spec: &Spec,
+    text: &str,
+    stdin: Option<&str>,
+    sandbox: Option<&Sandbox>,
+) -> Result<Piped> {
     let cannot_pass = |cause| Error::system("pass on the input", &cause);
     let input = stdin
         .map_or_else(
@@ -109,26 +114,34 @@ fn start_local(spec: &Spec, text: &str, stdin: Option<&str>) -> Result<Piped> {
             |text| sys::memory_file(text.as_bytes()),
         )
         .map_err(cannot_pass)?;
-    let mut bash = spawn::local_shell("bash", spec, None)?;
-    bash.args([NO_RC, "-c", "--"]);
-    if text.len() > script::MAX_ARGUMENT_BYTES {
-        let file = sys::memory_file(text.as_bytes()).map_err(cannot_pass)?;
-        sys::pass_file(bash.arg(script::READ_LONG_COMMAND), file, LONG_COMMAND_FD);
-    } else {
-        bash.arg(text);
-        // Confinement is a step between fork and exec, which the quick way would skip.
-        if spec.confinement.is_none() {
-            return start_quickly(&bash, &input).map_err(|cause| spawn::cannot_start(&bash, cause));
-        }
-    }
-    bash.stdin(input)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    spawn::start(bash, false).map(piped)
-}
-
-fn start_quickly(bash: &Command, input: &File) -> io::Result<Piped> {
-    let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
-    let pid = sys::spawn_without_fork(bash, [input.as_fd(), to_stdout.as_fd(), to_stderr.as_fd()])?;
+    // A command that is too long for an argument is read from the next descriptor.
+    let is_long = text.len() > script::MAX_ARGUMENT_BYTES;
+    let long_text = is_long
+        .then(|| sys::memory_file(text.as_bytes()))
+        .transpose()
+        .map_err(cannot_pass)?;
+    let mut bash = spawn::local_shell("bash", spec, sandbox)?;
+    bash.args([
+        NO_RC,
+        "-c",
+        "--",
+        if is_long {
+            script::READ_LONG_COMMAND
+        } else {
+            text
+        },
+    ]);
+    let pipe = || io::pipe().map_err(|cause| Error::system("open a pipe", &cause));
+    let ((stdout, to_stdout), (stderr, to_stderr)) = (pipe()?, pipe()?);
+    let mut files = vec![input.as_fd(), to_stdout.as_fd(), to_stderr.as_fd()];
+    files.extend(long_text.as_ref().map(File::as_fd));
+    let pid = spawn::start_shell(
+        &bash,
+        &Streams {
+            files: &files,
+            is_terminal: false,
+        },
+        sandbox,
+    )?;
     Ok((pid, [Some(stdout.into()), Some(stderr.into())]))
 }

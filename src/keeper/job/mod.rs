@@ -8,7 +8,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-pub(super) use channel::Spare;
+use channel::Spare;
 use launch::{Launched, Lifeline};
 use pipe::Pipe;
 use rustix::event::PollFlags;
@@ -20,7 +20,7 @@ use super::spawn;
 use super::wire::Connection;
 use crate::clock::Moment;
 use crate::error::{Code, Error};
-use crate::sandbox;
+use crate::sandbox::Sandbox;
 use crate::ssh::script;
 use crate::state::{Phase, Status, StatusWriter};
 use crate::sys;
@@ -33,8 +33,16 @@ const STRAGGLER_PATIENCE: Duration = Duration::from_millis(50);
 const REMOTE_STOP_TIME: Duration = Duration::from_millis(1500);
 const TERMINATED: i32 = 128 + libc::SIGTERM;
 
+/// What a keeper keeps from one job for the next.
+#[derive(Default)]
+pub(super) struct Kept {
+    channel: Option<Spare>,
+    pub(super) sandbox: Option<Sandbox>,
+}
+
 struct Job {
     spec: Spec,
+    sandbox: Option<Sandbox>,
     status_file: StatusWriter,
     pid: Pid,
     pipes: [Pipe; 2],
@@ -54,10 +62,10 @@ pub(super) fn serve(
     spec: Spec,
     server: &mut Connection,
     signals: &Signals,
-    spare: Option<Spare>,
-) -> io::Result<Option<Spare>> {
+    kept: &mut Kept,
+) -> io::Result<()> {
     let folder = spec.folder.clone();
-    let mut job = match Job::launch(spec, spare) {
+    let mut job = match Job::launch(spec, kept) {
         Ok(job) => job,
         Err(error) => {
             let _ = std::fs::remove_dir_all(folder.path());
@@ -66,7 +74,7 @@ pub(super) fn serve(
                 answer: Err(error),
             });
             server.send(&Event::Free);
-            return Ok(None);
+            return Ok(());
         }
     };
     job.reply(server);
@@ -76,23 +84,22 @@ pub(super) fn serve(
         job.turn(server, signals)?;
     }
     let went_well = job.stopping.is_none() && job.status_file.content.status.failure.is_none();
-    let (route, is_confined) = (job.spec.route.take(), job.spec.confinement.is_some());
-    if is_confined {
+    let route = job.spec.route.take();
+    if let Some(sandbox) = job.sandbox.take() {
+        kept.sandbox = Some(sandbox);
         let _ = std::fs::remove_dir_all(folder.scratch());
     }
     // The status file's lock goes first: it says that this process still works for that job.
     drop(job);
     server.send(&Event::Free);
-    if is_confined {
-        sandbox::prepare_ahead();
-    }
-    Ok(route
+    kept.channel = route
         .filter(|_| went_well && server.is_open())
-        .and_then(Spare::open))
+        .and_then(Spare::open);
+    Ok(())
 }
 
 impl Job {
-    fn launch(spec: Spec, spare: Option<Spare>) -> Result<Self, Error> {
+    fn launch(spec: Spec, kept: &mut Kept) -> Result<Self, Error> {
         let Work::Job { order, stdin } = &spec.work else {
             return Err(Code::Internal.because("a session was sent to a job's keeper. Try again"));
         };
@@ -105,13 +112,25 @@ impl Job {
         };
         // This comes first, so that nothing runs which could not be listed or ended.
         let status_file = spawn::register(&spec, status)?;
+        let sandbox = spawn::sandbox(
+            &spec,
+            None,
+            kept.sandbox.take_if(|_| spec.confinement.is_some()),
+        )?;
         let Launched {
             pid,
             pipes,
             lifeline,
-        } = launch::launch(&spec, &order.command, stdin.as_deref(), spare)?;
+        } = launch::launch(
+            &spec,
+            &order.command,
+            stdin.as_deref(),
+            kept.channel.take(),
+            sandbox.as_ref(),
+        )?;
         Ok(Self {
             spec,
+            sandbox,
             status_file,
             pid,
             pipes,
@@ -299,6 +318,7 @@ impl Job {
                 .run
                 .iter_mut()
                 .for_each(|run| run.end = Some(status.ends[0]));
+            spawn::note_wall(self.sandbox.as_ref(), status, &self.spec);
         }
         if finishing || grown {
             // Nothing depends on the status file while the server lives.

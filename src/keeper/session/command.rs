@@ -7,6 +7,7 @@ use super::state::Session;
 use super::trigger::{self, Jobs};
 use crate::clock::Moment;
 use crate::config::Shell;
+use crate::keeper::spawn;
 use crate::state::Run;
 use crate::sys::processes::last_pid;
 use crate::text::{clip, inert_lines};
@@ -78,6 +79,11 @@ impl Session {
                 (run.start, run.earlier_output_end) = (Some(end), self.status.output_end);
             }
             (run.end, run.exit_code) = (Some(end), code);
+            spawn::note_wall(
+                self.shell.sandbox.as_ref(),
+                &mut self.status,
+                &self.shell.spec,
+            );
         }
         self.pid_before_jobs = None;
         self.protocol.end_command(Instant::now());

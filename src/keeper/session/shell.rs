@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, getpid};
@@ -15,10 +16,12 @@ use crate::error::{Error, Result};
 use crate::keeper::protocol::Spec;
 use crate::keeper::spawn;
 use crate::random;
+use crate::sandbox::Sandbox;
 use crate::ssh::{Role, script};
-use crate::sys::{memory_file, processes};
-use crate::text::quote;
+use crate::sys::{Streams, memory_file, processes};
+use crate::text::{inert, quote};
 
+const TERM: &str = "xterm-256color";
 const COMMAND_VARIABLE: &str = "MCP_WEZTERM_COMMAND";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +34,7 @@ pub(super) enum RcFiles {
 
 pub(super) struct Shell {
     pub(super) spec: Spec,
+    pub(super) sandbox: Option<Sandbox>,
     pub(super) secret: String,
     pub(super) pid: Pid,
     /// Its command line, by which an `exec` is noticed.
@@ -51,6 +55,7 @@ impl Shell {
             } else {
                 RcFiles::Skipped
             },
+            sandbox: spawn::sandbox(&spec, Some(&terminal.path), None)?,
             spec,
             secret: random::secret(),
             pid: getpid(),
@@ -68,36 +73,41 @@ impl Shell {
     }
 
     pub(super) fn spawn(&mut self, terminal: &Terminal) -> Result<()> {
-        let mut command = match &self.spec.route {
-            Some(route) => route.command(Role::Session, &script::bootstrap(&self.secret)),
-            None => self.local(&terminal.path)?,
-        };
         let slave = || {
             terminal
                 .slave()
                 .map_err(|cause| Error::system("open the terminal", &cause))
         };
-        command
-            .stdin(slave()?)
-            .stdout(slave()?)
-            .stderr(slave()?)
-            .env("TERM", "xterm-256color");
+        if let Some(route) = &self.spec.route {
+            let mut ssh = route.command(Role::Session, &script::bootstrap(&self.secret));
+            ssh.stdin(slave()?)
+                .stdout(slave()?)
+                .stderr(slave()?)
+                .env("TERM", TERM);
+            self.pid = spawn::start_ssh(ssh, true)?.0;
+            return Ok(());
+        }
+        let (command, slave) = (self.local()?, slave()?);
         let arguments = command
             .get_args()
             .map(|word| word.to_string_lossy().into_owned());
         self.arguments = std::iter::once(self.spec.about.shell.program().into())
             .chain(arguments)
             .collect();
-        self.pid = spawn::start(command, true)?.0;
+        let streams = Streams {
+            files: &[slave.as_fd(); 3],
+            is_terminal: true,
+        };
+        self.pid = spawn::start_shell(&command, &streams, self.sandbox.as_ref())?;
         Ok(())
     }
 
-    fn local(&mut self, terminal: &Path) -> Result<Command> {
+    fn local(&mut self) -> Result<Command> {
         let start = self
             .write_files()
             .map_err(|cause| Error::storage("write the shell's hooks", &cause))?;
         let dialect = self.spec.about.shell;
-        let mut command = spawn::local_shell(dialect.program(), &self.spec, Some(terminal))?;
+        let mut command = spawn::local_shell(dialect.program(), &self.spec, self.sandbox.as_ref())?;
         match dialect {
             // bash expands ENV, so the path goes through a variable. With --rcfile it would still
             // read the system's rc file.
@@ -107,7 +117,7 @@ impl Shell {
                 .env("__mw_start_file", start),
             Dialect::Zsh => command.env("ZDOTDIR", self.spec.folder.shell()),
         };
-        command.arg("-i");
+        command.arg("-i").env("TERM", TERM);
         Ok(command)
     }
 
@@ -152,6 +162,11 @@ impl Shell {
     }
 
     fn prelude(&self, rc: &str) -> String {
+        let about = &self.spec.about;
+        let label = about
+            .project
+            .as_ref()
+            .map(|_| format!("[{}] ", inert(&about.profile)));
         let zdotdir = self
             .spec
             .env
@@ -163,7 +178,8 @@ impl Shell {
             Dialect::Zsh => include_str!("../hooks/start.zsh"),
         };
         format!(
-            "__mw_rc={rc} __mw_zdotdir={}\n{text}",
+            "__mw_rc={rc} __mw_label={} __mw_zdotdir={}\n{text}",
+            quote(&label.unwrap_or_default()),
             quote(&zdotdir.unwrap_or_default())
         )
     }
@@ -270,7 +286,7 @@ impl Shell {
             let mut ssh = route.command(Role::Channel, script::READ_SCRIPT);
             ssh.stdin(text).stdout(Stdio::null()).stderr(Stdio::null());
             // If this fails the command does not stop, and the session is hung up for that.
-            let _ = spawn::start(ssh, false);
+            let _ = spawn::start_ssh(ssh, false);
         }
     }
 }

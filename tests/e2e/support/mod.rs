@@ -10,6 +10,7 @@ pub mod pty;
 mod server;
 pub mod sshd;
 pub mod wezterm;
+pub mod workspace;
 mod world;
 
 use std::io::Write;

@@ -1,0 +1,272 @@
+//! A mount namespace, inside a user namespace unless this is root. It is built once, by a child that
+//! then exits, and each command joins it.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::mount::{
+    FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
+    OpenTreeFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount_change, move_mount,
+    open_tree,
+};
+use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
+use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
+
+use super::links::open_resolved;
+use super::mounts::{Mount, Mounts};
+
+/// What the child reports, unless it has an error to tell.
+const IN_USER_NAMESPACE: &str = "user";
+const AS_ROOT: &str = "root";
+const FORBIDDEN: &str = "forbidden";
+
+pub(super) struct Namespace {
+    /// In the order in which they are joined.
+    handles: Vec<File>,
+    /// Its own `/dev/pts`, for a workspace.
+    pub(super) terminals: Option<OwnedFd>,
+}
+
+/// What a workspace has besides its mounts: a tree that is otherwise read-only, and its own terminals.
+pub(super) struct Isolation<'a> {
+    pub(super) terminal: Option<&'a Path>,
+}
+
+impl Namespace {
+    pub(super) fn is_available() -> bool {
+        Self::build(&Mounts::new(), None).is_ok_and(|built| built.is_some())
+    }
+
+    /// None where the system forbids it.
+    pub(super) fn build(
+        mounts: &Mounts,
+        isolation: Option<Isolation<'_>>,
+    ) -> io::Result<Option<Self>> {
+        let (mut ours, mut theirs) = UnixStream::pair()?;
+        // SAFETY: the child takes no lock but the allocator's, which libc keeps usable across a fork,
+        // and leaves by `_exit`.
+        let child = match unsafe { libc::fork() } {
+            -1 => return Err(io::Error::last_os_error()),
+            0 => {
+                drop(ours);
+                let report = match separate() {
+                    Ok(kind) => furnish(mounts, isolation.as_ref())
+                        .map_or_else(|cause| cause.to_string(), |()| kind.into()),
+                    Err(_) => FORBIDDEN.into(),
+                };
+                // It stays until the parent has opened its namespaces.
+                let _ = (
+                    theirs.write_all(report.as_bytes()),
+                    theirs.shutdown(Shutdown::Write),
+                    theirs.read(&mut [0]),
+                );
+                // SAFETY: this runs none of the parent's exit handlers.
+                unsafe { libc::_exit(0) }
+            }
+            child => child,
+        };
+        drop(theirs);
+        let mut report = String::new();
+        let outcome = ours
+            .read_to_string(&mut report)
+            .and_then(|_| Self::open(child, &report, isolation.is_some()));
+        let _ = ours.shutdown(Shutdown::Both);
+        let _ = waitpid(Pid::from_raw(child), WaitOptions::empty());
+        outcome
+    }
+
+    fn open(child: i32, report: &str, is_isolated: bool) -> io::Result<Option<Self>> {
+        let kinds = match report {
+            FORBIDDEN => return Ok(None),
+            IN_USER_NAMESPACE => ["user", "mnt", "ipc"].as_slice(),
+            AS_ROOT => &["mnt", "ipc"],
+            error => return Err(io::Error::other(error.to_owned())),
+        };
+        let kinds = kinds.iter().filter(|&&kind| kind != "ipc" || is_isolated);
+        let handles = kinds
+            .map(|kind| File::open(format!("/proc/{child}/ns/{kind}")))
+            .collect::<Result<_, _>>()?;
+        let terminals = is_isolated.then(|| {
+            rustix::fs::open(
+                format!("/proc/{child}/root/dev/pts"),
+                OFlags::PATH | OFlags::CLOEXEC,
+                Mode::empty(),
+            )
+        });
+        Ok(Some(Self {
+            handles,
+            terminals: terminals.transpose()?,
+        }))
+    }
+
+    /// It allocates nothing, so it may run just before exec.
+    pub(super) fn enter(&self) -> io::Result<()> {
+        let mut handles = self.handles.iter();
+        Ok(handles.try_for_each(|handle| move_into_link_name_space(handle.as_fd(), None))?)
+    }
+}
+
+fn separate() -> io::Result<&'static str> {
+    let (user, group, wanted) = (
+        geteuid(),
+        getegid().as_raw(),
+        UnshareFlags::NEWNS | UnshareFlags::NEWIPC,
+    );
+    // SAFETY: the descriptor table is not among what is unshared.
+    let unshare = |flags| unsafe { unshare_unsafe(flags) };
+    let kind = if user.is_root() && unshare(wanted).is_ok() {
+        AS_ROOT
+    } else {
+        unshare(wanted | UnshareFlags::NEWUSER)?;
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{0} {0} 1", user.as_raw()))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+        IN_USER_NAMESPACE
+    };
+    // Nothing that is mounted here may show outside. AppArmor lets a namespace be made, and refuses this.
+    mount_change(
+        "/",
+        MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC,
+    )?;
+    Ok(kind)
+}
+
+fn furnish(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Result<()> {
+    let at =
+        |path: &Path, cause: io::Error| io::Error::other(format!("{}: {cause}", path.display()));
+    // All are copied first, since one mount can cover the source of the next.
+    let trees = mounts
+        .iter()
+        .map(|(path, mount)| detached(mount).map_err(|cause| at(path, cause)));
+    let trees = trees.collect::<io::Result<Vec<_>>>()?;
+    if let Some(isolation) = isolation {
+        // Landlock does not cover modes, owners and times.
+        restrict(
+            open_resolved(Path::new("/"))?.as_fd(),
+            libc::MOUNT_ATTR_RDONLY,
+            true,
+        )?;
+        own_terminals(isolation.terminal).map_err(|cause| at(Path::new("/dev/pts"), cause))?;
+    }
+    for ((path, mount), tree) in mounts.iter().zip(&trees) {
+        place(path, mount, tree.as_ref()).map_err(|cause| at(path, cause))?;
+    }
+    let covers = mounts
+        .values()
+        .zip(&trees)
+        .filter(|(mount, _)| **mount == Mount::Cover);
+    covers
+        .flat_map(|(_, tree)| tree)
+        .try_for_each(|tree| restrict(tree.as_fd(), libc::MOUNT_ATTR_RDONLY, false))
+}
+
+/// The mount, not yet attached anywhere. None for a link.
+fn detached(mount: &Mount) -> io::Result<Option<OwnedFd>> {
+    let (source, attributes) = match mount {
+        Mount::Link(_) => return Ok(None),
+        Mount::Cover => {
+            return new_file_system("tmpfs", &[("mode", "0111"), ("size", "1m")]).map(Some);
+        }
+        Mount::Writable(source) => (&**source, 0),
+        Mount::ReadOnly(source) => (&**source, libc::MOUNT_ATTR_RDONLY),
+        Mount::Sealed => (
+            Path::new("/dev/null"),
+            libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV,
+        ),
+    };
+    let tree = copy_of(source)?;
+    restrict(tree.as_fd(), attributes, true).map(|()| Some(tree))
+}
+
+fn copy_of(source: &Path) -> io::Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_EMPTY_PATH
+        | OpenTreeFlags::AT_RECURSIVE;
+    Ok(open_tree(open_resolved(source)?, "", flags)?)
+}
+
+fn new_file_system(kind: &str, options: &[(&str, &str)]) -> io::Result<OwnedFd> {
+    let draft = fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    options
+        .iter()
+        .try_for_each(|(key, value)| fsconfig_set_string(&draft, *key, *value))?;
+    fsconfig_create(&draft)?;
+    Ok(fsmount(
+        &draft,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        MountAttrFlags::MOUNT_ATTR_NOSUID,
+    )?)
+}
+
+fn restrict(tree: BorrowedFd<'_>, attributes: u64, is_recursive: bool) -> io::Result<()> {
+    let change = libc::mount_attr {
+        attr_set: attributes,
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
+    let flags = libc::AT_EMPTY_PATH | if is_recursive { libc::AT_RECURSIVE } else { 0 };
+    // SAFETY: the call reads the empty path and `change`, whose size it is given.
+    match unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            tree.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+            &raw const change,
+            size_of_val(&change),
+        )
+    } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// A mount point is missing only inside a cover or the project's own `/tmp`.
+fn place(path: &Path, mount: &Mount, tree: Option<&OwnedFd>) -> io::Result<()> {
+    if path.symlink_metadata().is_err() {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        match mount {
+            Mount::Link(target) => std::os::unix::fs::symlink(target, path)?,
+            _ if tree.is_some_and(is_folder) => fs::create_dir_all(path)?,
+            _ => drop(File::create_new(path)?),
+        }
+    }
+    tree.map_or(Ok(()), |tree| attach(tree, path))
+}
+
+fn is_folder(tree: &OwnedFd) -> bool {
+    rustix::fs::fstat(tree)
+        .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_dir())
+}
+
+fn attach(tree: &OwnedFd, path: &Path) -> io::Result<()> {
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(move_mount(tree, "", open_resolved(path)?, "", flags)?)
+}
+
+/// The person's other terminals are then out of sight, and new ones can be opened.
+fn own_terminals(session: Option<&Path>) -> io::Result<()> {
+    // The session's own would have no name any more, and libc looks for one in /dev too.
+    if let Some(terminal) = session {
+        let _ = copy_of(terminal).and_then(|tree| {
+            Ok(move_mount(
+                tree,
+                "",
+                CWD,
+                "/dev/console",
+                MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+            )?)
+        });
+    }
+    attach(
+        &new_file_system("devpts", &[("ptmxmode", "0666"), ("mode", "0620")])?,
+        Path::new("/dev/pts"),
+    )
+}

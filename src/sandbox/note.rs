@@ -1,0 +1,250 @@
+//! The note that tells an agent which wall its command has met, and the way on.
+//!
+//! The kernel does not say when Landlock or a mount refuses. So the command's own complaint is
+//! read, and counts only if it names a path that the sandbox closes and the user could open.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+
+use super::confinement::Confinement;
+use super::layout::Layout;
+use super::links::{is_below, real};
+use super::refusals::Refusal;
+use crate::config::expand_home;
+use crate::text::{clip, inert};
+
+const MAX_WALLS: usize = 3;
+const MAX_COMPLAINTS: usize = 32;
+const MAX_SHOWN_CHARS: usize = 160;
+const DENIED: [&str; 5] = [
+    "permission denied",
+    "eacces",
+    "not permitted",
+    "resource busy",
+    "cross-device",
+];
+const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
+const MISSING: [&str; 2] = ["no such file", "enoent"];
+
+/// How a command has ended.
+pub(super) struct Failure<'a> {
+    pub(super) has_failed: bool,
+    pub(super) output: String,
+    pub(super) cwd: &'a Path,
+    pub(super) refusals: Vec<Refusal>,
+}
+
+/// The files as the command saw them.
+pub(super) struct View<'a> {
+    pub(super) layout: &'a Layout,
+    /// Folders in which nothing new can be made, because something in them is hidden.
+    pub(super) split: &'a [PathBuf],
+    pub(super) is_isolated: bool,
+}
+
+/// What was refused, and the key or call that would get past it.
+type Wall = (String, String);
+
+pub(super) fn compose(
+    confinement: &Confinement,
+    view: &View<'_>,
+    failure: &Failure<'_>,
+) -> Option<String> {
+    let complaints = failure.output.lines().filter(|line| {
+        says(
+            line,
+            &[&DENIED[..], &READ_ONLY, &MISSING, &["no new privileges"]].concat(),
+        )
+    });
+    let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
+    // Programs try many things that they can do without, and do not complain then.
+    let matters = |refusal: &&Refusal| {
+        failure.has_failed || !complaints.is_empty() || matches!(refusal, Refusal::Network { .. })
+    };
+    let refused = failure.refusals.iter().filter(matters).map(describe);
+    let mut walls: Vec<Wall> = Vec::new();
+    for wall in refused.chain(
+        complaints
+            .iter()
+            .filter_map(|line| blame(line, confinement, view, failure.cwd)),
+    ) {
+        walls.extend((walls.len() < MAX_WALLS && !walls.contains(&wall)).then_some(wall));
+    }
+    let (what, mut ways): (Vec<_>, Vec<_>) = walls.into_iter().unzip();
+    ways.dedup();
+    ways.retain(|way| !way.is_empty());
+    let elsewhere = confinement
+        .asking_profile
+        .as_ref()
+        .map(|name| format!("run the same command under profile `{name}`, which asks the person"));
+    ways.extend(elsewhere.or(ways.is_empty().then(|| "ask the person to do it".into())));
+    (!what.is_empty()).then(|| {
+        format!(
+            "the sandbox of profile `{}` refused {}. To go on, {}",
+            confinement.profile,
+            what.join(", and "),
+            ways.join(", or ")
+        )
+    })
+}
+
+fn says(line: &str, signs: &[&str]) -> bool {
+    let line = line.to_lowercase();
+    signs.iter().any(|sign| line.contains(sign))
+}
+
+fn shown(text: impl AsRef<Path>) -> String {
+    inert(&clip(&text.as_ref().to_string_lossy(), MAX_SHOWN_CHARS))
+}
+
+fn key(change: &str) -> String {
+    format!("have the person {change}")
+}
+
+fn describe(refusal: &Refusal) -> Wall {
+    match refusal {
+        Refusal::Network { to, why } => (
+            format!("a connection to {} ({why})", shown(to)),
+            key("add the host to ALLOWED_DOMAINS, with NETWORK: ask"),
+        ),
+        Refusal::NameLookup => (
+            "a name look-up".into(),
+            "use a program that follows HTTPS_PROXY".into(),
+        ),
+        Refusal::Socket(name) => (format!("the unix socket {}", shown(name)), String::new()),
+        Refusal::Signal {
+            pid,
+            session: Some(id),
+        } => (
+            format!("a signal to process {pid}"),
+            format!("call kill_session with session_id {id}"),
+        ),
+        Refusal::Signal { pid, session: None } => (
+            format!("a signal to process {pid}, which it did not start"),
+            String::new(),
+        ),
+        Refusal::Protected(path) => (
+            format!("a change to {}, which is protected", shown(path)),
+            key("take it out of PROTECTED_PATHS"),
+        ),
+        Refusal::Write(path) => (
+            format!("a write to {}", shown(path)),
+            key("add it to ALLOWED_PATHS"),
+        ),
+    }
+}
+
+/// The wall that a line of output complains of, if it is one.
+fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> Option<Wall> {
+    if says(line, &["no new privileges"]) {
+        return Some(("sudo".into(), String::new()));
+    }
+    let layout = view.layout;
+    let is_ours = view.is_isolated && says(line, &READ_ONLY);
+    let unnamed = || {
+        is_ours.then(|| {
+            (
+                "a write outside the project".into(),
+                key("add the folder to ALLOWED_PATHS"),
+            )
+        })
+    };
+    let Some(path) = named_path(line)
+        .map(|name| real(&cwd.join(expand_home(Path::new(name), &confinement.home))))
+    else {
+        return unnamed();
+    };
+    let may = |path: &Path, mode| access(path, mode).is_ok();
+    let is_in_tmp = view.is_isolated && path.starts_with("/tmp");
+    let is_open = is_below(&path, &layout.write) || is_below(&path, &layout.read);
+    let is_hidden = is_below(&path, &layout.hidden)
+        || confinement
+            .hidden
+            .iter()
+            .any(|hidden| path.starts_with(real(hidden)));
+    let is_missing = says(line, &MISSING);
+    if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_in_tmp && !is_open))) {
+        return None;
+    }
+    let existing = path.ancestors().find(|above| above.exists())?;
+    if is_hidden && !path.starts_with(confinement.state.projects()) {
+        Some((
+            format!("{}, which is hidden", shown(&path)),
+            key("take it out of HIDDEN_PATHS"),
+        ))
+    } else if is_below(&path, &layout.protected) {
+        Some(describe(&Refusal::Protected(path)))
+    } else if is_below(&path, &layout.write) {
+        let beside_hidden = view.split.iter().any(|folder| folder == existing);
+        beside_hidden
+            .then(|| {
+                (
+                    format!("a new file in {}, beside a hidden one", shown(existing)),
+                    "use another folder".into(),
+                )
+            })
+            .or_else(unnamed)
+    } else if !is_ours && !is_open && may(&path, Access::READ_OK) {
+        Some((
+            format!("access to {}", shown(&path)),
+            key("add it to READ_PATHS, or to ALLOWED_PATHS"),
+        ))
+    } else {
+        // The project's own /tmp is open, so a refusal there is the file's own.
+        let is_refused = is_ours || (!is_in_tmp && may(existing, Access::WRITE_OK));
+        is_refused.then(|| describe(&Refusal::Write(path)))
+    }
+}
+
+/// The last text in quotes, else the last word with a slash, else the word before the complaint.
+/// The first word is the program's own name.
+fn named_path(line: &str) -> Option<&str> {
+    let line = line.split_once(": ").map_or(line, |(_, rest)| rest);
+    let quoted = [('\'', '\''), ('"', '"'), ('‘', '’'), ('`', '`')]
+        .into_iter()
+        .find_map(|(open, close)| {
+            let (before, _) = line.rsplit_once(close)?;
+            Some(before.rsplit_once(open)?.1)
+                .filter(|name| !name.is_empty() && (name.contains('/') || !name.contains(' ')))
+        });
+    let words = line.split([' ', ':', '(', ')', ',']);
+    let with_slash = || {
+        words
+            .rev()
+            .find(|word| word.contains('/') && !word.starts_with("//"))
+    };
+    let before_complaint = || line.rsplit(": ").nth(1).filter(|name| !name.contains(' '));
+    quoted.or_else(with_slash).or_else(before_complaint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_found_in_each_tools_complaint() {
+        for (line, path) in [
+            (
+                "touch: cannot touch '../a b': Read-only file system",
+                Some("../a b"),
+            ),
+            (
+                "/usr/bin/bash: line 1: /h/x: Permission denied",
+                Some("/h/x"),
+            ),
+            (
+                "PermissionError: [Errno 13] Permission denied: 'f'",
+                Some("f"),
+            ),
+            ("cat: .env: Permission denied", Some(".env")),
+            (
+                "error: couldn't read /h/y: Permission denied (os error 13)",
+                Some("/h/y"),
+            ),
+            ("me@box: Permission denied (publickey).", None),
+        ] {
+            assert_eq!(named_path(line), path, "{line}");
+        }
+    }
+}

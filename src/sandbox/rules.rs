@@ -1,0 +1,106 @@
+//! Landlock. Its rules can only allow, so a path is hidden by allowing all its siblings.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetError, Scope, make_bitflags,
+};
+use rustix::fs::FileType;
+
+use super::links::open_resolved;
+use super::system::kernel_abi;
+
+pub(super) type Rights = BitFlags<AccessFs>;
+
+pub(super) const READ: Rights = make_bitflags!(AccessFs::{Execute | ReadFile | ReadDir});
+pub(super) const DEVICE: Rights =
+    make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | IoctlDev});
+pub(super) const CONNECT: Rights = make_bitflags!(AccessFs::{ResolveUnix});
+/// Files in a folder that others use too: no listing, and nothing but plain files.
+pub(super) const SHARED_FILES: Rights =
+    make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | MakeReg | RemoveFile});
+
+pub(super) fn write() -> Rights {
+    AccessFs::from_all(ABI::from(kernel_abi())) & !(AccessFs::MakeChar | AccessFs::MakeBlock)
+}
+
+/// Rules whose files are open, so that making a ruleset of them takes next to no time.
+#[derive(Default)]
+pub(super) struct Rules {
+    all: Vec<(OwnedFd, Rights)>,
+    /// The folders whose entries were allowed one by one. A later entry is not.
+    pub(super) split: Vec<PathBuf>,
+}
+
+impl Rules {
+    /// A path that cannot be opened is passed over, which only ever allows less.
+    pub(super) fn allow(&mut self, path: &Path, rights: Rights) {
+        if let Ok(file) = open_resolved(path) {
+            self.allow_open(file, rights);
+        }
+    }
+
+    pub(super) fn allow_open(&mut self, file: OwnedFd, rights: Rights) {
+        let abi = ABI::from(kernel_abi());
+        let is_folder = rustix::fs::fstat(&file)
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
+        let rights = rights
+            & if is_folder {
+                AccessFs::from_all(abi)
+            } else {
+                AccessFs::from_file(abi)
+            };
+        self.all
+            .extend((!rights.is_empty()).then_some((file, rights)));
+    }
+
+    /// Allows `path`, but for those of `hidden` that lie in it.
+    pub(super) fn allow_around(&mut self, path: &Path, rights: Rights, hidden: &[PathBuf]) {
+        if !hidden.iter().any(|inner| inner.starts_with(path)) {
+            return self.allow(path, rights);
+        }
+        if hidden.iter().any(|inner| inner == path) {
+            return;
+        }
+        self.allow(path, AccessFs::ReadDir.into());
+        self.split.push(path.into());
+        for entry in path.read_dir().into_iter().flatten().flatten() {
+            self.allow_around(&entry.path(), rights, hidden);
+        }
+    }
+
+    /// These rules and `more`, as a descriptor for [`enter`].
+    pub(super) fn ruleset(&self, more: &Self) -> io::Result<OwnedFd> {
+        let build = || -> Result<Option<OwnedFd>, RulesetError> {
+            let abi = ABI::from(kernel_abi());
+            // By default the crate would drop what the kernel lacks, and `confined` could be untrue.
+            let mut ruleset = Ruleset::default()
+                .set_compatibility(CompatLevel::HardRequirement)
+                .handle_access(AccessFs::from_all(abi))?;
+            if !Scope::from_all(abi).is_empty() {
+                ruleset = ruleset.scope(Scope::from_all(abi))?;
+            }
+            let rules = self.all.iter().chain(&more.all);
+            let rules = rules.map(|(file, rights)| {
+                Ok::<_, RulesetError>(PathBeneath::new(file.as_fd(), *rights))
+            });
+            Ok(ruleset.create()?.add_rules(rules)?.into())
+        };
+        build()
+            .map_err(io::Error::other)?
+            .ok_or_else(|| io::Error::other("the kernel refused the Landlock rules"))
+    }
+}
+
+/// Confines the calling process for good. It allocates nothing, so it may run just before exec.
+pub(super) fn enter(ruleset: BorrowedFd<'_>) -> io::Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
+    // SAFETY: the call takes a descriptor and flags, and touches no memory.
+    match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,148 @@
+//! A project's own caches and temporary folders. They last between commands, and none of the
+//! person's tools looks there, so nothing that is planted in them runs outside the sandbox.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use super::confinement::Confinement;
+use super::links::real;
+use super::toolchains::{cargo_home, holds_secret, read_settings};
+use crate::environment::variable;
+use crate::random;
+
+/// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
+const MAX_TEMPORARY_ROOT_BYTES: usize = 24;
+
+/// Each tool's variable, and its folder among the caches. Most tools follow the first.
+const CACHES: &[(&str, &str)] = &[
+    ("XDG_CACHE_HOME", "xdg"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("CONDA_PKGS_DIRS", "conda"),
+    ("npm_config_cache", "npm"),
+    ("npm_config_devdir", "node-gyp"),
+    ("npm_config_store_dir", "pnpm"),
+    ("YARN_CACHE_FOLDER", "yarn"),
+    ("YARN_GLOBAL_FOLDER", "yarn-global"),
+    ("BUN_INSTALL_CACHE_DIR", "bun"),
+    ("DENO_DIR", "deno"),
+    ("GOPATH", "go"),
+    ("GOMODCACHE", "go/pkg/mod"),
+    ("GOCACHE", "go-build"),
+    ("GRADLE_USER_HOME", "gradle"),
+    ("NUGET_PACKAGES", "nuget"),
+    ("COMPOSER_CACHE_DIR", "composer"),
+    ("BUNDLE_USER_HOME", "bundler"),
+    ("CCACHE_DIR", "ccache"),
+];
+
+/// A command can write in each of these folders, but cannot replace one.
+pub(super) struct Storage {
+    pub(super) caches: PathBuf,
+    pub(super) cargo: PathBuf,
+    pub(super) tmp: PathBuf,
+    pub(super) shm: PathBuf,
+    /// Copies of the person's settings without their secrets. Read-only.
+    pub(super) settings: PathBuf,
+}
+
+impl Storage {
+    pub(super) fn open(confinement: &Confinement, root: &Path) -> io::Result<Self> {
+        let owner = [
+            confinement.state.file(),
+            Path::new(&confinement.profile),
+            root,
+        ];
+        let name = format!("{:016x}", stable_hash(&owner));
+        let lasting = real(&confinement.state.projects()).join(&name);
+        let temporary = temporary_root()?.join(name);
+        let this = Self {
+            caches: lasting.join("caches"),
+            cargo: lasting.join("cargo"),
+            settings: lasting.join("settings"),
+            shm: temporary.with_extension("shm"),
+            tmp: temporary,
+        };
+        for folder in [
+            &this.caches,
+            &this.cargo,
+            &this.settings,
+            &this.tmp,
+            &this.shm,
+        ] {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
+        }
+        // For a person who wonders whose caches these are.
+        let _ = symlink(root, lasting.join("project"));
+        this.carry_settings(&confinement.home)?;
+        Ok(this)
+    }
+
+    fn carry_settings(&self, home: &Path) -> io::Result<()> {
+        let own_cargo = cargo_home(home).join("config.toml");
+        if own_cargo.exists() {
+            let _ = symlink(own_cargo, self.cargo.join("config.toml"));
+        }
+        // A registry is often named in the same file as the token for it.
+        let npmrc = read_settings(&home.join(".npmrc")).unwrap_or_default();
+        let harmless: String = npmrc
+            .split_inclusive('\n')
+            .filter(|line| !holds_secret(line))
+            .collect();
+        if read_settings(&self.settings.join("npmrc")).as_ref() == Some(&harmless) {
+            return Ok(());
+        }
+        let draft = self.settings.join(random::word(8));
+        fs::write(&draft, harmless).and_then(|()| fs::rename(draft, self.settings.join("npmrc")))
+    }
+
+    pub(super) fn variables(&self) -> Vec<(&'static str, PathBuf)> {
+        let caches = CACHES
+            .iter()
+            .map(|(name, folder)| (*name, self.caches.join(folder)));
+        let others = [
+            ("CARGO_HOME", self.cargo.clone()),
+            ("npm_config_userconfig", self.settings.join("npmrc")),
+        ];
+        caches.chain(others).collect()
+    }
+}
+
+/// A folder of this user's alone, with a short path.
+fn temporary_root() -> io::Result<PathBuf> {
+    let is_short = |folder: &PathBuf| {
+        folder.is_absolute() && folder.as_os_str().len() <= MAX_TEMPORARY_ROOT_BYTES
+    };
+    let shared = variable("TMPDIR")
+        .map(PathBuf::from)
+        .filter(is_short)
+        .unwrap_or("/tmp".into());
+    let user = rustix::process::geteuid().as_raw();
+    let own = real(&shared).join(format!("mcp-wezterm-{user}"));
+    let made = DirBuilder::new().mode(0o700).create(&own);
+    let found = own
+        .symlink_metadata()
+        .map_err(|cause| made.err().unwrap_or(cause))?;
+    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
+        return Err(io::Error::other(format!(
+            "{} is not this user's private folder; remove it, or set TMPDIR",
+            own.display()
+        )));
+    }
+    Ok(own)
+}
+
+/// FNV-1a. The standard library's hash may change between releases, and the caches have to be found again.
+fn stable_hash(paths: &[&Path]) -> u64 {
+    let bytes = paths
+        .iter()
+        .flat_map(|path| path.as_os_str().as_encoded_bytes().iter().chain(&[0]));
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}

@@ -1,0 +1,181 @@
+//! A project in a lived-in home folder, and the built-in configuration, for an ordinary user.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{BINARY, Server, Value, World, has, json, say, text, with};
+
+const NOBODY: u32 = 65534;
+
+/// The kinds of system that people run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum System {
+    ThisKernel,
+    LandlockAbi3,
+    NoUserNamespaces,
+}
+
+pub struct Workspace {
+    pub world: World,
+    pub system: System,
+    /// `~/src/app`, a git repository with one commit.
+    pub project: PathBuf,
+}
+
+/// Asks the kernel: a product that had lost its confinement would say that there is none.
+pub fn has_landlock() -> bool {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call takes no rules, and only returns a number.
+    let abi = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0_usize,
+            0_usize,
+            ASK_VERSION,
+        )
+    };
+    if abi <= 0 {
+        say("skipped: this kernel has no Landlock");
+    }
+    abi > 0
+}
+
+/// Runs `test` once for each system that can be played here.
+pub fn on_each_system(test: impl Fn(&mut Workspace)) {
+    let systems = [
+        (System::ThisKernel, true),
+        (System::LandlockAbi3, cfg!(feature = "test-hooks")),
+        (System::NoUserNamespaces, has("bwrap")),
+    ];
+    for (system, _) in systems
+        .into_iter()
+        .filter(|(_, can)| *can && has_landlock() && has("git"))
+    {
+        println!("on {system:?}");
+        test(&mut Workspace::new(system));
+    }
+}
+
+impl Workspace {
+    pub fn new(system: System) -> Self {
+        let mut world = World::new();
+        world.env.remove("CONFIG");
+        world.set("TMPDIR", world.outside(""));
+        if system == System::LandlockAbi3 {
+            world.set("MCP_WEZTERM_TEST_LANDLOCK_ABI", "3");
+        }
+        // The build folder may be closed to an ordinary user.
+        world.binary = world.outside("mcp-wezterm");
+        assert_eq!(
+            world
+                .run(world.command("cp").arg(BINARY).arg(&world.binary))
+                .code,
+            0
+        );
+        world.write(
+            ".gitconfig",
+            "[include]\n\tpath = .config/identity\n[init]\n\tdefaultBranch = main\n",
+        );
+        world.write(
+            ".config/identity",
+            "[user]\n\tname = Test\n\temail = test@example.org\n",
+        );
+        world.write(".ssh/id_ed25519", "private key\n");
+        world.write("notes.txt", "personal\n");
+        world.write("src/app/README", "app\n");
+        let this = Self {
+            project: world.home.join("src/app"),
+            world,
+            system,
+        };
+        this.as_person("git init -q && git add . && git commit -qm first");
+        this
+    }
+
+    /// A program in the project, as the ordinary user, to whom all files written so far are given.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = self.world.command(program);
+        if rustix::process::getuid().is_root() {
+            let mut chown = self.world.command("chown");
+            self.world.run(
+                chown
+                    .args(["-R", &format!("{NOBODY}:{NOBODY}")])
+                    .arg(self.world.outside("")),
+            );
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command.current_dir(&self.project);
+        command
+    }
+
+    /// Runs shell text in the project, outside any sandbox.
+    #[track_caller]
+    pub fn as_person(&self, script: &str) -> String {
+        let ran = self.world.run(self.command("bash").args(["-c", script]));
+        assert_eq!(ran.code, 0, "{script}: {}", ran.stderr);
+        ran.stdout
+    }
+
+    /// The product, on this workspace's system.
+    pub fn product(&self) -> Command {
+        if self.system != System::NoUserNamespaces {
+            return self.command(&self.world.binary);
+        }
+        let mut command = self.command("bwrap");
+        command
+            .args(["--dev-bind", "/", "/", "--unshare-user", "--disable-userns"])
+            .arg(&self.world.binary);
+        command
+    }
+
+    /// A server that was started in the project, whose client can ask. The project is not trusted yet.
+    pub fn untrusted_server(&self) -> Server {
+        Server::spawn(&mut self.product()).initialized(json!({ "elicitation": {} }))
+    }
+
+    pub fn server(&self) -> Server {
+        // TRUST
+        self.untrusted_server()
+    }
+}
+
+/// The arguments of `exec_once` for `command` in the workspace.
+pub fn inside(command: &str) -> Value {
+    json!({ "command": command, "profile": "workspace" })
+}
+
+impl Server {
+    #[track_caller]
+    pub fn inside(&self, command: &str) -> Value {
+        self.call("exec_once", inside(command))
+    }
+
+    /// What a command prints that has to succeed without a note.
+    #[track_caller]
+    pub fn works(&self, command: &str) -> String {
+        self.works_with(command, json!({}))
+    }
+
+    #[track_caller]
+    pub fn works_with(&self, command: &str, more: Value) -> String {
+        let result = self.call("exec_once", with(inside(command), more));
+        assert!(
+            result["exit_code"] == 0 && result.get("note").is_none(),
+            "{command}: {result}"
+        );
+        text(&result["stdout"]).into()
+    }
+
+    /// The note of a command that has to fail at a wall.
+    #[track_caller]
+    pub fn meets_wall(&self, command: &str) -> String {
+        let result = self.inside(command);
+        let note = result["note"].as_str().unwrap_or_default();
+        assert!(
+            result["exit_code"] != 0 && note.contains("sandbox"),
+            "{command}: {result}"
+        );
+        note.into()
+    }
+}
