@@ -1,5 +1,6 @@
 //! Confinement by Landlock: what a profile's commands can read and write, whatever they are.
 
+pub(crate) mod network;
 mod refusals;
 
 use std::cell::Cell;

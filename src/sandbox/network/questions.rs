@@ -1,0 +1,221 @@
+//! What is asked of the person, and their answers.
+//!
+//! Connections wait here on threads of their own. The keeper's loop carries the questions to the
+//! server and the answers back, and says when a command begins and ends.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rustix::event::{EventfdFlags, eventfd};
+use serde::{Deserialize, Serialize};
+
+use super::addresses::with_port;
+use crate::sandbox::refusals::{Refusal, Refusals};
+use crate::state::grants::Connection;
+
+const MAX_OPEN_QUESTIONS: usize = 16;
+/// For each of the two lists. The oldest answer goes first, and its host is asked about again.
+const MAX_ANSWERS: usize = 256;
+const NO_SERVER: &str = "no server that could ask the person is connected to this session";
+
+/// For the whole process, so that a late answer to one job cannot fit a question of the next.
+static LAST_ID: AtomicU64 = AtomicU64::new(0);
+
+/// What the server has to hear.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Notice {
+    Asked { id: u64, to: Connection },
+    Withdrawn { id: u64 },
+}
+
+/// The server's answer.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ruling {
+    /// For the rest of the command.
+    Once,
+    /// For as long as the keeper lives, with or without a server.
+    Always,
+    /// A stored grant covers it. The keeper keeps nothing, since that can be revoked.
+    Stored,
+    /// For the rest of the command, with a clause that says why.
+    No(String),
+}
+
+type Outcome = Result<(), String>;
+
+struct Question {
+    id: u64,
+    to: Connection,
+    outcome: Arc<OnceLock<Outcome>>,
+}
+
+#[derive(Default)]
+struct State {
+    has_server: bool,
+    open: Vec<Question>,
+    notices: Vec<Notice>,
+    for_command: Vec<(Connection, Outcome)>,
+    always: Vec<Connection>,
+}
+
+impl State {
+    fn answer_for(&self, to: &Connection) -> Option<Outcome> {
+        let given = self.for_command.iter().find(|(known, _)| known == to);
+        (self.always.contains(to).then_some(Ok(())))
+            .or_else(|| given.map(|(_, outcome)| outcome.clone()))
+    }
+}
+
+pub(crate) struct Questions {
+    state: Mutex<State>,
+    /// Readable while there are notices.
+    bell: OwnedFd,
+    refusals: Refusals,
+}
+
+impl Questions {
+    pub(super) fn new(refusals: Refusals) -> io::Result<Self> {
+        Ok(Self {
+            state: Mutex::default(),
+            bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            refusals,
+        })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Blocks until there is an answer. A no is recorded, and comes with a clause that says why.
+    pub(super) fn ask(&self, to: &Connection, is_granted: impl FnOnce() -> bool) -> Outcome {
+        if is_granted() {
+            return Ok(());
+        }
+        let mut state = self.lock();
+        let outcome = match state.open.iter().find(|question| question.to == *to) {
+            Some(question) => Arc::clone(&question.outcome),
+            None => match state.answer_for(to) {
+                Some(outcome) => return self.record(to, outcome),
+                None if !state.has_server => return self.record(to, Err(NO_SERVER.into())),
+                None if state.open.len() >= MAX_OPEN_QUESTIONS => {
+                    let why = format!("{MAX_OPEN_QUESTIONS} other hosts are waiting for the person");
+                    return self.record(to, Err(why));
+                }
+                None => self.open(&mut state, to),
+            },
+        };
+        drop(state);
+        outcome.wait().clone()
+    }
+
+    pub(super) fn has_yes(&self, to: &Connection) -> bool {
+        self.lock().answer_for(to) == Some(Ok(()))
+    }
+
+    fn open(&self, state: &mut State, to: &Connection) -> Arc<OnceLock<Outcome>> {
+        let (id, outcome) = (LAST_ID.fetch_add(1, Ordering::Relaxed), Arc::default());
+        state.open.push(Question {
+            id,
+            to: to.clone(),
+            outcome: Arc::clone(&outcome),
+        });
+        self.announce(state, Notice::Asked { id, to: to.clone() });
+        outcome
+    }
+
+    fn announce(&self, state: &mut State, notice: Notice) {
+        state.notices.push(notice);
+        // It fails only when the counter is full, and then the bell rings already.
+        let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
+    }
+
+    fn record(&self, to: &Connection, outcome: Outcome) -> Outcome {
+        if let Err(why) = &outcome {
+            self.refusals.add(Refusal::Network {
+                to: with_port(&to.host, to.port),
+                why: why.clone(),
+            });
+        }
+        outcome
+    }
+
+    fn settle(&self, question: &Question, outcome: Outcome) {
+        let _ = question.outcome.set(self.record(&question.to, outcome));
+    }
+
+    pub(crate) fn take_notices(&self) -> Vec<Notice> {
+        let mut state = self.lock();
+        if !state.notices.is_empty() {
+            let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+        }
+        std::mem::take(&mut state.notices)
+    }
+
+    pub(crate) fn answer(&self, id: u64, ruling: Ruling) {
+        let mut state = self.lock();
+        let Some(index) = state.open.iter().position(|question| question.id == id) else {
+            return;
+        };
+        let question = state.open.remove(index);
+        let (to, mut outcome) = (question.to.clone(), Ok(()));
+        match ruling {
+            Ruling::Stored => {}
+            Ruling::Always => keep(&mut state.always, to),
+            Ruling::Once => keep(&mut state.for_command, (to, Ok(()))),
+            Ruling::No(why) => {
+                outcome = Err(why);
+                keep(&mut state.for_command, (to, outcome.clone()));
+            }
+        }
+        self.settle(&question, outcome);
+    }
+
+    /// A server has come or gone. A new one is asked what the last left open.
+    pub(crate) fn set_server(&self, can_ask: bool) {
+        let mut state = self.lock();
+        state.has_server = can_ask;
+        for question in std::mem::take(&mut state.open) {
+            if can_ask {
+                let (id, to) = (question.id, question.to.clone());
+                self.announce(&mut state, Notice::Asked { id, to });
+                state.open.push(question);
+            } else {
+                self.settle(&question, Err(NO_SERVER.into()));
+            }
+        }
+    }
+
+    /// Forgets the answers that were given to something in the background since the last command.
+    pub(crate) fn begin_command(&self) {
+        self.lock().for_command.clear();
+    }
+
+    /// Withdraws what is still open. Those refusals are recorded when this returns.
+    pub(crate) fn end_command(&self) {
+        let mut state = self.lock();
+        state.for_command.clear();
+        for question in std::mem::take(&mut state.open) {
+            let why = "the command ended before the person had answered";
+            self.settle(&question, Err(why.into()));
+            self.announce(&mut state, Notice::Withdrawn { id: question.id });
+        }
+    }
+}
+
+/// Readable when [`Questions::take_notices`] has something.
+impl AsFd for Questions {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
+    }
+}
+
+fn keep<T>(answers: &mut Vec<T>, answer: T) {
+    if answers.len() >= MAX_ANSWERS {
+        answers.remove(0);
+    }
+    answers.push(answer);
+}

@@ -1,0 +1,73 @@
+//! Copying a tunnel's bytes. Downloads stay in the kernel.
+
+use std::io;
+use std::time::Duration;
+
+use hyper::body::Bytes;
+use rustix::net::{Shutdown, shutdown, sockopt};
+use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+use tokio::io::{AsyncWriteExt, BufReader, Interest};
+use tokio::net::TcpStream;
+
+const UPLOAD_BUFFER_BYTES: usize = 64 * 1024;
+/// The most that is asked for: pipes count against a limit for all of a user's processes.
+const PIPE_BYTES: usize = 256 * 1024;
+/// After this much silence the kernel checks that the command is still there.
+const PROBE_AFTER: Duration = Duration::from_secs(60);
+
+pub(super) struct End {
+    stream: TcpStream,
+    /// What was read from it along with the HTTP head.
+    early: Bytes,
+}
+
+impl End {
+    pub(super) fn new(stream: TcpStream, early: Bytes) -> Self {
+        Self { stream, early }
+    }
+}
+
+/// `near` is the command. Returns when both have finished sending, or either has failed.
+pub(super) async fn run(mut near: End, mut far: End) -> io::Result<()> {
+    sockopt::set_tcp_keepidle(&near.stream, PROBE_AFTER)?;
+    sockopt::set_socket_keepalive(&near.stream, true)?;
+    far.stream.write_all(&near.early).await?;
+    near.stream.write_all(&far.early).await?;
+    let (from_near, to_near) = near.stream.split();
+    let (from_far, mut to_far) = far.stream.split();
+    let upload = async {
+        let mut from_near = BufReader::with_capacity(UPLOAD_BUFFER_BYTES, from_near);
+        tokio::io::copy_buf(&mut from_near, &mut to_far).await?;
+        to_far.shutdown().await
+    };
+    let download = async {
+        tokio::select! {
+            outcome = download(from_far.as_ref(), to_near.as_ref()) => outcome,
+            _ = to_near.ready(Interest::ERROR) => Err(io::ErrorKind::ConnectionReset.into()),
+        }
+    };
+    tokio::try_join!(upload, download).map(drop)
+}
+
+async fn download(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+    let (outlet, inlet) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+    let flags = SpliceFlags::NONBLOCK | SpliceFlags::MOVE;
+    let (mut total, mut is_widened) = (0, false);
+    loop {
+        let fill = || Ok(splice(from, None, &inlet, None, PIPE_BYTES, flags)?);
+        let mut held = from.async_io(Interest::READABLE, fill).await?;
+        if held == 0 {
+            return Ok(shutdown(to, Shutdown::Write)?);
+        }
+        total = held.saturating_add(total);
+        while held > 0 {
+            let drain = || Ok(splice(&outlet, None, to, None, held, flags)?);
+            held -= to.async_io(Interest::WRITABLE, drain).await?;
+        }
+        if total > PIPE_BYTES && !is_widened {
+            // A narrow pipe is only slower.
+            let _ = fcntl_setpipe_size(&inlet, PIPE_BYTES);
+            is_widened = true;
+        }
+    }
+}
