@@ -76,7 +76,10 @@ impl Link {
             keeper
                 .write_all(&encode(&Request::Hello {
                     secret,
-                    role: Role::Driver { take_over },
+                    role: Role::Driver {
+                        take_over,
+                        can_ask: true,
+                    },
                 })?)
                 .await?;
             Ok(keeper)

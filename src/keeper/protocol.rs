@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::sandbox::Confinement;
+use crate::sandbox::network::{Notice, Ruling};
 use crate::ssh::Route;
 use crate::state::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
 
@@ -68,7 +69,12 @@ pub(crate) struct Size {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
     /// The one server that may run commands in the session.
-    Driver { take_over: bool },
+    Driver {
+        take_over: bool,
+        /// Whether it answers [`Event::Network`], which an older server passes over.
+        #[serde(default)]
+        can_ask: bool,
+    },
     Viewer {
         size: Option<Size>,
         pane: Option<Pane>,
@@ -110,6 +116,11 @@ pub(crate) enum Request {
     /// Closes the terminal, as closing its window would.
     HangUp,
     Resize(Size),
+    /// The answer to a [`Notice::Asked`].
+    Ruled {
+        id: u64,
+        ruling: Ruling,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -131,6 +142,8 @@ pub(crate) enum Event {
     Displaced,
     /// The job and all that it started are over, and the keeper can take another.
     Free,
+    /// A connection waits for the person, or no longer does.
+    Network(Notice),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

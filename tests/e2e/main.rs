@@ -19,6 +19,7 @@ mod elicitation;
 mod hooks;
 mod imports;
 mod interactive;
+mod network;
 mod output;
 mod panes;
 mod protocol;

@@ -8,6 +8,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tracing::Instrument;
 
 use super::connection::{Asker, Connection};
+use super::connections::Connections;
 use super::handle::{Message, Request, ScreenCapture, StartMode};
 use super::inputs::Inputs;
 use super::pane::SessionPane;
@@ -39,6 +40,7 @@ pub(in crate::actors) struct Session {
     shared: Shared,
     inputs: Inputs,
     parked: ParkedCalls,
+    connections: Connections,
     pane: SessionPane,
     reporter: Reporter,
     alarm: Alarm,
@@ -68,6 +70,7 @@ impl Actor for SessionActor {
             },
             inputs: Inputs::default(),
             parked: ParkedCalls::default(),
+            connections: Connections::default(),
             pane: SessionPane::default(),
             reporter: Reporter::default(),
             alarm: Alarm::default(),
@@ -172,6 +175,7 @@ impl Session {
             Message::Authorized(ticket, outcome) => {
                 self.inputs.on_authorized(ticket, outcome, shared)
             }
+            Message::Ruled(id, ruling) => self.connections.on_ruled(id, ruling, shared),
             Message::Searched(ticket, outcome) => self.parked.on_searched(ticket, outcome),
             Message::PaneOpened(outcome) => self.pane.on_opened(outcome),
             Message::Killed(reply) => shared
@@ -185,6 +189,9 @@ impl Session {
     }
 
     async fn on_request(&mut self, request: Request) {
+        if let Some(call) = request.call() {
+            self.connections.saw(call, &self.shared);
+        }
         let is_known = self.shared.keeper.is_established();
         let shared = &mut self.shared;
         match request {
@@ -238,6 +245,7 @@ impl Session {
                 self.update(*status);
             }
             Event::Unread(text) => self.inputs.add_unread(text, &mut self.shared),
+            Event::Network(notice) => self.connections.on_notice(notice, &self.shared),
             Event::Displaced => {
                 self.reporter.save(self.shared.view.cursors, &self.shared);
                 let refusal =
@@ -291,6 +299,10 @@ impl Session {
     }
 
     async fn advance(&mut self) {
+        if self.shared.keeper.is_closed() || self.shared.keeper.refusal().is_some() {
+            self.connections.withdraw_all();
+        }
+        self.parked.standing_note = self.connections.note();
         loop {
             while let Some((asker, answer)) = self.shared.keeper.next_answer() {
                 self.on_answer(asker, answer);

@@ -11,6 +11,7 @@ use crate::call::Call;
 use crate::error::{Code, Result};
 use crate::keeper::News;
 use crate::keeper::protocol::{Screen, Spec};
+use crate::sandbox::network::Ruling;
 use crate::session::keys::Keystrokes;
 use crate::session::result::Output;
 use crate::session::search::Search;
@@ -73,6 +74,17 @@ pub(in crate::actors) enum Request {
     Save(Reply<()>),
 }
 
+impl Request {
+    pub(super) fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Run { caller, .. } | Self::Type(_, caller) | Self::Wait(_, caller) => {
+                Some(&caller.call)
+            }
+            _ => None,
+        }
+    }
+}
+
 /// Tells a task's outcome from those of the same actor's other tasks.
 pub(super) type Ticket = u64;
 
@@ -82,6 +94,8 @@ pub(in crate::actors) enum Message {
     /// The person is being asked about this input.
     Confirming(Ticket),
     Authorized(Ticket, Result<Authorized>),
+    /// On the keeper's question with this number.
+    Ruled(u64, Ruling),
     Searched(Ticket, Result<Search>),
     PaneOpened(Result<Pane>),
     /// Everything that the session started is gone. The caller is told once the actor knows that too.

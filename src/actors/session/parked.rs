@@ -31,6 +31,8 @@ pub(super) struct ParkedCalls {
     calls: Vec<ParkedCall>,
     /// For the next result.
     notes: Vec<String>,
+    /// For every result, for as long as it is set.
+    pub(super) standing_note: Option<String>,
 }
 
 impl ParkedCalls {
@@ -135,6 +137,9 @@ impl ParkedCalls {
             telemetry::link(&caller.call.span, command);
         }
         let mut output = wait.describe(&shared.view);
+        if let Some(note) = &self.standing_note {
+            output.add_note(note);
+        }
         match wait.parts(&shared.view) {
             Err(error) => drop(caller.reply.send(Err(error))),
             // A search moves no cursor, so the actor need not wait for it.

@@ -133,7 +133,7 @@ impl Clients {
     pub(super) fn admit(&mut self, ClientId(index): ClientId, role: Role) -> Result<()> {
         self.all[index].kind = match role {
             Role::Viewer { pane, .. } => ClientKind::Viewer { pane, behind: true },
-            Role::Driver { take_over } => {
+            Role::Driver { take_over, .. } => {
                 if let Some(old) = self.driver() {
                     if !take_over {
                         return Err(Code::Busy.because(

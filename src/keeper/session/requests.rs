@@ -63,7 +63,7 @@ impl Session {
             Request::Kill => return self.kill(),
             Request::HangUp => return self.hang_up(),
             Request::Resize(size) => return self.terminal.resize(size),
-            Request::Stop { .. } | Request::Start(_) => return,
+            Request::Ruled { .. } | Request::Stop { .. } | Request::Start(_) => return,
         };
         self.reply(client, answer);
     }

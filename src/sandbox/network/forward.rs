@@ -160,7 +160,8 @@ async fn pass_on(mut request: Request<Incoming>, route: Route) -> io::Result<Rep
     match &route {
         Route::Through(hop) => add_credentials(request.headers_mut(), hop),
         Route::Direct(_) => {
-            *request.uri_mut() = (url.path_and_query().cloned()).map_or_else(Uri::default, Uri::from)
+            *request.uri_mut() =
+                (url.path_and_query().cloned()).map_or_else(Uri::default, Uri::from)
         }
     }
     let mut response = send(dial(&route).await?, request).await?;

@@ -34,7 +34,8 @@ impl Expected {
 
     /// No other socket can have both of these addresses while that one is held.
     fn claim(&self, from: SocketAddr, to: SocketAddr) -> bool {
-        let is = |found: io::Result<SocketAddr>, wanted| found.is_ok_and(|a| canonical(a) == wanted);
+        let is =
+            |found: io::Result<SocketAddr>, wanted| found.is_ok_and(|a| canonical(a) == wanted);
         let mut sockets = self.lock();
         let index = (sockets.iter())
             .position(|socket| is(socket.local_addr(), from) && is(socket.peer_addr(), to));

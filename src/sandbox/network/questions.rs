@@ -102,7 +102,8 @@ impl Questions {
                 Some(outcome) => return self.record(to, outcome),
                 None if !state.has_server => return self.record(to, Err(NO_SERVER.into())),
                 None if state.open.len() >= MAX_OPEN_QUESTIONS => {
-                    let why = format!("{MAX_OPEN_QUESTIONS} other hosts are waiting for the person");
+                    let why =
+                        format!("{MAX_OPEN_QUESTIONS} other hosts are waiting for the person");
                     return self.record(to, Err(why));
                 }
                 None => self.open(&mut state, to),

@@ -5,6 +5,7 @@ mod macros;
 
 pub mod collector;
 pub mod display;
+pub mod internet;
 mod process;
 pub mod pty;
 mod server;

@@ -46,6 +46,11 @@ pub fn unshare() -> Vec<&'static str> {
 
 /// Runs the calling test again in a PID namespace of its own, where a stray signal reaches nobody else.
 pub fn in_pid_namespace(test: impl FnOnce()) {
+    in_namespaces(&[], test);
+}
+
+/// The same, with `more` arguments for `unshare`.
+pub(super) fn in_namespaces(more: &[&str], test: impl FnOnce()) {
     const INSIDE: &str = "MCP_WEZTERM_TEST_IN_NAMESPACE";
     if std::env::var_os(INSIDE).is_some() {
         return test();
@@ -59,6 +64,7 @@ pub fn in_pid_namespace(test: impl FnOnce()) {
             "unshare",
         ])
         .args(unshare())
+        .args(more)
         // The first process has to reap orphans, and ignores most signals.
         .args(["sh", "-c", r#""$@" & wait $!"#, "init"])
         .arg(std::env::current_exe().unwrap())

@@ -1,0 +1,139 @@
+//! A network that holds nothing but the test's own servers.
+
+use std::fs;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::thread::spawn;
+
+use tempfile::TempDir;
+
+use super::find;
+use super::process::in_namespaces;
+
+/// From a range that is kept for documentation.
+pub const PUBLIC: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 7);
+pub const PRIVATE: Ipv4Addr = Ipv4Addr::new(10, 9, 8, 7);
+
+type Log = Arc<Mutex<Vec<String>>>;
+
+/// `intranet.test` is [`PRIVATE`] by /etc/hosts. The name server answers [`PRIVATE`] for names that
+/// start with `inner`, and [`PUBLIC`] for all others.
+pub struct Internet {
+    folder: TempDir,
+    look_ups: Log,
+}
+
+/// Runs the calling test again in a network of its own.
+pub fn in_own_network(test: impl FnOnce(&Internet)) {
+    needs!("ip");
+    in_namespaces(&["--net"], || test(&Internet::set_up()));
+}
+
+fn run(program: &str, arguments: &[&str]) {
+    let mut command = Command::new(find(program).unwrap());
+    assert!(command.args(arguments).status().unwrap().success());
+}
+
+impl Internet {
+    fn set_up() -> Self {
+        run("ip", &["link", "set", "lo", "up"]);
+        for address in [PUBLIC, PRIVATE] {
+            run("ip", &["address", "add", &address.to_string(), "dev", "lo"]);
+        }
+        let folder = TempDir::new().unwrap();
+        let hosts = format!("127.0.0.1 localhost\n{PRIVATE} intranet.test\n");
+        for (name, content) in [
+            ("hosts", &*hosts),
+            ("resolv.conf", "nameserver 127.0.0.1\n"),
+            ("nsswitch.conf", "hosts: files dns\n"),
+        ] {
+            let file = folder.path().join(name);
+            fs::write(&file, content).unwrap();
+            let (file, target) = (file.to_str().unwrap(), format!("/etc/{name}"));
+            run("mount", &["--bind", file, &target]);
+        }
+        fs::write(folder.path().join("hello"), "hello\n").unwrap();
+        let (socket, look_ups) = (UdpSocket::bind("127.0.0.1:53").unwrap(), Log::default());
+        let log = Arc::clone(&look_ups);
+        spawn(move || serve_names(&socket, &log));
+        Self { folder, look_ups }
+    }
+
+    /// What the web servers serve. It has a file `hello`.
+    pub fn files(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn was_looked_up(&self, name: &str) -> bool {
+        let look_ups = self.look_ups.lock().unwrap();
+        look_ups.iter().any(|seen| seen.contains(name))
+    }
+
+    /// On every address. It also takes whole URLs, and so can play a proxy.
+    pub fn web_server(&self, port: u16) -> WebServer {
+        let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).unwrap();
+        let (heads, files) = (Log::default(), PathBuf::from(self.files()));
+        let log = Arc::clone(&heads);
+        spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (files, log) = (files.clone(), Arc::clone(&log));
+                spawn(move || serve_file(stream, &files, &log));
+            }
+        });
+        WebServer(heads)
+    }
+}
+
+pub struct WebServer(Log);
+
+impl WebServer {
+    /// The head of each request so far. A connection without one counts as empty.
+    pub fn requests(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+fn serve_file(mut stream: TcpStream, files: &Path, log: &Log) -> io::Result<()> {
+    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let head = head.join("\n");
+    log.lock().unwrap().push(head.clone());
+    let url = head.split(' ').nth(1).unwrap_or_default();
+    let url: hyper::Uri = url.parse().map_err(io::Error::other)?;
+    let Ok(mut file) = fs::File::open(files.join(url.path().trim_start_matches('/'))) else {
+        return stream.write_all(b"HTTP/1.0 404 Not Found\r\nContent-Length: 0\r\n\r\n");
+    };
+    let length = file.metadata()?.len();
+    stream.write_all(format!("HTTP/1.0 200 OK\r\nContent-Length: {length}\r\n\r\n").as_bytes())?;
+    io::copy(&mut file, &mut stream).map(drop)
+}
+
+fn serve_names(socket: &UdpSocket, log: &Log) {
+    const HEADER_BYTES: usize = 12;
+    const TYPE_A: [u8; 2] = [0, 1];
+    let mut query = [0; 512];
+    while let Ok((_, from)) = socket.recv_from(&mut query) {
+        let (mut at, mut labels) = (HEADER_BYTES, Vec::new());
+        while let length @ 1.. = usize::from(query[at]) {
+            labels.push(String::from_utf8_lossy(&query[at + 1..][..length]));
+            at += 1 + length;
+        }
+        let name = labels.join(".");
+        let wants_address = query[at + 1..at + 3] == TYPE_A;
+        let mut reply = query[..at + 5].to_vec();
+        // A response without error, to one question, with one answer or none.
+        let flags_and_counts = [0x81, 0x80, 0, 1, 0, wants_address.into(), 0, 0, 0, 0];
+        reply[2..HEADER_BYTES].copy_from_slice(&flags_and_counts);
+        if wants_address {
+            // The question's name, type A, class IN, not to be cached, four bytes.
+            reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4]);
+            let is_inner = name.starts_with("inner");
+            reply.extend(if is_inner { PRIVATE } else { PUBLIC }.octets());
+        }
+        log.lock().unwrap().push(name);
+        socket.send_to(&reply, from).unwrap();
+    }
+}
