@@ -12,6 +12,8 @@ use tokio::net::TcpStream;
 const UPLOAD_BUFFER_BYTES: usize = 64 * 1024;
 /// The most that is asked for: pipes count against a limit for all of a user's processes.
 const PIPE_BYTES: usize = 256 * 1024;
+/// A pipe counts pieces rather than bytes, and a socket's pieces are larger than a page.
+const MAX_SPLICE_BYTES: usize = 2 << 20;
 /// After this much silence the kernel checks that the command is still there.
 const PROBE_AFTER: Duration = Duration::from_secs(60);
 
@@ -54,7 +56,7 @@ async fn download(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
     let flags = SpliceFlags::NONBLOCK | SpliceFlags::MOVE;
     let (mut total, mut is_widened) = (0, false);
     loop {
-        let fill = || Ok(splice(from, None, &inlet, None, PIPE_BYTES, flags)?);
+        let fill = || Ok(splice(from, None, &inlet, None, MAX_SPLICE_BYTES, flags)?);
         let mut held = from.async_io(Interest::READABLE, fill).await?;
         if held == 0 {
             return Ok(shutdown(to, Shutdown::Write)?);
