@@ -11,6 +11,7 @@ pub mod pty;
 mod server;
 pub mod sshd;
 pub mod wezterm;
+pub mod workspace;
 mod world;
 
 use std::io::Write;
