@@ -47,6 +47,7 @@ pub(crate) fn run() -> io::Result<()> {
         let Request::Start(spec) = request else {
             continue;
         };
+        spec.distrust.apply();
         match spec.work {
             Work::Shell { .. } => return session::serve(*spec, server, &signals),
             Work::Job { .. } => spare = job::serve(*spec, &mut server, &signals, spare)?,

@@ -4,6 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::files::{create_private_folder, with_suffix};
 use super::session_folder::SessionFolder;
 use super::status::SessionId;
