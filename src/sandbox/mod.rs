@@ -7,6 +7,7 @@
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `storage` and `links` |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
+//! | `network` | Which hosts can be reached, and the proxy |
 //! | `note`, `refusals` | Telling an agent which wall it has met |
 //! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
@@ -16,6 +17,7 @@ mod layout;
 mod links;
 mod mounts;
 mod namespace;
+pub(crate) mod network;
 mod note;
 mod refusals;
 mod rules;
