@@ -135,7 +135,8 @@ impl Workspace {
     }
 
     pub fn server(&self) -> Server {
-        // TRUST
+        let trusted = self.world.run(self.product().args(["trust", "."]));
+        assert_eq!(trusted.code, 0, "{}", trusted.stderr);
         self.untrusted_server()
     }
 }
