@@ -10,12 +10,15 @@ from pathlib import Path
 from lab import BenchError, Lab, UnavailableError
 from machine import describe
 from report import HEADER, Row
-from work import crowd, export, latency, load, memory, remote, throughput
+from work import crowd, export, latency, load, memory, remote, throughput, workspace
 
 Benchmark = Callable[[Lab], Iterator[Row]]
 
 BENCHMARKS: dict[str, Benchmark] = {
     "exec": latency.exec_once,
+    "workspace": workspace.exec_once,
+    "compile": workspace.compile_c,
+    "download": workspace.download,
     "run": latency.run_command,
     "wezterm": latency.with_pane,
     "repl": latency.repl,

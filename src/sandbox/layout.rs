@@ -10,6 +10,7 @@ use super::links::{Links, is_below, real};
 use super::storage::Storage;
 use super::{git, toolchains};
 use crate::environment::own_path;
+use crate::state::grants;
 
 /// What programs need in order to run. The resolver's file is often a link into /run.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /proc /sys \
@@ -39,7 +40,11 @@ impl Layout {
         let own_folders = storage
             .into_iter()
             .flat_map(|own| [&own.caches, &own.cargo, &own.tmp, &own.shm]);
-        let projects = project.iter().flat_map(|project| project.folders());
+        let granted = grants::projects(&confinement.state);
+        let projects = project
+            .iter()
+            .chain(&granted)
+            .flat_map(|project| project.folders());
         links.untrusted = projects
             .map(PathBuf::from)
             .chain(own_folders.clone().cloned())

@@ -89,6 +89,8 @@ fn doctor_names_each_problem_with_its_fix() {
         ran.stdout,
         "ok   config",
         "`free` can write",
+        "send to any host",
+        "copy HIDDEN_PATHS, HIDDEN_ENV, NETWORK",
         "Start WezTerm",
         "put DISPLAY",
         "confinement",

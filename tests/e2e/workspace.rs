@@ -1,7 +1,7 @@
 //! The built-in `workspace` profile: what its commands can do with files, and what they cannot.
 
 use crate::support::pty::Terminal;
-use crate::support::workspace::{System, Workspace, on_each_system};
+use crate::support::workspace::{System, Workspace, inside, on_each_system};
 use crate::support::*;
 
 #[test]
@@ -307,5 +307,46 @@ fn a_profile_that_can_write_the_whole_home_cannot_write_the_grants() {
         assert_ne!(server.inside("sh ~/plant")["exit_code"], 0);
         let grants = workspace.world.folder_of("grants");
         assert!(workspace.world.has("made") && grants.exists() && !grants.join("x").exists());
+    });
+}
+
+#[test]
+fn doctor_and_the_projects_question_say_what_the_system_cannot_enforce() {
+    on_each_system(|workspace| {
+        let report = workspace
+            .world
+            .run(workspace.product().arg("doctor"))
+            .stdout;
+        assert!(!report.contains("warn profile"), "{report}");
+        let server = workspace.untrusted_server();
+        server.begin("exec_once", inside("true"));
+        let question = server.question();
+        for said in [&report, text(&question["params"]["message"])] {
+            let lacks = workspace.system == System::NoUserNamespaces;
+            assert_eq!(
+                said.contains("User namespaces are forbidden"),
+                lacks,
+                "{said}"
+            );
+        }
+    });
+}
+
+#[test]
+fn a_link_that_another_projects_agent_made_widens_nothing() {
+    on_each_system(|workspace| {
+        let home = workspace.world.home.display().to_string();
+        workspace
+            .world
+            .set("PATH", format!("{home}/src/app/bin:/usr/bin:/bin"));
+        workspace.world.write("private/bin/tool", "personal\n");
+        workspace
+            .server()
+            .works("mkdir bin; ln -s ~/private/bin/tool bin/tool");
+        workspace.project = workspace
+            .world
+            .write("src/other/file", "")
+            .with_file_name("");
+        workspace.server().meets_wall("cat ~/private/bin/tool");
     });
 }

@@ -1,5 +1,8 @@
 //! `mcp-wezterm doctor`.
 
+mod finding;
+mod walls;
+
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -8,23 +11,16 @@ use std::time::Duration;
 
 use tokio::net::TcpStream;
 
+use self::finding::Finding::{self, Failure, Fine, Warning};
 use super::setup::{Outcome, Setup, runtime};
-use crate::config::{Config, Confine, ConfirmMethod, Profile};
+use crate::config::{Config, ConfirmMethod};
 use crate::dialog::zenity;
 use crate::environment::{command_path, find_program, has_display, variable};
+use crate::telemetry;
 use crate::text::inert;
 use crate::wezterm::Wezterm;
-use crate::{sandbox, telemetry};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
-
-enum Finding {
-    Fine(String),
-    /// Something does not work, but the server does.
-    Warning(String),
-    Failure(String),
-}
-use Finding::{Failure, Fine, Warning};
 
 /// Exits with 1 only for what keeps the server from working.
 pub(super) fn run(setup: &Setup) -> Outcome {
@@ -58,12 +54,17 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
     );
     let shell = config.shell.program();
     let mut findings = vec![("config", Fine(source))];
-    findings.extend(
-        config
-            .profiles
-            .iter()
-            .filter_map(|profile| Some(("profile", exposure(setup, config, profile)?))),
-    );
+    for profile in &config.profiles {
+        let open = [
+            walls::exposure(setup, config, profile),
+            walls::left_open(profile),
+        ];
+        findings.extend(
+            open.into_iter()
+                .flatten()
+                .map(|finding| ("profile", finding)),
+        );
+    }
     findings.extend([
         ("state", state(setup)),
         (
@@ -76,8 +77,12 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
             ),
         ),
         ("wezterm", wezterm(setup, config).await),
-        ("confinement", confinement(config)),
     ]);
+    findings.extend(
+        walls::confinement(config)
+            .into_iter()
+            .map(|finding| ("confinement", finding)),
+    );
     if config
         .profiles
         .iter()
@@ -103,29 +108,6 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
     };
     findings.extend([("ssh", ssh), ("otlp", collector().await)]);
     findings
-}
-
-/// A profile that can rewrite the rules, or the record of what it did, is bound by neither.
-fn exposure(setup: &Setup, config: &Config, profile: &Profile) -> Option<Finding> {
-    let is_covered = |file: &Path| {
-        profile.confine == Confine::Off
-            || profile
-                .allowed_paths
-                .iter()
-                .any(|path| file.starts_with(path))
-    };
-    let exposed = setup
-        .state
-        .own_files(config, &setup.home)
-        .into_iter()
-        .find(|file| is_covered(file))?;
-    (profile.writes && !profile.confirm).then(|| {
-        Warning(format!(
-            "`{}` can write {} without asking. Narrow its ALLOWED_PATHS and keep CONFINE on, or set CONFIRM_BEFORE_EXEC",
-            profile.name,
-            exposed.display()
-        ))
-    })
 }
 
 fn state(setup: &Setup) -> Finding {
@@ -155,27 +137,6 @@ async fn wezterm(setup: &Setup, config: &Config) -> Finding {
             panes.len()
         )),
         Err(error) => Warning(error.message),
-    }
-}
-
-fn confinement(config: &Config) -> Finding {
-    let required = config
-        .profiles
-        .iter()
-        .any(|profile| profile.confine == Confine::Required);
-    let none = "no Landlock, so only the lists apply. Use Linux 5.13 or later, with `landlock` in its lsm= option".into();
-    match sandbox::kernel_abi() {
-        0 if required => Failure(none),
-        0 => Warning(none),
-        abi @ 1..=2 => Warning(format!(
-            "Landlock ABI {abi} lets a confined command empty any file and reach any socket. Linux 6.2 stops the first"
-        )),
-        abi @ 3..=8 => Fine(format!(
-            "Landlock ABI {abi}: files are confined; unix sockets are not before Linux 7.1"
-        )),
-        abi => Fine(format!(
-            "Landlock ABI {abi}: files, signals and unix sockets are confined"
-        )),
     }
 }
 

@@ -1,0 +1,101 @@
+//! What the configuration and the system leave open.
+
+use std::path::Path;
+
+use super::finding::Finding::{self, Failure, Fine, Warning};
+use crate::cli::setup::Setup;
+use crate::config::{Config, Confine, Network, Profile};
+use crate::sandbox;
+
+/// A profile that can rewrite the rules, or the record of what it did, is bound by neither.
+pub(super) fn exposure(setup: &Setup, config: &Config, profile: &Profile) -> Option<Finding> {
+    let is_covered = |file: &Path| {
+        profile.confine == Confine::Off
+            || profile
+                .allowed_paths
+                .iter()
+                .any(|path| file.starts_with(path))
+    };
+    let exposed = setup
+        .state
+        .own_files(config, &setup.home)
+        .into_iter()
+        .find(|file| is_covered(file))?;
+    (profile.writes && !profile.confirm && !profile.is_workspace).then(|| {
+        Warning(format!(
+            "`{}` can write {} without asking. Narrow its ALLOWED_PATHS and keep CONFINE on, or set CONFIRM_BEFORE_EXEC",
+            profile.name,
+            exposed.display()
+        ))
+    })
+}
+
+/// What the keys that a profile does not set would close.
+pub(super) fn left_open(profile: &Profile) -> Option<Finding> {
+    let gaps = [
+        (
+            profile.hidden_paths.is_empty(),
+            "HIDDEN_PATHS",
+            "read keys, tokens and other sessions' output within its paths",
+        ),
+        (
+            profile.hidden_env.is_empty(),
+            "HIDDEN_ENV",
+            "see secret variables",
+        ),
+        (
+            profile.network == Network::Any,
+            "NETWORK",
+            "send to any host",
+        ),
+        (
+            profile.is_workspace && profile.protected_paths.is_empty(),
+            "PROTECTED_PATHS",
+            "plant git hooks and editor tasks that run outside the sandbox",
+        ),
+    ];
+    let (keys, powers): (Vec<_>, Vec<_>) = gaps
+        .into_iter()
+        .filter_map(|(is_open, key, power)| is_open.then_some((key, power)))
+        .unzip();
+    (!keys.is_empty()).then(|| {
+        Warning(format!(
+            "commands of `{}` can, without a question: {}. To close that, copy {} from the repository's config.yaml",
+            profile.name,
+            powers.join("; "),
+            keys.join(", ")
+        ))
+    })
+}
+
+pub(super) fn confinement(config: &Config) -> Vec<Finding> {
+    let has_workspace = config.profiles.iter().any(|profile| profile.is_workspace);
+    let is_required = config
+        .profiles
+        .iter()
+        .any(|profile| profile.confine == Confine::Required && !profile.is_workspace);
+    let none = "no Landlock, so only the lists apply, and no workspace runs. Use Linux 5.13 or later, with `landlock` in its lsm= option".into();
+    let mut findings = vec![match sandbox::kernel_abi() {
+        0 if is_required => return vec![Failure(none)],
+        0 => return vec![Warning(none)],
+        abi @ 1..=2 => Warning(format!(
+            "Landlock ABI {abi} lets a confined command outside a workspace empty any file and reach any socket. Linux 6.2 stops the first"
+        )),
+        abi @ 3..=8 => Fine(format!(
+            "Landlock ABI {abi}: files are confined; before Linux 7.1, unix sockets are only in a workspace"
+        )),
+        abi => Fine(format!(
+            "Landlock ABI {abi}: files, signals and unix sockets are confined"
+        )),
+    }];
+    if has_workspace {
+        let lacking = sandbox::shortcomings();
+        findings.extend(
+            lacking
+                .is_empty()
+                .then(|| Fine("a workspace has all its walls here".into())),
+        );
+        findings.extend(lacking.into_iter().map(Warning));
+    }
+    findings
+}
