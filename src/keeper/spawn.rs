@@ -114,6 +114,8 @@ pub(super) fn start_shell(
 
 /// Adds to the note of the command that has just ended, if it met a wall.
 pub(super) fn note_wall(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Spec) {
+    // A question that is still open counts as a wall.
+    (sandbox.and_then(Sandbox::questions)).inspect(|questions| questions.end_command());
     let wall = sandbox
         .zip(status.run.as_ref())
         .and_then(|(sandbox, run)| sandbox.note(run, status, &spec.folder));

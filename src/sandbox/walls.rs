@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
@@ -17,10 +18,12 @@ use super::layout::Layout;
 use super::links::real;
 use super::mounts;
 use super::namespace::{Isolation, Namespace};
+use super::network::{Network, NetworkRules, Questions};
 use super::note::{self, Failure};
 use super::refusals::Refusals;
 use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
 use super::storage::Storage;
+use crate::config;
 use crate::output::page;
 use crate::state::{Run, SessionFolder, Status, Stream};
 use crate::sys::{self, Streams};
@@ -49,6 +52,8 @@ pub(crate) struct Sandbox {
     storage: Option<Storage>,
     namespace: Option<Namespace>,
     rules: Rules,
+    /// None under `NETWORK: any`.
+    network: Option<Arc<Network>>,
     own: Own,
     hidden_variables: Vec<OsString>,
     refusals: Refusals,
@@ -84,6 +89,8 @@ impl Sandbox {
         };
         match last.filter(is_current) {
             Some(last) => {
+                last.questions()
+                    .inspect(|questions| questions.end_command());
                 last.refusals.take();
                 Ok(Self { own, ..last })
             }
@@ -117,7 +124,10 @@ impl Sandbox {
         let hidden_variables = names
             .filter(|name| confinement.hides_variable(&name.to_string_lossy()))
             .collect();
+        let refusals = Refusals::default();
+        let network = network(&confinement, &refusals)?;
         Ok(Self {
+            network,
             confinement,
             layout,
             storage,
@@ -126,7 +136,7 @@ impl Sandbox {
             own,
             hidden_variables,
             fingerprint,
-            refusals: Refusals::default(),
+            refusals,
             expires: Instant::now() + LIFETIME,
         })
     }
@@ -154,6 +164,7 @@ impl Sandbox {
             command.env_remove(name);
         }
         command.envs(self.storage.iter().flat_map(Storage::variables));
+        command.envs(self.network.iter().flat_map(|network| network.variables()));
         let temporary = self.temporary_folder();
         command
             .env("TMPDIR", temporary)
@@ -170,6 +181,11 @@ impl Sandbox {
             rules::enter(ruleset.as_fd())
         };
         sys::spawn(command, streams, Some(&enter))
+    }
+
+    /// What the keeper has to carry between the commands' connections and its server.
+    pub(crate) fn questions(&self) -> Option<&Questions> {
+        self.network.as_deref().map(Network::questions)
     }
 
     fn ruleset(&self) -> io::Result<OwnedFd> {
@@ -224,6 +240,23 @@ impl Sandbox {
         };
         note::compose(&self.confinement, &view, &failure)
     }
+}
+
+fn network(confinement: &Confinement, refusals: &Refusals) -> io::Result<Option<Arc<Network>>> {
+    if confinement.network == config::Network::Any {
+        return Ok(None);
+    }
+    let rules = NetworkRules {
+        asks: confinement.network == config::Network::Ask,
+        allowed_domains: confinement.allowed_domains.clone(),
+        state: confinement.state.clone(),
+        profile: confinement.profile.clone(),
+        project: confinement.project.clone(),
+    };
+    let network = Network::new(rules, refusals.clone())?;
+    // A sandbox is built at the request of a server of the keeper's own version.
+    network.questions().set_server(true);
+    Ok(Some(Arc::new(network)))
 }
 
 fn change_times(rules: &Rules) -> impl Iterator<Item = Option<u64>> {

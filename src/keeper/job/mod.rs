@@ -21,6 +21,7 @@ use super::wire::Connection;
 use crate::clock::Moment;
 use crate::error::{Code, Error};
 use crate::sandbox::Sandbox;
+use crate::sandbox::network::Questions;
 use crate::ssh::script;
 use crate::state::{Phase, Status, StatusWriter};
 use crate::sys;
@@ -158,6 +159,7 @@ impl Job {
         let pipes_from = interests.len();
         interests.extend(self.pipes.iter().filter_map(Pipe::interest));
         interests.extend(self.lifeline.as_ref().and_then(Lifeline::interest));
+        interests.extend(self.questions().map(|asked| (asked.as_fd(), PollFlags::IN)));
         let ready = sys::wait(&interests, self.next_alarm())?;
 
         let open = self.pipes.iter_mut().filter(|pipe| pipe.is_open());
@@ -179,7 +181,19 @@ impl Job {
         self.take_requests(server);
         self.on_time();
         self.report(server);
+        if let Some(questions) = self.questions() {
+            if !server.is_open() {
+                questions.set_server(false);
+            }
+            for notice in questions.take_notices() {
+                server.send(&Event::Network(notice));
+            }
+        }
         Ok(())
+    }
+
+    fn questions(&self) -> Option<&Questions> {
+        self.sandbox.as_ref()?.questions()
     }
 
     fn take_requests(&mut self, server: &mut Connection) {
@@ -222,6 +236,11 @@ impl Job {
             }
             Request::Watch(ends) => self.watched = Some(ends),
             Request::Stop { .. } if !self.is_finished() => self.stop(),
+            Request::Ruled { id, ruling } => {
+                if let Some(questions) = self.questions() {
+                    questions.answer(id, ruling);
+                }
+            }
             Request::Kill => self.kill(),
             _ => {}
         }

@@ -8,6 +8,7 @@ use super::trigger::{self, Jobs};
 use crate::clock::Moment;
 use crate::config::Shell;
 use crate::keeper::spawn;
+use crate::sandbox::network::Questions;
 use crate::state::Run;
 use crate::sys::processes::last_pid;
 use crate::text::{clip, inert_lines};
@@ -50,6 +51,7 @@ impl Session {
             number: self.status.run_number() + 1,
             ..Run::default()
         });
+        self.with_questions(Questions::begin_command);
         self.status.used_at = Moment::now();
         self.terminal.capture.cleaner.seal();
         self.begin_run();

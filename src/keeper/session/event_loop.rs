@@ -54,6 +54,8 @@ impl Session {
         interests.extend(self.terminal.interest());
         let clients_from = interests.len();
         interests.extend(self.clients.interests());
+        let clients_end = interests.len();
+        interests.extend(self.questions().map(|asked| (asked.as_fd(), PollFlags::IN)));
         let ready = sys::wait(&interests, self.next_alarm())?;
 
         if ready[1..clients_from].iter().any(|ready| !ready.is_empty()) {
@@ -63,10 +65,11 @@ impl Session {
         if !ready[0].is_empty() {
             self.on_signals(&signals.take());
         }
-        self.clients.pump(&ready[clients_from..]);
+        self.clients.pump(&ready[clients_from..clients_end]);
         let person_typed = self.take_requests();
         self.on_time();
         self.release_keys();
+        self.pass_on_questions();
         // In a flood the log is written in large pieces. The sampler's next look ends the delay.
         let only_output = ready
             .iter()

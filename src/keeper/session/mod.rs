@@ -26,6 +26,7 @@ mod trigger;
 mod command;
 mod event_loop;
 mod output;
+mod questions;
 mod recover;
 mod requests;
 mod state;

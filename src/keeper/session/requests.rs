@@ -11,6 +11,7 @@ use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{Answer, ApprovedCommand, Event, Frame, Request, Role};
 use crate::keeper::spawn;
+use crate::sandbox::network::Questions;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
 /// counts only after this much quiet.
@@ -44,7 +45,16 @@ impl Session {
                 {
                     self.terminal.resize(size);
                 }
-                self.clients.admit(client, role).map(|()| Answer::Done)
+                let can_ask = match role {
+                    Role::Driver { can_ask, .. } => Some(can_ask),
+                    Role::Viewer { .. } => None,
+                };
+                self.clients.admit(client, role).map(|()| {
+                    if let Some(can_ask) = can_ask {
+                        self.with_questions(|questions| questions.set_server(can_ask));
+                    }
+                    Answer::Done
+                })
             }
             Request::Sync => {
                 self.sample();
@@ -63,7 +73,10 @@ impl Session {
             Request::Kill => return self.kill(),
             Request::HangUp => return self.hang_up(),
             Request::Resize(size) => return self.terminal.resize(size),
-            Request::Ruled { .. } | Request::Stop { .. } | Request::Start(_) => return,
+            Request::Ruled { id, ruling } => {
+                return self.with_questions(|questions| questions.answer(id, ruling));
+            }
+            Request::Stop { .. } | Request::Start(_) => return,
         };
         self.reply(client, answer);
     }
@@ -107,6 +120,7 @@ impl Session {
         ))?;
         let (run, deadline) = spawn::new_run(&approved, after + 1);
         self.status.run = Some(run);
+        self.with_questions(Questions::begin_command);
         self.deadline = deadline;
         let person_typed = self.keys.person_typed_at_prompt();
         if let Some(action) = self
