@@ -36,6 +36,8 @@ pub(super) struct Authorizer {
 /// A proposal that may be carried out. Only an authorization makes one.
 pub(super) struct Authorized {
     pub(super) proposal: Arc<Proposal>,
+    /// Whether the yes, or the grant behind it, outlasts this command.
+    pub(super) lasts: bool,
     programs: Vec<String>,
     audit_id: String,
 }
@@ -138,10 +140,11 @@ impl Authorizer {
                 Err(_) => drop(self.persistence.audit(record).await),
             }
         }
-        outcome?;
+        let lasts = outcome? != "once";
         call.check_cancelled()?;
         Ok(Authorized {
             proposal,
+            lasts,
             programs: judgement.programs,
             audit_id,
         })

@@ -9,6 +9,7 @@ use crate::error::{Code, Result};
 use crate::policy::Judgement;
 use crate::ssh::Destination;
 use crate::state::SessionId;
+use crate::state::grants::Connection;
 use crate::text::excerpt;
 
 /// Where and under which profile something is to run, as the caller gave it.
@@ -32,6 +33,8 @@ pub(crate) struct Proposal {
     pub(crate) profile: String,
     /// For a workspace: what the person has to have granted.
     pub(crate) project: Option<Project>,
+    /// Set when the proposal is that the running command `text` connects there.
+    pub(crate) connection: Option<Connection>,
     pub(crate) shell: Shell,
     pub(crate) session: Option<SessionId>,
     /// False when `session` is the id that a new session or job would get.
@@ -85,6 +88,14 @@ impl Proposal {
             profile: profile.name.clone(),
             ..Self::default()
         })
+    }
+
+    /// That this command, which is running, may connect to `to`.
+    pub(crate) fn connection(self, to: Connection) -> Self {
+        Self {
+            connection: Some(to),
+            ..self
+        }
     }
 
     /// The question that the person is asked about it.

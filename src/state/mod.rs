@@ -3,6 +3,7 @@
 pub(crate) mod audit;
 mod files;
 mod folder;
+pub(crate) mod grants;
 mod saved;
 mod session_folder;
 mod status;
