@@ -1,18 +1,20 @@
 //! What the server takes from its own environment, and what it passes on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 
 use std::io::{Read, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
+use crate::background::blocking;
 use crate::sys::memory_file;
 
 /// Set for every command, to its session's id. rc files can test it, and it marks processes as ours.
@@ -57,6 +59,13 @@ pub(crate) const PAGERS: &[&str] = &[
     "AWS_PAGER",
 ];
 
+type FolderSource = Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
+
+static COMMAND_PATH: OnceCell<String> = OnceCell::const_new();
+/// Folders that agents can write, or could. They have no links in them.
+static DISTRUSTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static DISTRUSTED_SOURCE: OnceLock<FolderSource> = OnceLock::new();
+
 pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
@@ -73,23 +82,71 @@ pub(crate) fn own_path() -> String {
     })
 }
 
+/// From now on, [`find_program`] takes nothing from these folders.
+pub(crate) fn distrust<'a>(folders: impl IntoIterator<Item = &'a Path>) {
+    let mut known = DISTRUSTED.lock().unwrap_or_else(PoisonError::into_inner);
+    known.extend(folders.into_iter().map(Into::into));
+}
+
+/// The same for the folders that `source` gives, which is asked at each search.
+pub(crate) fn distrust_also(source: impl Fn() -> Vec<PathBuf> + Send + Sync + 'static) {
+    DISTRUSTED_SOURCE.get_or_init(|| Box::new(source));
+}
+
+pub(crate) fn distrusted() -> Vec<PathBuf> {
+    let known = DISTRUSTED.lock().unwrap_or_else(PoisonError::into_inner);
+    known.iter().cloned().collect()
+}
+
+/// A test of whether a path neither lies in a distrusted folder nor leads there.
+fn trust_test() -> impl Fn(&Path) -> bool {
+    let granted = DISTRUSTED_SOURCE
+        .get()
+        .map_or(Vec::new(), |source| source());
+    distrust(granted.iter().map(PathBuf::as_path));
+    let folders = distrusted();
+    move |path| {
+        let mut real = path.ancestors().filter_map(|part| part.canonicalize().ok());
+        let is_inside = |real: PathBuf| folders.iter().any(|folder| real.starts_with(folder));
+        path.is_absolute() && (folders.is_empty() || !real.any(is_inside))
+    }
+}
+
+/// A program that the server or a keeper runs for itself, and so none that an agent can have written.
 pub(crate) fn find_program(name: &str, path: &str) -> Option<PathBuf> {
     let is_program = |file: &PathBuf| {
-        file.is_absolute()
-            && file
-                .metadata()
-                .is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
+        file.metadata()
+            .is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
     };
+    let is_trusted = trust_test();
     std::env::split_paths(path)
         .map(|folder| folder.join(name))
-        .find(is_program)
+        .find(|file| is_program(file) && is_trusted(file))
+}
+
+/// `path` without what agents can write, for such a program: it may run others in turn.
+pub(crate) fn trusted_path(path: &str) -> String {
+    let is_trusted = trust_test();
+    let folders = path.split(':').filter(|folder| is_trusted(folder.as_ref()));
+    match folders.collect::<Vec<_>>().join(":") {
+        // An empty `PATH` means the working folder.
+        none if none.is_empty() => FALLBACK_PATH.into(),
+        trusted => trusted,
+    }
+}
+
+/// The program that [`find_program`] finds, with a [`trusted_path`].
+pub(crate) fn own_command(name: &str) -> Option<std::process::Command> {
+    let path = trusted_path(&COMMAND_PATH.get().cloned().unwrap_or_else(own_path));
+    let mut command = std::process::Command::new(find_program(name, &path)?);
+    command.env("PATH", path);
+    Some(command)
 }
 
 /// The `PATH` of commands: the server's, then whatever else the person's login profile adds.
 /// Clients often start servers with a bare one. Relative entries are left out, so that no file in
 /// the working folder can pass for an allowed program.
 pub(crate) async fn command_path() -> &'static str {
-    static PATH: OnceCell<String> = OnceCell::const_new();
     let merge = async || {
         let (own, login) = (own_path(), login_path().await.unwrap_or_default());
         let mut folders: Vec<&str> = Vec::new();
@@ -100,7 +157,7 @@ pub(crate) async fn command_path() -> &'static str {
         }
         folders.join(":")
     };
-    PATH.get_or_init(merge).await
+    COMMAND_PATH.get_or_init(merge).await
 }
 
 async fn login_path() -> Option<String> {
@@ -116,7 +173,8 @@ async fn login_path() -> Option<String> {
         let script = format!("{HISTORY_GUARD}__mw_before_rc\n{READ_PROFILE}\n{after}\n{print}");
         ("bash", &["--noprofile", "-l", "-c"][..], script)
     };
-    let mut login = Command::new(find_program(shell, &own_path())?)
+    let find = move || Ok(own_command(shell));
+    let mut login = Command::from(blocking(find).await.ok()??)
         .args(options)
         .arg(script)
         .env(SESSION_VARIABLE, "login")

@@ -10,20 +10,23 @@ use super::confirm::actor::{CLIENT_HINT, ConfirmHandle};
 use super::confirm::question::Ruling;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
+use crate::call::assess::Assessment;
 use crate::call::proposal::{Proposal, ProposalKind};
 use crate::call::{Call, Elicitation};
 use crate::clock::Moment;
-use crate::config::{Config, ConfirmMethod};
-use crate::dialog::Prompt;
+use crate::config::{Config, ConfirmMethod, Project};
+use crate::dialog::{Answer, Prompt};
 use crate::error::{Code, Result};
 use crate::keeper::protocol::ApprovedCommand;
 use crate::policy::{Judgement, Verdict};
 use crate::state::TraceIds;
 use crate::state::audit::{self, Decision, MAX_COMMAND_CHARS, Record};
+use crate::state::grants::Allowed;
 use crate::text::clip;
-use crate::{random, telemetry};
+use crate::{environment, random, telemetry};
 
 const AUDIT_ID_CHARS: usize = 12;
+const ONCE: &str = Answer::Once.as_str();
 
 #[derive(Clone)]
 pub(super) struct Authorizer {
@@ -79,8 +82,25 @@ impl Authorized {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Decider {
+    Policy,
+    Person(ConfirmMethod),
+    Nobody,
+}
+
+impl Decider {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Policy => "policy",
+            Self::Person(method) => method.as_str(),
+            Self::Nobody => "nobody",
+        }
+    }
+}
+
 /// Who decided, and what.
-type Outcome = (&'static str, Result<&'static str>);
+type Outcome = (Decider, Result<&'static str>);
 
 impl Authorizer {
     pub(super) async fn authorize(&self, call: &Call, proposal: Proposal) -> Result<Authorized> {
@@ -94,12 +114,16 @@ impl Authorizer {
         proposal: Proposal,
         on_question: impl Fn(),
     ) -> Result<Authorized> {
-        let proposal = Arc::new(proposal);
+        let mut proposal = Arc::new(proposal);
         let mut asked: Option<Arc<Prompt>> = None;
+        // A `once` for the project, which is not used up while the command's own question is open.
+        let mut unused_once = None;
         let (judgement, (decided_by, outcome)) = loop {
-            let judgement = self.policy.judge(&proposal).await?;
-            let prompt = (judgement.verdict == Verdict::Confirm)
-                .then(|| Arc::new(proposal.prompt(&judgement)));
+            let judged_at = Instant::now();
+            let Assessment {
+                judgement,
+                question: prompt,
+            } = self.policy.assess(&proposal).await?;
             if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
                 self.confirm.withdraw(&stale);
             }
@@ -115,10 +139,24 @@ impl Authorizer {
                 } else {
                     Err(denied())
                 };
-                break (judgement, ("policy", outcome));
+                break (judgement, (Decider::Policy, outcome));
             };
             on_question();
-            match self.ask(call, &prompt).await? {
+            let answered = self.ask(call, &prompt, judged_at).await;
+            if let Err(error) | Ok(Some((_, Err(error)))) = &answered
+                && error.code == Code::ConfirmPending
+                && let Some((prompt, method)) = unused_once.take()
+            {
+                self.confirm.keep_once(prompt, method);
+            }
+            match answered? {
+                Some((Decider::Person(method), Ok(answer))) if prompt.is_about_project() => {
+                    self.open_project(call, &proposal, &judgement, method, answer)
+                        .await?;
+                    Arc::make_mut(&mut proposal).is_project_granted = true;
+                    unused_once =
+                        (answer == ONCE && !proposal.in_session).then_some((prompt, method));
+                }
                 Some(outcome) => break (judgement, outcome),
                 None => asked = Some(prompt),
             }
@@ -129,7 +167,7 @@ impl Authorizer {
         if proposal.kind != ProposalKind::NestedInput || outcome.is_err() {
             let record = Record::Decision(Box::new(Decision {
                 id: audit_id.clone(),
-                decided_by: decided_by.into(),
+                decided_by: decided_by.as_str().into(),
                 outcome: in_a_word(&outcome).into(),
                 ..decision(call, &proposal, &judgement)
             }));
@@ -140,7 +178,7 @@ impl Authorizer {
                 Err(_) => drop(self.persistence.audit(record).await),
             }
         }
-        let lasts = outcome? != "once";
+        let lasts = outcome? != ONCE;
         call.check_cancelled()?;
         Ok(Authorized {
             proposal,
@@ -150,12 +188,41 @@ impl Authorizer {
         })
     }
 
+    /// Records a yes to the project. The proposal itself is still to be judged.
+    async fn open_project(
+        &self,
+        call: &Call,
+        proposal: &Proposal,
+        judgement: &Judgement,
+        method: ConfirmMethod,
+        answer: &str,
+    ) -> Result<()> {
+        let record = Record::Decision(Box::new(Decision {
+            id: random::word(AUDIT_ID_CHARS),
+            decided_by: method.as_str().into(),
+            outcome: answer.into(),
+            ..decision(call, proposal, judgement)
+        }));
+        self.persistence.audit(record).await?;
+        environment::distrust(proposal.project.iter().flat_map(Project::folders));
+        let is_session = proposal.in_session || proposal.kind == ProposalKind::Session;
+        match &proposal.session {
+            Some(id) if is_session && answer == ONCE => self.policy.allow_session(id.clone()).await,
+            _ => Ok(()),
+        }
+    }
+
     /// None when the proposal is to be judged again. An error means that nothing is decided yet.
-    async fn ask(&self, call: &Call, prompt: &Arc<Prompt>) -> Result<Option<Outcome>> {
+    async fn ask(
+        &self,
+        call: &Call,
+        prompt: &Arc<Prompt>,
+        judged_at: Instant,
+    ) -> Result<Option<Outcome>> {
         let Some(elicitation) = &call.elicitation else {
             let refusal = Code::Denied
                 .because("it needs a person's yes, and no call was open to ask in. Send it again");
-            return Ok(Some(("policy", Err(refusal))));
+            return Ok(Some((Decider::Policy, Err(refusal))));
         };
         let methods = &self.config.profile(Some(&prompt.profile))?.confirm_methods;
         let span = tracing::info_span!(
@@ -170,7 +237,7 @@ impl Authorizer {
         let ruling = tokio::select! {
             biased;
             () = call.cancel.cancelled() => None,
-            ruling = self.confirm.ask(prompt, methods, elicitation).instrument(span.clone()) => Some(ruling?),
+            ruling = self.confirm.ask(prompt, methods, elicitation, judged_at).instrument(span.clone()) => Some(ruling?),
             () = tokio::time::sleep_until(call.deadline) => None,
         };
         span.record("confirm.total_ms", began.elapsed().as_millis() as i64);
@@ -185,7 +252,11 @@ impl Authorizer {
                     .err()
                     .is_none_or(|error| error.code == Code::Declined);
                 Ok(Some((
-                    if by_person { method.as_str() } else { "nobody" },
+                    if by_person {
+                        Decider::Person(method)
+                    } else {
+                        Decider::Nobody
+                    },
                     outcome,
                 )))
             }
@@ -197,7 +268,7 @@ impl Authorizer {
             _ if call.cancel.is_cancelled() => {
                 self.confirm.withdraw(prompt);
                 Ok(Some((
-                    "nobody",
+                    Decider::Nobody,
                     Err(Code::Declined.because("the call was cancelled")),
                 )))
             }
@@ -209,7 +280,7 @@ impl Authorizer {
                 } else {
                     String::new()
                 };
-                Ok(Some(("nobody", Err(Code::ConfirmPending.because(format!("the person has not answered yet, and nothing has run. Repeat the same call to go on waiting{hint}"))))))
+                Ok(Some((Decider::Nobody, Err(Code::ConfirmPending.because(format!("the person has not answered yet, and nothing has run. Repeat the same call to go on waiting{hint}"))))))
             }
         }
     }
@@ -220,6 +291,7 @@ fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
 }
 
 fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision {
+    let command = audit::command_text(&proposal.text, proposal.is_secret);
     Decision {
         time: Moment::now().to_string(),
         client: call.client.clone(),
@@ -228,7 +300,10 @@ fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision
         profile: proposal.profile.clone(),
         host: proposal.host.as_ref().map(ToString::to_string),
         cwd: proposal.cwd.clone(),
-        command: audit::command_text(&proposal.text, proposal.is_secret),
+        command: match proposal.connection.clone() {
+            Some(to) => format!("{}, for: {command}", Allowed::Connection { to }),
+            None => command,
+        },
         env: proposal.env.keys().cloned().collect(),
         verdict: judgement.verdict.as_str().into(),
         rule: judgement.rule.clone(),

@@ -9,14 +9,14 @@ use tracing::{Instrument, field};
 
 use super::address::{Address, Letter, Reply, reply_later};
 use crate::background::blocking;
-use crate::call::judge::Judge;
+use crate::call::assess::{Assessment, Assessor};
 use crate::call::proposal::{Proposal, Setting};
-use crate::config::Config;
+use crate::config::{Config, ConfirmMethod};
 use crate::dialog::Prompt;
 use crate::environment::command_path;
 use crate::error::Result;
 use crate::policy::Judgement;
-use crate::state::StateFolder;
+use crate::state::{SessionId, StateFolder, grants};
 use crate::telemetry::metrics;
 
 /// The syntax tree of a hostile 1 MiB text takes hundreds of megabytes, so few are built at a time.
@@ -32,9 +32,11 @@ pub(super) enum Message {
     Judge {
         proposal: Arc<Proposal>,
         path: &'static str,
-        reply: Reply<Judgement>,
+        reply: Reply<Assessment>,
     },
     Approve(Arc<Prompt>),
+    Remember(Arc<Prompt>, ConfirmMethod, Reply<()>),
+    AllowSession(SessionId, Reply<()>),
 }
 
 impl PolicyHandle {
@@ -46,6 +48,10 @@ impl PolicyHandle {
     }
 
     pub(crate) async fn judge(&self, proposal: &Arc<Proposal>) -> Result<Judgement> {
+        Ok(self.assess(proposal).await?.judgement)
+    }
+
+    pub(super) async fn assess(&self, proposal: &Arc<Proposal>) -> Result<Assessment> {
         let path = command_path().await;
         let span = tracing::info_span!(
             "policy verdict",
@@ -59,16 +65,29 @@ impl PolicyHandle {
             path,
             reply,
         };
-        let judgement = self.0.ask_here(message).instrument(span.clone()).await?;
+        let assessment = self.0.ask_here(message).instrument(span.clone()).await?;
+        let judgement = &assessment.judgement;
         span.record("policy.verdict", judgement.verdict.as_str())
             .record("policy.rule", &judgement.rule);
         metrics::verdict(judgement.verdict.as_str(), &proposal.profile);
-        Ok(judgement)
+        Ok(assessment)
     }
 
     /// Grants what the prompt said that "always" would.
     pub(super) fn approve(&self, prompt: &Arc<Prompt>) {
         self.0.tell(Message::Approve(Arc::clone(prompt)));
+    }
+
+    /// Returns once what the prompt said that "remember" would grant is stored.
+    pub(super) async fn remember(&self, prompt: Arc<Prompt>, by: ConfirmMethod) -> Result<()> {
+        let message = |reply| Message::Remember(prompt, by, reply);
+        self.0.ask_here(message).await
+    }
+
+    /// Lets this session work in its project for as long as it lives.
+    pub(super) async fn allow_session(&self, id: SessionId) -> Result<()> {
+        let message = |reply| Message::AllowSession(id, reply);
+        self.0.ask_here(message).await
     }
 }
 
@@ -81,25 +100,30 @@ pub(super) struct PolicyActor {
 
 impl Actor for PolicyActor {
     type Msg = Letter<Message>;
-    type State = Judge;
+    /// Set before the first message.
+    type State = Option<Assessor>;
     type Arguments = ();
 
-    async fn pre_start(&self, _: ActorRef<Self::Msg>, (): ()) -> Result<Judge, ActorProcessingErr> {
-        Ok(Judge::default())
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        (): (),
+    ) -> Result<Self::State, ActorProcessingErr> {
+        Ok(None)
     }
 
     /// Unlike `pre_start`, this does not hold up the server's start.
     async fn post_start(
         &self,
         _: ActorRef<Self::Msg>,
-        judge: &mut Judge,
+        assessor: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let Self {
             config,
             home,
             state,
         } = self.clone();
-        *judge = blocking(move || Ok(Judge::new(&config, &state, &home))).await?;
+        *assessor = Some(blocking(move || Ok(Assessor::new(config, state, &home))).await?);
         Ok(())
     }
 
@@ -107,36 +131,44 @@ impl Actor for PolicyActor {
         &self,
         _: ActorRef<Self::Msg>,
         letter: Self::Msg,
-        judge: &mut Judge,
+        assessor: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
+        let assessor = assessor.as_mut().ok_or("the rules are not loaded")?;
         match letter.open() {
             Message::Propose(text, setting, reply) => {
-                let Self { config, home, .. } = self.clone();
-                reply_later(
-                    reply,
-                    blocking(move || Proposal::new(text, setting, &config, &home)),
-                );
+                let assessor = assessor.clone();
+                reply_later(reply, blocking(move || assessor.propose(text, setting)));
             }
             Message::Judge {
                 proposal,
                 path,
                 reply,
-            } => match judge.decide_quickly(&proposal, path) {
-                Some(outcome) => drop(reply.send(outcome)),
-                None => reply_later(reply, decide_aside(judge.clone(), proposal, path)),
+            } => match assessor.allow_quickly(&proposal, path) {
+                Some(allowed) => drop(reply.send(Ok(allowed))),
+                None => reply_later(reply, assess_aside(assessor.clone(), proposal, path)),
             },
-            Message::Approve(prompt) => judge.approve(&prompt),
+            Message::Approve(prompt) => assessor.approve(&prompt),
+            Message::Remember(prompt, by, reply) => {
+                let state = self.state.clone();
+                let store =
+                    move || grants::grant(&state, &prompt.scope(), prompt.grants(), by.as_str());
+                reply_later(reply, blocking(store));
+            }
+            Message::AllowSession(id, reply) => {
+                let state = self.state.clone();
+                reply_later(reply, blocking(move || grants::allow_session(&state, &id)));
+            }
         }
         Ok(())
     }
 }
 
-async fn decide_aside(
-    judge: Judge,
+async fn assess_aside(
+    assessor: Assessor,
     proposal: Arc<Proposal>,
     path: &'static str,
-) -> Result<Judgement> {
+) -> Result<Assessment> {
     let is_large = proposal.text.len() > LARGE_TEXT_BYTES;
     let _turn = LARGE_TEXTS.acquire_many(is_large.into()).await;
-    blocking(move || judge.decide(&proposal, path)).await
+    blocking(move || assessor.assess(&proposal, path)).await
 }

@@ -14,6 +14,7 @@ use crate::policy::{
 };
 use crate::ssh::Destination;
 use crate::state::StateFolder;
+use crate::state::grants::Allowed;
 
 /// A longer text may take long enough to hold up other calls.
 const MAX_QUICK_BYTES: usize = 2048;
@@ -22,7 +23,7 @@ const MAX_QUICK_BYTES: usize = 2048;
 type Scope = (String, Option<String>);
 
 /// All that a verdict depends on. A copy is cheap, so a slow verdict can take one to another thread.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Judge {
     profiles: Arc<Vec<(Profile, Rules)>>,
     approved: Arc<HashMap<Scope, Grants>>,
@@ -76,18 +77,49 @@ impl Judge {
             .add(grant);
     }
 
-    /// The verdict, if it takes next to no time and no look at the disk. `path` is the commands' `PATH`.
-    pub(crate) fn decide_quickly(
+    /// Takes in remembered grants, which the caller has found to hold where `proposal` is.
+    pub(super) fn recall<'a>(
+        &mut self,
+        proposal: &Proposal,
+        remembered: impl Iterator<Item = &'a Allowed>,
+    ) {
+        let host = proposal.host.as_ref().map(Destination::to_string);
+        let approved = Arc::make_mut(&mut self.approved);
+        let grants = approved
+            .entry((proposal.profile.clone(), host))
+            .or_default();
+        for allowed in remembered {
+            match allowed {
+                Allowed::Prefix { prefix } => grants.add(Grant::Prefixes(vec![prefix.clone()])),
+                Allowed::Command { command, folder } if *command == proposal.text => {
+                    grants.add(Grant::Exact(ExactCommand {
+                        text: command.clone(),
+                        folder: folder.clone(),
+                        ..ExactCommand::default()
+                    }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A yes, if it takes next to no time and no look at the disk. `path` is the commands' `PATH`.
+    pub(super) fn allow_quickly(&self, proposal: &Proposal, path: &str) -> Option<Judgement> {
+        let mut profiles = self.profiles.iter();
+        let own = profiles.find(|(profile, _)| profile.name == proposal.profile);
+        let own = own.filter(|_| proposal.text.len() <= MAX_QUICK_BYTES)?;
+        let judgement = self.under(own, proposal, path, Disk::Untouched)?.ok()?;
+        (judgement.verdict == Verdict::Allow).then_some(judgement)
+    }
+
+    /// `at_best` gives the most lenient verdict that another profile can have in the proposal's folder.
+    pub(super) fn decide(
         &self,
         proposal: &Proposal,
         path: &str,
-    ) -> Option<Result<Judgement>> {
-        let is_short = proposal.text.len() <= MAX_QUICK_BYTES;
-        is_short.then(|| self.decide_with(proposal, path, Disk::Untouched))?
-    }
-
-    pub(crate) fn decide(&self, proposal: &Proposal, path: &str) -> Result<Judgement> {
-        self.decide_with(proposal, path, Disk::MayRead)
+        at_best: impl Fn(&str) -> Verdict,
+    ) -> Result<Judgement> {
+        self.decide_with(proposal, path, at_best)
             .unwrap_or_else(|| {
                 Err(Code::Denied.because("that profile is not in use here. Start a new session"))
             })
@@ -98,8 +130,9 @@ impl Judge {
         &self,
         proposal: &Proposal,
         path: &str,
-        disk: Disk,
+        at_best: impl Fn(&str) -> Verdict,
     ) -> Option<Result<Judgement>> {
+        let disk = Disk::MayRead;
         let (own, others): (Vec<_>, Vec<_>) = self
             .profiles
             .iter()
@@ -110,8 +143,8 @@ impl Judge {
         };
         let mut verdicts = Vec::new();
         for other in others {
-            let judged = self.under(other, proposal, path, disk)?;
-            verdicts.extend(judged.map(|judgement| (judgement.verdict, &other.0.name)));
+            let (judged, name) = (self.under(other, proposal, path, disk)?, &other.0.name);
+            verdicts.extend(judged.map(|judgement| (judgement.verdict.max(at_best(name)), name)));
         }
         judgement.reason += &match verdicts.into_iter().min() {
             Some((Verdict::Allow, name)) => format!(". Profile `{name}` would allow it"),
@@ -238,7 +271,7 @@ fn on_input(profile: &Profile, kind: ProposalKind) -> Option<Judgement> {
     )
 }
 
-fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {
+pub(super) fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {
     Judgement {
         verdict,
         reason,

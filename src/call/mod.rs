@@ -1,7 +1,9 @@
 //! The tool call that is being served, and what it asks permission for.
 
+pub(crate) mod assess;
 pub(crate) mod delivery;
 pub(crate) mod judge;
+pub(crate) mod projects;
 pub(crate) mod proposal;
 
 use std::sync::{Arc, OnceLock};

@@ -33,6 +33,8 @@ pub(crate) struct Proposal {
     pub(crate) profile: String,
     /// For a workspace: what the person has to have granted.
     pub(crate) project: Option<Project>,
+    /// Whether that was found granted, or was answered for, within this call.
+    pub(crate) is_project_granted: bool,
     /// Set when the proposal is that the running command `text` connects there.
     pub(crate) connection: Option<Connection>,
     pub(crate) shell: Shell,
@@ -76,11 +78,7 @@ impl Proposal {
             Some(_) => setting.cwd,
             None => Some(local_folder(setting.cwd.as_deref(), profile, home)?),
         };
-        let local = cwd
-            .as_ref()
-            .filter(|_| host.is_none() && profile.is_workspace);
         Ok(Self {
-            project: local.and_then(|cwd| Project::around(Path::new(cwd), home)),
             text,
             cwd,
             host,
@@ -126,6 +124,7 @@ impl Proposal {
             interactive: judgement.interactive && self.in_session,
             always: judgement.always.clone(),
             is_secret: self.is_secret,
+            ..Prompt::default()
         }
     }
 }
@@ -134,6 +133,9 @@ impl Proposal {
 fn local_folder(cwd: Option<&str>, profile: &Profile, home: &Path) -> Result<String> {
     let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_dir());
     let usual = || {
+        if profile.is_workspace {
+            return std::env::current_dir().ok();
+        }
         let allowed: Vec<PathBuf> = profile
             .allowed_paths
             .iter()
@@ -156,6 +158,8 @@ fn local_folder(cwd: Option<&str>, profile: &Profile, home: &Path) -> Result<Str
                 "`cwd` {} is not a folder that exists. Give another, or none",
                 excerpt(cwd)
             )),
+            None if profile.is_workspace => Code::InvalidArgument
+                .because("the server's working folder is gone. Give a project's folder as `cwd`"),
             None => Code::Denied.because(format!(
                 "none of the ALLOWED_PATHS of profile `{}` exists. Use another profile",
                 profile.name

@@ -6,13 +6,17 @@ mod check;
 mod client_config;
 mod doctor;
 mod exec;
+mod grants;
 mod kill;
 mod logs;
 mod panes;
+mod person;
+mod revoke;
 mod serve;
 mod sessions;
 mod setup;
 mod table;
+mod trust;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -66,6 +70,12 @@ enum Command {
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
     Kill(kill::Arguments),
+    /// Let agents work in a project, so that no server has to ask
+    Trust(trust::Arguments),
+    /// List the projects, connections and commands that are allowed for good
+    Grants(grants::Arguments),
+    /// Take a grant back, also from running servers
+    Revoke(revoke::Arguments),
     /// Show who asked for what, the verdict, who decided, and the exit code
     Audit(audit::Arguments),
     /// Check the configuration, WezTerm, the dialog, confinement, ssh and tracing
@@ -118,6 +128,7 @@ pub(crate) fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Outcome {
     let setup = Setup::new(cli.config, cli.profiles)?;
+    crate::state::Distrust::at_start(&setup.state, &setup.home).apply();
     match cli.command {
         None => serve::run(&setup),
         Some(Command::Exec(arguments)) => exec::run(&setup, arguments),
@@ -126,6 +137,9 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
         Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
+        Some(Command::Trust(arguments)) => trust::run(&setup, &arguments),
+        Some(Command::Grants(arguments)) => grants::run(&setup, &arguments),
+        Some(Command::Revoke(arguments)) => revoke::run(&setup, &arguments),
         Some(Command::Audit(arguments)) => audit::run(&setup, &arguments),
         Some(Command::Doctor) => doctor::run(&setup),
         Some(Command::ClientConfig { client }) => client_config::run(&setup, client),

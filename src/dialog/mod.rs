@@ -1,5 +1,7 @@
 //! The question that a person is asked, and the desktop dialog that asks it.
 
+mod access;
+mod answers;
 mod columns;
 mod feed;
 mod page;
@@ -7,4 +9,4 @@ mod prompt;
 mod summary;
 pub(crate) mod zenity;
 
-pub(crate) use prompt::{Answer, INTERACTIVE, Prompt, programs_by_need};
+pub(crate) use prompt::{Answer, FirstAsker, INTERACTIVE, Prompt, Subject, programs_by_need};

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use crate::config::Project;
 use crate::policy::{Always, Judgement};
+use crate::state::grants::Connection;
 use crate::text::{inert, inert_lines};
 
 /// What stands before each line of the agent's text.
@@ -13,8 +15,9 @@ const SHORT_BYTES: usize = 240;
 const SHORT_LINES: usize = 5;
 
 /// Everything that the person is told. Two calls are the same request when these are equal.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Prompt {
+    pub(crate) subject: Subject,
     /// The question, such as "Run this command?".
     pub(crate) heading: &'static str,
     pub(crate) text: String,
@@ -31,43 +34,73 @@ pub(crate) struct Prompt {
     /// Whether a yes also lets the agent type to the program unasked.
     pub(crate) interactive: bool,
     pub(crate) always: Always,
+    pub(crate) can_remember: bool,
+    /// Where a remembered answer holds.
+    pub(crate) project: Option<Project>,
     /// Whether the text may be a password, and so is for the person's eyes only.
     pub(crate) is_secret: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Subject {
+    /// A command, or other text of the agent's.
+    #[default]
+    Text,
+    /// Work in the prompt's project, with what this system cannot enforce.
+    Project {
+        shortcomings: Vec<String>,
+    },
+    Connection {
+        to: Connection,
+        command: FirstAsker,
+    },
+}
+
+/// The command that led to a question. It is shown, but does not make the question another one.
+#[derive(Clone, Debug, Eq)]
+pub(crate) struct FirstAsker(pub(crate) String);
+
+impl PartialEq for FirstAsker {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Answer {
     Once,
+    /// Until the server exits.
     Always,
+    /// Until it is revoked.
+    Remember,
     Deny,
     /// The question could not be put, for this reason, which names the fix.
     Unavailable(String),
 }
 
 impl Answer {
-    pub(crate) fn as_str(&self) -> &'static str {
+    pub(crate) const fn as_str(&self) -> &'static str {
         match self {
             Self::Once => "once",
             Self::Always => "always",
+            Self::Remember => "remember",
             Self::Deny | Self::Unavailable(_) => "deny",
         }
     }
 }
 
 impl Prompt {
-    /// All that "always" grants, if it is offered.
-    pub(crate) fn always_grants(&self) -> Option<String> {
-        let what = match &self.always {
-            Always::NotOffered => return None,
-            Always::Prefixes(prefixes) => format!("`{} …`", inert(&prefixes.join(" …`, `"))),
-            Always::ExactCommand => "this exact command in this folder".into(),
-        };
-        Some(format!("allows {what} until the server exits"))
+    pub(crate) fn render(&self) -> String {
+        match &self.subject {
+            Subject::Text => self.render_text(),
+            Subject::Project { shortcomings } => self.render_project(shortcomings),
+            Subject::Connection { to, command } => self.render_connection(to, &command.0),
+        }
     }
 
     /// Each line of the agent's text stands behind a bar, so that it cannot imitate the facts. Only
     /// a short text comes before them, since a long one would push them out of sight.
-    pub(crate) fn render(&self) -> String {
+    fn render_text(&self) -> String {
         let is_short = self.text.len() <= SHORT_BYTES && self.text.lines().count() <= SHORT_LINES;
         let (above, below) = if is_short {
             (&*self.text, "")
@@ -77,7 +110,7 @@ impl Prompt {
         let mut out = format!("{}\n", self.heading);
         quote_block(&mut out, "", above);
         out.push('\n');
-        let mut fact = |label: &str, value: &str| out += &format!("{label:<8}{}\n", inert(value));
+        let mut fact = |label: &str, value: &str| out += &fact(label, value);
         let place = self
             .host
             .as_ref()
@@ -96,8 +129,8 @@ impl Prompt {
             }),
         );
         fact("Why", &self.why);
-        if let Some(grant) = self.always_grants() {
-            fact("Always", &grant);
+        for (label, grant) in self.answers().filter(|(label, _)| *label != "Once") {
+            fact(label, &grant);
         }
         if self.interactive {
             fact("Note", INTERACTIVE);
@@ -130,7 +163,11 @@ impl Prompt {
     }
 }
 
-fn quote_block(out: &mut String, title: &str, text: &str) {
+pub(super) fn fact(label: &str, value: &str) -> String {
+    format!("{label:<7} {}\n", inert(value))
+}
+
+pub(super) fn quote_block(out: &mut String, title: &str, text: &str) {
     if !text.is_empty() {
         let _ = write!(out, "\n{title}");
         for line in inert_lines(text).lines() {
@@ -155,18 +192,9 @@ impl Prompt {
         Self {
             heading: "Run this command?",
             text: text.into(),
-            programs: Vec::new(),
-            has_other_programs: false,
-            env: BTreeMap::new(),
-            stdin: None,
-            host: None,
-            folder: None,
             profile: "ask".into(),
-            session: None,
             why: "it is not on the allow list".into(),
-            interactive: false,
-            always: Always::NotOffered,
-            is_secret: false,
+            ..Self::default()
         }
     }
 }

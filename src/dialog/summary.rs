@@ -1,18 +1,22 @@
 //! What matters most about a question, for a client that shows only its first three lines.
 
 use super::columns::{columns, split_at_column};
-use super::prompt::{BAR, Prompt};
+use super::prompt::{BAR, Prompt, Subject};
 use crate::policy::Always;
 use crate::text::{inert, quote};
 
-const COLUMNS: usize = 100;
+pub(super) const COLUMNS: usize = 100;
 const NAME_COLUMNS: usize = 20;
 const HOST_COLUMNS: usize = 45;
 
 impl Prompt {
     /// Three lines: what it is, where it runs, and the text or its start.
     pub(crate) fn summary(&self) -> String {
-        [self.what(), self.place(), self.start_of_text()].join("\n")
+        match &self.subject {
+            Subject::Text => [self.what(), self.place(), self.start_of_text()].join("\n"),
+            Subject::Project { shortcomings } => self.summarize_project(shortcomings),
+            Subject::Connection { to, command } => self.summarize_connection(to, &command.0),
+        }
     }
 
     /// What "always" grants, in a few words.
@@ -107,7 +111,7 @@ fn list(start: &str, items: &[String], has_others: bool, width: usize) -> String
     line(fitting.unwrap_or(0))
 }
 
-fn cut(text: &str, width: usize) -> String {
+pub(super) fn cut(text: &str, width: usize) -> String {
     if columns(text) <= width {
         return text.into();
     }
@@ -115,7 +119,7 @@ fn cut(text: &str, width: usize) -> String {
 }
 
 /// For paths and host names, whose ends both matter.
-fn cut_middle(text: &str, width: usize) -> String {
+pub(super) fn cut_middle(text: &str, width: usize) -> String {
     if columns(text) <= width {
         return text.into();
     }

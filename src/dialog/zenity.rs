@@ -1,7 +1,6 @@
 //! The desktop dialog.
 
 use std::io;
-use std::path::Path;
 use std::pin::pin;
 use std::process::{Output, Stdio};
 
@@ -10,8 +9,8 @@ use tokio::process::Command;
 use super::feed;
 use super::page::Page;
 use super::prompt::{Answer, Prompt};
-use crate::environment::{command_path, find_program, has_display};
-use crate::policy::Always;
+use crate::background::blocking;
+use crate::environment::{command_path, has_display, own_command};
 use crate::text::excerpt;
 
 const WIDTH_PIXELS: usize = 860;
@@ -31,7 +30,7 @@ struct Approval {
     is_offered: fn(&Prompt) -> bool,
 }
 
-static APPROVALS: [Approval; 2] = [
+static APPROVALS: [Approval; 3] = [
     Approval {
         label: "Allow once",
         answer: Answer::Once,
@@ -40,7 +39,12 @@ static APPROVALS: [Approval; 2] = [
     Approval {
         label: "Always",
         answer: Answer::Always,
-        is_offered: |prompt| prompt.always != Always::NotOffered,
+        is_offered: Prompt::offers_always,
+    },
+    Approval {
+        label: "Remember",
+        answer: Answer::Remember,
+        is_offered: |prompt| prompt.can_remember,
     },
 ];
 
@@ -55,13 +59,16 @@ pub(crate) async fn ask(prompt: &Prompt) -> Answer {
     if !has_display() {
         return Answer::Unavailable(NO_DISPLAY.into());
     }
-    let Some(program) = find_program("zenity", command_path().await) else {
-        return Answer::Unavailable(NOT_INSTALLED.into());
-    };
+    // zenity may be in a folder that only the login profile adds.
+    command_path().await;
     let mut was_too_soon = false;
     loop {
+        let Ok(Some(program)) = blocking(|| Ok(own_command("zenity"))).await else {
+            return Answer::Unavailable(NOT_INSTALLED.into());
+        };
         let page = Page::new(prompt, was_too_soon);
-        let (output, was_noticed) = match show(command(&program, prompt, &page), &page).await {
+        let (output, was_noticed) = match show(command(program.into(), prompt, &page), &page).await
+        {
             Ok(shown) => shown,
             Err(cause) => return Answer::Unavailable(format!("zenity could not be run: {cause}")),
         };
@@ -74,9 +81,8 @@ pub(crate) async fn ask(prompt: &Prompt) -> Answer {
 }
 
 /// A text box scrolls, knows no markup, and takes its text from stdin, where `ps` does not show it.
-fn command(program: &Path, prompt: &Prompt, page: &Page) -> Command {
+fn command(mut zenity: Command, prompt: &Prompt, page: &Page) -> Command {
     let height = FRAME_PIXELS + page.rows_in_sight() * ROW_PIXELS;
-    let mut zenity = Command::new(program);
     // Enter presses OK and Escape presses Cancel. Neither button can be left out, so both deny.
     zenity.args([
         "--text-info",

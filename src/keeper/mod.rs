@@ -54,6 +54,7 @@ pub(crate) fn run() -> io::Result<()> {
         let Request::Start(spec) = request else {
             continue;
         };
+        spec.distrust.apply();
         match spec.work {
             Work::Shell { .. } => return session::serve(*spec, server, &signals),
             Work::Job { .. } => job::serve(*spec, &mut server, &signals, &mut kept)?,

@@ -35,6 +35,7 @@ pub(crate) struct Spec {
     pub(crate) log_bytes: u64,
     pub(crate) confinement: Option<Confinement>,
     pub(crate) route: Option<Route>,
+    pub(crate) distrust: crate::state::Distrust,
     pub(crate) work: Work,
 }
 

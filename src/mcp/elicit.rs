@@ -69,12 +69,16 @@ pub(super) fn input_required(elicitation: &Elicitation) -> Option<InputRequiredR
 fn form(prompt: &Prompt) -> Option<ElicitRequest> {
     let mut choices = vec!["deny", "once"];
     let mut title = String::from("Allow it?");
-    let mut description = String::from("once: this call only");
-    if let Some((brief, grant)) = prompt.always_in_brief().zip(prompt.always_grants()) {
-        choices.push("always");
-        title += &format!(" (always: {brief})");
-        description += &format!("; always: {grant}");
+    choices.extend(prompt.offers_always().then_some("always"));
+    choices.extend(prompt.can_remember.then_some("remember"));
+    if prompt.is_about_project() {
+        title += " (remember is the usual choice: no more questions about this project)";
+    } else if let Some(brief) = prompt.always_in_brief() {
+        let answers = choices[2..].join(", ");
+        title += &format!(" ({answers}: {brief})");
     }
+    let explain = |(label, grant): (&str, String)| format!("{}: {grant}", label.to_lowercase());
+    let mut description = prompt.answers().map(explain).collect::<Vec<_>>().join("; ");
     if prompt.interactive {
         description = format!("If you allow it, {INTERACTIVE}. {description}");
     }
@@ -98,6 +102,7 @@ fn answer(result: &Value) -> Answer {
     match (result["action"].as_str(), result["content"][FIELD].as_str()) {
         (Some("accept"), Some("once")) => Answer::Once,
         (Some("accept"), Some("always")) => Answer::Always,
+        (Some("accept"), Some("remember")) => Answer::Remember,
         _ => Answer::Deny,
     }
 }

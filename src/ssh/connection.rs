@@ -79,6 +79,8 @@ impl Connection {
     }
 
     pub(crate) async fn open(route: Route) -> Result<Self> {
+        // ssh may be in a folder that only the login profile adds.
+        command_path().await;
         // `exec`, so that no exit trap of the login shell's rc files runs.
         let mut ssh = route.command(
             Role::Master,
@@ -87,7 +89,6 @@ impl Connection {
         ssh.stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        ssh.env("PATH", command_path().await);
         // Without a terminal, a jump host cannot prompt either.
         crate::sys::in_own_session(&mut ssh);
         let mut master =

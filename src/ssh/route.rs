@@ -7,6 +7,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 use super::destination::Destination;
+use crate::environment::own_command;
 use crate::error::{Code, Error};
 
 /// Keep-alives find a dead link within 20 s. The rest undoes settings that would change what runs,
@@ -50,7 +51,8 @@ pub(crate) fn cannot_run(cause: io::Error) -> Error {
 impl Route {
     /// `line` is read by the remote login shell, whichever that is.
     pub(crate) fn command(&self, role: Role, line: &str) -> Command {
-        let mut ssh = Command::new("ssh");
+        // Without one, starting it fails, and the caller says why.
+        let mut ssh = own_command("ssh").unwrap_or_else(|| Command::new("/usr/bin/ssh"));
         if let Some(config) = &self.config {
             ssh.arg("-F").arg(config);
         }

@@ -34,7 +34,7 @@ pub(crate) struct Decision {
     pub(crate) rule: String,
     /// `policy`, or the way in which a person was asked.
     pub(crate) decided_by: String,
-    /// `allowed`, `once`, `always`, or the code of the refusal.
+    /// `allowed`, `once`, `always`, `remember`, `grant`, `revoke`, or the code of the refusal.
     pub(crate) outcome: String,
     pub(crate) trace_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

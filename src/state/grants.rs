@@ -17,8 +17,8 @@ use super::status::SessionId;
 use crate::clock::Moment;
 use crate::config::Project;
 use crate::error::{Code, Error, Result};
-use crate::sys::cached::CachedFile;
 use crate::random;
+use crate::sys::cached::CachedFile;
 
 const FORMAT: u64 = 1;
 const MAX_FILE_BYTES: usize = 4 << 20;

@@ -1,6 +1,7 @@
 //! What is kept on disk. docs/architecture.md describes the formats.
 
 pub(crate) mod audit;
+mod distrust;
 mod files;
 mod folder;
 pub(crate) mod grants;
@@ -9,6 +10,7 @@ mod session_folder;
 mod status;
 mod status_file;
 
+pub(crate) use distrust::Distrust;
 pub(crate) use folder::StateFolder;
 pub(crate) use saved::{Changes, Saved, load_saved, store_saved};
 pub(crate) use session_folder::{SessionFolder, Stream};

@@ -62,6 +62,18 @@ pub(crate) fn arguments(pid: Pid) -> Vec<String> {
         .collect()
 }
 
+/// The parent of this process, its parent and so on, as far as `/proc` shows them. None if that
+/// cannot be told.
+pub(crate) fn ancestors() -> Option<Vec<Pid>> {
+    const MAX_WALKS: usize = 8;
+    let walk = || {
+        let parent = stat(getpid())?.parent;
+        Some(std::iter::successors(parent, |&pid| stat(pid)?.parent).collect::<Vec<_>>())
+    };
+    // One that exits meanwhile cuts a walk short, but is then missing from the next.
+    (0..MAX_WALKS).find_map(|_| walk().filter(|first| walk().as_ref() == Some(first)))
+}
+
 /// The id that the kernel gave out last.
 pub(crate) fn last_pid() -> u32 {
     let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();

@@ -14,7 +14,7 @@ use tokio::process::Command;
 use tokio::task::spawn_blocking;
 use tracing::Instrument;
 
-use crate::environment::{command_path, find_program};
+use crate::environment::{command_path, find_program, trusted_path};
 use crate::error::{Code, Error};
 use crate::state::Pane;
 use crate::sys::connect_socket;
@@ -172,7 +172,7 @@ impl Instance {
             let mut cli = Command::new(find_program("wezterm", path).ok_or(CliError::Missing)?);
             cli.args(words)
                 .env("WEZTERM_UNIX_SOCKET", this.socket)
-                .env("PATH", path)
+                .env("PATH", trusted_path(path))
                 .env_remove("WEZTERM_PANE");
             cli.stdin(Stdio::piped())
                 .stdout(Stdio::piped())

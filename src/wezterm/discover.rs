@@ -9,7 +9,9 @@ use tokio::process::Command;
 
 use super::cli::Instance;
 use crate::background::blocking;
-use crate::environment::{command_path, find_program, for_keepers, has_display, variable};
+use crate::environment::{
+    command_path, find_program, for_keepers, has_display, trusted_path, variable,
+};
 use crate::error::{Code, Result};
 
 const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -79,7 +81,7 @@ fn start_and_wait(home: &Path, path: &str) -> Result<()> {
     Command::new(&program)
         .arg(argument)
         .env_clear()
-        .envs(for_keepers(path))
+        .envs(for_keepers(&trusted_path(path)))
         .env_remove("WEZTERM_UNIX_SOCKET")
         .stdin(Stdio::null())
         .stdout(Stdio::null())

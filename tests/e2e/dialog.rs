@@ -58,6 +58,23 @@ fn each_button_does_what_it_says() {
 }
 
 #[test]
+fn remember_lets_the_next_server_work_in_the_project() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::configured(
+        r#"profiles: {work: {ENABLE_WRITE_COMMANDS: true, ALLOWLIST: [pwd], ALLOWED_PATHS: ["$PROJECT", "~"]}}"#,
+    );
+    let _display = Display::start(&mut world);
+    world.write("app/file", "");
+    let work = json!({ "command": "pwd", "cwd": "app", "profile": "work" });
+    let server = world.server();
+    let call = server.begin("exec_once", work.clone());
+    take_time(&world);
+    click(&world, Button::Remember);
+    assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
+    assert_has!(world.server().call("check_command", work), "verdict": "allow");
+}
+
+#[test]
 fn the_dialog_closes_when_it_is_withdrawn_or_the_server_dies() {
     needs!("zenity", "Xvfb", "openbox", "xdotool");
     let mut world = World::new();
@@ -141,7 +158,7 @@ fn keys_that_reach_a_button_at_once_run_nothing() {
     world.write("hold", "");
     let mut asked_again = 0;
     // The order of the buttons for Tab differs between versions, so each is tried.
-    for (tabs, key) in (1..=4).flat_map(|tabs| [(tabs, "Return"), (tabs, "space")]) {
+    for (tabs, key) in (1..=5).flat_map(|tabs| [(tabs, "Return"), (tabs, "space")]) {
         let decided = world.audit().len();
         let call = server.begin("exec_once", touch());
         dialog(&world);

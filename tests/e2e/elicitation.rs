@@ -64,7 +64,10 @@ fn always_settles_the_queue_and_never_covers_more_than_it_showed() {
     let server = world.asking_server();
     let first = server.begin("exec_once", asked("touch ./a"));
     let question = server.question();
-    assert_eq!(choices(&question), &json!(["deny", "once", "always"]));
+    assert_eq!(
+        choices(&question),
+        &json!(["deny", "once", "always", "remember"])
+    );
     let queued = server.begin("exec_once", asked("touch ./b"));
     server.call("check_command", asked("ls"));
     assert_eq!(server.unseen("elicitation/create"), 0);
@@ -237,7 +240,7 @@ fn the_field_says_what_always_grants() {
     ] {
         let question = question_for(&server, asked(command));
         let field = &question["params"]["requestedSchema"]["properties"]["decision"];
-        assert_has!(field, "enum": ["deny", "once", "always"], "default": "deny");
+        assert_has!(field, "enum": ["deny", "once", "always", "remember"], "default": "deny");
         assert_contains!(field["title"].to_string(), "always", grant);
         assert_contains!(text(&field["description"]), grant, "until the server exits");
         assert_contains!(text(&question["params"]["message"]), grant);

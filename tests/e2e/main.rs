@@ -16,6 +16,7 @@ mod confinement;
 mod dialog;
 mod docs;
 mod elicitation;
+mod grants;
 mod hooks;
 mod imports;
 mod interactive;

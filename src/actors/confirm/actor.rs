@@ -1,6 +1,5 @@
 //! The confirm actor: the queue of questions, of which one is open at a time.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +16,6 @@ use crate::call::Elicitation;
 use crate::config::ConfirmMethod;
 use crate::dialog::{Answer, Prompt, zenity};
 use crate::error::{Code, Result};
-use crate::policy::Always;
 use crate::random;
 
 const MAX_QUESTIONS: usize = 64;
@@ -33,12 +31,16 @@ pub(in crate::actors) enum Message {
         prompt: Arc<Prompt>,
         methods: Vec<ConfirmMethod>,
         elicitation: Elicitation,
+        judged_at: Instant,
         reply: Reply<Ruling>,
     },
+    KeepOnce(Arc<Prompt>, ConfirmMethod),
     Withdraw(Arc<Prompt>),
     /// How the question is being asked, if it is.
     Method(Arc<Prompt>, Reply<Option<ConfirmMethod>>),
     Answered(Arc<Prompt>, Answer),
+    /// The answer was "remember", and storing it came to this.
+    Stored(Arc<Prompt>, Result<()>),
     /// A question may have expired.
     Wake,
 }
@@ -49,6 +51,7 @@ impl ConfirmHandle {
         prompt: &Arc<Prompt>,
         methods: &[ConfirmMethod],
         elicitation: &Elicitation,
+        judged_at: Instant,
     ) -> Result<Ruling> {
         let (prompt, methods, elicitation) =
             (Arc::clone(prompt), methods.to_vec(), elicitation.clone());
@@ -57,9 +60,15 @@ impl ConfirmHandle {
                 prompt,
                 methods,
                 elicitation,
+                judged_at,
                 reply,
             })
             .await
+    }
+
+    /// Gives back a yes that its call could not use, for the call that repeats it.
+    pub(in crate::actors) fn keep_once(&self, prompt: Arc<Prompt>, method: ConfirmMethod) {
+        self.0.tell(Message::KeepOnce(prompt, method));
     }
 
     /// Closes the question, unless another call still waits for it.
@@ -87,6 +96,8 @@ pub(in crate::actors) struct ConfirmActor {
 #[derive(Default)]
 pub(in crate::actors) struct Queue {
     questions: Vec<Question>,
+    /// When something was last granted. A verdict from before then is out of date.
+    granted_at: Option<Instant>,
     alarm: Alarm,
 }
 
@@ -116,11 +127,31 @@ impl Actor for ConfirmActor {
         self.expire(queue);
         match letter.open() {
             Message::Ask {
+                judged_at, reply, ..
+            } if Some(judged_at) < queue.granted_at => drop(reply.send(Ok(Ruling::JudgeAgain))),
+            Message::Ask {
                 prompt,
                 methods,
                 elicitation,
                 reply,
+                ..
             } => self.join(queue, prompt, methods, elicitation, reply),
+            Message::KeepOnce(prompt, method) => {
+                if queue.find(&prompt).is_none() && queue.questions.len() < MAX_QUESTIONS {
+                    let mut question = Question::new(prompt, vec![method], self.timeout);
+                    question.state = State::Decided(Ok(Answer::Once));
+                    queue.questions.push(question);
+                }
+            }
+            Message::Stored(prompt, stored) => {
+                let outcome = stored.map(|()| Answer::Remember).map_err(|error| {
+                    error.code.because(format!(
+                        "the person answered remember, which failed, so nothing ran: {}. They can answer once or always meanwhile",
+                        error.message
+                    ))
+                });
+                self.decide(queue, &prompt, outcome);
+            }
             Message::Withdraw(prompt) => queue
                 .questions
                 .retain(|q| q.prompt != prompt || !q.callers.is_empty()),
@@ -195,16 +226,8 @@ impl ConfirmActor {
                     ),
                 ));
             }
-            queue.questions.push(Question {
-                prompt: Arc::clone(&prompt),
-                callers: VecDeque::new(),
-                methods: methods.into(),
-                elicitation: Elicitation::Unsupported,
-                obstacles: Vec::new(),
-                expires: Instant::now() + self.timeout,
-                opened: None,
-                state: State::Queued,
-            });
+            let question = Question::new(Arc::clone(&prompt), methods, self.timeout);
+            queue.questions.push(question);
         }
         let Some(question) = queue.find(&prompt) else {
             return;
@@ -244,18 +267,41 @@ impl ConfirmActor {
             Answer::Unavailable(obstacle) => return question.try_next_method(obstacle),
             Answer::Deny if hasty => Err(Code::Declined.because(format!("the client declined at once, so nothing ran. {CLIENT_HINT}"))),
             Answer::Deny => Err(Code::Declined.because("the person said no, so nothing ran. Ask them how to go on; do not try it in another form")),
-            Answer::Always if prompt.always != Always::NotOffered => Ok(Answer::Always),
-            Answer::Once | Answer::Always => Ok(Answer::Once),
+            Answer::Remember if prompt.can_remember => {
+                let (policy, prompt, method) = (self.policy.clone(), Arc::clone(prompt), question.method());
+                let store = async move {
+                    let stored = policy.remember(Arc::clone(&prompt), method).await;
+                    Message::Stored(prompt, stored)
+                };
+                return question.state = State::Open { _task: self.address.tell_later(store) };
+            }
+            Answer::Always if prompt.offers_always() => Ok(Answer::Always),
+            Answer::Once | Answer::Always | Answer::Remember => Ok(Answer::Once),
         };
-        if question.callers.is_empty() {
+        self.decide(queue, prompt, outcome);
+    }
+
+    fn decide(&self, queue: &mut Queue, prompt: &Arc<Prompt>, outcome: Result<Answer>) {
+        let Some(question) = queue.find(prompt) else {
+            return;
+        };
+        question.state = State::Decided(outcome.clone());
+        let is_late = question.callers.is_empty();
+        if is_late {
             self.persistence
                 .audit_later(late_answer(prompt, question.method(), &outcome));
         }
-        question.state = State::Decided(outcome.clone());
         if outcome == Ok(Answer::Always) {
             self.policy.approve(prompt);
+        }
+        if let Ok(Answer::Always | Answer::Remember) = outcome {
+            queue.granted_at = Some(Instant::now());
+            // The grant answers the repeated call. A yes that was kept too would outlast a revocation.
+            queue
+                .questions
+                .retain(|other| !is_late || other.prompt != *prompt);
             let may_be_covered = |other: &&mut Question| {
-                matches!(other.state, State::Queued) && other.prompt.always != Always::NotOffered
+                matches!(other.state, State::Queued) && other.prompt.offers_always()
             };
             for caller in queue
                 .questions

@@ -12,7 +12,7 @@ use crate::actors::address::Reply;
 use crate::call::Elicitation;
 use crate::clock::Moment;
 use crate::config::ConfirmMethod;
-use crate::dialog::{Answer, Prompt};
+use crate::dialog::{Answer, Prompt, Subject};
 use crate::error::{Code, Error, Result};
 use crate::state::audit::{self, Decision, Record};
 
@@ -25,7 +25,7 @@ pub(in crate::actors) enum Ruling {
         method: ConfirmMethod,
         outcome: Result<Answer>,
     },
-    /// Something was approved for always, which may cover this too.
+    /// Something was granted, which may cover this too.
     JudgeAgain,
     /// The call is to return the question, under this one-time id.
     AskByRetry(String),
@@ -53,7 +53,7 @@ pub(super) struct Question {
 
 pub(super) enum State {
     Queued,
-    /// Dropping the task closes the dialog.
+    /// Dropping the task closes the dialog. It also stands for the storing of the answer.
     Open {
         _task: AbortOnDropHandle<()>,
     },
@@ -63,6 +63,19 @@ pub(super) enum State {
 }
 
 impl Question {
+    pub(super) fn new(prompt: Arc<Prompt>, methods: Vec<ConfirmMethod>, life: Duration) -> Self {
+        Self {
+            prompt,
+            callers: VecDeque::new(),
+            methods: methods.into(),
+            elicitation: Elicitation::Unsupported,
+            obstacles: Vec::new(),
+            expires: Instant::now() + life,
+            opened: None,
+            state: State::Queued,
+        }
+    }
+
     pub(super) fn method(&self) -> ConfirmMethod {
         self.methods
             .front()
@@ -98,8 +111,9 @@ impl Question {
             State::Queued
         } else {
             let obstacles = self.obstacles.join("; ");
+            let advice = self.prompt.advice_without_asking();
             State::Decided(Err(Code::ConfirmUnavailable.because(format!(
-                "this needs a person's yes, and nobody could be asked: {obstacles}. Nothing ran"
+                "this needs a person's yes, and nobody could be asked: {obstacles}. Nothing ran{advice}"
             ))))
         };
     }
@@ -147,7 +161,10 @@ pub(super) fn late_answer(
         profile: prompt.profile.clone(),
         host: prompt.host.clone(),
         cwd: prompt.folder.clone(),
-        command: audit::command_text(&prompt.text, prompt.is_secret),
+        command: match prompt.subject {
+            Subject::Text => audit::command_text(&prompt.text, prompt.is_secret),
+            _ => prompt.why.clone(),
+        },
         verdict: "confirm".into(),
         decided_by: method.as_str().into(),
         outcome: outcome

@@ -23,7 +23,7 @@ use crate::keeper::protocol::{Spec, Work};
 use crate::sandbox::Confinement;
 use crate::session::wait::{Goal, WaitOptions};
 use crate::ssh::{Destination, Route};
-use crate::state::{Kind, Pane, ReportedStatus, SessionId, SessionInfo};
+use crate::state::{Distrust, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
 use crate::text::excerpt;
 use crate::wezterm::{AdoptedPane, Feed};
 
@@ -142,6 +142,7 @@ fn plan(
         log_bytes: config.max_log_bytes,
         confinement,
         route: None,
+        distrust: Distrust::for_keeper(&services.state, proposal.project.as_ref()),
         work: Work::Shell {
             idle_ttl: config.idle_ttl,
         },

@@ -29,9 +29,10 @@ pub struct Display {
     server: Owned,
 }
 
-/// Counted from the right, in a dialog that has all four.
+/// Counted from the right, in a dialog that has all five.
 #[derive(Clone, Copy)]
 pub enum Button {
+    Remember,
     Always,
     Once,
     Deny,
@@ -146,7 +147,7 @@ pub fn click(world: &World, button: Button) {
     let (from_right, step, from_bottom) = if version.stdout.starts_with("3.") {
         (64, 117, 25)
     } else {
-        (125, 203, 50)
+        (105, 162, 50)
     };
     until_true("the click closes the dialog", || {
         let geometry = xdotool(world, &["getwindowgeometry", "--shell", &id]);

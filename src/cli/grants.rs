@@ -1,0 +1,41 @@
+//! `mcp-wezterm grants`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::setup::{Outcome, Setup};
+use super::table::{self, or_blank};
+use crate::state::audit::escaped_json;
+use crate::state::grants::{Grant, GrantList};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    let GrantList(grants) = GrantList::load(&setup.state)?;
+    if arguments.json {
+        writeln!(io::stdout(), "{}", escaped_json(&grants)?)?;
+    } else {
+        let headings = ["ID", "TIME", "PROFILE", "HOST", "PROJECT", "ALLOWS"];
+        table::print(headings, grants.into_iter().map(row))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(grant: Grant) -> [String; 6] {
+    let folders = grant.scope.project.iter().flat_map(|found| found.folders());
+    let folders: Vec<_> = folders.map(Path::to_string_lossy).collect();
+    [
+        grant.id,
+        grant.time,
+        grant.scope.profile,
+        or_blank(grant.scope.host),
+        folders.join(" with "),
+        grant.allowed.to_string(),
+    ]
+}

@@ -1,0 +1,25 @@
+//! Whether the person runs this subcommand, or an agent's command does.
+
+use crate::environment::{SESSION_VARIABLE, variable};
+use crate::error::{Code, Result};
+use crate::sys::processes::{ancestors, arguments};
+
+/// Who decided, in the audit log.
+pub(super) const BY_PERSON: &str = "command line";
+
+/// A keeper is a subreaper, so it stays the ancestor of all that its commands start. The variable
+/// is for a process whose keeper has died.
+pub(super) fn is_agents_command() -> bool {
+    let is_keeper = |&pid: &_| arguments(pid) == ["mcp-wezterm", "host"];
+    variable(SESSION_VARIABLE).is_some() || ancestors().is_none_or(|all| all.iter().any(is_keeper))
+}
+
+/// For each subcommand that gives agents more than they had.
+pub(super) fn require_person(subcommand: &str) -> Result<()> {
+    if is_agents_command() {
+        return Err(Code::Denied.because(format!(
+            "`{subcommand}` does not run from an agent's command or session. The person has to run it in a terminal of their own"
+        )));
+    }
+    Ok(())
+}

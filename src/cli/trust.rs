@@ -1,0 +1,68 @@
+//! `mcp-wezterm trust`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::person::{BY_PERSON, require_person};
+use super::setup::{Outcome, Setup};
+use crate::call::projects::Projects;
+use crate::config::expand_home;
+use crate::error::Code;
+use crate::state::grants::{self, Allowed, Scope};
+use crate::text::inert;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The project, or any folder of its git repository
+    dir: PathBuf,
+    /// Only under this profile [default: each one whose ALLOWED_PATHS has $PROJECT]
+    #[arg(long)]
+    profile: Option<String>,
+}
+
+pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    require_person("trust")?;
+    let config = setup.config()?;
+    let mut profiles = match &arguments.profile {
+        Some(name) => vec![config.profile(Some(name))?],
+        None => config.profiles.iter().collect(),
+    };
+    profiles.retain(|profile| profile.is_workspace);
+    if profiles.is_empty() {
+        let advice = "`trust` needs a profile that has $PROJECT in ALLOWED_PATHS. Name one, or add one to the configuration";
+        return Err(Code::InvalidArgument.because(advice).into());
+    }
+    let folder = expand_home(&arguments.dir, &setup.home).canonicalize().ok();
+    let folder = folder.filter(|folder| folder.is_dir()).ok_or_else(|| {
+        Code::InvalidArgument.because(format!(
+            "{} is not a folder that exists. Give a project's folder",
+            inert(&arguments.dir.to_string_lossy())
+        ))
+    })?;
+    // All are checked before any is granted.
+    let mut scopes = Vec::new();
+    for profile in profiles {
+        let projects = Projects::new(profile, &setup.state, &setup.home);
+        scopes.push(Scope {
+            profile: profile.name.clone(),
+            host: None,
+            project: Some(projects.of(&folder, std::iter::empty())?),
+        });
+    }
+    for scope in &scopes {
+        grants::grant(&setup.state, scope, vec![Allowed::Project], BY_PERSON)?;
+    }
+    let mut out = io::stdout().lock();
+    for scope in &scopes {
+        let profile = inert(&scope.profile);
+        writeln!(out, "Under profile `{profile}`, agents can now write:")?;
+        for folder in scope.project.iter().flat_map(|project| project.folders()) {
+            writeln!(out, "  {}", inert(&folder.to_string_lossy()))?;
+        }
+    }
+    for shortcoming in Vec::<String>::new() {
+        writeln!(out, "Warning: {shortcoming}")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
