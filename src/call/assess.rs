@@ -10,6 +10,7 @@ use crate::config::{Config, Network, Project};
 use crate::dialog::{FirstAsker, Prompt, Subject};
 use crate::error::Result;
 use crate::policy::{Always, Judgement, Verdict};
+use crate::sandbox;
 use crate::state::StateFolder;
 use crate::state::grants::{self, Connection, GrantList, Scope};
 use crate::text::inert;
@@ -149,7 +150,7 @@ impl Assessor {
                 "the person has not yet let agents work in the project {}{fault}",
                 inert(&folders.join(" with "))
             );
-            let shortcomings = Vec::new();
+            let shortcomings = sandbox::shortcomings();
             let subject = Subject::Project { shortcomings };
             return Ok(question(proposal, subject, "project", reason));
         }

@@ -9,6 +9,7 @@ use super::setup::{Outcome, Setup};
 use crate::call::projects::Projects;
 use crate::config::expand_home;
 use crate::error::Code;
+use crate::sandbox;
 use crate::state::grants::{self, Allowed, Scope};
 use crate::text::inert;
 
@@ -61,7 +62,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             writeln!(out, "  {}", inert(&folder.to_string_lossy()))?;
         }
     }
-    for shortcoming in Vec::<String>::new() {
+    for shortcoming in sandbox::shortcomings() {
         writeln!(out, "Warning: {shortcoming}")?;
     }
     Ok(ExitCode::SUCCESS)

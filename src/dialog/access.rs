@@ -25,7 +25,7 @@ impl Prompt {
         }
         out += &fact(
             "Means",
-            "confined commands can read, change and delete what is there",
+            "their commands can read, change and delete what is there",
         );
         for shortcoming in shortcomings {
             out += &fact("WARNING", shortcoming);

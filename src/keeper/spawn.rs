@@ -62,12 +62,14 @@ pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<I
     )
 }
 
-/// Searches `PATH` again only if the shell that was found last time is gone.
+/// Searches `PATH` again unless the system's own shell was found last time.
 fn find_shell(shell: &str) -> Option<PathBuf> {
     thread_local!(static FOUND: RefCell<Option<PathBuf>> = const { RefCell::new(None) });
+    // One that was found elsewhere may lie in a project that has been granted since.
+    let is_systems = |path: &PathBuf| path.starts_with("/usr/bin") || path.starts_with("/bin");
     let known = FOUND
         .take()
-        .filter(|path| path.ends_with(shell) && path.exists());
+        .filter(|path| path.ends_with(shell) && is_systems(path) && path.exists());
     let found = known.or_else(|| find_program(shell, &own_path()));
     FOUND.set(found.clone());
     found
