@@ -8,7 +8,7 @@
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `note`, `refusals` | Telling an agent which wall it has met |
-//! | `system` | What this system can enforce |
+//! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
 mod confinement;
 mod git;
@@ -19,11 +19,13 @@ mod namespace;
 mod note;
 mod refusals;
 mod rules;
+mod shortcomings;
 mod storage;
 mod system;
 mod toolchains;
 mod walls;
 
 pub(crate) use confinement::Confinement;
-pub(crate) use system::{kernel_abi, shortcomings};
+pub(crate) use shortcomings::shortcomings;
+pub(crate) use system::kernel_abi;
 pub(crate) use walls::Sandbox;

@@ -1,6 +1,4 @@
-//! What this system can enforce, and what it cannot.
-
-use super::namespace::Namespace;
+//! What this kernel can enforce.
 
 /// The newest Landlock whose rights have been thought through here.
 const NEWEST_ABI: i32 = 9;
@@ -25,18 +23,4 @@ pub(crate) fn kernel_abi() -> i32 {
         .and_then(|cap| cap.parse().ok())
         .map_or(abi, |cap| abi.min(cap));
     abi
-}
-
-/// What a workspace lacks on this system, each with its fix. This starts a process.
-pub(crate) fn shortcomings() -> Vec<String> {
-    if Namespace::is_available() {
-        return Vec::new();
-    }
-    let mut all = vec![
-        "User namespaces are forbidden here. So protected files and the modes of outside files are guarded by a check that a hostile program can outrun, /dev/shm is shared with your other programs, and /tmp is closed (TMPDIR works). On Ubuntu, give mcp-wezterm an AppArmor profile with `userns,` (docs/security.md has it); elsewhere raise user.max_user_namespaces".to_owned(),
-    ];
-    all.extend((kernel_abi() < 3).then(|| {
-        "Before Linux 6.2, a hostile program can also empty files outside the project".into()
-    }));
-    all
 }
