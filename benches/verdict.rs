@@ -42,7 +42,7 @@ fn rules() -> Rules {
         allowed_paths: &["/home", "/etc", "/var/log"].map(PathBuf::from),
         writes: false,
         confirm: false,
-        protected: &[],
+        ..RuleSet::default()
     })
 }
 

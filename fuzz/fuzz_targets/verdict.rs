@@ -27,6 +27,10 @@ fn rules(allowed_path: &str, writes: bool) -> Rules {
         writes,
         confirm: true,
         protected: &[PathBuf::from("/etc/own")],
+        hidden_paths: &["/etc/shadow*", "/etc/.ssh"].map(PathBuf::from),
+        home: Some(Path::new("/etc")),
+        hidden_env: &list("*TOKEN*"),
+        ..RuleSet::default()
     })
 }
 

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::proposal::{Proposal, ProposalKind};
-use crate::config::{Config, Profile, Shell};
+use crate::config::{Config, Network, Profile, Project, Shell, expand_project};
 use crate::dialog::Prompt;
 use crate::error::{Code, Result};
 use crate::policy::{
-    self, Always, Dialect, ExactCommand, Grant, Grants, Judgement, Place, Request, RuleSet, Rules,
-    Verdict,
+    self, Always, Dialect, ExactCommand, Grant, Grants, Judgement, Place, Reach, Request, RuleSet,
+    Rules, Verdict,
 };
+use crate::sandbox::kernel_abi;
 use crate::ssh::Destination;
 use crate::state::StateFolder;
-use crate::state::grants::Allowed;
+use crate::state::grants::{self, Allowed};
 
 /// A longer text may take long enough to hold up other calls.
 const MAX_QUICK_BYTES: usize = 2048;
@@ -40,7 +41,31 @@ impl Judge {
     /// This reads the disk, to resolve the profiles' paths.
     pub(crate) fn new(config: &Config, state: &StateFolder, home: &Path) -> Self {
         let protected = state.own_files(config, home);
+        let started_in = std::env::current_dir()
+            .ok()
+            .and_then(|cwd| Project::around(&cwd, home));
+        let expanded = |paths: &[PathBuf]| -> Vec<PathBuf> {
+            let root = started_in.as_ref().map(|project| project.root.as_path());
+            paths
+                .iter()
+                .filter_map(|path| expand_project(path, root))
+                .collect()
+        };
+        let has_workspace = config.profiles.iter().any(|profile| profile.is_workspace);
         let compile = |profile: &Profile| {
+            let mut hidden = expanded(&profile.hidden_paths);
+            if !profile.hidden_paths.is_empty() {
+                hidden.extend(state.files());
+            }
+            // A configuration with neither knows of no agent that writes a project unasked.
+            let is_wary = has_workspace || !profile.hidden_paths.is_empty();
+            let own_project = started_in.clone().filter(|_| is_wary);
+            let state = state.clone();
+            let projects = move || {
+                let granted = grants::projects(&state);
+                let all = own_project.iter().chain(&granted);
+                all.flat_map(Project::folders).map(PathBuf::from).collect()
+            };
             let set = RuleSet {
                 allow: &profile.allow,
                 deny: &profile.deny,
@@ -48,6 +73,22 @@ impl Judge {
                 writes: profile.writes,
                 confirm: profile.confirm,
                 protected: &protected,
+                read_paths: &profile.read_paths,
+                unwritable: &expanded(&profile.protected_paths),
+                hidden_paths: &hidden,
+                home: Some(home),
+                hidden_env: &profile.hidden_env,
+                pass_env: &profile.pass_env,
+                reach: match profile.network {
+                    Network::Any => Reach::Any,
+                    Network::Ask => Reach::Ask,
+                    Network::None => Reach::None,
+                },
+                allowed_domains: &profile.allowed_domains,
+                confined: profile.wants_confinement() && kernel_abi() > 0,
+                is_workspace: profile.is_workspace,
+                distrusts_folders: is_wary && (profile.wants_confinement() || !profile.writes),
+                projects: Some(Arc::new(projects)),
             };
             (profile.clone(), Rules::new(set))
         };
@@ -141,19 +182,58 @@ impl Judge {
             Ok(judgement) if judgement.verdict == Verdict::Deny => judgement,
             outcome => return Some(outcome),
         };
-        let mut verdicts = Vec::new();
+        let (mut verdicts, mut workspace) = (Vec::new(), None);
         for other in others {
-            let (judged, name) = (self.under(other, proposal, path, disk)?, &other.0.name);
-            verdicts.extend(judged.map(|judgement| (judgement.verdict.max(at_best(name)), name)));
-        }
-        judgement.reason += &match verdicts.into_iter().min() {
-            Some((Verdict::Allow, name)) => format!(". Profile `{name}` would allow it"),
-            Some((Verdict::Confirm, name)) => format!(". Profile `{name}` would ask the person"),
-            Some((Verdict::Deny, _)) | None => {
-                ". No profile allows it; ask the person to do it".into()
+            let Ok(judged) = self.under(other, proposal, path, disk)? else {
+                continue;
+            };
+            let verdict = judged.verdict.max(at_best(&other.0.name));
+            if !other.0.is_workspace {
+                verdicts.push((verdict, &other.0.name));
+            } else if verdict != Verdict::Deny && self.suits_workspace(proposal, &judgement) {
+                workspace.get_or_insert(&other.0.name);
             }
-        };
+        }
+        let best = verdicts.into_iter().min();
+        let advice = [
+            workspace.map(|name| {
+                format!(". Profile `{name}` would run it in a sandbox that writes only the project")
+            }),
+            best.and_then(|(verdict, name)| match verdict {
+                Verdict::Allow => Some(format!(". Profile `{name}` would allow it")),
+                Verdict::Confirm => Some(format!(". Profile `{name}` would ask the person")),
+                Verdict::Deny => None,
+            }),
+        ];
+        let advice = advice.into_iter().flatten().reduce(|all, next| all + &next);
+        judgement.reason += advice
+            .as_deref()
+            .unwrap_or(". No profile allows it; ask the person to do it");
         Some(Ok(judgement))
+    }
+
+    /// A workspace's lists let nearly all through, so this guesses whether its walls would.
+    fn suits_workspace(&self, proposal: &Proposal, refusal: &Judgement) -> bool {
+        const OF_THE_MACHINE: [&str; 8] = [
+            "sudo",
+            "doas",
+            "su",
+            "ssh",
+            "systemctl",
+            "docker",
+            "apt",
+            "apt-get",
+        ];
+        let in_project = proposal
+            .cwd
+            .as_ref()
+            .is_some_and(|cwd| !self.home.starts_with(cwd));
+        let mut programs = refusal.programs.iter();
+        proposal.host.is_none()
+            && in_project
+            && kernel_abi() > 0
+            && !refusal.rule.ends_with("_PATHS")
+            && !programs.any(|name| OF_THE_MACHINE.contains(&name.as_str()))
     }
 
     /// None when the verdict needs the disk, and that is to stay untouched.

@@ -8,47 +8,88 @@ pub(super) fn instructions(config: &Config) -> String {
         .iter()
         .map(|profile| describe(profile, config))
         .collect();
+    let purposes: Vec<_> = config
+        .profiles
+        .iter()
+        .map(|profile| purpose(profile, config))
+        .collect();
     format!(
-        "Real terminals, which a person can watch. Use exec_once for a self-contained command; start_session and run_command \
+        "Choose `profile`: {}.\nReal terminals, which a person can watch. Use exec_once for a self-contained command; start_session and run_command \
          when state matters or the work is long; send_input and read_screen for interactive programs. Calls wait for you, up \
          to {} s: never sleep or poll, use wait_s, wait_for or wait_any. Long output comes as head and tail, and read_output \
          pages or greps the rest. A non-zero exit is a result, not an error. After `confirm_pending`, repeat the same call. \
-         After `denied` or `declined`, do not rephrase the command to get round it.\nProfiles (argument `profile`):\n{}",
+         After `denied` or `declined`, do not rephrase the command to get round it.\nProfiles:\n{}",
+        purposes.join("; "),
         config.max_wait.as_secs_f64(),
         profiles.join("\n")
     )
 }
 
-fn describe(profile: &Profile, config: &Config) -> String {
-    const LISTED_ENTRIES: usize = 60;
-    let default = if profile.name == config.default_profile {
-        " (default)"
-    } else {
-        ""
+/// Some clients show a model only the start of the instructions, so this comes first.
+fn purpose(profile: &Profile, config: &Config) -> String {
+    let purpose = match (profile.writes, profile.confirm) {
+        (false, _) => "to read files and inspect the system",
+        _ if profile.is_workspace => "to edit, build and test in a project (sandboxed)",
+        (true, true) => "for other changes (asks the person)",
+        (true, false) => "to change things unasked",
     };
-    let paths: Vec<_> = profile
+    format!("{} {purpose}", label(profile, config))
+}
+
+fn label(profile: &Profile, config: &Config) -> String {
+    let is_default = profile.name == config.default_profile;
+    format!(
+        "{}{}",
+        profile.name,
+        if is_default { " (default)" } else { "" }
+    )
+}
+
+/// A long list is given by its best-known programs.
+fn allowed(profile: &Profile) -> String {
+    const LISTED_ENTRIES: usize = 60;
+    const EXAMPLES: &str =
+        "git rg grep find cat sed awk jq ps ss df systemctl journalctl curl xargs";
+    if profile.allow.len() <= LISTED_ENTRIES {
+        return format!("cd, {}", profile.allow.join(", "));
+    }
+    let programs: Vec<_> = profile
+        .allow
+        .iter()
+        .filter_map(|entry| entry.split(' ').next())
+        .collect();
+    let examples: Vec<_> = EXAMPLES
+        .split(' ')
+        .filter(|name| programs.contains(name))
+        .chain(["cd"])
+        .collect();
+    format!(
+        "the reading forms of {} and more (check_command tells)",
+        examples.join(", ")
+    )
+}
+
+fn describe(profile: &Profile, config: &Config) -> String {
+    let project = profile
+        .is_workspace
+        .then(|| "the project around `cwd`".into());
+    let paths = profile
         .allowed_paths
         .iter()
-        .map(|path| path.to_string_lossy())
-        .collect();
+        .map(|path| path.to_string_lossy());
+    let more = (!profile.read_paths.is_empty()).then(|| "and its READ_PATHS".into());
+    let paths: Vec<_> = project.into_iter().chain(paths).chain(more).collect();
     let rule = match (profile.writes, profile.confirm) {
         (true, true) => "asks the person about anything beyond the allow list".into(),
-        (true, false) => "runs anything but the deny list, without asking".into(),
-        (false, _) => {
-            let more = if profile.allow.len() > LISTED_ENTRIES {
-                ", …"
-            } else {
-                ""
-            };
-            format!(
-                "never asks, and runs only: cd, {}{more}",
-                profile.allow[..profile.allow.len().min(LISTED_ENTRIES)].join(", ")
-            )
+        (true, false) if profile.is_workspace => {
+            "runs anything but the deny list; the person is asked once for each project".into()
         }
+        (true, false) => "runs anything but the deny list, without asking".into(),
+        (false, _) => format!("runs only: {}", allowed(profile)),
     };
     format!(
-        "- {}{default}: paths {}; {rule}",
-        profile.name,
+        "- {}: paths {}; {rule}",
+        label(profile, config),
         paths.join(", ")
     )
 }

@@ -3,12 +3,27 @@
 use std::path::Path;
 use std::slice;
 
-use super::expand::{Arg, Shape, UNKNOWN, expand_globs};
+use super::expand::{Arg, FOUND, Shape, UNKNOWN, expand_globs};
 use super::findings::Finding;
 use super::folders::{Exit, Folders};
 use super::paths::{WILDCARDS, is_stream, normalise};
+use super::secrets::{may_leave_proc, would_show};
 use super::syntax::Redirect;
+use super::usage::Shown;
 use super::walk::Walk;
+
+/// What a command does with a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// It shows names and sizes, and no content.
+    Look,
+    Read,
+    /// It goes through all that is below the path.
+    Recurse(Shown),
+    /// An operand of a program that may change it.
+    Any,
+    Write,
+}
 
 impl Walk<'_> {
     pub fn redirect(&mut self, redirect: &Redirect, part: &str, at: &Folders) {
@@ -31,13 +46,41 @@ impl Walk<'_> {
             if connects || matches!(target.shape, Shape::Partial | Shape::Anything) {
                 self.findings.note(part, Finding::NotUnderstood);
             }
-            self.check_path(&target, at, writes);
+            let access = if writes { Access::Write } else { Access::Read };
+            self.check_path(&target, part, at, access);
         }
     }
 
-    /// Checks a path against `ALLOWED_PATHS`, and one that is `written` against the server's own.
-    pub fn check_path(&mut self, arg: &Arg, at: &Folders, written: bool) {
-        let needless = !(self.rules.limits_paths || written) || arg.exact().is_some_and(is_stream);
+    /// Whether any list has a say about this use of a path.
+    pub fn judges_paths(&self, access: Access) -> bool {
+        let may_write = access == Access::Any && !self.rules.unwritable.is_empty();
+        self.rules.limits_paths || access == Access::Write || may_write || self.keeps_secrets()
+    }
+
+    fn keeps_secrets(&self) -> bool {
+        !self.rules.hidden(true).is_empty() || self.guards_variables()
+    }
+
+    pub fn leaves_paths_to_kernel(&self) -> bool {
+        self.rules.is_workspace || (self.is_confined() && self.rules.describes_reading)
+    }
+
+    /// `part` uses a path that cannot be told.
+    fn unknown_path(&mut self, part: &str, access: Access) {
+        let shows_content = !matches!(access, Access::Look | Access::Recurse(Shown::Names));
+        if self.leaves_paths_to_kernel() {
+        } else if self.rules.limits_paths {
+            self.findings.note(part, Finding::UnknownPath);
+        } else if shows_content && self.keeps_secrets() {
+            self.findings.note(part, Finding::MaybeHidden);
+        }
+    }
+
+    /// Checks a path that the command `part` names against the profile's paths and the server's own.
+    pub fn check_path(&mut self, arg: &Arg, part: &str, at: &Folders, access: Access) {
+        // For secrets, the folders that `find` starts in are judged instead.
+        let is_found = arg.text == FOUND && !self.rules.limits_paths;
+        let needless = !self.judges_paths(access) || is_found || arg.exact().is_some_and(is_stream);
         if needless || self.files.is_overworked() {
             return;
         }
@@ -52,27 +95,89 @@ impl Walk<'_> {
             known = &before[..before.rfind('/').map_or(0, |slash| slash + 1)];
         }
         let (paths, complete) = at.locate(known);
-        if !(proven && complete) && self.rules.limits_paths {
-            self.findings.note(&arg.text, Finding::UnknownPath);
+        if !(proven && complete) {
+            self.unknown_path(part, access);
         }
+        let shown = if arg.text.contains(UNKNOWN) {
+            part
+        } else {
+            &arg.text
+        };
         for path in paths.iter().filter(|_| !known.is_empty()) {
-            self.check_located(&arg.text, path, written);
+            self.check_located(shown, path, access);
         }
     }
 
-    pub fn check_located(&mut self, part: &str, absolute: &Path, written: bool) {
-        if !(self.rules.limits_paths || written) {
+    pub fn check_located(&mut self, part: &str, absolute: &Path, access: Access) {
+        if !self.judges_paths(access) {
             return;
         }
-        let local = self.files.is_local();
-        let resolved = self.files.resolve(absolute);
-        if written && local && self.rules.protects(&resolved.path) {
+        let (rules, local) = (self.rules, self.files.is_local());
+        let (resolved, written) = (self.files.resolve(absolute), normalise(absolute));
+        let path = resolved.path.as_path();
+        let target = (path != written).then(|| path.to_string_lossy());
+        let target = target.as_deref();
+        let either =
+            |holds: &dyn Fn(&Path) -> bool| holds(path) || (target.is_some() && holds(&written));
+        if access == Access::Write && local && rules.protects(path) {
             self.findings.note(part, Finding::Protected);
         }
-        if !self.rules.permits(&resolved.path, local) && (local || resolved.certain) {
-            self.findings.note(part, Finding::OutsidePaths);
-        } else if !resolved.certain && self.rules.limits_paths {
-            self.findings.note(part, Finding::UnknownPath);
+        let may_write = access == Access::Write || (access == Access::Any && !self.is_confined());
+        if may_write && either(&|path| rules.unwritable.holds(path)) {
+            let is_sure = access == Access::Write;
+            self.findings.note(
+                part,
+                if is_sure {
+                    Finding::Unwritable
+                } else {
+                    Finding::MaybeUnwritable
+                },
+            );
+        }
+        if either(&|path| rules.hidden(local).holds(path)) {
+            let is_walled = self.is_confined();
+            self.findings.note(
+                part,
+                if is_walled {
+                    Finding::Walled(target)
+                } else {
+                    Finding::Hidden(target)
+                },
+            );
+        }
+        if !self.is_confined() && self.keeps_secrets() {
+            self.check_unconfined(part, absolute, path, access);
+        }
+        let permitted = rules.permits(path, local) || (!may_write && rules.permits_reading(path));
+        if !permitted && (local || resolved.certain) {
+            self.findings.note(part, Finding::OutsidePaths(target));
+        } else if !resolved.certain && (local || rules.limits_paths) {
+            self.unknown_path(part, access);
+        }
+    }
+
+    /// Finds the secrets that a path leads to without naming them.
+    fn check_unconfined(&mut self, part: &str, absolute: &Path, path: &Path, access: Access) {
+        let (rules, local) = (self.rules, self.files.is_local());
+        let reads_tree = access == Access::Recurse(Shown::Contents);
+        let shows_variables = rules.environments.holds(path)
+            || (reads_tree && rules.environments.below(path).any(|_| is_process(path)));
+        if shows_variables && access != Access::Look && self.guards_variables() {
+            self.findings.note(part, Finding::HiddenVariable);
+        }
+        let is_above_home = path.iter().any(|name| name == "\0..");
+        if !local && (is_above_home || may_leave_proc(absolute, path)) {
+            self.unknown_path(part, access);
+        }
+        let Access::Recurse(shown) = access else {
+            return;
+        };
+        let mut below = rules.hidden(local).below(path);
+        let is_shown =
+            |hidden: &&Path| would_show(hidden, shown, rules.allows_root(), &mut self.files);
+        if let Some(hidden) = below.find(is_shown) {
+            self.findings
+                .note(part, Finding::HoldsHidden(&hidden.to_string_lossy()));
         }
     }
 
@@ -99,14 +204,12 @@ impl Walk<'_> {
             // `-` and `+1` name earlier folders, and with two arguments zsh edits the current one.
             [only] if only.is_known() && !only.text.starts_with(['-', '+']) => only,
             _ => {
-                if self.rules.limits_paths {
-                    self.findings.note(part, Finding::UnknownPath);
-                }
+                self.unknown_path(part, Access::Look);
                 let (success, failure) = (Folders::unknown(), at.clone());
                 return Exit { success, failure };
             }
         };
-        self.check_path(target, at, false);
+        self.check_path(target, part, at, Access::Look);
         let (paths, complete) = at.locate(&target.text);
         let mut success = Folders::default();
         success.unknown = !complete;
@@ -114,7 +217,7 @@ impl Walk<'_> {
         for path in paths {
             // A shell tries `..` on the text of the path first, and the kernel's way second.
             let logical = normalise(&path);
-            self.check_located(&target.text, &logical, false);
+            self.check_located(&target.text, &logical, Access::Look);
             certain &= self.files.can_enter(&path) && self.files.can_enter(&logical);
             if options > 0 || target.text.contains("..") {
                 success.add(self.files.resolve(&path).path.into());
@@ -128,4 +231,25 @@ impl Walk<'_> {
         };
         Exit { success, failure }
     }
+
+    /// Judges the folders of `git -C`, and tells where git then works.
+    pub fn enter_folders(&mut self, folders: &[&Arg], part: &str, at: &Folders) -> Folders {
+        let mut at = at.clone();
+        for folder in folders {
+            self.check_path(folder, part, &at, Access::Look);
+            let (paths, complete) = at.locate(&folder.text);
+            at = Folders::default();
+            at.unknown = !complete || !folder.is_known();
+            for path in paths.into_iter().filter(|_| folder.is_known()) {
+                at.add(path.into());
+            }
+        }
+        at
+    }
+}
+
+/// Whether this is `/proc`, above it, or a process's folder in it, unlike `/proc/sys`.
+fn is_process(path: &Path) -> bool {
+    let name = path.iter().nth(2).map(|name| name.to_string_lossy());
+    name.is_none_or(|name| name.ends_with("self") || !name.chars().all(char::is_alphabetic))
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::mem::{replace, take};
 
+use super::access::Access;
 use super::expand::{Arg, Shape, expand_globs};
 use super::findings::Finding;
 use super::folders::{Exit, Folders};
@@ -10,21 +11,32 @@ use super::limits::TooLarge;
 use super::names::{base_name, listed};
 use super::request::{Dialect, Place};
 use super::rules::spelled_arguments;
-use super::syntax::{Part, Word, name_length};
+use super::syntax::{Part, Word};
 use super::tools;
 use super::usage::{Inner, Usage};
 use super::walk::Walk;
 use super::wrappers;
-use super::{prefixes, programs, variables};
+use super::{prefixes, programs};
 
 /// Builtins whose arguments are assignments.
 const DECLARERS: &str = "export declare typeset local readonly";
+/// Programs that show only names and sizes, whatever their arguments.
+const LOOKERS: &str = "ls stat test [ realpath readlink df findmnt";
+/// Programs that tell of the file system that a path is on, and open nothing.
+const MOUNT_QUERIES: &str = "df";
 
 impl Walk<'_> {
     pub fn simple(&mut self, words: &[Word], part: &str, at: &Folders) -> Result<Exit, TooLarge> {
-        let (assignments, words) = words.split_at(words.iter().take_while(is_assignment).count());
-        for assignment in self.arguments(assignments, part, at) {
-            self.assign(&assignment, words.is_empty());
+        let count = words.iter().take_while(|word| word.is_assignment()).count();
+        let (assignments, words) = words.split_at(count);
+        if words.is_empty() {
+            for assignment in assignments {
+                self.set_variable(assignment, part, at);
+            }
+        } else {
+            for assignment in self.arguments(assignments, part, at) {
+                self.assign(&assignment, false);
+            }
         }
         // Globs and braces in a program's name are read differently by each shell.
         let is_pattern = |part: &Part| matches!(part, Part::Bare(text) if text.contains('{'));
@@ -35,25 +47,17 @@ impl Walk<'_> {
             self.findings.note(part, Finding::NotUnderstood);
         }
         let args = self.arguments(words, part, at);
-        self.run(&args, part, at)
+        self.run(&args, true, part, at)
     }
 
-    fn assign(&mut self, assignment: &Arg, lasting: bool) {
-        let text = &assignment.text;
-        let (name, value) = text.split_once('=').unwrap_or((text, ""));
-        if assignment.exact().is_some() && variables::is_harmless(name, value) {
-            return;
-        }
-        // The value may be a secret, and the reason is logged.
-        self.findings.note(&format!("{name}=…"), Finding::Variable);
-        if lasting {
-            // The text is already off the allow list, so the value serves only to deny.
-            let value = assignment.tail(text.len() - value.len());
-            self.expander.variables.insert(name.to_owned(), value);
-        }
-    }
-
-    fn run(&mut self, words: &[Arg], part: &str, at: &Folders) -> Result<Exit, TooLarge> {
+    /// `by_shell` is false for a command that a wrapper starts.
+    fn run(
+        &mut self,
+        words: &[Arg],
+        by_shell: bool,
+        part: &str,
+        at: &Folders,
+    ) -> Result<Exit, TooLarge> {
         let Some((program, args)) = words.split_first() else {
             return Ok(Exit::at(at));
         };
@@ -75,20 +79,58 @@ impl Walk<'_> {
             }
             _ => {}
         }
+        let (folders, args) = self.without_git_options(&program.text, args);
         let has_globs = args.iter().any(|arg| matches!(arg.shape, Shape::Glob(_)));
         let mut expanded = Cow::Borrowed(args);
-        if has_globs && (self.rules.limits_paths || tools::is_guarded(name)) {
+        if has_globs && (self.judges_paths(Access::Any) || tools::is_guarded(name)) {
             expanded = expand_globs(args, at, &mut self.files).into();
         }
-        let usage = self.usage(name, args, &expanded);
-        self.check_allow_list(&program.text, args, &usage, part, at);
-        for path in &usage.paths {
-            self.check_path(path, at, false);
+        let mut usage = self.usage(name, args, &expanded);
+        tools::add_leaks(name, &expanded, &mut usage);
+        if self.check_allow_list(&program.text, args, &usage, part, at) {
+            self.check_origin(&program.text, by_shell, part);
         }
+        self.check_exposure(&usage, part);
+        let inside = self.enter_folders(&folders, part, at);
+        self.check_operands(name, &usage, part, &inside);
         for assignment in &usage.assignments {
             self.assign(assignment, listed(DECLARERS, name));
         }
         self.run_inner(name, args, usage.inner, part, at)
+    }
+
+    /// The entry `git log` also covers `git -C folder log`. Returns such folders, and what is left.
+    fn without_git_options<'w>(&self, program: &str, args: &'w [Arg]) -> (Vec<&'w Arg>, &'w [Arg]) {
+        if base_name(program) == "git" {
+            let (folders, rest) = tools::after_leading_options(args);
+            if self.rules.allowed_arguments("git", rest) > self.rules.allowed_arguments("git", args)
+            {
+                return (folders, rest);
+            }
+        }
+        (Vec::new(), args)
+    }
+
+    fn check_operands(&mut self, name: &str, usage: &Usage, part: &str, at: &Folders) {
+        if listed(MOUNT_QUERIES, name) && self.rules.describes_reading {
+            return;
+        }
+        let access = match usage.recursion {
+            _ if !usage.objections.is_empty() || !tools::is_known(name) => Access::Any,
+            Some(shown) => Access::Recurse(shown),
+            None if listed(LOOKERS, name) => Access::Look,
+            None => Access::Read,
+        };
+        for path in &usage.paths {
+            self.check_path(path, part, at, access);
+            // An entry may spell out what was objected to.
+            if let (Access::Any, Some(shown)) = (access, usage.recursion) {
+                self.check_path(path, part, at, Access::Recurse(shown));
+            }
+        }
+        if usage.saves_download && self.rules.writes && !self.rules.unwritable.is_empty() {
+            self.check_path(&Arg::new(".", Shape::Exact), part, at, Access::Any);
+        }
     }
 
     fn check_deny_list(&mut self, program: &Arg, args: &[Arg], part: &str, at: &Folders) {
@@ -107,11 +149,17 @@ impl Walk<'_> {
             return tools::declaration(args);
         }
         if name == "read" {
-            return tools::read(args, |variable| self.may_assign(variable));
+            let known = &self.expander.variables;
+            return tools::read(args, |name| {
+                self.may_assign(name) && !known.contains_key(name)
+            });
         }
-        wrappers::unwrap(name, args).unwrap_or_else(|| tools::usage(name, expanded, self.dialect))
+        let cannot_write = self.leaves_paths_to_kernel() && !self.rules.writes;
+        wrappers::unwrap(name, args)
+            .unwrap_or_else(|| tools::usage(name, expanded, self.dialect, cannot_write))
     }
 
+    /// Tells whether an entry or a prefix stands for the program by its name.
     fn check_allow_list(
         &mut self,
         program: &str,
@@ -119,7 +167,7 @@ impl Walk<'_> {
         usage: &Usage,
         part: &str,
         at: &Folders,
-    ) {
+    ) -> bool {
         let mut spelled = self.rules.allowed_arguments(program, args);
         if spelled.is_none() && program.starts_with('/') {
             spelled = self.rules.allowed_arguments(base_name(program), args);
@@ -129,7 +177,8 @@ impl Walk<'_> {
         let blocked_save = usage.saves_download && (!self.rules.writes || self.may_be_hidden(at));
         let finding = match spelled.map(objection) {
             Some(None) if blocked_save => Finding::WritesFile,
-            Some(None) => return,
+            Some(None) if self.lacks_confinement_for(program) => Finding::NeedsConfinement,
+            Some(None) => return true,
             Some(Some(objection)) => Finding::Argument(&objection.argument),
             None => Finding::Unlisted(None),
         };
@@ -137,7 +186,8 @@ impl Walk<'_> {
             !usage.wraps && self.rules.writes && objection(prefix.len() - 1).is_none()
         });
         let Some(prefix) = prefix else {
-            return self.findings.note(part, finding);
+            self.findings.note(part, finding);
+            return false;
         };
         let covers = |approved: &String| {
             let words: Vec<&str> = approved.split(' ').collect();
@@ -149,6 +199,7 @@ impl Walk<'_> {
             self.findings
                 .note(part, Finding::Unlisted(Some(&prefix.join(" "))));
         }
+        true
     }
 
     fn run_inner(
@@ -168,7 +219,7 @@ impl Walk<'_> {
         }
         for inner in inner {
             let reached = self.nested(|walk| match &inner {
-                Inner::Command(words) => Ok(walk.run(words, part, at)?.either()),
+                Inner::Command(words) => Ok(walk.run(words, false, part, at)?.either()),
                 Inner::Eval(text) => walk.text(text, at),
                 Inner::Script(text, dialect) => walk.in_new_shell(text, *dialect, at),
                 Inner::Remote(text) => walk.on_other_host(text).map(|_| at.clone()),
@@ -199,12 +250,4 @@ impl Walk<'_> {
         self.files.place = place;
         result
     }
-}
-
-fn is_assignment(word: &&Word) -> bool {
-    let Some(Part::Bare(text)) = word.parts.first() else {
-        return false;
-    };
-    let (name, rest) = text.split_at(name_length(text));
-    !name.is_empty() && (rest.starts_with(['=', '[']) || rest.starts_with("+="))
 }

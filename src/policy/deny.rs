@@ -24,6 +24,7 @@ const SPELLINGS: &[(&str, char, &str)] = &[
 /// A longer word with one dash, such as `-delete`, is one option and no cluster of flags.
 const MAX_CLUSTER_FLAGS: usize = 4;
 
+#[derive(Default)]
 pub struct DenyList {
     commands: Vec<Entry>,
     fragments: Vec<Fragment>,

@@ -11,6 +11,8 @@ use super::syntax::{Part, Word};
 
 /// Marks the place of an unknown value in the text of an argument.
 pub const UNKNOWN: &str = "\u{fffd}";
+/// A name that `find` gives to its command. No shell text can spell it, since it holds a NUL.
+pub const FOUND: &str = "./\u{fffd}\0";
 const MAX_BRACE_WORDS: usize = 256;
 /// How much text braces and variables may add to one request.
 const MAX_GROWTH_BYTES: usize = 1 << 20;
@@ -47,6 +49,10 @@ impl Arg {
     /// The text is what the program gets.
     pub fn is_known(&self) -> bool {
         matches!(self.shape, Shape::Exact | Shape::Match)
+    }
+
+    pub fn is_one_word(&self) -> bool {
+        matches!(self.shape, Shape::Exact | Shape::Partial)
     }
 
     pub fn may_be_many(&self) -> bool {

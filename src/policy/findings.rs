@@ -1,5 +1,6 @@
 //! Collects what was found in a text, and turns the worst of it into the verdict.
 
+use super::expand::{FOUND, UNKNOWN};
 use super::paths::REMOTE_HOME;
 use super::program_uses::ProgramUses;
 use super::rules::Rules;
@@ -8,6 +9,7 @@ use super::verdict::{APPROVED_RULE, Always, Judgement, Verdict};
 /// A person cannot weigh more at a glance.
 const MAX_PREFIXES: usize = 8;
 const MAX_QUOTED_CHARS: usize = 80;
+const MAX_PATH_CHARS: usize = 200;
 
 /// What one part of a text is, when it is not plainly on the allow list.
 #[derive(Clone, Copy)]
@@ -21,7 +23,25 @@ pub enum Finding<'a> {
     WritesFile,
     NotUnderstood,
     UnknownPath,
-    OutsidePaths,
+    /// It may be a hidden path.
+    MaybeHidden,
+    /// This and the next two hold where a link leads, if the path has one.
+    OutsidePaths(Option<&'a str>),
+    /// A hidden path, where the kernel would refuse it too.
+    Walled(Option<&'a str>),
+    Hidden(Option<&'a str>),
+    /// A recursion gets to this hidden path.
+    HoldsHidden(&'a str),
+    HiddenVariable,
+    Unwritable,
+    /// An operand in `PROTECTED_PATHS`, of a program that may write it.
+    MaybeUnwritable,
+    /// A host that is not allowed, or one that cannot be told.
+    Host(Option<&'a str>),
+    NoNetwork(&'a str),
+    NeedsConfinement,
+    /// The program is this file.
+    InProject(&'a str),
     Protected,
     DenyListed(&'a str),
 }
@@ -56,11 +76,22 @@ impl Finding<'_> {
     fn severity(self) -> Severity {
         match self {
             Self::Approved => Severity::Approved,
-            Self::NotUnderstood | Self::UnknownPath => Severity::Unproven,
+            Self::NotUnderstood | Self::UnknownPath | Self::MaybeHidden => Severity::Unproven,
             Self::Unlisted(_) | Self::Argument(_) | Self::Variable | Self::WritesFile => {
                 Severity::Beyond
             }
-            Self::OutsidePaths | Self::Protected => Severity::Forbidden,
+            Self::Hidden(_)
+            | Self::HoldsHidden(_)
+            | Self::HiddenVariable
+            | Self::MaybeUnwritable
+            | Self::Host(_)
+            | Self::NeedsConfinement
+            | Self::InProject(_) => Severity::Beyond,
+            Self::OutsidePaths(_)
+            | Self::Walled(_)
+            | Self::Unwritable
+            | Self::NoNetwork(_)
+            | Self::Protected => Severity::Forbidden,
             Self::DenyListed(_) => Severity::DenyListed,
         }
     }
@@ -68,11 +99,17 @@ impl Finding<'_> {
     fn rule(self) -> String {
         match self {
             Self::Approved => APPROVED_RULE.into(),
-            Self::NotUnderstood | Self::UnknownPath => "not understood".into(),
+            Self::NotUnderstood | Self::UnknownPath | Self::MaybeHidden => "not understood".into(),
             Self::Unlisted(_) | Self::Argument(_) | Self::Variable | Self::WritesFile => {
                 "not on the allow list".into()
             }
-            Self::OutsidePaths => "ALLOWED_PATHS".into(),
+            Self::OutsidePaths(_) => "ALLOWED_PATHS".into(),
+            Self::Walled(_) | Self::Hidden(_) | Self::HoldsHidden(_) => "HIDDEN_PATHS".into(),
+            Self::HiddenVariable => "HIDDEN_ENV".into(),
+            Self::Unwritable | Self::MaybeUnwritable => "PROTECTED_PATHS".into(),
+            Self::Host(_) | Self::NoNetwork(_) => "NETWORK".into(),
+            Self::NeedsConfinement => "needs confinement".into(),
+            Self::InProject(_) => "program in a project".into(),
             Self::Protected => "protected file".into(),
             Self::DenyListed(entry) => format!("DENYLIST: {entry}"),
         }
@@ -82,6 +119,11 @@ impl Finding<'_> {
         match self {
             Self::Approved => "was approved always".into(),
             Self::Unlisted(_) => "is not on the allow list".into(),
+            Self::Argument(argument) if argument.contains(UNKNOWN) => {
+                "is not on the allow list with an argument whose value is unknown, since that may \
+                 change, send or run something"
+                    .into()
+            }
             Self::Argument(argument) => format!(
                 "is not on the allow list with {}, which may change, send or run something",
                 quote(argument)
@@ -89,8 +131,38 @@ impl Finding<'_> {
             Self::Variable => "sets a variable, which is not on the allow list".into(),
             Self::WritesFile => "writes a file, which is not on the allow list".into(),
             Self::NotUnderstood => "is not understood well enough to allow".into(),
-            Self::UnknownPath => "is not understood: it may be outside ALLOWED_PATHS".into(),
-            Self::OutsidePaths => "is outside ALLOWED_PATHS".into(),
+            Self::UnknownPath => "is not understood: it may reach outside ALLOWED_PATHS".into(),
+            Self::MaybeHidden => "is not understood: it may read HIDDEN_PATHS".into(),
+            Self::OutsidePaths(target) => format!("{}is outside ALLOWED_PATHS", leads_to(target)),
+            Self::Walled(target) | Self::Hidden(target) => {
+                format!(
+                    "{}is in HIDDEN_PATHS, which keeps secrets",
+                    leads_to(target)
+                )
+            }
+            Self::HoldsHidden(path) => {
+                format!(
+                    "goes through {}, which is in HIDDEN_PATHS",
+                    clip(path, MAX_PATH_CHARS)
+                )
+            }
+            Self::HiddenVariable => "may show a variable that is in HIDDEN_ENV".into(),
+            Self::Unwritable | Self::MaybeUnwritable => {
+                "is in PROTECTED_PATHS, which are read-only".into()
+            }
+            Self::Host(Some(host)) => {
+                format!("reaches {}, which is not in ALLOWED_DOMAINS", quote(host))
+            }
+            Self::Host(None) => "may reach a host that is not in ALLOWED_DOMAINS".into(),
+            Self::NoNetwork(host) => format!("reaches {}, and NETWORK is none", quote(host)),
+            Self::NeedsConfinement => {
+                "can run what its folder configures, so the allow list covers it only when confined"
+                    .into()
+            }
+            Self::InProject(file) => format!(
+                "runs {}, which lies in a project that agents can write",
+                clip(file, MAX_PATH_CHARS)
+            ),
             Self::Protected => "is one of the server's own files, which are protected".into(),
             Self::DenyListed(entry) => format!("matches the DENYLIST entry `{entry}`"),
         }
@@ -160,13 +232,30 @@ fn insert(set: &mut Vec<String>, item: &str, max: usize) -> bool {
     fits
 }
 
-/// Clips a part of the command, and makes its control and direction characters inert.
+fn leads_to(target: Option<&str>) -> String {
+    target.map_or_else(String::new, |target| {
+        format!("leads to {}, which ", clip(target, MAX_PATH_CHARS))
+    })
+}
+
 fn quote(part: &str) -> String {
-    let part = part.trim().replace(REMOTE_HOME, "~");
+    clip(part, MAX_QUOTED_CHARS)
+}
+
+/// Clips a part of the command, and makes its control and direction characters inert.
+fn clip(part: &str, max_chars: usize) -> String {
+    let marks = [
+        (REMOTE_HOME, "~"),
+        ("\0..", ".."),
+        (FOUND, "{}"),
+        (UNKNOWN, "…"),
+    ];
+    let spell = |part: String, (mark, shown): (&str, &str)| part.replace(mark, shown);
+    let part = marks.into_iter().fold(part.trim().to_owned(), spell);
     let mut quoted = String::from("`");
     for (index, letter) in part.chars().enumerate() {
         match letter {
-            _ if index == MAX_QUOTED_CHARS => return quoted + "…`",
+            _ if index == max_chars => return quoted + "…`",
             '"' | '\'' | '\\' => quoted.push(letter),
             _ => quoted.extend(letter.escape_debug()),
         }

@@ -1,31 +1,36 @@
 //! Shell text and a profile in, a verdict and its reason out.
 //!
 //! Allowing needs proof, so only known syntax is accepted. Denying looks as far as it can, also
-//! into text that does not parse. Nothing here runs a program or imports from the rest of the
-//! crate.
+//! into text that does not parse. Nothing here runs a program.
 //!
 //! - `request` and `verdict` hold the question and the answer, and `limits` bounds the work.
 //! - `syntax` reads text into commands, and `expand` turns their words into arguments.
 //! - `walk` follows the commands and their `folders`; `command` judges one, `access` its paths.
-//! - `rules`, `deny`, `paths`, `variables`, `tools` and `wrappers` each answer one question.
+//! - `assignments` follows variables, and `exposure` judges what only confinement would stop.
+//! - `rules`, `deny`, `paths`, `secrets`, `network`, `variables`, `tools` and `wrappers` each answer
+//!   one question.
 //! - `findings` turns what was found into the verdict, and `program_uses` lists the programs.
 //! - `prefixes` tells what "always" may cover, and `grants` holds what it does.
 
 mod access;
+mod assignments;
 mod command;
 mod deny;
 mod expand;
+mod exposure;
 mod findings;
 mod folders;
 mod grants;
 mod limits;
 mod names;
+mod network;
 mod paths;
 mod prefixes;
 mod program_uses;
 mod programs;
 mod request;
 mod rules;
+mod secrets;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -40,6 +45,7 @@ use std::collections::BTreeMap;
 
 pub use grants::{ExactCommand, Grant, Grants};
 pub use limits::TooLarge;
+pub use network::Reach;
 pub use programs::is_shell;
 pub use request::{Dialect, Place, Request};
 pub use rules::{RuleSet, Rules};

@@ -19,7 +19,7 @@ const MAX_RESOLVED_BYTES: usize = 16 << 20;
 /// Linux gives up with `ELOOP` after as many.
 const MAX_SYMBOLIC_LINKS: usize = 40;
 /// `NAME_MAX`. It also bounds the recursion of the glob matcher.
-const MAX_NAME_BYTES: usize = 255;
+pub const MAX_NAME_BYTES: usize = 255;
 const SYSTEM_PROGRAM_FOLDERS: &str = "/bin /sbin /usr/bin /usr/sbin";
 
 pub struct Resolved {
@@ -141,6 +141,33 @@ impl<'a> Files<'a> {
         };
         let (found, given) = (self.resolve(&found), self.resolve(Path::new(program)));
         found.certain && given.certain && found.path == given.path
+    }
+
+    /// Where the file that `program` runs lies, before and after its last link. Empty for one of
+    /// the system's, which takes no file-system call if `PATH` has nothing else. `None` if unknown.
+    pub fn places_outside_system(&mut self, program: &str) -> Option<Vec<PathBuf>> {
+        let Place::Local { path, .. } = self.place else {
+            return Some(Vec::new());
+        };
+        let (path, name) = program.rsplit_once('/').unwrap_or((path, program));
+        let is_system = |folder: &str| listed(SYSTEM_PROGRAM_FOLDERS, folder);
+        if path.split(':').all(is_system) {
+            return Some(Vec::new());
+        }
+        for folder in path.split(':') {
+            let file = Path::new(folder).join(name);
+            self.spend().then_some(())?;
+            // A shell passes over a file that it cannot run.
+            if !file.is_file() || rustix::fs::access(&file, rustix::fs::Access::EXEC_OK).is_err() {
+                continue;
+            }
+            if is_system(folder) {
+                break;
+            }
+            let (parent, target) = (self.resolve(Path::new(folder)), self.resolve(&file));
+            return (target.certain).then(|| vec![file, parent.path.join(name), target.path]);
+        }
+        Some(Vec::new())
     }
 
     /// The matches of a glob as a shell spells them, or `None` if they cannot be told.

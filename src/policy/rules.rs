@@ -5,10 +5,17 @@ use std::sync::Arc;
 
 use super::deny::DenyList;
 use super::expand::Arg;
+use super::network::Reach;
 use super::paths::{Files, normalise};
 use super::request::Place;
+use super::secrets::{HiddenVariables, PathSet};
 use super::syntax::simple_words;
+use crate::config::domain_matches;
 
+/// Lists the folders that agents may write without a question. It may read the disk.
+pub type Projects = Arc<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
+
+#[derive(Default)]
 pub struct RuleSet<'a> {
     pub allow: &'a [String],
     pub deny: &'a [String],
@@ -18,8 +25,26 @@ pub struct RuleSet<'a> {
     pub confirm: bool,
     /// The server's own files and folders. No redirection may write to or under them.
     pub protected: &'a [PathBuf],
+    pub read_paths: &'a [PathBuf],
+    /// `PROTECTED_PATHS`.
+    pub unwritable: &'a [PathBuf],
+    pub hidden_paths: &'a [PathBuf],
+    /// What `~` was expanded to, so that hidden paths can be found in a remote home too.
+    pub home: Option<&'a Path>,
+    pub hidden_env: &'a [String],
+    pub pass_env: &'a [String],
+    pub reach: Reach,
+    pub allowed_domains: &'a [String],
+    /// The kernel confines local commands.
+    pub confined: bool,
+    /// Only the kernel judges paths.
+    pub is_workspace: bool,
+    /// Entries such as `git status`, which run what a folder configures, need confinement.
+    pub distrusts_folders: bool,
+    pub projects: Option<Projects>,
 }
 
+#[derive(Default)]
 pub struct Rules {
     /// The words of each entry.
     allow: Vec<Vec<String>>,
@@ -33,6 +58,21 @@ pub struct Rules {
     pub(super) limits_paths: bool,
     pub(super) writes: bool,
     pub(super) confirm: bool,
+    /// As written and with links resolved, like the sets below.
+    read_paths: Vec<PathBuf>,
+    pub(super) unwritable: PathSet,
+    hidden: PathSet,
+    hidden_elsewhere: PathSet,
+    pub(super) environments: PathSet,
+    pub(super) hidden_variables: HiddenVariables,
+    pub(super) reach: Reach,
+    allowed_domains: Vec<String>,
+    pub(super) confined: bool,
+    pub(super) is_workspace: bool,
+    /// The profile says what may be read, so what the lists cannot tell is left to the kernel.
+    pub(super) describes_reading: bool,
+    pub(super) distrusts_folders: bool,
+    pub(super) projects: Option<Projects>,
 }
 
 impl Rules {
@@ -44,10 +84,35 @@ impl Rules {
         };
         let allowed_paths: Vec<_> = set.allowed_paths.iter().map(|p| normalise(p)).collect();
         let allow = set.allow.iter().filter_map(|entry| simple_words(entry));
+        let hidden = if set.is_workspace {
+            &[]
+        } else {
+            set.hidden_paths
+        };
+        let unwritable = if set.is_workspace {
+            &[]
+        } else {
+            set.unwritable
+        };
+        let mut both = |paths: &[PathBuf]| [paths.to_vec(), resolved(paths)].concat();
         Self {
+            read_paths: both(set.read_paths),
+            unwritable: PathSet::new(both(unwritable)),
+            hidden: PathSet::new(both(hidden)),
+            hidden_elsewhere: PathSet::elsewhere(hidden, set.home.unwrap_or(home)),
+            environments: PathSet::environments(),
+            hidden_variables: HiddenVariables::new(set.hidden_env, set.pass_env),
+            reach: set.reach,
+            allowed_domains: set.allowed_domains.to_vec(),
+            confined: set.confined,
+            is_workspace: set.is_workspace,
+            describes_reading: !set.read_paths.is_empty() || !hidden.is_empty(),
+            distrusts_folders: set.distrusts_folders,
+            projects: set.projects,
             allow: allow.filter(|words| !words.is_empty()).collect(),
             deny: Arc::new(DenyList::new(set.deny)),
-            limits_paths: !allowed_paths.iter().any(|path| path == Path::new("/")),
+            limits_paths: !set.is_workspace
+                && !allowed_paths.iter().any(|path| path == Path::new("/")),
             allowed_paths,
             allowed_local_paths: resolved(set.allowed_paths),
             protected: resolved(set.protected),
@@ -59,14 +124,9 @@ impl Rules {
     /// Rules under which nothing but the deny list refuses.
     pub(super) fn deny_list_only(&self) -> Self {
         Self {
-            allow: Vec::new(),
             deny: Arc::clone(&self.deny),
-            allowed_paths: Vec::new(),
-            allowed_local_paths: Vec::new(),
-            protected: Vec::new(),
-            limits_paths: false,
             writes: true,
-            confirm: false,
+            ..Self::default()
         }
     }
 
@@ -83,6 +143,32 @@ impl Rules {
             &self.allowed_paths
         };
         !self.limits_paths || roots.iter().any(|root| resolved.starts_with(root))
+    }
+
+    pub(super) fn permits_reading(&self, resolved: &Path) -> bool {
+        self.read_paths
+            .iter()
+            .any(|root| resolved.starts_with(root))
+    }
+
+    pub(super) fn hidden(&self, local: bool) -> &PathSet {
+        if local {
+            &self.hidden
+        } else {
+            &self.hidden_elsewhere
+        }
+    }
+
+    /// Whether an entry lets commands read what this user cannot.
+    pub(super) fn allows_root(&self) -> bool {
+        self.allow
+            .iter()
+            .any(|words| words[0] == "sudo" || words[0] == "doas")
+    }
+
+    pub(super) fn allows_domain(&self, host: &str, port: u16) -> bool {
+        let mut patterns = self.allowed_domains.iter();
+        patterns.any(|pattern| domain_matches(pattern, host, port))
     }
 
     pub(super) fn protects(&self, resolved: &Path) -> bool {

@@ -1,6 +1,7 @@
 //! What a command does with its arguments, as `tools` and `wrappers` report it.
 
 use super::expand::Arg;
+use super::network::Host;
 use super::request::Dialect;
 
 /// A command that another one runs.
@@ -20,10 +21,22 @@ pub struct Objection {
     pub argument: String,
 }
 
+/// What a recursion shows of the files that it meets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shown {
+    Names,
+    Contents,
+}
+
 /// What one command does with its arguments.
 #[derive(Default)]
 pub struct Usage {
     pub paths: Vec<Arg>,
+    /// It goes through all that is below `paths`.
+    pub recursion: Option<Shown>,
+    pub hosts: Vec<Host>,
+    pub printed_variables: Vec<String>,
+    pub prints_any_variable: bool,
     pub objections: Vec<Objection>,
     pub assignments: Vec<Arg>,
     pub inner: Vec<Inner>,

@@ -10,6 +10,9 @@ const SPECIAL: &str = "path cdpath fpath manpath mailpath module_path fignore ps
     saliases builtins reswords modules parameters widgets keymaps history historywords dirstack \
     nameddirs userdirs usergroups jobdirs jobstates jobtexts funcstack termcap terminfo mapfile \
     langinfo errnos sysparams auto_resume";
+/// Upper-case names that scripts like, and that no shell or listed program reads.
+const CUSTOMARY: &str = "DIR FILE FILES SRC DEST BASE ROOT REPO TARGET BRANCH COMMIT PATTERN LOG \
+    LOGFILE OUT URL UNIT SERVICE PID COUNT START END";
 const SPECIAL_STARTS: [&str; 6] = ["zsh_", "zle_", "dis_", "npm_", "mcp_", "func"];
 const SPECIAL_ENDS: [&str; 2] = ["_proxy", "_functions"];
 
@@ -39,7 +42,7 @@ fn keeps_ascii(locale: &str) -> bool {
     !east_asian || locale.ends_with(".utf-8") || locale.ends_with(".utf8")
 }
 
-/// Whether `for` or `read` may set this variable: it means nothing to a shell or a program.
+/// Whether a text may set this variable: it means nothing to a shell or a program.
 pub fn is_scratch(name: &str) -> bool {
     let lower = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'_';
     match name.as_bytes() {
@@ -50,6 +53,6 @@ pub fn is_scratch(name: &str) -> bool {
                 && !SPECIAL_STARTS.iter().any(|start| name.starts_with(start))
                 && !SPECIAL_ENDS.iter().any(|end| name.ends_with(end))
         }
-        _ => false,
+        _ => listed(CUSTOMARY, name),
     }
 }

@@ -1,8 +1,9 @@
 //! Follows a script command by command, keeping track of where the shell may be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use super::access::Access;
 use super::expand::{Arg, Expander, Shape, UNKNOWN, expand_globs};
 use super::findings::{Finding, Findings};
 use super::folders::{Exit, Folders};
@@ -31,6 +32,11 @@ pub struct Walk<'a> {
     pub input: Option<String>,
     /// The variables of the loops around the current command.
     pub loop_variables: Vec<String>,
+    /// The variables that were known before those loops.
+    pub fixed: Vec<String>,
+    /// The variables that were set, in order, and are not yet in doubt.
+    pub assigned: Vec<String>,
+    pub doubtful: HashSet<String>,
     depth: usize,
     parsed_bytes: usize,
     unrolled_bytes: usize,
@@ -52,6 +58,9 @@ impl<'a> Walk<'a> {
             findings: Findings::default(),
             input: None,
             loop_variables: Vec::new(),
+            fixed: Vec::new(),
+            assigned: Vec::new(),
+            doubtful: HashSet::new(),
             depth: 0,
             parsed_bytes: 0,
             unrolled_bytes: 0,
@@ -67,8 +76,12 @@ impl<'a> Walk<'a> {
         }
         let cwd = cwd.unwrap_or(Path::new(""));
         let folder = self.files.home().join(cwd.strip_prefix("~").unwrap_or(cwd));
-        if normalise(&folder) != Path::new(REMOTE_HOME) {
-            self.check_located(&folder.to_string_lossy(), &folder, false);
+        let normal = normalise(&folder);
+        // Where any folder will do, its text is enough, and a verdict need not wait for the disk.
+        let matters =
+            self.rules.limits_paths || self.rules.hidden(self.files.is_local()).holds(&normal);
+        if matters && normal != Path::new(REMOTE_HOME) {
+            self.check_located(&folder.to_string_lossy(), &folder, Access::Look);
         }
         Folders::one(&folder)
     }
@@ -82,7 +95,9 @@ impl<'a> Walk<'a> {
             return Err(TooLarge::Nesting);
         }
         self.depth += 1;
+        let mark = self.assigned.len();
         let result = judge(self);
+        self.doubt_since(mark);
         self.depth -= 1;
         result
     }
@@ -121,7 +136,11 @@ impl<'a> Walk<'a> {
     ) -> Result<Folders, TooLarge> {
         let mut at = at.clone();
         for list in script.chunk_by(|_, next| next.joint != Joint::Sequence) {
+            let mark = self.assigned.len();
             let end = self.list(list, text, &at)?;
+            if list.last().is_some_and(|last| last.background) {
+                self.doubt_since(mark);
+            }
             // zsh sends only the last pipeline of a list to the background.
             at = match list.last() {
                 Some(last) if last.background && self.dialect == Dialect::Bash => at,
@@ -135,7 +154,10 @@ impl<'a> Walk<'a> {
     /// Pipelines joined by `&&` and `||`.
     fn list(&mut self, list: &[Command], text: &str, at: &Folders) -> Result<Folders, TooLarge> {
         let mut exit = Exit::default();
+        // Only the first pipeline is sure to run.
+        let mut after_first = None;
         for pipeline in list.chunk_by(|_, next| next.joint == Joint::Pipe) {
+            let mark = after_first.unwrap_or(usize::MAX);
             exit = match pipeline[0].joint {
                 Joint::And => {
                     let next = self.pipeline(pipeline, text, &exit.success.or(at))?;
@@ -143,13 +165,17 @@ impl<'a> Walk<'a> {
                     Exit { failure, ..next }
                 }
                 Joint::Or => {
+                    self.doubt_since(mark);
                     let next = self.pipeline(pipeline, text, &exit.failure.or(at))?;
+                    self.doubt_since(mark);
                     let success = exit.success.union(&next.success);
                     Exit { success, ..next }
                 }
                 _ => self.pipeline(pipeline, text, at)?,
             };
+            after_first.get_or_insert(self.assigned.len());
         }
+        self.doubt_since(after_first.unwrap_or(usize::MAX));
         Ok(exit.either())
     }
 
@@ -163,7 +189,11 @@ impl<'a> Walk<'a> {
         let mut piped = None;
         for (index, command) in pipeline.iter().enumerate() {
             self.input = piped;
+            let mark = self.assigned.len();
             exit = self.command(command, text, at)?;
+            if pipeline.len() > 1 || !command.redirects.is_empty() {
+                self.doubt_since(mark);
+            }
             piped = (index + 1 < pipeline.len())
                 .then(|| printed(command))
                 .flatten();
@@ -189,16 +219,22 @@ impl<'a> Walk<'a> {
             fed(command).is_some_and(|fed| fed.contains('$') || fed.contains(UNKNOWN));
         self.findings.varies |= at.unknown || is_fed_unknown || !command.substitutions.is_empty();
         let open = self.findings.program_uses.open();
+        self.check_expansions(command, part);
+        // The shell opens these before the command runs, and so before it sets any variable.
+        for redirect in &command.redirects {
+            self.redirect(redirect, part, at);
+        }
         let mut exit = match &command.body {
             Body::Simple(words) => self.simple(words, part, at)?,
             body => Exit::at(&self.nested(|walk| walk.compound(body, text, part, at))?),
         };
-        for redirect in &command.redirects {
-            self.redirect(redirect, part, at);
+        if !command.redirects.is_empty() {
+            // `name=value <$name` is the exception: it may use either value.
+            let sets_only = matches!(&command.body, Body::Simple(words) if words.iter().all(Word::is_assignment));
             // A command whose redirection fails does not run.
             exit.failure = exit.failure.union(at);
             // With no command, zsh runs a pager.
-            if matches!(&command.body, Body::Simple(words) if words.is_empty()) {
+            if sets_only {
                 self.findings.note(part, Finding::NotUnderstood);
             }
         }
@@ -217,6 +253,10 @@ impl<'a> Walk<'a> {
         at: &Folders,
     ) -> Result<Folders, TooLarge> {
         let mut end = at.clone();
+        let (mark, mut fixed) = (self.assigned.len(), self.fixed.len());
+        if matches!(body, Body::While(_)) {
+            fixed = self.fix_known_variables();
+        }
         match body {
             Body::Simple(_) => {}
             Body::Group(script) => end = self.script(script, text, at)?,
@@ -224,19 +264,23 @@ impl<'a> Walk<'a> {
             Body::Branches(sections) | Body::While(sections) => {
                 for section in sections {
                     end = self.script(section, text, &end)?.union(&end);
+                    self.doubt_since(mark);
                 }
             }
             Body::For { name, values, body } => {
                 let values = self.loop_values(name, values, part, at);
+                fixed = self.fix_known_variables();
                 self.loop_variables.push(name.clone());
                 for value in values {
-                    self.expander.variables.insert(name.clone(), value);
+                    self.remember(name, value);
                     end = self.script(body, text, at)?.union(&end);
+                    self.doubt_since(mark);
                 }
                 self.loop_variables.pop();
                 self.expander.variables.remove(name);
             }
         }
+        self.fixed.truncate(fixed);
         // Each round of such a loop would start somewhere else.
         let moved = at.clone().union(&end) != *at;
         if matches!(body, Body::While(_) | Body::For { .. }) && moved {
@@ -266,16 +310,12 @@ impl<'a> Walk<'a> {
         values
     }
 
-    /// Whether `for` or `read` may set this variable without spoiling what is known.
-    pub fn may_assign(&self, name: &str) -> bool {
-        variables::is_scratch(name) && !self.loop_variables.iter().any(|known| known == name)
-    }
-
     pub fn arguments(&mut self, words: &[Word], part: &str, at: &Folders) -> Vec<Arg> {
         let home = self.files.home().to_string_lossy();
         let mut args = Vec::with_capacity(words.len());
         for word in words {
-            if !self.expander.expand(word, &home, at, &mut args) {
+            let is_doubtful = word.parts.iter().any(|part| self.is_doubtful(part));
+            if !self.expander.expand(word, &home, at, &mut args) || is_doubtful {
                 self.findings.note(part, Finding::NotUnderstood);
             }
         }

@@ -108,7 +108,7 @@ const WRAPPERS: &[Wrapper] = &[
     row("parallel", Runs::Joined, "-j -n -N -S --jobs"),
     row("ssh", Runs::Remote, "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w")
         .operands(1).harmless("-4 -6 -n -q -T -t -l -p"),
-    row(SHELLS, Runs::Shell, "-o -O --rcfile --init-file").harmless("-c -e -u -x --norc --noprofile"),
+    row(SHELLS, Runs::Shell, "-o -O --rcfile --init-file").harmless("-c -e -l -u -x --login --norc --noprofile"),
 ];
 
 /// How a wrapper is used, or `None` for any other program.

@@ -1,7 +1,7 @@
 //! The expansions inside a word: all that starts with `$` or a backtick.
 
 use super::super::request::Dialect;
-use super::script::Part;
+use super::script::{Part, name_length};
 use super::words::Splitter;
 
 impl Splitter<'_> {
@@ -169,15 +169,6 @@ impl Splitter<'_> {
         self.close(quote);
         rest[..length].to_owned()
     }
-}
-
-/// The length of the variable name that `text` starts with.
-pub fn name_length(text: &str) -> usize {
-    if text.starts_with(|c: char| c.is_ascii_digit()) {
-        return 0;
-    }
-    text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        .unwrap_or(text.len())
 }
 
 /// Whether `${inside}` is a length, a default or a trim. Offsets are arithmetic, and are not.

@@ -16,7 +16,7 @@ mod script;
 mod words;
 
 pub use complete::is_complete;
-pub use dollar::name_length;
 pub use fallback_parse::{read_without_tree, simple_words, skeleton};
 pub use reader::read;
+pub use script::name_length;
 pub use script::{Body, Command, Joint, Part, Redirect, Substitution, Word};

@@ -2,6 +2,15 @@
 
 use std::ops::Range;
 
+/// The length of the variable name that `text` starts with.
+pub fn name_length(text: &str) -> usize {
+    if text.starts_with(|c: char| c.is_ascii_digit()) {
+        return 0;
+    }
+    text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .unwrap_or(text.len())
+}
+
 /// A piece of a word, after quote removal.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
@@ -33,6 +42,14 @@ impl Word {
             [Part::Bare(text)] => Some(text),
             _ => None,
         }
+    }
+
+    pub fn is_assignment(&self) -> bool {
+        let Some(Part::Bare(text)) = self.parts.first() else {
+            return false;
+        };
+        let (name, rest) = text.split_at(name_length(text));
+        !name.is_empty() && (rest.starts_with(['=', '[']) || rest.starts_with("+="))
     }
 
     /// The text without quotes. Variables keep their names, and other expansions are left out.

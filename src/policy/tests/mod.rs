@@ -90,6 +90,7 @@ impl Setting {
             writes: self.writes,
             confirm: self.confirm,
             protected: &self.protected,
+            ..RuleSet::default()
         })
     }
 

@@ -2,8 +2,9 @@
 
 use super::super::expand::{Arg, Shape, UNKNOWN};
 use super::super::names::listed;
-use super::super::usage::Usage;
-use super::table::{Check, Operands, Tool};
+use super::super::network::Host;
+use super::super::usage::{Shown, Usage};
+use super::row::{Check, Operands, Tool};
 use super::values;
 
 #[derive(Clone, Copy)]
@@ -26,10 +27,15 @@ struct Scan<'a> {
     after_unlisted: bool,
     has_pattern: bool,
     recurses: bool,
+    /// An option that is not listed may have taken an operand as its value.
+    may_lack_operand: bool,
+    only_lists: bool,
+    /// An unknown argument is objected to, since it may be an option that changes something.
+    is_guarded: bool,
     usage: Usage,
 }
 
-pub fn scan(tool: &Tool, args: &[Arg]) -> Usage {
+pub fn scan(tool: &Tool, args: &[Arg], cannot_write: bool) -> Usage {
     if matches!(tool.operands, Operands::Text) && !tool.is_guarded() {
         return Usage::default();
     }
@@ -41,9 +47,13 @@ pub fn scan(tool: &Tool, args: &[Arg]) -> Usage {
         after_unlisted: false,
         has_pattern: false,
         recurses: tool.recurses == "*",
+        may_lack_operand: false,
+        only_lists: false,
+        is_guarded: tool.is_guarded() && !(cannot_write && tool.only_writes),
         usage: Usage::default(),
     };
     scan.usage.saves_download = !tool.saves_unless.is_empty();
+    scan.note_recursion(tool.reads_tree == "*", tool.lists_tree == "*");
     scan.options();
     scan.operands();
     scan.usage
@@ -52,6 +62,14 @@ pub fn scan(tool: &Tool, args: &[Arg]) -> Usage {
 impl Scan<'_> {
     fn object(&mut self, index: usize) {
         self.usage.object(index, &self.args[index].text);
+    }
+
+    fn note_recursion(&mut self, reads: bool, lists: bool) {
+        if reads {
+            self.usage.recursion = Some(Shown::Contents);
+        } else if lists {
+            self.usage.recursion.get_or_insert(Shown::Names);
+        }
     }
 
     fn options(&mut self) {
@@ -91,7 +109,7 @@ impl Scan<'_> {
         // `--name="$value"` is that option, whatever the value.
         let name = arg.text.split_once('=').map(|(name, _)| name);
         let named = name.is_some_and(|name| name.starts_with("--") && name.is_ascii());
-        if self.tool.is_guarded() && !(named && arg.shape == Shape::Partial) {
+        if self.is_guarded && !(named && arg.shape == Shape::Partial) {
             self.object(self.index);
         }
         if !named || arg.may_be_many() {
@@ -128,7 +146,7 @@ impl Scan<'_> {
             [b'-', ..] => flags.into_iter().any(|flag| changes(&format!("-{flag}"))),
             _ => false,
         };
-        found || (arg.may_hide_option() && self.tool.is_guarded())
+        found || (arg.may_hide_option() && self.is_guarded)
     }
 
     fn long(&mut self, arg: &Arg, doubtful: bool) {
@@ -179,6 +197,12 @@ impl Scan<'_> {
         let among = |list| listed(list, option) || (unlisted && abbreviates(list, option));
         self.has_pattern |= among(self.tool.gives_pattern);
         self.recurses |= among(self.tool.recurses);
+        self.only_lists |= listed(self.tool.lists_with, option);
+        self.may_lack_operand |= unlisted && (among(self.tool.text) || among(self.tool.files));
+        if among(self.tool.strays) {
+            self.usage.hosts.push(Host::Unknown);
+        }
+        self.note_recursion(among(self.tool.reads_tree), among(self.tool.lists_tree));
         if among(self.tool.lists) {
             self.usage.paths.push(Arg::new(UNKNOWN, Shape::Partial));
         }
@@ -208,6 +232,9 @@ impl Scan<'_> {
                 if !harmless {
                     self.object(start);
                 }
+                if option == "--url" {
+                    self.usage.hosts.extend(value.as_ref().map(Host::of_url));
+                }
                 // A program is no path, an archive always is, and others are when they fail.
                 let is_program = matches!(self.tool.operands, Operands::Program(_));
                 let value = value.filter(|_| !is_program && (!harmless || self.tool.dashless));
@@ -230,7 +257,7 @@ impl Scan<'_> {
         );
         if (may_be_option && self.would_change(value))
             || (doubtful && operand_changes)
-            || (spills_options && self.tool.is_guarded())
+            || (spills_options && self.is_guarded)
         {
             self.object(self.index);
         }
@@ -245,11 +272,20 @@ impl Scan<'_> {
             if !harmless {
                 self.object(index);
             }
+            let is_subcommand = position == 0 && self.tool.is_subcommand();
+            self.usage.hosts.extend(match self.tool.operands {
+                Operands::Urls if !arg.text.to_ascii_lowercase().starts_with("file:/") => {
+                    Some(Host::of_url(arg))
+                }
+                Operands::Hosts if !is_subcommand => Host::of_operand(arg),
+                _ => None,
+            });
             self.usage.paths.extend(path);
         }
         let has_leading_pattern =
             matches!(self.tool.operands, Operands::Pattern) && !self.has_pattern;
-        if self.recurses && operands.len() <= usize::from(has_leading_pattern) {
+        let others = usize::from(has_leading_pattern) + usize::from(self.tool.is_subcommand());
+        if self.recurses && (operands.len() <= others || self.may_lack_operand) {
             self.usage.paths.push(Arg::new(".", Shape::Exact));
         }
     }
@@ -257,12 +293,13 @@ impl Scan<'_> {
     /// Whether an operand is harmless, and the path that it names.
     fn operand(&self, position: usize, arg: &Arg) -> (bool, Option<Arg>) {
         let path = Some(arg.clone());
-        let leads = position == 0 && !self.has_pattern;
+        let first = usize::from(self.tool.is_subcommand());
+        let leads = position == first && !self.has_pattern;
         // Units and hosts are no paths, but the value of an option that was objected to may be.
         let plain = self.usage.objections.is_empty();
         match self.tool.operands {
-            _ if leads && self.tool.is_subcommand() => (true, None),
-            Operands::Text => (true, None),
+            _ if position < first || self.only_lists => (true, None),
+            Operands::Text | Operands::Hosts => (true, None),
             Operands::Verb(_) if plain && !leads => (true, None),
             Operands::AtMost(count) => (position < count && !arg.may_be_many(), path),
             Operands::Checked(check) => (arg.exact().is_some_and(check), None),

@@ -1,9 +1,9 @@
 //! Programs whose arguments are an expression or a language, and not options and operands.
 
-use super::super::expand::{Arg, Shape, UNKNOWN};
+use super::super::expand::{Arg, FOUND, Shape};
 use super::super::names::{is_number, listed};
 use super::super::request::Dialect;
-use super::super::usage::{Inner, Usage};
+use super::super::usage::{Inner, Shown, Usage};
 
 const FIND_TEXT: &str = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname \
     -ilname -regextype -type -xtype -size -perm -user -group -uid -gid -maxdepth -mindepth -mtime \
@@ -38,6 +38,10 @@ pub fn find(args: &[Arg]) -> Usage {
                 usage.object(index, &value.text);
             }
             if listed(FIND_FILES, word) {
+                // With no start point before it, find starts here.
+                if usage.paths.is_empty() {
+                    usage.paths.push(Arg::new(".", Shape::Exact));
+                }
                 usage.paths.push(value.clone());
             }
         } else if listed(FIND_FLAGS, word) {
@@ -51,6 +55,11 @@ pub fn find(args: &[Arg]) -> Usage {
     if usage.paths.is_empty() {
         usage.paths.push(Arg::new(".", Shape::Exact));
     }
+    usage.recursion = Some(if usage.wraps {
+        Shown::Contents
+    } else {
+        Shown::Names
+    });
     usage
 }
 
@@ -65,12 +74,11 @@ fn find_action(args: &[Arg], start: usize, usage: &mut Usage) -> usize {
         usage.object(start, &args[start].text);
     }
     // A found name starts with a start point, so it is never an option.
-    let found = format!("./{UNKNOWN}");
     let many = args.get(end).is_some_and(|end| end.text == "+");
     let mut command = Vec::new();
     for word in words {
         if word.text.contains("{}") {
-            let name = Arg::new(word.text.replace("{}", &found), Shape::Partial);
+            let name = Arg::new(word.text.replace("{}", FOUND), Shape::Partial);
             command.extend(std::iter::repeat_n(name, if many { 2 } else { 1 }));
         } else {
             command.push(word.clone());

@@ -2,80 +2,8 @@
 
 use super::super::expand::Arg;
 use super::super::names::{is_number, listed};
+use super::row::{ANY, Operands, Tool};
 use super::values;
-
-/// Tells whether a value is harmless.
-pub type Check = fn(&str) -> bool;
-
-/// What the words that are no options mean.
-#[derive(Clone, Copy)]
-pub enum Operands {
-    Paths,
-    /// Paths, of which any past this many is written or set.
-    AtMost(usize),
-    /// Paths, or commands that change something unless they pass the check.
-    PathsOrCommands(Check),
-    Text,
-    /// Text, which changes something unless it passes the check.
-    Checked(Check),
-    /// A pattern, unless an option gave one, and then paths.
-    Pattern,
-    /// A program, unless an option gave one, and then paths.
-    Program(Check),
-    /// A verb, which changes something unless it is listed here.
-    Verb(&'static str),
-    Urls,
-    /// `key=path`.
-    Keyed,
-}
-
-pub struct Tool {
-    /// With a subcommand, a name is `program:subcommand`.
-    names: &'static str,
-    pub operands: Operands,
-    /// Options whose value is no file.
-    pub text: &'static str,
-    /// Options whose value is a file that is read.
-    pub files: &'static str,
-    /// Options whose value is a file that names more files.
-    pub lists: &'static str,
-    /// Options that write, send or run something.
-    pub changes: &'static str,
-    /// Options whose value decides whether they do.
-    pub checked: &'static [(&'static str, Check)],
-    /// Harmless options without a value. An open tool lists only those that look like others.
-    pub flags: &'static str,
-    /// Any option that is not listed counts as a change.
-    pub closed: bool,
-    /// Options that give the pattern or program, so that the first operand is a path.
-    pub gives_pattern: &'static str,
-    /// Options with which it reads the working folder when it has no path. `*` is always.
-    pub recurses: &'static str,
-    /// It saves what it fetches, unless one of these options is given.
-    pub saves_unless: &'static str,
-    /// Its first word is a cluster of options even without a dash.
-    pub dashless: bool,
-    /// It reads one option from each word, and none after its first operand.
-    pub single_options: bool,
-}
-
-impl Tool {
-    /// Its first operand is the subcommand that chose this row.
-    pub fn is_subcommand(&self) -> bool {
-        self.names
-            .split(' ')
-            .next()
-            .is_some_and(|name| name.contains(':'))
-    }
-
-    pub fn is_guarded(&self) -> bool {
-        let free = matches!(
-            self.operands,
-            Operands::Paths | Operands::Text | Operands::Pattern
-        );
-        !free || self.closed || !self.changes.is_empty() || !self.checked.is_empty()
-    }
-}
 
 pub fn lookup(name: &str, args: &[Arg]) -> &'static Tool {
     let find = |name: &str| TOOLS.iter().find(|tool| listed(tool.names, name));
@@ -89,44 +17,47 @@ pub fn lookup(name: &str, args: &[Arg]) -> &'static Tool {
         .unwrap_or(tool)
 }
 
-const ANY: Tool = Tool {
-    names: "",
-    operands: Operands::Paths,
-    text: "",
-    files: "",
-    lists: "",
-    changes: "",
-    checked: &[],
-    flags: "",
-    closed: false,
-    gives_pattern: "",
-    recurses: "",
-    saves_unless: "",
-    dashless: false,
-    single_options: false,
-};
-
 const GIT_CHANGES: &str = "--output --ext-diff --exec --upload-pack --receive-pack --exec-path \
     --open-files-in-pager --show-signature --config-env --help";
 
 #[rustfmt::skip]
 const TOOLS: &[Tool] = &[
     Tool { names: "echo pwd true false : sleep seq tr basename dirname whoami id groups uname \
-        uptime free ps pgrep nproc arch tty printenv type which expr yes exit break continue",
+        uptime free ps pgrep nproc arch tty printenv type which expr yes exit break continue \
+        pidof pstree top w vmstat iostat mpstat netstat lsmod getconf locale lsb_release cal",
         operands: Operands::Text, ..ANY },
+    Tool { names: "cat rev od hexdump base64 base32 cmp readlink realpath who last expand unexpand \
+        fold fmt findmnt lscpu", ..ANY },
+    Tool { names: "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum", ..ANY },
+    Tool { names: "nl", text: "-b -d -f -h -i -l -n -s -v -w", ..ANY },
+    Tool { names: "paste", text: "-d --delimiters", ..ANY },
+    Tool { names: "tac", text: "-s --separator", ..ANY },
+    Tool { names: "join", text: "-t -e", ..ANY },
+    Tool { names: "comm", text: "--output-delimiter", ..ANY },
+    Tool { names: "column", text: "-s -o -c -N --separator --output-separator", ..ANY },
+    Tool { names: "strings", operands: Operands::PathsOrCommands(values::is_no_response_file), ..ANY },
+    Tool { names: "zcat", reads_tree: "-r --recursive", ..ANY },
+    Tool { names: "lsblk", operands: Operands::Text, ..ANY },
+    Tool { names: "lsof", changes: "-D", ..ANY },
+    Tool { names: "dpkg", operands: Operands::Text, closed: true,
+        flags: "--no-pager", ..ANY },
+    Tool { names: "getent", operands: Operands::Verb("passwd group services protocols"), ..ANY },
+    Tool { names: "getent:hosts getent:ahosts", operands: Operands::Hosts, ..ANY },
     Tool { names: "ls", text: "-I -w -T --ignore --hide --width --time-style --block-size",
-        flags: "--time", recurses: "-R --recursive", ..ANY },
+        flags: "--time", recurses: "-R --recursive", lists_tree: "-R --recursive", ..ANY },
     Tool { names: "grep egrep fgrep zgrep", operands: Operands::Pattern,
         text: "-e -m -A -B -C -d -D --regexp --max-count --after-context --before-context \
         --context --directories --devices --include --exclude --exclude-dir --label \
         --binary-files --group-separator",
         files: "-f --file --exclude-from", flags: "--binary",
         gives_pattern: "-e -f --regexp --file",
-        recurses: "-r -R -d --recursive --dereference-recursive --directories", ..ANY },
+        recurses: "-r -R -d --recursive --dereference-recursive --directories",
+        reads_tree: "-r -R -d --recursive --dereference-recursive --directories", ..ANY },
     Tool { names: "head tail", text: "-n -c -s --lines --bytes --pid --sleep-interval", ..ANY },
     Tool { names: "wc", lists: "--files0-from", ..ANY },
     Tool { names: "du", text: "-d -B -t --max-depth --block-size --threshold --exclude",
-        files: "-X --exclude-from", lists: "--files0-from", recurses: "*", ..ANY },
+        files: "-X --exclude-from", lists: "--files0-from", recurses: "*",
+        lists_tree: "-a --all", ..ANY },
     Tool { names: "df", text: "-B -t -x --block-size --type --exclude-type", ..ANY },
     Tool { names: "cut", text: "-b -c -d -f --bytes --characters --delimiter --fields \
         --output-delimiter", ..ANY },
@@ -139,7 +70,7 @@ const TOOLS: &[Tool] = &[
         flags: "-c -d -u -i -z", ..ANY },
     Tool { names: "diff", text: "-C -U -W -I -F -x -D -L --width --label --exclude \
         --ignore-matching-lines --show-function-line",
-        files: "-X -S --exclude-from --from-file --to-file", ..ANY },
+        files: "-X -S --exclude-from --from-file --to-file", reads_tree: "*", ..ANY },
     Tool { names: "file", text: "-e -F -P --exclude --separator --parameter",
         files: "-m --magic-file", lists: "-f --files-from", 
         changes: "-C -p -S --compile --preserve-date --no-sandbox", ..ANY },
@@ -156,9 +87,10 @@ const TOOLS: &[Tool] = &[
         changes: "-H -M --host --machine", ..ANY },
     Tool { names: "systemctl", operands: Operands::Verb("status show cat is-active is-enabled \
         is-failed is-system-running get-default list-units list-unit-files list-timers \
-        list-sockets list-jobs list-dependencies"),
+        list-sockets list-jobs list-dependencies list-paths list-automounts"),
         text: "-t -p -P -n -o --type --property --state --lines --output", files: "--root",
-        flags: "-a -l -q --all --full --quiet --user --system --failed --no-pager --no-legend",
+        flags: "-a -l -q --all --full --quiet --user --system --failed --no-pager --no-legend \
+        --plain --value --reverse",
         changes: "-H -M --host --machine --image", ..ANY },
     Tool { names: "journalctl", operands: Operands::Text,
         text: "-u -t -p -g -o -S -U -c -F --unit --user-unit --identifier \
@@ -167,7 +99,12 @@ const TOOLS: &[Tool] = &[
         changes: "--vacuum-size --vacuum-time --vacuum-files --rotate --flush --sync \
         --relinquish-var --smart-relinquish-var --setup-keys --update-catalog --cursor-file \
         --image", ..ANY },
-    Tool { names: "ping ping6", operands: Operands::Text, changes: "-f", ..ANY },
+    Tool { names: "ping ping6", operands: Operands::Hosts, changes: "-f",
+        text: "-c -e -F -i -I -l -m -M -p -Q -s -S -t -T -w -W", strays: "-N", ..ANY },
+    Tool { names: "dig", operands: Operands::Hosts, closed: true, flags: "-4 -6 -r -v -x",
+        text: "-t", ..ANY },
+    Tool { names: "host", operands: Operands::Hosts, closed: true, flags: "-4 -6 -a -v -T",
+        text: "-t -W", ..ANY },
     Tool { names: "curl", operands: Operands::Urls, closed: true,
         flags: "-s -S -f -L -I -i -v -k -g -G -N -q -V -h -4 -6 -# --silent --show-error --fail \
         --fail-with-body --location --head --include --verbose --insecure --globoff --get \
@@ -178,6 +115,7 @@ const TOOLS: &[Tool] = &[
         --retry-max-time --user-agent --referer --user --range --resolve --limit-rate \
         --max-filesize --noproxy",
         files: "--cacert --capath",
+        strays: "-L -x -K --location --resolve --connect-to --proxy --config",
         changes: "-O -d -T -F -K -c --data --upload-file --form --config --cookie-jar",
         checked: &[
             ("-o -D --output --dump-header", values::is_no_file),
@@ -192,7 +130,7 @@ const TOOLS: &[Tool] = &[
         --no-proxy --version --help",
         text: "-T -t -U -w --timeout --tries --user-agent --wait --max-redirect --header \
         --limit-rate --connect-timeout --read-timeout --progress",
-        files: "--ca-certificate",
+        files: "--ca-certificate", strays: "-e -i -H --execute --input-file --config",
         changes: "-P -o -a -i -e -c --continue",
         checked: &[
             ("-O --output-document", values::is_no_file),
@@ -200,18 +138,29 @@ const TOOLS: &[Tool] = &[
         ],
         saves_unless: "-O --output-document --spider -V -h --version --help", ..ANY },
     Tool { names: "git", operands: Operands::Verb("status log diff show blame shortlog describe \
-        rev-parse rev-list ls-files ls-tree cat-file show-ref merge-base version"),
+        rev-parse rev-list ls-files ls-tree cat-file show-ref merge-base version for-each-ref \
+        name-rev count-objects check-ignore check-attr cherry show-branch"),
         text: "-m --message", files: "-C --git-dir --work-tree", flags: "-a -P --no-pager",
         changes: "-c --output --ext-diff --exec --upload-pack --receive-pack --exec-path \
         --open-files-in-pager --show-signature --config-env --help", ..ANY },
-    Tool { names: "git:status git:log git:diff git:show git:blame git:shortlog git:ls-files",
+    Tool { names: "git:status git:log git:diff git:show git:blame git:shortlog git:ls-files \
+        git:diff-tree git:range-diff git:rev-list git:merge-base", only_writes: true,
+        reads_tree: "--no-index",
         text: "-n -S -G -L --grep --author --committer --since --until --after --before",
         files: "-O", flags: "--format --pretty --date", changes: GIT_CHANGES, ..ANY },
-    Tool { names: "git:grep", changes: "-O --open-files-in-pager --help", ..ANY },
+    Tool { names: "git:grep", operands: Operands::Pattern,
+        text: "-e -m -A -B -C --max-count --max-depth --context --threads", files: "-f",
+        gives_pattern: "-e -f", recurses: "--no-index", reads_tree: "--no-index",
+        changes: "-O --open-files-in-pager --help", ..ANY },
     Tool { names: "git:reflog", operands: Operands::Checked(values::is_reading_reflog),
         changes: GIT_CHANGES, ..ANY },
-    Tool { names: "git:branch git:tag git:remote", operands: Operands::AtMost(1), closed: true,
-        flags: "-a -r -v -l --all --remotes --verbose --list --show-current --no-color", ..ANY },
+    Tool { names: "git:branch git:tag", operands: Operands::AtMost(1), closed: true,
+        flags: "-a -r -v -l -i -n -1 -2 -3 -4 -5 -6 -7 -8 -9 --all --remotes --verbose --list \
+        --show-current --color --no-color --column --no-column --ignore-case --contains \
+        --no-contains --merged --no-merged", text: "--sort --format --points-at",
+        lists_with: "-l --list --contains --no-contains --merged --no-merged --points-at", ..ANY },
+    Tool { names: "git:remote", operands: Operands::Verb("get-url"), closed: true,
+        flags: "-v --verbose --push --all", ..ANY },
     Tool { names: "sed", operands: Operands::Program(values::is_reading_sed), closed: true,
         flags: "-n -E -r -s -u -z --quiet --silent --regexp-extended --separate --null-data \
         --unbuffered --posix --sandbox --version", changes: "-i -f --in-place --file",
@@ -222,23 +171,30 @@ const TOOLS: &[Tool] = &[
         gives_pattern: "-f -E --file", ..ANY },
     Tool { names: "rg", operands: Operands::Pattern,
         text: "-e -g -t -T -m -A -B -C -r -j -M -d -E --regexp --glob --iglob --type --type-not \
-        --max-count --context --replace --max-depth --sort --color",
+        --max-count --context --replace --max-depth --sort --color --sortr --colors --after-context \
+        --before-context --max-columns --max-filesize --threads --encoding --engine --type-add \
+        --type-clear --pre-glob --path-separator --context-separator --field-context-separator \
+        --field-match-separator --dfa-size-limit --regex-size-limit --hyperlink-format --maxdepth \
+        --generate",
         files: "-f --file --ignore-file", flags: "-. --files --ignore",
-        changes: "--pre --hostname-bin",
+        changes: "-z --pre --hostname-bin --search-zip", reads_tree: "*",
         gives_pattern: "-e -f --regexp --file --files", recurses: "*", ..ANY },
-    Tool { names: "fd fdfind", changes: "-x -X --exec --exec-batch", recurses: "*", ..ANY },
+    Tool { names: "fd fdfind", operands: Operands::Pattern,
+        text: "-c -d -e -E -j -o -S -t --color --max-depth --min-depth --extension --exclude \
+        --threads --owner --size --type --changed-within --changed-before --max-results",
+        files: "-C --base-directory --search-path --ignore-file",
+        changes: "-x -X -l --exec --exec-batch --list-details",
+        recurses: "*", lists_tree: "*", ..ANY },
     Tool { names: "tar", closed: true, dashless: true,
         flags: "-t -v -z -j -J -a --list --verbose --gzip --bzip2 --xz --zstd --wildcards",
         text: "--exclude", changes: "-x -c -r -u -A -I -F -C",
         checked: &[("-f --file", values::is_local_archive)], ..ANY },
-    Tool { names: "jq", operands: Operands::Pattern, files: "-L",
-        gives_pattern: "-f --from-file", ..ANY },
     Tool { names: "yq", changes: "-i -s --inplace --in-place --split-exp --split-exp-file \
         --security-enable-system-operator", ..ANY },
     Tool { names: "dd", operands: Operands::Keyed, ..ANY },
     Tool { names: "xxd", operands: Operands::AtMost(1), text: "-c -g -l -s", closed: true,
         flags: "-a -b -e -i -p -ps -r -u", single_options: true, ..ANY },
-    Tool { names: "tree", changes: "-o -R", recurses: "*", ..ANY },
+    Tool { names: "tree", changes: "-o -R", recurses: "*", lists_tree: "*", ..ANY },
     Tool { names: "shuf iconv", changes: "-o --output", ..ANY },
     Tool { names: "less zless", operands: Operands::PathsOrCommands(values::is_reading_less),
         closed: true,
@@ -257,7 +213,7 @@ const TOOLS: &[Tool] = &[
         changes: "-P -H -C --pager --html --config-file", ..ANY },
     Tool { names: "dmesg", changes: "-c -C -D -E -n --clear --read-clear --console-off \
         --console-on --console-level", files: "-F --file", ..ANY },
-    Tool { names: "ss", changes: "-K -D --kill --diag", files: "-F --filter", ..ANY },
+    Tool { names: "ss", operands: Operands::Text, changes: "-K -D --kill --diag", files: "-F --filter", ..ANY },
     Tool { names: "sysctl", operands: Operands::Checked(values::is_no_assignment),
         changes: "-w -p -f --write --load --system", ..ANY },
     Tool { names: "mount", operands: Operands::AtMost(0), closed: true, flags: "-l", text: "-t",

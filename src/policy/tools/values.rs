@@ -18,6 +18,11 @@ pub fn is_no_assignment(operand: &str) -> bool {
     !operand.contains('=')
 }
 
+/// binutils read more arguments from `@file`.
+pub fn is_no_response_file(operand: &str) -> bool {
+    !operand.starts_with('@')
+}
+
 pub fn is_no_file(output: &str) -> bool {
     matches!(output, "-" | "/dev/null" | "/dev/stdout" | "/dev/stderr")
 }
