@@ -22,8 +22,8 @@ use super::{prefixes, programs};
 const DECLARERS: &str = "export declare typeset local readonly";
 /// Programs that show only names and sizes, whatever their arguments.
 const LOOKERS: &str = "ls stat test [ realpath readlink df findmnt";
-/// Programs that tell of the file system that a path is on, and open nothing.
-const MOUNT_QUERIES: &str = "df";
+/// Programs that tell of the file system that a path is on, and do not open it.
+const MOUNT_QUERIES: &str = "df findmnt";
 
 impl Walk<'_> {
     pub fn simple(&mut self, words: &[Word], part: &str, at: &Folders) -> Result<Exit, TooLarge> {

@@ -54,7 +54,9 @@ impl Walk<'_> {
             names.extend(names_after_dollars(part));
         }
         let is_secret = |name: &&str| {
-            !self.expander.variables.contains_key(*name) && self.rules.hidden_variables.holds(name)
+            let is_own =
+                self.expander.variables.contains_key(*name) && !self.doubtful.contains(*name);
+            !is_own && self.rules.hidden_variables.holds(name)
         };
         if names.into_iter().any(|name| is_secret(&name)) {
             self.findings.note(part, Finding::HiddenVariable);

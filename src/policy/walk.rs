@@ -220,6 +220,12 @@ impl<'a> Walk<'a> {
         self.findings.varies |= at.unknown || is_fed_unknown || !command.substitutions.is_empty();
         let open = self.findings.program_uses.open();
         self.check_expansions(command, part);
+        // In `a=1 b=$(cat $a)`, the substitution was judged before `a` was set.
+        if matches!(&command.body, Body::Simple(words) if words.len() > 1 && words.iter().all(Word::is_assignment))
+            && !command.substitutions.is_empty()
+        {
+            self.findings.note(part, Finding::NotUnderstood);
+        }
         // The shell opens these before the command runs, and so before it sets any variable.
         for redirect in &command.redirects {
             self.redirect(redirect, part, at);

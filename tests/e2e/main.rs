@@ -23,6 +23,7 @@ mod interactive;
 mod output;
 mod panes;
 mod protocol;
+mod read_only;
 mod remote;
 mod storage;
 mod supervision;

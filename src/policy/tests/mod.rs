@@ -3,6 +3,7 @@
 
 mod always;
 mod arguments;
+mod assignments;
 mod denying;
 mod differential;
 mod generator;

@@ -167,7 +167,7 @@ fn whatever_evaluates_or_assigns_is_not_allowed() {
         for a in 'x -ox'; do sort $a; done
         for a in 1 2; do cd ..; done
         read PATH
-        x=1
+        IFS=1
         PAGER=x git log
         TZ=:/opt/x date
         COLUMNS=PATH=1

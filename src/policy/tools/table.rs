@@ -40,7 +40,7 @@ const TOOLS: &[Tool] = &[
     Tool { names: "lsblk", operands: Operands::Text, ..ANY },
     Tool { names: "lsof", changes: "-D", ..ANY },
     Tool { names: "dpkg", operands: Operands::Text, closed: true,
-        flags: "--no-pager", ..ANY },
+        flags: "-l -L -s -S --list --listfiles --status --search --no-pager", ..ANY },
     Tool { names: "getent", operands: Operands::Verb("passwd group services protocols"), ..ANY },
     Tool { names: "getent:hosts getent:ahosts", operands: Operands::Hosts, ..ANY },
     Tool { names: "ls", text: "-I -w -T --ignore --hide --width --time-style --block-size",
