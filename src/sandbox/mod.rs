@@ -9,7 +9,7 @@
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `network` | Which hosts can be reached, and the proxy |
 //! | `note`, `refusals` | Telling an agent which wall it has met |
-//! | `system` | What this system can enforce |
+//! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
 mod confinement;
 mod git;
@@ -21,11 +21,13 @@ pub(crate) mod network;
 mod note;
 mod refusals;
 mod rules;
+mod shortcomings;
 mod storage;
 mod system;
 mod toolchains;
 mod walls;
 
 pub(crate) use confinement::Confinement;
-pub(crate) use system::{kernel_abi, shortcomings};
+pub(crate) use shortcomings::shortcomings;
+pub(crate) use system::kernel_abi;
 pub(crate) use walls::Sandbox;

@@ -24,6 +24,7 @@ mod network;
 mod output;
 mod panes;
 mod protocol;
+mod read_only;
 mod remote;
 mod storage;
 mod supervision;

@@ -3,6 +3,7 @@
 
 mod always;
 mod arguments;
+mod assignments;
 mod denying;
 mod differential;
 mod generator;
@@ -90,6 +91,7 @@ impl Setting {
             writes: self.writes,
             confirm: self.confirm,
             protected: &self.protected,
+            ..RuleSet::default()
         })
     }
 
