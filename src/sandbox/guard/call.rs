@@ -1,0 +1,124 @@
+//! One trapped system call: its arguments, and its caller's memory and descriptors.
+
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use rustix::io::{Errno, Result};
+use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
+
+use super::listener::{Listener, checked};
+use super::process;
+
+/// Most paths are shorter, and are read in one step. It divides every page size.
+const PATH_STEP: u64 = 512;
+
+/// What becomes of a call that does not fail.
+pub(super) enum Reply {
+    /// The kernel carries it out. It reads memory and descriptors afresh, and another thread of the
+    /// caller may have changed them since they were judged.
+    Proceed,
+    /// The keeper has carried it out.
+    Done(i64),
+    /// The rest may block, so it gets a thread of its own.
+    Later(Work),
+}
+
+pub(super) type Work = Box<dyn FnOnce(&Call) -> Result<i64> + Send>;
+
+#[derive(Clone)]
+pub(super) struct Call {
+    listener: Arc<Listener>,
+    id: u64,
+    pub(super) thread: Pid,
+    pub(super) number: libc::c_long,
+    pub(super) arguments: [u64; 6],
+}
+
+impl Call {
+    pub(super) fn next(listener: &Arc<Listener>) -> Option<Self> {
+        let call = listener.next()?;
+        Some(Self {
+            listener: listener.clone(),
+            id: call.id,
+            thread: process::pid(call.pid.cast_signed())?,
+            number: call.data.nr.into(),
+            arguments: call.data.args,
+        })
+    }
+
+    pub(super) fn int(&self, index: usize) -> i32 {
+        self.arguments[index] as i32
+    }
+
+    pub(super) fn answer(&self, outcome: Option<Result<i64>>) {
+        self.listener.answer(self.id, outcome);
+    }
+
+    /// While the caller waits, its id has not gone to another process.
+    pub(super) fn still_waits(&self) -> Result<()> {
+        self.listener.is_waiting(self.id).then_some(()).ok_or(Errno::SRCH)
+    }
+
+    /// Appends `length` bytes of the caller's memory to `bytes`.
+    pub(super) fn read_onto(&self, bytes: &mut Vec<u8>, address: u64, length: usize) -> Result<()> {
+        let start = bytes.len();
+        bytes.resize(start + length, 0);
+        self.copy(libc::SYS_process_vm_readv, &mut bytes[start..], address)
+    }
+
+    pub(super) fn read(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read_onto(&mut bytes, address, length).map(|()| bytes)
+    }
+
+    /// A structure of 64-bit fields.
+    pub(super) fn read_words(&self, address: u64, count: usize) -> Result<Vec<u64>> {
+        let bytes = self.read(address, count * 8)?;
+        let words = bytes.as_chunks().0.iter();
+        Ok(words.map(|word| u64::from_ne_bytes(*word)).collect())
+    }
+
+    pub(super) fn read_path(&self, address: u64) -> Result<Vec<u8>> {
+        let mut path = Vec::new();
+        while path.len() < libc::PATH_MAX as usize {
+            let at = address.wrapping_add(path.len() as u64);
+            self.read_onto(&mut path, at, (PATH_STEP - at % PATH_STEP) as usize)?;
+            if let Some(end) = memchr::memchr(0, &path) {
+                path.truncate(end);
+                return Ok(path);
+            }
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    pub(super) fn write(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.still_waits()?;
+        self.copy(libc::SYS_process_vm_writev, bytes, address)
+    }
+
+    fn copy(&self, direction: libc::c_long, bytes: &mut [u8], address: u64) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let iov_len = bytes.len();
+        let [here, there] = [bytes.as_mut_ptr().cast(), address as *mut _]
+            .map(|iov_base| libc::iovec { iov_base, iov_len });
+        let (thread, one, none) = (self.thread.as_raw_pid(), 1_usize, 0_usize);
+        // SAFETY: of this process's memory, the call touches `bytes` only.
+        let copied = checked(unsafe {
+            libc::syscall(direction, thread, &raw const here, one, &raw const there, one, none)
+        })?;
+        (copied as usize == iov_len).then_some(()).ok_or(Errno::FAULT)
+    }
+
+    /// The open file behind one of the caller's descriptors.
+    pub(super) fn take(&self, descriptor: i32) -> Result<OwnedFd> {
+        let caller = process::handle(self.thread)?;
+        self.still_waits()?;
+        pidfd_getfd(caller, descriptor, PidfdGetfdFlags::empty())
+    }
+
+    pub(super) fn give(&self, file: BorrowedFd<'_>, flags: i32) -> Result<i64> {
+        self.listener.give(self.id, file, flags)
+    }
+}

@@ -1,0 +1,59 @@
+//! `connect`, `listen` and `bind`. The keeper acts on its own copy of the address and the socket, so
+//! the caller cannot change either after the check.
+
+use std::os::fd::AsFd;
+
+use rustix::io::Result;
+use rustix::net::{AddressFamily, SocketType};
+
+use super::call::{Call, Reply, Work};
+use super::destination;
+use super::listener::errno_of;
+use super::rules::GuardRules;
+use super::socket::{Socket, family_of, internet_address, read_address};
+
+pub(super) fn connect(rules: &GuardRules, call: &Call) -> Result<Reply> {
+    let mut address = read_address(call, call.arguments[1], call.int(2))?;
+    let socket = Socket::of(call)?;
+    // This dissolves a connection.
+    if family_of(&address)? == AddressFamily::UNSPEC {
+        return socket.connect(&address).map(Reply::Done);
+    }
+    let mut may_wait = socket.kind != SocketType::DGRAM && socket.blocks()?;
+    let work: Work = match rules.network.clone() {
+        Some(network) if socket.is_internet() && socket.is_stream() => {
+            let to = internet_address(&mut address)?;
+            may_wait |= network.may_wait(to);
+            Box::new(move |call| {
+                // The caller may have ended while the person was asked.
+                let connect = || Ok(call.still_waits().and_then(|()| socket.connect(&address)).map(drop)?);
+                network.connect(socket.file.as_fd(), to, connect).map_err(errno_of)?;
+                Ok(0)
+            })
+        }
+        _ => {
+            let to = destination::judge(rules, call, &socket, address)?;
+            Box::new(move |_| to.connect(&socket))
+        }
+    };
+    if may_wait { Ok(Reply::Later(work)) } else { work(call).map(Reply::Done) }
+}
+
+pub(super) fn listen(call: &Call) -> Result<Reply> {
+    let socket = Socket::of(call)?;
+    if socket.is_internet() {
+        socket.keep_to_loopback()?;
+    }
+    rustix::net::listen(&socket.file, call.int(1)).map(|()| Reply::Done(0))
+}
+
+/// A UDP server never calls `listen`. The kernel does the binding, since Landlock has to judge a
+/// unix socket's path. A caller that swaps the socket meanwhile can receive datagrams from other
+/// machines, but can send none.
+pub(super) fn bind(call: &Call) -> Result<Reply> {
+    let socket = Socket::of(call)?;
+    if socket.is_internet() && !socket.is_stream() {
+        socket.keep_to_loopback()?;
+    }
+    Ok(Reply::Proceed)
+}

@@ -1,0 +1,116 @@
+//! Keeps changes away from protected paths and, where no mount does so, from what is not writable.
+//!
+//! The keeper only looks, and the kernel then reads the path again. So a program that changes the
+//! path or a link at that moment can get past this check, though not past Landlock or a mount.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, FileType};
+use rustix::io::{Errno, Result};
+
+use super::call::{Call, Reply};
+use super::file_calls::{Effect, FileCall, Flags, Name, WRITING};
+use super::resolve::{Place, resolve};
+use super::rules::GuardRules;
+use crate::sandbox::refusals::Refusal;
+
+pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result<Reply> {
+    let (mut effect, mut open_flags) = (shape.effect, None);
+    let mut follows = match shape.flags {
+        Flags::Follows => true,
+        Flags::Stays => false,
+        Flags::At(index) if effect == Effect::Link => call.int(index) & libc::AT_SYMLINK_FOLLOW != 0,
+        Flags::At(index) => call.int(index) & libc::AT_SYMLINK_NOFOLLOW == 0,
+        Flags::Open(index) => open_follows(*open_flags.insert(call.int(index))),
+        Flags::OpenHow => {
+            let how = call.read_words(call.arguments[2], 3)?;
+            let flags = *open_flags.insert(how[0] as i32);
+            if flags & WRITING == 0 {
+                return Ok(Reply::Proceed);
+            }
+            // The path has another root. Programs fall back on `openat`.
+            if how[2] & libc::RESOLVE_IN_ROOT != 0 {
+                return Err(Errno::NOSYS);
+            }
+            open_follows(flags)
+        }
+    };
+    // Before its third version, Landlock takes this for reading.
+    let truncates = open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
+    for &name in shape.names {
+        let place = locate(call, name, follows)?;
+        let path = match place.path() {
+            // Nested too deep to have a path. `rm -r` must still work there.
+            Err(Errno::NAMETOOLONG) => continue,
+            path => path?,
+        };
+        if touches_protected(&rules.protected, effect, &place, &path)? {
+            rules.refusals.add(Refusal::Protected(path));
+            return Err(Errno::ACCESS);
+        }
+        let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
+        if escapes_landlock && !rules.has_namespace && !may_alter(rules, call, name, &place, &path)? {
+            rules.refusals.add(Refusal::Write(path));
+            return Err(Errno::ACCESS);
+        }
+        // The second name is the new one.
+        (effect, follows) = (Effect::Rename, false);
+    }
+    Ok(Reply::Proceed)
+}
+
+fn open_follows(flags: i32) -> bool {
+    let only_new = libc::O_CREAT | libc::O_EXCL;
+    flags & libc::O_NOFOLLOW == 0 && flags & only_new != only_new
+}
+
+fn locate(call: &Call, name: Name, follows: bool) -> Result<Place> {
+    let (folder, address) = match name {
+        Name::Descriptor(index) => return call.take(call.int(index)).map(Place::Existing),
+        Name::Path(index) => (libc::AT_FDCWD, call.arguments[index]),
+        Name::Below(index) => (call.int(index), call.arguments[index + 1]),
+    };
+    // `futimens` passes no path.
+    let path = if address == 0 { Vec::new() } else { call.read_path(address)? };
+    resolve(call, folder, &path, follows)
+}
+
+/// An error is the one that the call would meet anyway, as in `mkdir -p` and `rm -f`.
+fn touches_protected(protected: &[PathBuf], effect: Effect, place: &Place, path: &Path) -> Result<bool> {
+    if protected.iter().any(|root| path.starts_with(root)) {
+        return match (effect, place) {
+            (Effect::MakeFolder, Place::Existing(_)) => Err(Errno::EXIST),
+            (Effect::Remove | Effect::Alter | Effect::Label, Place::Missing { .. }) => Err(Errno::NOENT),
+            _ => Ok(true),
+        };
+    }
+    if !protected.iter().any(|root| root.starts_with(path)) {
+        return Ok(false);
+    }
+    // What takes the place of a folder above a protected path decides what is found there.
+    let is_folder = match place {
+        Place::Existing(file) => FileType::from_raw_mode(fs::fstat(file)?.st_mode).is_dir(),
+        Place::Missing { .. } => false,
+    };
+    Ok(match effect {
+        Effect::Rename => true,
+        Effect::Open | Effect::Plant | Effect::Link => !is_folder,
+        Effect::Remove => !is_folder && matches!(place, Place::Existing(_)),
+        Effect::MakeFolder | Effect::Alter | Effect::Label => false,
+    })
+}
+
+fn may_alter(rules: &GuardRules, call: &Call, name: Name, place: &Place, path: &Path) -> Result<bool> {
+    let Place::Existing(file) = place else {
+        return Ok(true);
+    };
+    if rules.writable.iter().any(|root| path.starts_with(root)) {
+        return Ok(true);
+    }
+    // A pipe, a socket, or a file that is in no folder.
+    let is_nameless = !path.is_absolute() || fs::fstat(file)?.st_nlink == 0;
+    // `mesg` changes the mode of the terminal that it has open.
+    let is_own_terminal = matches!(name, Name::Descriptor(_)) && rustix::termios::isatty(file) && path.starts_with("/dev/pts");
+    let touches_null = call.number == libc::SYS_utimensat && path == Path::new("/dev/null");
+    Ok(is_nameless || is_own_terminal || touches_null)
+}

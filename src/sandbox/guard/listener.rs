@@ -1,0 +1,115 @@
+//! The kernel's interface for trapping system calls and answering them.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+
+use libc::{seccomp_notif, sock_filter};
+use rustix::event::PollFlags;
+use rustix::io::{Errno, Result};
+
+use crate::sys;
+
+const SET_FLAGS: libc::Ioctl = 0x4008_2104;
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
+/// The result of a call made through libc.
+pub(super) fn checked(returned: i64) -> Result<i64> {
+    match returned {
+        -1 => Err(errno_of(io::Error::last_os_error())),
+        value => Ok(value),
+    }
+}
+
+pub(super) fn errno_of(error: io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)
+}
+
+/// Filters the calling process for good, and returns the listener. It allocates nothing.
+pub(super) fn install(program: &[sock_filter]) -> Result<RawFd> {
+    let program = libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_ptr().cast_mut(),
+    };
+    let install = |more| {
+        // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down.
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        let mode = libc::SECCOMP_SET_MODE_FILTER;
+        // SAFETY: the kernel only reads the program, which outlives the call.
+        checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags | more, &raw const program) })
+    };
+    // Since Linux 5.19, a signal need not restart a call that the keeper is carrying out.
+    let installed = match install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+        Err(Errno::INVAL) => install(0),
+        outcome => outcome,
+    };
+    installed.map(|listener| listener as RawFd)
+}
+
+pub(super) struct Listener(OwnedFd);
+
+impl Listener {
+    pub(super) fn new(listener: OwnedFd) -> Self {
+        // Since Linux 6.6, caller and keeper can take turns on one processor, which is faster.
+        // SAFETY: the request takes a number, and touches no memory.
+        unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
+        Self(listener)
+    }
+
+    /// # Safety
+    /// `T` must be the structure that `request` takes.
+    unsafe fn control<T>(&self, request: libc::Ioctl, data: &mut T) -> Result<i64> {
+        let data = std::ptr::from_mut(data);
+        // SAFETY: the caller vouches for the type.
+        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request, data) }.into())
+    }
+
+    /// Waits for a call. None once no process uses the filter.
+    pub(super) fn next(&self) -> Option<seccomp_notif> {
+        loop {
+            let ready = sys::wait(&[(self.0.as_fd(), PollFlags::IN)], None).ok()?[0];
+            if ready.contains(PollFlags::IN) {
+                // SAFETY: it holds numbers only, and the kernel wants them zero.
+                let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
+                // SAFETY: this is the request's structure.
+                match unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } {
+                    Ok(_) => return Some(call),
+                    // A signal took the caller away.
+                    Err(Errno::NOENT | Errno::INTR) => {}
+                    Err(_) => return None,
+                }
+            } else if ready.contains(PollFlags::HUP) {
+                return None;
+            }
+        }
+    }
+
+    pub(super) fn is_waiting(&self, mut id: u64) -> bool {
+        // SAFETY: the request takes the id.
+        unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut id) }.is_ok()
+    }
+
+    /// Ends the call with `outcome`. With None, the kernel carries it out.
+    pub(super) fn answer(&self, id: u64, outcome: Option<Result<i64>>) {
+        let (val, error, flags) = match outcome {
+            Some(Ok(value)) => (value, 0, 0),
+            Some(Err(errno)) => (0, -errno.raw_os_error(), 0),
+            None => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        };
+        let mut answer = libc::seccomp_notif_resp { id, val, error, flags };
+        // SAFETY: this is the request's structure. It fails only if the caller is gone.
+        let _ = unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer) };
+    }
+
+    /// Gives the caller a copy of `file`, and returns its number there.
+    pub(super) fn give(&self, id: u64, file: BorrowedFd<'_>, flags: i32) -> Result<i64> {
+        let mut gift = libc::seccomp_notif_addfd {
+            id,
+            flags: 0,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: (flags & libc::O_CLOEXEC) as u32,
+        };
+        // SAFETY: this is the request's structure.
+        unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut gift) }
+    }
+}

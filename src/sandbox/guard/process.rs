@@ -1,0 +1,62 @@
+//! What the guard needs to know about other processes.
+
+use std::os::fd::OwnedFd;
+
+use rustix::io::{Errno, Result};
+use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
+
+/// The line of ancestors is read while it changes, so it could go round.
+const MAX_ANCESTORS: usize = 4096;
+const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL as u32);
+
+pub(super) fn pid(number: i32) -> Option<Pid> {
+    Pid::from_raw(number.max(0))
+}
+
+/// The `status` file of a process or thread.
+pub(super) struct Status(String);
+
+impl Status {
+    pub(super) fn of(thread: Pid) -> Result<Self> {
+        let bytes = std::fs::read(format!("/proc/{}/status", thread.as_raw_pid()));
+        let bytes = bytes.map_err(|_| Errno::SRCH)?;
+        Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    pub(super) fn field(&self, name: &str) -> &str {
+        let mut lines = self.0.lines();
+        let value = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        value.unwrap_or_default().trim()
+    }
+
+    /// A set of signals. Bit 0 is signal 1.
+    pub(super) fn signals(&self, name: &str) -> u64 {
+        u64::from_str_radix(self.field(name), 16).unwrap_or(0)
+    }
+
+    pub(super) fn process(&self) -> Result<Pid> {
+        self.field("Tgid").parse().ok().and_then(pid).ok_or(Errno::SRCH)
+    }
+}
+
+/// The parent first.
+pub(super) fn ancestors(thread: Pid) -> impl Iterator<Item = Pid> {
+    let parent = |&child: &Pid| pid(Status::of(child).ok()?.field("PPid").parse().ok()?);
+    std::iter::successors(parent(&thread), parent).take(MAX_ANCESTORS)
+}
+
+/// Whether a command of this keeper started it.
+pub(super) fn is_descendant(thread: Pid) -> bool {
+    let keeper = getpid();
+    // An ancestor that exits meanwhile breaks the line, which is whole again at a second look.
+    (0..2).any(|_| ancestors(thread).any(|ancestor| ancestor == keeper))
+}
+
+/// A pidfd through which the thread's descriptors can be taken.
+pub(super) fn handle(thread: Pid) -> Result<OwnedFd> {
+    match pidfd_open(thread, PIDFD_THREAD) {
+        // Before Linux 6.9, only a whole process has one.
+        Err(Errno::INVAL) => pidfd_open(Status::of(thread)?.process()?, PidfdFlags::empty()),
+        outcome => outcome,
+    }
+}
