@@ -40,6 +40,12 @@ impl Process {
         candidates.find_map(|pid| Self::open(pid).filter(|found| found.has_locked(pid, &file)))
     }
 
+    /// Whether it was `pid` that took the exclusive lock on `file`.
+    pub(crate) fn holds_lock(pid: Pid, file: &Path) -> bool {
+        let found = Self::open(pid).zip(rustix::fs::stat(file).ok());
+        found.is_some_and(|(process, file)| process.has_locked(pid, &file))
+    }
+
     fn has_locked(&self, pid: Pid, file: &rustix::fs::Stat) -> bool {
         let descriptors = self.open_inside("fd").and_then(|list| Dir::new(list).ok());
         // A child shares the lock until it execs, but the kernel names the one that took it.
