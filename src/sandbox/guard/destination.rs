@@ -1,7 +1,7 @@
 //! Judges where a unix socket or a datagram may go.
 
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, FileType};
 use rustix::io::{Errno, Result};
@@ -78,7 +78,11 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
     }
     let real = path_of(&file)?;
     let is_below = |root: &Path| real.starts_with(root);
-    if rules.sockets.as_ref().is_some_and(|roots| !roots.iter().any(|root| is_below(root))) {
+    let opens = |root: &PathBuf| {
+        let hides = |hidden: &PathBuf| is_below(hidden) && hidden.starts_with(root);
+        is_below(root) && !rules.hidden.iter().any(hides)
+    };
+    if rules.sockets.as_ref().is_some_and(|roots| !roots.iter().any(opens)) {
         if !TRIED_BY_LIBC.iter().map(Path::new).any(is_below) {
             rules.refusals.add(Refusal::Socket(real.display().to_string()));
         }

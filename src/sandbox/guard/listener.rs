@@ -30,7 +30,7 @@ pub(super) fn install(program: &[sock_filter]) -> Result<RawFd> {
         len: program.len() as u16,
         filter: program.as_ptr().cast_mut(),
     };
-    let install = |more| {
+    let install = |more: libc::c_ulong| {
         // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down.
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
         let mode = libc::SECCOMP_SET_MODE_FILTER;

@@ -15,6 +15,8 @@ pub(crate) struct GuardRules {
     pub(crate) protected: Vec<PathBuf>,
     /// Unix sockets may be reached only below these. None: anywhere.
     pub(crate) sockets: Option<Vec<PathBuf>>,
+    /// No socket is reached in these, unless one of `sockets` lies deeper.
+    pub(crate) hidden: Vec<PathBuf>,
     /// None: any host may be reached.
     pub(crate) network: Option<Arc<Network>>,
     /// None: signals are left to Landlock.
