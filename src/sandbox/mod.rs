@@ -7,12 +7,15 @@
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `storage` and `links` |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
+//! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
 //! | `note`, `refusals` | Telling an agent which wall it has met |
 //! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
 mod confinement;
 mod git;
+mod guard;
+mod guarding;
 mod layout;
 mod links;
 mod mounts;

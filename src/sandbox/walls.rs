@@ -1,19 +1,22 @@
 //! A sandbox that is ready for commands. A keeper keeps one for its next jobs, since building it
 //! takes longer than a small job does.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::confinement::Confinement;
+use super::guard::Guard;
+use super::guarding::{Guarded, SERVICES};
 use super::layout::Layout;
 use super::links::real;
 use super::mounts;
@@ -31,8 +34,6 @@ use crate::sys::{self, Streams};
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.
 const LIFETIME: Duration = Duration::from_secs(30);
 const DEVICES: &str = "/dev/null /dev/tty /dev/zero /dev/full";
-/// The sockets of name look-ups, `systemctl status` and `hostnamectl`. A workspace gets none of them.
-const SERVICES: &str = "/run/dbus /run/systemd /run/nscd /run/avahi-daemon /var/lib/sss";
 /// How much of the end of each stream is searched for a wall's trace.
 const SEARCHED_BYTES: u64 = 16 * 1024;
 
@@ -54,6 +55,7 @@ pub(crate) struct Sandbox {
     rules: Rules,
     /// None under `NETWORK: any`.
     network: Option<Arc<Network>>,
+    guard: Option<Guard>,
     own: Own,
     hidden_variables: Vec<OsString>,
     refusals: Refusals,
@@ -92,7 +94,10 @@ impl Sandbox {
                 last.questions()
                     .inspect(|questions| questions.end_command());
                 last.refusals.take();
-                Ok(Self { own, ..last })
+                if last.own.scratch == own.scratch {
+                    return Ok(Self { own, ..last });
+                }
+                Self { own, ..last }.guarded()
             }
             None => Self::build(confinement.clone(), own),
         }
@@ -126,7 +131,8 @@ impl Sandbox {
             .collect();
         let refusals = Refusals::default();
         let network = network(&confinement, &refusals)?;
-        Ok(Self {
+        Self {
+            guard: None,
             network,
             confinement,
             layout,
@@ -138,7 +144,22 @@ impl Sandbox {
             fingerprint,
             refusals,
             expires: Instant::now() + LIFETIME,
-        })
+        }
+        .guarded()
+    }
+
+    fn guarded(self) -> io::Result<Self> {
+        let parts = Guarded {
+            confinement: &self.confinement,
+            layout: &self.layout,
+            storage: self.storage.as_ref(),
+            scratch: self.own.scratch.as_deref(),
+            has_namespace: self.namespace.is_some(),
+            network: self.network.as_ref(),
+            refusals: &self.refusals,
+        };
+        let guard = parts.guard()?;
+        Ok(Self { guard, ..self })
     }
 
     fn take_fingerprint(&self) -> Vec<Option<u64>> {
@@ -173,14 +194,28 @@ impl Sandbox {
 
     pub(crate) fn spawn(&self, command: &Command, streams: &Streams<'_>) -> io::Result<Pid> {
         let ruleset = self.ruleset()?;
+        let listener = Cell::new(None);
         let enter = || {
             self.namespace.as_ref().map_or(Ok(()), Namespace::enter)?;
             if self.namespace.is_some() || self.storage.is_some() {
                 drop_privileges()?;
             }
-            rules::enter(ruleset.as_fd())
+            rules::enter(ruleset.as_fd())?;
+            listener.set(self.guard.as_ref().map(Guard::install).transpose()?);
+            Ok(())
         };
-        sys::spawn(command, streams, Some(&enter))
+        let started = sys::spawn(command, streams, Some(&enter));
+        // SAFETY: the child opened it in the table that it shared with this process, and it has no other owner.
+        let listener = listener
+            .get()
+            .map(|number| unsafe { OwnedFd::from_raw_fd(number) });
+        let pid = started?;
+        if let Some((guard, listener)) = self.guard.as_ref().zip(listener) {
+            guard
+                .supervise(listener)
+                .inspect_err(|_| sys::processes::signal(&[pid], Signal::KILL))?;
+        }
+        Ok(pid)
     }
 
     /// What the keeper has to carry between the commands' connections and its server.

@@ -17,6 +17,7 @@ mod dialog;
 mod docs;
 mod elicitation;
 mod grants;
+mod guard;
 mod hooks;
 mod imports;
 mod interactive;

@@ -44,7 +44,12 @@ pub(super) type Cases = Vec<(Vec<Test>, Action)>;
 
 fn statement(code: u32, k: u32) -> sock_filter {
     let code = code as u16;
-    sock_filter { code, jt: 0, jf: 0, k }
+    sock_filter {
+        code,
+        jt: 0,
+        jf: 0,
+        k,
+    }
 }
 
 fn jump(comparison: u32, k: u32, if_true: usize, if_false: usize) -> io::Result<sock_filter> {

@@ -56,7 +56,10 @@ impl Call {
 
     /// While the caller waits, its id has not gone to another process.
     pub(super) fn still_waits(&self) -> Result<()> {
-        self.listener.is_waiting(self.id).then_some(()).ok_or(Errno::SRCH)
+        self.listener
+            .is_waiting(self.id)
+            .then_some(())
+            .ok_or(Errno::SRCH)
     }
 
     /// Appends `length` bytes of the caller's memory to `bytes`.
@@ -106,9 +109,19 @@ impl Call {
         let (thread, one, none) = (self.thread.as_raw_pid(), 1_usize, 0_usize);
         // SAFETY: of this process's memory, the call touches `bytes` only.
         let copied = checked(unsafe {
-            libc::syscall(direction, thread, &raw const here, one, &raw const there, one, none)
+            libc::syscall(
+                direction,
+                thread,
+                &raw const here,
+                one,
+                &raw const there,
+                one,
+                none,
+            )
         })?;
-        (copied as usize == iov_len).then_some(()).ok_or(Errno::FAULT)
+        (copied as usize == iov_len)
+            .then_some(())
+            .ok_or(Errno::FAULT)
     }
 
     /// The open file behind one of the caller's descriptors.

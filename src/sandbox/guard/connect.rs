@@ -26,8 +26,15 @@ pub(super) fn connect(rules: &GuardRules, call: &Call) -> Result<Reply> {
             may_wait |= network.may_wait(to);
             Box::new(move |call| {
                 // The caller may have ended while the person was asked.
-                let connect = || Ok(call.still_waits().and_then(|()| socket.connect(&address)).map(drop)?);
-                network.connect(socket.file.as_fd(), to, connect).map_err(errno_of)?;
+                let connect = || {
+                    Ok(call
+                        .still_waits()
+                        .and_then(|()| socket.connect(&address))
+                        .map(drop)?)
+                };
+                network
+                    .connect(socket.file.as_fd(), to, connect)
+                    .map_err(errno_of)?;
                 Ok(0)
             })
         }
@@ -36,7 +43,11 @@ pub(super) fn connect(rules: &GuardRules, call: &Call) -> Result<Reply> {
             Box::new(move |_| to.connect(&socket))
         }
     };
-    if may_wait { Ok(Reply::Later(work)) } else { work(call).map(Reply::Done) }
+    if may_wait {
+        Ok(Reply::Later(work))
+    } else {
+        work(call).map(Reply::Done)
+    }
 }
 
 pub(super) fn listen(call: &Call) -> Result<Reply> {

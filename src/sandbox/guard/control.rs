@@ -52,7 +52,9 @@ impl Control {
                 }
             }
             // The kernel lets a sender name only itself.
-            (SOL_SOCKET, libc::SCM_CREDENTIALS, [pid, ..]) => *pid = std::process::id().to_ne_bytes(),
+            (SOL_SOCKET, libc::SCM_CREDENTIALS, [pid, ..]) => {
+                *pid = std::process::id().to_ne_bytes()
+            }
             // Naming a device would send a packet for loopback out through it.
             (SOL_IP, libc::IP_PKTINFO, [device, ..])
             | (SOL_IPV6, libc::IPV6_PKTINFO, [_, _, _, _, device, ..]) => *device = [0; 4],

@@ -44,7 +44,12 @@ impl Destination {
 }
 
 /// Not for TCP connections, about which the person may be asked.
-pub(super) fn judge(rules: &GuardRules, call: &Call, socket: &Socket, mut address: Vec<u8>) -> Result<Destination> {
+pub(super) fn judge(
+    rules: &GuardRules,
+    call: &Call,
+    socket: &Socket,
+    mut address: Vec<u8>,
+) -> Result<Destination> {
     if socket.family == AddressFamily::UNIX {
         return match (family_of(&address)?, &address[2..]) {
             (AddressFamily::UNIX, [0, name @ ..]) => Ok(Destination {
@@ -65,7 +70,10 @@ pub(super) fn judge(rules: &GuardRules, call: &Call, socket: &Socket, mut addres
             socket.keep_to_loopback()?;
         }
     }
-    Ok(Destination { address, _pinned: None })
+    Ok(Destination {
+        address,
+        _pinned: None,
+    })
 }
 
 fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> {
@@ -82,14 +90,24 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
         let hides = |hidden: &PathBuf| is_below(hidden) && hidden.starts_with(root);
         is_below(root) && !rules.hidden.iter().any(hides)
     };
-    if rules.sockets.as_ref().is_some_and(|roots| !roots.iter().any(opens)) {
+    if rules
+        .sockets
+        .as_ref()
+        .is_some_and(|roots| !roots.iter().any(opens))
+    {
         if !TRIED_BY_LIBC.iter().map(Path::new).any(is_below) {
-            rules.refusals.add(Refusal::Socket(real.display().to_string()));
+            rules
+                .refusals
+                .add(Refusal::Socket(real.display().to_string()));
         }
         return Err(Errno::ACCESS);
     }
     Ok(Destination {
-        address: [&AddressFamily::UNIX.as_raw().to_ne_bytes(), link_to(&file).as_bytes()].concat(),
+        address: [
+            &AddressFamily::UNIX.as_raw().to_ne_bytes(),
+            link_to(&file).as_bytes(),
+        ]
+        .concat(),
         _pinned: Some(file),
     })
 }
@@ -97,7 +115,9 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
 /// The abstract socket of this name, if one of the keeper's commands holds it.
 fn by_name(rules: &GuardRules, from: &Socket, name: &[u8]) -> Result<OwnedFd> {
     let has_name = |held: &Socket| {
-        let address = getsockname(&held.file).ok().and_then(|any| SocketAddrUnix::try_from(any).ok());
+        let address = getsockname(&held.file)
+            .ok()
+            .and_then(|any| SocketAddrUnix::try_from(any).ok());
         address.is_some_and(|address| address.abstract_name() == Some(name))
     };
     // Each type and each network namespace has names of its own. An accepted connection shows its
@@ -105,8 +125,11 @@ fn by_name(rules: &GuardRules, from: &Socket, name: &[u8]) -> Result<OwnedFd> {
     let answers = |held: &Socket| {
         held.kind == from.kind
             && has_name(held)
-            && (held.kind == SocketType::DGRAM || sockopt::socket_acceptconn(&held.file) == Ok(true))
-            && held.namespace().is_ok_and(|own| from.namespace() == Ok(own))
+            && (held.kind == SocketType::DGRAM
+                || sockopt::socket_acceptconn(&held.file) == Ok(true))
+            && held
+                .namespace()
+                .is_ok_and(|own| from.namespace() == Ok(own))
     };
     if let Some(held) = descendants().into_iter().flat_map(sockets_of).find(answers) {
         return Ok(held.file);
@@ -123,9 +146,18 @@ fn by_name(rules: &GuardRules, from: &Socket, name: &[u8]) -> Result<OwnedFd> {
 fn sockets_of(holder: Pid) -> impl Iterator<Item = Socket> {
     let handle = process::handle(holder).ok();
     let entries = std::fs::read_dir(format!("/proc/{}/fd", holder.as_raw_pid()));
-    entries.into_iter().flatten().flatten().filter_map(move |entry| {
-        entry.path().read_link().ok()?.to_str()?.strip_prefix("socket:")?;
-        let number = entry.file_name().to_str()?.parse().ok()?;
-        Socket::new(pidfd_getfd(handle.as_ref()?, number, PidfdGetfdFlags::empty()).ok()?).ok()
-    })
+    entries
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(move |entry| {
+            entry
+                .path()
+                .read_link()
+                .ok()?
+                .to_str()?
+                .strip_prefix("socket:")?;
+            let number = entry.file_name().to_str()?.parse().ok()?;
+            Socket::new(pidfd_getfd(handle.as_ref()?, number, PidfdGetfdFlags::empty()).ok()?).ok()
+        })
 }

@@ -62,7 +62,12 @@ pub(super) struct FileCall {
 }
 
 const fn call(number: c_long, effect: Effect, names: &'static [Name], flags: Flags) -> FileCall {
-    FileCall { number, effect, names, flags }
+    FileCall {
+        number,
+        effect,
+        names,
+        flags,
+    }
 }
 
 #[cfg(target_arch = "aarch64")]

@@ -19,7 +19,9 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
     let mut follows = match shape.flags {
         Flags::Follows => true,
         Flags::Stays => false,
-        Flags::At(index) if effect == Effect::Link => call.int(index) & libc::AT_SYMLINK_FOLLOW != 0,
+        Flags::At(index) if effect == Effect::Link => {
+            call.int(index) & libc::AT_SYMLINK_FOLLOW != 0
+        }
         Flags::At(index) => call.int(index) & libc::AT_SYMLINK_NOFOLLOW == 0,
         Flags::Open(index) => open_follows(*open_flags.insert(call.int(index))),
         Flags::OpenHow => {
@@ -36,7 +38,8 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
         }
     };
     // Before its third version, Landlock takes this for reading.
-    let truncates = open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
+    let truncates =
+        open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
     for &name in shape.names {
         let place = locate(call, name, follows)?;
         let path = match place.path() {
@@ -49,7 +52,8 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
             return Err(Errno::ACCESS);
         }
         let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
-        if escapes_landlock && !rules.has_namespace && !may_alter(rules, call, name, &place, &path)? {
+        if escapes_landlock && !rules.has_namespace && !may_alter(rules, call, name, &place, &path)?
+        {
             rules.refusals.add(Refusal::Write(path));
             return Err(Errno::ACCESS);
         }
@@ -71,16 +75,27 @@ fn locate(call: &Call, name: Name, follows: bool) -> Result<Place> {
         Name::Below(index) => (call.int(index), call.arguments[index + 1]),
     };
     // `futimens` passes no path.
-    let path = if address == 0 { Vec::new() } else { call.read_path(address)? };
+    let path = if address == 0 {
+        Vec::new()
+    } else {
+        call.read_path(address)?
+    };
     resolve(call, folder, &path, follows)
 }
 
 /// An error is the one that the call would meet anyway, as in `mkdir -p` and `rm -f`.
-fn touches_protected(protected: &[PathBuf], effect: Effect, place: &Place, path: &Path) -> Result<bool> {
+fn touches_protected(
+    protected: &[PathBuf],
+    effect: Effect,
+    place: &Place,
+    path: &Path,
+) -> Result<bool> {
     if protected.iter().any(|root| path.starts_with(root)) {
         return match (effect, place) {
             (Effect::MakeFolder, Place::Existing(_)) => Err(Errno::EXIST),
-            (Effect::Remove | Effect::Alter | Effect::Label, Place::Missing { .. }) => Err(Errno::NOENT),
+            (Effect::Remove | Effect::Alter | Effect::Label, Place::Missing { .. }) => {
+                Err(Errno::NOENT)
+            }
             _ => Ok(true),
         };
     }
@@ -100,7 +115,13 @@ fn touches_protected(protected: &[PathBuf], effect: Effect, place: &Place, path:
     })
 }
 
-fn may_alter(rules: &GuardRules, call: &Call, name: Name, place: &Place, path: &Path) -> Result<bool> {
+fn may_alter(
+    rules: &GuardRules,
+    call: &Call,
+    name: Name,
+    place: &Place,
+    path: &Path,
+) -> Result<bool> {
     let Place::Existing(file) = place else {
         return Ok(true);
     };
@@ -110,7 +131,9 @@ fn may_alter(rules: &GuardRules, call: &Call, name: Name, place: &Place, path: &
     // A pipe, a socket, or a file that is in no folder.
     let is_nameless = !path.is_absolute() || fs::fstat(file)?.st_nlink == 0;
     // `mesg` changes the mode of the terminal that it has open.
-    let is_own_terminal = matches!(name, Name::Descriptor(_)) && rustix::termios::isatty(file) && path.starts_with("/dev/pts");
+    let is_own_terminal = matches!(name, Name::Descriptor(_))
+        && rustix::termios::isatty(file)
+        && path.starts_with("/dev/pts");
     let touches_null = call.number == libc::SYS_utimensat && path == Path::new("/dev/null");
     Ok(is_nameless || is_own_terminal || touches_null)
 }

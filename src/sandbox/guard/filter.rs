@@ -47,7 +47,13 @@ fn when(call: c_long, tests: &[Test], action: Action) -> (c_long, Cases) {
 }
 
 pub(super) fn table(rules: &GuardRules) -> Table {
-    [ways_round(rules), connections(rules), signals(rules), files(rules)].concat()
+    [
+        ways_round(rules),
+        connections(rules),
+        signals(rules),
+        files(rules),
+    ]
+    .concat()
 }
 
 /// What would get past the other checks.
@@ -89,7 +95,10 @@ fn connections(rules: &GuardRules) -> Table {
         return Table::new();
     }
     let (unix, internet) = (OneOf(0, &[AF_UNIX]), OneOf(0, &[AF_INET, AF_INET6]));
-    let queries = [OneOf(0, &[AF_NETLINK]), OneOf(2, &[NETLINK_ROUTE, NETLINK_SOCK_DIAG])];
+    let queries = [
+        OneOf(0, &[AF_NETLINK]),
+        OneOf(2, &[NETLINK_ROUTE, NETLINK_SOCK_DIAG]),
+    ];
     let mut table = always(&[SYS_connect, SYS_sendmsg, SYS_sendmmsg], Trap);
     table.extend([
         when(SYS_sendto, &[AnyBit(4, !0)], Trap),
@@ -100,13 +109,27 @@ fn connections(rules: &GuardRules) -> Table {
         when(SYS_socket, &queries, Allow),
     ]);
     if rules.network.is_some() {
-        let of_type = |is| Masked { index: 1, mask: TYPE_BITS, is };
+        let of_type = |is| Masked {
+            index: 1,
+            mask: TYPE_BITS,
+            is,
+        };
         let tcp = OneOf(2, &[0, IPPROTO_TCP]);
         let udp_or_ping = OneOf(2, &[0, IPPROTO_UDP, IPPROTO_ICMP, IPPROTO_ICMPV6]);
-        let refuse = |level, names| when(SYS_setsockopt, &[OneOf(1, level), OneOf(2, names)], Fail(EPERM));
+        let refuse = |level, names| {
+            when(
+                SYS_setsockopt,
+                &[OneOf(1, level), OneOf(2, names)],
+                Fail(EPERM),
+            )
+        };
         table.extend([
             when(SYS_socket, &[internet, of_type(SOCK_STREAM), tcp], Allow),
-            when(SYS_socket, &[internet, of_type(SOCK_DGRAM), udp_or_ping], Allow),
+            when(
+                SYS_socket,
+                &[internet, of_type(SOCK_DGRAM), udp_or_ping],
+                Allow,
+            ),
             refuse(&[SOL_SOCKET], SOCKET_ROUTING),
             refuse(&[SOL_IP], IPV4_ROUTING),
             refuse(&[SOL_IPV6], IPV6_ROUTING),

@@ -95,7 +95,12 @@ impl Listener {
             Some(Err(errno)) => (0, -errno.raw_os_error(), 0),
             None => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
         };
-        let mut answer = libc::seccomp_notif_resp { id, val, error, flags };
+        let mut answer = libc::seccomp_notif_resp {
+            id,
+            val,
+            error,
+            flags,
+        };
         // SAFETY: this is the request's structure. It fails only if the caller is gone.
         let _ = unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer) };
     }

@@ -32,38 +32,72 @@ impl Message {
     /// From the arguments of `sendto`.
     pub(super) fn plain(rules: &GuardRules, call: &Call, socket: &Socket) -> Result<Self> {
         let [_, data, length, _, name, name_length] = call.arguments;
-        Self::new(rules, call, socket, [name, name_length], vec![[data, length]])
+        Self::new(
+            rules,
+            call,
+            socket,
+            [name, name_length],
+            vec![[data, length]],
+        )
     }
 
     /// From the `msghdr` at `address`.
-    pub(super) fn read(rules: &GuardRules, call: &Call, socket: &Socket, address: u64) -> Result<Self> {
-        let [name, name_length, parts, count, control, control_length] = call.read_words(address, 6)?[..] else {
+    pub(super) fn read(
+        rules: &GuardRules,
+        call: &Call,
+        socket: &Socket,
+        address: u64,
+    ) -> Result<Self> {
+        let [name, name_length, parts, count, control, control_length] =
+            call.read_words(address, 6)?[..]
+        else {
             return Err(Errno::FAULT);
         };
         if count > MAX_PARTS {
             return Err(Errno::MSGSIZE);
         }
-        let parts = call.read_words(parts, 2 * count as usize)?.as_chunks().0.into();
+        let parts = call
+            .read_words(parts, 2 * count as usize)?
+            .as_chunks()
+            .0
+            .into();
         Ok(Self {
             control: Control::read(call, control, control_length)?,
             ..Self::new(rules, call, socket, [name, name_length], parts)?
         })
     }
 
-    fn new(rules: &GuardRules, call: &Call, socket: &Socket, [name, name_length]: [u64; 2], parts: Vec<[u64; 2]>) -> Result<Self> {
+    fn new(
+        rules: &GuardRules,
+        call: &Call,
+        socket: &Socket,
+        [name, name_length]: [u64; 2],
+        parts: Vec<[u64; 2]>,
+    ) -> Result<Self> {
         // TCP takes no notice of an address.
         let is_tcp = socket.is_stream() && socket.family != AddressFamily::UNIX;
         let to = if name == 0 || name_length as i32 == 0 || is_tcp {
             Destination::default()
         } else {
-            destination::judge(rules, call, socket, read_address(call, name, name_length as i32)?)?
+            destination::judge(
+                rules,
+                call,
+                socket,
+                read_address(call, name, name_length as i32)?,
+            )?
         };
         let lengths = parts.iter().map(|[_, length]| *length);
         let length = lengths.fold(0, u64::saturating_add).min(MAX_MESSAGE_BYTES);
         if !socket.is_stream() && length > MAX_DATAGRAM_BYTES {
             return Err(Errno::MSGSIZE);
         }
-        Ok(Self { to, control: Control::default(), parts, length, sent: 0 })
+        Ok(Self {
+            to,
+            control: Control::default(),
+            parts,
+            length,
+            sent: 0,
+        })
     }
 
     fn next_piece(&self, call: &Call, limit: u64) -> Result<Vec<u8>> {
@@ -80,10 +114,17 @@ impl Message {
 
     /// Sends what is left, and fails with EAGAIN where that would block.
     pub(super) fn send(&mut self, call: &Call, socket: &Socket, flags: i32) -> Result<()> {
-        let limit = if socket.is_stream() { MAX_PIECE_BYTES } else { MAX_DATAGRAM_BYTES };
+        let limit = if socket.is_stream() {
+            MAX_PIECE_BYTES
+        } else {
+            MAX_DATAGRAM_BYTES
+        };
         loop {
             let mut piece = self.next_piece(call, limit)?;
-            let mut data = libc::iovec { iov_base: piece.as_mut_ptr().cast(), iov_len: piece.len() };
+            let mut data = libc::iovec {
+                iov_base: piece.as_mut_ptr().cast(),
+                iov_len: piece.len(),
+            };
             // SAFETY: a `msghdr` of zeros is an empty message.
             let mut header: libc::msghdr = unsafe { std::mem::zeroed() };
             if !self.to.address.is_empty() {

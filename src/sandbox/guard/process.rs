@@ -35,7 +35,11 @@ impl Status {
     }
 
     pub(super) fn process(&self) -> Result<Pid> {
-        self.field("Tgid").parse().ok().and_then(pid).ok_or(Errno::SRCH)
+        self.field("Tgid")
+            .parse()
+            .ok()
+            .and_then(pid)
+            .ok_or(Errno::SRCH)
     }
 }
 

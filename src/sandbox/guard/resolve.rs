@@ -42,7 +42,11 @@ pub(super) fn path_of(file: &OwnedFd) -> Result<PathBuf> {
 }
 
 fn callers(call: &Call, link: &str) -> Result<OwnedFd> {
-    fs::open(format!("/proc/{}/{link}", call.thread.as_raw_pid()), LOOK, Mode::empty())
+    fs::open(
+        format!("/proc/{}/{link}", call.thread.as_raw_pid()),
+        LOOK,
+        Mode::empty(),
+    )
 }
 
 /// `folder` is a descriptor of the caller's, or `AT_FDCWD`. An empty path means `folder` itself.
@@ -56,18 +60,28 @@ pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> R
         return Ok(Place::Existing(start));
     }
     // Most paths have no link and no `..`, and the kernel finds those in one step.
-    let at_end = if follows { OFlags::empty() } else { OFlags::NOFOLLOW };
-    let limits = ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
-    let plain = |path: &[u8], flags| {
-        fs::openat2(&start, path, LOOK | flags, Mode::empty(), limits)
+    let at_end = if follows {
+        OFlags::empty()
+    } else {
+        OFlags::NOFOLLOW
     };
+    let limits = ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
+    let plain = |path: &[u8], flags| fs::openat2(&start, path, LOOK | flags, Mode::empty(), limits);
     let relative = &path[path.iter().take_while(|&&byte| byte == b'/').count()..];
     match plain(relative, at_end) {
         Ok(file) => return Ok(Place::Existing(file)),
         Err(Errno::NOENT) if !path.ends_with(b"/") => {
-            let (above, name) = relative.split_at(memchr::memrchr(b'/', relative).map_or(0, |at| at + 1));
-            let folder = if above.is_empty() { start } else { plain(above, OFlags::empty())? };
-            return Ok(Place::Missing { folder, name: name.into() });
+            let (above, name) =
+                relative.split_at(memchr::memrchr(b'/', relative).map_or(0, |at| at + 1));
+            let folder = if above.is_empty() {
+                start
+            } else {
+                plain(above, OFlags::empty())?
+            };
+            return Ok(Place::Missing {
+                folder,
+                name: name.into(),
+            });
         }
         Err(_) => {}
     }
@@ -110,7 +124,10 @@ fn walk(call: &Call, mut at: OwnedFd, path: &[u8], follows: bool) -> Result<Plac
                 at = fs::openat(&at, &name[..], LOOK, Mode::empty())?;
                 continue;
             }
-            let (own, thread) = (Status::of(call.thread)?.process()?.as_raw_pid(), call.thread.as_raw_pid());
+            let (own, thread) = (
+                Status::of(call.thread)?.process()?.as_raw_pid(),
+                call.thread.as_raw_pid(),
+            );
             match &name[..] {
                 b"self" => target = own.to_string().into(),
                 b"thread-self" => target = format!("{own}/task/{thread}").into(),

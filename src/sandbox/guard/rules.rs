@@ -21,6 +21,7 @@ pub(crate) struct GuardRules {
     pub(crate) network: Option<Arc<Network>>,
     /// None: signals are left to Landlock.
     pub(crate) signals: Option<SignalRules>,
+    /// Whether mounts make all else read-only, and give the command terminals of its own.
     pub(crate) has_namespace: bool,
     pub(crate) opens_terminals: bool,
     pub(crate) refusals: Refusals,

@@ -37,14 +37,24 @@ pub(super) fn send(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     let (flags, count) = match call.number {
         libc::SYS_sendmsg => (call.int(2), 1),
         libc::SYS_sendto => (call.int(3), 1),
-        _ => (call.int(3), u64::from(call.int(2).cast_unsigned()).min(MAX_PARTS)),
+        _ => (
+            call.int(3),
+            u64::from(call.int(2).cast_unsigned()).min(MAX_PARTS),
+        ),
     };
     // The first would connect, and the second would go on using the keeper's buffer.
     if flags & (libc::MSG_FASTOPEN | libc::MSG_ZEROCOPY) != 0 {
         return Err(Errno::OPNOTSUPP);
     }
     let socket = Socket::of(call)?;
-    let mut sending = Sending { rules: rules.clone(), socket, flags, count, done: 0, current: None };
+    let mut sending = Sending {
+        rules: rules.clone(),
+        socket,
+        flags,
+        count,
+        done: 0,
+        current: None,
+    };
     let outcome = sending.advance(call);
     if outcome == Err(Errno::AGAIN) && flags & libc::MSG_DONTWAIT == 0 && sending.socket.blocks()? {
         return Ok(Reply::Later(Box::new(move |call| {
@@ -65,10 +75,14 @@ impl Sending {
         while self.done < self.count {
             let message = match self.current.take() {
                 Some(message) => message,
-                None if call.number == libc::SYS_sendto => Message::plain(&self.rules, call, &self.socket)?,
+                None if call.number == libc::SYS_sendto => {
+                    Message::plain(&self.rules, call, &self.socket)?
+                }
                 None => Message::read(&self.rules, call, &self.socket, self.entry(call))?,
             };
-            self.current.insert(message).send(call, &self.socket, self.flags)?;
+            self.current
+                .insert(message)
+                .send(call, &self.socket, self.flags)?;
             if call.number != libc::SYS_sendmmsg {
                 break;
             }
@@ -80,14 +94,19 @@ impl Sending {
     /// Tells the caller of `sendmmsg` how much of the current message went.
     fn count_message(&mut self, call: &Call) -> Result<()> {
         let sent = self.current.take().map_or(0, |message| message.sent as u32);
-        let field = self.entry(call).wrapping_add(size_of::<libc::msghdr>() as u64);
+        let field = self
+            .entry(call)
+            .wrapping_add(size_of::<libc::msghdr>() as u64);
         call.write(field, &mut sent.to_ne_bytes())?;
         self.done += 1;
         Ok(())
     }
 
     fn wait_and_advance(&mut self, call: &Call) -> Result<()> {
-        let (timeout, began) = (socket_timeout(&self.socket.file, Timeout::Send)?, Instant::now());
+        let (timeout, began) = (
+            socket_timeout(&self.socket.file, Timeout::Send)?,
+            Instant::now(),
+        );
         loop {
             let writable = [(self.socket.file.as_fd(), PollFlags::OUT)];
             sys::wait(&writable, Some(Instant::now() + SIGNAL_CHECK)).map_err(errno_of)?;
@@ -114,7 +133,10 @@ impl Sending {
         if progress > 0 {
             return Ok(progress as i64);
         }
-        if outcome == Err(Errno::PIPE) && self.socket.is_stream() && self.flags & libc::MSG_NOSIGNAL == 0 {
+        if outcome == Err(Errno::PIPE)
+            && self.socket.is_stream()
+            && self.flags & libc::MSG_NOSIGNAL == 0
+        {
             raise_broken_pipe(call)?;
         }
         outcome.map(|()| 0)

@@ -55,7 +55,10 @@ impl Signalling<'_> {
     }
 
     fn require_own(&self, target: i32) -> Result<()> {
-        match members(target)?.into_iter().find(|&pid| !is_descendant(pid)) {
+        match members(target)?
+            .into_iter()
+            .find(|&pid| !is_descendant(pid))
+        {
             Some(other) => Err(self.refuse(other)),
             None => Ok(()),
         }
@@ -67,7 +70,10 @@ impl Signalling<'_> {
         }
         let targets = if target == -1 {
             let caller = Status::of(self.call.thread)?.process()?;
-            descendants().into_iter().filter(|&pid| pid != caller).collect()
+            descendants()
+                .into_iter()
+                .filter(|&pid| pid != caller)
+                .collect()
         } else {
             let members = members(target)?;
             if members.iter().all(|&pid| is_descendant(pid)) {
@@ -76,8 +82,17 @@ impl Signalling<'_> {
             members
         };
         // As with the kernel, it is enough that one of a group is reached.
-        let send = |pid| self.send(&pidfd_open(Status::of(pid)?.process()?, PidfdFlags::empty())?, pid, signal);
-        targets.into_iter().map(send).fold(Err(Errno::SRCH), Result::or)
+        let send = |pid| {
+            self.send(
+                &pidfd_open(Status::of(pid)?.process()?, PidfdFlags::empty())?,
+                pid,
+                signal,
+            )
+        };
+        targets
+            .into_iter()
+            .map(send)
+            .fold(Err(Errno::SRCH), Result::or)
     }
 
     fn through_pidfd(&self) -> Result<Reply> {
@@ -99,16 +114,25 @@ impl Signalling<'_> {
     /// `handle` was opened before `target` is judged, so the signal reaches no heir to its id.
     fn send(&self, handle: &OwnedFd, target: Pid, signal: i32) -> Result<Reply> {
         let is_kin = |about: SessionInfo| {
-            about.profile == self.scope.profile && about.project.as_ref() == Some(&self.scope.project)
+            about.profile == self.scope.profile
+                && about.project.as_ref() == Some(&self.scope.project)
         };
-        let may = is_descendant(target) || self.session_of(target).is_some_and(|(about, is_keeper)| !is_keeper && is_kin(about));
+        let may = is_descendant(target)
+            || self
+                .session_of(target)
+                .is_some_and(|(about, is_keeper)| !is_keeper && is_kin(about));
         if !may {
             // Signal 0 only asks whether the process exists.
-            return Err(if signal == 0 { Errno::PERM } else { self.refuse(target) });
+            return Err(if signal == 0 {
+                Errno::PERM
+            } else {
+                self.refuse(target)
+            });
         }
         let (handle, none) = (handle.as_raw_fd(), 0_usize);
         // SAFETY: without a `siginfo`, the call takes numbers only.
-        checked(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, handle, signal, none, none) }).map(Reply::Done)
+        checked(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, handle, signal, none, none) })
+            .map(Reply::Done)
     }
 
     /// Names who gets a file's SIGIO. The target is in memory, so the keeper sets it.
@@ -129,7 +153,10 @@ impl Signalling<'_> {
             rustix::net::sockopt::socket_type(&file).map_err(|_| Errno::NOTTY)?;
         }
         // SAFETY: each of these requests only reads `owner`, which has the size that it takes.
-        checked(unsafe { libc::syscall(call.number, file.as_raw_fd(), call.int(1), owner.as_ptr()) }).map(Reply::Done)
+        checked(unsafe {
+            libc::syscall(call.number, file.as_raw_fd(), call.int(1), owner.as_ptr())
+        })
+        .map(Reply::Done)
     }
 
     fn refuse(&self, target: Pid) -> Errno {
@@ -143,12 +170,17 @@ impl Signalling<'_> {
     /// The session of the nearest keeper above `target`, and whether `target` is that keeper.
     fn session_of(&self, target: Pid) -> Option<(SessionInfo, bool)> {
         let target = Status::of(target).ok()?.process().ok()?;
-        let (state, mut line) = (&self.scope.state, std::iter::once(target).chain(ancestors(target)));
+        let (state, mut line) = (
+            &self.scope.state,
+            std::iter::once(target).chain(ancestors(target)),
+        );
         let sessions = state.survey().ok()?;
         line.find_map(|pid| {
             let claims = |file: &&StatusFile| file.pid.cast_signed() == pid.as_raw_pid();
             let mut files = sessions.iter().map(|probe| &probe.file).filter(claims);
-            let file = files.find(|file| Process::holds_lock(pid, &state.session(&file.about.id).status_file()))?;
+            let file = files.find(|file| {
+                Process::holds_lock(pid, &state.session(&file.about.id).status_file())
+            })?;
             Some((file.about.clone(), pid == target))
         })
     }
@@ -159,7 +191,13 @@ fn members(target: i32) -> Result<Vec<Pid>> {
     let group = process::pid(target.wrapping_neg());
     let found: Vec<_> = match process::pid(target) {
         Some(one) => stat(one).map(|_| one).into_iter().collect(),
-        None => numbered("/proc").filter(|&pid| group.is_some() && stat(pid).is_some_and(|stat| stat.group == group)).collect(),
+        None => numbered("/proc")
+            .filter(|&pid| group.is_some() && stat(pid).is_some_and(|stat| stat.group == group))
+            .collect(),
     };
-    if found.is_empty() { Err(Errno::SRCH) } else { Ok(found) }
+    if found.is_empty() {
+        Err(Errno::SRCH)
+    } else {
+        Ok(found)
+    }
 }

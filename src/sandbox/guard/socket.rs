@@ -57,7 +57,9 @@ impl Socket {
         let (mut value, mut length) = ([0; SIZE], SIZE as libc::socklen_t);
         let (socket, buffer) = (self.file.as_raw_fd(), value.as_mut_ptr().cast());
         // SAFETY: `length` is the size of the buffer.
-        checked(unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, buffer, &mut length) }.into())?;
+        checked(
+            unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, buffer, &mut length) }.into(),
+        )?;
         Ok(value)
     }
 
@@ -73,9 +75,14 @@ impl Socket {
         if self.option(SO_BINDTOIFINDEX)? == index {
             return Ok(());
         }
-        let (socket, value, length) = (self.file.as_raw_fd(), index.as_ptr().cast(), index.len() as libc::socklen_t);
+        let (socket, value, length) = (
+            self.file.as_raw_fd(),
+            index.as_ptr().cast(),
+            index.len() as libc::socklen_t,
+        );
         // SAFETY: the kernel only reads the value, and is told its length.
-        let set = unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, SO_BINDTOIFINDEX, value, length) };
+        let set =
+            unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, SO_BINDTOIFINDEX, value, length) };
         checked(set.into()).map(drop)
     }
 }
@@ -83,7 +90,13 @@ impl Socket {
 /// Copies a `sockaddr` from the caller.
 pub(super) fn read_address(call: &Call, address: u64, length: i32) -> Result<Vec<u8>> {
     let fits = |length: &usize| *length <= size_of::<libc::sockaddr_storage>();
-    call.read(address, usize::try_from(length).ok().filter(fits).ok_or(Errno::INVAL)?)
+    call.read(
+        address,
+        usize::try_from(length)
+            .ok()
+            .filter(fits)
+            .ok_or(Errno::INVAL)?,
+    )
 }
 
 pub(super) fn family_of(address: &[u8]) -> Result<AddressFamily> {
@@ -96,7 +109,8 @@ pub(super) fn family_of(address: &[u8]) -> Result<AddressFamily> {
 pub(super) fn internet_address(address: &mut [u8]) -> Result<SocketAddr> {
     fn field<const SIZE: usize>(address: &mut [u8], at: usize) -> Result<&mut [u8; SIZE]> {
         let rest = address.get_mut(at..);
-        rest.and_then(|rest| rest.first_chunk_mut()).ok_or(Errno::INVAL)
+        rest.and_then(|rest| rest.first_chunk_mut())
+            .ok_or(Errno::INVAL)
     }
     let port = u16::from_be_bytes(*field(address, 2)?);
     let ip = match family_of(address)? {
@@ -110,7 +124,9 @@ pub(super) fn internet_address(address: &mut [u8]) -> Result<SocketAddr> {
         AddressFamily::INET6 => {
             let ip = field::<16>(address, 8)?;
             match IpAddr::from(*ip).to_canonical() {
-                IpAddr::V4(Ipv4Addr::UNSPECIFIED) => *ip = Ipv4Addr::LOCALHOST.to_ipv6_mapped().octets(),
+                IpAddr::V4(Ipv4Addr::UNSPECIFIED) => {
+                    *ip = Ipv4Addr::LOCALHOST.to_ipv6_mapped().octets()
+                }
                 IpAddr::V6(Ipv6Addr::UNSPECIFIED) => *ip = Ipv6Addr::LOCALHOST.octets(),
                 _ => {}
             }

@@ -14,7 +14,8 @@ pub(super) fn open_peer(call: &Call) -> Result<Reply> {
     if fstat(&master)?.st_rdev != ptmx {
         return Err(Errno::NOTTY);
     }
-    let wanted = OpenptFlags::from_bits_retain((call.int(2) & (libc::O_ACCMODE | libc::O_NONBLOCK)) as u32);
+    let wanted =
+        OpenptFlags::from_bits_retain((call.int(2) & (libc::O_ACCMODE | libc::O_NONBLOCK)) as u32);
     let peer = ioctl_tiocgptpeer(master, wanted | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
     call.give(peer.as_fd(), call.int(2)).map(Reply::Done)
 }

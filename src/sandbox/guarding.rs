@@ -1,0 +1,79 @@
+//! What a sandbox asks of its guard.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::confinement::Confinement;
+use super::guard::{Guard, GuardRules, SignalRules};
+use super::layout::Layout;
+use super::links::real;
+use super::mounts::replaced_folders;
+use super::network::Network;
+use super::refusals::Refusals;
+use super::storage::Storage;
+use super::system::kernel_abi;
+
+/// The sockets of name look-ups, `systemctl status` and `hostnamectl`. A workspace gets none of them.
+pub(super) const SERVICES: &str = "/run/dbus /run/systemd /run/nscd /run/avahi-daemon /var/lib/sss";
+/// From this version on, Landlock keeps signals inside the sandbox.
+const SCOPING_ABI: i32 = 6;
+
+/// The parts of a sandbox that its guard follows from.
+pub(super) struct Guarded<'a> {
+    pub(super) confinement: &'a Confinement,
+    pub(super) layout: &'a Layout,
+    /// Only a workspace has one.
+    pub(super) storage: Option<&'a Storage>,
+    pub(super) scratch: Option<&'a Path>,
+    pub(super) has_namespace: bool,
+    pub(super) network: Option<&'a Arc<Network>>,
+    pub(super) refusals: &'a Refusals,
+}
+
+impl Guarded<'_> {
+    /// None where Landlock is all that the profile asks for.
+    pub(super) fn guard(&self) -> io::Result<Option<Guard>> {
+        let (layout, is_workspace) = (self.layout, self.storage.is_some());
+        let judges_sockets = is_workspace || self.network.is_some();
+        if !judges_sockets && layout.protected.is_empty() {
+            return Ok(None);
+        }
+        let mut writable = layout.write.clone();
+        writable.extend(self.scratch.map(PathBuf::from));
+        if let Some(storage) = self.storage {
+            // Named apart, since it may lie in a hidden folder within another writable one.
+            writable.push(storage.tmp.clone());
+            let replaced = replaced_folders(layout, storage).into_iter();
+            writable.extend(
+                replaced
+                    .filter(|_| self.has_namespace)
+                    .map(|(shared, _)| shared),
+            );
+        }
+        // The keeper makes the connections, so Landlock's own rules for sockets no longer apply.
+        let services = SERVICES
+            .split(' ')
+            .filter(|_| !is_workspace)
+            .map(|folder| real(Path::new(folder)));
+        let sockets = judges_sockets.then(|| writable.iter().cloned().chain(services).collect());
+        let signals = self.confinement.project.clone().map(|project| SignalRules {
+            state: self.confinement.state.clone(),
+            project,
+            profile: self.confinement.profile.clone(),
+            kernel_scopes_signals: kernel_abi() >= SCOPING_ABI,
+        });
+        let rules = GuardRules {
+            writable,
+            protected: layout.protected.clone(),
+            sockets,
+            hidden: layout.hidden.clone(),
+            network: self.network.cloned(),
+            signals,
+            has_namespace: self.has_namespace && is_workspace,
+            opens_terminals: is_workspace,
+            refusals: self.refusals.clone(),
+        };
+        Guard::new(rules).map(Some)
+    }
+}
