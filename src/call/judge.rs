@@ -15,7 +15,7 @@ use crate::policy::{
 use crate::sandbox::kernel_abi;
 use crate::ssh::Destination;
 use crate::state::StateFolder;
-use crate::state::grants::Allowed;
+use crate::state::grants::{self, Allowed};
 
 /// A longer text may take long enough to hold up other calls.
 const MAX_QUICK_BYTES: usize = 2048;
@@ -55,19 +55,15 @@ impl Judge {
         let compile = |profile: &Profile| {
             let mut hidden = expanded(&profile.hidden_paths);
             if !profile.hidden_paths.is_empty() {
-                let own = protected
-                    .iter()
-                    .filter(|own| own.parent() == state.file().parent());
-                hidden.extend(
-                    own.filter(|own| Some(*own) != config.path.as_ref())
-                        .cloned(),
-                );
+                hidden.extend(state.files());
             }
             // A configuration with neither knows of no agent that writes a project unasked.
             let is_wary = has_workspace || !profile.hidden_paths.is_empty();
             let own_project = started_in.clone().filter(|_| is_wary);
+            let state = state.clone();
             let projects = move || {
-                let all = own_project.iter();
+                let granted = grants::projects(&state);
+                let all = own_project.iter().chain(&granted);
                 all.flat_map(Project::folders).map(PathBuf::from).collect()
             };
             let set = RuleSet {
@@ -191,10 +187,10 @@ impl Judge {
             let Ok(judged) = self.under(other, proposal, path, disk)? else {
                 continue;
             };
+            let verdict = judged.verdict.max(at_best(&other.0.name));
             if !other.0.is_workspace {
-                verdicts.push((judged.verdict.max(at_best(&other.0.name)), &other.0.name));
-            } else if judged.verdict != Verdict::Deny && self.suits_workspace(proposal, &judgement)
-            {
+                verdicts.push((verdict, &other.0.name));
+            } else if verdict != Verdict::Deny && self.suits_workspace(proposal, &judgement) {
                 workspace.get_or_insert(&other.0.name);
             }
         }
