@@ -9,21 +9,8 @@ use super::folders::{Exit, Folders};
 use super::paths::{WILDCARDS, is_stream, normalise};
 use super::secrets::{may_leave_proc, would_show};
 use super::syntax::Redirect;
-use super::usage::Shown;
+use super::usage::{Access, Shown};
 use super::walk::Walk;
-
-/// What a command does with a path.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    /// It shows names and sizes, and no content.
-    Look,
-    Read,
-    /// It goes through all that is below the path.
-    Recurse(Shown),
-    /// An operand of a program that may change it.
-    Any,
-    Write,
-}
 
 impl Walk<'_> {
     pub fn redirect(&mut self, redirect: &Redirect, part: &str, at: &Folders) {

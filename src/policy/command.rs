@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::mem::{replace, take};
 
-use super::access::Access;
 use super::expand::{Arg, Shape, expand_globs};
 use super::findings::Finding;
 use super::folders::{Exit, Folders};
@@ -13,7 +12,7 @@ use super::request::{Dialect, Place};
 use super::rules::spelled_arguments;
 use super::syntax::{Part, Word};
 use super::tools;
-use super::usage::{Inner, Usage};
+use super::usage::{Access, Inner, Usage};
 use super::walk::Walk;
 use super::wrappers;
 use super::{prefixes, programs};

@@ -28,6 +28,19 @@ pub enum Shown {
     Contents,
 }
 
+/// What a command does with a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// It shows names and sizes, and no content.
+    Look,
+    Read,
+    /// It goes through all that is below the path.
+    Recurse(Shown),
+    /// An operand of a program that may change it.
+    Any,
+    Write,
+}
+
 /// What one command does with its arguments.
 #[derive(Default)]
 pub struct Usage {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::access::Access;
 use super::expand::{Arg, Expander, Shape, UNKNOWN, expand_globs};
 use super::findings::{Finding, Findings};
 use super::folders::{Exit, Folders};
@@ -12,6 +11,7 @@ use super::paths::{Files, REMOTE_HOME, normalise};
 use super::request::{Dialect, Place};
 use super::rules::Rules;
 use super::syntax::{self, Body, Command, Joint, Part, Redirect, Substitution, Word};
+use super::usage::Access;
 use super::variables;
 
 /// Text given to `eval`, `sh -c` or backticks is parsed again. This bounds the sum.

@@ -377,11 +377,17 @@ fn a_program_in_a_project_does_not_pass_for_a_listed_one() {
     assert_contains!(check(&server, &ops, "ls")["reason"], ".venv/bin/ls");
     expect(&server, &ops, "allow", "echo hi\n cat package.json");
     expect(&server, &under("read_only", &project), "allow", "ls");
+
+    let started_elsewhere = world.server();
+    expect(&started_elsewhere, &ops, "allow", "ls");
+    assert_eq!(world.cli(&["trust", project.to_str().unwrap()]).code, 0);
+    expect(&started_elsewhere, &ops, "confirm", "ls");
 }
 
 #[test]
 fn a_workspace_leaves_paths_to_the_kernel_and_keeps_the_deny_list() {
     let (world, project) = scene(BUILT_IN);
+    assert_eq!(world.cli(&["trust", project.to_str().unwrap()]).code, 0);
     let (server, workspace) = (serve(&world, &project), under("workspace", &project));
     let table = "openssl req -subj /CN=test\n vite --base /api\n cat /usr/lib/os-release";
     expect(&server, &workspace, "allow", table);

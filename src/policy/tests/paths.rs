@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::super::Verdict::{Allow, Confirm, Deny};
-use super::super::{Place, Request, judge_without_files};
+use super::super::{Place, Request, RuleSet, Rules, judge_without_files};
 use super::Setting;
 
 /// `in` is allowed and is the working folder. `out` is beside it.
@@ -196,4 +197,34 @@ fn only_a_path_on_this_machine_needs_the_file_system() {
     let home = root.path();
     assert_eq!(verdict(Place::Local { home, path: "" }), None);
     assert_eq!(verdict(Place::Remote), Some(Allow));
+}
+
+#[test]
+fn a_usual_unconfined_verdict_needs_no_file_despite_secrets_and_projects() {
+    let setting = Setting::ops();
+    let rules = Rules::new(RuleSet {
+        allow: &setting.allow,
+        allowed_paths: &setting.paths,
+        hidden_paths: &["/home/user/.ssh".into()],
+        hidden_env: &["*TOKEN*".into()],
+        projects: Some(Arc::new(|| panic!("the projects were read"))),
+        ..RuleSet::default()
+    });
+    let verdict = |text, path| {
+        let request = Request {
+            text,
+            cwd: None,
+            env: &setting.env,
+            dialect: setting.dialect,
+            place: Place::Local {
+                home: "/home/user".as_ref(),
+                path,
+            },
+            approved: &[],
+        };
+        judge_without_files(&rules, &request).map(|judged| judged.unwrap().verdict)
+    };
+    assert_eq!(verdict("echo hi", "/a/bin:/bin"), Some(Allow));
+    assert_eq!(verdict("uptime", "/usr/bin:/bin"), Some(Allow));
+    assert_eq!(verdict("uptime", "/a/bin:/bin"), None);
 }

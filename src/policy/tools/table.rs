@@ -38,7 +38,7 @@ const TOOLS: &[Tool] = &[
     Tool { names: "strings", operands: Operands::PathsOrCommands(values::is_no_response_file), ..ANY },
     Tool { names: "zcat", reads_tree: "-r --recursive", ..ANY },
     Tool { names: "lsblk", operands: Operands::Text, ..ANY },
-    Tool { names: "lsof", changes: "-D", ..ANY },
+    Tool { names: "lsof", operands: Operands::Text, changes: "-D", ..ANY },
     Tool { names: "dpkg", operands: Operands::Text, closed: true,
         flags: "-l -L -s -S --list --listfiles --status --search --no-pager", ..ANY },
     Tool { names: "getent", operands: Operands::Verb("passwd group services protocols"), ..ANY },
