@@ -154,20 +154,25 @@ fn without_a_network_only_loopback_is_reached() {
         datagrams.set_nonblocking(true).unwrap();
         let world = workspace_with("NETWORK: none, ALLOWED_DOMAINS: [packages.test]", "");
         let server = world.asking_server();
-        assert_contains!(exec(&world, &server, FETCH)["stdout"], "NETWORK: none");
+        // In a script, so that the sandbox judges them and not the lists.
+        let run = |command: &str| {
+            world.write("project/script", command);
+            exec(&world, &server, "bash script")
+        };
+        assert_contains!(run(FETCH)["stdout"], "NETWORK: none");
         for command in [
             format!("curl -sS --noproxy '*' http://{PUBLIC}/hello"),
             format!("echo data >/dev/udp/{PUBLIC}/9000"),
             "getent hosts packages.test".into(),
         ] {
-            let refused = exec(&world, &server, &command);
+            let refused = run(&command);
             assert_ne!(refused["exit_code"], 0, "{command}");
             assert_contains!(refused["note"], "sandbox");
         }
         assert!(web.requests().is_empty() && !internet.was_looked_up("packages"));
         assert!(datagrams.recv(&mut [0; 8]).is_err());
         let local = "curl -sS http://localhost/hello; curl -sS --noproxy '' http://localhost/hello";
-        assert_has!(exec(&world, &server, local), "stdout": "hello\nhello\n");
+        assert_has!(run(local), "stdout": "hello\nhello\n");
     });
 }
 
