@@ -15,18 +15,27 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::background::blocking;
-use crate::sys::memory_file;
+use crate::sys::{in_own_session, memory_file};
 
 /// Set for every command, to its session's id. rc files can test it, and it marks processes as ours.
 pub(crate) const SESSION_VARIABLE: &str = "MCP_WEZTERM_SESSION";
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-/// A login profile that takes longer is done without.
+const SYSTEM_FOLDERS: &[&str] = &[
+    "/usr/local/sbin",
+    "/usr/local/bin",
+    "/usr/sbin",
+    "/usr/bin",
+    "/sbin",
+    "/bin",
+];
+/// A login profile or rc file that takes longer is done without.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
 /// The bash functions `__mw_before_rc` and `__mw_after_rc`, which go around the person's rc files.
 pub(crate) const HISTORY_GUARD: &str = include_str!("keeper/hooks/history.bash");
 /// What a login bash reads.
 const READ_PROFILE: &str = r#"[[ ! -r /etc/profile ]] || . /etc/profile
 for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -r $file ]] || { . "$file"; break; }; done"#;
+const READ_ZSHRC: &str = "for file in .zshenv .zshrc; do . ${ZDOTDIR:-$HOME}/$file; done";
 const PATH_LABEL: &str = "mcp-wezterm-path=";
 
 /// The server's own settings, and what would make a shell run other code than it was given.
@@ -143,54 +152,112 @@ pub(crate) fn own_command(name: &str) -> Option<std::process::Command> {
     Some(command)
 }
 
-/// The `PATH` of commands: the server's, then whatever else the person's login profile adds.
-/// Clients often start servers with a bare one. Relative entries are left out, so that no file in
-/// the working folder can pass for an allowed program.
+/// The `PATH` of commands: the server's, with whatever the person's shell adds, since clients often
+/// start servers with a bare one. As on a desktop, the rc files go on from what the login profile left.
 pub(crate) async fn command_path() -> &'static str {
-    let merge = async || {
-        let (own, login) = (own_path(), login_path().await.unwrap_or_default());
-        let mut folders: Vec<&str> = Vec::new();
-        for folder in own.split(':').chain(login.split(':')) {
-            if folder.starts_with('/') && !folders.contains(&folder) {
-                folders.push(folder);
-            }
+    let find = async || {
+        let mut path = merged(&own_path(), "");
+        for files in [StartFiles::Login, StartFiles::Interactive] {
+            let persons = path_after(files, &path).await;
+            path = merged(&path, &persons.unwrap_or_default());
         }
-        folders.join(":")
+        path
     };
-    COMMAND_PATH.get_or_init(merge).await
+    COMMAND_PATH.get_or_init(find).await
 }
 
-async fn login_path() -> Option<String> {
+/// `own` with the other folders of `persons`, each on the same side of the system's folders as there.
+/// Relative entries are left out, so that no file in the working folder can pass for an allowed program.
+fn merged(own: &str, persons: &str) -> String {
+    fn around_system(path: &str) -> (Vec<&str>, Vec<&str>) {
+        let mut before: Vec<_> = path.split(':').collect();
+        let first = before
+            .iter()
+            .position(|folder| SYSTEM_FOLDERS.contains(folder));
+        let rest = before.split_off(first.unwrap_or(before.len()));
+        (before, rest)
+    }
+    let ((own_first, own_rest), (mut first, rest)) = (around_system(own), around_system(persons));
+    first.retain(|folder| !own_rest.contains(folder));
+    let mut folders = Vec::new();
+    for folder in [own_first, first, own_rest, rest].concat() {
+        if folder.starts_with('/') && !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    folders.join(":")
+}
+
+#[derive(Clone, Copy, Debug)]
+enum StartFiles {
+    Login,
+    Interactive,
+}
+
+/// The shell, its options and the script that read these files and run `print`. None if there are no such files.
+fn reader_of(files: StartFiles, print: &str) -> Option<(&'static str, &'static str, String)> {
     let is_zsh = variable("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("zsh"));
+    let bash = |read: &str| {
+        let after = r#"\builtin shopt -u expand_aliases; __mw_after_rc "$(trap -p EXIT)""#;
+        format!("{HISTORY_GUARD}__mw_before_rc\n{read} </dev/null\n{after}\n{print}")
+    };
+    Some(match (files, is_zsh) {
+        // A zsh that is not interactive writes no history.
+        (StartFiles::Login, true) => ("zsh", "-l", print.into()),
+        (StartFiles::Login, false) => ("bash", "--noprofile -l", bash(READ_PROFILE)),
+        // Killed, it runs no exit hook, which might write its empty history over the person's.
+        (StartFiles::Interactive, true) => (
+            "zsh",
+            "-f -i",
+            format!("{READ_ZSHRC} </dev/null\n{print}\n\\builtin kill -9 $$"),
+        ),
+        (StartFiles::Interactive, false) => {
+            Path::new(&variable("HOME")?)
+                .join(".bashrc")
+                .metadata()
+                .ok()?;
+            ("bash", "--norc -i", bash(". ~/.bashrc"))
+        }
+    })
+}
+
+/// What these files make of `path`.
+async fn path_after(files: StartFiles, path: &str) -> Option<String> {
     // A file, not a pipe: a daemon that the profile starts would hold a pipe open.
     let mut answer = memory_file(b"").ok()?;
-    let print = format!(r#"printf '\n{PATH_LABEL}%s\n' "$PATH" >&0"#);
-    // A zsh that is not interactive writes no history.
-    let (shell, options, script) = if is_zsh {
-        ("zsh", &["-l", "-c"][..], print)
-    } else {
-        let after = r#"\builtin shopt -u expand_aliases; __mw_after_rc "$(trap -p EXIT)""#;
-        let script = format!("{HISTORY_GUARD}__mw_before_rc\n{READ_PROFILE}\n{after}\n{print}");
-        ("bash", &["--noprofile", "-l", "-c"][..], script)
+    let path = path.to_owned();
+    let prepare = move || {
+        let print = format!(r#"\builtin printf '\n{PATH_LABEL}%s\n' "$PATH" >&0"#);
+        Ok(
+            reader_of(files, &print).and_then(|(shell, options, script)| {
+                let mut command = own_command(shell)?;
+                command.args(options.split(' ')).arg("-c").arg(script);
+                command.env("PATH", trusted_path(&path));
+                // An interactive shell would take over the terminal that the client runs in.
+                in_own_session(&mut command);
+                Some(command)
+            }),
+        )
     };
-    let find = move || Ok(own_command(shell));
-    let mut login = Command::from(blocking(find).await.ok()??)
-        .args(options)
-        .arg(script)
+    let mut shell = Command::from(blocking(prepare).await.ok()??)
         .env(SESSION_VARIABLE, "login")
+        // The server's folder is often a project, whose files hooks such as direnv's would read.
+        .current_dir("/")
         .stdin(answer.try_clone().ok()?)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .process_group(0)
         .kill_on_drop(true)
         .spawn()
         .ok()?;
-    if tokio::time::timeout(LOGIN_PATIENCE, login.wait())
+    if tokio::time::timeout(LOGIN_PATIENCE, shell.wait())
         .await
         .is_err()
     {
-        tracing::warn!("the login profile took over 3 s, so its PATH is not used");
-        let _ = kill_process_group(Pid::from_raw(login.id()?.cast_signed())?, Signal::KILL);
+        tracing::warn!(
+            ?files,
+            "the shell's start files took over 3 s, so their PATH is not used"
+        );
+        let _ = kill_process_group(Pid::from_raw(shell.id()?.cast_signed())?, Signal::KILL);
     }
     let mut text = String::new();
     answer
@@ -230,4 +297,29 @@ pub(crate) fn for_keepers(path: &str) -> BTreeMap<OsString, OsString> {
         all.insert("LANG".into(), "C.UTF-8".into());
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_persons_folders_keep_their_side_of_the_systems() {
+        for (own, persons, path) in [
+            (
+                "/usr/bin:/bin",
+                "/nvm:/usr/bin:/games",
+                "/nvm:/usr/bin:/bin:/games",
+            ),
+            (
+                "/venv:/usr/bin",
+                "/nvm:/venv:/usr/bin",
+                "/venv:/nvm:/usr/bin",
+            ),
+            ("/usr/bin:/late", "/late:/usr/bin", "/usr/bin:/late"),
+            (".:/usr/bin:", "bin:/usr/bin", "/usr/bin"),
+        ] {
+            assert_eq!(merged(own, persons), path);
+        }
+    }
 }

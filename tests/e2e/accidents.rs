@@ -199,9 +199,10 @@ fn no_line_of_history_is_lost_whatever_rc_files_do_with_it() {
         .zip([BASH_HISTORY_HABITS, ZSH_HISTORY_HABITS])
     {
         for habit in habits {
-            let world = World::with(&format!("SHELL: {shell}"));
+            let mut world = World::with(&format!("SHELL: {shell}"));
             world.write(&format!(".{shell}rc"), habit);
-            // The login profile is read once, for its PATH.
+            // The login profile and the rc file are also read for their PATH.
+            world.set("SHELL", shell);
             world.write(".profile", ". ~/.bashrc");
             world.write(".bash_history", &numbers(3000));
             use_and_end(&world.server().start(json!({})));
@@ -229,7 +230,11 @@ fn an_exit_trap_that_has_nothing_to_do_with_history_still_runs() {
             &format!(".{shell}rc"),
             "tidy() { touch ~/tidied; }; trap tidy EXIT",
         );
-        use_and_end(&world.server().start(json!({})));
+        let server = world.server();
+        let session = server.start(json!({}));
+        // The shell that was asked for its PATH has exited by now.
+        let _ = std::fs::remove_file(world.home.join("tidied"));
+        use_and_end(&session);
         assert!(world.has("tidied"), "{shell}");
     }
 }
