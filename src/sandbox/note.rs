@@ -17,7 +17,9 @@ use crate::text::{clip, inert};
 const MAX_WALLS: usize = 3;
 const MAX_COMPLAINTS: usize = 32;
 const MAX_SHOWN_CHARS: usize = 160;
-const DENIED: [&str; 5] = [
+const DENIED: [&str; 7] = [
+    "isn't writable",
+    "not writable",
     "permission denied",
     "eacces",
     "not permitted",
@@ -26,6 +28,9 @@ const DENIED: [&str; 5] = [
 ];
 const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
 const MISSING: [&str; 2] = ["no such file", "enoent"];
+/// What git says of a repository that it cannot read, as of one that is not there.
+const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does not exist"];
+const UNNAMED_WRITE: &str = "a write outside the project";
 
 /// How a command has ended.
 pub(super) struct Failure<'a> {
@@ -52,10 +57,15 @@ pub(super) fn compose(
     failure: &Failure<'_>,
 ) -> Option<String> {
     let complaints = failure.output.lines().filter(|line| {
-        says(
-            line,
-            &[&DENIED[..], &READ_ONLY, &MISSING, &["no new privileges"]].concat(),
-        )
+        let signs = [
+            &DENIED[..],
+            &READ_ONLY,
+            &MISSING,
+            &NO_REPOSITORY,
+            &["no new privileges"],
+        ];
+        // A program that only warns, and succeeds, has found another way.
+        says(line, &signs.concat()) && (failure.has_failed || !says(line, &["warning: "]))
     });
     let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
     // Programs try many things that they can do without, and do not complain then.
@@ -70,6 +80,9 @@ pub(super) fn compose(
             .filter_map(|line| blame(line, confinement, view, failure.cwd)),
     ) {
         walls.extend((walls.len() < MAX_WALLS && !walls.contains(&wall)).then_some(wall));
+    }
+    if walls.len() > 1 {
+        walls.retain(|(what, _)| what != UNNAMED_WRITE);
     }
     let (what, mut ways): (Vec<_>, Vec<_>) = walls.into_iter().unzip();
     ways.dedup();
@@ -142,14 +155,8 @@ fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> 
     }
     let layout = view.layout;
     let is_ours = view.is_isolated && says(line, &READ_ONLY);
-    let unnamed = || {
-        is_ours.then(|| {
-            (
-                "a write outside the project".into(),
-                key("add the folder to ALLOWED_PATHS"),
-            )
-        })
-    };
+    let unnamed =
+        || is_ours.then(|| (UNNAMED_WRITE.into(), key("add the folder to ALLOWED_PATHS")));
     let Some(path) = named_path(line)
         .map(|name| real(&cwd.join(expand_home(Path::new(name), &confinement.home))))
     else {
@@ -165,6 +172,9 @@ fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> 
             .any(|hidden| path.starts_with(real(hidden)));
     let is_missing = says(line, &MISSING);
     if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_in_tmp && !is_open))) {
+        return None;
+    }
+    if says(line, &NO_REPOSITORY) && (is_open || !may(&path, Access::READ_OK)) {
         return None;
     }
     let existing = path.ancestors().find(|above| above.exists())?;
@@ -192,15 +202,18 @@ fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> 
         ))
     } else {
         // The project's own /tmp is open, so a refusal there is the file's own.
-        let is_refused = is_ours || (!is_in_tmp && may(existing, Access::WRITE_OK));
+        let is_refused = is_ours || ((is_open || !is_in_tmp) && may(existing, Access::WRITE_OK));
         is_refused.then(|| describe(&Refusal::Write(path)))
     }
 }
 
 /// The last text in quotes, else the last word with a slash, else the word before the complaint.
-/// The first word is the program's own name.
+/// One word before the first colon is the program's own name.
 fn named_path(line: &str) -> Option<&str> {
-    let line = line.split_once(": ").map_or(line, |(_, rest)| rest);
+    let program = line
+        .split_once(": ")
+        .filter(|(name, _)| !name.contains(' '));
+    let line = program.map_or(line, |(_, rest)| rest);
     let quoted = [('\'', '\''), ('"', '"'), ('‘', '’'), ('`', '`')]
         .into_iter()
         .find_map(|(open, close)| {
@@ -208,7 +221,7 @@ fn named_path(line: &str) -> Option<&str> {
             Some(before.rsplit_once(open)?.1)
                 .filter(|name| !name.is_empty() && (name.contains('/') || !name.contains(' ')))
         });
-    let words = line.split([' ', ':', '(', ')', ',']);
+    let words = line.split([' ', ':', '(', ')', '[', ']', ',']);
     let with_slash = || {
         words
             .rev()
@@ -241,6 +254,14 @@ mod tests {
             (
                 "error: couldn't read /h/y: Permission denied (os error 13)",
                 Some("/h/y"),
+            ),
+            (
+                "critical mamba failed to open /h/z: Permission denied",
+                Some("/h/z"),
+            ),
+            (
+                "error: cannot create directories: Permission denied [/h/envs]",
+                Some("/h/envs"),
             ),
             ("me@box: Permission denied (publickey).", None),
         ] {

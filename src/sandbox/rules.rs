@@ -16,6 +16,7 @@ use super::system::kernel_abi;
 pub(super) type Rights = BitFlags<AccessFs>;
 
 pub(super) const READ: Rights = make_bitflags!(AccessFs::{Execute | ReadFile | ReadDir});
+pub(super) const LIST: Rights = make_bitflags!(AccessFs::{ReadDir});
 pub(super) const DEVICE: Rights =
     make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | IoctlDev});
 pub(super) const CONNECT: Rights = make_bitflags!(AccessFs::{ResolveUnix});
@@ -65,7 +66,7 @@ impl Rules {
         if hidden.iter().any(|inner| inner == path) {
             return;
         }
-        self.allow(path, AccessFs::ReadDir.into());
+        self.allow(path, LIST);
         self.split.push(path.into());
         for entry in path.read_dir().into_iter().flatten().flatten() {
             self.allow_around(&entry.path(), rights, hidden);

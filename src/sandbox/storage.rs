@@ -1,6 +1,7 @@
 //! A project's own caches and temporary folders. They last between commands, and none of the
 //! person's tools looks there, so nothing that is planted in them runs outside the sandbox.
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
@@ -9,21 +10,21 @@ use std::path::{Path, PathBuf};
 use super::confinement::Confinement;
 use super::links::real;
 use super::toolchains::{cargo_home, holds_secret, read_settings};
-use crate::environment::variable;
+use crate::environment::{own_path, variable};
 use crate::random;
 
 /// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
 const MAX_TEMPORARY_ROOT_BYTES: usize = 24;
 
 /// Each tool's variable, and its folder among the caches. Most tools follow the first.
+/// npm warns of every `npm_config_` variable that is not one of its own.
 const CACHES: &[(&str, &str)] = &[
     ("XDG_CACHE_HOME", "xdg"),
     ("PIP_CACHE_DIR", "pip"),
     ("UV_CACHE_DIR", "uv"),
     ("CONDA_PKGS_DIRS", "conda"),
     ("npm_config_cache", "npm"),
-    ("npm_config_devdir", "node-gyp"),
-    ("npm_config_store_dir", "pnpm"),
+    ("PNPM_HOME", "pnpm"),
     ("YARN_CACHE_FOLDER", "yarn"),
     ("YARN_GLOBAL_FOLDER", "yarn-global"),
     ("BUN_INSTALL_CACHE_DIR", "bun"),
@@ -105,12 +106,27 @@ impl Storage {
         let caches = CACHES
             .iter()
             .map(|(name, folder)| (*name, self.caches.join(folder)));
+        // Last, so that what `cargo install` and `go install` made shadows none of the person's programs.
+        let installed = [self.cargo.join("bin"), self.caches.join("go/bin")];
+        let path = installed
+            .iter()
+            .filter_map(|folder| folder.to_str())
+            .filter(|folder| !folder.contains(':'))
+            .fold(own_path(), |path, folder| format!("{path}:{folder}"));
         let others = [
+            ("PATH", path.into()),
             ("CARGO_HOME", self.cargo.clone()),
             ("npm_config_userconfig", self.settings.join("npmrc")),
         ];
         caches.chain(others).collect()
     }
+}
+
+/// The person's options for Java, and one that names `temporary`: Java does not follow `TMPDIR`.
+pub(super) fn java_options(temporary: &Path) -> OsString {
+    let mut options = variable("JAVA_TOOL_OPTIONS").unwrap_or_default();
+    options.push(format!(" \"-Djava.io.tmpdir={}\"", temporary.display()));
+    options
 }
 
 /// A folder of this user's alone, with a short path.

@@ -23,7 +23,8 @@ const BESIDE_BIN: &str =
     "lib lib32 lib64 libexec include share pyvenv.cfg conda-meta ssl conf release";
 /// Below the home folder. Each can be read unless it holds a secret.
 const SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .config/pip/pip.conf .pip/pip.conf .config/uv/uv.toml \
-    .config/go/env .condarc .config/mise/config.toml .asdfrc .m2/settings.xml .inputrc";
+    .config/go/env .condarc .mambarc .conda/environments.txt \
+    .config/mise/config.toml .asdfrc .m2/settings.xml .inputrc";
 /// Tools look for these in every folder above the project, and some fail if they cannot read one.
 const INHERITED_SETTINGS: &str = ".cargo/config.toml .cargo/config .python-version .tool-versions .nvmrc \
     .node-version rust-toolchain rust-toolchain.toml .editorconfig rustfmt.toml .rustfmt.toml mise.toml";

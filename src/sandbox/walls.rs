@@ -25,7 +25,7 @@ use super::network::{Network, NetworkRules, Questions};
 use super::note::{self, Failure};
 use super::refusals::Refusals;
 use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
-use super::storage::Storage;
+use super::storage::{Storage, java_options};
 use crate::config;
 use crate::output::page;
 use crate::state::{Run, SessionFolder, Status, Stream};
@@ -187,6 +187,9 @@ impl Sandbox {
         command.envs(self.storage.iter().flat_map(Storage::variables));
         command.envs(self.network.iter().flat_map(|network| network.variables()));
         let temporary = self.temporary_folder();
+        if self.storage.is_some() && self.namespace.is_none() {
+            command.env("JAVA_TOOL_OPTIONS", java_options(temporary));
+        }
         command
             .env("TMPDIR", temporary)
             .env("TMPPREFIX", temporary.join("zsh"));
@@ -331,7 +334,11 @@ fn file_rules(layout: &Layout, is_workspace: bool, namespace: Option<&mut Namesp
     }
     rules.allow(&real(Path::new("/dev/ptmx")), DEVICE);
     match namespace.and_then(|namespace| namespace.terminals.take()) {
-        Some(terminals) => rules.allow_open(terminals, DEVICE | READ),
+        Some(terminals) => {
+            rules.allow_open(terminals, DEVICE | READ);
+            // libc finds the name of the session's own terminal by listing it.
+            rules.allow(Path::new("/dev"), rules::LIST);
+        }
         // Semaphores live there, and Python's multiprocessing needs those.
         None => rules.allow(&real(Path::new("/dev/shm")), SHARED_FILES),
     }
