@@ -103,11 +103,17 @@ fn serve_file(mut stream: TcpStream, files: &Path, log: &Log) -> io::Result<()> 
     log.lock().unwrap().push(head.clone());
     let url = head.split(' ').nth(1).unwrap_or_default();
     let url: hyper::Uri = url.parse().map_err(io::Error::other)?;
-    let Ok(mut file) = fs::File::open(files.join(url.path().trim_start_matches('/'))) else {
+    let (mut path, mut kind) = (files.join(url.path().trim_start_matches('/')), "");
+    if path.is_dir() {
+        (path, kind) = (path.join("index.html"), "Content-Type: text/html\r\n");
+    }
+    let Ok(mut file) = fs::File::open(path) else {
         return stream.write_all(b"HTTP/1.0 404 Not Found\r\nContent-Length: 0\r\n\r\n");
     };
     let length = file.metadata()?.len();
-    stream.write_all(format!("HTTP/1.0 200 OK\r\nContent-Length: {length}\r\n\r\n").as_bytes())?;
+    stream.write_all(
+        format!("HTTP/1.0 200 OK\r\n{kind}Content-Length: {length}\r\n\r\n").as_bytes(),
+    )?;
     io::copy(&mut file, &mut stream).map(drop)
 }
 

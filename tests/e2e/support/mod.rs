@@ -6,6 +6,7 @@ mod macros;
 pub mod collector;
 pub mod display;
 pub mod internet;
+pub mod packages;
 mod process;
 pub mod pty;
 mod server;

@@ -43,15 +43,23 @@ pub fn has_landlock() -> bool {
 
 /// Runs `test` once for each system that can be played here.
 pub fn on_each_system(test: impl Fn(&mut Workspace)) {
-    let systems = [
-        (System::ThisKernel, true),
-        (System::LandlockAbi3, cfg!(feature = "test-hooks")),
-        (System::NoUserNamespaces, has("bwrap")),
-    ];
-    for (system, _) in systems
-        .into_iter()
-        .filter(|(_, can)| *can && has_landlock() && has("git"))
-    {
+    for system in [
+        System::ThisKernel,
+        System::LandlockAbi3,
+        System::NoUserNamespaces,
+    ] {
+        on_system(system, &test);
+    }
+}
+
+/// Runs `test` if `system` can be played here.
+pub fn on_system(system: System, test: impl FnOnce(&mut Workspace)) {
+    let can_be_played = match system {
+        System::ThisKernel => true,
+        System::LandlockAbi3 => cfg!(feature = "test-hooks"),
+        System::NoUserNamespaces => has("bwrap"),
+    };
+    if can_be_played && has_landlock() && has("git") {
         println!("on {system:?}");
         test(&mut Workspace::new(system));
     }
