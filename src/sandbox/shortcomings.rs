@@ -5,6 +5,10 @@ use super::system::kernel_abi;
 
 /// What a workspace lacks on this system, each with its fix. This starts a process.
 pub(crate) fn shortcomings() -> Vec<String> {
+    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    if matches!(yama.trim(), "2" | "3") {
+        return vec!["kernel.yama.ptrace_scope is above 1, so the guard may not be able to read a command's calls, and then refuses its writes and connections. Set it to 1".into()];
+    }
     if Namespace::is_available() {
         return Vec::new();
     }

@@ -30,7 +30,16 @@ impl Tool for AttachSession {
 
     async fn call(services: &Services, call: &Call, given: Arguments) -> Result<Shown> {
         let session = match (given.session_id, given.wezterm_pane_id) {
-            (Some(id), None) => services.supervisor.find_or_take(&id, true).await?,
+            (Some(id), None) => {
+                let found = services.supervisor.find_or_take(&id, true).await?;
+                match Shown::of_live(&found).await {
+                    // That was the actor of an earlier call, which the keeper has turned away.
+                    Err(error) if error.code == Code::Busy => {
+                        services.supervisor.find_or_take(&id, true).await?
+                    }
+                    shown => return shown,
+                }
+            }
             (None, Some(pane)) => services.supervisor.adopt(call, pane, given.profile).await?,
             _ => {
                 return Err(

@@ -127,8 +127,8 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
     let about = json!({ "id": "j000000000", "kind": "job", "profile": "free", "confined": false, "shell": "bash", "created_at": 0 });
     let work = json!({ "job": { "order": { "command": "sleep 311", "label": {} } } });
     let folder = world.folder_of("j000000000");
-    let start =
-        json!({ "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "work": work });
+    let distrust = json!({ "state": { "file": world.state_file() }, "folders": [] });
+    let start = json!({ "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "distrust": distrust, "work": work });
     for message in [json!({ "start": start }), json!({ "stop": { "run": 1 } })] {
         let body = message.to_string();
         let frame = [

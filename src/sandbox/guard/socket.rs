@@ -57,9 +57,9 @@ impl Socket {
         let (mut value, mut length) = ([0; SIZE], SIZE as libc::socklen_t);
         let (socket, buffer) = (self.file.as_raw_fd(), value.as_mut_ptr().cast());
         // SAFETY: `length` is the size of the buffer.
-        checked(
-            unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, buffer, &mut length) }.into(),
-        )?;
+        let outcome =
+            unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, name, buffer, &mut length) };
+        checked(outcome.into())?;
         Ok(value)
     }
 
