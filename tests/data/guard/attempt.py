@@ -32,7 +32,7 @@ def send_many(sender, address, texts):
     data = [ctypes.create_string_buffer(text, len(text)) for text in texts]
     parts = [(ctypes.c_size_t * 2)(ctypes.addressof(one), len(one)) for one in data]
     headers = (ctypes.c_size_t * 8 * len(texts))()
-    for header, part in zip(headers, parts):
+    for header, part in zip(headers, parts, strict=True):
         header[:4] = [ctypes.addressof(name), len(address), ctypes.addressof(part), 1]
     checked(libc.sendmmsg(sender.fileno(), headers, len(texts), 0))
     return [header[7] for header in headers]
@@ -42,9 +42,10 @@ def unix_address(path):
     return struct.pack("H", socket.AF_UNIX) + path.encode()
 
 
+MODULES = {"fcntl": fcntl, "os": os, "resource": resource, "signal": signal}
 for statement in sys.argv[1:]:
     try:
-        exec(statement, {"fcntl": fcntl, "os": os, "resource": resource, "signal": signal, **globals()})
+        exec(statement, {**MODULES, **globals()})
         print("done")
     except OSError as error:
         print(errno.errorcode[error.errno])
