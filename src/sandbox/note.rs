@@ -179,9 +179,10 @@ fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> 
     }
     let existing = path.ancestors().find(|above| above.exists())?;
     if is_hidden && !path.starts_with(confinement.state.projects()) {
+        let way = is_open.then(|| key("take it out of HIDDEN_PATHS"));
         Some((
             format!("{}, which is hidden", shown(&path)),
-            key("take it out of HIDDEN_PATHS"),
+            way.unwrap_or_default(),
         ))
     } else if is_below(&path, &layout.protected) {
         Some(describe(&Refusal::Protected(path)))
