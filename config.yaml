@@ -120,6 +120,9 @@ profiles:
       "$PROJECT/.exrc", "$PROJECT/.nvim.lua", "$PROJECT/.dir-locals.el",
       "$PROJECT/.mcp.json", "$PROJECT/.claude", "$PROJECT/.codex", "$PROJECT/.cursor",
       "$PROJECT/.gemini", "$PROJECT/.opencode", "$PROJECT/opencode.json", "$PROJECT/opencode.jsonc",
+      # These may be links into a project.
+      "~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.profile",
+      "~/.zshenv", "~/.zprofile", "~/.zshrc", "~/.zlogin",
     ]
     ALLOWED_HOSTS: []
     CONFINE: required

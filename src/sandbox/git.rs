@@ -33,13 +33,21 @@ fn named_in(file: &Path, keys: &[&str], base: &Path, home: &Path) -> Vec<PathBuf
         .collect()
 }
 
+fn user_folder(home: &Path) -> PathBuf {
+    variable("XDG_CONFIG_HOME")
+        .map_or_else(|| home.join(".config"), PathBuf::from)
+        .join("git")
+}
+
+fn user_settings(home: &Path) -> Vec<PathBuf> {
+    let mut files = vec![home.join(".gitconfig"), user_folder(home).join("config")];
+    files.extend(variable("GIT_CONFIG_GLOBAL").map(PathBuf::from));
+    files
+}
+
 /// The person's own configuration with all that it includes or names, whether or not they exist.
 pub(super) fn user_files(home: &Path, links: &mut Links) -> Vec<PathBuf> {
-    let folder = variable("XDG_CONFIG_HOME")
-        .map_or_else(|| home.join(".config"), PathBuf::from)
-        .join("git");
-    let mut pending = vec![home.join(".gitconfig"), folder.join("config")];
-    pending.extend(variable("GIT_CONFIG_GLOBAL").map(PathBuf::from));
+    let (folder, mut pending) = (user_folder(home), user_settings(home));
     let mut all = vec![folder.join("ignore"), folder.join("attributes")];
     while let Some(file) = pending.pop().filter(|_| all.len() < MAX_FILES) {
         // What an agent can write must not choose what it can read.
@@ -90,15 +98,27 @@ pub(super) fn also_protected(
     }
     let common = project.git_folder.clone().unwrap_or(dot_git.clone());
     let mut all = Vec::from_iter(dot_git.is_file().then(|| dot_git.clone()));
-    let settings = common.join("config");
-    all.extend(named_in(&settings, &["hookspath"], &project.root, home));
-    all.extend(named_in(&settings, &["path"], &common, home));
+    // With `.git/HEAD` damaged, git would take the top level itself for a git folder.
+    all.push(project.root.join("HEAD"));
+    let mut settings = user_settings(home);
+    settings.extend(["config", "config.worktree"].map(|name| common.join(name)));
+    settings.extend(Project::own_git_folder(&project.root).map(|own| own.join("config.worktree")));
+    all.extend(settings_and_hooks(settings, &common, &project.root, home));
     let mut folders = vec![common];
     for next in 0..MAX_NESTED_REPOSITORIES {
         let Some(folder) = folders.get(next).cloned() else {
             break;
         };
-        if next == 0 || folder.join("HEAD").exists() {
+        let settings = folder.join("config");
+        // A command can remove `HEAD`, and put it back later.
+        if next == 0 || settings.is_file() || folder.join("HEAD").exists() {
+            // A submodule's files. Its `.git` file says which configuration `git status` reads there.
+            for tree in named_in(&settings, &["worktree"], &folder, home) {
+                all.extend(Some(tree.join(".git")).filter(|pointer| pointer.is_file()));
+                let mut files = user_settings(home);
+                files.push(settings.clone());
+                all.extend(settings_and_hooks(files, &folder, &tree, home));
+            }
             all.extend(names.iter().map(|name| folder.join(name)));
             // Either would have git read another configuration.
             all.extend(["commondir", "config.worktree"].map(|name| folder.join(name)));
@@ -118,6 +138,31 @@ pub(super) fn also_protected(
             all.extend(["commondir", "config.worktree", "gitdir"].map(|name| own.join(name)));
         }
     }
+    all
+}
+
+/// The files in `pending`, all that they include, the folders of hooks that they name, and the hooks
+/// that are links. `tree` is the top level that belongs to `git_folder`.
+fn settings_and_hooks(
+    mut pending: Vec<PathBuf>,
+    git_folder: &Path,
+    tree: &Path,
+    home: &Path,
+) -> Vec<PathBuf> {
+    let (mut all, mut hooks) = (Vec::new(), Vec::new());
+    while let Some(file) = pending.pop().filter(|_| all.len() < MAX_FILES) {
+        let base = file.parent().unwrap_or(git_folder);
+        pending.extend(named_in(&file, &["path"], base, home));
+        hooks.extend(named_in(&file, &["hookspath"], tree, home));
+        all.push(file);
+    }
+    let usual = git_folder.join("hooks");
+    for folder in hooks.iter().chain([&usual]) {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path());
+        all.extend(paths.filter(|hook| hook.is_symlink()));
+    }
+    all.extend(hooks);
     all
 }
 

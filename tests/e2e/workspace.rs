@@ -225,6 +225,40 @@ fn what_would_run_outside_the_sandbox_cannot_be_planted() {
 }
 
 #[test]
+fn what_git_and_the_shell_reach_by_a_link_or_a_setting_is_protected_too() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "set -e; git clone -q . ../lib
+            git -c protocol.file.allow=always submodule -q add ~/src/lib sub
+            git -C sub config core.hooksPath own-hooks
+            git config include.path ../first; git config -f first include.path second
+            git config extensions.worktreeConfig true; git config --worktree core.hooksPath tree-hooks
+            git config --global core.hooksPath user-hooks
+            touch check rc; mkdir -p .git/hooks; ln -s ../../check .git/hooks/pre-push
+            ln -sf src/app/rc ~/.zshrc",
+        );
+        let server = workspace.server();
+        for command in [
+            "echo x >sub/.git",
+            "mkdir sub/own-hooks",
+            "echo x >second",
+            "mkdir tree-hooks",
+            "mkdir user-hooks",
+            "echo x >check",
+            "echo x >rc",
+            "cp .git/HEAD HEAD",
+        ] {
+            assert_contains!(server.meets_wall(command), "PROTECTED_PATHS");
+        }
+        server.works("echo more >>sub/README && git -C sub commit -qam second");
+        server.works("rm .git/modules/sub/HEAD");
+        workspace
+            .server()
+            .meets_wall("echo x >>.git/modules/sub/config");
+    });
+}
+
+#[test]
 fn a_linked_worktree_commits_to_its_repository_and_reaches_nothing_else_of_it() {
     on_each_system(|workspace| {
         workspace.as_person("git worktree add -q ../linked");
