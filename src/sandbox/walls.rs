@@ -1,7 +1,7 @@
 //! A sandbox that is ready for commands. A keeper keeps one for its next jobs, since building it
 //! takes longer than a small job does.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
@@ -53,6 +53,8 @@ pub(crate) struct Sandbox {
     storage: Option<Storage>,
     namespace: Option<Namespace>,
     rules: Rules,
+    /// Made of `rules`, for the commands that have nothing of their own.
+    common_ruleset: OnceCell<OwnedFd>,
     /// None under `NETWORK: any`.
     network: Option<Arc<Network>>,
     guard: Option<Guard>,
@@ -133,6 +135,7 @@ impl Sandbox {
         let network = network(&confinement, &refusals)?;
         Self {
             guard: None,
+            common_ruleset: OnceCell::new(),
             network,
             confinement,
             layout,
@@ -227,6 +230,10 @@ impl Sandbox {
     }
 
     fn ruleset(&self) -> io::Result<OwnedFd> {
+        let is_common = self.own == Own::default();
+        if let Some(ruleset) = self.common_ruleset.get().filter(|_| is_common) {
+            return ruleset.try_clone();
+        }
         let mut own = Rules::default();
         for (path, rights) in [
             (&self.own.shell, READ),
@@ -235,7 +242,11 @@ impl Sandbox {
         ] {
             path.iter().for_each(|path| own.allow(path, rights));
         }
-        self.rules.ruleset(&own)
+        let ruleset = self.rules.ruleset(&own)?;
+        if is_common {
+            let _ = self.common_ruleset.set(ruleset.try_clone()?);
+        }
+        Ok(ruleset)
     }
 
     /// Says which wall the command of `run` has met, if it has met one.
