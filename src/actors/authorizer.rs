@@ -10,6 +10,7 @@ use super::confirm::actor::{CLIENT_HINT, ConfirmHandle};
 use super::confirm::question::Ruling;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
+use crate::call::agent::OwnAgent;
 use crate::call::assess::Assessment;
 use crate::call::proposal::{Proposal, ProposalKind};
 use crate::call::{Call, Elicitation};
@@ -30,6 +31,7 @@ const ONCE: &str = Answer::Once.as_str();
 
 #[derive(Clone)]
 pub(super) struct Authorizer {
+    pub(super) agent: OwnAgent,
     pub(super) config: Arc<Config>,
     pub(super) policy: PolicyHandle,
     pub(super) confirm: ConfirmHandle,
@@ -162,6 +164,8 @@ impl Authorizer {
             }
         };
 
+        // The pause may have come while the proposal waited for its turn, or for an answer.
+        let outcome = self.agent.check_not_paused().await.and(outcome);
         let audit_id = random::word(AUDIT_ID_CHARS);
         // What is typed to an allowed program may be anything, passwords too.
         if proposal.kind != ProposalKind::NestedInput || outcome.is_err() {

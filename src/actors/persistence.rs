@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::address::{Address, Alarm, Letter, Reply, reply_later};
 use crate::background::blocking;
+use crate::call::agent::OwnAgent;
 use crate::error::{Error, Result};
 use crate::state::audit::{self, Record};
 use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
@@ -65,6 +66,7 @@ impl PersistenceHandle {
 
 pub(super) struct PersistenceActor {
     pub(super) folder: StateFolder,
+    pub(super) agent: OwnAgent,
     pub(super) address: Address<Message>,
 }
 
@@ -108,7 +110,10 @@ impl Actor for PersistenceActor {
                 self.flush_in(GATHER_TIME, pending);
             }
             Message::Cursors(id, reply) => self.look_up(id, reply, pending),
-            Message::Audit(record, reply) => {
+            Message::Audit(mut record, reply) => {
+                if let Record::Decision(decision) = &mut record {
+                    decision.agent = self.agent.label();
+                }
                 let written = self.append(record).await;
                 warn_once(&written, &mut pending.audit_fails);
                 let _ = reply.map(|reply| reply.send(written));

@@ -11,9 +11,12 @@ use super::policy::PolicyHandle;
 use super::ssh::SshHandle;
 use super::supervisor::handle::SupervisorHandle;
 use super::wezterm::WeztermHandle;
+use crate::call::Call;
+use crate::call::agent::OwnAgent;
 use crate::call::delivery::Delivery;
 use crate::config::Config;
-use crate::state::StateFolder;
+use crate::state::audit::Decision;
+use crate::state::{SessionId, StateFolder};
 
 pub(crate) struct Services {
     pub(crate) config: Arc<Config>,
@@ -21,6 +24,7 @@ pub(crate) struct Services {
     pub(crate) policy: PolicyHandle,
     pub(crate) wezterm: WeztermHandle,
     pub(crate) delivery: Delivery,
+    pub(crate) agent: OwnAgent,
     pub(super) authorizer: Authorizer,
     pub(super) persistence: PersistenceHandle,
     pub(super) ssh: SshHandle,
@@ -33,8 +37,10 @@ impl Services {
         let config = Arc::new(config);
         let policy = PolicyHandle(Address::new("policy"));
         let persistence = PersistenceHandle(Address::new("persistence"));
+        let agent = OwnAgent::new(&state, &home);
         Self {
             authorizer: Authorizer {
+                agent: agent.clone(),
                 config: Arc::clone(&config),
                 policy: policy.clone(),
                 confirm: ConfirmHandle(Address::new("confirm")),
@@ -44,12 +50,24 @@ impl Services {
             wezterm: WeztermHandle::new(config.backend),
             ssh: SshHandle(Address::new("ssh")),
             delivery: Delivery::default(),
+            agent,
             config,
             policy,
             persistence,
             state,
             home,
         }
+    }
+
+    /// Records that this agent has ended a session, or taken it over.
+    pub(crate) fn audit_act(&self, call: &Call, action: &str, session: &SessionId) {
+        let decision = Decision {
+            client: call.client.clone(),
+            tool: call.tool.into(),
+            session: Some(session.to_string()),
+            ..Decision::act(action, "agent")
+        };
+        self.persistence.audit_later(decision.into());
     }
 
     /// Makes the actor of this name or session panic.

@@ -1,5 +1,6 @@
 //! The tool call that is being served, and what it asks permission for.
 
+pub(crate) mod agent;
 pub(crate) mod assess;
 pub(crate) mod delivery;
 pub(crate) mod judge;

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
+use super::person::{caller, record_act};
 use super::setup::{Outcome, Setup};
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Error};
@@ -30,6 +31,7 @@ pub(super) fn run(setup: &Setup, id_or_name: &str) -> Outcome {
             ))
             .into());
     }
+    record_act(&setup.state, &file.about, "takeover", caller());
     let viewer = Viewer::connect(&setup.state.session(id), None);
     let parting = viewer
         .map_err(|cause| Error::system(format_args!("attach to {id}"), &cause))?

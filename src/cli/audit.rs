@@ -1,67 +1,145 @@
 //! `mcp-wezterm audit`.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
 use crate::state::audit::{self, Decision};
+
+const FOLLOW_TIME: Duration = Duration::from_millis(200);
+const HEADINGS: [&str; 11] = [
+    "TIME",
+    "CLIENT",
+    "AGENT",
+    "SESSION",
+    "PROFILE",
+    "HOST",
+    "VERDICT",
+    "RULE",
+    "OUTCOME (BY)",
+    "EXIT",
+    "COMMAND",
+];
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
+    /// Only from this long ago (10m, 2h, 3d), or this time (2026-01-31, 2026-01-31T09:00Z; UTC unless it says otherwise)
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Timestamp>,
+    /// Only this session or job, by id or name
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only this agent, by its label
+    #[arg(long)]
+    agent: Option<String>,
+    /// Go on printing new records
+    #[arg(short, long)]
+    follow: bool,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || {
+        let length = text
+            .parse::<Span>()
+            .ok()?
+            .to_duration(SpanRelativeTo::days_are_24_hours())
+            .ok()?;
+        Timestamp::now().checked_sub(length.abs()).ok()
+    };
+    let in_utc = || {
+        TimeZone::UTC
+            .to_timestamp(text.parse::<civil::DateTime>().ok()?)
+            .ok()
+    };
+    (text.parse().ok().or_else(ago).or_else(in_utc))
+        .ok_or("give a length of time such as 10m, or a time such as 2026-01-31T09:00Z")
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
-    let (decisions, unreadable) = audit::read(&setup.state.audit_file())?;
-    if arguments.json {
-        let mut out = io::stdout().lock();
-        for decision in &decisions {
-            writeln!(out, "{}", audit::escaped_json(decision)?)?;
-        }
-    } else {
-        let row = |d: Decision| {
-            let what = if d.command.is_empty() {
-                format!("({})", d.tool)
-            } else {
-                d.command
-            };
-            let decided = format!("{} ({})", d.outcome, d.decided_by);
-            [
-                d.time,
-                or_blank(d.client),
-                or_blank(d.session),
-                d.profile,
-                or_blank(d.host),
-                d.verdict,
-                d.rule,
-                decided,
-                or_blank(d.exit_code),
-                what,
-            ]
+    let file = setup.state.audit_file();
+    // The log outlasts a session's folder, so an id need not be found.
+    let session = arguments.session.as_ref().map(|given| {
+        setup
+            .session(given)
+            .map_or(given.clone(), |found| found.file.about.id.to_string())
+    });
+    let is_wanted = |decision: &Decision| {
+        let is_new = |since| {
+            decision
+                .time
+                .parse::<Timestamp>()
+                .is_ok_and(|time| time >= since)
         };
-        let headings = [
-            "TIME",
-            "CLIENT",
-            "SESSION",
-            "PROFILE",
-            "HOST",
-            "VERDICT",
-            "RULE",
-            "OUTCOME (BY)",
-            "EXIT",
-            "COMMAND",
-        ];
-        table::print(headings, decisions.into_iter().map(row))?;
+        arguments.since.is_none_or(is_new)
+            && (session.is_none() || decision.session == session)
+            && (arguments.agent.is_none() || decision.agent == arguments.agent)
+    };
+    let size = || file.metadata().map_or(0, |found| found.len());
+    let mut seen = None;
+    loop {
+        let size_read = size();
+        let (mut decisions, unreadable) = audit::read(&file)?;
+        decisions.retain(is_wanted);
+        let key = |decision: &Decision| (decision.id.clone(), decision.time.clone());
+        let before: Option<HashSet<_>> = seen.replace(decisions.iter().map(key).collect());
+        decisions.retain(|decision| {
+            before
+                .as_ref()
+                .is_none_or(|all| !all.contains(&key(decision)))
+        });
+        if arguments.json {
+            let mut out = io::stdout().lock();
+            for decision in &decisions {
+                writeln!(out, "{}", audit::escaped_json(decision)?)?;
+            }
+        } else {
+            table::print_rows(
+                before.is_none().then_some(HEADINGS),
+                decisions.into_iter().map(row),
+            )?;
+        }
+        if unreadable > 0 && before.is_none() {
+            writeln!(
+                io::stderr(),
+                "mcp-wezterm: {unreadable} line(s) of {} are damaged, and not shown",
+                file.display()
+            )?;
+        }
+        if !arguments.follow {
+            return Ok(ExitCode::SUCCESS);
+        }
+        while size() == size_read {
+            std::thread::sleep(FOLLOW_TIME);
+        }
     }
-    if unreadable > 0 {
-        writeln!(
-            io::stderr(),
-            "mcp-wezterm: {unreadable} line(s) of {} are damaged, and not shown",
-            setup.state.audit_file().display()
-        )?;
-    }
-    Ok(ExitCode::SUCCESS)
+}
+
+fn row(d: Decision) -> [String; 11] {
+    let what = if d.command.is_empty() {
+        format!("({})", d.tool)
+    } else {
+        d.command
+    };
+    [
+        d.time,
+        or_blank(d.client),
+        or_blank(d.agent),
+        or_blank(d.session),
+        d.profile,
+        or_blank(d.host),
+        d.verdict,
+        d.rule,
+        format!("{} ({})", d.outcome, d.decided_by),
+        or_blank(d.exit_code),
+        what,
+    ]
 }

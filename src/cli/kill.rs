@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::person::{caller, record_act};
 use super::setup::{Outcome, Setup};
 use crate::keeper::end_session;
 
@@ -27,9 +28,11 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             .filter(|probe| probe.has_keeper || probe.lost_keeper)
             .collect(),
     };
+    let by = caller();
     // All at once, since each may take a second.
     let endings = chosen.into_iter().map(|probe| {
         let folder = setup.state.session(&probe.file.about.id);
+        record_act(&setup.state, &probe.file.about, "kill", by);
         (
             probe.file.about.id,
             std::thread::spawn(move || end_session(&folder, Duration::ZERO)),

@@ -10,6 +10,7 @@ mod grants;
 mod kill;
 mod logs;
 mod panes;
+mod pause;
 mod person;
 mod revoke;
 mod serve;
@@ -70,6 +71,10 @@ enum Command {
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
     Kill(kill::Arguments),
+    /// Let an agent read, but run and type nothing
+    Pause(pause::Arguments),
+    /// Let a paused agent go on
+    Resume(pause::Arguments),
     /// Let agents work in a project, so that no server has to ask
     Trust(trust::Arguments),
     /// List the projects, connections and commands that are allowed for good
@@ -117,7 +122,7 @@ pub(crate) fn run() -> ExitCode {
     };
     match dispatch(cli) {
         Ok(code) => code,
-        // Whoever read the output, such as `head`, has probe enough.
+        // Whoever read the output, such as `head`, has seen enough.
         Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {
             let _ = writeln!(io::stderr(), "mcp-wezterm: {failure}");
@@ -137,6 +142,8 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
         Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
+        Some(Command::Pause(arguments)) => pause::pause(&setup, &arguments),
+        Some(Command::Resume(arguments)) => pause::resume(&setup, &arguments),
         Some(Command::Trust(arguments)) => trust::run(&setup, &arguments),
         Some(Command::Grants(arguments)) => grants::run(&setup, &arguments),
         Some(Command::Revoke(arguments)) => revoke::run(&setup, &arguments),

@@ -2,6 +2,8 @@
 
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Result};
+use crate::state::audit::{self, Decision};
+use crate::state::{SessionInfo, StateFolder};
 use crate::sys::processes::{ancestors, arguments};
 
 /// Who decided, in the audit log.
@@ -14,6 +16,15 @@ pub(super) fn is_agents_command() -> bool {
     variable(SESSION_VARIABLE).is_some() || ancestors().is_none_or(|all| all.iter().any(is_keeper))
 }
 
+/// Who runs this subcommand, for the audit log.
+pub(super) fn caller() -> &'static str {
+    if is_agents_command() {
+        "an agent's command"
+    } else {
+        BY_PERSON
+    }
+}
+
 /// For each subcommand that gives agents more than they had.
 pub(super) fn require_person(subcommand: &str) -> Result<()> {
     if is_agents_command() {
@@ -22,4 +33,12 @@ pub(super) fn require_person(subcommand: &str) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// A kill or takeover goes ahead even if it cannot be recorded: the disk may be why it is needed.
+pub(super) fn record_act(state: &StateFolder, session: &SessionInfo, action: &str, by: &str) {
+    let _ = audit::append(
+        &state.audit_file(),
+        &Decision::act_on(session, action, by).into(),
+    );
 }

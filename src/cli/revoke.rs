@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::person::{BY_PERSON, is_agents_command};
+use super::person::caller;
 use super::setup::{Outcome, Setup};
 use crate::error::Code;
 use crate::state::grants;
@@ -20,12 +20,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
-    let by = if is_agents_command() {
-        "an agent's command"
-    } else {
-        BY_PERSON
-    };
-    let revoked = grants::revoke(&setup.state, arguments.id.as_deref(), by)?;
+    let revoked = grants::revoke(&setup.state, arguments.id.as_deref(), caller())?;
     if let (Some(id), []) = (&arguments.id, &*revoked) {
         let id = excerpt(id);
         let advice = format!("there is no grant `{id}`. `mcp-wezterm grants` lists them");

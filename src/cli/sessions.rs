@@ -34,6 +34,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         [
             listing.session_id,
             or_blank(listing.name),
+            or_blank(listing.agent),
             listing.kind.into(),
             listing.profile,
             listing.status.into(),
@@ -45,7 +46,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     };
     table::print(
         [
-            "ID", "NAME", "KIND", "PROFILE", "STATUS", "EXIT", "PANE", "FOLDER", "COMMAND",
+            "ID", "NAME", "AGENT", "KIND", "PROFILE", "STATUS", "EXIT", "PANE", "FOLDER", "COMMAND",
         ],
         listings.into_iter().map(row),
     )?;

@@ -4,9 +4,16 @@ use std::io::{self, Write};
 
 use crate::text::inert;
 
-/// An empty cell is shown as a dash. No cell can act on the terminal.
 pub(super) fn print<const N: usize>(
     headings: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    print_rows(Some(headings), rows)
+}
+
+/// An empty cell is shown as a dash. No cell can act on the terminal.
+pub(super) fn print_rows<const N: usize>(
+    headings: Option<[&str; N]>,
     rows: impl Iterator<Item = [String; N]>,
 ) -> io::Result<()> {
     let cell = |text: String| {
@@ -16,7 +23,9 @@ pub(super) fn print<const N: usize>(
             inert(&text)
         }
     };
-    let rows: Vec<_> = std::iter::once(headings.map(String::from))
+    let rows: Vec<_> = headings
+        .into_iter()
+        .map(|row| row.map(String::from))
         .chain(rows.map(|row| row.map(cell)))
         .collect();
     let widths: [usize; N] = std::array::from_fn(|column| {

@@ -62,6 +62,7 @@ impl Link {
     pub(crate) fn connect(
         folder: SessionFolder,
         take_over: bool,
+        agent: Option<String>,
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let open = async move {
@@ -79,6 +80,7 @@ impl Link {
                     role: Role::Driver {
                         take_over,
                         can_ask: true,
+                        agent,
                     },
                 })?)
                 .await?;

@@ -75,6 +75,8 @@ pub(crate) enum Role {
         /// Whether it answers [`Event::Network`], which an older server passes over.
         #[serde(default)]
         can_ask: bool,
+        #[serde(default)]
+        agent: Option<String>,
     },
     Viewer {
         size: Option<Size>,

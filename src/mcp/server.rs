@@ -22,7 +22,7 @@ use crate::error::{Code, Result};
 use crate::telemetry::{self, metrics};
 use crate::text::{excerpt, nearest};
 use crate::tools::TOOLS;
-use crate::tools::tool::Entry;
+use crate::tools::tool::{Effect, Entry};
 
 const PROGRESS_TIME: Duration = Duration::from_secs(1);
 /// Waits end this much before `MAX_WAIT_S`, so that the reply is out by then.
@@ -111,7 +111,14 @@ impl Server {
         call: &Call,
     ) -> Result<Value> {
         let arguments = arguments::decode(tool.name, input, request.arguments.unwrap_or_default())?;
-        let work = AssertUnwindSafe((tool.call)(&self.0, call, arguments)).catch_unwind();
+        let work = async {
+            self.0.agent.register(call.client.as_deref()).await?;
+            if tool.effect != Effect::Reads {
+                self.0.agent.check_not_paused().await?;
+            }
+            (tool.call)(&self.0, call, arguments).await
+        };
+        let work = AssertUnwindSafe(work).catch_unwind();
         match timeout_at(call.deadline + LAST_RESORT, work).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(Code::Internal.because("the call hit a bug, which the server's log describes. Sessions are unharmed")),

@@ -27,6 +27,7 @@ fn running(number: u64) -> SessionView {
         confined: false,
         shell: Shell::Bash,
         created_at: Moment::default(),
+        agent: None,
         project: None,
     });
     view.status.phase = Phase::Running;

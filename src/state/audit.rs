@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::{lock, private_file, with_suffix};
+use super::status::SessionInfo;
 use crate::clock::Moment;
 
 const FORMAT: u32 = 1;
@@ -22,6 +23,8 @@ pub(crate) struct Decision {
     pub(crate) id: String,
     pub(crate) time: String,
     pub(crate) client: Option<String>,
+    /// The label of the agent that asked, or that the person acted on.
+    pub(crate) agent: Option<String>,
     pub(crate) tool: String,
     pub(crate) session: Option<String>,
     pub(crate) profile: String,
@@ -34,11 +37,42 @@ pub(crate) struct Decision {
     pub(crate) rule: String,
     /// `policy`, or the way in which a person was asked.
     pub(crate) decided_by: String,
-    /// `allowed`, `once`, `always`, `remember`, `grant`, `revoke`, or the code of the refusal.
+    /// `allowed`, `once`, `always`, `remember`, the name of an [act](Self::act), or the code of the refusal.
     pub(crate) outcome: String,
     pub(crate) trace_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) exit_code: Option<i32>,
+}
+
+impl Decision {
+    /// A grant, revocation, pause, resumption, kill or takeover. As a decision, every version's `audit` can show it.
+    pub(crate) fn act(action: &str, by: &str) -> Self {
+        Self {
+            id: crate::random::secret(),
+            time: Moment::now().to_string(),
+            tool: action.into(),
+            decided_by: by.into(),
+            outcome: action.into(),
+            ..Self::default()
+        }
+    }
+
+    /// An act on a session.
+    pub(crate) fn act_on(session: &SessionInfo, action: &str, by: &str) -> Self {
+        Self {
+            agent: session.agent.clone(),
+            session: Some(session.id.to_string()),
+            profile: session.profile.clone(),
+            host: session.host.clone(),
+            ..Self::act(action, by)
+        }
+    }
+}
+
+impl From<Decision> for Record {
+    fn from(decision: Decision) -> Self {
+        Self::Decision(Box::new(decision))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -53,6 +53,14 @@ impl StateFolder {
         self.data().join("grants")
     }
 
+    pub(crate) fn pauses(&self) -> PathBuf {
+        self.grants().join("paused")
+    }
+
+    pub(crate) fn agents(&self) -> PathBuf {
+        self.data().join("agents")
+    }
+
     /// For each workspace's caches.
     pub(crate) fn projects(&self) -> PathBuf {
         self.data().join("projects")

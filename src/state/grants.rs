@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::audit::{self, Decision, Record};
+use super::audit::{self, Decision};
 use super::files::{create_private_folder, lock, private_file, with_suffix};
 use super::folder::StateFolder;
 use super::status::SessionId;
@@ -272,7 +272,6 @@ fn change(state: &StateFolder, edit: impl FnOnce(&mut GrantList) -> io::Result<(
     store().map_err(failed)
 }
 
-/// As a decision, which every version's `audit` can show.
 fn record(state: &StateFolder, grant: &Grant, action: &str, by: &str) -> io::Result<()> {
     let Scope {
         profile,
@@ -283,19 +282,14 @@ fn record(state: &StateFolder, grant: &Grant, action: &str, by: &str) -> io::Res
     let place = root.as_ref().map(|root| format!(" ({root})"));
     let what = format!("{}{}", grant.allowed, place.unwrap_or_default());
     let decision = Decision {
-        id: random::secret(),
-        time: Moment::now().to_string(),
-        tool: action.into(),
         profile,
         host,
         cwd: root,
         command: audit::command_text(&what, false),
         rule: format!("grant {}", grant.id),
-        decided_by: by.into(),
-        outcome: action.into(),
-        ..Decision::default()
+        ..Decision::act(action, by)
     };
-    audit::append(&state.audit_file(), &Record::Decision(Box::new(decision)))
+    audit::append(&state.audit_file(), &decision.into())
 }
 
 /// Has an empty file for each session whose project was allowed `once`, since a session outlives its server.

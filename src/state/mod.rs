@@ -1,10 +1,12 @@
 //! What is kept on disk. docs/architecture.md describes the formats.
 
+pub(crate) mod agents;
 pub(crate) mod audit;
 mod distrust;
 mod files;
 mod folder;
 pub(crate) mod grants;
+pub(crate) mod pauses;
 mod saved;
 mod session_folder;
 mod status;

@@ -93,6 +93,9 @@ pub(crate) struct SessionInfo {
     pub(crate) confined: bool,
     pub(crate) shell: Shell,
     pub(crate) created_at: Moment,
+    /// The label of the agent that drives it, or last did. This alone can change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) agent: Option<String>,
     /// For a workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) project: Option<Project>,

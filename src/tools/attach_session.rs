@@ -29,24 +29,25 @@ impl Tool for AttachSession {
     type Result = Shown;
 
     async fn call(services: &Services, call: &Call, given: Arguments) -> Result<Shown> {
-        let session = match (given.session_id, given.wezterm_pane_id) {
-            (Some(id), None) => {
-                let found = services.supervisor.find_or_take(&id, true).await?;
-                match Shown::of_live(&found).await {
-                    // That was the actor of an earlier call, which the keeper has turned away.
-                    Err(error) if error.code == Code::Busy => {
-                        services.supervisor.find_or_take(&id, true).await?
-                    }
-                    shown => return shown,
-                }
+        match (given.session_id, given.wezterm_pane_id) {
+            (Some(id), None) => match take_over(services, call, &id).await {
+                // That was the actor of an earlier call, which the keeper has turned away.
+                Err(error) if error.code == Code::Busy => take_over(services, call, &id).await,
+                shown => shown,
+            },
+            (None, Some(pane)) => {
+                Shown::of_live(&services.supervisor.adopt(call, pane, given.profile).await?).await
             }
-            (None, Some(pane)) => services.supervisor.adopt(call, pane, given.profile).await?,
             _ => {
-                return Err(
-                    Code::InvalidArgument.because("give one of `session_id` and `wezterm_pane_id`")
-                );
+                Err(Code::InvalidArgument.because("give one of `session_id` and `wezterm_pane_id`"))
             }
-        };
-        Shown::of_live(&session).await
+        }
     }
+}
+
+async fn take_over(services: &Services, call: &Call, id: &str) -> Result<Shown> {
+    let session = services.supervisor.find_or_take(id, true).await?;
+    let shown = Shown::of_live(&session).await?;
+    services.audit_act(call, "takeover", &session.id);
+    Ok(shown)
 }

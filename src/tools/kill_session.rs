@@ -28,13 +28,10 @@ impl Tool for KillSession {
     type Arguments = Arguments;
     type Result = Killed;
 
-    async fn call(services: &Services, _: &Call, given: Arguments) -> Result<Killed> {
-        services
-            .supervisor
-            .find(&given.session_id)
-            .await?
-            .kill()
-            .await?;
+    async fn call(services: &Services, call: &Call, given: Arguments) -> Result<Killed> {
+        let session = services.supervisor.find(&given.session_id).await?;
+        session.kill().await?;
+        services.audit_act(call, "kill", &session.id);
         Ok(Killed { ok: true })
     }
 }

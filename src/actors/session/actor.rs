@@ -146,7 +146,9 @@ impl Session {
                     return Err(Code::Busy.because("the job is being run or ended by another server. Read it when it has ended"));
                 }
                 let take_over = matches!(mode, Some(StartMode::PickUp { take_over: true }));
-                Link::connect(self.shared.folder.clone(), take_over, tell)
+                let agent = self.shared.services.agent.label();
+                self.shared.view.info.agent.clone_from(&agent);
+                Link::connect(self.shared.folder.clone(), take_over, agent, tell)
             }
         };
         Ok(Connection::over(link))

@@ -95,6 +95,7 @@ impl Children {
             Child::Persistence => {
                 let actor = PersistenceActor {
                     folder: state.clone(),
+                    agent: services.agent.clone(),
                     address: persistence.0.clone(),
                 };
                 self.spawn(child, actor, (), &persistence.0).await?;

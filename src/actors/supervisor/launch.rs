@@ -129,6 +129,7 @@ fn plan(
             Shell::Bash
         },
         created_at: Moment::now(),
+        agent: services.agent.label(),
         project: proposal.project.clone(),
     };
     let mut env = without_pagers();
@@ -355,6 +356,7 @@ pub(super) async fn adopt(
         profile,
         confined: false,
         shell: Shell::Bash,
+        agent: services.agent.label(),
         project: None,
         created_at: Moment::now(),
     };

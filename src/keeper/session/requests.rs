@@ -45,12 +45,14 @@ impl Session {
                 {
                     self.terminal.resize(size);
                 }
-                let can_ask = match role {
-                    Role::Driver { can_ask, .. } => Some(can_ask),
+                let driver = match &role {
+                    Role::Driver { can_ask, agent, .. } => Some((*can_ask, agent.clone())),
                     Role::Viewer { .. } => None,
                 };
                 self.clients.admit(client, role).map(|()| {
-                    if let Some(can_ask) = can_ask {
+                    if let Some((can_ask, agent)) = driver {
+                        self.status_file.content.about.agent = agent;
+                        let _ = self.status_file.store();
                         self.with_questions(|questions| questions.set_server(can_ask));
                     }
                     Answer::Done

@@ -1,0 +1,154 @@
+//! The agents: one for each running server, known by a label such as `claude-code@app`.
+//!
+//! A server locks a file of that name while it lives. So no two have one label, and a server that
+//! its client starts again gets its label back.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::files::{create_private_folder, private_file};
+use super::folder::StateFolder;
+use crate::clock::Moment;
+
+const MAX_PART_CHARS: usize = 16;
+const MAX_FILE_BYTES: u64 = 16 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Agent {
+    pub(crate) label: String,
+    pub(crate) client: Option<String>,
+    /// The project that its server was started in.
+    pub(crate) project: Option<String>,
+    pub(crate) started_at: Moment,
+}
+
+/// Holds a label until it is dropped.
+pub(crate) struct Registration {
+    pub(crate) label: String,
+    _lock: Option<File>,
+}
+
+/// Whether `text` could be a label. One names files, and is shown without escaping.
+pub(crate) fn is_label(text: &str) -> bool {
+    text.contains('@') && text.chars().all(|c| is_plain(c) || c == '@')
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+fn first_choice(client: Option<&str>, project: Option<&Path>) -> String {
+    let part = |text: Option<&str>, otherwise: &str| {
+        let words = text.unwrap_or_default().split(|c| !is_plain(c));
+        let joined = words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("-");
+        let short: String = joined
+            .to_ascii_lowercase()
+            .chars()
+            .take(MAX_PART_CHARS)
+            .collect();
+        match short.trim_matches(['-', '.']) {
+            "" => otherwise.to_owned(),
+            short => short.to_owned(),
+        }
+    };
+    let client = client.map(|name| name.trim_end_matches("-mcp-client"));
+    let folder = project.and_then(|root| root.file_name()?.to_str());
+    format!("{}@{}", part(client, "agent"), part(folder, "home"))
+}
+
+/// Takes the first free label. Where nothing can be stored, the label is not sure to be unique.
+pub(crate) fn register(
+    state: &StateFolder,
+    client: Option<String>,
+    project: Option<&Path>,
+) -> Registration {
+    let wanted = first_choice(client.as_deref(), project);
+    let take = || -> io::Result<Registration> {
+        create_private_folder(&state.agents())?;
+        let (mut label, mut number) = (wanted.clone(), 1);
+        loop {
+            let mut file = private_file()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(state.agents().join(&label))?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => number += 1,
+                Err(TryLockError::Error(cause)) => return Err(cause),
+                Ok(()) => {
+                    let agent = Agent {
+                        label,
+                        client,
+                        project: project.map(|root| root.display().to_string()),
+                        started_at: Moment::now(),
+                    };
+                    file.set_len(0)?;
+                    file.write_all(&serde_json::to_vec(&agent)?)?;
+                    return Ok(Registration {
+                        label: agent.label,
+                        _lock: Some(file),
+                    });
+                }
+            }
+            label = format!("{wanted}-{number}");
+        }
+    };
+    take().unwrap_or(Registration {
+        label: wanted,
+        _lock: None,
+    })
+}
+
+/// Those whose server is running, oldest first.
+pub(crate) fn live(state: &StateFolder) -> Vec<Agent> {
+    let read = |entry: fs::DirEntry| {
+        let file = private_file().read(true).open(entry.path()).ok()?;
+        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
+        serde_json::from_reader::<_, Agent>(io::BufReader::new(file.take(MAX_FILE_BYTES))).ok()
+    };
+    let entries = fs::read_dir(state.agents()).into_iter().flatten().flatten();
+    let mut all: Vec<_> = entries
+        .filter_map(read)
+        .filter(|agent| is_label(&agent.label))
+        .collect();
+    all.sort_by_key(|agent| agent.started_at);
+    all
+}
+
+/// Whether a server has, or ever had, this label.
+pub(crate) fn is_known(state: &StateFolder, label: &str) -> bool {
+    is_label(label) && state.agents().join(label).exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_is_short_and_plain_whatever_the_client_calls_itself() {
+        for (client, project, label) in [
+            (
+                Some("codex-mcp-client"),
+                Some("/src/My App"),
+                "codex@my-app",
+            ),
+            (
+                Some("Visual Studio Code Insiders"),
+                None,
+                "visual-studio-co@home",
+            ),
+            (Some("../\x1b[2J"), Some("/src/日本"), "2j@home"),
+            (None, Some("/src/.dotfiles"), "agent@dotfiles"),
+        ] {
+            assert_eq!(first_choice(client, project.map(Path::new)), label);
+            assert!(is_label(label));
+        }
+    }
+}
