@@ -10,7 +10,7 @@ use super::audit::{self, Decision};
 use super::files::{create_private_folder, private_file};
 use super::folder::StateFolder;
 use crate::error::{Code, Error, Result};
-use crate::sys::CachedFile;
+use crate::sys::cached::CachedFile;
 use crate::text::excerpt;
 
 const ALL: &str = "all";
