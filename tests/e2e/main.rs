@@ -7,6 +7,7 @@
 mod support;
 
 mod accidents;
+mod agents;
 mod always;
 mod audit;
 mod chaos;
