@@ -34,6 +34,7 @@ use crate::sys::{self, Streams};
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.
 const LIFETIME: Duration = Duration::from_secs(30);
 const DEVICES: &str = "/dev/null /dev/tty /dev/zero /dev/full";
+const ALREADY_GUARDED: &str = "the server runs inside another sandbox that answers system calls, and Linux allows only one. Start it outside that, or use an unconfined profile";
 /// How much of the end of each stream is searched for a wall's trace.
 const SEARCHED_BYTES: u64 = 16 * 1024;
 
@@ -215,7 +216,10 @@ impl Sandbox {
         let listener = listener
             .get()
             .map(|number| unsafe { OwnedFd::from_raw_fd(number) });
-        let pid = started?;
+        let pid = started.map_err(|cause| match cause.raw_os_error() {
+            Some(libc::EBUSY) if self.guard.is_some() => io::Error::other(ALREADY_GUARDED),
+            _ => cause,
+        })?;
         if let Some((guard, listener)) = self.guard.as_ref().zip(listener) {
             guard
                 .supervise(listener)
