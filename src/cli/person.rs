@@ -4,16 +4,14 @@ use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Result};
 use crate::state::audit::{self, Decision};
 use crate::state::{SessionInfo, StateFolder};
-use crate::sys::processes::{ancestors, arguments};
+use crate::sys::lineage;
 
 /// Who decided, in the audit log.
 pub(super) const BY_PERSON: &str = "command line";
 
-/// A keeper is a subreaper, so it stays the ancestor of all that its commands start. The variable
-/// is for a process whose keeper has died.
+/// The variable is for what a server starts without a keeper, such as the login shell.
 pub(super) fn is_agents_command() -> bool {
-    let is_keeper = |&pid: &_| arguments(pid) == ["mcp-wezterm", "host"];
-    variable(SESSION_VARIABLE).is_some() || ancestors().is_none_or(|all| all.iter().any(is_keeper))
+    variable(SESSION_VARIABLE).is_some() || lineage::may_be_below_keeper()
 }
 
 /// Who runs this subcommand, for the audit log.

@@ -61,6 +61,17 @@ impl StateFolder {
         self.data().join("agents")
     }
 
+    /// A file appears here for each open question, and goes when it closes. A server that is killed
+    /// leaves its files, but closes them.
+    pub(crate) fn questions(&self) -> PathBuf {
+        self.data().join("questions")
+    }
+
+    /// Locked by each `top`.
+    pub(crate) fn watchers(&self) -> PathBuf {
+        self.data().join("watchers")
+    }
+
     /// For each workspace's caches.
     pub(crate) fn projects(&self) -> PathBuf {
         self.data().join("projects")

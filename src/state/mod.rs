@@ -7,6 +7,7 @@ mod files;
 mod folder;
 pub(crate) mod grants;
 pub(crate) mod pauses;
+pub(crate) mod questions;
 mod saved;
 mod session_folder;
 mod status;

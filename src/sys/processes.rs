@@ -62,12 +62,12 @@ pub(crate) fn arguments(pid: Pid) -> Vec<String> {
         .collect()
 }
 
-/// The parent of this process, its parent and so on, as far as `/proc` shows them. None if that
+/// The parent of `pid`, its parent and so on, as far as `/proc` shows them. None if that
 /// cannot be told.
-pub(crate) fn ancestors() -> Option<Vec<Pid>> {
+pub(crate) fn ancestors(pid: Pid) -> Option<Vec<Pid>> {
     const MAX_WALKS: usize = 8;
     let walk = || {
-        let parent = stat(getpid())?.parent;
+        let parent = stat(pid)?.parent;
         Some(std::iter::successors(parent, |&pid| stat(pid)?.parent).collect::<Vec<_>>())
     };
     // One that exits meanwhile cuts a walk short, but is then missing from the next.

@@ -28,6 +28,7 @@ pub(crate) fn detach() -> io::Result<()> {
     }
     process::setsid()?;
     process::set_child_subreaper(Some(process::getpid()))?;
+    super::lineage::mark_descendants()?;
     rustix::thread::set_name(c"mcp-wezterm")?;
     // So that no keeper keeps a file system busy.
     std::env::set_current_dir("/")
