@@ -94,14 +94,15 @@ profiles:
       "git version", "git --version",
     ]
     NETWORK: ask
+    CONFIRM_METHOD: [zenity, elicitation, terminal]
     DEFAULT_TIMEOUT_S: 60
 
   # Asks you about anything beyond the allow list: in a desktop dialog,
-  # or in the MCP client where no dialog can be shown.
+  # else in the MCP client, else in `mcp-wezterm top` if that is open.
   ops:
     ENABLE_WRITE_COMMANDS: true
     CONFIRM_BEFORE_EXEC: true
-    CONFIRM_METHOD: [zenity, elicitation]
+    CONFIRM_METHOD: [zenity, elicitation, terminal]
     ALLOWED_PATHS: ["/"]
     NETWORK: ask
     DEFAULT_TIMEOUT_S: 60
@@ -111,7 +112,7 @@ profiles:
   workspace:
     ENABLE_WRITE_COMMANDS: true
     CONFIRM_BEFORE_EXEC: false
-    CONFIRM_METHOD: [zenity, elicitation]
+    CONFIRM_METHOD: [zenity, elicitation, terminal]
     ALLOWED_PATHS: ["$PROJECT"]
     # What git, editors and MCP clients would run outside the walls.
     PROTECTED_PATHS: [

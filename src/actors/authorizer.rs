@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{Instrument, Span, field};
 
-use super::confirm::actor::{CLIENT_HINT, ConfirmHandle};
+use super::confirm::actor::CLIENT_HINT;
+use super::confirm::handle::ConfirmHandle;
 use super::confirm::question::Ruling;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;

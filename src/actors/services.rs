@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::address::Address;
 use super::authorizer::Authorizer;
-use super::confirm::actor::ConfirmHandle;
+use super::confirm::handle::ConfirmHandle;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
 use super::ssh::SshHandle;

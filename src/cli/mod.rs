@@ -12,6 +12,7 @@ mod logs;
 mod panes;
 mod pause;
 mod person;
+mod questions;
 mod revoke;
 mod serve;
 mod sessions;
@@ -71,6 +72,12 @@ enum Command {
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
     Kill(kill::Arguments),
+    /// Show the questions that wait for your answer, of every server
+    Questions(questions::Arguments),
+    /// Answer a question with yes
+    Approve(questions::Approval),
+    /// Answer a question with no
+    Deny(questions::Denial),
     /// Let an agent read, but run and type nothing
     Pause(pause::Arguments),
     /// Let a paused agent go on
@@ -142,6 +149,9 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
         Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
+        Some(Command::Questions(arguments)) => questions::list(&setup, &arguments),
+        Some(Command::Approve(approval)) => questions::approve(&setup, &approval),
+        Some(Command::Deny(denial)) => questions::deny(&setup, &denial),
         Some(Command::Pause(arguments)) => pause::pause(&setup, &arguments),
         Some(Command::Resume(arguments)) => pause::resume(&setup, &arguments),
         Some(Command::Trust(arguments)) => trust::run(&setup, &arguments),

@@ -61,6 +61,7 @@ const SHELLS: &[(&str, Shell)] = &[("bash", Shell::Bash), ("zsh", Shell::Zsh)];
 const METHODS: &[(&str, ConfirmMethod)] = &[
     ("zenity", ConfirmMethod::Zenity),
     ("elicitation", ConfirmMethod::Elicitation),
+    ("terminal", ConfirmMethod::Terminal),
 ];
 const NETWORKS: &[(&str, Network)] = &[
     ("any", Network::Any),
@@ -244,7 +245,11 @@ fn default_profile(name: String, home: &Path) -> Profile {
         name,
         writes: false,
         confirm: true,
-        confirm_methods: vec![ConfirmMethod::Zenity, ConfirmMethod::Elicitation],
+        confirm_methods: vec![
+            ConfirmMethod::Zenity,
+            ConfirmMethod::Elicitation,
+            ConfirmMethod::Terminal,
+        ],
         allow: Vec::new(),
         deny: Vec::new(),
         allowed_paths: vec![home.to_owned()],

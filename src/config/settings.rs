@@ -74,6 +74,8 @@ pub(crate) enum Shell {
 pub(crate) enum ConfirmMethod {
     Zenity,
     Elicitation,
+    /// `top`, `approve` and `deny`.
+    Terminal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +108,7 @@ impl ConfirmMethod {
         match self {
             Self::Zenity => "zenity",
             Self::Elicitation => "elicitation",
+            Self::Terminal => "terminal",
         }
     }
 }

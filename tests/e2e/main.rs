@@ -28,6 +28,7 @@ mod network;
 mod output;
 mod panes;
 mod protocol;
+mod questions;
 mod read_only;
 mod remote;
 mod storage;

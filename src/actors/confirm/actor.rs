@@ -8,86 +8,31 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
+use super::handle::Message;
+use super::listing::{Listing, News};
 use super::question::{Caller, Question, Ruling, State, late_answer};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
 use crate::actors::persistence::PersistenceHandle;
 use crate::actors::policy::PolicyHandle;
+use crate::background::blocking;
 use crate::call::Elicitation;
+use crate::call::agent::OwnAgent;
 use crate::config::ConfirmMethod;
 use crate::dialog::{Answer, Prompt, zenity};
 use crate::error::{Code, Result};
 use crate::random;
+use crate::state::{StateFolder, questions};
 
 const MAX_QUESTIONS: usize = 64;
 /// Nobody reads a question and answers it in less.
 const HUMAN_TIME: Duration = Duration::from_millis(700);
+const NO_TOP: &str = "no terminal is watching (the person can open `mcp-wezterm top`)";
 pub(in crate::actors) const CLIENT_HINT: &str = "The client may not have shown the question; CONFIRM_METHOD: zenity asks in a desktop dialog instead";
-
-#[derive(Clone)]
-pub(in crate::actors) struct ConfirmHandle(pub(in crate::actors) Address<Message>);
-
-pub(in crate::actors) enum Message {
-    Ask {
-        prompt: Arc<Prompt>,
-        methods: Vec<ConfirmMethod>,
-        elicitation: Elicitation,
-        judged_at: Instant,
-        reply: Reply<Ruling>,
-    },
-    KeepOnce(Arc<Prompt>, ConfirmMethod),
-    Withdraw(Arc<Prompt>),
-    /// How the question is being asked, if it is.
-    Method(Arc<Prompt>, Reply<Option<ConfirmMethod>>),
-    Answered(Arc<Prompt>, Answer),
-    /// The answer was "remember", and storing it came to this.
-    Stored(Arc<Prompt>, Result<()>),
-    /// A question may have expired.
-    Wake,
-}
-
-impl ConfirmHandle {
-    pub(in crate::actors) async fn ask(
-        &self,
-        prompt: &Arc<Prompt>,
-        methods: &[ConfirmMethod],
-        elicitation: &Elicitation,
-        judged_at: Instant,
-    ) -> Result<Ruling> {
-        let (prompt, methods, elicitation) =
-            (Arc::clone(prompt), methods.to_vec(), elicitation.clone());
-        self.0
-            .ask_here(|reply| Message::Ask {
-                prompt,
-                methods,
-                elicitation,
-                judged_at,
-                reply,
-            })
-            .await
-    }
-
-    /// Gives back a yes that its call could not use, for the call that repeats it.
-    pub(in crate::actors) fn keep_once(&self, prompt: Arc<Prompt>, method: ConfirmMethod) {
-        self.0.tell(Message::KeepOnce(prompt, method));
-    }
-
-    /// Closes the question, unless another call still waits for it.
-    pub(in crate::actors) fn withdraw(&self, prompt: &Arc<Prompt>) {
-        self.0.tell(Message::Withdraw(Arc::clone(prompt)));
-    }
-
-    pub(in crate::actors) async fn method(
-        &self,
-        prompt: &Arc<Prompt>,
-    ) -> Result<Option<ConfirmMethod>> {
-        self.0
-            .ask_here(|reply| Message::Method(Arc::clone(prompt), reply))
-            .await
-    }
-}
 
 pub(in crate::actors) struct ConfirmActor {
     pub(in crate::actors) timeout: Duration,
+    pub(in crate::actors) state: StateFolder,
+    pub(in crate::actors) agent: OwnAgent,
     pub(in crate::actors) policy: PolicyHandle,
     pub(in crate::actors) persistence: PersistenceHandle,
     pub(in crate::actors) address: Address<Message>,
@@ -163,16 +108,18 @@ impl Actor for ConfirmActor {
             }
             Message::Answered(prompt, answer) => {
                 // By identity: an equal question that was asked since has a dialog of its own.
-                if queue
-                    .find(&prompt)
-                    .is_some_and(|question| Arc::ptr_eq(&question.prompt, &prompt))
-                {
+                // And a terminal may have answered first.
+                if queue.find(&prompt).is_some_and(|question| {
+                    Arc::ptr_eq(&question.prompt, &prompt) && question.is_unanswered()
+                }) {
                     self.settle(queue, &prompt, answer);
                 }
             }
+            Message::Listed(id, news) => self.hear(queue, &id, news),
             Message::Wake => {}
         }
         while self.advance(queue) {}
+        self.list(queue);
         let next_expiry = queue
             .questions
             .iter()
@@ -206,6 +153,56 @@ impl ConfirmActor {
             }
             !expired
         });
+    }
+
+    /// Shows terminals exactly the questions that are unanswered.
+    fn list(&self, queue: &mut Queue) {
+        for question in &mut queue.questions {
+            if !question.is_unanswered() {
+                question.listing = None;
+            } else if let Some(listing) = &question.listing {
+                listing.set_expiry(question.expires);
+            } else {
+                let address = self.address.clone();
+                let tell = move |id, news| address.tell(Message::Listed(id, news));
+                question.listing = Some(Listing::start(
+                    &self.state,
+                    self.agent.label(),
+                    &question.prompt,
+                    question.expires,
+                    tell,
+                ));
+            }
+        }
+    }
+
+    fn hear(&self, queue: &mut Queue, id: &str, news: News) {
+        let is_meant = |question: &&mut Question| {
+            question
+                .listing
+                .as_ref()
+                .is_some_and(|listing| listing.id == id)
+        };
+        let Some(question) = queue.questions.iter_mut().find(is_meant) else {
+            return;
+        };
+        match news {
+            News::Answer(answer, answerer) => {
+                question.methods = [ConfirmMethod::Terminal].into();
+                question.answerer = Some(answerer);
+                let prompt = Arc::clone(&question.prompt);
+                self.settle(queue, &prompt, answer);
+            }
+            News::Failed(cause) => {
+                question.listing_failure = Some(format!(
+                    "no terminal can be shown the question ({cause}; check the folder of STATE_FILE)"
+                ));
+                // Opening it again meets that obstacle.
+                if question.method() == ConfirmMethod::Terminal {
+                    question.state = State::Queued;
+                }
+            }
+        }
     }
 
     fn join(
@@ -273,7 +270,7 @@ impl ConfirmActor {
                     let stored = policy.remember(Arc::clone(&prompt), method).await;
                     Message::Stored(prompt, stored)
                 };
-                return question.state = State::Open { _task: self.address.tell_later(store) };
+                return question.state = State::Storing { _task: self.address.tell_later(store) };
             }
             Answer::Always if prompt.offers_always() => Ok(Answer::Always),
             Answer::Once | Answer::Always | Answer::Remember => Ok(Answer::Once),
@@ -285,7 +282,7 @@ impl ConfirmActor {
         let Some(question) = queue.find(prompt) else {
             return;
         };
-        question.state = State::Decided(outcome.clone());
+        question.close(outcome.clone());
         let is_late = question.callers.is_empty();
         if is_late {
             self.persistence
@@ -324,7 +321,8 @@ impl ConfirmActor {
             return true;
         }
         if queue.questions.iter().any(|question| {
-            matches!(question.state, State::Open { .. }) || question.retry_hold().is_some()
+            matches!(question.state, State::Open { .. } | State::Storing { .. })
+                || question.retry_hold().is_some()
         }) {
             return false;
         }
@@ -350,6 +348,7 @@ impl ConfirmActor {
         let (prompt, address) = (Arc::clone(&question.prompt), self.address.clone());
         let ask_client = match (question.methods.front(), &question.elicitation) {
             (None, _) => return question.try_next_method("CONFIRM_METHOD is empty".into()),
+            (Some(ConfirmMethod::Terminal), _) => return self.open_in_terminal(question),
             (Some(ConfirmMethod::Zenity), _) => None,
             (_, Elicitation::Request(ask)) => Some(Arc::clone(ask)),
             (_, Elicitation::Unsupported) => {
@@ -375,6 +374,24 @@ impl ConfirmActor {
         });
         question.state = State::Open {
             _task: AbortOnDropHandle::new(task),
+        };
+    }
+
+    /// The question is listed anyway, so this only makes sure that somebody is looking. It stays
+    /// open if they then leave.
+    fn open_in_terminal(&self, question: &mut Question) {
+        if let Some(obstacle) = question.listing_failure.clone() {
+            return question.try_next_method(obstacle);
+        }
+        let (state, prompt) = (self.state.clone(), Arc::clone(&question.prompt));
+        let look = async move {
+            if blocking(move || Ok(questions::is_watched(&state))).await == Ok(true) {
+                std::future::pending::<()>().await;
+            }
+            Message::Answered(prompt, Answer::Unavailable(NO_TOP.into()))
+        };
+        question.state = State::Open {
+            _task: self.address.tell_later(look),
         };
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
+use super::listing::Listing;
 use crate::actors::address::Reply;
 use crate::call::Elicitation;
 use crate::clock::Moment;
@@ -49,15 +50,25 @@ pub(super) struct Question {
     pub(super) expires: Instant,
     pub(super) opened: Option<Instant>,
     pub(super) state: State,
+    /// There while the question is unanswered.
+    pub(super) listing: Option<Listing>,
+    /// Why no terminal can see the question, if that is so.
+    pub(super) listing_failure: Option<String>,
+    /// The terminal that answered, until it is told what came of that.
+    pub(super) answerer: Option<Reply<()>>,
 }
 
 pub(super) enum State {
     Queued,
-    /// Dropping the task closes the dialog. It also stands for the storing of the answer.
+    /// Dropping the task closes the dialog.
     Open {
         _task: AbortOnDropHandle<()>,
     },
     AwaitsRetry(String),
+    /// The answer was "remember".
+    Storing {
+        _task: AbortOnDropHandle<()>,
+    },
     /// Kept for the call that repeats this one.
     Decided(Result<Answer>),
 }
@@ -73,7 +84,28 @@ impl Question {
             expires: Instant::now() + life,
             opened: None,
             state: State::Queued,
+            listing: None,
+            listing_failure: None,
+            answerer: None,
         }
+    }
+
+    pub(super) fn is_unanswered(&self) -> bool {
+        !matches!(self.state, State::Storing { .. } | State::Decided(_))
+    }
+
+    /// Keeps the outcome for a call, and tells the terminal that gave the answer.
+    pub(super) fn close(&mut self, outcome: Result<Answer>) {
+        // First, so that the terminal does not find the question listed afterwards.
+        self.listing = None;
+        if let Some(answerer) = self.answerer.take() {
+            let failure = outcome
+                .clone()
+                .err()
+                .filter(|error| error.code != Code::Declined);
+            let _ = answerer.send(failure.map_or(Ok(()), Err));
+        }
+        self.state = State::Decided(outcome);
     }
 
     pub(super) fn method(&self) -> ConfirmMethod {

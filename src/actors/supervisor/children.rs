@@ -86,6 +86,8 @@ impl Children {
                 let address = &services.authorizer.confirm.0;
                 let actor = ConfirmActor {
                     timeout: config.confirm_timeout,
+                    state: state.clone(),
+                    agent: services.agent.clone(),
                     policy: policy.clone(),
                     persistence: persistence.clone(),
                     address: address.clone(),
