@@ -317,7 +317,7 @@ fn a_confined_command_cannot_read_a_question() {
         return;
     }
     let world = World::configured(
-        "{ALLOWLIST: [echo], profiles: {ask: {ENABLE_WRITE_COMMANDS: true, ALLOWED_PATHS: [/]}, walled: {ENABLE_WRITE_COMMANDS: true, CONFIRM_BEFORE_EXEC: false, ALLOWED_PATHS: ['~']}}}",
+        "{ALLOWLIST: [echo], DEFAULT_PROFILE: ask, profiles: {ask: {ENABLE_WRITE_COMMANDS: true, ALLOWED_PATHS: [/]}, walled: {ENABLE_WRITE_COMMANDS: true, CONFIRM_BEFORE_EXEC: false, ALLOWED_PATHS: ['~']}}}",
     );
     let server = world.asking_server();
     server.begin("exec_once", asked("touch ./x"));
