@@ -166,6 +166,11 @@ pub(crate) async fn command_path() -> &'static str {
     COMMAND_PATH.get_or_init(find).await
 }
 
+/// For a process that a server gave its PATH: [`command_path`] then runs none of the person's rc files.
+pub(crate) fn keep_own_path() {
+    let _ = COMMAND_PATH.set(merged(&own_path(), ""));
+}
+
 /// `own` with the other folders of `persons`, each on the same side of the system's folders as there.
 /// Relative entries are left out, so that no file in the working folder can pass for an allowed program.
 fn merged(own: &str, persons: &str) -> String {

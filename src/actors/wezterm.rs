@@ -8,10 +8,11 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::watch;
 
 use super::address::{Address, Letter, Reply};
+use crate::call::agent::OwnAgent;
 use crate::config::Backend;
 use crate::error::{Error, Result};
 use crate::state::Pane;
-use crate::wezterm::{Feed, Instance, Listed, Wezterm};
+use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm};
 
 #[derive(Clone)]
 pub(crate) struct WeztermHandle {
@@ -25,12 +26,17 @@ pub(super) enum Message {
     IsRunning(Reply<bool>),
     Find(Reply<(Instance, Vec<Listed>)>),
     OpenTab {
-        title: String,
+        caption: Caption,
+        hold: KeyHold,
         arguments: Vec<OsString>,
         reply: Reply<Pane>,
     },
     GiveUpOn(Pane, Reply<Error>),
     OpenJobsPane(Reply<Feed>),
+    QuestionsChanged {
+        open: usize,
+        newest_summary: Option<String>,
+    },
 }
 
 impl WeztermHandle {
@@ -61,10 +67,16 @@ impl WeztermHandle {
     }
 
     /// Opens a tab that runs this program with `arguments`.
-    pub(super) async fn open_tab(&self, title: String, arguments: Vec<OsString>) -> Result<Pane> {
+    pub(super) async fn open_tab(
+        &self,
+        caption: Caption,
+        arguments: Vec<OsString>,
+        hold: KeyHold,
+    ) -> Result<Pane> {
         self.address
             .ask_here(|reply| Message::OpenTab {
-                title,
+                caption,
+                hold,
                 arguments,
                 reply,
             })
@@ -78,6 +90,16 @@ impl WeztermHandle {
             .ask_here(|reply| Message::GiveUpOn(pane, reply))
             .await;
         outcome.unwrap_or_else(|error| error)
+    }
+
+    /// Notifies the person of a new question, and keeps the Lua module's count. Never waits.
+    pub(crate) fn questions_changed(&self, open: usize, newest_summary: Option<String>) {
+        if self.backend != Backend::Embedded {
+            self.address.tell(Message::QuestionsChanged {
+                open,
+                newest_summary,
+            });
+        }
     }
 
     pub(super) fn jobs_pane(&self) -> Option<Feed> {
@@ -94,6 +116,7 @@ pub(super) struct WeztermActor {
     pub(super) handle: WeztermHandle,
     pub(super) home: PathBuf,
     pub(super) sockets: PathBuf,
+    pub(super) agent: OwnAgent,
 }
 
 impl Actor for WeztermActor {
@@ -119,15 +142,23 @@ impl Actor for WeztermActor {
             Message::IsRunning(reply) => drop(reply.send(Ok(wezterm.is_running().await))),
             Message::Find(reply) => drop(reply.send(wezterm.find().await)),
             Message::OpenTab {
-                title,
+                caption,
+                hold,
                 arguments,
                 reply,
-            } => drop(reply.send(wezterm.open_tab(&title, &arguments).await)),
+            } => drop(reply.send(wezterm.open_tab(&caption, &arguments, Some(&hold)).await)),
             Message::GiveUpOn(pane, reply) => drop(reply.send(Ok(wezterm.give_up_on(&pane).await))),
+            Message::QuestionsChanged {
+                open,
+                newest_summary,
+            } => {
+                let agent = self.agent.label().unwrap_or_else(|| "an agent".into());
+                wezterm.show_questions(&agent, open, newest_summary).await;
+            }
             Message::OpenJobsPane(reply) => {
                 let feed = match self.handle.jobs_pane() {
                     Some(feed) => Ok(feed),
-                    None => Feed::open(wezterm, &self.sockets).await,
+                    None => Feed::open(wezterm, &self.sockets, self.agent.label()).await,
                 };
                 self.handle.jobs_pane.send_replace(feed.clone().ok());
                 let _ = reply.send(feed);

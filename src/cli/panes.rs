@@ -9,11 +9,11 @@ use rustix::stdio::stdin;
 use rustix::termios::{self, LocalModes, OptionalActions};
 
 use super::setup::{Outcome, runtime};
-use crate::environment::variable;
+use crate::environment::{keep_own_path, variable};
 use crate::keeper::viewer::{Parting, Viewer};
 use crate::state::{Pane, SessionFolder};
 use crate::sys::connect_socket;
-use crate::wezterm::Instance;
+use crate::wezterm::{Instance, keep_titled};
 
 /// A WezTerm that is quitting closes its panes first, and is gone within this time.
 const QUIT_TIME: Duration = Duration::from_secs(1);
@@ -22,6 +22,7 @@ pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: Option<String>
     let id = variable("WEZTERM_PANE").and_then(|id| id.to_str()?.parse().ok());
     let id =
         id.ok_or_else(|| io::Error::other("this is for WezTerm panes; use `mcp-wezterm attach`"))?;
+    keep_own_path();
     let wezterm = Instance::at(socket.clone());
     // An older server that is still running names no instance.
     let instance = instance.or_else(|| Some(wezterm.as_ref()?.identity.clone()));
@@ -31,8 +32,15 @@ pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: Option<String>
         socket,
         instance,
     };
-    let mut viewer = Viewer::connect(&SessionFolder::at(folder), Some(pane))?;
-    let is_closed = viewer.run()? == Parting::Closed;
+    let folder = SessionFolder::at(folder);
+    let mut viewer = Viewer::connect(&folder, Some(pane))?;
+    let titled = wezterm.clone().zip(runtime().ok());
+    let start_titling = || {
+        if let Some((wezterm, runtime)) = titled {
+            std::thread::spawn(move || keep_titled(&runtime, &wezterm, id, &folder));
+        }
+    };
+    let is_closed = viewer.run_beside(start_titling)? == Parting::Closed;
     let Some(wezterm) =
         wezterm.filter(|wezterm| is_closed && wezterm.is_running() && viewer.outlasts(QUIT_TIME))
     else {
@@ -50,9 +58,10 @@ pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: Option<String>
 pub(super) fn jobs(socket: &Path) -> Outcome {
     let mut server = connect_socket(socket)?;
     server.set_nonblocking(false)?;
-    // Nothing reads the keyboard here, so what is typed would only litter the screen.
+    // Nothing reads the keyboard here, so what is typed would only litter the screen. Line mode goes
+    // too: without echo, WezTerm takes it for a password prompt.
     let mut modes = termios::tcgetattr(stdin()).map_err(io::Error::from)?;
-    modes.local_modes -= LocalModes::ECHO | LocalModes::ISIG;
+    modes.local_modes -= LocalModes::ECHO | LocalModes::ISIG | LocalModes::ICANON;
     termios::tcsetattr(stdin(), OptionalActions::Now, &modes).map_err(io::Error::from)?;
     let (mut buffer, mut out) = (vec![0; 16 * 1024], io::stdout().lock());
     while let Ok(length @ 1..) = server.read(&mut buffer) {

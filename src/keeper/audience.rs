@@ -53,9 +53,11 @@ pub(super) fn audience(sequence: Sequence, bytes: &[u8]) -> Audience {
             flavour: Some(b'>' | b'?' | b'<' | b'='),
             ..
         } => Audience::Nobody,
+        // Titles, in this form or as OSC 0 to 2, would replace the one that says whose pane this is.
+        Sequence::Escape(b'k') => Audience::Emulator,
         Sequence::Csi { .. } | Sequence::Escape(_) => Audience::Both,
         Sequence::Osc => match bytes[2..].split(|&byte| byte == b';').next() {
-            Some(b"0" | b"1" | b"2" | b"7" | b"8" | b"133") => Audience::Viewers,
+            Some(b"7" | b"8" | b"133") => Audience::Viewers,
             Some(b"4" | b"10" | b"11" | b"12") if bytes.contains(&b'?') => Audience::Emulator,
             _ => Audience::Nobody,
         },

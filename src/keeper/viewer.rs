@@ -13,6 +13,7 @@ use super::wire::Connection;
 use crate::state::{Pane, SessionFolder};
 
 use crate::sys::{self, connect_socket, signals::Signals};
+use crate::wezterm::KeyHold;
 
 /// Ctrl-].
 const DETACH_KEY: u8 = 0x1d;
@@ -33,7 +34,8 @@ pub(crate) enum Parting {
 
 pub(crate) struct Viewer {
     keeper: Connection,
-    in_pane: bool,
+    /// Only in a pane.
+    hold: Option<KeyHold>,
 }
 
 /// Puts the terminal back as it was.
@@ -80,20 +82,27 @@ impl Viewer {
             let ready = sys::wait(&[keeper.interest()], Some(until))?;
             keeper.pump(ready[0]);
             if let Some(Event::Greeting { secret_fd, .. }) = keeper.next() {
-                let (secret, in_pane) = (read_secret(&keeper, secret_fd)?, pane.is_some());
+                let secret = read_secret(&keeper, secret_fd)?;
+                let hold = pane.is_some().then(|| KeyHold::of(folder));
                 keeper.send(&Request::Hello {
                     secret,
                     role: Role::Viewer { size: size(), pane },
                 });
-                return Ok(Self { keeper, in_pane });
+                return Ok(Self { keeper, hold });
             }
         }
         Err(io::Error::other("its keeper does not answer"))
     }
 
     pub(crate) fn run(&mut self) -> io::Result<Parting> {
+        self.run_beside(|| {})
+    }
+
+    /// A thread that `start` starts leaves the viewer's signals to the viewer.
+    pub(crate) fn run_beside(&mut self, start: impl FnOnce()) -> io::Result<Parting> {
         let signals = Signals::catch(&[libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT])?;
         let _raw = RawMode::enter()?;
+        start();
         loop {
             let ready = sys::wait(
                 &[
@@ -141,9 +150,9 @@ impl Viewer {
         let keys = keys.strip_suffix(PARTING_KEYS).unwrap_or(keys);
         let detach = keys
             .iter()
-            .position(|&key| key == DETACH_KEY && !self.in_pane);
+            .position(|&key| key == DETACH_KEY && self.hold.is_none());
         let keys = &keys[..detach.unwrap_or(keys.len())];
-        if !keys.is_empty() {
+        if !keys.is_empty() && !self.hold.as_ref().is_some_and(KeyHold::drops_keys) {
             self.keeper.send_raw(keys);
         }
         detach.map(|_| Parting::Detached)

@@ -1,13 +1,14 @@
 //! `focus_ui`: bringing a session in front of the person.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::results::Shown;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
 use crate::call::Call;
 use crate::error::Result;
+use crate::wezterm::{KeyHold, bring_forward};
 
 pub(crate) struct FocusUi;
 
@@ -17,15 +18,27 @@ pub(crate) struct Arguments {
     session_id: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Focused {
+    #[serde(flatten)]
+    shown: Shown,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
 impl Tool for FocusUi {
     const NAME: &str = "focus_ui";
     const DESCRIPTION: &str = "Show a session to the person in WezTerm, for instance so they can type a password. Opens a pane if it has none.";
     const EFFECT: Effect = Effect::Arranges;
     type Arguments = Arguments;
-    type Result = Shown;
+    type Result = Focused;
 
-    async fn call(services: &Services, _: &Call, given: Arguments) -> Result<Shown> {
+    async fn call(services: &Services, _: &Call, given: Arguments) -> Result<Focused> {
         let session = services.supervisor.find(&given.session_id).await?;
-        Ok(Shown::new(&session, Some(session.show(true).await?)))
+        let pane = session.show().await?;
+        let hold = KeyHold::of(&services.state.session(&session.id));
+        let note = bring_forward(&pane, Some(hold)).await?;
+        let shown = Shown::new(&session, Some(pane));
+        Ok(Focused { shown, note })
     }
 }

@@ -78,11 +78,9 @@ impl AdoptedPane {
         })
     }
 
-    pub(crate) async fn focus(&self) -> Result<Pane> {
-        let activated = self.wezterm.activate(self.pane).await;
-        activated
-            .map(|()| self.place())
-            .map_err(|error| self.explain(error))
+    /// An error if the pane is gone.
+    pub(crate) async fn locate(&self) -> Result<Pane> {
+        self.capture(0).await.map(|_| self.place())
     }
 
     pub(crate) async fn asks_for_secret(&self) -> Result<bool> {

@@ -20,7 +20,7 @@ use crate::state::Pane;
 use crate::sys::connect_socket;
 use crate::text::{clip, inert};
 
-/// The agent's window is known by its tabs' titles, whichever server made them. A remembered window
+/// Agents' tabs are known by their titles, whichever server made them. A remembered window
 /// number could be a stranger's after WezTerm restarts.
 pub(super) const TITLE_PREFIX: &str = "agent: ";
 /// A call takes some 15 ms. Against a frozen WezTerm it would never return.
@@ -62,6 +62,7 @@ pub(crate) struct Instance {
 pub(crate) struct Listed {
     pub(super) window_id: u64,
     pub(crate) pane_id: u64,
+    workspace: String,
     pub(crate) title: String,
     pub(crate) tab_title: String,
     /// A `file://` URL.
@@ -89,6 +90,49 @@ impl Listed {
 pub(crate) struct ListedSize {
     pub(crate) rows: usize,
     pub(crate) cols: usize,
+}
+
+/// A WezTerm with windows, as `list-clients` has it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Gui {
+    pub(super) pid: u32,
+    workspace: Option<String>,
+    /// The pane that last had the keyboard.
+    pub(super) focused_pane_id: Option<u64>,
+    pub(super) idle_time: IdleTime,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct IdleTime {
+    pub(super) secs: u64,
+}
+
+impl Gui {
+    pub(super) fn workspace(&self) -> Option<&str> {
+        self.workspace.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// It shows one workspace at a time.
+    pub(super) fn shows(&self, pane: &Listed) -> bool {
+        self.workspace().is_none_or(|name| name == pane.workspace)
+    }
+
+    /// The window with agents' tabs, else the one that the person used last, else any.
+    pub(super) fn window_for_tabs(&self, panes: &[Listed]) -> Option<u64> {
+        let shown = panes.iter().filter(|pane| self.shows(pane));
+        let is_focused = |pane: &Listed| self.focused_pane_id == Some(pane.pane_id);
+        shown
+            .max_by_key(|pane| {
+                (
+                    pane.is_ours(),
+                    is_focused(pane) && !pane.is_ours(),
+                    pane.window_id,
+                )
+            })
+            .map(|pane| pane.window_id)
+    }
 }
 
 pub(super) enum Place {
@@ -232,20 +276,33 @@ impl Instance {
             .map_err(|cause| CliError::Failed(format!("its listing is unreadable: {cause}")))
     }
 
-    /// The GUI shows one workspace only, so a window in another would be invisible.
-    pub(super) async fn shown_workspace(&self) -> Option<String> {
-        let json = self
-            .call("list-clients", &["--format", "json"], "")
+    /// None for a mux server to which no window is attached.
+    pub(super) async fn gui(&self) -> Result<Option<Gui>, CliError> {
+        let json = self.call("list-clients", &["--format", "json"], "").await?;
+        let clients: Vec<Gui> = serde_json::from_str(&json)
+            .map_err(|cause| CliError::Failed(format!("its clients are unreadable: {cause}")))?;
+        // A GUI is its own client, also before it has had the keyboard.
+        let name = self
+            .socket
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let own_pid = name
+            .strip_prefix("gui-sock-")
+            .and_then(|pid| pid.parse().ok());
+        let is_own = |client: &Gui| own_pid == Some(client.pid);
+        Ok(clients
+            .into_iter()
+            .filter(|client| is_own(client) || client.focused_pane_id.is_some())
+            .min_by_key(|client| (!is_own(client), client.idle_time.secs)))
+    }
+
+    /// Makes the pane a tab of `window`. Unlike a spawned tab, it does not become the active one.
+    pub(super) async fn move_to(&self, pane: u64, window: u64) -> Result<(), CliError> {
+        let window = format!("--window-id={window}");
+        self.on_pane("move-pane-to-new-tab", pane, &[&window], "")
             .await
-            .ok()?;
-        let clients: Vec<serde_json::Value> = serde_json::from_str(&json).ok()?;
-        let gui = clients
-            .iter()
-            .find(|client| client["focused_pane_id"].is_u64())?;
-        gui["workspace"]
-            .as_str()
-            .filter(|name| !name.is_empty())
-            .map(String::from)
+            .map(drop)
     }
 
     /// Succeeds even when `program` cannot be run, so the caller has to wait to hear from that.

@@ -58,6 +58,18 @@ pub(super) fn instances(preferred: Option<PathBuf>, home: &Path) -> Vec<Instance
     all
 }
 
+/// Why the WezTerm that is installed cannot be used, if that is so.
+pub(crate) async fn why_unusable(home: &Path) -> Option<&'static str> {
+    let path = command_path().await;
+    let stores = [home.join(".local/share/flatpak"), "/var/lib/flatpak".into()];
+    let has_it = |store: &PathBuf| store.join("app/org.wezfurlong.wezterm").exists();
+    let is_only_flatpak =
+        move || Ok(find_program("wezterm", path).is_none() && stores.iter().any(has_it));
+    (blocking(is_only_flatpak).await == Ok(true)).then_some(
+        "WezTerm is installed as a Flatpak, which puts no `wezterm` program on PATH and runs in a sandbox of its own. Install the native package or the AppImage, or watch with `mcp-wezterm attach ID`",
+    )
+}
+
 /// Starts the GUI where there is a display, else a mux server for `wezterm connect unix`.
 pub(super) async fn start(home: PathBuf) -> Result<()> {
     let path = command_path().await;
@@ -65,21 +77,25 @@ pub(super) async fn start(home: PathBuf) -> Result<()> {
 }
 
 fn start_and_wait(home: &Path, path: &str) -> Result<()> {
-    let gui = find_program("wezterm-gui", path)
-        .filter(|_| has_display())
-        .map(|program| (program, "start"));
-    let headless =
-        || find_program("wezterm-mux-server", path).map(|program| (program, "--daemonize"));
+    // An AppImage is the one program `wezterm`, which finds the others inside itself.
+    let ways: [(&str, &[&str], bool); 4] = [
+        ("wezterm-gui", &["start"], has_display()),
+        ("wezterm", &["start"], has_display()),
+        ("wezterm-mux-server", &["--daemonize"], true),
+        ("wezterm", &["cli", "--prefer-mux", "list"], true),
+    ];
     let failed = |cause: String| {
         Code::WeztermUnavailable.because(format!(
             "BACKEND is wezterm, and {cause}. Start WezTerm, or set BACKEND: auto"
         ))
     };
-    let (program, argument) = gui
-        .or_else(headless)
+    let (program, arguments) = ways
+        .into_iter()
+        .filter(|(.., is_possible)| *is_possible)
+        .find_map(|(name, arguments, _)| Some((find_program(name, path)?, arguments)))
         .ok_or_else(|| failed("no WezTerm is running or can be started".into()))?;
     Command::new(&program)
-        .arg(argument)
+        .args(arguments)
         .env_clear()
         .envs(for_keepers(&trusted_path(path)))
         .env_remove("WEZTERM_UNIX_SOCKET")

@@ -11,6 +11,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
+use super::signs::Caption;
 use super::tabs::Wezterm;
 use crate::background::blocking;
 use crate::error::{Error, Result};
@@ -43,7 +44,11 @@ impl Feed {
     }
 
     /// Opens the pane. Its socket is made in the folder `sockets`.
-    pub(crate) async fn open(wezterm: &mut Wezterm, sockets: &Path) -> Result<Self> {
+    pub(crate) async fn open(
+        wezterm: &mut Wezterm,
+        sockets: &Path,
+        agent: Option<String>,
+    ) -> Result<Self> {
         let socket = sockets.join(format!("jobs-{}", random::word(8)));
         let path = socket.clone();
         let listener = blocking(move || {
@@ -51,9 +56,10 @@ impl Feed {
             listener.map_err(|cause| Error::storage("create the jobs pane's socket", &cause))
         })
         .await?;
+        let caption = Caption::of_jobs(agent);
         let connect = async {
             let pane = wezterm
-                .open_tab("jobs", &["jobs-pane".into(), socket.clone().into()])
+                .open_tab(&caption, &["jobs-pane".into(), socket.clone().into()], None)
                 .await?;
             match timeout(VIEWER_PATIENCE, listener.accept()).await {
                 Ok(Ok((viewer, _))) => Ok((pane, viewer)),
@@ -62,7 +68,11 @@ impl Feed {
         };
         let connected = connect.await;
         tokio::task::spawn_blocking(move || std::fs::remove_file(socket));
-        let (pane, viewer) = connected?;
+        let (pane, mut viewer) = connected?;
+        // The relay notices a viewer that is gone.
+        let _ = viewer
+            .write_all(caption.announcement(None).as_bytes())
+            .await;
         let (pieces, queue) = mpsc::channel(MAX_QUEUED_PIECES);
         let feed = Self {
             pane,

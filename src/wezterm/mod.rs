@@ -1,12 +1,22 @@
 //! WezTerm, through `wezterm cli`. It only shows things: no command or read waits for it.
 
 mod adopted;
+mod captions;
 mod cli;
 mod discover;
+mod front;
+mod hold;
 mod jobs_pane;
+mod signs;
 mod tabs;
+mod x11;
 
 pub(crate) use adopted::{AdoptedPane, Capture};
+pub(crate) use captions::keep_titled;
 pub(crate) use cli::{Instance, Listed};
+pub(crate) use discover::why_unusable;
+pub(crate) use front::bring_forward;
+pub(crate) use hold::KeyHold;
 pub(crate) use jobs_pane::Feed;
+pub(crate) use signs::Caption;
 pub(crate) use tabs::Wezterm;

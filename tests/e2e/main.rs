@@ -21,6 +21,7 @@ mod elicitation;
 mod everyday;
 mod grants;
 mod guard;
+mod gui;
 mod hooks;
 mod imports;
 mod interactive;

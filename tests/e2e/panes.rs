@@ -44,7 +44,8 @@ fn sessions_are_titled_tabs_in_one_window_where_a_person_sees_and_types() {
     assert_has!(server.call("resume_last", json!({})), "wezterm_pane_id": pane);
     let (other, other_pane) = start(&server, "other");
     let (listed, other_listed) = (mux.pane(&pane).unwrap(), mux.pane(&other_pane).unwrap());
-    assert_has!(listed, "tab_title": "agent: --build", "window_id": other_listed["window_id"]);
+    assert_contains!(listed["tab_title"].to_string(), "agent: ", "--build · ");
+    assert_has!(listed, "window_id": other_listed["window_id"]);
     assert_ne!(
         listed["window_id"],
         mux.pane(&json!(0)).unwrap()["window_id"]

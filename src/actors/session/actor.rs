@@ -224,7 +224,7 @@ impl Session {
             Request::Describe(reply) => shared
                 .keeper
                 .ask(&protocol::Request::Sync, Asker::Describe(reply)),
-            Request::Show { activate, reply } => self.pane.show(activate, reply),
+            Request::Show(reply) => self.pane.show(reply),
             Request::Kill(reply) if is_known => self.kill(reply),
             Request::Kill(reply) => shared
                 .keeper

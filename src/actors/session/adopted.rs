@@ -107,7 +107,7 @@ impl AdoptedActor {
                 Ok(ScreenCapture { screen, status: ReportedStatus::Idle, note: Some(CAPTURE_NOTE) })
             }),
             Request::Describe(reply) => drop(reply.send(Ok(self.view.clone()))),
-            Request::Show { reply, .. } => reply_later(reply, async move { pane.focus().await }),
+            Request::Show(reply) => reply_later(reply, async move { pane.locate().await }),
             // The pane is let go of, and stays open.
             Request::Kill(reply) => {
                 self.services.supervisor.left(self.view.info.id.clone(), me.get_id(), false);

@@ -65,10 +65,7 @@ pub(in crate::actors) enum Request {
     Screen(Reply<ScreenCapture>),
     Describe(Reply<SessionView>),
     /// Gives the session a pane if it has none.
-    Show {
-        activate: bool,
-        reply: Reply<Pane>,
-    },
+    Show(Reply<Pane>),
     Kill(Reply<()>),
     /// Hands the cursors to the persistence actor at once.
     Save(Reply<()>),
@@ -185,9 +182,8 @@ impl SessionHandle {
         self.ask("describe", Request::Describe).await
     }
 
-    pub(crate) async fn show(&self, activate: bool) -> Result<Pane> {
-        self.ask("show", |reply| Request::Show { activate, reply })
-            .await
+    pub(crate) async fn show(&self) -> Result<Pane> {
+        self.ask("show", Request::Show).await
     }
 
     pub(crate) async fn kill(&self) -> Result<()> {

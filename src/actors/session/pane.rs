@@ -1,4 +1,4 @@
-//! A session's WezTerm pane: opening it, and bringing it forward.
+//! A session's WezTerm pane, and the opening of it.
 
 use std::time::Duration;
 
@@ -8,16 +8,15 @@ use tracing::{Instrument, Span};
 
 use super::handle::Message;
 use super::shared::Shared;
-use crate::actors::address::{Reply, reply_later};
+use crate::actors::address::Reply;
 use crate::error::Result;
 use crate::state::{Kind, Pane};
-use crate::wezterm::Instance;
+use crate::wezterm::{Caption, KeyHold};
 
 /// WezTerm reports success even when it cannot run the viewer.
 const VIEWER_PATIENCE: Duration = Duration::from_secs(5);
 
 struct Asker {
-    activate: bool,
     reply: Reply<Pane>,
     span: Span,
 }
@@ -40,9 +39,8 @@ pub(super) struct SessionPane {
 }
 
 impl SessionPane {
-    pub(super) fn show(&mut self, activate: bool, reply: Reply<Pane>) {
+    pub(super) fn show(&mut self, reply: Reply<Pane>) {
         self.askers.push(Asker {
-            activate,
             reply,
             span: Span::current(),
         });
@@ -97,40 +95,20 @@ impl SessionPane {
                 }))
             }
             (State::Settled, ..) => {
-                let name = view
-                    .info
-                    .name
-                    .clone()
-                    .unwrap_or_else(|| view.info.id.to_string());
-                let title = view
-                    .info
-                    .host
-                    .as_ref()
-                    .map_or(name.clone(), |host| format!("{name} on {host}"));
+                let caption = Caption::of_session(&view.info, &view.status);
+                let hold = KeyHold::of(&shared.folder);
                 let arguments = vec!["session-pane".into(), shared.folder.path().into()];
-                let open =
-                    async move { Message::PaneOpened(wezterm.open_tab(title, arguments).await) };
+                let open = async move {
+                    Message::PaneOpened(wezterm.open_tab(caption, arguments, hold).await)
+                };
                 ask(shared.address.tell_later(open.instrument(span)))
             }
         };
     }
 
     fn answer(&mut self, outcome: &Result<Pane>) {
-        for Asker {
-            activate,
-            reply,
-            span,
-        } in std::mem::take(self).askers
-        {
-            let outcome = outcome.clone();
-            let hand_over = async move {
-                let pane = outcome?;
-                if activate {
-                    Instance::of(&pane).await?.activate(pane.id).await?;
-                }
-                Ok(pane)
-            };
-            span.in_scope(|| reply_later(reply, hand_over));
+        for asker in std::mem::take(self).askers {
+            let _ = asker.reply.send(outcome.clone());
         }
     }
 }

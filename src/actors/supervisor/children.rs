@@ -109,6 +109,7 @@ impl Children {
                     handle: wezterm.clone(),
                     home: home.clone(),
                     sockets: state.sockets(),
+                    agent: self.services.agent.clone(),
                 };
                 self.spawn(child, actor, (), &wezterm.address).await?;
             }

@@ -267,7 +267,7 @@ async fn first_pane(
 ) -> Result<(Option<Pane>, Option<String>)> {
     let open = async {
         if wezterm.is_wanted().await {
-            session.show(false).await.map(Some)
+            session.show().await.map(Some)
         } else {
             Ok(None)
         }

@@ -18,7 +18,7 @@ use crate::dialog::zenity;
 use crate::environment::{command_path, find_program, has_display, variable};
 use crate::telemetry;
 use crate::text::inert;
-use crate::wezterm::Wezterm;
+use crate::wezterm::{Wezterm, why_unusable};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -136,7 +136,11 @@ async fn wezterm(setup: &Setup, config: &Config) -> Finding {
             instance.socket.display(),
             panes.len()
         )),
-        Err(error) => Warning(error.message),
+        Err(error) => Warning(
+            why_unusable(&setup.home)
+                .await
+                .map_or(error.message, String::from),
+        ),
     }
 }
 

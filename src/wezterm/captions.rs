@@ -1,0 +1,48 @@
+//! Keeping a session's tab titled. This runs beside the viewer, so it needs no server, and neither
+//! commands nor the screen wait for it.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use tokio::runtime::Runtime;
+
+use super::cli::Instance;
+use super::signs::Caption;
+use crate::state::{SessionFolder, StatusFile};
+
+/// Changes are gathered for this long, so that quick commands cost no call of WezTerm.
+const SETTLE_TIME: Duration = Duration::from_millis(300);
+const EVENT_BYTES: usize = 4096;
+
+/// Blocks for as long as the session's status can be followed.
+pub(crate) fn keep_titled(
+    runtime: &Runtime,
+    wezterm: &Instance,
+    pane: u64,
+    folder: &SessionFolder,
+) -> io::Result<()> {
+    let changes = inotify::init(CreateFlags::CLOEXEC)?;
+    inotify::add_watch(&changes, folder.status_file(), WatchFlags::MODIFY)?;
+    let (mut announced, mut titled) = (None, None);
+    loop {
+        if let Ok(probe) = StatusFile::probe(folder) {
+            if probe.file.status.is_ended() {
+                return Ok(());
+            }
+            let caption = Some(Caption::of_session(&probe.file.about, &probe.file.status));
+            if let Some(new) = caption.as_ref().filter(|_| caption != announced) {
+                let mut out = io::stdout().lock();
+                out.write_all(new.announcement(announced.as_ref()).as_bytes())?;
+                out.flush()?;
+            }
+            if let Some(new) = caption.as_ref().filter(|_| caption != titled) {
+                let outcome = runtime.block_on(wezterm.set_title(pane, &new.title()));
+                titled = outcome.ok().map(|()| new.clone());
+            }
+            announced = caption;
+        }
+        rustix::io::retry_on_intr(|| rustix::io::read(&changes, &mut [0; EVENT_BYTES]))?;
+        std::thread::sleep(SETTLE_TIME);
+    }
+}
