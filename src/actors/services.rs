@@ -28,7 +28,7 @@ pub(crate) struct Services {
     pub(super) authorizer: Authorizer,
     pub(super) persistence: PersistenceHandle,
     pub(super) ssh: SshHandle,
-    pub(super) state: StateFolder,
+    pub(crate) state: StateFolder,
     pub(super) home: PathBuf,
 }
 

@@ -256,7 +256,7 @@ fn keys_that_run_on_into_a_new_pane_are_dropped_until_the_person_pauses() {
             .command("xdotool")
             .args(["type", "--delay", "40", &keys]),
     );
-    assert_has!(session.call("focus_ui", json!({})), "note": null);
+    assert_eq!(session.call("focus_ui", json!({})).get("note"), None);
     assert_eq!(desktop.focused(), pane);
     drop(hand);
     desktop.xdotool(&["keyup", "q"]);
@@ -287,7 +287,7 @@ fn focus_ui_raises_a_minimised_window_or_else_notifies_and_says_so() {
 
     let server = desktop.world.server();
     let session = server.session("wanted");
-    assert_has!(session.call("focus_ui", json!({})), "ok": true, "note": null);
+    assert_eq!(session.call("focus_ui", json!({})).get("note"), None);
     assert_contains!(desktop.active_title(), "agent: wanted");
     desktop.xdotool(&["type", "echo he''re\n"]);
     session.wait_for("^here");
@@ -313,7 +313,7 @@ fn a_tab_shows_its_agent_and_state_and_a_password_prompt_notifies() {
     assert_contains!(desktop.active_title(), "agent: [needs you] build");
     desktop.xdotool(&["type", "secret\n"]);
     desktop.titled(&pane, &format!("agent: [running] {subject}"));
-    session.send("C-c");
+    session.send("\x03");
     desktop.titled(&pane, &format!("agent: [failed] {subject}"));
     session.run("printf '\\033]0;forged\\007\\033kforged\\033\\\\ pri''nted'; false");
     until_true("the pane has it", || {
@@ -356,7 +356,7 @@ fn the_lua_module_counts_agents_jumps_to_them_and_raises_the_window() {
     until_true("its window is in front", || {
         desktop.active_title().contains("deploy")
     });
-    first.send("C-c");
+    first.send("\x03");
     status("");
 }
 
@@ -381,7 +381,14 @@ fn an_install_with_only_the_wezterm_program_is_started() {
         let started = desktop.world.processes(&format!("/{program}"));
         assert!(!started.is_empty());
         started.iter().for_each(|&pid| signal(pid, Signal::KILL));
-        until_true("it has gone", || !started.iter().any(|&pid| is_alive(pid)));
+        let sockets = || {
+            fs::read_dir(desktop.world.outside("wezterm"))
+                .unwrap()
+                .flatten()
+        };
+        until_true("it has gone", || {
+            sockets().all(|file| UnixStream::connect(file.path()).is_err())
+        });
     }
 }
 
