@@ -123,7 +123,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     }
 }
 
-fn row(d: Decision) -> [String; 11] {
+pub(super) fn row(d: Decision) -> [String; 11] {
     let what = if d.command.is_empty() {
         format!("({})", d.tool)
     } else {

@@ -27,7 +27,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(grant: Grant) -> [String; 6] {
+pub(super) fn row(grant: Grant) -> [String; 6] {
     let folders = grant.scope.project.iter().flat_map(|found| found.folders());
     let folders: Vec<_> = folders.map(Path::to_string_lossy).collect();
     [

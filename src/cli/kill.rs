@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::person::{caller, record_act};
 use super::setup::{Outcome, Setup};
 use crate::keeper::end_session;
+use crate::state::{SessionId, StateFolder, StatusProbe};
 
 #[derive(clap::Args)]
 #[group(required = true)]
@@ -28,22 +29,9 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             .filter(|probe| probe.has_keeper || probe.lost_keeper)
             .collect(),
     };
-    let by = caller();
-    // All at once, since each may take a second.
-    let endings = chosen.into_iter().map(|probe| {
-        let folder = setup.state.session(&probe.file.about.id);
-        record_act(&setup.state, &probe.file.about, "kill", by);
-        (
-            probe.file.about.id,
-            std::thread::spawn(move || end_session(&folder, Duration::ZERO)),
-        )
-    });
     let mut code = ExitCode::SUCCESS;
-    for (id, ending) in endings.collect::<Vec<_>>() {
-        match ending
-            .join()
-            .unwrap_or_else(|_| Err(io::Error::other("its thread failed")))
-        {
+    for (id, ending) in end_all(&setup.state, chosen) {
+        match ending {
             Ok(()) => writeln!(io::stdout(), "ended {id}")?,
             Err(cause) => {
                 writeln!(io::stderr(), "mcp-wezterm: could not end {id}: {cause}")?;
@@ -52,4 +40,26 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         }
     }
     Ok(code)
+}
+
+pub(super) fn end_all(
+    state: &StateFolder,
+    chosen: Vec<StatusProbe>,
+) -> Vec<(SessionId, io::Result<()>)> {
+    let by = caller();
+    // All at once, since each may take a second.
+    let endings = chosen.into_iter().map(|probe| {
+        let folder = state.session(&probe.file.about.id);
+        record_act(state, &probe.file.about, "kill", by);
+        (
+            probe.file.about.id,
+            std::thread::spawn(move || end_session(&folder, Duration::ZERO)),
+        )
+    });
+    let failed = |_| Err(io::Error::other("its thread failed"));
+    let endings: Vec<_> = endings.collect();
+    endings
+        .into_iter()
+        .map(|(id, ending)| (id, ending.join().unwrap_or_else(failed)))
+        .collect()
 }

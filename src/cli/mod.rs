@@ -18,6 +18,7 @@ mod serve;
 mod sessions;
 mod setup;
 mod table;
+mod top;
 mod trust;
 
 use std::io::{self, Write};
@@ -64,6 +65,8 @@ enum Command {
     Exec(exec::Arguments),
     /// Print the verdict on a command and the rule behind it, without running it
     Check(exec::Arguments),
+    /// Watch every agent, answer its questions and stop it, on one screen
+    Top,
     /// List the sessions and running jobs
     Sessions(sessions::Arguments),
     /// Watch a session in this terminal and type into it; Ctrl-] detaches
@@ -145,6 +148,7 @@ fn dispatch(cli: Cli) -> Outcome {
         None => serve::run(&setup),
         Some(Command::Exec(arguments)) => exec::run(&setup, arguments),
         Some(Command::Check(arguments)) => check::run(&setup, arguments),
+        Some(Command::Top) => top::run(&setup),
         Some(Command::Sessions(arguments)) => sessions::run(&setup, &arguments),
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),

@@ -51,6 +51,7 @@ pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<I
         number,
         command: Some(clip(&approved.command, LISTED_CHARS)),
         label: approved.label.clone(),
+        started_at: Some(Moment::now()),
         deadline: approved.timeout.map(|timeout| Moment::now() + timeout),
         ..Run::default()
     };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,7 @@ use crate::clock::Moment;
 const FORMAT: u32 = 1;
 /// A full file replaces the one older file, so the log takes twice this at most.
 const MAX_FILE_BYTES: u64 = 16 << 20;
+const NEWEST_BYTES: u64 = 256 * 1024;
 pub(crate) const MAX_COMMAND_CHARS: usize = 16 * 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -182,25 +183,45 @@ pub(crate) fn escaped_json(value: &impl Serialize) -> io::Result<String> {
 
 /// Every decision, oldest first, with its exit code; and how many lines could not be read.
 pub(crate) fn read(path: &Path) -> io::Result<(Vec<Decision>, usize)> {
+    let [older, newer] = [&older_file(path), path].map(|path| last_part(path, u64::MAX));
+    // The older file's last line may have been cut short.
+    parse(older?.chain(&b"\n"[..]).chain(newer?))
+}
+
+/// The last few hundred decisions, newest first.
+pub(crate) fn read_newest(path: &Path) -> io::Result<Vec<Decision>> {
+    let (decisions, _) = parse(last_part(path, NEWEST_BYTES)?)?;
+    Ok(decisions.into_iter().rev().collect())
+}
+
+fn last_part(path: &Path, max_bytes: u64) -> io::Result<Box<dyn Read>> {
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Box::new(io::empty())),
+        file => file?,
+    };
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(max_bytes),
+    ))?;
+    Ok(Box::new(file))
+}
+
+fn parse(lines: impl Read) -> io::Result<(Vec<Decision>, usize)> {
     let (mut decisions, mut places, mut unreadable) = (Vec::new(), HashMap::new(), 0);
-    for path in [older_file(path), path.to_owned()] {
-        let file = match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            file => file?,
-        };
-        for line in BufReader::new(file).split(b'\n') {
-            match serde_json::from_slice(&line?) {
-                Ok(Record::Decision(decision)) => {
-                    places.insert(decision.id.clone(), decisions.len());
-                    decisions.push(*decision);
-                }
-                Ok(Record::Exit { id, exit_code, .. }) => {
-                    if let Some(&at) = places.get(&id) {
-                        decisions[at].exit_code = Some(exit_code);
-                    }
-                }
-                Err(_) => unreadable += 1,
+    for line in BufReader::new(lines).split(b'\n') {
+        let line = line?;
+        match serde_json::from_slice(&line) {
+            Ok(Record::Decision(decision)) => {
+                places.insert(decision.id.clone(), decisions.len());
+                decisions.push(*decision);
             }
+            Ok(Record::Exit { id, exit_code, .. }) => {
+                if let Some(&at) = places.get(&id) {
+                    decisions[at].exit_code = Some(exit_code);
+                }
+            }
+            // One server can take another's line, while it is being written, for one that was cut short.
+            Err(_) if line.is_empty() => {}
+            Err(_) => unreadable += 1,
         }
     }
     Ok((decisions, unreadable))

@@ -106,6 +106,15 @@ impl StateFolder {
         create_private_folder(&self.sockets()).and_then(|()| create_private_folder(&self.grants()))
     }
 
+    /// Also the folders that are otherwise made when they are first needed.
+    pub(crate) fn create_all(&self) -> io::Result<()> {
+        let later = [self.agents(), self.questions(), self.pauses()];
+        self.create()?;
+        later
+            .iter()
+            .try_for_each(|folder| create_private_folder(folder))
+    }
+
     pub(crate) fn session(&self, id: &SessionId) -> SessionFolder {
         SessionFolder::at(self.data().join(id.as_str()))
     }

@@ -148,6 +148,7 @@ pub(crate) struct Run {
     /// The start of its text. None for a person's command.
     pub(crate) command: Option<String>,
     pub(crate) label: TraceIds,
+    pub(crate) started_at: Option<Moment>,
     pub(crate) deadline: Option<Moment>,
     /// Where its output starts and ends in the log, once known.
     pub(crate) start: Option<u64>,

@@ -13,6 +13,7 @@ mod pty;
 pub(crate) mod signals;
 mod spawn;
 pub(crate) mod waiting;
+pub(crate) mod watch;
 
 pub(crate) use files::{THIS_PROGRAM, bind_socket, connect_socket, memory_file, this_program};
 pub(crate) use poll::{is_readable, wait};

@@ -2,18 +2,19 @@
 //! commands nor the screen wait for it.
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::event::PollFlags;
 use tokio::runtime::Runtime;
 
 use super::cli::Instance;
 use super::signs::Caption;
 use crate::state::{SessionFolder, StatusFile};
+use crate::sys::{self, watch::Watches};
 
 /// Changes are gathered for this long, so that quick commands cost no call of WezTerm.
 const SETTLE_TIME: Duration = Duration::from_millis(300);
-const EVENT_BYTES: usize = 4096;
 
 /// Blocks for as long as the session's status can be followed.
 pub(crate) fn keep_titled(
@@ -22,8 +23,8 @@ pub(crate) fn keep_titled(
     pane: u64,
     folder: &SessionFolder,
 ) -> io::Result<()> {
-    let changes = inotify::init(CreateFlags::CLOEXEC)?;
-    inotify::add_watch(&changes, folder.status_file(), WatchFlags::MODIFY)?;
+    let changes = Watches::new()?;
+    changes.add(&folder.status_file())?;
     let (mut announced, mut titled) = (None, None);
     loop {
         if let Ok(probe) = StatusFile::probe(folder) {
@@ -42,7 +43,8 @@ pub(crate) fn keep_titled(
             }
             announced = caption;
         }
-        rustix::io::retry_on_intr(|| rustix::io::read(&changes, &mut [0; EVENT_BYTES]))?;
+        sys::wait(&[(changes.as_fd(), PollFlags::IN)], None)?;
         std::thread::sleep(SETTLE_TIME);
+        changes.take();
     }
 }

@@ -25,8 +25,7 @@ pub(crate) async fn bring_forward(
 ) -> Result<Option<String>, CliError> {
     let wezterm = Instance::of(pane).await?;
     let panes = wezterm.list().await?;
-    let listed = panes.iter().find(|listed| listed.pane_id == pane.id);
-    let listed = listed.ok_or_else(|| CliError::Failed(format!("pane {} has closed", pane.id)))?;
+    let listed = among(&panes, pane)?;
     let Some(mut gui) = wezterm.gui().await? else {
         wezterm.activate(pane.id).await?;
         let note = "no WezTerm window is attached, so the person cannot see the pane. Ask them to run `wezterm connect unix` or `mcp-wezterm attach`";
@@ -54,6 +53,22 @@ pub(crate) async fn bring_forward(
     }
     let why = "the pane's tab is selected, but its window may be covered or minimised: the desktop did not confirm raising it";
     Ok(Some(call_person(listed, why).await))
+}
+
+/// For the person's own request, which need not wait until they stop typing. Returns whether the pane
+/// is known to be in front.
+pub(crate) async fn jump_to(pane: &Pane) -> Result<bool, CliError> {
+    let wezterm = Instance::of(pane).await?;
+    let panes = wezterm.list().await?;
+    match wezterm.gui().await? {
+        Some(gui) => appear(&wezterm, &gui, among(&panes, pane)?, &panes).await,
+        None => wezterm.activate(pane.id).await.map(|()| false),
+    }
+}
+
+fn among<'a>(panes: &'a [Listed], pane: &Pane) -> Result<&'a Listed, CliError> {
+    let listed = panes.iter().find(|listed| listed.pane_id == pane.id);
+    listed.ok_or_else(|| CliError::Failed(format!("pane {} has closed", pane.id)))
 }
 
 /// Returns whether the desktop confirmed that the pane's window is in front.

@@ -15,7 +15,7 @@ pub(crate) use adopted::{AdoptedPane, Capture};
 pub(crate) use captions::keep_titled;
 pub(crate) use cli::{Instance, Listed};
 pub(crate) use discover::why_unusable;
-pub(crate) use front::bring_forward;
+pub(crate) use front::{bring_forward, jump_to};
 pub(crate) use hold::KeyHold;
 pub(crate) use jobs_pane::Feed;
 pub(crate) use signs::Caption;

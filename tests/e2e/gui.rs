@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::process::Signal;
 
 use crate::support::display::Display;
+use crate::support::pty::Terminal;
 use crate::support::*;
 
 /// The person's first pane stores each key as it comes.
@@ -358,6 +359,36 @@ fn the_lua_module_counts_agents_jumps_to_them_and_raises_the_window() {
     });
     first.send("\x03");
     status("");
+}
+
+#[test]
+fn a_question_notifies_and_top_jumps_to_a_pane() {
+    let Some(desktop) = Desktop::start(WITH_MODULE) else {
+        return;
+    };
+    let world = &desktop.world;
+    let server = world.server();
+    let (session, pane) = start(&server, "deploy");
+    session.run("false");
+    let top = Terminal::run(world.command(BINARY).arg("top"));
+    top.screen_with("failed 1");
+    desktop.look_away();
+    top.press("w");
+    until_true("the pane has the keyboard", || desktop.focused() == pane);
+    assert_contains!(desktop.active_title(), "deploy");
+
+    let call = server.begin(
+        "exec_once",
+        json!({ "command": "touch ./x", "profile": "ask" }),
+    );
+    desktop.notified(1);
+    until_true("it is counted", || {
+        world.read("status") == "<1 agent needs you>"
+    });
+    top.screen_with("question  ");
+    top.press("\rdeny\r");
+    server.failure(call, "declined");
+    until_true("it is no longer counted", || world.read("status") == "<>");
 }
 
 #[test]

@@ -35,6 +35,7 @@ mod remote;
 mod storage;
 mod supervision;
 mod survival;
+mod top;
 mod traces;
 mod typed_input;
 mod viewer;

@@ -9,11 +9,12 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
 use super::handle::Message;
-use super::listing::{Listing, News};
+use super::listing::{Listing, News, summary};
 use super::question::{Caller, Question, Ruling, State, late_answer};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
 use crate::actors::persistence::PersistenceHandle;
 use crate::actors::policy::PolicyHandle;
+use crate::actors::wezterm::WeztermHandle;
 use crate::background::blocking;
 use crate::call::Elicitation;
 use crate::call::agent::OwnAgent;
@@ -35,6 +36,7 @@ pub(in crate::actors) struct ConfirmActor {
     pub(in crate::actors) agent: OwnAgent,
     pub(in crate::actors) policy: PolicyHandle,
     pub(in crate::actors) persistence: PersistenceHandle,
+    pub(in crate::actors) wezterm: WeztermHandle,
     pub(in crate::actors) address: Address<Message>,
 }
 
@@ -44,6 +46,8 @@ pub(in crate::actors) struct Queue {
     /// When something was last granted. A verdict from before then is out of date.
     granted_at: Option<Instant>,
     alarm: Alarm,
+    /// How many questions WezTerm was last told of.
+    announced: usize,
 }
 
 impl Queue {
@@ -157,6 +161,7 @@ impl ConfirmActor {
 
     /// Shows terminals exactly the questions that are unanswered.
     fn list(&self, queue: &mut Queue) {
+        let mut newest = None;
         for question in &mut queue.questions {
             if !question.is_unanswered() {
                 question.listing = None;
@@ -172,7 +177,16 @@ impl ConfirmActor {
                     question.expires,
                     tell,
                 ));
+                newest = Some(summary(&question.prompt));
             }
+        }
+        let open = queue
+            .questions
+            .iter()
+            .filter(|question| question.listing.is_some())
+            .count();
+        if std::mem::replace(&mut queue.announced, open) != open || newest.is_some() {
+            self.wezterm.questions_changed(open, newest);
         }
     }
 

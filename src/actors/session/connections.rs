@@ -150,7 +150,7 @@ fn clause(error: &Error) -> String {
     match error.code {
         Code::Declined => "the person said no".into(),
         Code::ConfirmTimeout | Code::ConfirmPending => "the person did not answer in time".into(),
-        Code::ConfirmUnavailable => "nobody could be asked, since neither the client nor zenity can show a question while a command runs".into(),
+        Code::ConfirmUnavailable => "nobody could be asked, since neither the client nor zenity can show a question while a command runs, and no `mcp-wezterm top` is open".into(),
         _ => error.message.clone(),
     }
 }

@@ -90,6 +90,7 @@ impl Children {
                     agent: services.agent.clone(),
                     policy: policy.clone(),
                     persistence: persistence.clone(),
+                    wezterm: wezterm.clone(),
                     address: address.clone(),
                 };
                 self.spawn(child, actor, (), address).await?;

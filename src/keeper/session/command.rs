@@ -49,6 +49,7 @@ impl Session {
     pub(super) fn on_person_start(&mut self) {
         self.status.run = Some(Run {
             number: self.status.run_number() + 1,
+            started_at: Some(Moment::now()),
             ..Run::default()
         });
         self.with_questions(Questions::begin_command);

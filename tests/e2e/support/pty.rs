@@ -1,15 +1,21 @@
-//! A person's terminal, with `mcp-wezterm attach` running in it.
+//! A person's terminal, with `mcp-wezterm attach` or `top` running in it.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
+use alacritty_terminal::event::VoidListener;
+use alacritty_terminal::index::Line;
+use alacritty_terminal::term::test::TermSize;
+use alacritty_terminal::term::{Config, Term};
+use alacritty_terminal::vte::ansi::{Processor, StdSyncHandler};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, Winsize};
 
-use super::{Owned, World, until_true};
+use super::{Owned, TIME_LIMIT, World, until, until_true};
 
 pub struct Terminal {
     pub process: Owned,
@@ -67,6 +73,34 @@ impl Terminal {
 
     pub fn shown(&self) -> String {
         String::from_utf8_lossy(&self.shown.lock().unwrap()).into_owned()
+    }
+
+    /// What a terminal of 24 rows and 80 columns shows after all that was printed.
+    pub fn screen(&self) -> String {
+        let mut term = Term::new(Config::default(), &TermSize::new(80, 24), VoidListener);
+        Processor::<StdSyncHandler>::new().advance(&mut term, &self.shown.lock().unwrap());
+        let row = |row| {
+            term.grid()[Line(row)][..]
+                .iter()
+                .map(|cell| cell.c)
+                .collect::<String>()
+        };
+        (0..24)
+            .map(|at| row(at).trim_end().to_owned() + "\n")
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn screen_with(&self, part: &str) -> String {
+        let began = Instant::now();
+        until(part, || {
+            let screen = self.screen();
+            assert!(
+                began.elapsed() < TIME_LIMIT / 4,
+                "no {part:?} in:\n{screen}"
+            );
+            screen.contains(part).then_some(screen)
+        })
     }
 
     #[track_caller]

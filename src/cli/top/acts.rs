@@ -1,0 +1,73 @@
+//! What `top` does for the person, by the same means as the subcommands.
+
+use std::io;
+
+use super::view::Action;
+use crate::cli::kill::end_all;
+use crate::cli::person::{caller, record_act, require_person};
+use crate::cli::setup::{Failure, runtime};
+use crate::error::{Code, Error};
+use crate::state::questions::{self, Reply};
+use crate::state::{SessionId, StateFolder, StatusFile, grants, pauses};
+use crate::wezterm::jump_to;
+
+/// Blocks until it is done, and returns what to tell the person.
+pub(super) fn perform(state: &StateFolder, action: Action) -> Result<String, Failure> {
+    let all = |label: Option<String>| label.unwrap_or("all agents".into());
+    Ok(match action {
+        Action::Jump(id) => jump(state, &id)?,
+        Action::Kill(ids) => {
+            let probes = ids
+                .iter()
+                .filter_map(|id| StatusFile::probe(&state.session(id)).ok());
+            let endings = end_all(state, probes.collect());
+            let count = endings.len();
+            for (id, ending) in endings {
+                ending.map_err(|cause| Error::system(format_args!("end {id}"), &cause))?;
+            }
+            format!("Ended {count}")
+        }
+        Action::Pause(label) => {
+            pauses::pause(state, label.as_deref(), caller())?;
+            format!("Paused {}. What is running goes on; x kills it", all(label))
+        }
+        Action::Resume(label) => {
+            require_person("resume")?;
+            pauses::resume(state, label.as_deref(), caller())?;
+            format!("Resumed {}", all(label))
+        }
+        Action::Answer(id, reply) => {
+            require_person("approve")?;
+            questions::answer(state, &id, reply)?;
+            if reply == Reply::Deny {
+                "Denied"
+            } else {
+                "Approved"
+            }
+            .into()
+        }
+        Action::Revoke(id) => {
+            grants::revoke(state, Some(&id), caller())?;
+            format!("Revoked {id}")
+        }
+        Action::Quit | Action::Attach(_) => String::new(),
+    })
+}
+
+fn jump(state: &StateFolder, id: &SessionId) -> Result<String, Failure> {
+    let file = StatusFile::probe(&state.session(id))?.file;
+    let no_pane = || {
+        Code::InvalidArgument.because("it has no pane in WezTerm. Enter attaches to a session here")
+    };
+    let pane = file.status.pane.ok_or_else(no_pane)?;
+    record_act(state, &file.about, "takeover", caller());
+    let is_in_front = runtime()?
+        .block_on(jump_to(&pane))
+        .map_err(io::Error::other)?;
+    Ok(if is_in_front {
+        ""
+    } else {
+        "Its tab is selected, but its window may be covered or not open"
+    }
+    .into())
+}

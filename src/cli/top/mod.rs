@@ -1,0 +1,212 @@
+//! `mcp-wezterm top`: every agent of the state folder on one screen. It sleeps until a key comes or a
+//! file changes, and speaks to no server or keeper unless the person acts, so none can hold it up.
+
+mod acts;
+mod answering;
+mod draw;
+mod rows;
+mod survey;
+mod view;
+
+use std::io::{self, IsTerminal, Stdout};
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use ratatui::Terminal;
+use ratatui::backend::TermionBackend;
+use ratatui::termion::input::TermRead;
+use ratatui::termion::raw::{IntoRawMode, RawTerminal};
+use ratatui::termion::screen::{AlternateScreen, IntoAlternateScreen};
+use rustix::event::PollFlags;
+use rustix::stdio::stdin;
+
+use super::attach;
+use super::person::is_agents_command;
+use super::setup::{Failure, Outcome, Setup};
+use crate::clock::Moment;
+use crate::error::Code;
+use crate::output::tail;
+use crate::state::grants::GrantList;
+use crate::state::questions::Watcher;
+use crate::state::{SessionId, Stream, audit};
+use crate::sys::{self, signals::Signals};
+use rows::Item;
+use survey::Survey;
+use view::{Action, Page, View};
+
+/// Changes are gathered for this long, so that a flood of output costs few frames.
+const FRAME_TIME: Duration = Duration::from_millis(100);
+/// Times are shown in seconds during their first minute, and then in minutes.
+const FAST_TICK: Duration = Duration::from_secs(1);
+const SLOW_TICK: Duration = Duration::from_secs(20);
+const MINUTE: Duration = Duration::from_secs(60);
+const PREVIEW_BYTES: usize = 8 * 1024;
+const KEY_BYTES: usize = 4096;
+
+type Screen = Terminal<TermionBackend<AlternateScreen<RawTerminal<Stdout>>>>;
+
+struct Top<'a> {
+    setup: &'a Setup,
+    survey: Survey,
+    view: View,
+    /// Acts that are under way, since a kill or a stopped server can take seconds.
+    acts: Vec<JoinHandle<Result<String, Failure>>>,
+    changed_at: Instant,
+}
+
+pub(super) fn run(setup: &Setup) -> Outcome {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        let advice = "`top` needs a terminal (over ssh, use ssh -t). `sessions` and `questions` print the same for a script";
+        return Err(Code::InvalidArgument.because(advice).into());
+    }
+    let signals = Signals::catch(&[libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT])?;
+    let mut top = Top {
+        setup,
+        survey: Survey::new(&setup.state)?,
+        view: View::default(),
+        acts: Vec::new(),
+        changed_at: Instant::now(),
+    };
+    // Without it, as on a full disk, everything else still works.
+    let _watcher = (!is_agents_command()).then(|| Watcher::new(&setup.state));
+    while let Some(id) = top.show(&signals)? {
+        top.view.message = attach::run(setup, id.as_str())
+            .err()
+            .map(|failure| failure.to_string());
+    }
+    top.acts.into_iter().for_each(|act| drop(act.join()));
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Top<'_> {
+    /// Holds the screen until the person quits, or picks a session to attach to.
+    fn show(&mut self, signals: &Signals) -> io::Result<Option<SessionId>> {
+        let output = io::stdout().into_raw_mode()?.into_alternate_screen()?;
+        let mut screen = Terminal::new(TermionBackend::new(output))?;
+        let mut refresh_at = Some(Instant::now());
+        loop {
+            if refresh_at.take_if(|at| *at <= Instant::now()).is_some() {
+                self.refresh();
+            }
+            self.draw(&mut screen)?;
+            if !self.acts.is_empty() {
+                refresh_at.get_or_insert(Instant::now() + FRAME_TIME);
+            }
+            let mut interests = vec![(stdin(), PollFlags::IN), (signals.as_fd(), PollFlags::IN)];
+            interests.extend(
+                refresh_at
+                    .is_none()
+                    .then(|| (self.survey.as_fd(), PollFlags::IN)),
+            );
+            let tick = if self.changed_at.elapsed() < MINUTE {
+                FAST_TICK
+            } else {
+                SLOW_TICK
+            };
+            let ready = sys::wait(&interests, refresh_at.or(Some(Instant::now() + tick)))?;
+            if signals
+                .take()
+                .iter()
+                .any(|&signal| signal != libc::SIGWINCH)
+            {
+                return Ok(None);
+            }
+            if ready.get(2).is_some_and(|ready| !ready.is_empty()) {
+                refresh_at = Some(Instant::now() + FRAME_TIME);
+            } else if self.survey.blind_spot.is_some() && ready.iter().all(PollFlags::is_empty) {
+                self.survey.read_everything();
+                self.refresh();
+            }
+            match (!ready[0].is_empty()).then(|| self.take_keys()).flatten() {
+                Some(Action::Attach(id)) => return Ok(Some(id)),
+                Some(_) => return Ok(None),
+                None => {}
+            }
+        }
+    }
+
+    /// Returns an action that needs the screen given up.
+    fn take_keys(&mut self) -> Option<Action> {
+        let mut bytes = [0; KEY_BYTES];
+        let Ok(length @ 1..) = rustix::io::read(stdin(), &mut bytes) else {
+            return Some(Action::Quit);
+        };
+        for key in bytes[..length].keys().flatten() {
+            match self.view.press(key, &self.survey.facts) {
+                Some(action @ (Action::Quit | Action::Attach(_))) => return Some(action),
+                Some(action) => {
+                    let state = self.setup.state.clone();
+                    let act =
+                        std::thread::Builder::new().spawn(move || acts::perform(&state, action));
+                    match act {
+                        Ok(act) => self.acts.push(act),
+                        Err(cause) => {
+                            self.view.message = Some(format!(
+                                "Nothing was done: {cause}. Try the same on the command line"
+                            ))
+                        }
+                    }
+                }
+                None => {}
+            }
+        }
+        self.read_page();
+        None
+    }
+
+    fn refresh(&mut self) {
+        self.changed_at = Instant::now();
+        self.survey.read_changes();
+        self.view
+            .set_items(rows::arrange(&self.survey.facts, Moment::now()));
+        self.read_page();
+        for act in self
+            .acts
+            .extract_if(.., |act| act.is_finished())
+            .flat_map(JoinHandle::join)
+        {
+            self.view
+                .report(act.unwrap_or_else(|failure| failure.to_string()));
+        }
+    }
+
+    fn read_page(&mut self) {
+        let state = &self.setup.state;
+        let outcome = match &mut self.view.page {
+            Page::Grants(shown) => GrantList::load(state)
+                .map(|all| *shown = all.0)
+                .map_err(Failure::from),
+            Page::Decisions(shown) => audit::read_newest(&state.audit_file())
+                .map(|newest| *shown = newest)
+                .map_err(Failure::from),
+            _ => Ok(()),
+        };
+        if let Err(failure) = outcome {
+            self.view.report(failure.to_string());
+        }
+    }
+
+    fn draw(&mut self, screen: &mut Screen) -> io::Result<()> {
+        let preview = match (&self.view.page, self.view.item()) {
+            (Page::List, Some(Item::Session(id))) => self
+                .preview(id)
+                .unwrap_or_else(|cause| format!("[its log cannot be read: {cause}]")),
+            _ => String::new(),
+        };
+        screen
+            .draw(|frame| draw::draw(frame, &mut self.view, &self.survey.facts, &preview))
+            .map(drop)
+    }
+
+    fn preview(&self, id: &SessionId) -> io::Result<String> {
+        let folder = self.setup.state.session(id);
+        let mut text = String::new();
+        for stream in Stream::BOTH {
+            let log = folder.reader(stream)?;
+            text += &tail(&log, log.kept()?, PREVIEW_BYTES)?.text;
+        }
+        Ok(text)
+    }
+}

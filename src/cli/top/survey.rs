@@ -1,0 +1,134 @@
+//! What the state folder holds, kept up to date by reading only what has changed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use crate::state::agents::{self, Agent};
+use crate::state::questions::{self, OpenQuestion};
+use crate::state::{SessionId, StateFolder, StatusFile, pauses};
+use crate::sys::watch::{Change, WatchId, Watches};
+
+#[derive(Default)]
+pub(super) struct Facts {
+    pub(super) sessions: BTreeMap<SessionId, StatusFile>,
+    pub(super) questions: Vec<OpenQuestion>,
+    /// Those whose server is running.
+    pub(super) agents: Vec<Agent>,
+    pub(super) paused: BTreeSet<String>,
+    pub(super) are_all_paused: bool,
+}
+
+pub(super) struct Survey {
+    state: StateFolder,
+    watches: Watches,
+    data_folder: Option<WatchId>,
+    session_folders: HashMap<WatchId, SessionId>,
+    /// Why some changes go unnoticed.
+    pub(super) blind_spot: Option<io::Error>,
+    pub(super) facts: Facts,
+}
+
+impl Survey {
+    pub(super) fn new(state: &StateFolder) -> io::Result<Self> {
+        let mut this = Self {
+            state: state.clone(),
+            watches: Watches::new()?,
+            data_folder: None,
+            session_folders: HashMap::new(),
+            blind_spot: None,
+            facts: Facts::default(),
+        };
+        this.read_everything();
+        Ok(this)
+    }
+
+    pub(super) fn read_everything(&mut self) {
+        self.blind_spot = self.watch_folders().err();
+        self.facts.sessions.clear();
+        self.session_folders.clear();
+        for id in self.state.ids().unwrap_or_default() {
+            self.read_session(id);
+        }
+        self.read_agents();
+    }
+
+    fn watch_folders(&mut self) -> io::Result<()> {
+        self.state.create_all()?;
+        self.data_folder = Some(self.watches.add(&self.state.data())?);
+        let state = &self.state;
+        let beside_audit = state.data().with_file_name("");
+        let others = [
+            state.agents(),
+            state.questions(),
+            state.grants(),
+            state.pauses(),
+            beside_audit,
+        ];
+        others
+            .iter()
+            .try_for_each(|folder| self.watches.add(folder).map(drop))
+    }
+
+    pub(super) fn read_changes(&mut self) {
+        let mut changed = BTreeSet::new();
+        let data_name = self.state.data();
+        for change in self.watches.take() {
+            match change {
+                Change::Unknown => return self.read_everything(),
+                // The whole state was removed, or made anew.
+                Change::At(_, Some(name)) if data_name.ends_with(&name) => {
+                    return self.read_everything();
+                }
+                Change::At(watch, name) if Some(watch) == self.data_folder => {
+                    changed.extend(name.and_then(|name| SessionId::try_from(name).ok()));
+                }
+                Change::At(watch, _) => changed.extend(self.session_folders.get(&watch).cloned()),
+            }
+        }
+        changed.into_iter().for_each(|id| self.read_session(id));
+        self.read_agents();
+    }
+
+    fn read_session(&mut self, id: SessionId) {
+        let folder = self.state.session(&id);
+        // Watched first, so that no change falls between the two.
+        match self.watches.add(folder.path()) {
+            Ok(watch) => drop(self.session_folders.insert(watch, id.clone())),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                self.session_folders.retain(|_, other| *other != id);
+            }
+            Err(cause) => self.blind_spot = Some(cause),
+        }
+        match StatusFile::probe(&folder) {
+            Ok(probe) => self.facts.sessions.insert(id, probe.file),
+            Err(_) => self.facts.sessions.remove(&id),
+        };
+    }
+
+    fn read_agents(&mut self) {
+        let (state, facts) = (&self.state, &mut self.facts);
+        facts.questions = questions::open(state);
+        facts.agents = agents::live(state);
+        let of_sessions = facts
+            .sessions
+            .values()
+            .filter_map(|file| file.about.agent.as_ref());
+        let labels: BTreeSet<_> = facts
+            .agents
+            .iter()
+            .map(|agent| &agent.label)
+            .chain(of_sessions)
+            .collect();
+        let is_paused =
+            |label: &&String| agents::is_label(label) && pauses::is_paused(state, Some(label));
+        facts.paused = labels.into_iter().filter(is_paused).cloned().collect();
+        facts.are_all_paused = pauses::is_paused(state, None);
+    }
+}
+
+impl AsFd for Survey {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.watches.as_fd()
+    }
+}

@@ -1,0 +1,185 @@
+//! Which page is shown, what is selected, and what each key does.
+
+use ratatui::termion::event::Key;
+
+use super::answering::Answering;
+use super::rows::{Item, agent_of};
+use super::survey::Facts;
+use crate::state::SessionId;
+use crate::state::audit::Decision;
+use crate::state::grants::Grant;
+use crate::state::questions::Reply;
+
+pub(super) const KEYS: [(&str, &str); 13] = [
+    ("↑ ↓ j k", "Select; also PgUp, PgDn, Home and End"),
+    ("n", "Go to the top, where what needs you is"),
+    ("Enter", "Open the question, or attach to the session"),
+    ("a", "Attach to the session here; Ctrl-] comes back"),
+    ("w", "Jump to its pane in WezTerm"),
+    (
+        "x",
+        "Kill it, or all of the selected agent's; among grants, revoke",
+    ),
+    ("p  r", "Pause its agent; resume it"),
+    ("P  R", "Pause all agents, later ones too; resume all"),
+    ("g", "Grants"),
+    ("d", "Recent decisions"),
+    ("?", "These keys"),
+    ("Esc", "Back"),
+    ("q", "Back, or quit"),
+];
+const PAGE_ROWS: isize = 10;
+
+#[derive(Debug)]
+pub(super) enum Action {
+    Quit,
+    Attach(SessionId),
+    Jump(SessionId),
+    Kill(Vec<SessionId>),
+    /// One agent, or all.
+    Pause(Option<String>),
+    Resume(Option<String>),
+    Answer(String, Reply),
+    Revoke(String),
+}
+
+#[derive(Default)]
+pub(super) enum Page {
+    #[default]
+    List,
+    Question(Box<Answering>),
+    Grants(Vec<Grant>),
+    /// Newest first.
+    Decisions(Vec<Decision>),
+    Keys,
+}
+
+#[derive(Default)]
+pub(super) struct View {
+    pub(super) page: Page,
+    pub(super) items: Vec<Item>,
+    /// The selected row of the list, and that of the other pages.
+    pub(super) selected: usize,
+    pub(super) row: usize,
+    /// Until the person has chosen a row, the most urgent one is selected.
+    has_chosen: bool,
+    /// The bottom line, until the next key.
+    pub(super) message: Option<String>,
+    /// What `y` would do.
+    unconfirmed: Option<Action>,
+}
+
+impl View {
+    pub(super) fn set_items(&mut self, items: Vec<Item>) {
+        let chosen = self.item().filter(|_| self.has_chosen);
+        let kept = items.iter().position(|item| Some(item) == chosen);
+        let nearest = self.selected.min(items.len().saturating_sub(1));
+        self.selected = kept.unwrap_or(nearest);
+        self.items = items;
+    }
+
+    /// Never in place of what a `y` would confirm.
+    pub(super) fn report(&mut self, message: String) {
+        if self.unconfirmed.is_none() && !message.is_empty() {
+            self.message = Some(message);
+        }
+    }
+
+    pub(super) fn item(&self) -> Option<&Item> {
+        self.items.get(self.selected)
+    }
+
+    pub(super) fn press(&mut self, key: Key, facts: &Facts) -> Option<Action> {
+        self.message = None;
+        if let Some(action) = self.unconfirmed.take() {
+            return (key == Key::Char('y')).then_some(action);
+        }
+        match (&mut self.page, key) {
+            (_, Key::Ctrl('c')) | (Page::List, Key::Char('q')) => return Some(Action::Quit),
+            (_, Key::Esc) => self.page = Page::List,
+            // Also when it has closed meanwhile: the rest of a word must not act as keys of the list.
+            (Page::Question(answering), _) => {
+                let answer = Action::Answer(answering.question.id.clone(), answering.press(key)?);
+                self.page = Page::List;
+                return Some(answer);
+            }
+            (_, Key::Char('q')) => self.page = Page::List,
+            (_, Key::Char('g')) => (self.page, self.row) = (Page::Grants(Vec::new()), 0),
+            (_, Key::Char('d')) => (self.page, self.row) = (Page::Decisions(Vec::new()), 0),
+            (_, Key::Char('?')) => self.page = Page::Keys,
+            (_, Key::Up | Key::Char('k')) => self.step(-1),
+            (_, Key::Down | Key::Char('j')) => self.step(1),
+            (_, Key::PageUp) => self.step(-PAGE_ROWS),
+            (_, Key::PageDown) => self.step(PAGE_ROWS),
+            (_, Key::Home | Key::Char('n')) => self.step(isize::MIN),
+            (_, Key::End) => self.step(isize::MAX),
+            (Page::Grants(grants), Key::Char('x')) => {
+                let id = grants.get(self.row)?.id.clone();
+                self.confirm(format!("Revoke {id}?"), Action::Revoke(id));
+            }
+            (Page::List, Key::Char('P')) => return Some(Action::Pause(None)),
+            (Page::List, Key::Char('R')) => {
+                self.confirm("Resume all agents?".into(), Action::Resume(None))
+            }
+            (Page::List, Key::Char(key)) => return self.act_on(&self.item()?.clone(), key, facts),
+            _ => {}
+        }
+        None
+    }
+
+    fn step(&mut self, rows: isize) {
+        let (at, count) = match &self.page {
+            Page::List => (&mut self.selected, self.items.len()),
+            Page::Grants(grants) => (&mut self.row, grants.len()),
+            Page::Decisions(decisions) => (&mut self.row, decisions.len()),
+            Page::Question(_) | Page::Keys => return,
+        };
+        *at = at.saturating_add_signed(rows).min(count.saturating_sub(1));
+        self.has_chosen = true;
+    }
+
+    fn act_on(&mut self, item: &Item, key: char, facts: &Facts) -> Option<Action> {
+        match (key, item, agent_of(facts, item)) {
+            ('\n', Item::Question(id), _) => {
+                let question = facts.questions.iter().find(|open| open.id == *id)?;
+                self.page = Page::Question(Box::new(Answering::new(question.clone())));
+            }
+            ('\n' | 'a', Item::Session(id), _) => return Some(Action::Attach(id.clone())),
+            ('w', Item::Session(id), _) => return Some(Action::Jump(id.clone())),
+            ('x', Item::Session(id), _) => {
+                let name = facts
+                    .sessions
+                    .get(id)?
+                    .about
+                    .name
+                    .as_deref()
+                    .unwrap_or(id.as_str());
+                self.confirm(format!("Kill {name}?"), Action::Kill(vec![id.clone()]));
+            }
+            ('x', Item::Agent(label), _) => {
+                let own = facts
+                    .sessions
+                    .values()
+                    .filter(|file| file.about.agent == *label && !file.status.is_ended());
+                let ids: Vec<_> = own.map(|file| file.about.id.clone()).collect();
+                self.confirm(
+                    format!("Kill this agent's {} sessions and jobs?", ids.len()),
+                    Action::Kill(ids),
+                );
+            }
+            ('p', _, Some(label)) => return Some(Action::Pause(Some(label))),
+            ('r', _, Some(label)) => {
+                self.confirm(format!("Resume {label}?"), Action::Resume(Some(label)))
+            }
+            ('p' | 'r', _, None) => self.message = Some("This has no agent. P pauses all".into()),
+            ('\n' | 'a' | 'w' | 'x', ..) => self.message = Some("Select a session for that".into()),
+            _ => {}
+        }
+        None
+    }
+
+    fn confirm(&mut self, question: String, action: Action) {
+        self.message = Some(format!("{question}  y does it, any other key does not"));
+        self.unconfirmed = Some(action);
+    }
+}
