@@ -18,6 +18,7 @@ use crate::environment::{command_path, find_program, trusted_path};
 use crate::error::{Code, Error};
 use crate::state::Pane;
 use crate::sys::connect_socket;
+use crate::sys::die_with_parent;
 use crate::text::{clip, inert};
 
 /// Agents' tabs are known by their titles, whichever server made them. A remembered window
@@ -221,6 +222,8 @@ impl Instance {
             cli.stdin(Stdio::piped())
                 .stdout(Stdio::piped())
                 .stderr(Stdio::piped());
+            // Against a WezTerm that is quitting it can hang, and outlive a viewer that has exited.
+            die_with_parent(cli.as_std_mut());
             Ok(cli.kill_on_drop(true).spawn()?)
         };
         let mut child = spawn_blocking(start).await.map_err(io::Error::from)??;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length, Percentage};
+use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span, Text};
@@ -139,7 +139,9 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, view: &View, facts: &Facts, prev
             area,
         );
     };
-    let [list, below] = Layout::vertical([Percentage(55), Fill(1)]).areas(area);
+    let wanted = u16::try_from(view.items.len() + 2).unwrap_or(u16::MAX);
+    let [list, below] =
+        Layout::vertical([Length(wanted.min(area.height / 2 + 1)), Fill(1)]).areas(area);
     let narrow = area.width < 100;
     let columns = [
         ("AGENT", Length(if narrow { 17 } else { 24 })),
