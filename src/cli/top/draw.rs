@@ -13,7 +13,8 @@ use super::answering::{Answering, wrap};
 use super::rows::{Item, State, short_time, since, state_text};
 use super::survey::Facts;
 use super::view::{KEYS, Page, View};
-use crate::cli::{audit, grants};
+use crate::cli::audit::row as decision_row;
+use crate::cli::grants::row as grant_row;
 use crate::clock::Moment;
 use crate::state::StatusFile;
 use crate::text::{clip, inert};
@@ -48,7 +49,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View, facts: &Facts, previe
                 ("ALLOWS", Fill(1)),
             ];
             draw_table(frame, body, columns, (view.row, all.len()), |at| {
-                let [id, _, profile, host, project, allows] = grants::row(all[at].clone());
+                let [id, _, profile, host, project, allows] = grant_row(all[at].clone());
                 Row::new([id, profile, host + &project, allows].map(|text| cell(&text)))
             });
             "x revoke   Esc back".into()
@@ -62,7 +63,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View, facts: &Facts, previe
                 ("COMMAND", Fill(1)),
             ];
             draw_table(frame, body, columns, (view.row, all.len()), |at| {
-                let [time, _, agent, .., outcome, exit, command] = audit::row(all[at].clone());
+                let [time, _, agent, .., outcome, exit, command] = decision_row(all[at].clone());
                 let moment = time
                     .parse::<jiff::Timestamp>()
                     .map(std::time::SystemTime::from);
