@@ -12,7 +12,7 @@
 //! | [`keeper`] | The process that owns a terminal, its protocol, and the viewer |
 //! | [`wezterm`], [`ssh`], [`sandbox`], [`dialog`], [`state`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
-//! | [`environment`], [`config`], [`telemetry`] | What the server takes from outside at its start |
+//! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |
 //! | [`sys`] | The calls that are particular to Linux |
 //! | [`background`], [`error`], [`text`], [`clock`], [`random`] | What all may use |
 
@@ -23,6 +23,7 @@ mod cli;
 mod clock;
 mod config;
 mod dialog;
+mod editors;
 mod environment;
 mod error;
 mod keeper;

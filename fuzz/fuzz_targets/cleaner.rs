@@ -16,11 +16,11 @@ fn text_of(bytes: &[u8], chunk_bytes: usize, page_bytes: usize) -> String {
     let (mut scanner, mut cleaner) = (Scanner::default(), Cleaner::default());
     for chunk in bytes.chunks(chunk_bytes) {
         scanner.feed(chunk, &mut |token| cleaner.feed(token));
-        cleaner.drain(|text| writer.append(text.as_bytes()));
+        cleaner.drain(|update| writer.update(update));
     }
     scanner.finish(&mut |token| cleaner.feed(token));
     cleaner.finish();
-    cleaner.drain(|text| writer.append(text.as_bytes()));
+    cleaner.drain(|update| writer.update(update));
 
     let (mut text, mut unread) = (String::new(), log.kept().unwrap());
     while !unread.is_empty() {

@@ -243,7 +243,7 @@ impl Authorizer {
             biased;
             () = call.cancel.cancelled() => None,
             ruling = self.confirm.ask(prompt, methods, elicitation, judged_at).instrument(span.clone()) => Some(ruling?),
-            () = tokio::time::sleep_until(call.deadline) => None,
+            () = tokio::time::sleep_until(call.asks_until.unwrap_or(call.deadline)) => None,
         };
         span.record("confirm.total_ms", began.elapsed().as_millis() as i64);
         match (ruling, elicitation) {

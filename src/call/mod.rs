@@ -45,6 +45,8 @@ pub(crate) struct Call {
     pub(crate) client: Option<String>,
     /// When it has to return, confirmation included.
     pub(crate) deadline: Instant,
+    /// When it stops waiting for the person's answer, if that is sooner.
+    pub(crate) asks_until: Option<Instant>,
     pub(crate) cancel: CancellationToken,
     /// None when no call is open, so that nobody may be asked.
     pub(crate) elicitation: Option<Elicitation>,
@@ -59,9 +61,22 @@ impl Call {
             tool,
             client: None,
             deadline: Instant::now() + time,
+            asks_until: None,
             cancel: CancellationToken::new(),
             elicitation: None,
             span,
+        }
+    }
+
+    /// The call, with `wait_s` as a bound on its questions too. A `wait_s` of 0 asks for a start in
+    /// the background, which takes the answer.
+    pub(crate) fn bounded_by(&self, wait: Option<Duration>) -> Self {
+        /// The question has to be up by then.
+        const LEAST: Duration = Duration::from_secs(1);
+        let wait = wait.filter(|wait| !wait.is_zero());
+        Self {
+            asks_until: wait.map(|wait| self.within(Some(wait.max(LEAST)))),
+            ..self.clone()
         }
     }
 

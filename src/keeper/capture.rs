@@ -33,14 +33,14 @@ impl Capture {
 
     /// Writes out what is new, and returns the log's end.
     pub(super) fn flush(&mut self) -> u64 {
-        self.cleaner.drain(|text| {
+        self.cleaner.drain(|update| {
             if self.log.is_none() && self.end == 0 {
                 self.log = LogWriter::create(&self.path, self.capacity).ok();
             }
+            self.end += update.text.len() as u64;
             if let Some(log) = &mut self.log {
-                log.append(text.as_bytes());
+                log.update(update);
             }
-            self.end += text.len() as u64;
         });
         self.end
     }

@@ -6,6 +6,7 @@
 mod audience;
 mod capture;
 mod end;
+mod highlights;
 mod job;
 mod link;
 mod marks;

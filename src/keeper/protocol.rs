@@ -9,6 +9,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,8 @@ pub(crate) struct Spec {
 pub(crate) enum Work {
     Shell {
         idle_ttl: Option<Duration>,
+        /// What the caller asked for, if anything.
+        size: Option<Size>,
     },
     Job {
         order: ApprovedCommand,
@@ -64,6 +67,28 @@ pub(crate) struct ApprovedCommand {
 pub(crate) struct Size {
     pub(crate) rows: u16,
     pub(crate) cols: u16,
+}
+
+impl Size {
+    /// Without a viewer. Wide, since programs such as `ps` cut what does not fit.
+    pub(crate) const DEFAULT: Self = Self {
+        rows: 36,
+        cols: 200,
+    };
+    pub(crate) const MIN: Self = Self { rows: 2, cols: 2 };
+    pub(crate) const MAX: Self = Self {
+        rows: 300,
+        cols: 1000,
+    };
+}
+
+/// How the text of a [`Request::Input`] is to arrive.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Manner {
+    /// The lengths of the named keys with which the text ends.
+    pub(crate) keys: Vec<usize>,
+    /// Whether what is before them is pasted. None leaves that to the keeper.
+    pub(crate) paste: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -108,8 +133,10 @@ pub(crate) enum Request {
     Input {
         text: String,
         run: u64,
+        #[serde(default)]
+        manner: Manner,
     },
-    /// Asks for one status as soon as a log has grown past these ends.
+    /// Asks for one status as soon as [`Status::progress`] is no longer this.
     Watch([u64; 2]),
     Stop {
         run: u64,
@@ -164,12 +191,25 @@ pub(crate) enum Answer {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Screen {
     pub(crate) screen: String,
     pub(crate) rows: usize,
     pub(crate) cols: usize,
     pub(crate) cursor_row: usize,
     pub(crate) cursor_col: usize,
+    pub(crate) highlights: Vec<Highlight>,
+    /// Whether the program has yet to react to input.
+    pub(crate) is_stale: bool,
+}
+
+/// Text that stands out by reverse video or its background. `end_col` is the first column after it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Highlight {
+    pub(crate) row: usize,
+    pub(crate) start_col: usize,
+    pub(crate) end_col: usize,
+    pub(crate) text: String,
 }
 
 pub(crate) enum Frame<T> {

@@ -11,11 +11,13 @@ use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::term::{Config, Osc52, Term, TermMode};
 use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
 
-use super::protocol::{Screen, Size};
+use super::highlights;
+use super::protocol::{Highlight, Screen, Size};
 use crate::output::{Sequence, Token};
 
 /// A program that asks without reading gets no more answers than this.
 const MAX_ANSWER_BYTES: usize = 4096;
+const MAX_HIGHLIGHTS: usize = 64;
 
 /// The modes that a viewer's terminal has to share, with their DEC numbers.
 const SHARED_MODES: &[(TermMode, u16)] = &[
@@ -163,6 +165,10 @@ impl Emulator {
         self.term.mode().contains(TermMode::ALT_SCREEN)
     }
 
+    pub(super) fn hides_cursor(&self) -> bool {
+        !self.term.mode().contains(TermMode::SHOW_CURSOR)
+    }
+
     /// Each row's cells, without the blank ones at its end.
     fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = &Cell>> {
         let blank = |cell: &Cell| {
@@ -185,14 +191,39 @@ impl Emulator {
         (usize::try_from(point.line.0).unwrap_or(0), point.column.0)
     }
 
-    pub(super) fn snapshot(&self) -> Screen {
+    pub(super) fn text(&self) -> String {
         let lines = self
             .rows()
             .map(|row| row.flat_map(characters).collect::<String>());
         let lines: Vec<_> = lines.map(|line| line.trim_end().to_owned()).collect();
+        lines.join("\n").trim_end().to_owned()
+    }
+
+    fn highlights(&self) -> Vec<Highlight> {
+        let rows: Vec<_> = (0..self.term.screen_lines())
+            .map(|row| &self.term.grid()[Line::from(row)][..])
+            .collect();
+        let with_text = |(row, columns): (usize, std::ops::Range<usize>)| {
+            let cells = rows[row][columns.clone()].iter();
+            let cells = cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
+            let text: String = cells.flat_map(characters).collect();
+            (!text.trim().is_empty()).then(|| Highlight {
+                row,
+                start_col: columns.start,
+                end_col: columns.end,
+                text: text.trim().into(),
+            })
+        };
+        let found = highlights::find(&rows).into_iter();
+        found.filter_map(with_text).take(MAX_HIGHLIGHTS).collect()
+    }
+
+    pub(super) fn snapshot(&self) -> Screen {
         let (cursor_row, cursor_col) = self.cursor();
         Screen {
-            screen: lines.join("\n").trim_end().to_owned(),
+            screen: self.text(),
+            highlights: self.highlights(),
+            is_stale: false,
             rows: self.term.screen_lines(),
             cols: self.term.columns(),
             cursor_row,
@@ -277,6 +308,32 @@ mod tests {
             skipping.take(Token::Text(text.as_bytes()));
             assert_eq!(skipping.redraw(), whole.redraw());
             assert_eq!(skipping.scrolled_off(text.as_bytes()) > 0, count > 11);
+        }
+    }
+
+    #[test]
+    fn a_choice_stands_out_and_the_panel_around_it_does_not() {
+        let panel = |text| format!("\x1b[44m    \x1b[47m {text} \x1b[44m\r\n");
+        let dialog = ["Pick", "one ", "\x1b[44mtwo \x1b[47m", "four", "five"].map(panel);
+        for (drawing, expected) in [
+            ("a\r\n \x1b[7m日\x1b[31mb \x1b[m c", vec![(1, 1, 5, "日b")]),
+            (
+                "\x1b[42mx\r\ny\r\nz",
+                vec![(0, 0, 1, "x"), (1, 0, 1, "y"), (2, 0, 1, "z")],
+            ),
+            ("\x1b[1;31mbold\x1b[7m \x1b[m", vec![]),
+            (
+                &format!("\x1b[44m\x1b[2J{}", dialog.concat()),
+                vec![(2, 5, 9, "two")],
+            ),
+        ] {
+            let mut emulator = Emulator::new(Size { rows: 8, cols: 20 });
+            emulator.feed(drawing.as_bytes());
+            let found = emulator.highlights();
+            let found = found
+                .iter()
+                .map(|h| (h.row, h.start_col, h.end_col, h.text.as_str()));
+            assert_eq!(found.collect::<Vec<_>>(), expected, "{drawing:?}");
         }
     }
 

@@ -15,7 +15,7 @@ pub(super) fn instructions(config: &Config) -> String {
         .collect();
     format!(
         "Choose `profile`: {}.\nReal terminals, which a person can watch. Use exec_once for a self-contained command; start_session and run_command \
-         when state matters or the work is long; send_input and read_screen for interactive programs. Calls wait for you, up \
+         when state matters or the work is long; send_input with wait_s for interactive programs. Calls wait for you, up \
          to {} s: never sleep or poll, use wait_s, wait_for or wait_any. Long output comes as head and tail, and read_output \
          pages or greps the rest. A non-zero exit is a result, not an error. After `confirm_pending`, repeat the same call. \
          After `denied` or `declined`, do not rephrase the command to get round it.\nProfiles:\n{}",

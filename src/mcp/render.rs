@@ -25,29 +25,15 @@ pub(super) fn result(outcome: Result<Value>) -> CallToolResult {
 }
 
 fn text(fields: &JsonObject) -> String {
-    let mut out = String::new();
-    for name in BODIES {
-        let Some(body) = fields
-            .get(name)
-            .and_then(Value::as_str)
-            .filter(|body| !body.is_empty())
-        else {
-            continue;
-        };
-        let heading = if name == "stderr" { "[stderr]\n" } else { "" };
-        let _ = write!(
-            out,
-            "{heading}{body}{}",
-            if body.ends_with('\n') { "" } else { "\n" }
-        );
-    }
+    let mut out = bodies(fields);
     for (name, rows) in fields
         .iter()
         .filter_map(|(name, value)| Some((name, value.as_array()?)))
+        .filter(|(name, rows)| !rows.is_empty() || *name != "highlights")
     {
         let _ = writeln!(out, "{name}: {}", rows.len());
         for row in rows.iter().filter_map(Value::as_object) {
-            let _ = writeln!(out, "- {}", summary(row));
+            let _ = write!(out, "- {}\n{}", summary(row), bodies(row));
         }
     }
     let summary = summary(fields);
@@ -55,6 +41,16 @@ fn text(fields: &JsonObject) -> String {
         let _ = write!(out, "[{summary}]");
     }
     out
+}
+
+fn bodies(fields: &JsonObject) -> String {
+    let shown = BODIES.into_iter().filter_map(|name| {
+        let body = fields.get(name)?.as_str().filter(|body| !body.is_empty())?;
+        let heading = if name == "stderr" { "[stderr]\n" } else { "" };
+        let end = if body.ends_with('\n') { "" } else { "\n" };
+        Some(format!("{heading}{body}{end}"))
+    });
+    shown.collect()
 }
 
 /// What is null, and a count of bytes that is zero, says nothing.

@@ -70,6 +70,7 @@ impl ServerHandler for Server {
             tool: tool.name,
             client: context.client_info().map(|client| excerpt(&client.name)),
             deadline: began + self.0.config.max_wait.saturating_sub(REPLY_TIME),
+            asks_until: None,
             cancel: context.ct.clone(),
             elicitation: Some(elicit::support(&request, &context)),
             span: span.clone(),

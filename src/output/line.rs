@@ -24,6 +24,31 @@ pub(super) struct Line {
 }
 
 impl Line {
+    /// A line that the log has already, with the cursor at its end.
+    pub(super) fn logged(text: String) -> Self {
+        if text.len() > MAX_REDRAWN_BYTES {
+            return Self {
+                overlong: true,
+                ..Self::default()
+            };
+        }
+        Self {
+            cursor: text.len(),
+            logged: text.len(),
+            text,
+            ..Self::default()
+        }
+    }
+
+    /// As an index into the text, and blank columns beyond that.
+    pub(super) fn cursor(&self) -> (usize, usize) {
+        (self.cursor, self.gap)
+    }
+
+    pub(super) fn is_overlong(&self) -> bool {
+        self.overlong
+    }
+
     pub(super) fn text(&self) -> &str {
         &self.text
     }

@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::recent::Update;
 use crate::sys::cached::CachedFile;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"MWZLOG01");
@@ -86,6 +87,15 @@ impl LogWriter {
         };
         header.store(&file)?;
         Ok(Self { file, header })
+    }
+
+    pub fn update(&mut self, update: Update<'_>) {
+        self.append(update.text.as_bytes());
+        let kept = self.header.start..self.header.end;
+        for &offset in update.retracted.iter().filter(|at| kept.contains(at)) {
+            // If this fails, the line is read in both of its states.
+            let _ = self.file.write_at(b"\r", self.header.locate(offset, 1).0);
+        }
     }
 
     /// Never fails: what cannot be kept moves the start, and so is counted by every reader.

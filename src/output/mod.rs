@@ -1,14 +1,20 @@
 //! What programs print: cleaned once, kept in a bounded log, and read back in pieces.
 //!
-//! A log holds valid UTF-8 with no control characters but tab, newline and CR. It is only ever
-//! appended to, so a line that is redrawn is written again: a CR says that the text between it and
-//! the start of its line is superseded. Readers leave such text out.
+//! A log holds valid UTF-8 with no control characters but tab, newline and CR. Offsets never
+//! move, so a line that is redrawn is written again: a CR says that the text between it and the
+//! start of its line is superseded. Readers leave such text out. An earlier line is superseded by
+//! turning its newline into a CR, which is the only change to what has been written.
 
+mod block;
+mod charset;
 mod clean;
+mod errors;
 mod line;
 mod log;
 mod prompts;
 mod read;
+mod recent;
+mod row;
 mod scan;
 mod search;
 

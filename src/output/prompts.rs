@@ -4,7 +4,7 @@ const SECRET_WORDS: [&str; 6] = ["password", "passphrase", "pin:", "pin ", "code
 
 pub(crate) fn asks(line: &str) -> bool {
     line.trim_end()
-        .ends_with([':', '?', '>', '$', '#', ']', ')'])
+        .ends_with([':', '?', '>', '$', '#', ']', ')', '›', '»', '❯'])
 }
 
 pub(crate) fn asks_for_secret(line: &str) -> bool {

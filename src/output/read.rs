@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memrchr};
 
+use super::errors::{self, ErrorLines};
 use super::line::MAX_REDRAWN_BYTES;
 use super::log::{LogReader, is_continuation};
 
@@ -12,6 +13,8 @@ use super::log::{LogReader, is_continuation};
 const MIN_PAGE_BYTES: usize = 4;
 /// The room left for the line between head and tail.
 const MARKER_BYTES: usize = 160;
+/// Omitted lines that look like errors are shown in up to half the budget, and no more than this.
+const MAX_ERROR_BYTES: usize = 1400;
 
 #[derive(Debug, Default)]
 pub struct Page {
@@ -129,17 +132,44 @@ pub(crate) fn head_and_tail(
     if whole.end >= range.end {
         return Ok(whole);
     }
-    let half = max_bytes.saturating_sub(MARKER_BYTES).max(max_bytes / 2) / 2;
-    let head = page(log, range.clone(), half)?;
-    let last = tail(log, head.end..range.end, half.max(MIN_PAGE_BYTES))?;
+    let ends = |room: usize| {
+        let half = room.saturating_sub(MARKER_BYTES).max(room / 2) / 2;
+        let head = page(log, range.clone(), half)?;
+        let last = tail(log, head.end..range.end, half.max(MIN_PAGE_BYTES))?;
+        let errors = errors::find(log, last.start..last.start + last.omitted_bytes)?;
+        io::Result::Ok((head, last, errors))
+    };
+    let error_room = MAX_ERROR_BYTES.min(max_bytes / 2);
+    let (head, last, errors) = match ends(max_bytes)? {
+        (.., errors) if errors.count > 0 => ends(max_bytes - error_room)?,
+        without_errors => without_errors,
+    };
     let gap = if head.text.ends_with('\n') { "" } else { "\n" };
+    let (count, lines) = describe(&errors, error_room);
     Ok(Page {
         text: format!(
-            "{}{gap}[… {} bytes omitted; read_output with {hint}cursor={} returns them …]\n{}",
+            "{}{gap}[… {} bytes omitted; read_output with {hint}cursor={} returns them{count} …]\n{lines}{}",
             head.text, last.omitted_bytes, head.end, last.text
         ),
         start: head.start,
         dropped_bytes: head.dropped_bytes + last.dropped_bytes,
         ..last
     })
+}
+
+/// The marker's words about the errors, and as many of the first ones as fit in `room`.
+fn describe(errors: &ErrorLines, room: usize) -> (String, String) {
+    let count = match errors.count {
+        0 => String::new(),
+        1 => "; 1 of their lines looks like an error".into(),
+        count => format!("; {count} of their lines look like errors"),
+    };
+    let mut lines = String::new();
+    for (cursor, text) in &errors.first {
+        let line = format!("[cursor={cursor}] {text}\n");
+        if lines.len() + line.len() <= room {
+            lines += &line;
+        }
+    }
+    (count, lines)
 }

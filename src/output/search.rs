@@ -46,6 +46,12 @@ impl Pattern {
             .collect()
     }
 
+    /// A screen's rows have lost the spaces at their ends, with which prompts are often written.
+    pub(crate) fn matches_screen(&self, screen: &str) -> bool {
+        let matches = |row: &str| self.0.is_match(row) || self.0.is_match(&format!("{row} "));
+        screen.lines().any(matches)
+    }
+
     pub(crate) fn matches_any_line(&self, text: &str) -> bool {
         // One pass over all of the text rules most of it out far quicker than one per line.
         self.0.is_match(text) && text.split_inclusive('\n').any(|line| self.matches(line))

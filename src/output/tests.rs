@@ -11,11 +11,11 @@ fn log_of<'a>(chunks: impl IntoIterator<Item = &'a [u8]>, capacity: u64) -> (Log
     let (mut scanner, mut cleaner) = (Scanner::default(), Cleaner::default());
     for chunk in chunks {
         scanner.feed(chunk, &mut |token| cleaner.feed(token));
-        cleaner.drain(|text| writer.append(text.as_bytes()));
+        cleaner.drain(|update| writer.update(update));
     }
     scanner.finish(&mut |token| cleaner.feed(token));
     cleaner.finish();
-    cleaner.drain(|text| writer.append(text.as_bytes()));
+    cleaner.drain(|update| writer.update(update));
     let log = LogReader::open(&path).unwrap();
     let end = log.kept().unwrap().end;
     (log, end)
@@ -60,6 +60,56 @@ fn a_line_that_is_redrawn_comes_again() {
     assert_eq!(first.text, "10%");
     assert_eq!(page(&log, first.end..end, 100).unwrap().text, "20%\n");
     assert_eq!(page(&log, 0..end, 100).unwrap().text, "20%\n");
+}
+
+#[test]
+fn a_block_that_is_redrawn_comes_in_its_last_state() {
+    let cases = [
+        ("x\na1\nb1\n\x1b[2A\x1b[2Ka2\n\x1b[2Kb2\n", "x\na2\nb2\n"),
+        ("a1\nb1\nc1\n\x1b[2A\rb2\x1b[2B\rend\n", "a1\nb2\nc1\nend\n"),
+        (
+            "x\na\nb\n\x1b[2K\x1b[1A\x1b[2K\x1b[1A\x1b[2K\x1b[Gonly\n",
+            "x\nonly\n",
+        ),
+        ("x\nlong one\nb\n\x1b[2F\x1b[Jc\n", "x\nc\n"),
+        ("x\n\x1b7a1\nb1\n\x1b8a2\nb2\n", "x\na2\nb2\n"),
+        ("x\n\x1b[Ha1\nb1\x1b[Ha2\x1b[2;2H2\n", "x\na2\nb2\n"),
+        ("\x1b[H\x1b[2Jone\n\x1b[H\x1b[2Jtwo\n", "one\ntwo\n"),
+        ("kept\n\x1b[3Aa\n", "a\n\nkept"),
+        ("日本\n\x1bM\x1b[2C語\n", "日語\n"),
+        ("\x1b(0lqk\x1b(Blqk\x1b)0\x0ex\x0fx", "┌─┐lqk│x"),
+    ];
+    for (printed, expected) in cases {
+        assert_eq!(whole(printed.as_bytes()), expected, "{printed:?}");
+        let (log, end) = log_of(printed.as_bytes().chunks(1), 1024);
+        assert_eq!(page(&log, 0..end, 1024).unwrap().text, expected);
+    }
+}
+
+#[test]
+fn a_frame_that_changes_nothing_adds_nothing() {
+    let frame = &b"\x1b[2A\x1b[2Ka\n\x1b[2Kb\n"[..];
+    assert_eq!(log_of([&b"a\nb\n"[..], frame, frame], 1024).1, 4);
+}
+
+#[test]
+fn going_up_counts_the_rows_of_a_wrapped_line() {
+    let long = "w".repeat(1500);
+    let printed = format!("kept\n{long}1\n\x1b[2A\x1b[J{long}2\n");
+    assert_eq!(whole(printed.as_bytes()), format!("kept\n{long}2\n"));
+}
+
+#[test]
+fn the_marker_shows_the_omitted_errors_within_the_budget() {
+    let before = numbers(60_000);
+    let text = format!("{before}a.c:1: error: bad\n{}", numbers(5000));
+    let (log, end) = log_of([text.as_bytes()], 1 << 20);
+    let cut = head_and_tail(&log, 0..end, 1000, "").unwrap().text;
+    let shown = format!(
+        "like an error …]\n[cursor={}] a.c:1: error: bad\n",
+        before.len()
+    );
+    assert!(cut.len() <= 1000 && cut.contains(&shown), "{cut}");
 }
 
 #[test]
@@ -124,6 +174,12 @@ fn printed() -> impl Strategy<Value = Vec<u8>> {
         "\x1b[3D",
         "\x1b[5C",
         "\x1b[31m",
+        "\x1b[2A",
+        "\x1b[B",
+        "\x1b[H",
+        "\x1b[J",
+        "\x1b7",
+        "\x1b8",
         "\x1b]0;t\x07",
         "\x1b]",
         "\x1b\\",

@@ -1,6 +1,7 @@
 //! The `data` and `keys` of `send_input`, as the bytes that a keyboard would send.
 
 use crate::error::{Code, Result};
+use crate::keeper::protocol::Manner;
 use crate::text::excerpt;
 
 const NAMED: &[(&[&str], &str)] = &[
@@ -33,19 +34,30 @@ const FUNCTION_KEYS: [&str; 12] = [
 pub(crate) struct Keystrokes {
     normal: String,
     application: String,
+    pub(crate) manner: Manner,
 }
 
 impl Keystrokes {
-    pub(crate) fn new(data: &str, keys: &[String]) -> Result<Self> {
+    pub(crate) fn new(data: &str, keys: &[String], paste: Option<bool>) -> Result<Self> {
         let data = data.replace("\r\n", "\r").replace('\n', "\r");
-        let encode = |application| -> Result<String> {
-            keys.iter().try_fold(data.clone(), |text, name| {
-                Ok(text + &key(name, application).ok_or_else(|| unknown(name))?)
-            })
+        if paste == Some(true) && data.contains(|c: char| c.is_control() && !"\r\t".contains(c)) {
+            return Err(Code::InvalidArgument.because(
+                "`data` has a control character, which cannot be pasted. Put it in `keys`, or leave `paste` out",
+            ));
+        }
+        let encode = |application| -> Result<Vec<String>> {
+            let bytes = |name: &String| key(name, application).ok_or_else(|| unknown(name));
+            keys.iter().map(bytes).collect()
         };
+        // Both forms of a key have the same length.
+        let (normal, application) = (encode(false)?, encode(true)?);
         Ok(Self {
-            normal: encode(false)?,
-            application: encode(true)?,
+            manner: Manner {
+                keys: normal.iter().map(String::len).collect(),
+                paste,
+            },
+            normal: data.clone() + &normal.concat(),
+            application: data + &application.concat(),
         })
     }
 
@@ -54,6 +66,7 @@ impl Keystrokes {
         Self {
             normal: text.into(),
             application: text.into(),
+            manner: Manner::default(),
         }
     }
 
@@ -127,7 +140,7 @@ mod tests {
     #[test]
     fn keys_follow_the_data() {
         let keys = ["C-c", "ctrl+D", "M-b", "Up", "F5", "q", "enter"].map(String::from);
-        let strokes = Keystrokes::new("a\r\nb\n", &keys).unwrap();
+        let strokes = Keystrokes::new("a\r\nb\n", &keys, None).unwrap();
         assert_eq!(strokes.text(false), "a\rb\r\x03\x04\x1bb\x1b[A\x1b[15~q\r");
         assert!(strokes.text(true).contains("\x1bOA"));
     }
@@ -136,7 +149,7 @@ mod tests {
     fn a_word_is_no_key() {
         for name in ["hello", "F13", "C-é", "", "M-M-M-x"] {
             assert_eq!(
-                Keystrokes::new("", &[name.into()]).unwrap_err().code,
+                Keystrokes::new("", &[name.into()], None).unwrap_err().code,
                 Code::InvalidArgument,
                 "{name}"
             );

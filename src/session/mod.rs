@@ -4,6 +4,7 @@ pub(crate) mod keys;
 pub(crate) mod line;
 pub(crate) mod output;
 pub(crate) mod result;
+mod returned;
 pub(crate) mod search;
 pub(crate) mod typing;
 pub(crate) mod view;

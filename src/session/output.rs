@@ -2,19 +2,24 @@
 
 use std::io;
 use std::ops::Range;
+use std::time::Duration;
 
 use super::result::{Output, Reading};
+use super::returned::Returned;
 use super::view::SessionView;
 use super::wait::{Goal, Typed, Wait};
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::output::{self, LogReader, Page};
-use crate::state::{Run, SessionFolder, Stream};
+use crate::state::{Kind, Run, SessionFolder, Stream};
 use crate::telemetry::metrics;
 
 /// More than this takes long enough to be worth another thread.
 const MAX_QUICK_BYTES: u64 = 32 * 1024;
+
+/// A job that has printed nothing for this long may never end.
+const LONG_IDLE: Duration = Duration::from_secs(10);
 
 /// One stream's part of a result.
 #[derive(Clone)]
@@ -28,11 +33,13 @@ pub(crate) struct Part {
     reading: Option<Reading>,
     /// The end of the line that the wait's pattern matched.
     matched: Option<u64>,
+    /// What is passed over within the range.
+    returned: Returned,
 }
 
 impl Wait {
     /// The result, but for its text.
-    pub(crate) fn describe(&self, view: &SessionView) -> Output {
+    pub(crate) fn describe(&mut self, view: &SessionView) -> Output {
         let (status, is_command) = (&view.status, matches!(self.goal, Goal::Command));
         let own = self
             .run
@@ -45,11 +52,7 @@ impl Wait {
         let mut output = Output {
             status: reported,
             exit_code,
-            matched: self
-                .options
-                .pattern
-                .as_ref()
-                .map(|_| self.matched().is_some()),
+            matched: self.options.pattern.as_ref().map(|_| self.is_matched()),
             timeout_in_s: deadline.map(|deadline| deadline.since(Moment::now()).as_secs_f64()),
             cwd: status.cwd.clone(),
             note: status.failure.as_ref().map(Error::to_string).or(note),
@@ -62,6 +65,23 @@ impl Wait {
         {
             output.add_note(note);
         }
+        let started = status.current().and_then(|run| run.started_at);
+        let idle = started.map(|started| Moment::now().since(status.output_at.unwrap_or(started)));
+        if let Some(idle) = idle.filter(|idle| view.info.kind == Kind::Job && *idle >= LONG_IDLE) {
+            output.add_note(&format!(
+                "it has printed nothing for {} s. It may be watching for changes, or want a terminal: kill_session ends it, and `env` can set CI=1 to have many tools run once",
+                idle.as_secs()
+            ));
+        }
+        if let Goal::Peek { .. } = self.goal {
+            let unread = |stream| {
+                view.returned
+                    .unread_bytes(view.cursors[stream as usize]..status.ends[stream as usize])
+            };
+            output.remaining_bytes = Stream::BOTH.map(unread).iter().sum();
+        }
+        let is_shown = self.is_about_screen(status) || self.is_matched();
+        output.screen = self.screen.take().filter(|_| is_shown);
         output
     }
 
@@ -69,9 +89,9 @@ impl Wait {
     pub(crate) fn parts(&self, view: &SessionView) -> Result<Vec<Part>> {
         let status = &view.status;
         let reading = match (&self.goal, &status.failure) {
-            (Goal::Peek { .. } | Goal::FirstPrompt, _) => return Ok(Vec::new()),
+            (Goal::Peek { .. } | Goal::FirstPrompt | Goal::Screen, _) => return Ok(Vec::new()),
             (Goal::Command, Some(failure)) => return Err(failure.clone()),
-            (Goal::Command | Goal::Typed(_), _) => None,
+            (Goal::Command | Goal::Typed(_) | Goal::Collect, _) => None,
             (Goal::Read(reading), _) => Some(reading),
         };
         let part = |&stream: &Stream| {
@@ -83,8 +103,16 @@ impl Wait {
                 }
                 _ => origin.map_or(end, |origin| origin.start),
             };
+            let returned = self.returned(view);
+            // Between and after what has been returned, the last prompt is no news either.
+            let is_picky = !returned.ranges().is_empty() || matches!(self.goal, Goal::Collect);
+            let end = match view.info.kind {
+                Kind::Session if is_picky && status.current().is_none() => status.output_end,
+                _ => end,
+            };
             Ok(Part {
                 stream,
+                returned,
                 range: start..end.max(start),
                 earlier_end: origin.map_or(status.output_end, |origin| origin.earlier_end),
                 max_bytes: self.options.max_bytes,
@@ -109,7 +137,7 @@ impl Wait {
         match self.goal {
             Goal::FirstPrompt | Goal::Peek { is_final: false } => return,
             // It shows no output, so the read that follows still has the command's end to report.
-            Goal::Peek { is_final: true } => {}
+            Goal::Peek { is_final: true } | Goal::Screen => {}
             _ => view.reported_run = view.last_finished_run().unwrap_or(view.reported_run),
         }
         view.reported_prompt = view.status.waiting.unwrap_or(view.reported_prompt);
@@ -130,6 +158,7 @@ impl Part {
             max_bytes,
             reading,
             matched: None,
+            returned: Returned::default(),
         }
     }
 
@@ -166,8 +195,45 @@ impl Part {
         .await
     }
 
+    /// Reads the pieces that have not been returned yet.
     fn page(&self, log: &LogReader) -> io::Result<Page> {
-        let (range, max_bytes) = (self.range.clone(), self.max_bytes);
+        let mut pieces = self.returned.unread(self.range.clone());
+        let (start, end) = (self.range.start, self.range.end);
+        if self.reading.as_ref().is_some_and(|reading| reading.tail) {
+            let last = pieces.pop().unwrap_or(end..end);
+            let mut page = self.page_of(log, last.clone(), self.max_bytes)?;
+            page.omitted_bytes += self.returned.unread_bytes(start..last.start);
+            return Ok(page);
+        }
+        let mut all = Page {
+            start,
+            end,
+            ..Page::default()
+        };
+        for (index, piece) in pieces.iter().enumerate() {
+            let shares = if self.reading.is_none() {
+                pieces.len() - index
+            } else {
+                1
+            };
+            let room = self.max_bytes.saturating_sub(all.text.len()) / shares;
+            let page = self.page_of(log, piece.clone(), room)?;
+            if index == 0 {
+                all.start = page.start;
+            }
+            all.text += &page.text;
+            all.omitted_bytes += page.omitted_bytes;
+            all.dropped_bytes += page.dropped_bytes;
+            if page.end < piece.end {
+                all.end = page.end;
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    fn page_of(&self, log: &LogReader, range: Range<u64>, max_bytes: usize) -> io::Result<Page> {
+        let matched = (self.matched).filter(|end| (range.start..=range.end).contains(end));
         let hint = if self.stream == Stream::Stderr {
             "stream=stderr, "
         } else {
@@ -181,16 +247,12 @@ impl Part {
                 return output::grep(log, range, pattern, *context, max_bytes);
             }
             Some(Reading { tail: true, .. }) => {
-                return output::tail(
-                    log,
-                    range.start..self.matched.unwrap_or(range.end),
-                    max_bytes,
-                );
+                return output::tail(log, range.start..matched.unwrap_or(range.end), max_bytes);
             }
             Some(_) => output::page(log, range.clone(), max_bytes)?,
             None => output::head_and_tail(log, range.clone(), max_bytes, hint)?,
         };
-        match self.matched {
+        match matched {
             Some(end) if end > page.end || page.omitted_bytes > 0 => {
                 output::head_and_tail(log, range.start..end, max_bytes, hint)
             }
@@ -202,14 +264,14 @@ impl Part {
     /// gave a cursor of its own. Returns how much lies unread before it.
     pub(crate) fn move_cursor(&self, page: &Page, view: &mut SessionView) -> u64 {
         let cursor = &mut view.cursors[self.stream as usize];
-        let unread_before = self.earlier_end.saturating_sub(*cursor);
-        if unread_before == 0
-            && self
-                .reading
-                .as_ref()
-                .is_none_or(|reading| reading.cursor.is_none())
-        {
-            *cursor = page.end.max(*cursor);
+        let unread_before = view.returned.unread_bytes(*cursor..self.earlier_end);
+        if (self.reading.as_ref()).is_none_or(|reading| reading.cursor.is_none()) {
+            if unread_before == 0 {
+                *cursor = view.returned.pass(page.end.max(*cursor));
+            } else {
+                view.returned
+                    .add(self.earlier_end.min(page.start)..page.end);
+            }
             metrics::output(0, page.dropped_bytes);
         }
         view.has_omitted |= page.omitted_bytes > 0;
@@ -224,7 +286,7 @@ impl Part {
         is_first: bool,
         unread_before: u64,
     ) {
-        let remaining = self.range.end.saturating_sub(page.end);
+        let remaining = self.returned.unread_bytes(page.end..self.range.end);
         output.omitted_bytes += page.omitted_bytes;
         output.dropped_bytes += page.dropped_bytes;
         output.remaining_bytes += unread_before + remaining;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::keeper::protocol::{Highlight, Screen};
 use crate::output::Pattern;
 use crate::state::{ReportedStatus, Stream};
 
@@ -35,6 +36,11 @@ pub(crate) struct Output {
     pub(crate) remaining_bytes: u64,
     pub(crate) omitted_bytes: u64,
     pub(crate) dropped_bytes: u64,
+    #[serde(flatten)]
+    pub(crate) layout: Option<Layout>,
+    /// As it was when the wait ended, if the wait was about that.
+    #[serde(skip)]
+    pub(crate) screen: Option<Screen>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) matched: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,7 +52,38 @@ pub(crate) struct Output {
     pub(crate) is_settled: bool,
 }
 
+/// What is known of a screen that is returned as `stdout`, besides its text.
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Layout {
+    full_screen: bool,
+    cursor_row: usize,
+    cursor_col: usize,
+    highlights: Vec<Highlight>,
+}
+
 impl Output {
+    /// Puts the screen after any text from the log, within `max_bytes` for both.
+    pub(crate) fn show_screen(&mut self, max_bytes: usize) {
+        let Some(screen) = self.screen.take() else {
+            return;
+        };
+        if !self.stdout.is_empty() && !self.stdout.ends_with('\n') {
+            self.stdout.push('\n');
+        }
+        let room = max_bytes.saturating_sub(self.stdout.len());
+        let shown = &screen.screen[..screen.screen.floor_char_boundary(room)];
+        self.stdout += shown;
+        if shown.len() < screen.screen.len() {
+            self.add_note("the screen is cut at max_bytes; read_screen has all of it");
+        }
+        self.layout = Some(Layout {
+            full_screen: true,
+            cursor_row: screen.cursor_row,
+            cursor_col: screen.cursor_col,
+            highlights: screen.highlights,
+        });
+    }
+
     pub(crate) fn add_note(&mut self, note: &str) {
         let earlier = self.note.take();
         self.note = Some(earlier.map_or(note.into(), |earlier| format!("{earlier}; {note}")));

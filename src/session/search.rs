@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::output::Matcher;
+use crate::output::{Matcher, Pattern};
 use crate::state::{SessionFolder, Stream};
 
 #[derive(Debug, Default)]
@@ -11,8 +11,12 @@ pub(crate) struct Search {
     pub(super) matchers: Vec<(Stream, Matcher)>,
     /// How far each stream is to be searched.
     pub(super) limits: [u64; 2],
-    /// The prompt and the echo of the agent's last command, which would often hold the pattern.
-    pub(super) echo: Option<Range<u64>>,
+    /// What does not count, in order: text that has been returned, and the prompt and echo of the
+    /// agent's last command, which would often hold the pattern.
+    pub(super) skipped: Vec<Range<u64>>,
+    /// A screen that is still to be searched.
+    pub(super) screen: Option<(Pattern, String)>,
+    pub(super) is_on_screen: bool,
     /// The end of the matching line.
     pub(super) found: Option<(Stream, u64)>,
 }
@@ -22,20 +26,21 @@ impl Search {
         let is_behind = |(stream, matcher): &(Stream, Matcher)| {
             matcher.is_behind(self.limits[*stream as usize])
         };
-        self.found.is_none() && self.matchers.iter().any(is_behind)
+        let has_more = self.screen.is_some() || self.matchers.iter().any(is_behind);
+        self.found.is_none() && !self.is_on_screen && has_more
     }
 
     /// Reads the logs, and runs the pattern.
     pub(crate) fn step(mut self, folder: &SessionFolder) -> Result<Self> {
+        if let Some((pattern, screen)) = self.screen.take() {
+            self.is_on_screen = pattern.matches_screen(&screen);
+        }
         for (stream, matcher) in &mut self.matchers {
             let limit = self.limits[*stream as usize];
             if self.found.is_some() || !matcher.is_behind(limit) {
                 continue;
             }
-            let end = self
-                .echo
-                .as_ref()
-                .map_or(limit, |echo| matcher.avoid(echo, limit));
+            let end = (self.skipped.iter()).fold(limit, |end, gap| matcher.avoid(gap, end));
             let found = folder
                 .reader(*stream)
                 .and_then(|log| matcher.step(&log, end));

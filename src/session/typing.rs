@@ -6,6 +6,7 @@ use super::view::SessionView;
 use super::wait::{Origin, Typed};
 use crate::call::proposal::{Proposal, ProposalKind};
 use crate::error::{Code, Error, Result};
+use crate::keeper::protocol::Manner;
 use crate::policy::is_shell;
 use crate::state::{Run, Status};
 
@@ -18,6 +19,7 @@ pub(crate) struct Typing {
     after_command: String,
     typed: Typed,
     commands_run: usize,
+    pub(crate) manner: Manner,
     /// Whether it leaves a command unfinished at the prompt.
     pub(crate) is_unfinished: bool,
 }
@@ -35,8 +37,9 @@ pub(crate) enum Next {
 }
 
 impl Typing {
-    pub(crate) fn new(input: String, line: &mut Line) -> Self {
+    pub(crate) fn new(input: String, manner: Manner, line: &mut Line) -> Self {
         Self {
+            manner,
             rest: line.resume(input.clone()),
             whole: input,
             ..Self::default()

@@ -1,5 +1,6 @@
 //! A session as the server knows it, and how far the agent has followed it.
 
+use super::returned::Returned;
 use crate::call::proposal::Proposal;
 use crate::error::{Code, Error, Result};
 use crate::ssh::Destination;
@@ -12,6 +13,8 @@ pub(crate) struct SessionView {
     pub(crate) status: Status,
     /// How far each stream has been returned to the agent.
     pub(crate) cursors: [u64; 2],
+    /// Of a session's one stream.
+    pub(super) returned: Returned,
     /// The last command whose end a result has shown. It ends no further wait.
     pub(super) reported_run: u64,
     /// The same for a program's wait for input.
@@ -28,6 +31,7 @@ impl SessionView {
             info,
             status: Status::default(),
             cursors: [0; 2],
+            returned: Returned::default(),
             reported_run: 0,
             reported_prompt: 0,
             is_retyping: false,
@@ -46,6 +50,16 @@ impl SessionView {
             status,
             ..Self::new(info)
         }
+    }
+
+    pub(crate) fn update(&mut self, status: Status) {
+        if let Some(prompt) = status.interrupted_prompt.clone()
+            && status.interrupted_prompt != self.status.interrupted_prompt
+        {
+            self.returned.add(prompt);
+            self.cursors[0] = self.returned.pass(self.cursors[0]);
+        }
+        self.status = status;
     }
 
     pub(super) fn last_finished_run(&self) -> Option<u64> {

@@ -5,9 +5,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::result::Reading;
+use super::returned::Returned;
 use super::search::Search;
 use super::view::SessionView;
 use crate::call::Call;
+use crate::keeper::protocol::Screen;
 use crate::output::{Matcher, Pattern};
 use crate::state::{Kind, Phase, Run, Status, Stream};
 
@@ -47,6 +49,10 @@ pub(crate) enum Goal {
     Peek {
         is_final: bool,
     },
+    /// All that is unread, as head and tail.
+    Collect,
+    /// The screen, once it has settled or matches.
+    Screen,
     /// The shell's first prompt, or a question before it.
     FirstPrompt,
 }
@@ -88,6 +94,8 @@ pub(crate) enum Next {
     Refresh,
     /// Take a step on another thread, and then call [`Wait::searched`].
     Search(Search),
+    /// Ask the keeper for the screen, and then call [`Wait::saw_screen`].
+    Screen,
     Answer,
 }
 
@@ -113,6 +121,22 @@ pub(crate) struct Wait {
     saw_start: bool,
     /// None while it is away for a step.
     search: Option<Search>,
+    pub(super) screen: Option<Screen>,
+    screen_state: ScreenState,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ScreenState {
+    Unasked,
+    Asked {
+        is_last: bool,
+    },
+    /// It is that of this [`Status::progress`]. The last is taken as it is, so that a program which
+    /// never stops drawing holds up no result.
+    Known {
+        at: [u64; 2],
+        is_last: bool,
+    },
 }
 
 impl Wait {
@@ -131,7 +155,9 @@ impl Wait {
                 Stage::Open,
             ),
             Goal::Command | Goal::FirstPrompt => (None, Stage::Open),
-            Goal::Read(_) | Goal::Peek { .. } => (None, Stage::NeedsStatus),
+            Goal::Read(_) | Goal::Peek { .. } | Goal::Collect | Goal::Screen => {
+                (None, Stage::NeedsStatus)
+            }
         };
         let mut wait = Self {
             goal,
@@ -141,6 +167,8 @@ impl Wait {
             run,
             saw_start: false,
             search: Some(Search::default()),
+            screen: None,
+            screen_state: ScreenState::Unasked,
         };
         wait.follow(view);
         wait
@@ -168,6 +196,7 @@ impl Wait {
     pub(crate) fn next(&mut self, view: &SessionView, is_known: bool) -> Next {
         let now = Instant::now();
         match self.stage {
+            _ if matches!(self.screen_state, ScreenState::Asked { .. }) => return Next::Nothing,
             Stage::Refreshing | Stage::Expiring => return Next::Nothing,
             Stage::NeedsStatus | Stage::Open if self.until <= now => {
                 self.stage = Stage::Expiring;
@@ -190,11 +219,61 @@ impl Wait {
             return Next::Search(search);
         }
         self.search = Some(search);
-        if self.stage == Stage::Expired || self.is_settled(view) {
-            Next::Answer
-        } else {
-            Next::Nothing
+        let is_over = self.stage == Stage::Expired || self.is_settled(view);
+        if self.needs_screen(view, is_over) {
+            self.screen_state = ScreenState::Asked { is_last: is_over };
+            return Next::Screen;
         }
+        if is_over { Next::Answer } else { Next::Nothing }
+    }
+
+    /// Whether the wait is about the screen, as things stand.
+    pub(super) fn is_about_screen(&self, status: &Status) -> bool {
+        let is_own = self.run.as_ref().is_some_and(|run| !run.finished);
+        !status.is_ended()
+            && match &self.goal {
+                Goal::Screen => true,
+                Goal::Read(reading) if reading.cursor.is_some() || reading.grep.is_some() => false,
+                Goal::Peek { .. } if self.options.pattern.is_none() => false,
+                Goal::FirstPrompt => false,
+                _ => status.full_screen && is_own,
+            }
+    }
+
+    fn needs_screen(&self, view: &SessionView, is_over: bool) -> bool {
+        let is_fresh = match self.screen_state {
+            ScreenState::Known { at, is_last } => {
+                at == view.status.progress() || (is_last && is_over)
+            }
+            _ => false,
+        };
+        self.is_about_screen(&view.status)
+            && (is_over || self.options.pattern.is_some())
+            && !is_fresh
+            && !self.is_matched_on_screen()
+    }
+
+    /// None when the session ended first.
+    pub(crate) fn saw_screen(&mut self, screen: Option<Screen>, status: &Status) {
+        let is_last = self.screen_state == ScreenState::Asked { is_last: true };
+        let at = status.progress();
+        self.screen_state = ScreenState::Known { at, is_last };
+        self.screen = screen.filter(|_| self.is_about_screen(status));
+        let current = self.screen.as_ref().filter(|screen| !screen.is_stale);
+        if let Some(search) = &mut self.search {
+            let text = current.map(|screen| screen.screen.clone());
+            search.screen = self.options.pattern.clone().zip(text);
+        }
+    }
+
+    fn is_matched_on_screen(&self) -> bool {
+        self.search
+            .as_ref()
+            .is_some_and(|search| search.is_on_screen)
+    }
+
+    pub(super) fn is_matched(&self) -> bool {
+        self.matched().is_some() || self.is_matched_on_screen()
     }
 
     pub(crate) fn refreshed(&mut self) {
@@ -211,7 +290,8 @@ impl Wait {
 
     /// When it has to be looked at, if nothing happens before.
     pub(crate) fn alarm(&self) -> Option<Instant> {
-        (self.stage == Stage::Open).then_some(self.until)
+        let is_asking = matches!(self.screen_state, ScreenState::Asked { .. });
+        (self.stage == Stage::Open && !is_asking).then_some(self.until)
     }
 
     /// Whether it has searched all that is known, and so needs to hear of more output.
@@ -225,7 +305,8 @@ impl Wait {
     }
 
     fn aim(&self, search: &mut Search, view: &SessionView) {
-        let Some(pattern) = &self.options.pattern else {
+        let is_about_log = !matches!(self.goal, Goal::Screen);
+        let Some(pattern) = self.options.pattern.as_ref().filter(|_| is_about_log) else {
             return;
         };
         if search.matchers.is_empty() {
@@ -245,7 +326,23 @@ impl Wait {
         let echo = agents_last
             .and_then(Origin::of)
             .map(|origin| origin.earlier_end..origin.start);
-        search.echo = echo.filter(|echo| !echo.is_empty());
+        let mut skipped = self.returned(view);
+        skipped.add(echo.unwrap_or_default());
+        search.skipped = skipped.ranges().into();
+    }
+
+    /// What a wait that starts at the session's cursor passes over.
+    pub(super) fn returned(&self, view: &SessionView) -> Returned {
+        match &self.goal {
+            Goal::Read(Reading {
+                cursor: None,
+                grep: None,
+                ..
+            })
+            | Goal::Peek { .. }
+            | Goal::Collect => view.returned.clone(),
+            _ => Returned::default(),
+        }
     }
 
     pub(super) fn streams(&self, view: &SessionView) -> &'static [Stream] {
@@ -293,7 +390,7 @@ impl Wait {
     /// Whether something other than the time has ended the wait.
     pub(super) fn is_settled(&self, view: &SessionView) -> bool {
         let status = &view.status;
-        if self.matched().is_some() {
+        if self.is_matched() {
             return true;
         }
         if view.is_retyping && !matches!(self.goal, Goal::Command | Goal::FirstPrompt) {
@@ -317,6 +414,8 @@ impl Wait {
                 Goal::Typed(typed) => newly_waiting || (typed.run.is_none() && !has_pattern),
                 Goal::Read(_) => is_news || (at_rest && status.output_end > view.cursors[0]),
                 Goal::Peek { .. } => is_news || (at_rest && view.last_finished_run().is_some()),
+                Goal::Collect => true,
+                Goal::Screen => at_rest || (!has_pattern && status.waiting.is_some()),
                 Goal::FirstPrompt => wants_input(status),
             }
     }

@@ -50,6 +50,11 @@ impl SessionFolder {
         self.0.join("socket")
     }
 
+    /// The text of a full-screen program's screen, for as long as that runs.
+    pub(crate) fn screen(&self) -> PathBuf {
+        self.0.join("screen")
+    }
+
     /// The hooks and the current command: the only part that a confined shell can read.
     pub(crate) fn shell(&self) -> PathBuf {
         self.0.join("shell")

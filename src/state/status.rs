@@ -2,6 +2,7 @@
 //! a default, but none may be renamed or change its meaning.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -123,6 +124,14 @@ pub(crate) struct Status {
     pub(crate) ends: [u64; 2],
     /// The end of the last text in the log that is neither prompt nor echo.
     pub(crate) output_end: u64,
+    /// The last prompt after which something in the background printed.
+    pub(crate) interrupted_prompt: Option<Range<u64>>,
+    /// When a job last printed.
+    pub(crate) output_at: Option<Moment>,
+    /// Whether a program has the whole screen. What it draws there is not logged.
+    pub(crate) full_screen: bool,
+    /// Grows with each change to the screen. 0 where that is not counted.
+    pub(crate) frames: u64,
     /// Set while a program waits for input; each new wait has a higher number.
     pub(crate) waiting: Option<u64>,
     /// Whether that wait is for a password.
@@ -234,6 +243,11 @@ impl Status {
 
     pub(crate) fn run_number(&self) -> u64 {
         self.run.as_ref().map_or(0, |run| run.number)
+    }
+
+    /// What changes with any output: the ends of a job's two logs, or of a session's log and frames.
+    pub(crate) fn progress(&self) -> [u64; 2] {
+        [self.ends[0], self.ends[1] + self.frames]
     }
 
     /// Whether no output lies past `cursors`, prompts and echo aside.

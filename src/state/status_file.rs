@@ -78,7 +78,7 @@ impl StatusFile {
 impl Status {
     /// Settles the status of a session whose keeper is gone, whether or not it stored a last status.
     pub(crate) fn lose_keeper(&mut self, folder: &SessionFolder) {
-        (self.pane, self.waiting) = (None, None);
+        (self.pane, self.waiting, self.full_screen) = (None, None, false);
         if self.is_ended() {
             return;
         }

@@ -36,6 +36,11 @@ pub(crate) struct Stat {
     pub(super) is_stopped: bool,
     parent: Option<Pid>,
     pub(crate) group: Option<Pid>,
+    pub(crate) session: Option<Pid>,
+    /// The device number of its controlling terminal, or 0.
+    pub(crate) terminal: u64,
+    /// The foreground group of that terminal.
+    pub(crate) front: Option<Pid>,
 }
 
 pub(crate) fn stat(pid: Pid) -> Option<Stat> {
@@ -51,6 +56,9 @@ pub(crate) fn stat(pid: Pid) -> Option<Stat> {
         is_stopped: state == "T",
         parent: parse(fields.next()?),
         group: parse(fields.next()?),
+        session: parse(fields.next()?),
+        terminal: fields.next()?.parse().unwrap_or(0),
+        front: parse(fields.next()?),
     })
 }
 

@@ -1,33 +1,115 @@
 //! Whether a process is blocked reading a terminal.
 //!
 //! `/proc/PID/syscall` names the call that a thread sleeps in. The keeper may read it because it is
-//! the process's ancestor; it may not for a set-user-id program, which then never counts as waiting.
+//! the process's ancestor; it may not for a set-user-id program, or one of another user.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::process::Pid;
 
-use super::processes::{stat, threads};
+use super::processes::{last_pid, numbered, stat, threads};
 
 /// A program with more descriptors than this in one call is looked at no further.
 const MAX_DESCRIPTORS: usize = 256;
 
-pub(crate) fn reads_terminal(pid: Pid, terminal: &Path) -> bool {
-    let is_in_read = threads(pid).any(|thread| {
+#[derive(Clone, Copy)]
+pub(crate) enum Tty<'a> {
+    Path(&'a Path),
+    Device(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reading {
+    No,
+    /// The process cannot be looked into.
+    Unknown,
+    /// It can do nothing else until input comes.
+    Blocked,
+    /// It would take input, but may be busy with other things, or go on after this time.
+    Listening(Option<Duration>),
+}
+
+impl Tty<'_> {
+    fn is_at(self, link: &Path) -> bool {
+        let Ok(target) = fs::read_link(link) else {
+            return false;
+        };
+        target == Path::new("/dev/tty")
+            || match self {
+                Self::Path(path) => target == path,
+                Self::Device(number) => {
+                    target.starts_with("/dev")
+                        && fs::metadata(link).is_ok_and(|m| m.rdev() == number)
+                }
+            }
+    }
+}
+
+pub(crate) fn reading(pid: Pid, terminal: Tty<'_>) -> Reading {
+    let threads: Vec<_> = threads(pid).collect();
+    for thread in &threads {
         let folder = format!(
             "/proc/{}/task/{}",
             pid.as_raw_nonzero(),
             thread.as_raw_nonzero()
         );
-        awaited(&folder).unwrap_or_default().iter().any(|fd| {
-            let target = fs::read_link(format!("{folder}/fd/{fd}"));
-            target.is_ok_and(|target| target == terminal || target == Path::new("/dev/tty"))
-        })
-    });
-    // A stopped process still shows the call that it was stopped in.
-    is_in_read && stat(pid).is_some_and(|stat| !stat.is_stopped)
+        let line = match fs::read_to_string(format!("{folder}/syscall")) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+                return Reading::Unknown;
+            }
+            line => line.unwrap_or_default(),
+        };
+        let Some((descriptors, reading)) = awaited(&folder, &line) else {
+            continue;
+        };
+        let is_terminal = |fd: &u64| terminal.is_at(format!("{folder}/fd/{fd}").as_ref());
+        // A stopped process still shows the call that it was stopped in.
+        if descriptors.iter().any(is_terminal) && stat(pid).is_some_and(|stat| !stat.is_stopped) {
+            return match reading {
+                Reading::Blocked if threads.len() > 1 => Reading::Listening(None),
+                reading => reading,
+            };
+        }
+    }
+    Reading::No
+}
+
+/// A process that is younger than `since` and reads `terminal`, although that is not its own.
+pub(crate) fn outside_reader(terminal: &Path, since: Pid) -> Option<Pid> {
+    let session = stat(since)?.session;
+    let (first, last) = (since.as_raw_nonzero().get().unsigned_abs(), last_pid());
+    // Numbers are given out in a circle.
+    let is_younger = |pid: &Pid| {
+        let number = pid.as_raw_nonzero().get().unsigned_abs();
+        number.wrapping_sub(first) <= last.wrapping_sub(first)
+    };
+    let has_it_open = |pid: &Pid| {
+        let files = fs::read_dir(format!("/proc/{}/fd", pid.as_raw_nonzero()));
+        let mut files = files.into_iter().flatten().flatten().take(MAX_DESCRIPTORS);
+        files.any(|file| fs::read_link(file.path()).is_ok_and(|target| target == terminal))
+    };
+    numbered("/proc")
+        .filter(is_younger)
+        .filter(|&pid| stat(pid).is_some_and(|stat| stat.session != session))
+        .filter(has_it_open)
+        .find(|&pid| reading(pid, Tty::Path(terminal)) != Reading::No)
+}
+
+/// Whether the process has loaded GNU readline, or its BSD counterpart.
+pub(crate) fn has_readline(pid: Pid) -> bool {
+    let maps = fs::read_to_string(format!("/proc/{}/maps", pid.as_raw_nonzero()));
+    maps.is_ok_and(|maps| maps.contains("/libreadline.") || maps.contains("/libedit."))
+}
+
+/// How a call is given its time limit, and in which argument.
+enum Limit {
+    None,
+    Milliseconds(usize),
+    /// A pointer to seconds and parts of a second, each part this many nanoseconds.
+    Pointer(usize, u32),
 }
 
 enum Call {
@@ -37,29 +119,33 @@ enum Call {
     Epoll,
 }
 
-fn call(number: libc::c_long) -> Option<Call> {
+fn call(number: libc::c_long) -> Option<(Call, Limit)> {
     Some(match number {
-        libc::SYS_read | libc::SYS_readv | libc::SYS_splice => Call::Read,
-        libc::SYS_pselect6 => Call::Select,
-        libc::SYS_ppoll => Call::Poll,
-        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => Call::Epoll,
+        libc::SYS_read | libc::SYS_readv | libc::SYS_splice => (Call::Read, Limit::None),
+        libc::SYS_pselect6 => (Call::Select, Limit::Pointer(4, 1)),
+        libc::SYS_ppoll => (Call::Poll, Limit::Pointer(2, 1)),
+        libc::SYS_epoll_pwait => (Call::Epoll, Limit::Milliseconds(3)),
+        libc::SYS_epoll_pwait2 => (Call::Epoll, Limit::Pointer(3, 1)),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_select => Call::Select,
+        libc::SYS_select => (Call::Select, Limit::Pointer(4, 1000)),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_poll => Call::Poll,
+        libc::SYS_poll => (Call::Poll, Limit::Milliseconds(2)),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_epoll_wait => Call::Epoll,
+        libc::SYS_epoll_wait => (Call::Epoll, Limit::Milliseconds(3)),
         _ => return None,
     })
 }
 
-/// The descriptors from which the thread waits to read.
-fn awaited(folder: &str) -> Option<Vec<u64>> {
-    let line = fs::read_to_string(format!("{folder}/syscall")).ok()?;
+/// The descriptors from which the thread waits to read, and how. `line` is its `syscall` file.
+fn awaited(folder: &str, line: &str) -> Option<(Vec<u64>, Reading)> {
     let mut words = line.split(' ');
-    let call = call(words.next()?.parse().ok()?)?;
-    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let (first, second) = (argument()?, argument()?);
+    let (call, limit) = call(words.next()?.parse().ok()?)?;
+    let arguments: Vec<_> = words
+        .map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
+        .collect();
+    let &[first, second, _, _, _, ..] = arguments.as_slice() else {
+        return None;
+    };
     let memory = |address, length| {
         let mut bytes = vec![0; length];
         File::open(format!("{folder}/mem"))
@@ -68,8 +154,19 @@ fn awaited(folder: &str) -> Option<Vec<u64>> {
             .ok()?;
         Some(bytes)
     };
-    Some(match call {
-        Call::Read => vec![first],
+    let time = match limit {
+        Limit::None => None,
+        Limit::Milliseconds(at) => u64::try_from(arguments[at] as i32)
+            .ok()
+            .map(Duration::from_millis),
+        Limit::Pointer(at, part) => memory(arguments[at], 16).and_then(|bytes| {
+            let [seconds, parts] = *<&[_; 2]>::try_from(bytes.as_chunks::<8>().0).ok()?;
+            let parts = Duration::from_nanos(u64::from_ne_bytes(parts)).checked_mul(part)?;
+            Duration::from_secs(u64::from_ne_bytes(seconds)).checked_add(parts)
+        }),
+    };
+    let descriptors = match call {
+        Call::Read => return Some((vec![first], Reading::Blocked)),
         Call::Select => {
             let count = (first as usize).min(MAX_DESCRIPTORS);
             let bits = memory(second, count.div_ceil(8))?;
@@ -99,7 +196,8 @@ fn awaited(folder: &str) -> Option<Vec<u64>> {
                 .take(MAX_DESCRIPTORS)
                 .collect()
         }
-    })
+    };
+    Some((descriptors, Reading::Listening(time)))
 }
 
 /// From a line such as `tfd: 5 events: 19 data: …`.

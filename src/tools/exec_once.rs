@@ -73,6 +73,7 @@ impl Tool for ExecOnce {
             },
         };
         let options = wait_options(None, given.wait_s, given.max_bytes).await?;
+        let call = &call.bounded_by(options.time);
         let job = services.supervisor.launch(call, launch).await?;
         let mut output = job.session.wait(call, Goal::Command, options).await?;
         if output.status == ReportedStatus::Running {

@@ -50,6 +50,7 @@ impl Tool for RunCommand {
             .timeout_s
             .map(Seconds::time)
             .filter(|time| !time.is_zero());
+        let call = &call.bounded_by(options.time);
         let session = services.supervisor.find(&given.session_id).await?;
         let mut output = session.run(call, given.command, timeout, options).await?;
         Ok(CommandResult {

@@ -21,6 +21,8 @@ pub(crate) struct Arguments {
     data: Option<String>,
     /// Pressed after data: Enter, C-c, C-d, Escape, Tab, Up, F5, M-x
     keys: Option<Vec<String>>,
+    /// true: paste data (into an editor); false: type it. Default: code blocks are pasted
+    paste: Option<bool>,
     /// Return once a line matches this regex
     wait_for: Option<String>,
     /// Longest wait; the command goes on after it
@@ -41,7 +43,7 @@ pub(crate) struct Sent {
 impl Tool for SendInput {
     const NAME: &str = "send_input";
     const DESCRIPTION: &str = "Type into a session: answer a prompt, drive a REPL or editor, or press C-c. \
-        With wait_s or wait_for it also returns what the program prints, as soon as that wants more input. For shell commands prefer run_command.";
+        Give wait_s to get the reaction in the same call: the new output, or a full-screen program's screen, as soon as it wants more input. For shell commands prefer run_command.";
     const EFFECT: Effect = Effect::Runs;
     type Arguments = Arguments;
     type Result = Sent;
@@ -53,9 +55,10 @@ impl Tool for SendInput {
                 "there is nothing to send. Give `data`, `keys` or both; read_output only waits",
             ));
         }
-        let keys = Keystrokes::new(&given.data.unwrap_or_default(), &names)?;
+        let keys = Keystrokes::new(&given.data.unwrap_or_default(), &names, given.paste)?;
         let options = wait_options(given.wait_for, given.wait_s, given.max_bytes).await?;
         let waits = options.is_asked();
+        let call = &call.bounded_by(options.time);
         let session = services.supervisor.find(&given.session_id).await?;
         let mut output = session.type_keys(call, keys, options).await?;
         Ok(Sent {

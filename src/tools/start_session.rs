@@ -13,6 +13,7 @@ use crate::actors::{Launch, Workload};
 use crate::call::Call;
 use crate::call::proposal::Setting;
 use crate::error::{Code, Result};
+use crate::keeper::protocol::Size;
 use crate::state::ReportedStatus;
 use crate::text::misleads;
 
@@ -32,6 +33,10 @@ pub(crate) struct Arguments {
     profile: Option<String>,
     /// Usable in place of session_id
     name: Option<String>,
+    /// Terminal width; default 200
+    cols: Option<u64>,
+    /// Terminal height; default 36
+    rows: Option<u64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -69,7 +74,10 @@ impl Tool for StartSession {
         "`name` may have up to {MAX_NAME_CHARS} printable characters. Give a shorter, plain one"
     )));
         }
-        let workload = Workload::Session { name: given.name };
+        let workload = Workload::Session {
+            name: given.name,
+            size: size(given.rows, given.cols)?,
+        };
         let started = services
             .supervisor
             .launch(call, Launch { setting, workload })
@@ -84,4 +92,22 @@ impl Tool for StartSession {
             note: started.note,
         })
     }
+}
+
+fn size(rows: Option<u64>, cols: Option<u64>) -> Result<Option<Size>> {
+    let side = |name: &str, given: Option<u64>, of: fn(Size) -> u16| {
+        let (least, most) = (of(Size::MIN), of(Size::MAX));
+        let value = given.map_or(Ok(of(Size::DEFAULT)), u16::try_from).ok();
+        value
+            .filter(|value| (least..=most).contains(value))
+            .ok_or_else(|| {
+                Code::InvalidArgument
+                    .because(format!("`{name}` is out of range. Give {least} to {most}"))
+            })
+    };
+    let size = Size {
+        rows: side("rows", rows, |size| size.rows)?,
+        cols: side("cols", cols, |size| size.cols)?,
+    };
+    Ok(rows.or(cols).map(|_| size))
 }

@@ -111,7 +111,7 @@ fn the_cursor_skips_nothing() {
     assert_has!(session.run("echo later"), "stdout": "later\n", "more": true);
     assert_has!(session.read(json!({ "grep": "^covered" })), "stdout": "covered\n");
     let rest = session.read(json!({}));
-    assert_contains!(text(&rest["stdout"]), "\nunread\n", "\nlater\n");
+    assert!(text(&rest["stdout"]).ends_with("\nunread\n"));
     assert!(!text(&rest["stdout"]).contains("covered"));
     assert_has!(session.run("echo last"), "more": false);
     assert_contains!(
@@ -137,4 +137,44 @@ fn a_job_is_read_by_stream_page_and_tail() {
     assert_has!(job.read(json!({ "stream": "stderr", "cursor": 0 })), "stdout": "oops\n");
     assert_has!(job.read(json!({ "tail": true, "max_bytes": 15 })), "stdout": "999\n1000\n", "stderr": "oops\n", "omitted_bytes": 3878, "more": false);
     assert_has!(job.read(json!({})), "stdout": "", "stderr": "", "status": "finished", "exit_code": 0);
+}
+
+#[test]
+fn nothing_that_was_returned_is_returned_or_counted_again() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run(&format!("({UNTIL_GO}; echo b''g) &"));
+    world.write("go", "");
+    session.wait_for("bg$");
+    assert_has!(session.run("seq 1000"), "more": true, "remaining_bytes": 3);
+    assert_has!(session.run("echo hi"), "more": true, "remaining_bytes": 3);
+    let unread = session.read(json!({ "wait_for": "^(hi|999)$", "wait_s": 0.2 }));
+    assert_has!(unread, "stdout": "bg\n", "more": false, "matched": false);
+    assert_has!(session.run("echo next"), "stdout": "next\n", "more": false);
+}
+
+#[test]
+fn the_one_error_in_a_long_build_is_found_by_one_call() {
+    let world = World::new();
+    let server = world.server();
+    let build = "seq -f 'Compiling error_pages %g' 25000; echo 'src/a.c:3:1: error: no such name'; seq -f 'Compiling %g' 25000";
+    let built = server.exec(build);
+    let output = text(&built["stdout"]);
+    assert_contains!(
+        output,
+        "1 of their lines looks like an error",
+        "] src/a.c:3:1: error: no such name\n"
+    );
+    let cursor = output
+        .split("[cursor=")
+        .nth(1)
+        .unwrap()
+        .split(']')
+        .next()
+        .unwrap();
+    let from_there = server
+        .session(text(&built["session_id"]))
+        .read(json!({ "cursor": cursor }));
+    assert!(text(&from_there["stdout"]).starts_with("src/a.c:3:1"));
 }

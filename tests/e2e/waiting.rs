@@ -186,3 +186,51 @@ fn a_stopped_program_does_not_wait_for_input() {
         session.read(json!({}))["status"] == "running"
     });
 }
+
+#[test]
+fn eight_jobs_are_collected_by_one_wait_that_shares_its_budget() {
+    let world = World::new();
+    let server = world.server();
+    let start = |n: u32| {
+        let count = if n == 0 { 100_000 } else { n };
+        let command = format!("{UNTIL_GO}; sleep 0.{n}; seq {count}; echo e{n} >&2; exit {n}");
+        server.call("exec_once", json!({ "command": command, "wait_s": 0 }))["session_id"].clone()
+    };
+    let ids: Vec<_> = (0..8).map(start).collect();
+    let wait = server.begin(
+        "wait_any",
+        json!({ "session_ids": ids, "all": true, "max_bytes": 4000 }),
+    );
+    world.write("go", "");
+    let result = server.response(wait)["result"].take();
+    assert_contains!(
+        text(&result["content"][0]["text"]),
+        "\n1\n2\n[stderr]\ne2\n"
+    );
+    let entries = result["structuredContent"]["sessions"].as_array().unwrap();
+    assert_eq!(entries.len(), 8);
+    for (n, entry) in (0..).zip(entries).skip(1) {
+        assert_has!(entry, "exit_code": n, "stdout": numbers(n), "stderr": format!("e{n}\n"));
+    }
+    let long = text(&entries[0]["stdout"]);
+    assert!(
+        long.starts_with("1\n2\n")
+            && long.ends_with("100000\n")
+            && (3000..4000).contains(&long.len())
+    );
+    for id in &ids {
+        assert_has!(server.session(text(id)).read(json!({})), "stdout": "", "more": false);
+    }
+    let plain = server.call("wait_any", json!({ "session_ids": [ids[1]] }));
+    assert_eq!(plain["sessions"][0].as_object().unwrap().len(), 4);
+}
+
+#[test]
+fn wait_s_bounds_a_call_that_waits_for_the_person() {
+    let world = World::with("MAX_WAIT_S: 600");
+    let server = world.asking_server();
+    let touch = json!({ "command": "touch made", "profile": "ask", "wait_s": 1 });
+    server.refused("confirm_pending", "exec_once", touch.clone());
+    server.answer(&server.question(), "once");
+    assert_has!(server.call("exec_once", with(touch, json!({ "wait_s": 30 }))), "exit_code": 0);
+}

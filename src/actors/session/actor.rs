@@ -22,6 +22,7 @@ use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{self, Answer, Event};
 use crate::keeper::{Link, News, end_session};
+use crate::session::result::Output;
 use crate::session::view::SessionView;
 use crate::session::wait::Goal;
 use crate::state::{Kind, SessionInfo, Status, StatusFile, StatusProbe};
@@ -203,6 +204,13 @@ impl Session {
                 caller,
             } => self.inputs.add_command(command, timeout, caller, shared),
             Request::Type(keys, caller) => self.inputs.add_keys(keys, caller, shared),
+            Request::Wait(Goal::Screen, caller) if shared.view.info.kind == Kind::Job => {
+                drop(
+                    caller
+                        .reply
+                        .send(shared.view.check_terminal().map(|()| Output::default())),
+                );
+            }
             Request::Wait(goal, caller) => {
                 // What a job left in the background may have printed since, and only its status file tells.
                 let may_have_grown = shared.keeper.is_closed()
@@ -259,7 +267,7 @@ impl Session {
     }
 
     fn update(&mut self, status: Status) {
-        self.shared.view.status = status;
+        self.shared.view.update(status);
         self.parked.follow(&self.shared.view);
     }
 
@@ -348,6 +356,7 @@ impl Session {
                 }
             }
             Asker::Wait(ticket) => self.parked.on_refreshed(ticket, answer.map(drop)),
+            Asker::WaitsScreen(ticket) => self.parked.on_screen(ticket, answer, &view.status),
             Asker::Describe(reply) => drop(reply.send(answer.map(|_| self.describe()))),
             Asker::Screen(reply) => drop(reply.send(answer.and_then(|answer| match answer {
                 Answer::Screen(screen) => Ok(ScreenCapture {

@@ -98,12 +98,15 @@ impl AdoptedActor {
                 let grep = reading.grep.map(|(pattern, _)| pattern);
                 reply_later(reply, read(pane, call, options, grep, String::new()));
             }
+            Request::Wait(Goal::Screen, Caller { call, options, reply }) => {
+                reply_later(reply, read(pane, call, options, None, String::new()));
+            }
             Request::Run { caller, .. } | Request::Wait(_, caller) => drop(caller.reply.send(Err(Code::InvalidArgument.because(
                 "this is a person's pane, where commands have no known start, end or exit code. Use send_input and read_output on it",
             )))),
             Request::Screen(reply) => reply_later(reply, async move {
                 let Capture { text, listed } = pane.screen().await?;
-                let screen = Screen { screen: text, rows: listed.size.rows, cols: listed.size.cols, cursor_row: listed.cursor_y, cursor_col: listed.cursor_x };
+                let screen = Screen { screen: text, rows: listed.size.rows, cols: listed.size.cols, cursor_row: listed.cursor_y, cursor_col: listed.cursor_x, ..Screen::default() };
                 Ok(ScreenCapture { screen, status: ReportedStatus::Idle, note: Some(CAPTURE_NOTE) })
             }),
             Request::Describe(reply) => drop(reply.send(Ok(self.view.clone()))),

@@ -20,6 +20,7 @@ pub(super) enum Asker {
     Nobody,
     Input(Ticket),
     Wait(Ticket),
+    WaitsScreen(Ticket),
     Describe(Reply<SessionView>),
     Screen(Reply<ScreenCapture>),
     /// A kill, which first has to learn whether this server drives the session.
@@ -106,9 +107,9 @@ impl Connection {
         matches!(&self.state, State::Connecting(link) | State::Open(link) if link.send(request).is_ok())
     }
 
-    /// Has the keeper report as soon as a log has grown past `ends`.
-    pub(super) fn watch(&mut self, ends: [u64; 2]) {
-        self.is_watching = self.is_watching || self.tell(&Request::Watch(ends));
+    /// Has the keeper report as soon as there is more output than at `progress`.
+    pub(super) fn watch(&mut self, progress: [u64; 2]) {
+        self.is_watching = self.is_watching || self.tell(&Request::Watch(progress));
     }
 
     pub(super) fn on_status(&mut self) {

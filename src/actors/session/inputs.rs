@@ -20,6 +20,7 @@ use crate::actors::authorizer::Authorized;
 use crate::background::blocking;
 use crate::call::Call;
 use crate::call::proposal::Proposal;
+use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Answer, Request};
 use crate::session::keys::Keystrokes;
@@ -35,6 +36,8 @@ const TURN_PATIENCE: Duration = Duration::from_secs(1);
 /// After starting a command, the input behind it is kept back this long to see whom it is for: the
 /// next prompt, or the command. After that it is typed ahead, and comes back if it stays unread.
 const SETTLE_TIME: Duration = Duration::from_millis(500);
+/// An rc file's question may time out by itself, and gets this long from the session's start.
+const RC_PATIENCE: Duration = Duration::from_secs(10);
 /// Longer input takes long enough to parse to be worth another thread.
 const MAX_QUICK_BYTES: usize = 2048;
 const UNFINISHED: &str = "the command is not complete, so nothing has run: send the rest and a newline, or C-c to discard it";
@@ -74,6 +77,11 @@ enum Step {
     /// Until the shell or a program wants input.
     Settling {
         until: Instant,
+    },
+    /// Until the first prompt, or a change in the question that stands before it.
+    Starting {
+        until: Instant,
+        seen: Option<u64>,
     },
     Judging(Action),
     Confirming(Action),
@@ -224,7 +232,9 @@ impl Inputs {
 
     pub(super) fn alarm(&self) -> Option<Instant> {
         let due = |input: &Input| match input.step {
-            Step::Queued { until } | Step::Settling { until } => Some(until),
+            Step::Queued { until } | Step::Settling { until } | Step::Starting { until, .. } => {
+                Some(until)
+            }
             _ => None,
         };
         self.queue.iter().filter_map(due).min()
@@ -241,6 +251,7 @@ impl Inputs {
                     "earlier input to this session is still being typed, or waits for the person's answer. Try again later",
                 ))),
                 Step::Settling { until } if until <= now || wants_input(status) || status.is_ended() => refresh(input.ticket, shared),
+                Step::Starting { until, seen } if until <= now || status.phase != Phase::Starting || status.waiting != seen => refresh(input.ticket, shared),
                 step => step,
             };
             if matches!(input.step, Step::Ready) {
@@ -272,16 +283,21 @@ impl Inputs {
         let status = &shared.view.status;
         // The rc files may still change the folder in which a command is judged.
         if status.phase == Phase::Starting {
-            let until = input.call.deadline;
-            let may_wait = status.waiting.is_none() && until > Instant::now();
-            return may_wait
-                .then_some(Step::Settling { until })
+            let info = &shared.view.info;
+            let patience = status.waiting.map(|_| match info.host {
+                Some(_) => Duration::ZERO,
+                None => (info.created_at + RC_PATIENCE).since(Moment::now()),
+            });
+            let (until, seen) = (input.call.within(patience), status.waiting);
+            return (until > Instant::now())
+                .then_some(Step::Starting { until, seen })
                 .ok_or_else(|| status.busy());
         }
         let last_run = status.run_number();
         if let Work::Keys(keys) = &input.work {
             input.work = Work::Typing(Typing::new(
                 keys.text(status.application_keys).into(),
+                keys.manner.clone(),
                 &mut self.line,
             ));
         }
@@ -386,6 +402,7 @@ impl Input {
                 Request::Input {
                     text: typing.rest().into(),
                     run,
+                    manner: typing.manner.clone(),
                 },
                 Span::none(),
             ),

@@ -9,12 +9,13 @@ use super::shared::Shared;
 use crate::actors::address::reply_later;
 use crate::background::blocking;
 use crate::error::{Error, Result};
-use crate::keeper::protocol::Request;
+use crate::keeper::protocol::{Answer, Request};
 use crate::session::output::Part;
 use crate::session::result::Output;
 use crate::session::search::Search;
 use crate::session::view::SessionView;
 use crate::session::wait::{Goal, Next, Wait};
+use crate::state::Status;
 use crate::telemetry;
 
 const MAX_NOTES: usize = 8;
@@ -66,6 +67,13 @@ impl ParkedCalls {
         self.update(ticket, outcome, Wait::searched);
     }
 
+    pub(super) fn on_screen(&mut self, ticket: Ticket, outcome: Result<Answer>, status: &Status) {
+        self.update(ticket, outcome, |wait, answer| match answer {
+            Answer::Screen(screen) => wait.saw_screen(Some(screen), status),
+            _ => wait.saw_screen(None, status),
+        });
+    }
+
     fn update<T>(&mut self, ticket: Ticket, outcome: Result<T>, take: impl FnOnce(&mut Wait, T)) {
         let Some(index) = self.calls.iter().position(|parked| parked.ticket == ticket) else {
             return;
@@ -113,6 +121,9 @@ impl ParkedCalls {
                 Next::Refresh => shared
                     .keeper
                     .ask(&Request::Sync, Asker::Wait(parked.ticket)),
+                Next::Screen => shared
+                    .keeper
+                    .ask(&Request::Screen, Asker::WaitsScreen(parked.ticket)),
                 Next::Search(search) => {
                     let (ticket, folder) = (parked.ticket, shared.folder.clone());
                     let step = async move {
@@ -121,7 +132,7 @@ impl ParkedCalls {
                     parked.searching = Some(shared.address.tell_later(step));
                 }
                 Next::Nothing if parked.wait.wants_output() => {
-                    shared.keeper.watch(shared.view.status.ends)
+                    shared.keeper.watch(shared.view.status.progress())
                 }
                 Next::Nothing => {}
             }
@@ -129,7 +140,13 @@ impl ParkedCalls {
         }
     }
 
-    async fn answer(&mut self, ParkedCall { caller, wait, .. }: ParkedCall, shared: &mut Shared) {
+    async fn answer(
+        &mut self,
+        ParkedCall {
+            caller, mut wait, ..
+        }: ParkedCall,
+        shared: &mut Shared,
+    ) {
         let run = wait.run.as_ref().or(shared.view.status.run.as_ref());
         if let Some(command) = run.and_then(|run| run.label.traceparent.as_deref())
             && !matches!(wait.goal, Goal::Command)
@@ -182,6 +199,7 @@ impl ParkedCalls {
             let unread_before = part.move_cursor(&page, &mut shared.view);
             part.add_to(&mut output, page, index == 0, unread_before);
         }
+        output.show_screen(caller.options.max_bytes);
         self.notes.drain(..).for_each(|note| output.add_note(&note));
         Ok(output)
     }

@@ -14,6 +14,7 @@ use crate::call::Call;
 use crate::call::proposal::Setting;
 use crate::clock::Moment;
 use crate::error::Result;
+use crate::keeper::protocol::Size;
 use crate::state::{Pane, ReportedStatus, SessionId, SessionInfo, Status};
 
 /// Something new to run.
@@ -25,6 +26,7 @@ pub(crate) struct Launch {
 pub(crate) enum Workload {
     Session {
         name: Option<String>,
+        size: Option<Size>,
     },
     Job {
         command: String,

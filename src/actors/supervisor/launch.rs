@@ -17,6 +17,7 @@ use crate::call::Call;
 use crate::call::proposal::{Proposal, ProposalKind};
 use crate::clock::Moment;
 use crate::config::Shell;
+use crate::editors;
 use crate::environment::{SESSION_VARIABLE, without_pagers};
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Spec, Work};
@@ -74,14 +75,14 @@ pub(super) async fn launch(
     known: Option<Occupancy>,
 ) -> Result<Launched> {
     let (kind, name, text, stdin) = match &launch.workload {
-        Workload::Session { name } => (Kind::Session, name.clone(), String::new(), None),
+        Workload::Session { name, .. } => (Kind::Session, name.clone(), String::new(), None),
         Workload::Job { command, stdin, .. } => (Kind::Job, None, command.clone(), stdin.clone()),
     };
     let mut proposal = services.policy.propose(text, launch.setting).await?;
     if name.is_some() || !is_room_known(&services, kind, known).await? {
         reconcile(Arc::clone(&services)).await?;
     }
-    let spec = plan(&services, kind, name, &proposal)?;
+    let mut spec = plan(&services, kind, name, &proposal)?;
     call.span
         .record("terminal.session.id", spec.about.id.as_str());
     (proposal.session, proposal.shell, proposal.stdin) =
@@ -91,7 +92,11 @@ pub(super) async fn launch(
     }
     let authorized = services.authorizer.authorize(&call, proposal).await?;
     match launch.workload {
-        Workload::Session { .. } => start_session(&services, &call, spec, &authorized).await,
+        Workload::Session { size, .. } => {
+            let idle_ttl = services.config.idle_ttl;
+            spec.work = Work::Shell { idle_ttl, size };
+            start_session(&services, &call, spec, &authorized).await
+        }
         Workload::Job { timeout, .. } => {
             start_job(&services, &call, spec, &authorized, timeout).await
         }
@@ -134,6 +139,9 @@ fn plan(
     };
     let mut env = without_pagers();
     env.extend(proposal.env.clone());
+    if kind == Kind::Job {
+        editors::refuse(&mut env);
+    }
     env.insert(SESSION_VARIABLE.into(), about.id.to_string());
     Ok(Box::new(Spec {
         folder: services.state.session(&about.id),
@@ -145,7 +153,8 @@ fn plan(
         route: None,
         distrust: Distrust::for_keeper(&services.state, proposal.project.as_ref()),
         work: Work::Shell {
-            idle_ttl: config.idle_ttl,
+            idle_ttl: None,
+            size: None,
         },
     }))
 }

@@ -202,6 +202,12 @@ impl Top<'_> {
 
     fn preview(&self, id: &SessionId) -> io::Result<String> {
         let folder = self.setup.state.session(id);
+        let file = self.survey.facts.sessions.get(id);
+        if file.is_some_and(|file| file.status.full_screen)
+            && let Ok(screen) = std::fs::read_to_string(folder.screen())
+        {
+            return Ok(screen);
+        }
         let mut text = String::new();
         for stream in Stream::BOTH {
             let log = folder.reader(stream)?;

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2034,SC2154,SC2178
+# shellcheck shell=bash disable=SC2016,SC2034,SC2064,SC2139,SC2154,SC2178
 # Tells the keeper where commands start and end, and keeps unjudged keys from the line editor.
 # src/keeper/marks.rs lists the marks. `builtin` and /dev/tty are used throughout, since commands
 # may define functions of any name and redirect the shell's streams. bash copies a function at
@@ -29,9 +29,34 @@ __mw_fetch() {
 __mw_start() {
     [[ $__mw_file ]] || __mw_fetch
     __mw_running=1
+    ((${#BASH_ALIASES[@]} == 0)) || __mw_hide_aliases
     builtin trap '{ __mw_abandon; } 2>/dev/null' URG
     __mw_mark S
     builtin return "$1"
+}
+
+# The policy judged programs, so an alias with the name of one is put aside until the command is over.
+__mw_hide_aliases() {
+    builtin local name key="${PATH-}:${!BASH_ALIASES[*]}"
+    if [[ $key != "$__mw_alias_key" ]]; then
+        __mw_alias_key=$key __mw_shadows=()
+        for name in "${!BASH_ALIASES[@]}"; do
+            if builtin type -P -- "$name" || builtin compgen -b -X "!$name"; then __mw_shadows+=("$name"); fi
+        done >/dev/null 2>&1
+    fi
+    for name in ${__mw_shadows[@]+"${__mw_shadows[@]}"}; do
+        __mw_hidden+=("$name" "${BASH_ALIASES[$name]}")
+        builtin unalias -- "$name"
+    done
+}
+
+# $@ is names and texts in turn. One that the command has defined anew keeps its new text.
+__mw_restore_aliases() {
+    while (($#)); do
+        [[ ${BASH_ALIASES[$1]+set} ]] || builtin alias -- "$1=$2"
+        builtin shift 2
+    done
+    __mw_hidden=()
 }
 
 __mw_end() {
@@ -51,6 +76,7 @@ __mw_abandon() {
 # returns from one function or file after another. This says whether it is to return, with $1.
 __mw_failed() {
     [[ $- != *e* || ! $__mw_running || $BASH_SUBSHELL != 0 ]] || { __mw_failure=$1 && builtin set +e; }
+    [[ $- != *e* || ! $__mw_shielded ]] || builtin exit "$1"
     [[ $__mw_failure && ${#FUNCNAME[@]} -gt 1 ]]
 }
 
@@ -61,8 +87,22 @@ __mw_arm() {
     [[ ! $persons_trap ]] || builtin return "$status"
     builtin set -E
     __mw_armed=1 __mw_known=''
-    builtin trap '{ ! __mw_failed "$?" || builtin return "$__mw_failure"; } 2>/dev/null' ERR
+    [[ ! ${3-} ]] || __mw_shield "$status"
+    builtin trap "$__mw_on_error" ERR
     builtin return "$status"
+}
+
+# Under `set -e` an unset variable ends the shell without any trap. So the command is run where bash
+# ignores that option, and the ERR trap alone stands in for it, if it is seen to work there.
+__mw_shield() {
+    \command eval '\builtin trap __mw_shielded=1 ERR; \builtin false' && :
+    [[ $__mw_shielded ]] || builtin return 0
+    __mw_inner="\\builtin trap \"\$__mw_on_error\" ERR; __mw_return $1 && :; \\builtin . /dev/fd/216"
+    __mw_compose '\command eval "$__mw_inner"' ' && :'
+}
+
+__mw_return() {
+    builtin return "$1"
 }
 
 # The keeper calls this before a command in whose output job control would announce jobs.
@@ -79,6 +119,7 @@ __mw_look() {
 
 __mw_settle() {
     __mw_running=''
+    [[ ! ${__mw_hidden+set} ]] || __mw_restore_aliases "${__mw_hidden[@]}"
     __mw_look
     [[ $__mw_now == "$__mw_known" ]] || __mw_install
 }
@@ -89,7 +130,7 @@ __mw_install() {
     builtin set +e
     [[ ! $__mw_armed ]] || builtin trap - ERR
     [[ ! $__mw_monitor ]] || builtin set -m
-    __mw_armed='' __mw_monitor='' __mw_failure=''
+    __mw_armed='' __mw_monitor='' __mw_failure='' __mw_shielded=''
     __mw_escape "${PWD-}"
     __mw_folder=$__mw_safe
 
@@ -109,15 +150,23 @@ __mw_install() {
     [[ ${PS1-} == *'${__mw_ready'* ]] || PS1+='\[${__mw_ready:+$__mw_ready$?\a}\]'
     [[ ${PS0-} == *'${__mw_began'* ]] || PS0+='${__mw_began-}'
     builtin export -n PROMPT_COMMAND __mw_ready __mw_began
-
-    # Sourced at the top level: inside a function, `declare` would be local. Through a descriptor,
-    # since every error message names the file.
-    builtin local start='__mw_start "$?" && :' source='\builtin . /dev/fd/216 216<"$__mw_file"'
-    [[ $__mw_file ]] || source='\builtin . /dev/fd/216 216<<<"$__mw_text"'
-    [[ $- != *x* ]] || start="{ $start; } 2>/dev/null" source="{ $source 2>&217 217>&-; } 217>&2 2>/dev/null"
-    __mw_run="$start; $source; { __mw_end \"\$?\" && :; } 2>/dev/null"
+    __mw_compose '\builtin . /dev/fd/216' ''
     __mw_look
     __mw_known=$__mw_now
+}
+
+# Sets __mw_run, around the command $1 that sources the text, and $2 that follows it. The text is
+# sourced at the top level: inside a function, `declare` would be local. It comes through a
+# descriptor, since every error message names the file.
+__mw_compose() {
+    builtin local start='__mw_start "$?" && :' source="$1"' 216<"$__mw_file"'
+    [[ $__mw_file ]] || source="$1"' 216<<<"$__mw_text"'
+    if [[ $- == *x* ]]; then
+        start="{ $start; } 2>/dev/null" source="{ $source 2>&217 217>&-$2; } 217>&2 2>/dev/null"
+    else
+        source+=$2
+    fi
+    __mw_run="$start; $source; { __mw_end \"\$?\" && :; } 2>/dev/null"
 }
 
 # Hands $1 to the keeper, which judges it.
@@ -147,8 +196,10 @@ __mw_prompt() {
 }
 
 builtin readonly -f __mw_mark __mw_escape __mw_fetch __mw_start __mw_end __mw_abandon __mw_failed \
-    __mw_arm __mw_quiet __mw_look __mw_settle __mw_install __mw_hand_back __mw_prompt
-__mw_running='' __mw_armed='' __mw_monitor='' __mw_known=''
+    __mw_arm __mw_quiet __mw_look __mw_settle __mw_install __mw_hand_back __mw_prompt \
+    __mw_hide_aliases __mw_restore_aliases __mw_shield __mw_return __mw_compose
+__mw_running='' __mw_armed='' __mw_monitor='' __mw_known='' __mw_alias_key='' __mw_hidden=()
+__mw_on_error='{ ! __mw_failed "$?" || builtin return "$__mw_failure"; } 2>/dev/null'
 builtin unset TMOUT 2>/dev/null
 __mw_after_rc "$(builtin trap -p EXIT)" 2>/dev/null
 __mw_install 2>/dev/null

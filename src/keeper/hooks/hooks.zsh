@@ -12,9 +12,19 @@ __mw_escape() {
 
 __mw_start() {
     builtin local code=$?
-    __mw_running=1
+    __mw_running=1 __mw_shielded=''
+    __mw_hide_aliases
     __mw_mark S
     builtin return $code
+}
+
+__mw_hide_aliases() {
+    builtin emulate -L zsh
+    builtin local name
+    for name in ${(k)aliases} ${(k)galiases}; do
+        if ((${+commands[$name]} || ${+builtins[$name]})); then __mw_hidden+=($name); fi
+    done
+    ((!$#__mw_hidden)) || builtin disable -a -- $__mw_hidden
 }
 
 __mw_end() {
@@ -25,6 +35,15 @@ __mw_end() {
     __mw_mark D "$1;$__mw_safe"
     __mw_install
     builtin return $1
+}
+
+__mw_shield() {
+    [[ -o errexit ]] || builtin return 0
+    builtin unsetopt errexit
+    # The trap is tried first, since an earlier command may have replaced it.
+    __mw_shielded=asked
+    builtin false
+    [[ $__mw_shielded == yes ]] || { __mw_shielded='' && builtin setopt errexit; }
 }
 
 __mw_abandon() {
@@ -76,6 +95,8 @@ __mw_install() {
     builtin trap '{ [[ -z $__mw_running ]] || __mw_abandon; } 2>/dev/null' URG
     () {
         builtin emulate -L zsh
+        ((!$#__mw_hidden)) || builtin enable -a -- $__mw_hidden 2>/dev/null
+        __mw_hidden=()
         precmd_functions=(__mw_prompt ${precmd_functions:#__mw_prompt})
         preexec_functions=(${preexec_functions:#__mw_began} __mw_began)
         if [[ -o zle && ${widgets[zle-line-init]-} != *azhw* ]]; then
@@ -133,8 +154,8 @@ __mw_drop_history_hooks() {
     __mw_touches_history "$1 ${traps//\\n/ }"
 }
 
-__mw_running='' __mw_guarded='' __mw_run='' __mw_safe='' __mw_code=''
-builtin typeset -ga precmd_functions preexec_functions
+__mw_running='' __mw_shielded='' __mw_guarded='' __mw_run='' __mw_safe='' __mw_code=''
+builtin typeset -ga precmd_functions preexec_functions __mw_hidden
 exec {__mw_fd}<$__mw_file
 builtin zmodload zsh/datetime zsh/parameter zsh/zle zsh/zleparameter
 builtin autoload -Uz add-zle-hook-widget
@@ -142,7 +163,11 @@ add-zle-hook-widget line-init __mw_ready
 # Under `set -e` a failure ends the command, where it would have ended the shell.
 ((${+functions[TRAPZERR]})) || builtin trap '{
     __mw_code=$?
-    [[ ! -o errexit || -z $__mw_running || $ZSH_SUBSHELL != 0 ]] || { __mw_end $__mw_code || __mw_abandon; }
+    if [[ -z $__mw_running ]]; then
+    elif [[ $__mw_shielded == asked ]]; then __mw_shielded=yes
+    elif [[ $ZSH_SUBSHELL != 0 ]]; then [[ -z $__mw_shielded ]] || builtin exit $__mw_code
+    elif [[ -o errexit || -n $__mw_shielded ]]; then __mw_end $__mw_code || __mw_abandon
+    fi
 } 2>/dev/null' ZERR
 # Neither a subshell nor a function has the EXIT trap, so it is listed here, into a file.
 { builtin trap >|"$__mw_file.traps"; } 2>/dev/null || :

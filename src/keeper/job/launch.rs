@@ -10,6 +10,7 @@ use rustix::process::Pid;
 
 use super::channel::{self, Spare};
 use super::pipe::Pipe;
+use crate::editors;
 use crate::error::{Error, Result};
 use crate::keeper::capture::Capture;
 use crate::keeper::protocol::Spec;
@@ -121,6 +122,11 @@ fn start_local(
         .transpose()
         .map_err(cannot_pass)?;
     let mut bash = spawn::local_shell("bash", spec, sandbox)?;
+    for name in editors::OVERRIDES {
+        if !spec.env.contains_key(name) {
+            bash.env_remove(name);
+        }
+    }
     bash.args([
         NO_RC,
         "-c",

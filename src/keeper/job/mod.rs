@@ -256,7 +256,13 @@ impl Job {
     }
 
     fn flush(&mut self) {
-        self.status_file.content.status.ends = self.pipes.each_mut().map(Pipe::flush);
+        let (status, ends) = (
+            &mut self.status_file.content.status,
+            self.pipes.each_mut().map(Pipe::flush),
+        );
+        if std::mem::replace(&mut status.ends, ends) != ends {
+            status.output_at = Some(Moment::now());
+        }
     }
 
     fn kill(&mut self) {

@@ -213,7 +213,7 @@ impl Clients {
         let is_viewer = |client: &Client| matches!(client.kind, ClientKind::Viewer { .. });
         if !self.all.iter().any(is_viewer) {
             terminal.feed = None;
-            return;
+            return terminal.fit_viewer(None);
         }
         let feed = terminal.feed.get_or_insert_default();
         if !now

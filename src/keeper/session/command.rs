@@ -54,23 +54,25 @@ impl Session {
         });
         self.with_questions(Questions::begin_command);
         self.status.used_at = Moment::now();
-        self.terminal.capture.cleaner.seal();
         self.begin_run();
     }
 
     pub(super) fn begin_run(&mut self) {
+        self.terminal.capture.cleaner.seal();
         let start = self.flush_log();
         if let Some(run) = &mut self.status.run {
             (run.start, run.earlier_output_end) = (Some(start), self.status.output_end);
         }
 
         self.keys.leave_prompt();
-        self.sampler.saw_input();
+        self.sampler.begin_command();
     }
 
     /// Records where the command's output ends.
     pub(super) fn close_run(&mut self, code: Option<i32>, cwd: Option<String>) {
+        self.saw_output |= self.terminal.end_full_screen();
         self.terminal.capture.cleaner.finish();
+        self.terminal.capture.cleaner.reset_charsets();
         let end = self.flush_log();
         self.terminal.capture.cleaner.seal();
         self.status.cwd = cwd.or(self.status.cwd.take());

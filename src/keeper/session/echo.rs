@@ -45,12 +45,18 @@ impl EchoFilter {
     pub(super) fn into_other_output(mut self, prompt: &str) -> String {
         let mut others = String::new();
         self.held
-            .drain(|text| others = without_echo(text, &self.typed));
+            .drain(|update| others = without_echo(&current(update.text), &self.typed));
         if others.trim().is_empty() || others.trim() == prompt.trim() {
             return String::new();
         }
         others
     }
+}
+
+/// Without what has been redrawn.
+fn current(text: &str) -> String {
+    let lines = text.split_inclusive('\n');
+    lines.filter_map(|line| line.rsplit('\r').next()).collect()
 }
 
 /// A line editor breaks its echo at the screen's edge with a space, a newline or both.

@@ -86,10 +86,11 @@ impl Session {
         if may_delay {
             return Ok(());
         }
-        let grown = self
-            .watched
-            .take_if(|end| *end != self.terminal.capture.flush())
-            .is_some();
+        // An older server knows nothing of frames, and says 0.
+        let is_past = |[end, frames]: &mut [u64; 2]| {
+            *end != self.terminal.capture.flush() || ![0, self.terminal.frames].contains(frames)
+        };
+        let grown = self.watched.take_if(is_past).is_some();
         if self.publish() || grown {
             self.clients
                 .tell_driver(&Event::Status(Box::new(self.status.clone())));
@@ -120,7 +121,8 @@ impl Session {
         let alarms = [
             self.deadline,
             self.protocol.deadline(),
-            self.keys.held_until,
+            self.keys.pause_end(),
+            (self.terminal.full_screen.as_ref()).and_then(|full| full.copy_due),
             self.sampler.next_look,
             self.stopping
                 .as_ref()
@@ -155,6 +157,9 @@ impl Session {
         }
         if is_due(self.sampler.next_look) {
             self.sample();
+        }
+        if let Some(full_screen) = &mut self.terminal.full_screen {
+            full_screen.on_time(now, &self.terminal.emulator);
         }
         if is_due(self.idle_deadline()) {
             self.on_idle();

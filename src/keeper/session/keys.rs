@@ -1,10 +1,13 @@
 //! Input on its way to the terminal. The agent's reaches running programs only, never the line editor.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::patience::{ESCAPE_TIME, SLACK};
 use super::prompt::Stage;
-use super::terminal::{MAX_INPUT_BYTES, Terminal};
+use super::terminal::{MAX_INPUT_BYTES, Mode, Terminal};
 use crate::error::{Code, Result};
+use crate::sys::waiting::Reading;
 
 /// In line mode the kernel silently drops the rest of a longer line.
 const MAX_LINE_BYTES: usize = 4095;
@@ -14,11 +17,28 @@ const AFTER_INTERRUPT: Duration = Duration::from_millis(200);
 /// A key this recent may not have been echoed yet.
 const ECHO_TIME: Duration = Duration::from_millis(300);
 
+/// Between two presses, unless the program is seen to be ready sooner.
+const PRESS_GAP: Duration = Duration::from_millis(50);
+const AFTER_ESCAPE: Duration = Duration::from_millis(150);
+/// A program that leaves a press unread for this long gets the others all at once.
+const UNREAD_PATIENCE: Duration = Duration::from_secs(1);
+const ESCAPE: u8 = 0x1b;
+
+/// The time after a press, in which no other follows.
+#[derive(Clone, Copy)]
+struct Pause {
+    began: Instant,
+    until: Instant,
+    /// Whether it ends as soon as the program reads again.
+    ends_early: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Keys {
-    /// The agent's input that has to wait: for its command to start, or after an interrupt.
-    held: Vec<u8>,
-    pub(super) held_until: Option<Instant>,
+    /// The agent's presses that have to wait: for their command to start, or for a pause to end.
+    held: VecDeque<Vec<u8>>,
+    pause: Option<Pause>,
+    pressed_escape: bool,
     /// The length of the line that the agent has not ended yet.
     line_bytes: usize,
     /// A person's keys that wait for the next prompt.
@@ -46,9 +66,9 @@ impl Keys {
     /// What never reached the terminal is left over too.
     pub(super) fn begin_guard(&mut self, unwritten: Vec<u8>) {
         self.unwritten.extend(unwritten);
-        self.unwritten.append(&mut self.held);
+        self.unwritten.extend(self.held.drain(..).flatten());
         self.by_person |= self.typed_at_prompt.take().is_some();
-        (self.held_until, self.line_bytes) = (None, 0);
+        (self.pause, self.line_bytes) = (None, 0);
     }
 
     pub(super) fn add_leftover(&mut self, bytes: &[u8]) {
@@ -61,27 +81,29 @@ impl Keys {
         self.by_agent
     }
 
-    /// Queues the agent's `text` for [`Self::release_agent_keys`]. `secret`: a password is asked for.
+    /// Queues the agent's `presses` for [`Self::release_agent_keys`]. `secret`: a password is asked for.
     pub(super) fn add_agent_keys(
         &mut self,
-        text: &str,
+        presses: Vec<String>,
         terminal: &Terminal,
         is_remote: bool,
         secret: bool,
     ) -> Result<()> {
-        if self.held.len() + terminal.input.len() + text.len() > MAX_INPUT_BYTES {
+        let (text, held_bytes) = (presses.concat(), self.held.iter().map(Vec::len));
+        if held_bytes.sum::<usize>() + terminal.input.len() + text.len() > MAX_INPUT_BYTES {
             return Err(Code::LimitReached.because("5 MiB of earlier input is still unread by the program. Wait for it, or kill the session"));
         }
 
         // The far side's mode cannot be seen from here.
         self.line_bytes = if terminal.line_mode().0 || is_remote {
-            line_length(self.line_bytes, text)?
+            line_length(self.line_bytes, &text)?
         } else {
             0
         };
         self.by_agent = true;
         self.secret |= secret || terminal.hides_input();
-        self.held.extend_from_slice(text.as_bytes());
+        self.held
+            .extend(presses.into_iter().map(String::into_bytes));
         Ok(())
     }
 
@@ -119,19 +141,65 @@ impl Keys {
         std::mem::take(&mut self.postponed)
     }
 
-    /// Writes the agent's keys up to the next interrupt, if they may go now. Returns whether any did.
+    /// Writes the agent's next press, up to an interrupt, if it may go now. Returns whether it did.
     pub(super) fn release_agent_keys(&mut self, terminal: &mut Terminal, stage: Stage) -> bool {
-        self.held_until.take_if(|until| *until <= Instant::now());
-        if stage != Stage::Running || self.held_until.is_some() || self.held.is_empty() {
+        let now = Instant::now();
+        let ended = self.pause.take_if(|pause| pause.until <= now);
+        if stage != Stage::Running || self.pause.is_some() || self.held.is_empty() {
             return false;
         }
-        let interrupt = self.held.iter().position(|byte| INTERRUPTS.contains(byte));
-        let later = self
-            .held
-            .split_off(interrupt.map_or(self.held.len(), |at| at + 1));
-        self.held_until = interrupt.map(|_| Instant::now() + AFTER_INTERRUPT);
-        terminal.press(&std::mem::replace(&mut self.held, later));
+        if let Some(pause) = ended.filter(|pause| pause.ends_early && terminal.has_unread_input()) {
+            if now - pause.began < UNREAD_PATIENCE {
+                let until = now + PRESS_GAP;
+                self.pause = Some(Pause { until, ..pause });
+                return false;
+            }
+            self.held = [self.held.drain(..).flatten().collect()].into();
+        }
+        let mut press = self.held.pop_front().unwrap_or_default();
+        let interrupt = press.iter().position(|byte| INTERRUPTS.contains(byte));
+        if let Some(at) = interrupt.filter(|at| at + 1 < press.len()) {
+            self.held.push_front(press.split_off(at + 1));
+        }
+        self.pressed_escape = press.ends_with(&[ESCAPE]);
+        let length = match terminal.mode() {
+            _ if interrupt.is_some() => AFTER_INTERRUPT,
+            Mode::Lines => Duration::ZERO,
+            _ if self.pressed_escape => AFTER_ESCAPE,
+            _ => PRESS_GAP,
+        };
+        self.pause = Some(Pause {
+            began: now,
+            until: now + length,
+            ends_early: length == PRESS_GAP || length == AFTER_ESCAPE,
+        });
+        terminal.press(&press);
         true
+    }
+
+    /// The program has taken all input, and is now in this state.
+    pub(super) fn saw_reader(&mut self, reading: Reading) {
+        let Some(pause) = self.pause.as_mut().filter(|pause| pause.ends_early) else {
+            return;
+        };
+        match reading {
+            Reading::No | Reading::Unknown => {}
+            // It waits to see whether the escape begins a longer key.
+            Reading::Listening(Some(time)) if self.pressed_escape && time <= ESCAPE_TIME => {
+                (pause.until, pause.ends_early) = (Instant::now() + time + SLACK, false);
+            }
+            Reading::Blocked | Reading::Listening(_) => self.pause = None,
+        }
+    }
+
+    pub(super) fn pause_end(&self) -> Option<Instant> {
+        self.pause
+            .filter(|_| self.has_held_input())
+            .map(|pause| pause.until)
+    }
+
+    pub(super) fn pressed_escape(&self) -> bool {
+        self.pressed_escape
     }
 
     pub(super) fn has_held_input(&self) -> bool {

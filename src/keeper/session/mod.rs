@@ -13,8 +13,12 @@
 // Components. Each owns its state, and knows nothing of `Session`.
 mod clients;
 mod echo;
+mod front;
+mod full_screen;
 mod keys;
 mod notices;
+mod patience;
+mod presses;
 mod prompt;
 mod sampler;
 mod shell;

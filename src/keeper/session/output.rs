@@ -78,10 +78,15 @@ impl Session {
     }
 
     fn show(&mut self, token: Token<'_>) {
+        if self.terminal.full_screen.is_some() {
+            self.sampler.saw_output(false);
+            self.terminal.show(token);
+            return self.saw_output |= self.terminal.full_screen.is_none();
+        }
         if let Token::Text(text @ [_, ..]) = token {
             let ends_line = text.contains(&b'\n');
             self.sampler.saw_output(ends_line);
-            self.saw_output |= match self.protocol.stage() {
+            let is_output = match self.protocol.stage() {
                 Stage::Running => true,
                 Stage::Starting => false,
                 Stage::Prompt => {
@@ -89,8 +94,20 @@ impl Session {
                 }
                 _ => self.has_background && ends_line && !notices::are_job_notices(text),
             };
+            if is_output && !self.saw_output && self.protocol.stage() == Stage::Prompt {
+                self.note_interrupted_prompt();
+            }
+            self.saw_output |= is_output;
         }
         self.terminal.show(token);
+    }
+
+    fn note_interrupted_prompt(&mut self) {
+        let (end, last_run) = (self.flush_log(), self.status.run.as_ref());
+        let start = last_run.and_then(|run| run.end).unwrap_or(0);
+        if self.status.output_end <= start && !self.keys.person_typed_at_prompt() {
+            self.status.interrupted_prompt = Some(start..end);
+        }
     }
 
     pub(super) fn perform(&mut self, action: Action) {

@@ -3,15 +3,19 @@
 use std::time::{Duration, Instant};
 
 use super::clients::ClientId;
+use super::presses::{self, Receiver};
 use super::prompt::{Action, Stage};
 use super::shell::RcFiles;
 use super::state::{Session, StopCause};
 use super::trigger;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
-use crate::keeper::protocol::{Answer, ApprovedCommand, Event, Frame, Request, Role};
+use crate::keeper::protocol::{
+    Answer, ApprovedCommand, Event, Frame, Manner, Request, Role, Screen,
+};
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
+use crate::sys::waiting::Reading;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
 /// counts only after this much quiet.
@@ -25,6 +29,7 @@ impl Session {
             match frame {
                 Frame::Message(request) => self.on_request(client, request),
                 Frame::Raw(keys) => {
+                    self.terminal.yield_size();
                     self.person_input(&keys);
                     person_typed = true;
                 }
@@ -43,7 +48,7 @@ impl Session {
                     size: Some(size), ..
                 } = role
                 {
-                    self.terminal.resize(size);
+                    self.terminal.fit_viewer(Some(size));
                 }
                 let driver = match &role {
                     Role::Driver { can_ask, agent, .. } => Some((*can_ask, agent.clone())),
@@ -62,25 +67,34 @@ impl Session {
                 self.sample();
                 Ok(Answer::Done)
             }
-            Request::Screen => {
-                self.sample();
-                Ok(Answer::Screen(self.terminal.emulator.snapshot()))
-            }
+            Request::Screen => Ok(Answer::Screen(self.screen())),
             Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
-            Request::Input { text, run } => self.agent_input(&text, run),
-            Request::Watch([end, _]) => return self.watched = Some(end),
+            Request::Input { text, run, manner } => self.agent_input(&text, run, &manner),
+            Request::Watch(progress) => return self.watched = Some(progress),
             Request::Stop { run } if run == self.status.run_number() => {
                 return self.stop_command(StopCause::Request);
             }
             Request::Kill => return self.kill(),
             Request::HangUp => return self.hang_up(),
-            Request::Resize(size) => return self.terminal.resize(size),
+            Request::Resize(size) => return self.terminal.fit_viewer(Some(size)),
             Request::Ruled { id, ruling } => {
                 return self.with_questions(|questions| questions.answer(id, ruling));
             }
             Request::Stop { .. } | Request::Start(_) => return,
         };
         self.reply(client, answer);
+    }
+
+    fn screen(&mut self) -> Screen {
+        self.sample();
+        if let Some(full_screen) = &mut self.terminal.full_screen {
+            full_screen.was_read = true;
+        }
+        let awaits_reaction = self.keys.has_held_input() || self.sampler.awaits_reaction();
+        Screen {
+            is_stale: awaits_reaction && self.is_program_running() && self.status.waiting.is_none(),
+            ..self.terminal.emulator.snapshot()
+        }
     }
 
     pub(super) fn reply(&mut self, client: ClientId, answer: Result<Answer>) {
@@ -137,7 +151,7 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn agent_input(&mut self, text: &str, run: u64) -> Result<Answer> {
+    pub(super) fn agent_input(&mut self, text: &str, run: u64, manner: &Manner) -> Result<Answer> {
         let is_current = self
             .status
             .current()
@@ -148,8 +162,14 @@ impl Session {
         if self.protocol.stage() == Stage::Starting {
             return Err(self.status.busy());
         }
+        let receiver = Receiver {
+            mode: self.terminal.mode(),
+            takes_pastes: self.terminal.emulator.brackets_pastes(),
+            is_full_screen: self.terminal.full_screen.is_some(),
+            editor: self.sampler.editor(),
+        };
         self.keys.add_agent_keys(
-            text,
+            presses::plan(text, manner, receiver),
             &self.terminal,
             self.shell.is_remote(),
             self.status.secret,
@@ -159,7 +179,7 @@ impl Session {
             at: self.flush_log(),
             echoed: (echo || !by_line) && !self.status.secret,
         };
-        self.sampler.saw_input();
+        self.sampler.saw_input(false);
         self.release_keys();
         Ok(answer)
     }
@@ -173,7 +193,7 @@ impl Session {
             is_stopping,
             self.status.secret,
         ) {
-            self.sampler.saw_input();
+            self.sampler.saw_input(false);
         }
     }
 
@@ -190,7 +210,7 @@ impl Session {
             }
         }
         if self.keys.release_agent_keys(&mut self.terminal, stage) {
-            self.sampler.saw_input();
+            self.sampler.saw_input(self.keys.pressed_escape());
         }
     }
 
@@ -206,18 +226,30 @@ impl Session {
         }
         self.sampler
             .plan_next_look(self.clients.has_driver(), Instant::now());
-        let is_settled =
-            self.protocol.stage() == Stage::Running || self.sampler.quiet_time() >= STARTING_QUIET;
-        let input_taken = !self.keys.has_held_input() && !self.terminal.has_unread_input();
-        let waiting = self.sampler.look(&self.shell, &self.terminal, &mut self.status)
+        let is_starting = self.protocol.stage() == Stage::Starting;
+        let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
+        // Before the look: a program that is asleep after that has dealt with it.
+        let input_taken = !self.terminal.has_unread_input();
+        let front = self
+            .sampler
+            .look(&self.shell, &self.terminal, &mut self.status);
+        if input_taken && !front.is_relayed {
+            self.keys.saw_reader(front.reading);
+        }
+        let gives_up = matches!(front.reading, Reading::Listening(Some(_)));
+        let waiting = self.sampler.is_waiting(&front, &self.terminal, &self.status)
             && input_taken
+            && !self.keys.has_held_input()
             && is_settled
+            // An rc file's question that answers itself is only a delay.
+            && !(is_starting && gives_up && !self.shell.is_remote())
             // The question has to be in the log before anyone is told.
             && !self.terminal.has_unread_output()
             && self.stopping.is_none()
             && self.shell.rc_files != RcFiles::Restarting;
         if waiting && !self.recover() {
-            self.sampler.saw_wait(&mut self.status);
+            // Whoever waits for the screen to settle is to look again.
+            self.terminal.frames += u64::from(self.sampler.saw_wait(&mut self.status));
         } else {
             self.status.waiting = None;
         }

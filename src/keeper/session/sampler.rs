@@ -4,11 +4,15 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
+use super::front::Front;
+use super::patience::{ESCAPE_TIME, SLACK, Signs};
+use super::presses::Editor;
 use super::shell::Shell;
 use super::terminal::Terminal;
 use crate::output;
+use crate::policy::is_shell;
 use crate::state::Status;
-use crate::sys::{processes, waiting};
+use crate::sys::waiting::{self, Reading};
 
 /// After output or input, the interval between looks doubles from this up to [`STEADY_INTERVAL`].
 const FIRST_LOOK: Duration = Duration::from_millis(1);
@@ -17,8 +21,8 @@ const STEADY_INTERVAL: Duration = Duration::from_millis(50);
 const INTERVAL_SHARE: u32 = 16;
 /// With no server to tell, looking stops after this much quiet.
 const UNDRIVEN_LOOKING: Duration = Duration::from_secs(1);
-/// On a remote host only the screen can be seen, so a prompt has to stand this long.
-const REMOTE_QUIET: Duration = Duration::from_millis(250);
+/// A full-screen program that keeps drawing counts as settled this long after its input.
+const RESTLESS: Duration = Duration::from_millis(500);
 
 pub(super) struct Sampler {
     last_activity: Instant,
@@ -28,6 +32,10 @@ pub(super) struct Sampler {
     is_new_wait: bool,
     /// Whether input was sent that nothing has answered yet.
     awaits_output: bool,
+    /// When the command or its latest input came, and whether that was an escape.
+    last_input: (Instant, bool),
+    /// The last program that was seen reading, and whether it has waited.
+    reader: Option<(Pid, Editor, bool)>,
     waits: u64,
 }
 
@@ -40,6 +48,8 @@ impl Sampler {
             next_look: Some(now + FIRST_LOOK),
             is_new_wait: true,
             awaits_output: false,
+            last_input: (now, false),
+            reader: None,
             waits: 0,
         }
     }
@@ -55,9 +65,22 @@ impl Sampler {
         self.next_look == Some(self.last_activity + FIRST_LOOK)
     }
 
-    pub(super) fn saw_input(&mut self) {
+    pub(super) fn saw_input(&mut self, is_escape: bool) {
         self.saw_output(true);
-        self.awaits_output = true;
+        (self.awaits_output, self.last_input) = (true, (self.last_activity, is_escape));
+    }
+
+    pub(super) fn begin_command(&mut self) {
+        self.saw_input(false);
+        self.reader = None;
+    }
+
+    pub(super) fn awaits_reaction(&self) -> bool {
+        self.awaits_output
+    }
+
+    pub(super) fn editor(&self) -> Editor {
+        self.reader.map_or(Editor::Other, |(_, editor, _)| editor)
     }
 
     pub(super) fn stop(&mut self, status: &mut Status) {
@@ -90,56 +113,82 @@ impl Sampler {
         self.next_look = (has_driver || quiet < UNDRIVEN_LOOKING).then(|| now + interval);
     }
 
-    /// Records that a program waits. A new wait gets a new number.
-    pub(super) fn saw_wait(&mut self, status: &mut Status) {
-        if std::mem::take(&mut self.is_new_wait) || status.waiting.is_none() {
+    /// Records that a program waits. Returns whether that is a new wait, which gets a new number.
+    pub(super) fn saw_wait(&mut self, status: &mut Status) -> bool {
+        let is_new = std::mem::take(&mut self.is_new_wait) || status.waiting.is_none();
+        if is_new {
             self.waits += 1;
             status.waiting = Some(self.waits);
         }
-    }
-
-    /// Returns whether the program in front seems to wait for input. Notes its name in `status`,
-    /// and whether it asks for a password.
-    pub(super) fn look(&self, shell: &Shell, terminal: &Terminal, status: &mut Status) -> bool {
-        if shell.is_remote() {
-            self.look_at_screen(terminal, status)
-        } else {
-            self.look_at_processes(shell, terminal, status)
+        if let Some((_, _, has_waited)) = &mut self.reader {
+            *has_waited = true;
         }
+        is_new
     }
 
-    fn look_at_processes(&self, shell: &Shell, terminal: &Terminal, status: &mut Status) -> bool {
-        let group = terminal.foreground_group();
-        let in_front = |pid: Pid| {
-            processes::stat(pid)
-                .filter(|stat| stat.group == group)
-                .map(|stat| (pid, stat.name))
+    /// Finds the program in front. Notes its name in `status`, and whether it asks for a password.
+    pub(super) fn look(
+        &mut self,
+        shell: &Shell,
+        terminal: &Terminal,
+        status: &mut Status,
+    ) -> Front {
+        let front = if shell.is_remote() {
+            Front::remote()
+        } else {
+            let looks_outside = self.quiet_time() >= STEADY_INTERVAL || self.reader.is_some();
+            Front::find(shell.pid, terminal, looks_outside)
         };
-        let mut front: Vec<_> = processes::family(vec![shell.pid])
-            .into_iter()
-            .filter_map(in_front)
-            .collect();
-        let reader = front
-            .iter()
-            .position(|(pid, _)| waiting::reads_terminal(*pid, &terminal.path));
-        // The shell itself is in front only for want of job control, or of any other program.
-        let named = reader
-            .or(front.iter().position(|(pid, _)| *pid != shell.pid))
-            .unwrap_or(0);
-        // sudo cannot be looked into, so a password prompt is known by the terminal's mode alone.
-        status.secret = terminal.hides_input();
-        let hidden =
-            status.secret && !terminal.capture.cleaner.line().is_empty() && !self.awaits_output;
-        status.foreground = (!front.is_empty()).then(|| front.swap_remove(named).1);
-        reader.is_some() || hidden
+        let name = front.name.as_deref().unwrap_or_default();
+        status.secret = terminal.hides_input()
+            || name.starts_with("pinentry")
+            || (front.is_relayed && output::asks_for_secret(terminal.capture.cleaner.line()));
+        status.foreground.clone_from(&front.name);
+        let reads = matches!(front.reading, Reading::Blocked | Reading::Listening(_));
+        let is_new = |pid: &Pid| reads && self.reader.is_none_or(|(known, ..)| known != *pid);
+        if let Some(pid) = front.pid.filter(is_new) {
+            let editor = match is_shell(name) || waiting::has_readline(pid) {
+                true if name.contains("python") => Editor::Python,
+                true => Editor::Readline,
+                false => Editor::Other,
+            };
+            self.reader = Some((pid, editor, false));
+        }
+        front
     }
 
-    fn look_at_screen(&self, terminal: &Terminal, status: &mut Status) -> bool {
-        status.foreground = Some("ssh".into());
-        let line = terminal.capture.cleaner.line();
-        status.secret = output::asks_for_secret(line) || terminal.hides_input();
-        let settled = self.quiet_time() >= REMOTE_QUIET && !self.awaits_output;
-        settled && (output::asks(line) || terminal.emulator.is_full_screen())
+    pub(super) fn is_waiting(&self, front: &Front, terminal: &Terminal, status: &Status) -> bool {
+        let (line, (input_at, after_escape)) = (terminal.capture.cleaner.line(), self.last_input);
+        // sudo cannot be looked into, so a password prompt is known by the terminal's mode alone.
+        if terminal.hides_input() && !line.is_empty() && !self.awaits_output {
+            return true;
+        }
+        let signs = Signs {
+            reading: front.reading,
+            is_relayed: front.is_relayed,
+            has_readline: self
+                .editor()
+                .is_readline(terminal.emulator.brackets_pastes()),
+            mode: terminal.mode(),
+            is_full_screen: terminal.full_screen.is_some(),
+            hides_cursor: terminal.emulator.hides_cursor(),
+            line,
+            is_interactive: self.reader.is_some_and(|(_, _, has_waited)| has_waited),
+            awaits_reaction: self.awaits_output,
+            after_escape,
+        };
+        let Some(needed) = signs.quiet_needed() else {
+            return false;
+        };
+        let restless = RESTLESS
+            + if after_escape {
+                ESCAPE_TIME + SLACK
+            } else {
+                Duration::ZERO
+            };
+        (status.waiting.is_some() && !self.is_new_wait)
+            || self.quiet_time() >= needed
+            || (signs.is_full_screen && input_at.elapsed() >= restless)
     }
 }
 

@@ -86,8 +86,8 @@ pub(super) struct Session {
     pub(super) last_change: Instant,
     /// Whether text that is neither prompt nor echo came since the log was last flushed.
     pub(super) saw_output: bool,
-    /// The driver wants a status as soon as the log has grown past this.
-    pub(super) watched: Option<u64>,
+    /// The driver wants a status as soon as [`Status::progress`] is no longer this.
+    pub(super) watched: Option<[u64; 2]>,
 }
 
 impl Session {
@@ -99,12 +99,12 @@ impl Session {
             .map_err(|cause| Error::storage("create the session's log", &cause))?;
         let clients = Clients::listen(&spec.folder.socket())
             .map_err(|cause| Error::storage("create the session's socket", &cause))?;
-        let terminal =
-            Terminal::open(capture).map_err(|cause| Error::system("open a terminal", &cause))?;
-        let idle_ttl = match spec.work {
-            Work::Shell { idle_ttl } => idle_ttl,
-            Work::Job { .. } => None,
+        let (idle_ttl, size) = match spec.work {
+            Work::Shell { idle_ttl, size } => (idle_ttl, size),
+            Work::Job { .. } => (None, None),
         };
+        let terminal = Terminal::open(capture, size, spec.folder.screen())
+            .map_err(|cause| Error::system("open a terminal", &cause))?;
         Ok(Self {
             protocol: PromptProtocol::new(spec.route.is_some()),
             shell: Shell::start(spec, &terminal)?,
@@ -152,14 +152,17 @@ impl Session {
         }
     }
 
-    /// Completes the status, and stores it if more than the log's end has changed, which it returns.
+    /// Completes the status, and stores it if more than the output has changed, which it returns.
     pub(super) fn publish(&mut self) -> bool {
         self.flush_log();
         self.sampler.expire(&mut self.status);
         self.status.phase = self.phase();
         self.status.pane = self.clients.pane();
         self.status.application_keys = self.terminal.emulator.application_keys();
+        self.status.full_screen = self.terminal.full_screen.is_some();
+        self.status.frames = self.terminal.frames;
         let stored = &mut self.status_file.content.status;
+        stored.frames = self.status.frames;
         (stored.ends, stored.output_end) = (self.status.ends, self.status.output_end);
         let changed = *stored != self.status;
         if changed {

@@ -10,26 +10,19 @@ use rustix::event::PollFlags;
 use rustix::process::Pid;
 
 use rustix::termios::{
-    self, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Winsize,
+    self, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, SpecialCodeIndex,
+    Winsize,
 };
 
+use super::full_screen::FullScreen;
 use crate::keeper::audience::{Audience, audience};
 use crate::keeper::capture::Capture;
 use crate::keeper::protocol::Size;
 use crate::keeper::screen::Emulator;
 use crate::keeper::wire::Outbox;
-use crate::output::Token;
+use crate::output::{Sequence, Token};
 use crate::sys::{self, hides_input, is_readable};
 
-/// Until a viewer brings its own.
-const DEFAULT_SIZE: Size = Size {
-    rows: 36,
-    cols: 120,
-};
-const MAX_SIZE: Size = Size {
-    rows: 300,
-    cols: 1000,
-};
 /// Input that a program has not taken yet: an encoded command of 1 MiB fits.
 pub(super) const MAX_INPUT_BYTES: usize = 5 << 20;
 
@@ -50,16 +43,40 @@ pub(super) struct Terminal {
     pub(super) emulator: Emulator,
     /// What viewers have not been sent yet. None while there are none.
     pub(super) feed: Option<Vec<u8>>,
+    /// Counts the changes to the screen.
+    pub(super) frames: u64,
+    pub(super) full_screen: Option<FullScreen>,
+    screen_copy: PathBuf,
+    /// The size without a viewer.
+    own_size: Size,
+    viewers_size: Option<Size>,
+    /// A size that the agent asked for holds until a person types.
+    keeps_own_size: bool,
+}
+
+/// How much of the terminal's own handling a program has turned off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Mode {
+    Lines,
+    /// The program gets each key.
+    Keys,
+    /// Nothing is left on, as under a relay such as ssh.
+    Raw,
 }
 
 impl Terminal {
-    pub(super) fn open(capture: Capture) -> io::Result<Self> {
+    pub(super) fn open(
+        capture: Capture,
+        size: Option<Size>,
+        screen_copy: PathBuf,
+    ) -> io::Result<Self> {
         let (master, slave, path) = sys::open_pty()?;
         let mut modes = termios::tcgetattr(&slave)?;
         // Without flow control, a stray C-s cannot stop all output.
         modes.input_modes = (modes.input_modes | InputModes::IUTF8) - InputModes::IXON;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-        let emulator = Emulator::new(DEFAULT_SIZE);
+        let own_size = size.unwrap_or(Size::DEFAULT);
+        let emulator = Emulator::new(own_size);
         let mut this = Self {
             master: Some(master),
             slave,
@@ -68,8 +85,14 @@ impl Terminal {
             capture,
             emulator,
             feed: None,
+            frames: 1,
+            full_screen: None,
+            screen_copy,
+            own_size,
+            viewers_size: None,
+            keeps_own_size: size.is_some(),
         };
-        this.resize(DEFAULT_SIZE);
+        this.resize();
         Ok(this)
     }
 
@@ -141,11 +164,27 @@ impl Terminal {
         }
     }
 
-    pub(super) fn resize(&mut self, size: Size) {
+    /// None when the last viewer has gone.
+    pub(super) fn fit_viewer(&mut self, size: Option<Size>) {
+        if std::mem::replace(&mut self.viewers_size, size) != size {
+            self.resize();
+        }
+    }
+
+    pub(super) fn yield_size(&mut self) {
+        if std::mem::take(&mut self.keeps_own_size) {
+            self.resize();
+        }
+    }
+
+    fn resize(&mut self) {
+        let viewers = self.viewers_size.filter(|_| !self.keeps_own_size);
+        let size = viewers.unwrap_or(self.own_size);
         let size = Size {
-            rows: size.rows.clamp(2, MAX_SIZE.rows),
-            cols: size.cols.clamp(2, MAX_SIZE.cols),
+            rows: size.rows.clamp(Size::MIN.rows, Size::MAX.rows),
+            cols: size.cols.clamp(Size::MIN.cols, Size::MAX.cols),
         };
+        (self.capture.cleaner).resize(size.rows.into(), size.cols.into());
         self.emulator.resize(size);
         let window = Winsize {
             ws_row: size.rows,
@@ -157,7 +196,15 @@ impl Terminal {
     }
 
     pub(super) fn show(&mut self, token: Token<'_>) {
-        self.capture.cleaner.feed(token);
+        self.frames += 1;
+        match (&mut self.full_screen, token) {
+            (Some(_), Token::Sequence(sequence, bytes)) if leaves_full_screen(sequence, bytes) => {
+                self.end_full_screen();
+            }
+            (Some(full_screen), _) => full_screen.saw_drawing(),
+            (None, _) => self.capture.cleaner.feed(token),
+        }
+        let was_full = self.emulator.is_full_screen();
         let (bytes, audience) = match token {
             Token::Text(bytes) => (bytes, Audience::Both),
             Token::Sequence(sequence, bytes) => (bytes, audience(sequence, bytes)),
@@ -165,9 +212,28 @@ impl Terminal {
         if matches!(audience, Audience::Both | Audience::Emulator) {
             self.emulator.take(token);
         }
+        match (was_full, self.emulator.is_full_screen()) {
+            (false, true) => self.full_screen = Some(FullScreen::new(self.screen_copy.clone())),
+            (true, false) => self.full_screen = None,
+            _ => {}
+        }
         if let (Some(feed), Audience::Both | Audience::Viewers) = (&mut self.feed, audience) {
             feed.extend_from_slice(bytes);
         }
+    }
+
+    /// Logs the screen if nobody has seen it, and whatever is printed from here on. Returns whether
+    /// it logged the screen.
+    pub(super) fn end_full_screen(&mut self) -> bool {
+        let unread = self.full_screen.take().filter(|full| !full.was_read);
+        let text = unread.map(|_| self.emulator.text());
+        let text = text.filter(|text| !text.is_empty());
+        if let Some(text) = &text {
+            self.capture.cleaner.seal();
+            self.capture.cleaner.feed(Token::Text(text.as_bytes()));
+            self.capture.cleaner.seal();
+        }
+        text.is_some()
     }
 
     /// Shows text of the keeper's own, which must hold no control characters but tab and newline.
@@ -182,6 +248,19 @@ impl Terminal {
             modes.contains(LocalModes::ICANON),
             modes.contains(LocalModes::ECHO),
         )
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        match termios::tcgetattr(&self.slave) {
+            Ok(modes) if modes.local_modes.contains(LocalModes::ICANON) => Mode::Lines,
+            Ok(modes)
+                if modes.local_modes.contains(LocalModes::ISIG)
+                    || modes.output_modes.contains(OutputModes::OPOST) =>
+            {
+                Mode::Keys
+            }
+            _ => Mode::Raw,
+        }
     }
 
     pub(super) fn hides_input(&self) -> bool {
@@ -202,4 +281,10 @@ impl Terminal {
             .as_ref()
             .is_some_and(|master| is_readable(master.as_fd()))
     }
+}
+
+fn leaves_full_screen(sequence: Sequence, bytes: &[u8]) -> bool {
+    const RESET: &[u8] = b"\x1bc";
+    let resets_mode = matches!(sequence, Sequence::Csi { action: 'l', .. });
+    bytes == RESET || (resets_mode && memchr::memmem::find(bytes, b"1049").is_some())
 }

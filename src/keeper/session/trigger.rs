@@ -8,6 +8,7 @@ use crate::config::Shell;
 /// This is all of the agent's that passes through the line editor, and holds nothing of the command.
 const RUN: &str = r#" \builtin eval "$__mw_run""#;
 const SURVIVE_ERREXIT: &str = r#" __mw_arm "$?" "$(trap -p ERR)" && :;"#;
+const SURVIVE_EXPANSION_ERRORS: &str = r#" __mw_arm "$?" "$(trap -p ERR)" 1 && :;"#;
 const WITHOUT_JOB_CONTROL: &str = " __mw_quiet && :;";
 
 /// Whether the shell has background jobs.
@@ -19,9 +20,13 @@ pub(super) enum Jobs {
     Remote,
 }
 
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || ";&|(){}".contains(c)
+}
+
 fn has_word(command: &str, words: &[&str]) -> bool {
     command
-        .split(|c: char| c.is_whitespace() || ";&|(){}".contains(c))
+        .split(is_separator)
         .any(|word| words.contains(&word))
 }
 
@@ -47,8 +52,10 @@ pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
     let is_quiet =
         would_announce && jobs != Jobs::Remote && !has_word(command, &["fg", "bg", "jobs"]);
     let may_use_errexit = has_word(command, &["set", "source", "."]);
+    let is_shielded = can_be_shielded(command);
     let parts = [
-        (may_use_errexit, SURVIVE_ERREXIT),
+        (may_use_errexit && !is_shielded, SURVIVE_ERREXIT),
+        (is_shielded, SURVIVE_EXPANSION_ERRORS),
         (is_quiet, WITHOUT_JOB_CONTROL),
         (true, RUN),
     ];
@@ -58,15 +65,69 @@ pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
         .collect()
 }
 
+/// Whether the hooks' ERR trap alone may stand in for `set -e`. A command that could replace the
+/// trap would then go on after a failure, which is worse than losing the session.
+fn can_be_shielded(command: &str) -> bool {
+    let words: Vec<_> = command
+        .split(is_separator)
+        .filter(|word| !word.is_empty())
+        .collect();
+    let is_environment = |file: &str| file.ends_with("/activate") || file.ends_with("env");
+    let sources_code = |pair: &[&str]| match pair {
+        ["source", file] => !is_environment(file),
+        [".", file] => !is_environment(file) && file.contains(['/', '.', '$']),
+        _ => false,
+    };
+    let may_replace_trap = |word: &&str| {
+        ["ERR", "err", "eval", "errtrace"].contains(&word.trim_matches(['"', '\'']))
+            || (word.starts_with('+') && word.contains('E'))
+    };
+    words.contains(&"set")
+        && command.contains('$')
+        && (code_lines(command) == 1 || can_be_grouped(command))
+        && !words.iter().any(may_replace_trap)
+        && !words.windows(2).any(sources_code)
+}
+
+/// The end of a `set -…` with which the command begins, if nothing later turns an option off.
+/// zsh runs no trap before an unset variable ends it under `set -e`, so the hooks turn that option
+/// off, and their trap stands in for it.
+fn strict_start(command: &str) -> Option<usize> {
+    let before: usize = (command
+        .split_inclusive('\n')
+        .take_while(|line| !is_code(line)))
+    .map(str::len)
+    .sum();
+    let options = command[before..].trim_start().strip_prefix("set -")?;
+    let length = options.find(|c: char| !c.is_ascii_alphabetic() && !" -".contains(c))?;
+    let may_unset = [" +e", " +o", "setopt", "ERR"]
+        .iter()
+        .any(|sign| command.contains(sign));
+    (options[length..].starts_with(['\n', ';']) && !may_unset)
+        .then(|| command.len() - options.len() + length)
+}
+
+fn is_code(line: &str) -> bool {
+    !line.trim_start().starts_with('#') && !line.trim().is_empty()
+}
+
+fn code_lines(command: &str) -> usize {
+    command.lines().filter(|line| is_code(line)).count()
+}
+
+fn can_be_grouped(command: &str) -> bool {
+    !has_word(command, &["shopt", "alias"]) && !command.trim_end().ends_with('\\')
+}
+
 /// What the shell sources. After a failed `${x:?}` or `set -u` check an interactive bash goes on
 /// with the next line, unless the lines are one group. A group is parsed before any of it runs, so
 /// text that changes how later lines are parsed has to do without.
 pub(super) fn script(command: &str, shell: Shell) -> Cow<'_, str> {
-    let is_code = |line: &&str| !line.trim_start().starts_with('#') && !line.trim().is_empty();
-    let may_go_on = shell == Shell::Bash
-        && command.contains('$')
-        && command.lines().filter(is_code).count() > 1;
-    if may_go_on && !has_word(command, &["shopt", "alias"]) && !command.trim_end().ends_with('\\') {
+    if let Some(at) = strict_start(command).filter(|_| shell == Shell::Zsh) {
+        return format!("{}; __mw_shield{}", &command[..at], &command[at..]).into();
+    }
+    let may_go_on = shell == Shell::Bash && command.contains('$') && code_lines(command) > 1;
+    if may_go_on && can_be_grouped(command) {
         return format!("{{ {command}\n}}").into();
     }
     command.into()

@@ -58,6 +58,14 @@ pub fn has(program: &str) -> bool {
     found
 }
 
+/// A file of what `scripts/test` installs for the tests beside the build.
+pub fn installed(file: &str) -> Option<String> {
+    let target = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
+    let path = target.with_file_name("test-programs").join(file);
+    let path = path.to_str().unwrap();
+    has(path).then(|| path.into())
+}
+
 /// Bash, and zsh where it is installed.
 pub fn shells() -> Vec<&'static str> {
     ["bash", "zsh"]
