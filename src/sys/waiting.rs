@@ -37,14 +37,17 @@ impl Tty<'_> {
         let Ok(target) = fs::read_link(link) else {
             return false;
         };
-        target == Path::new("/dev/tty")
-            || match self {
-                Self::Path(path) => target == path,
-                Self::Device(number) => {
-                    target.starts_with("/dev")
-                        && fs::metadata(link).is_ok_and(|m| m.rdev() == number)
-                }
-            }
+        target == Path::new("/dev/tty") || self.is(link, &target)
+    }
+
+    /// By the file and not its name, since a sandbox has a `/dev/pts` of its own.
+    fn is(self, link: &Path, target: &Path) -> bool {
+        let is_it = |open: fs::Metadata| match self {
+            Self::Path(path) => fs::metadata(path)
+                .is_ok_and(|own| (own.dev(), own.ino()) == (open.dev(), open.ino())),
+            Self::Device(number) => open.rdev() == number,
+        };
+        target.starts_with("/dev") && fs::metadata(link).is_ok_and(is_it)
     }
 }
 
@@ -89,7 +92,10 @@ pub(crate) fn outside_reader(terminal: &Path, since: Pid) -> Option<Pid> {
     let has_it_open = |pid: &Pid| {
         let files = fs::read_dir(format!("/proc/{}/fd", pid.as_raw_nonzero()));
         let mut files = files.into_iter().flatten().flatten().take(MAX_DESCRIPTORS);
-        files.any(|file| fs::read_link(file.path()).is_ok_and(|target| target == terminal))
+        let is_it = |link: &Path| {
+            fs::read_link(link).is_ok_and(|target| Tty::Path(terminal).is(link, &target))
+        };
+        files.any(|file| is_it(&file.path()))
     };
     numbered("/proc")
         .filter(is_younger)

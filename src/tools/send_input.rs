@@ -43,7 +43,7 @@ pub(crate) struct Sent {
 impl Tool for SendInput {
     const NAME: &str = "send_input";
     const DESCRIPTION: &str = "Type into a session: answer a prompt, drive a REPL or editor, or press C-c. \
-        Give wait_s to get the reaction in the same call: the new output, or a full-screen program's screen, as soon as it wants more input. For shell commands prefer run_command.";
+        Give wait_s to get the reaction in the same call: the new output, or a full-screen program's screen, as soon as it wants more input. At the shell's prompt each line runs as a command, so check that the program has started; for commands prefer run_command.";
     const EFFECT: Effect = Effect::Runs;
     type Arguments = Arguments;
     type Result = Sent;

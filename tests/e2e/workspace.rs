@@ -394,3 +394,20 @@ fn a_server_inside_another_guard_says_why_it_cannot_confine() {
         assert_contains!(nested["stderr"], "inside another sandbox");
     });
 }
+
+#[test]
+fn a_program_that_opens_the_terminal_anew_is_seen_to_wait() {
+    needs!("less", "script");
+    on_each_system(|workspace| {
+        let server = workspace.server();
+        let session = server.start(json!({ "profile": "workspace" }));
+        assert_has!(session.run("seq 100 | less"), "status": "waiting_input");
+        assert_has!(session.send("q"), "status": "finished");
+        assert_has!(session.run("read x <$(tty)"), "status": "waiting_input");
+        assert_has!(session.send("\n"), "status": "finished");
+        if matches!(workspace.system, System::ThisKernel) {
+            assert_has!(session.run("script -qc 'sleep 1.2; read x' /dev/null"), "status": "waiting_input");
+            assert_has!(session.send("\n"), "status": "finished");
+        }
+    });
+}

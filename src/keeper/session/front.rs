@@ -52,12 +52,16 @@ impl Front {
 
     /// The foreground of the innermost terminal that `relays` have opened.
     fn behind(relays: &[(Pid, Stat)], shell: Pid) -> Option<Self> {
-        let outer = relays.first()?.1.terminal;
+        let outer = relays.first()?.1.session;
         let roots = relays.iter().map(|(pid, _)| *pid);
         let mut below = family(roots.filter(|pid| *pid != shell).collect());
-        below.retain(|(_, stat)| ![0, outer].contains(&stat.terminal) && stat.group == stat.front);
-        let inner = below.last()?.1.terminal;
-        below.retain(|(_, stat)| stat.terminal == inner);
+        below.retain(|(_, stat)| {
+            stat.terminal != 0 && stat.session != outer && stat.group == stat.front
+        });
+        let (session, inner) = below
+            .last()
+            .map(|(_, stat)| (stat.session, stat.terminal))?;
+        below.retain(|(_, stat)| stat.session == session);
         Some(Self {
             is_relayed: true,
             ..Self::among(&below, shell, Tty::Device(inner))
