@@ -23,6 +23,10 @@ def rss(*pids: int) -> float:
     return sum(mebibytes(f"/proc/{pid}/smaps_rollup", "Rss") for pid in pids)
 
 
+def peak_rss(pid: int) -> float:
+    return mebibytes(f"/proc/{pid}/status", "VmHWM")
+
+
 def pss(*pids: int) -> float:
     return sum(mebibytes(f"/proc/{pid}/smaps_rollup", "Pss") for pid in pids)
 

@@ -10,7 +10,18 @@ from pathlib import Path
 from lab import BenchError, Lab, UnavailableError
 from machine import describe
 from report import HEADER, Row
-from work import crowd, export, latency, load, memory, remote, throughput, workspace
+from work import (
+    crowd,
+    excess,
+    export,
+    fan_out,
+    latency,
+    load,
+    memory,
+    remote,
+    throughput,
+    workspace,
+)
 
 Benchmark = Callable[[Lab], Iterator[Row]]
 
@@ -28,6 +39,11 @@ BENCHMARKS: dict[str, Benchmark] = {
     "gigabyte": memory.through_output,
     "calls": memory.through_calls,
     "idle": crowd.idle_sessions,
+    "thousands": crowd.thousands,
+    "background": fan_out.background_start,
+    "fanout": fan_out.many_servers,
+    "bystander": excess.bystander,
+    "peaks": excess.peaks,
     "busy": load.busy_sessions,
     "flood": load.flood,
     "ssh": remote.over_ssh,

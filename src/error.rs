@@ -75,6 +75,11 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// A file of the state folder could not be read or written.
     pub(crate) fn storage(doing: impl Display, cause: &io::Error) -> Self {
+        if cause.kind() == io::ErrorKind::WouldBlock && cause.raw_os_error().is_none() {
+            return Code::Busy.because(format!(
+                "could not {doing}, since another process has it locked. Try again"
+            ));
+        }
         Self::exhausted(&doing, cause).unwrap_or_else(|| {
             Code::StorageFailed.because(format!(
                 "could not {doing}: {cause}. Free disk space, or point STATE_FILE at a writable folder"

@@ -1,11 +1,11 @@
-"""What hundreds of idle sessions cost."""
+"""What hundreds or thousands of idle sessions cost."""
 
 import resource
 import time
 from collections.abc import Iterator
 
 from lab import Lab
-from machine import cpu_seconds
+from machine import cpu_seconds, pss
 from product import Product, product_home
 from report import Figure, Row, at_most, verdict, within
 from timing import race
@@ -14,10 +14,10 @@ OPEN_FILES = 1024
 SETTLE_S = 2
 
 
-def limit_open_files(lab: Lab) -> None:
+def limit_open_files(lab: Lab, count: int) -> None:
     """Servers inherit the limit."""
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (count, limits[1]))
     lab.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
 
 
@@ -38,7 +38,7 @@ def start_session(product: Product) -> float:
 
 
 def idle_sessions(lab: Lab) -> Iterator[Row]:
-    limit_open_files(lab)
+    limit_open_files(lab, OPEN_FILES)
     count, home, empty_home = lab.size(500, 20), product_home(lab), product_home(lab)
     title, crowded = f"{count} idle sessions", Product(lab, home)
     sessions = [crowded.session() for _ in range(count)]
@@ -83,3 +83,23 @@ def idle_sessions(lab: Lab) -> Iterator[Row]:
     work = f"{title}: a soft limit of {OPEN_FILES:,} open files"
     measured = f"{answered} ran a command for a new server"
     yield Row(work, measured, str(count), "", "all", verdict(answered == count))
+
+
+def thousands(lab: Lab) -> Iterator[Row]:
+    count = lab.size(3000, 30)
+    limit_open_files(lab, count + OPEN_FILES)
+    crowded = Product(lab, product_home(lab, f"BACKEND: embedded\nMAX_SESSIONS: {count}"))
+    lone = Product(lab)
+    only, before = lone.session(), pss(crowded.process.pid)
+    sessions = [crowded.session() for _ in range(count)]
+    keepers = [crowded.shell_and_host(session)[1] for session in sessions]
+    time.sleep(SETTLE_S)
+    each = (pss(crowded.process.pid, *keepers) - before) / count
+    title = f"{count:,} sessions"
+    yield within(f"{title}: PSS beyond the shell", Figure("each", each, "MiB", count), 0.6)
+    running = {
+        "among them": lambda: crowded.run_hi(sessions[0]),
+        "with one session": lambda: lone.run_hi(only),
+    }
+    among, alone = race(running, lab.size(2000, 20))
+    yield at_most(f"{title}: `run_command`", among, alone, 1.5)

@@ -5,17 +5,18 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
-from time import perf_counter
+from time import perf_counter, sleep
 
 from floors import on_pipe
 from lab import Lab, expect, find, wait_until
 from peers import SHELL_SERVER, TMUX_SERVER, ShellServer, TmuxServer
 from product import Product, product_home
 from report import PRODUCT, Row, at_least, at_most
-from timing import race
+from timing import Contender, race
 
 # The REPL of Python 3.13 and later redraws its line, which would make versions incomparable.
 PYTHON = f"PYTHON_BASIC_REPL=1 {shlex.quote(sys.executable)} -q"
+PAUSE_S = 0.005
 
 
 def exec_once(lab: Lab) -> Iterator[Row]:
@@ -36,9 +37,23 @@ def exec_once(lab: Lab) -> Iterator[Row]:
 def run_command(lab: Lab) -> Iterator[Row]:
     product, peer = Product(lab), TmuxServer(lab)
     session, pane = product.session(), peer.session()
-    contenders = {PRODUCT: lambda: product.run_hi(session), TMUX_SERVER: lambda: peer.run_hi(pane)}
+    contenders: dict[str, Contender] = {
+        PRODUCT: lambda: product.run_hi(session),
+        TMUX_SERVER: lambda: peer.run_hi(pane),
+    }
     ours, theirs = race(contenders, lab.size(300, 20))
     yield at_least("`run_command` of `echo hi`", theirs, ours, 25)
+
+    def after_pause(contender: Contender) -> Contender:
+        def paced() -> float:
+            sleep(PAUSE_S)
+            return contender()
+
+        return paced
+
+    paced = {name: after_pause(contender) for name, contender in contenders.items()}
+    ours, theirs = race(paced, lab.size(300, 20))
+    yield at_least("`run_command` of `echo hi`, 5 ms apart", theirs, ours, 30)
 
 
 def with_pane(lab: Lab) -> Iterator[Row]:

@@ -9,13 +9,15 @@ use tracing::Instrument;
 use super::address::{Address, Alarm, Letter, Reply, reply_later};
 use crate::background::blocking;
 use crate::call::agent::OwnAgent;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::state::audit::{self, Record};
 use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
 use crate::telemetry;
 
 /// Changes are gathered for this long, off the path of any call.
 const GATHER_TIME: Duration = Duration::from_millis(100);
+/// The file is written whole, so the gathering grows to this many times what a write takes.
+const GATHER_FACTOR: u32 = 30;
 const RETRY_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -78,6 +80,8 @@ pub(super) struct Pending {
     flushes: Vec<Reply<()>>,
     /// What is being written now, and who waits for it.
     writing: Option<(Changes, Vec<Reply<()>>)>,
+    write_began: Option<Instant>,
+    gather_time: Duration,
     alarm: Alarm,
     /// So that a lasting failure is logged once.
     state_fails: bool,
@@ -107,7 +111,7 @@ impl Actor for PersistenceActor {
             Message::Change(id, saved, cause) => {
                 pending.changes.insert(id, saved.map(|saved| *saved));
                 pending.cause = pending.cause.take().or(cause);
-                self.flush_in(GATHER_TIME, pending);
+                self.flush_in(pending.gather_time.max(GATHER_TIME), pending);
             }
             Message::Cursors(id, reply) => self.look_up(id, reply, pending),
             Message::Audit(mut record, reply) => {
@@ -181,6 +185,7 @@ impl PersistenceActor {
                 .for_each(|reply| drop(reply.send(Ok(()))));
         }
         let changes = std::mem::take(&mut pending.changes);
+        pending.write_began = Some(Instant::now());
         pending.writing = Some((changes.clone(), std::mem::take(&mut pending.flushes)));
         let span = tracing::info_span!(parent: None, "persistence snapshot", state.changes = changes.len() as i64);
         telemetry::continue_trace(&span, pending.cause.take().as_deref(), None);
@@ -195,7 +200,17 @@ impl PersistenceActor {
     }
 
     fn on_stored(&self, outcome: &Result<()>, pending: &mut Pending) {
-        warn_once(outcome, &mut pending.state_fails);
+        // A lock that other servers keep busy is no fault, and only puts the write off.
+        if !outcome
+            .as_ref()
+            .is_err_and(|error| error.code == Code::Busy)
+        {
+            warn_once(outcome, &mut pending.state_fails);
+        }
+        let taken = pending
+            .write_began
+            .map_or(RETRY_TIME, |began| began.elapsed());
+        pending.gather_time = (taken * GATHER_FACTOR).clamp(GATHER_TIME, RETRY_TIME);
         let (written, flushes) = pending.writing.take().unwrap_or_default();
         flushes
             .into_iter()
@@ -210,7 +225,7 @@ impl PersistenceActor {
         } else if !pending.changes.is_empty() {
             self.flush_in(
                 if outcome.is_ok() {
-                    GATHER_TIME
+                    pending.gather_time
                 } else {
                     RETRY_TIME
                 },

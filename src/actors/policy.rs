@@ -17,11 +17,12 @@ use crate::environment::command_path;
 use crate::error::Result;
 use crate::policy::Judgement;
 use crate::state::{SessionId, StateFolder, grants};
+use crate::sys::resources::release_memory;
 use crate::telemetry::metrics;
 
-/// The syntax tree of a hostile 1 MiB text takes hundreds of megabytes, so few are built at a time.
+/// The syntax tree of a hostile 1 MiB text takes about 100 MB, so one is built at a time.
 const LARGE_TEXT_BYTES: usize = 64 * 1024;
-const MAX_LARGE_TEXTS: usize = 2;
+const MAX_LARGE_TEXTS: usize = 1;
 static LARGE_TEXTS: Semaphore = Semaphore::const_new(MAX_LARGE_TEXTS);
 
 #[derive(Clone)]
@@ -170,5 +171,12 @@ async fn assess_aside(
 ) -> Result<Assessment> {
     let is_large = proposal.text.len() > LARGE_TEXT_BYTES;
     let _turn = LARGE_TEXTS.acquire_many(is_large.into()).await;
-    blocking(move || assessor.assess(&proposal, path)).await
+    blocking(move || {
+        let assessment = assessor.assess(&proposal, path);
+        if is_large {
+            release_memory();
+        }
+        assessment
+    })
+    .await
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::person::{caller, record_act};
 use super::setup::{Outcome, Setup};
-use crate::keeper::end_session;
-use crate::state::{SessionId, StateFolder, StatusProbe};
+use crate::keeper::{Ending, end_stray};
+use crate::state::{SessionId, SessionInfo, StateFolder, StatusFile, StatusProbe, strays};
 
 #[derive(clap::Args)]
 #[group(required = true)]
@@ -20,7 +20,14 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    let mut strays = strays::find(&setup.state);
+    let is_chosen = |about: &SessionInfo| {
+        let id = arguments.id.as_deref();
+        id.is_none() || id == Some(about.id.as_str()) || id == about.name.as_deref()
+    };
+    strays.retain(|(file, _)| is_chosen(&file.about));
     let chosen = match &arguments.id {
+        Some(_) if !strays.is_empty() => Vec::new(),
         Some(id) => vec![setup.session(id)?],
         None => setup
             .state
@@ -29,8 +36,11 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             .filter(|probe| probe.has_keeper || probe.lost_keeper)
             .collect(),
     };
+    let strays = strays
+        .into_iter()
+        .map(|(file, keeper)| (file.about.id, end_stray(&keeper)));
     let mut code = ExitCode::SUCCESS;
-    for (id, ending) in end_all(&setup.state, chosen) {
+    for (id, ending) in end_all(&setup.state, chosen).into_iter().chain(strays) {
         match ending {
             Ok(()) => writeln!(io::stdout(), "ended {id}")?,
             Err(cause) => {
@@ -47,19 +57,18 @@ pub(super) fn end_all(
     chosen: Vec<StatusProbe>,
 ) -> Vec<(SessionId, io::Result<()>)> {
     let by = caller();
-    // All at once, since each may take a second.
-    let endings = chosen.into_iter().map(|probe| {
+    // All are begun first, since each may take a second.
+    let begin = |probe: StatusProbe| {
         let folder = state.session(&probe.file.about.id);
         record_act(state, &probe.file.about, "kill", by);
-        (
-            probe.file.about.id,
-            std::thread::spawn(move || end_session(&folder, Duration::ZERO)),
-        )
-    });
-    let failed = |_| Err(io::Error::other("its thread failed"));
-    let endings: Vec<_> = endings.collect();
-    endings
-        .into_iter()
-        .map(|(id, ending)| (id, ending.join().unwrap_or_else(failed)))
-        .collect()
+        let mut ending = Ending::new(folder, Duration::ZERO);
+        (probe.file.about.id, ending.step().map(|_| ending))
+    };
+    let begun: Vec<_> = chosen.into_iter().map(begin).collect();
+    let finish = |(id, ending): (SessionId, io::Result<Ending>)| {
+        let ended = ending.and_then(Ending::finish);
+        let ended = ended.inspect(|()| StatusFile::dismiss(&state.session(&id)));
+        (id, ended)
+    };
+    begun.into_iter().map(finish).collect()
 }

@@ -50,7 +50,7 @@ pub(super) fn print_from(folder: &SessionFolder, printed: &mut [u64; 2]) -> io::
             if next.dropped_bytes > 0 {
                 writeln!(
                     io::stderr(),
-                    "mcp-wezterm: {} bytes are no longer kept (MAX_LOG_MIB)",
+                    "mcp-wezterm: {} bytes are no longer kept (MAX_LOG_MIB, MAX_DISK_MIB)",
                     next.dropped_bytes
                 )?;
             }

@@ -12,6 +12,7 @@ mod logs;
 mod panes;
 mod pause;
 mod person;
+mod prune;
 mod questions;
 mod revoke;
 mod serve;
@@ -75,6 +76,8 @@ enum Command {
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
     Kill(kill::Arguments),
+    /// Clear the logs of sessions and jobs that have ended
+    Prune(prune::Arguments),
     /// Show the questions that wait for your answer, of every server
     Questions(questions::Arguments),
     /// Answer a question with yes
@@ -153,6 +156,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
         Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
+        Some(Command::Prune(arguments)) => prune::run(&setup, &arguments),
         Some(Command::Questions(arguments)) => questions::list(&setup, &arguments),
         Some(Command::Approve(approval)) => questions::approve(&setup, &approval),
         Some(Command::Deny(denial)) => questions::deny(&setup, &denial),

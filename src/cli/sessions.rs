@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
+use crate::state::strays;
 use crate::text::clip;
 use crate::tools::list_sessions::Listing;
 
@@ -22,6 +23,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     let files = setup.state.survey()?.into_iter().map(|probe| probe.file);
+    let files = files.chain(strays::find(&setup.state).into_iter().map(|(file, _)| file));
     let shown = files.filter(|file| arguments.all || !file.status.is_ended());
     let listings: Vec<_> = shown
         .map(|file| Listing::new(file.about, &file.status))

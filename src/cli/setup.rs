@@ -18,6 +18,7 @@ use crate::text::excerpt;
 /// With the 600 ms that the server gives its last calls and its snapshot, this keeps an exit within a second.
 const FLUSH_TIME: Duration = Duration::from_millis(350);
 const MAX_BLOCKING_THREADS: usize = 64;
+const THREAD_LIFE: Duration = Duration::from_secs(u32::MAX as u64);
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -97,6 +98,8 @@ pub(super) fn runtime() -> io::Result<Runtime> {
     Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(MAX_BLOCKING_THREADS)
+        // When a command has used up the process limit, no new thread can be had for killing it.
+        .thread_keep_alive(THREAD_LIFE)
         .build()
 }
 

@@ -26,6 +26,7 @@ const TOP_KEYS: &[&str] = &[
     "SSH_CONFIG",
     "MAX_SESSIONS",
     "MAX_LOG_MIB",
+    "MAX_DISK_MIB",
     "IDLE_TTL_S",
     "HIDDEN_PATHS",
     "HIDDEN_ENV",
@@ -289,6 +290,7 @@ impl<'de> Visitor<'de> for Top<'_> {
             ssh_config: None,
             max_sessions: 512,
             max_log_bytes: 64 << 20,
+            max_disk_bytes: 4096 << 20,
             idle_ttl: Some(Duration::from_secs(86_400)),
         };
         let (mut top, mut drafts, mut seen) =
@@ -303,6 +305,7 @@ impl<'de> Visitor<'de> for Top<'_> {
                 "SSH_CONFIG" => config.ssh_config = Some(scalar(&mut map, |t| path(t, home))?),
                 "MAX_SESSIONS" => config.max_sessions = scalar(&mut map, count)? as usize,
                 "MAX_LOG_MIB" => config.max_log_bytes = scalar(&mut map, count)? << 20,
+                "MAX_DISK_MIB" => config.max_disk_bytes = scalar(&mut map, count)? << 20,
                 "IDLE_TTL_S" => config.idle_ttl = scalar(&mut map, seconds_or_never)?,
                 "profiles" => drafts = map.next_value_seed(Profiles(home))?,
                 _ => shared_key(key, &mut map, &mut top, home)?,

@@ -20,6 +20,7 @@ pub(crate) struct Config {
     pub(crate) ssh_config: Option<PathBuf>,
     pub(crate) max_sessions: usize,
     pub(crate) max_log_bytes: u64,
+    pub(crate) max_disk_bytes: u64,
     /// None for never.
     pub(crate) idle_ttl: Option<Duration>,
 }

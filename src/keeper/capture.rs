@@ -3,7 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::protocol::Spec;
 use crate::output::{Cleaner, LogWriter};
+use crate::state::Stream;
+use crate::state::disk::{DiskLimit, FREE_BYTES};
 
 pub(super) struct Capture {
     pub(super) cleaner: Cleaner,
@@ -12,15 +15,20 @@ pub(super) struct Capture {
     log: Option<LogWriter>,
     /// Counts on when there is no log, so that readers see what was lost.
     end: u64,
+    disk: DiskLimit,
+    /// How far the log may grow before more credit has to be taken.
+    allowed_end: u64,
 }
 
 impl Capture {
     /// The file is made when there is something to keep: most jobs write nothing to stderr.
-    pub(super) fn new(path: PathBuf, capacity: u64) -> Self {
+    pub(super) fn new(spec: &Spec, stream: Stream) -> Self {
         Self {
             cleaner: Cleaner::default(),
-            path,
-            capacity,
+            path: spec.folder.log(stream),
+            capacity: spec.log_bytes,
+            disk: spec.disk.clone(),
+            allowed_end: FREE_BYTES,
             log: None,
             end: 0,
         }
@@ -34,10 +42,15 @@ impl Capture {
     /// Writes out what is new, and returns the log's end.
     pub(super) fn flush(&mut self) -> u64 {
         self.cleaner.drain(|update| {
-            if self.log.is_none() && self.end == 0 {
+            let is_first = self.end == 0;
+            self.end += update.text.len() as u64;
+            if self.end > self.allowed_end {
+                // The more it has printed, the more it is likely to.
+                self.allowed_end += self.disk.take(self.end - self.allowed_end, 4 * self.end);
+            }
+            if self.log.is_none() && is_first {
                 self.log = LogWriter::create(&self.path, self.capacity).ok();
             }
-            self.end += update.text.len() as u64;
             if let Some(log) = &mut self.log {
                 log.update(update);
             }

@@ -14,11 +14,32 @@ const RECHECK: Duration = Duration::from_millis(2);
 const OUT_OF_SIGHT: &str =
     "it runs in another PID namespace, or as another user. End it from where its server ran";
 
-/// Blocks until everything that the session started is gone. The keeper is signalled after `delay`,
-/// which leaves time for a request to do the work instead. A signal also reaches a stopped keeper.
-pub(crate) fn end_session(folder: &SessionFolder, delay: Duration) -> io::Result<()> {
-    let (began, mut signalled) = (Instant::now(), false);
-    loop {
+/// Sent before TERM, which alone means that the system is shutting down. Older keepers ignore it.
+pub(super) const ON_REQUEST: Signal = Signal::URG;
+
+/// The ending of one session, taken a step at a time, so that it needs no thread of its own.
+pub(crate) struct Ending {
+    folder: SessionFolder,
+    began: Instant,
+    /// When the keeper is to be signalled.
+    signal_at: Option<Instant>,
+}
+
+impl Ending {
+    /// The keeper is signalled after `delay`, which leaves time for a request to do the work
+    /// instead. A signal also reaches a stopped keeper.
+    pub(crate) fn new(folder: SessionFolder, delay: Duration) -> Self {
+        let began = Instant::now();
+        Self {
+            folder,
+            began,
+            signal_at: Some(began + delay),
+        }
+    }
+
+    /// Whether everything that the session started is gone.
+    pub(crate) fn step(&mut self) -> io::Result<bool> {
+        let folder = &self.folder;
         let probe = StatusFile::probe(folder)?;
         let mut orphans = 0;
         if probe.lost_keeper {
@@ -27,21 +48,45 @@ pub(crate) fn end_session(folder: &SessionFolder, delay: Duration) -> io::Result
             orphans = Process::marked(&marker).inspect(kill).count();
         }
         if !probe.has_keeper && orphans == 0 {
-            return Ok(());
+            return Ok(true);
         }
-        if began.elapsed() > PATIENCE {
+        if self.began.elapsed() > PATIENCE {
             return Err(io::Error::other("its processes are still there after 8 s"));
         }
-        if probe.has_keeper && !signalled && began.elapsed() >= delay {
+        if probe.has_keeper && self.signal_at.take_if(|at| *at <= Instant::now()).is_some() {
             match Process::holding_lock(&folder.status_file(), probe.file.pid) {
-                Some(host) => host.signal(Signal::TERM),
+                Some(keeper) => ask_to_end(&keeper),
                 None if StatusFile::probe(folder)?.has_keeper => {
                     return Err(io::Error::other(OUT_OF_SIGHT));
                 }
                 None => {}
             }
-            signalled = true;
+        }
+        Ok(false)
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        while !self.step()? {
+            std::thread::sleep(RECHECK);
+        }
+        Ok(())
+    }
+}
+
+fn ask_to_end(keeper: &Process) {
+    keeper.signal(ON_REQUEST);
+    keeper.signal(Signal::TERM);
+}
+
+/// For a keeper whose folder is gone.
+pub(crate) fn end_stray(keeper: &Process) -> io::Result<()> {
+    let began = Instant::now();
+    ask_to_end(keeper);
+    while keeper.is_running() {
+        if began.elapsed() > PATIENCE {
+            return Err(io::Error::other("its processes are still there after 8 s"));
         }
         std::thread::sleep(RECHECK);
     }
+    Ok(())
 }

@@ -2,7 +2,9 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -66,9 +68,7 @@ impl Link {
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let open = async move {
-            let mut keeper = UnixStream::from_std(
-                spawn_blocking(move || connect_socket(&folder.socket())).await??,
-            )?;
+            let mut keeper = reach(folder.socket()).await?;
             let Event::Greeting { secret_fd, .. } = receive(&mut keeper, &mut Vec::new()).await?
             else {
                 return Err(io::Error::other("it sent no greeting"));
@@ -120,6 +120,22 @@ impl Link {
                 Err(Code::LimitReached.because("256 requests are waiting for this session. Let them finish, or end it with kill_session"))
             }
             _ => Ok(()),
+        }
+    }
+}
+
+/// A keeper makes its socket anew if that was removed, which takes it a moment.
+async fn reach(socket: PathBuf) -> io::Result<UnixStream> {
+    const ATTEMPTS: usize = 20;
+    const PAUSE: Duration = Duration::from_millis(100);
+    let mut attempts = 1..ATTEMPTS;
+    loop {
+        let path = socket.clone();
+        match spawn_blocking(move || connect_socket(&path)).await? {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && attempts.next().is_some() => {
+                tokio::time::sleep(PAUSE).await;
+            }
+            outcome => return UnixStream::from_std(outcome?),
         }
     }
 }

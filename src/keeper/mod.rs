@@ -23,7 +23,7 @@ use std::time::Instant;
 
 use rustix::event::PollFlags;
 
-pub(crate) use end::end_session;
+pub(crate) use end::{Ending, end_stray};
 pub(crate) use link::{Link, News};
 
 use crate::sys::{self, signals::Signals};
@@ -34,7 +34,12 @@ use wire::Connection;
 pub(crate) fn run() -> io::Result<()> {
     let mut server = Connection::new(sys::take_stdin_socket()?)?;
     sys::detach()?;
-    let signals = Signals::catch(&[libc::SIGCHLD, libc::SIGTERM])?;
+    let signals = Signals::catch(&[
+        libc::SIGCHLD,
+        libc::SIGTERM,
+        libc::SIGIO,
+        end::ON_REQUEST.as_raw(),
+    ])?;
     let mut kept = job::Kept::default();
     while server.is_open() {
         let Some(request) = server.next() else {

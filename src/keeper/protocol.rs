@@ -17,6 +17,7 @@ use crate::error::Error;
 use crate::sandbox::Confinement;
 use crate::sandbox::network::{Notice, Ruling};
 use crate::ssh::Route;
+use crate::state::disk::DiskLimit;
 use crate::state::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
 
 pub(crate) const VERSION: u32 = 1;
@@ -35,6 +36,7 @@ pub(crate) struct Spec {
     /// Added to the keeper's own environment, or to the remote one.
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) log_bytes: u64,
+    pub(crate) disk: DiskLimit,
     pub(crate) confinement: Option<Confinement>,
     pub(crate) route: Option<Route>,
     pub(crate) distrust: crate::state::Distrust,

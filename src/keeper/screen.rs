@@ -89,6 +89,8 @@ pub(super) struct Emulator {
     answers: Answers,
     /// Whether a program has confined scrolling to part of the screen.
     has_margins: bool,
+    /// While it sleeps, the screen is kept as its size and what draws it, and the grid is tiny.
+    asleep: Option<(Size, String)>,
 }
 
 impl Emulator {
@@ -104,10 +106,36 @@ impl Emulator {
             parser: Processor::new(),
             answers,
             has_margins: false,
+            asleep: None,
+        }
+    }
+
+    pub(super) fn can_sleep(&self) -> bool {
+        self.asleep.is_none() && !self.has_margins && !self.is_full_screen()
+    }
+
+    /// Frees the grids, which are most of a keeper's memory.
+    pub(super) fn sleep(&mut self) {
+        let size = Size {
+            rows: self.term.screen_lines() as u16,
+            cols: self.term.columns() as u16,
+        };
+        let drawing = self.redraw();
+        *self = Self::new(Size::MIN);
+        // For its modes.
+        self.feed(drawing.as_bytes());
+        self.asleep = Some((size, drawing));
+    }
+
+    fn wake(&mut self) {
+        if let Some((size, drawing)) = self.asleep.take() {
+            *self = Self::new(size);
+            self.feed(drawing.as_bytes());
         }
     }
 
     pub(super) fn take(&mut self, token: Token<'_>) {
+        self.wake();
         match token {
             Token::Sequence(sequence, bytes) => {
                 if let Sequence::Csi {
@@ -116,7 +144,8 @@ impl Emulator {
                     ..
                 } = sequence
                 {
-                    self.has_margins = bytes != b"\x1b[r";
+                    let whole = format!("\x1b[1;{}r", self.term.screen_lines());
+                    self.has_margins = bytes != b"\x1b[r" && bytes != whole.as_bytes();
                 }
                 self.feed(bytes);
             }
@@ -150,6 +179,7 @@ impl Emulator {
     }
 
     pub(super) fn resize(&mut self, size: Size) {
+        self.wake();
         self.term.resize(size);
     }
 
@@ -218,7 +248,8 @@ impl Emulator {
         found.filter_map(with_text).take(MAX_HIGHLIGHTS).collect()
     }
 
-    pub(super) fn snapshot(&self) -> Screen {
+    pub(super) fn snapshot(&mut self) -> Screen {
+        self.wake();
         let (cursor_row, cursor_col) = self.cursor();
         Screen {
             screen: self.text(),
@@ -233,6 +264,9 @@ impl Emulator {
 
     /// What brings a terminal in any state to this screen.
     pub(super) fn redraw(&self) -> String {
+        if let Some((_, drawing)) = &self.asleep {
+            return drawing.clone();
+        }
         let set = |on| if on { 'h' } else { 'l' };
         let mut out = format!(
             "\x1b[?1049{}\x1b[r\x1b[m\x1b[H\x1b[2J",
@@ -335,6 +369,22 @@ mod tests {
                 .map(|h| (h.row, h.start_col, h.end_col, h.text.as_str()));
             assert_eq!(found.collect::<Vec<_>>(), expected, "{drawing:?}");
         }
+    }
+
+    #[test]
+    fn sleeping_changes_nothing() {
+        let size = Size { rows: 5, cols: 20 };
+        let [mut slept, mut awake] = [size; 2].map(Emulator::new);
+        for text in ["one\r\n\x1b[7mtwo\x1b[?1h", "\r\n日本 $ ", "more"] {
+            slept.take(Token::Text(text.as_bytes()));
+            awake.take(Token::Text(text.as_bytes()));
+            slept.sleep();
+            assert!(slept.application_keys());
+        }
+        assert_eq!(
+            format!("{:?}", slept.snapshot()),
+            format!("{:?}", awake.snapshot())
+        );
     }
 
     #[test]

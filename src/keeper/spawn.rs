@@ -33,10 +33,15 @@ pub(super) fn register(spec: &Spec, status: Status) -> Result<StatusWriter> {
         used_at: Moment::now(),
         ..status
     };
-    let status_file = spec
-        .folder
-        .create()
-        .and_then(|()| StatusWriter::create(&spec.folder, spec.about.clone(), status));
+    let create = || {
+        spec.folder.create()?;
+        StatusWriter::create(&spec.folder, spec.about.clone(), status.clone())
+    };
+    let status_file = create().or_else(|_| {
+        let _ = std::fs::remove_dir_all(spec.folder.path());
+        spec.disk.make_room();
+        create()
+    });
     status_file.map_err(|cause| {
         Error::storage(
             format_args!("create {}", spec.folder.path().display()),

@@ -76,19 +76,7 @@ pub(super) fn decode(tool: &str, schema: &JsonObject, given: JsonObject) -> Resu
 }
 
 fn convert(name: &str, kind: Type, value: Value) -> Result<Value> {
-    let texts = |value: &Value| -> Vec<usize> {
-        let inner = value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain(value.as_object().into_iter().flat_map(|map| map.values()));
-        std::iter::once(value)
-            .chain(inner)
-            .filter_map(Value::as_str)
-            .map(str::len)
-            .collect()
-    };
-    if texts(&value).iter().sum::<usize>() > MAX_TEXT_BYTES {
+    if text_bytes(&value) > MAX_TEXT_BYTES {
         return Err(Code::TooLarge.because(format!(
             "`{name}` is over the limit of 1 MiB. Send it in parts"
         )));
@@ -107,7 +95,11 @@ fn convert(name: &str, kind: Type, value: Value) -> Result<Value> {
             excerpt(&value.to_string())
         ))
     })?;
-    if texts(&converted).len() > MAX_LIST_ENTRIES {
+    let entries = converted
+        .as_array()
+        .map(Vec::len)
+        .or(converted.as_object().map(JsonObject::len));
+    if entries > Some(MAX_LIST_ENTRIES) {
         return Err(Code::TooLarge.because(format!(
             "`{name}` is over the limit of {MAX_LIST_ENTRIES} entries. Send it in parts"
         )));
@@ -118,6 +110,18 @@ fn convert(name: &str, kind: Type, value: Value) -> Result<Value> {
         )));
     }
     Ok(converted)
+}
+
+pub(super) fn text_bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(text_bytes).sum(),
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, item)| key.len() + text_bytes(item))
+            .sum(),
+        _ => 0,
+    }
 }
 
 fn holds_nul(value: &Value) -> bool {

@@ -3,6 +3,8 @@
 mod arguments;
 mod elicit;
 mod instructions;
+mod lines;
+mod outbox;
 mod render;
 mod schema;
 mod server;

@@ -12,6 +12,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, Span, field};
 
@@ -29,6 +30,11 @@ const PROGRESS_TIME: Duration = Duration::from_secs(1);
 const REPLY_TIME: Duration = Duration::from_millis(50);
 /// For a call that is stuck past its deadline, as on a stopped keeper or a disk that does not answer.
 const LAST_RESORT: Duration = Duration::from_secs(1);
+
+/// An open call takes one place, and another for each so many bytes of its arguments.
+static OPEN_CALLS: Semaphore = Semaphore::const_new(4096);
+const PLACE_BYTES: usize = 4096;
+const CONTROLS: [&str; 2] = ["kill_session", "list_sessions"];
 
 pub(crate) struct Server(pub(crate) Arc<Services>);
 
@@ -112,6 +118,12 @@ impl Server {
         call: &Call,
     ) -> Result<Value> {
         let arguments = arguments::decode(tool.name, input, request.arguments.unwrap_or_default())?;
+        let places = 1 + arguments::text_bytes(&arguments) / PLACE_BYTES;
+        let places = OPEN_CALLS.try_acquire_many(places as u32);
+        // The way to end calls stays open.
+        if places.is_err() && !CONTROLS.contains(&tool.name) {
+            return Err(Code::LimitReached.because("too many calls, or too large ones, are open at once, so this one did nothing. Repeat it when some have ended"));
+        }
         let work = async {
             self.0.agent.register(call.client.as_deref()).await?;
             if tool.effect != Effect::Reads {

@@ -11,22 +11,22 @@ use std::os::unix::fs::FileTypeExt;
 use std::pin::Pin;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ErrorCode, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
-use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
+use super::lines::{self, Line, Parsed};
+use super::outbox::{Outbox, Queued};
 use crate::call::delivery::Delivery;
-use crate::text::excerpt;
 
 /// Room for a command and its stdin at their limits, with every byte escaped.
 const MAX_LINE_BYTES: u64 = 16 << 20;
-const MAX_QUEUED_MESSAGES: usize = 64;
+const MAX_QUEUED_MESSAGES: usize = 1;
 const READ_BYTES: usize = 64 * 1024;
 
 type Input = BufReader<Pin<Box<dyn AsyncRead + Send>>>;
@@ -34,20 +34,21 @@ type Output = Pin<Box<dyn AsyncWrite + Send>>;
 
 pub(crate) struct Stdio {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
-    outgoing: mpsc::Sender<Vec<u8>>,
+    outbox: Outbox,
 }
 
 impl Stdio {
     /// `ended` fires when the client has gone. The task ends when the last reply is written.
     pub(crate) fn open(ended: CancellationToken, delivery: Delivery) -> (Self, JoinHandle<()>) {
         let (received, incoming) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        let (outgoing, unsent) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        let (complaints, input_ended) = (outgoing.clone(), ended.clone());
+        let (outbox, unsent) = Outbox::new(delivery.clone());
+        let (complaints, input_ended, backlog) = (outbox.clone(), ended.clone(), delivery.clone());
         tokio::spawn(async move {
             let _ = read_all(
                 BufReader::with_capacity(READ_BYTES, input()),
                 received,
                 complaints,
+                backlog,
             )
             .await;
             input_ended.cancel();
@@ -56,7 +57,7 @@ impl Stdio {
             let _ = write_all(output(), unsent, delivery).await;
             ended.cancel();
         });
-        (Self { incoming, outgoing }, writer)
+        (Self { incoming, outbox }, writer)
     }
 }
 
@@ -105,11 +106,10 @@ fn output() -> Output {
 
 async fn write_all(
     mut output: Output,
-    mut unsent: mpsc::Receiver<Vec<u8>>,
+    mut unsent: mpsc::UnboundedReceiver<Queued>,
     delivery: Delivery,
 ) -> io::Result<()> {
-    while let Some(mut line) = unsent.recv().await {
-        line.push(b'\n');
+    while let Some((line, _share)) = unsent.recv().await {
         delivery.set_writing(true);
         output.write_all(&line).await?;
         output.flush().await?;
@@ -121,53 +121,81 @@ async fn write_all(
 async fn read_all(
     mut input: Input,
     received: mpsc::Sender<ClientJsonRpcMessage>,
-    complaints: mpsc::Sender<Vec<u8>>,
+    outbox: Outbox,
+    delivery: Delivery,
 ) -> io::Result<()> {
     let mut has_begun = false;
-    loop {
-        let mut line = Vec::new();
-        if (&mut input)
-            .take(MAX_LINE_BYTES)
-            .read_until(b'\n', &mut line)
-            .await?
-            == 0
-        {
-            return Ok(());
-        }
-        let parsed = if line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
-            let (start, end) = (
-                line[..READ_BYTES].to_vec(),
-                skip_line(&mut input, line).await?,
-            );
-            Err(complaint(
-                id_near_an_end(&start, &end),
-                ErrorCode::INVALID_REQUEST,
-                "too_large: the message is over the limit of 16 MiB. Send less at a time",
-            ))
-        } else {
-            parse(
-                line.strip_prefix("\u{feff}".as_bytes())
-                    .unwrap_or(&line)
-                    .trim_ascii(),
-            )
-        };
-        match parsed {
+    while let Some(line) = read_line(&mut input).await? {
+        for message in open(line, &outbox)? {
             // rmcp gives up on a connection that opens with a response.
-            Ok(Some(message))
-                if has_begun || matches!(message, ClientJsonRpcMessage::Request(_)) =>
-            {
-                has_begun = true;
-                received
-                    .send(message)
-                    .await
-                    .map_err(|_| io::ErrorKind::BrokenPipe)?;
+            has_begun |= matches!(message, ClientJsonRpcMessage::Request(_));
+            if let Some(id) = cancelled(&message) {
+                outbox.settle(id, None)?;
             }
-            Ok(_) => {}
-            Err(complaint) => complaints
-                .send(complaint)
-                .await
-                .map_err(|_| io::ErrorKind::BrokenPipe)?,
+            if has_begun {
+                let sent = received.send(message).await;
+                sent.map_err(|_| io::ErrorKind::BrokenPipe)?;
+            }
         }
+        delivery.room_for_requests().await;
+    }
+    Ok(())
+}
+
+async fn read_line(input: &mut Input) -> io::Result<Option<Line>> {
+    let mut line = Vec::new();
+    if input
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut line)
+        .await?
+        == 0
+    {
+        return Ok(None);
+    }
+    if line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+        let start = line[..READ_BYTES].to_vec();
+        let refusal = lines::overlong(&start, &skip_line(input, line).await?);
+        return Ok(Some(Line::One(Parsed::Refused(refusal))));
+    }
+    if line.len() <= READ_BYTES {
+        return Ok(Some(lines::parse(&line)));
+    }
+    Ok(Some(spawn_blocking(move || lines::parse(&line)).await?))
+}
+
+/// Answers what is refused, and returns the rest.
+fn open(line: Line, outbox: &Outbox) -> io::Result<Vec<ClientJsonRpcMessage>> {
+    let (all, is_batch) = match line {
+        Line::One(one) => (vec![one], false),
+        Line::Batch(all) => (all, true),
+    };
+    let (mut messages, mut answers) = (Vec::new(), Vec::new());
+    for parsed in all {
+        match parsed {
+            Parsed::Message(message) => messages.push(*message),
+            Parsed::Refused(answer) => answers.push(answer.to_string().into_bytes()),
+            Parsed::Nothing => {}
+        }
+    }
+    let id_of = |message: &ClientJsonRpcMessage| match message {
+        ClientJsonRpcMessage::Request(request) => Some(request.id.clone()),
+        _ => None,
+    };
+    if is_batch {
+        outbox.begin_batch(messages.iter().filter_map(id_of).collect(), answers)?;
+    } else if let Some(answer) = answers.pop() {
+        outbox.send(answer)?;
+    }
+    Ok(messages)
+}
+
+fn cancelled(message: &ClientJsonRpcMessage) -> Option<&RequestId> {
+    let ClientJsonRpcMessage::Notification(sent) = message else {
+        return None;
+    };
+    match &sent.notification {
+        ClientNotification::CancelledNotification(cancel) => cancel.params.request_id.as_ref(),
+        _ => None,
     }
 }
 
@@ -187,53 +215,6 @@ async fn skip_line(input: &mut Input, mut line: Vec<u8>) -> io::Result<Vec<u8>> 
     }
 }
 
-/// Clients put the id before or after the parameters. Without it, they would wait for ever.
-fn id_near_an_end(start: &[u8], end: &[u8]) -> Value {
-    let find = |pattern: &str, text: &[u8]| {
-        let found =
-            regex::bytes::Regex::new(&pattern.replace("ID", r#""id"\s*:\s*(\d+|"[^"\\]*")"#))
-                .ok()?
-                .captures(text)?;
-        serde_json::from_slice(&found[1]).ok()
-    };
-    find(r"^\s*\{[^{]*?ID", start)
-        .or_else(|| find(r"ID[^}]*\}\s*$", end))
-        .unwrap_or_default()
-}
-
-/// The error is the line to answer with. None is for what takes no answer.
-fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Vec<u8>> {
-    if line.is_empty() {
-        return Ok(None);
-    }
-    if let Ok(message) = serde_json::from_slice(line) {
-        return Ok(Some(message));
-    }
-    let value: Value = serde_json::from_slice(line).map_err(|cause| {
-        let message = format!(
-            "the line is not JSON ({}). Send one JSON-RPC message a line",
-            excerpt(&cause.to_string())
-        );
-        complaint(id_near_an_end(line, line), ErrorCode::PARSE_ERROR, &message)
-    })?;
-    let is_notification = value["method"].is_string() && value.get("id").is_none();
-    if is_notification || value.get("result").or(value.get("error")).is_some() {
-        return Ok(None);
-    }
-    let message = r#"this is not a valid request. Send one object with "jsonrpc": "2.0", an id, a method and that method's params"#;
-    Err(complaint(
-        value.get("id").cloned().unwrap_or_default(),
-        ErrorCode::INVALID_REQUEST,
-        message,
-    ))
-}
-
-fn complaint(id: Value, code: ErrorCode, message: &str) -> Vec<u8> {
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
-        .to_string()
-        .into_bytes()
-}
-
 impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
@@ -241,13 +222,16 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let (line, outgoing) = (serde_json::to_vec(&message), self.outgoing.clone());
-        async move {
-            outgoing
-                .send(line?)
-                .await
-                .map_err(|_| io::ErrorKind::BrokenPipe.into())
-        }
+        let answered = match &message {
+            ServerJsonRpcMessage::Response(response) => Some(&response.id),
+            ServerJsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        let line = serde_json::to_vec(&message).map_err(io::Error::from);
+        std::future::ready(line.and_then(|line| match answered {
+            Some(id) => self.outbox.settle(id, Some(line)),
+            None => self.outbox.send(line),
+        }))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

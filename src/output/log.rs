@@ -3,6 +3,9 @@
 //! The file is a header and then the ring, where offset `n` lies at `n % capacity`. The header is
 //! five little-endian words: a magic number that ends in the format version, the capacity, the
 //! oldest offset kept, the end offset, and a check word. One process writes; any may read.
+//!
+//! Any may also punch a hole where the oldest bytes are, to free the disk. Text has no NUL, so readers
+//! know a hole, and count it as dropped.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -12,6 +15,7 @@ use std::path::Path;
 
 use super::recent::Update;
 use crate::sys::cached::CachedFile;
+use crate::sys::punch_hole;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"MWZLOG01");
 const HEADER_BYTES: u64 = 40;
@@ -56,6 +60,26 @@ impl Header {
             }
         }
         Err(io::Error::other("the log is damaged, or of a newer format"))
+    }
+
+    /// The first offset of `range` that lies past a hole at its start.
+    fn after_hole(
+        self,
+        file: &dyn FileExt,
+        Range { mut start, mut end }: Range<u64>,
+    ) -> io::Result<u64> {
+        let mut probe = start;
+        while start < end {
+            let mut byte = [0];
+            file.read_exact_at(&mut byte, self.locate(probe, 1).0)?;
+            (start, end) = if byte == [0] {
+                (probe + 1, end)
+            } else {
+                (start, probe)
+            };
+            probe = start.midpoint(end);
+        }
+        Ok(start)
     }
 
     /// Where `offset` lies in the file, and how many of `length` bytes fit there before the wrap.
@@ -138,6 +162,24 @@ impl LogWriter {
     }
 }
 
+/// Frees the disk under all but the newest `kept_bytes` of a log, even while it is being written.
+pub(crate) fn shorten(path: &Path, kept_bytes: u64) -> io::Result<()> {
+    let file = OpenOptions::new().read(true).write(true).open(path)?;
+    let header = Header::load(&file)?;
+    // In a full ring the writer is about to reach the very oldest bytes.
+    let lead = header.capacity / DROP_SHARE / 2;
+    let mut offset = (header.end + lead)
+        .saturating_sub(header.capacity)
+        .min(header.start);
+    let end = header.end.saturating_sub(kept_bytes);
+    while offset < end {
+        let (position, length) = header.locate(offset, (end - offset) as usize);
+        punch_hole(&file, position, length as u64)?;
+        offset += length as u64;
+    }
+    Ok(())
+}
+
 pub struct LogReader {
     /// None when the stream has no file: it was empty, or could not be stored.
     file: Option<Box<dyn FileExt>>,
@@ -163,12 +205,19 @@ impl LogReader {
 
     /// The offsets that are still kept.
     pub fn kept(&self) -> io::Result<Range<u64>> {
-        let header = self.file.as_deref().map(Header::load).transpose()?;
-        Ok(header.map_or(0..0, |header| header.start..header.end))
+        let Some(file) = self.file.as_deref() else {
+            return Ok(0..0);
+        };
+        let header = Header::load(file)?;
+        Ok(header.after_hole(file, header.start..header.end)?..header.end)
     }
 
     /// Up to `max_bytes` from the first character of `range` that is kept, and that one's offset.
-    pub(super) fn read(&self, range: Range<u64>, max_bytes: usize) -> io::Result<(u64, Vec<u8>)> {
+    pub(super) fn read(
+        &self,
+        mut range: Range<u64>,
+        max_bytes: usize,
+    ) -> io::Result<(u64, Vec<u8>)> {
         let Some(file) = self.file.as_deref().filter(|_| !range.is_empty()) else {
             return Ok((range.end, Vec::new()));
         };
@@ -182,6 +231,13 @@ impl LogReader {
             let (position, length) = header.locate(start, bytes.len());
             file.read_exact_at(&mut bytes[..length], position)?;
             file.read_exact_at(&mut bytes[length..], HEADER_BYTES)?;
+            match memchr::memchr(0, &bytes) {
+                Some(0) => {
+                    range.start = header.after_hole(file, start..end)?;
+                    continue;
+                }
+                hole => bytes.truncate(hole.unwrap_or(bytes.len())),
+            }
             // The writer may have overtaken the read; only what it has not reached is good.
             let overtaken = Header::load(file)?.start.saturating_sub(start) as usize;
             if let Some(good) = bytes.get(overtaken..).filter(|good| !good.is_empty()) {

@@ -11,6 +11,7 @@ mod clean;
 mod errors;
 mod line;
 mod log;
+mod pattern;
 mod prompts;
 mod read;
 mod recent;
@@ -19,12 +20,14 @@ mod scan;
 mod search;
 
 pub use clean::Cleaner;
+pub(crate) use log::shorten;
 pub use log::{LogReader, LogWriter};
+pub(crate) use pattern::Pattern;
 pub(crate) use prompts::{asks, asks_for_secret};
 pub use read::page;
 pub(crate) use read::{Page, head_and_tail, tail};
 pub use scan::{Scanner, Sequence, Token};
-pub(crate) use search::{Matcher, Pattern, grep};
+pub(crate) use search::{Matcher, grep};
 
 #[cfg(test)]
 mod tests;

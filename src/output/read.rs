@@ -114,8 +114,8 @@ pub(crate) fn tail(log: &LogReader, range: Range<u64>, max_bytes: usize) -> io::
     }
     Ok(Page {
         start: oldest,
-        omitted_bytes: last.start.saturating_sub(oldest),
-        dropped_bytes: oldest - range.start,
+        omitted_bytes: last.start.saturating_sub(oldest + last.dropped_bytes),
+        dropped_bytes: oldest - range.start + last.dropped_bytes,
         ..last
     })
 }

@@ -3,60 +3,15 @@
 use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
-
-use regex::{Regex, RegexBuilder};
 
 use super::log::LogReader;
+use super::pattern::Pattern;
 use super::read::{Page, page};
 
 /// How much is searched at a time. A longer line is searched in pieces.
 const STEP_BYTES: usize = 256 * 1024;
 /// How much of an overlong line is searched again with its next piece.
 const OVERLAP_BYTES: u64 = 4096;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Pattern(Arc<Regex>);
-
-impl Pattern {
-    pub(crate) fn new(pattern: &str) -> Result<Self, regex::Error> {
-        let mut builder = RegexBuilder::new(pattern);
-        builder
-            .multi_line(true)
-            .size_limit(MAX_COMPILED_BYTES)
-            .build()
-            .map(|regex| Self(regex.into()))
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        self.0.as_str()
-    }
-
-    /// `line` may have its newline, which the pattern is then free to name.
-    fn matches(&self, line: &str) -> bool {
-        self.0.find(line).is_some_and(|m| m.start() < line.len())
-            || self.0.is_match(line.strip_suffix('\n').unwrap_or(line))
-    }
-
-    /// For text that is in no log.
-    pub(crate) fn matching_lines(&self, text: &str) -> String {
-        text.split_inclusive('\n')
-            .filter(|line| self.matches(line))
-            .collect()
-    }
-
-    /// A screen's rows have lost the spaces at their ends, with which prompts are often written.
-    pub(crate) fn matches_screen(&self, screen: &str) -> bool {
-        let matches = |row: &str| self.0.is_match(row) || self.0.is_match(&format!("{row} "));
-        screen.lines().any(matches)
-    }
-
-    pub(crate) fn matches_any_line(&self, text: &str) -> bool {
-        // One pass over all of the text rules most of it out far quicker than one per line.
-        self.0.is_match(text) && text.split_inclusive('\n').any(|line| self.matches(line))
-    }
-}
 
 /// Looks for a pattern in a growing log, a step at a time.
 #[derive(Debug)]
@@ -84,7 +39,7 @@ impl Matcher {
     }
 
     pub(crate) fn is_behind(&self, end: u64) -> bool {
-        self.seen < end
+        self.seen < end && !self.pattern.is_stopped()
     }
 
     /// How far the next step may go without entering `gap`, which it jumps when it gets there.
@@ -111,9 +66,10 @@ impl Matcher {
             return Ok(None);
         }
         let (mut read, mut finished) = (0, 0);
-        for line in step.text.split_inclusive('\n') {
+        let pattern = self.pattern.clone();
+        for line in pattern.lines(&step.text) {
             read += line.len();
-            if !self.is_echo(line) && self.pattern.matches(line) {
+            if !self.is_echo(line) && pattern.matches(line) {
                 return offset_after(log, &step, read).map(Some);
             }
             if line.ends_with('\n') || line.len() > STEP_BYTES / 2 {
@@ -165,7 +121,7 @@ fn offset_after(log: &LogReader, step: &Page, length: usize) -> io::Result<u64> 
 }
 
 /// The lines of `range` that match, with `context` lines around them and `--` between groups.
-/// The page ends where the budget ran out.
+/// The page ends where the budget, or the pattern's own, ran out.
 pub(crate) fn grep(
     log: &LogReader,
     range: Range<u64>,
@@ -186,22 +142,19 @@ pub(crate) fn grep(
     while found.end < range.end {
         let step = page(log, found.end..range.end, STEP_BYTES)?;
         found.dropped_bytes += step.dropped_bytes;
-        found.end = step.end;
-        if context == 0 && !pattern.matches_any_line(&step.text) {
-            continue;
-        }
         let mut read = 0;
-        for line in step.text.split_inclusive('\n') {
-            let first_match = pattern.0.find(line).map_or(0, |m| m.start());
-            if !groups.take(
-                line,
-                pattern.matches(line).then_some(first_match),
-                &mut found,
-            ) {
-                found.end = offset_after(log, &step, read)?;
-                return Ok(found);
+        if context == 0 && !pattern.matches_any_line(&step.text) && !pattern.is_stopped() {
+            read = step.text.len();
+        }
+        for line in pattern.lines(&step.text[read..]) {
+            if !groups.take(line, pattern.find(line), &mut found) {
+                break;
             }
             read += line.len();
+        }
+        found.end = offset_after(log, &step, read)?;
+        if read < step.text.len() {
+            break;
         }
     }
     Ok(found)

@@ -8,10 +8,10 @@ use super::result::{Output, Reading};
 use super::returned::Returned;
 use super::view::SessionView;
 use super::wait::{Goal, Typed, Wait};
-use crate::background::blocking;
+use crate::background::searching;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
-use crate::output::{self, LogReader, Page};
+use crate::output::{self, LogReader, Page, Pattern};
 use crate::state::{Kind, Run, SessionFolder, Stream};
 use crate::telemetry::metrics;
 
@@ -64,6 +64,9 @@ impl Wait {
         }) = self.goal
         {
             output.add_note(note);
+        }
+        if self.options.pattern.as_ref().is_some_and(Pattern::is_spent) && !self.is_matched() {
+            output.add_note(Pattern::SPENT);
         }
         let started = status.current().and_then(|run| run.started_at);
         let idle = started.map(|started| Moment::now().since(status.output_at.unwrap_or(started)));
@@ -140,6 +143,7 @@ impl Wait {
             Goal::Peek { is_final: true } | Goal::Screen => {}
             _ => view.reported_run = view.last_finished_run().unwrap_or(view.reported_run),
         }
+        view.has_reported_end = view.status.is_ended();
         view.reported_prompt = view.status.waiting.unwrap_or(view.reported_prompt);
     }
 }
@@ -166,6 +170,11 @@ impl Part {
         self.range.end - self.range.start
     }
 
+    /// The most text that it can come to.
+    pub(crate) fn reply_bytes(&self) -> usize {
+        self.max_bytes.min(self.len() as usize)
+    }
+
     pub(crate) fn is_grep(&self) -> bool {
         self.reading
             .as_ref()
@@ -188,7 +197,7 @@ impl Part {
             return Ok(page);
         }
         let part = self.clone();
-        blocking(move || {
+        searching(self.is_grep(), move || {
             let page = LogReader::open(&path).and_then(|log| part.page(&log));
             page.map_err(|cause| Error::storage("read the output", &cause))
         })
@@ -289,6 +298,22 @@ impl Part {
         let remaining = self.returned.unread_bytes(page.end..self.range.end);
         output.omitted_bytes += page.omitted_bytes;
         output.dropped_bytes += page.dropped_bytes;
+        if page.dropped_bytes > 0 {
+            output.add_note(&format!(
+                "{} bytes of {} are no longer kept, through MAX_LOG_MIB, MAX_DISK_MIB, a full disk or the clearing of ended logs",
+                page.dropped_bytes,
+                self.stream.as_str()
+            ));
+        }
+        if let Some(Reading {
+            grep: Some((pattern, _)),
+            ..
+        }) = &self.reading
+            && pattern.is_spent()
+            && is_first
+        {
+            output.add_note(Pattern::SPENT);
+        }
         output.remaining_bytes += unread_before + remaining;
         output.more = output.remaining_bytes > 0;
         if is_first {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::call::delivery::Share;
 use crate::keeper::protocol::{Highlight, Screen};
 use crate::output::Pattern;
 use crate::state::{ReportedStatus, Stream};
@@ -47,6 +48,9 @@ pub(crate) struct Output {
     pub(crate) timeout_in_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
+    /// Its place among the results on their way.
+    #[serde(skip)]
+    pub(crate) share: Option<Share>,
     /// False when only the time ended the wait.
     #[serde(skip)]
     pub(crate) is_settled: bool,

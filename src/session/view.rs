@@ -23,6 +23,10 @@ pub(crate) struct SessionView {
     pub(crate) is_retyping: bool,
     /// Whether a result left something out, which the agent may come back for.
     pub(crate) has_omitted: bool,
+    /// Whether a result has told of the session's end.
+    pub(super) has_reported_end: bool,
+    /// Whether the agent has killed it, and so wants no more of it.
+    pub(crate) is_given_up: bool,
 }
 
 impl SessionView {
@@ -36,6 +40,8 @@ impl SessionView {
             reported_prompt: 0,
             is_retyping: false,
             has_omitted: false,
+            has_reported_end: false,
+            is_given_up: false,
         }
     }
 
@@ -60,6 +66,11 @@ impl SessionView {
             self.cursors[0] = self.returned.pass(self.cursors[0]);
         }
         self.status = status;
+    }
+
+    pub(crate) fn is_awaited(&self) -> bool {
+        let is_read = self.has_reported_end && self.status.is_read(self.info.kind, self.cursors);
+        !is_read && !self.is_given_up
     }
 
     pub(super) fn last_finished_run(&self) -> Option<u64> {

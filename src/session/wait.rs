@@ -390,7 +390,7 @@ impl Wait {
     /// Whether something other than the time has ended the wait.
     pub(super) fn is_settled(&self, view: &SessionView) -> bool {
         let status = &view.status;
-        if self.is_matched() {
+        if self.is_matched() || self.options.pattern.as_ref().is_some_and(Pattern::is_spent) {
             return true;
         }
         if view.is_retyping && !matches!(self.goal, Goal::Command | Goal::FirstPrompt) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod agents;
 pub(crate) mod audit;
+pub(crate) mod disk;
 mod distrust;
 mod files;
 mod folder;
@@ -12,12 +13,13 @@ mod saved;
 mod session_folder;
 mod status;
 mod status_file;
+pub(crate) mod strays;
 
 pub(crate) use distrust::Distrust;
 pub(crate) use folder::StateFolder;
 pub(crate) use saved::{Changes, Saved, load_saved, store_saved};
 pub(crate) use session_folder::{SessionFolder, Stream};
 pub(crate) use status::{
-    Kind, Pane, Phase, ReportedStatus, Run, SessionId, SessionInfo, Status, TraceIds,
+    Interruption, Kind, Pane, Phase, ReportedStatus, Run, SessionId, SessionInfo, Status, TraceIds,
 };
 pub(crate) use status_file::{StatusFile, StatusProbe, StatusWriter};

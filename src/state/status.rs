@@ -144,9 +144,19 @@ pub(crate) struct Status {
     pub(crate) exit_code: Option<i32>,
     /// Whether it was ended on request, or lost its keeper.
     pub(crate) killed: bool,
+    /// Set when a shutdown or a crash ended it, until somebody dismisses it by killing it.
+    pub(crate) interrupted: Option<Interruption>,
     /// Why ssh or the far side gave up.
     pub(crate) failure: Option<Error>,
     pub(crate) used_at: Moment,
+}
+
+/// What a session was doing when it was interrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Interruption {
+    Idle,
+    Running,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -239,6 +249,15 @@ impl Status {
         self.run
             .as_ref()
             .filter(|run| !run.finished && !self.is_ended())
+    }
+
+    pub(crate) fn interrupt(&mut self) {
+        if !self.is_ended() && !self.killed && self.interrupted.is_none() {
+            self.interrupted = Some(
+                self.current()
+                    .map_or(Interruption::Idle, |_| Interruption::Running),
+            );
+        }
     }
 
     pub(crate) fn run_number(&self) -> u64 {

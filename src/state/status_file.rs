@@ -49,6 +49,27 @@ impl StatusFile {
         }
     }
 
+    /// Has a session that was interrupted no longer pointed out. Its keeper must be gone.
+    pub(crate) fn dismiss(folder: &SessionFolder) {
+        let Ok(StatusProbe { mut file, .. }) = Self::probe(folder) else {
+            return;
+        };
+        if file.status.interrupted.take().is_some() {
+            let path = folder.status_file();
+            let length = std::fs::metadata(&path).map_or(0, |file| file.len() as usize);
+            let open = private_file().write(true).open(path);
+            // If this fails, it is pointed out until it is cleared.
+            let _ = open.and_then(|open| {
+                StatusWriter {
+                    file: open,
+                    length,
+                    content: file,
+                }
+                .store()
+            });
+        }
+    }
+
     fn probe_once(folder: &SessionFolder) -> io::Result<StatusProbe> {
         let file = File::open(folder.status_file())?;
         // The lock first: once it is free, the text is final.
@@ -82,6 +103,7 @@ impl Status {
         if self.is_ended() {
             return;
         }
+        self.interrupt();
         (self.phase, self.killed) = (Phase::Ended, true);
         for stream in Stream::BOTH {
             let kept = folder.reader(stream).and_then(|log| log.kept());

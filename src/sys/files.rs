@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::MemfdFlags;
+use rustix::fs::{FallocateFlags, MemfdFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 /// This program, for starting it again. The path gives the same version after an upgrade.
@@ -53,4 +53,33 @@ pub(crate) fn connect_socket(path: &Path) -> io::Result<UnixStream> {
         Ok(rustix::net::connect(&socket, &SocketAddrUnix::new(short)?)?)
     })?;
     Ok(socket.into())
+}
+
+/// Frees the disk under these bytes, which then read as zeros.
+pub(crate) fn punch_hole(file: &File, position: u64, length: u64) -> io::Result<()> {
+    let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    Ok(rustix::fs::fallocate(file, flags, position, length)?)
+}
+
+/// What an ordinary user can still write on the file system of `path`.
+pub(crate) fn free_bytes(path: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(path)?;
+    // Some file systems, such as a tmpfs without a size, count no blocks at all.
+    Ok(match disk.f_blocks {
+        0 => u64::MAX / 2,
+        _ => disk.f_bavail * disk.f_frsize,
+    })
+}
+
+/// Has SIGIO sent whenever something is removed from `folder`, for as long as the result is open.
+/// A user has too few inotify instances for every keeper to take one.
+pub(crate) fn signal_removals(folder: &Path) -> io::Result<File> {
+    const DELETIONS: libc::c_uint = 0x8;
+    const REPEATEDLY: libc::c_uint = 0x8000_0000;
+    let folder = File::open(folder)?;
+    // SAFETY: F_NOTIFY takes its flags by value, and touches no memory.
+    match unsafe { libc::fcntl(folder.as_raw_fd(), libc::F_NOTIFY, DELETIONS | REPEATEDLY) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(folder),
+    }
 }

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use rustix::process::{Pid, Signal, getpid};
@@ -70,6 +70,31 @@ impl Process {
             let mut entries = environment.split(|&byte| byte == 0);
             entries.any(|own| own == entry.as_bytes())
         })
+    }
+
+    /// The processes with exactly these arguments.
+    pub(crate) fn running(arguments: &[&str]) -> impl Iterator<Item = Self> {
+        let line = arguments.join("\0") + "\0";
+        let all = numbered("/proc").filter_map(Self::open);
+        all.filter(move |process| process.read("cmdline") == line.as_bytes())
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        !self.read("cmdline").is_empty()
+    }
+
+    /// What it has open that has been removed since: the path that each had, and a way to open it.
+    pub(crate) fn removed_files(&self) -> Vec<(PathBuf, PathBuf)> {
+        let folder = format!("/proc/self/fd/{}/fd", self.0.as_raw_fd());
+        let describe = |entry: fs::DirEntry| {
+            let target = fs::read_link(entry.path()).ok()?;
+            Some((
+                target.to_str()?.strip_suffix(" (deleted)")?.into(),
+                entry.path(),
+            ))
+        };
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter_map(describe).collect()
     }
 
     /// Also wakes it, since a stopped process would not act on the signal.

@@ -13,6 +13,7 @@ use super::processes::{ancestors, arguments};
 
 /// Too high to matter, and no number that a person would set.
 const MARK: u64 = 2_147_483_629;
+pub(crate) const KEEPER_ARGUMENTS: [&str; 2] = ["mcp-wezterm", "host"];
 const UNLIMITED: u64 = u64::MAX;
 
 fn own_limit() -> u64 {
@@ -43,7 +44,7 @@ pub(super) fn mark_descendants() -> io::Result<()> {
 
 /// Also true when the ancestors cannot be told.
 fn has_keeper_above(pid: Pid) -> bool {
-    let is_keeper = |&pid: &Pid| arguments(pid) == ["mcp-wezterm", "host"];
+    let is_keeper = |&pid: &Pid| arguments(pid) == KEEPER_ARGUMENTS;
     !proc_is_ours() || ancestors(pid).is_none_or(|all| all.iter().any(is_keeper))
 }
 

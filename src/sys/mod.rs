@@ -8,14 +8,19 @@ mod files;
 pub(crate) mod identity;
 pub(crate) mod lineage;
 mod poll;
+pub(crate) mod priority;
 pub(crate) mod processes;
 mod pty;
+pub(crate) mod resources;
 pub(crate) mod signals;
 mod spawn;
 pub(crate) mod waiting;
 pub(crate) mod watch;
 
-pub(crate) use files::{THIS_PROGRAM, bind_socket, connect_socket, memory_file, this_program};
+pub(crate) use files::{
+    THIS_PROGRAM, bind_socket, connect_socket, free_bytes, memory_file, punch_hole,
+    signal_removals, this_program,
+};
 pub(crate) use poll::{is_readable, wait};
 pub(crate) use pty::{hides_input, open_pty, signal_foreground};
 pub(crate) use spawn::{

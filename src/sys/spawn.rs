@@ -15,6 +15,7 @@ use std::sync::LazyLock;
 
 use rustix::process::{self, Pid, Signal};
 
+use super::priority;
 use super::signals::block_only;
 
 /// Leaves the server's process tree and session, both of which clients kill whole, and adopts
@@ -81,7 +82,7 @@ pub(crate) struct Streams<'a> {
     pub(crate) is_terminal: bool,
 }
 
-/// Starts `command` as the leader of a new session, without copying this process as a fork would.
+/// Starts `command` as the leader of a new session, at a low priority, without copying this process as a fork would.
 /// Only its program, arguments, folder and changed variables are used.
 ///
 /// `prepare` runs in the child, which shares this process's memory and descriptors while this thread
@@ -131,6 +132,7 @@ pub(crate) fn spawn(
     let mut failure = None;
     let mut child = || {
         let become_program = || -> io::Result<Infallible> {
+            priority::lower_own();
             prepare.map_or(Ok(()), |prepare| prepare())?;
             take_streams(streams, prepare.is_some())?;
             process::chdir(&*folder)?;

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::background::blocking;
+use crate::call::Call;
 use crate::error::{Code, Result};
 use crate::output::Pattern;
 use crate::session::wait::WaitOptions;
@@ -33,6 +34,7 @@ impl Seconds {
 }
 
 pub(super) async fn wait_options(
+    call: &Call,
     wait_for: Option<String>,
     wait_s: Option<Seconds>,
     max_bytes: Option<u64>,
@@ -41,20 +43,24 @@ pub(super) async fn wait_options(
         .filter(|&bytes| bytes > 0)
         .unwrap_or(DEFAULT_REPLY_BYTES);
     Ok(WaitOptions {
-        pattern: pattern("wait_for", wait_for).await?,
+        pattern: pattern(call, "wait_for", wait_for).await?,
         time: wait_s.map(Seconds::time),
         max_bytes: max_bytes.min(MAX_REPLY_BYTES) as usize,
     })
 }
 
 /// `name` is that of the argument.
-pub(super) async fn pattern(name: &'static str, text: Option<String>) -> Result<Option<Pattern>> {
+pub(super) async fn pattern(
+    call: &Call,
+    name: &'static str,
+    text: Option<String>,
+) -> Result<Option<Pattern>> {
     let Some(text) = text else { return Ok(None) };
     if let Some(known) = LAST_PATTERN
         .with_borrow(Clone::clone)
         .filter(|last| last.as_str() == text)
     {
-        return Ok(Some(known));
+        return Ok(Some(known.for_call(&call.cancel)));
     }
     let refuse = move |cause: regex::Error| {
         let cause = cause.to_string();
@@ -67,7 +73,7 @@ pub(super) async fn pattern(name: &'static str, text: Option<String>) -> Result<
     };
     let pattern = blocking(move || Pattern::new(&text).map_err(refuse)).await?;
     LAST_PATTERN.set(Some(pattern.clone()));
-    Ok(Some(pattern))
+    Ok(Some(pattern.for_call(&call.cancel)))
 }
 
 /// The names go into shell text on remote hosts, so they have to be identifiers.

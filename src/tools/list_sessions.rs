@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::interrupted::{self, Interrupted};
 use super::results::backend;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
@@ -25,6 +26,9 @@ pub(crate) struct Arguments {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Listings {
     sessions: Vec<Listing>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(default)]
+    interrupted: Vec<Interrupted>,
     #[serde(skip_serializing_if = "Option::is_none")]
     panes: Option<Vec<ForeignPane>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,7 +44,7 @@ struct ForeignPane {
 
 impl Tool for ListSessions {
     const NAME: &str = "list_sessions";
-    const DESCRIPTION: &str = "List sessions and running jobs, with status, folder and command.";
+    const DESCRIPTION: &str = "List sessions and running jobs, with status, folder and command, and those that a reboot interrupted.";
     const EFFECT: Effect = Effect::Reads;
     type Arguments = Arguments;
     type Result = Listings;
@@ -56,16 +60,19 @@ impl Tool for ListSessions {
                 .map(|error| format!("no panes: {}", error.message));
             panes = Some(found.unwrap_or_default());
         }
-        all.retain(|(info, status)| {
-            (given.include_ended == Some(true) || !status.is_ended())
-                && services.config.profile(Some(&info.profile)).is_ok()
-        });
+        all.retain(|(info, _)| services.config.profile(Some(&info.profile)).is_ok());
+        let interrupted = interrupted::newest(&all);
+        if !interrupted.is_empty() {
+            note.get_or_insert(interrupted::ADVICE.into());
+        }
+        all.retain(|(_, status)| given.include_ended == Some(true) || !status.is_ended());
         let sessions = all
             .into_iter()
             .map(|(info, status)| Listing::new(info, &status))
             .collect();
         Ok(Listings {
             sessions,
+            interrupted,
             panes,
             note,
         })

@@ -1,6 +1,7 @@
 //! The tools, one to a file. Their names, descriptions and input schemas must fit in 8 KB.
 
 mod arguments;
+mod interrupted;
 mod results;
 pub(crate) mod tool;
 

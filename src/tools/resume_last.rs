@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::interrupted;
 use super::results::Shown;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
@@ -17,13 +18,15 @@ pub(crate) struct Arguments {}
 
 impl Tool for ResumeLast {
     const NAME: &str = "resume_last";
-    const DESCRIPTION: &str = "Get back the live session used last, for instance after a restart.";
+    const DESCRIPTION: &str = "Get back the live session used last, for instance after a restart. After a reboot, says what was running and where.";
     const EFFECT: Effect = Effect::Arranges;
     type Arguments = Arguments;
     type Result = Shown;
 
     async fn call(services: &Services, _: &Call, _: Arguments) -> Result<Shown> {
         let mut all = services.supervisor.list().await?;
+        all.retain(|(info, _)| services.config.profile(Some(&info.profile)).is_ok());
+        let lost = interrupted::newest(&all);
         all.retain(|(info, status)| info.kind == Kind::Session && !status.is_ended());
         all.sort_by_key(|(info, status)| (status.used_at, info.created_at));
         for (info, _) in all.iter().rev() {
@@ -34,6 +37,14 @@ impl Tool for ResumeLast {
                 return Ok(shown);
             }
         }
-        Err(Code::UnknownSession.because("there is no live session that another server does not drive. Start one with start_session"))
+        let advice = if lost.is_empty() {
+            "Start one with start_session".into()
+        } else {
+            let lines: String = lost.iter().map(|one| format!("\n- {one}")).collect();
+            format!("However, {}:{lines}", interrupted::ADVICE)
+        };
+        Err(Code::UnknownSession.because(format!(
+            "there is no live session that another server does not drive. {advice}"
+        )))
     }
 }

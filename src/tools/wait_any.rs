@@ -12,6 +12,7 @@ use crate::actors::Services;
 use crate::actors::SessionHandle;
 use crate::call::Call;
 use crate::error::{Code, Result};
+use crate::output::Pattern;
 use crate::session::result::Output;
 use crate::session::wait::{Goal, WaitOptions};
 use crate::state::ReportedStatus;
@@ -70,7 +71,7 @@ impl Tool for WaitAny {
         if given.session_ids.is_empty() {
             return Err(Code::InvalidArgument.because("`session_ids` is empty. Give at least one"));
         }
-        let options = wait_options(given.wait_for, given.wait_s, given.max_bytes).await?;
+        let options = wait_options(call, given.wait_for, given.wait_s, given.max_bytes).await?;
         let mut sessions: Vec<SessionHandle> = Vec::new();
         for id in &given.session_ids {
             let session = services.supervisor.find(id).await?;
@@ -91,6 +92,9 @@ impl Tool for WaitAny {
         } else {
             let (look, index, _) = select_all(peek_all(false, options.clone())).await;
             first_looks[index] = look.ok();
+        }
+        if options.pattern.as_ref().is_some_and(Pattern::is_spent) {
+            return Err(Code::LimitReached.because(Pattern::SPENT));
         }
         // A second look at all of them, so that the answer has every one that is ready.
         let budget = options.max_bytes;

@@ -1,6 +1,7 @@
-//! Sessions print numbered lines while servers, viewers and actors are killed at random.
+//! Sessions print numbered lines while, at random, servers, viewers and actors are killed, calls are
+//! cancelled, other servers take sessions over and run jobs, and floods fill the room for logs.
 //! `CHAOS_ROUNDS` and `CHAOS_SEED` choose a longer or another run.
-#![cfg(debug_assertions)]
+#![cfg(feature = "test-hooks")]
 
 use crate::support::pty::Terminal;
 use crate::support::*;
@@ -56,7 +57,7 @@ impl Transcript {
 #[test]
 fn no_line_or_session_is_lost() {
     let (rounds, seed) = (setting("CHAOS_ROUNDS", 25), setting("CHAOS_SEED", 1));
-    let mut world = World::new();
+    let mut world = World::with("MAX_DISK_MIB: 32");
     world.set("LOG_FILE", world.home.join("log"));
     let quiet_server = || {
         Server::spawn(world.command(BINARY).stderr(std::process::Stdio::null()))
@@ -77,7 +78,23 @@ fn no_line_or_session_is_lost() {
             .session(id)
             .call("send_input", json!({ "data": format!("{PRINTER}\n") }));
     }
-    for _ in 0..rounds {
+    let (other, mut jobs) = (quiet_server(), Vec::new());
+    for round in 0..rounds {
+        // The sessions' own logs are the smaller ones, and must not pay for a flood.
+        let command = match dice.below(4) {
+            0 => format!("yes {} | head -c 20000000; echo {round}", "x".repeat(99)),
+            _ => format!("sleep 0.0{}; echo {round}", dice.below(10)),
+        };
+        jobs.push(
+            other.call(
+                "exec_once",
+                json!({ "command": format!("sleep 0.05; {command}"), "wait_s": 0 }),
+            )["session_id"]
+                .clone(),
+        );
+        let doomed = other.begin("exec_once", json!({ "command": "sleep 999" }));
+        std::thread::sleep(std::time::Duration::from_micros(dice.below(5000) as u64));
+        other.cancel(doomed);
         for _ in 0..SESSIONS / 2 {
             let (id, transcript) = &mut sessions[dice.below(SESSIONS)];
             transcript.read(
@@ -88,7 +105,7 @@ fn no_line_or_session_is_lost() {
         }
         let victim = &sessions[dice.below(SESSIONS)].0;
         // More failures than this would rightly make the server give up.
-        match if failures < 5 { dice.below(6) } else { 0 } {
+        match if failures < 5 { dice.below(8) } else { 0 } {
             0 | 1 => {
                 // Killed with a read under way, whose result is lost.
                 server.session(victim).begin("read_output", json!({}));
@@ -97,6 +114,20 @@ fn no_line_or_session_is_lost() {
             }
             2 => viewers.push(Terminal::attach(&world, victim)),
             3 if !viewers.is_empty() => drop(viewers.swap_remove(dice.below(viewers.len()))),
+            6 => {
+                // It cannot end by itself, so a cancel must leave the cursor alone.
+                let wait = json!({ "wait_for": "never printed" });
+                server.cancel(server.session(victim).begin("read_output", wait));
+            }
+            7 => {
+                let take = json!({ "session_id": victim });
+                let _ = other.outcome(other.begin("attach_session", take.clone()));
+                until("it is taken back", || {
+                    server
+                        .outcome(server.begin("attach_session", take.clone()))
+                        .ok()
+                });
+            }
             _ => {
                 let actor = ["policy", "confirm", "persistence", victim][dice.below(4)];
                 let _ = server.outcome(server.begin(&format!("test/fail/{actor}"), json!({})));
@@ -128,6 +159,16 @@ fn no_line_or_session_is_lost() {
         assert!(transcript.0.contains(&expected), "{id} lacks lines");
         lines += total;
     }
-    assert_eq!(server.list().len(), SESSIONS);
+    for (round, id) in jobs.iter().enumerate() {
+        let read = json!({ "tail": true, "max_bytes": 200, "wait_s": 30 });
+        let result = other.session(text(id)).read(read);
+        assert!(
+            text(&result["stdout"]).ends_with(&format!("{round}\n")),
+            "{result}"
+        );
+    }
+    until_true("the cancelled jobs are gone", || {
+        server.list().len() == SESSIONS
+    });
     println!("{rounds} rounds with seed {seed}: {lines} lines, none missing");
 }

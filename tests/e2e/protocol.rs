@@ -317,3 +317,39 @@ fn a_bare_environment_is_enough() {
     );
     assert_contains!(refusal, "DISPLAY", "elicitation");
 }
+
+#[test]
+fn a_batch_is_answered_as_one_without_what_was_cancelled() {
+    let world = World::new();
+    let server = world.server();
+    let call = |id: u64, command: &str| json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": { "name": "exec_once", "arguments": { "command": command } } });
+    let ping = json!({ "jsonrpc": "2.0", "id": 903, "method": "ping" });
+    server.write(json!([
+        call(901, "echo one"),
+        call(902, "touch began; sleep 99"),
+        ping,
+        7
+    ]));
+    until_true("the slow one runs", || world.has("began"));
+    server.cancel(902);
+    let answers = server.expect(Value::is_array);
+    let by_id = |id: Value| {
+        answers
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|answer| answer["id"] == id)
+            .unwrap()
+    };
+    assert_eq!(answers.as_array().unwrap().len(), 3);
+    assert_has!(by_id(json!(901))["result"]["structuredContent"], "stdout": "one\n");
+    assert_has!(by_id(json!(903)), "result": {});
+    assert_eq!(by_id(Value::Null).get("id"), None);
+    server.write("[]");
+    assert_eq!(
+        server
+            .expect(|answer| answer["error"]["code"] == -32600)
+            .get("id"),
+        None
+    );
+}

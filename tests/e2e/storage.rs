@@ -112,9 +112,22 @@ fn a_full_disk_loses_nothing_silently() {
     );
     assert!(dropped > 0 && kept.len() > 1000 && numbers(300_000)[dropped..] == *kept);
     assert_has!(session.run("echo still"), "stdout": "still\n");
-    server.refused("storage_failed", "start_session", json!({}));
-    server.refused("storage_failed", "exec_once", json!({ "command": "ls" }));
+    // A flood leaves room for others.
+    assert_has!(server.exec("seq 3"), "stdout": numbers(3));
+    let other = server.start(json!({}));
+    let fill = format!(
+        "(while :; do cat /dev/zero >>{}/filler; done 2>/dev/null &); sleep 0.5",
+        disk.display()
+    );
+    other.run(&fill);
+    until_true("nothing can start", || {
+        let started = server.outcome(server.begin("exec_once", json!({ "command": "ls" })));
+        started.is_err_and(|error| error.starts_with("storage_failed"))
+    });
+    assert_eq!(server.list().len(), 2);
+    other.call("kill_session", json!({}));
     session.call("kill_session", json!({}));
+    assert!(server.list().is_empty());
 }
 
 /// Never change this fixture: it is what release 0.1 left on its users' disks.

@@ -21,7 +21,7 @@ use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{self, Answer, Event};
-use crate::keeper::{Link, News, end_session};
+use crate::keeper::{Ending, Link, News};
 use crate::session::result::Output;
 use crate::session::view::SessionView;
 use crate::session::wait::Goal;
@@ -45,6 +45,8 @@ pub(in crate::actors) struct Session {
     pane: SessionPane,
     reporter: Reporter,
     alarm: Alarm,
+    /// Who waits for the keeper to go.
+    killers: Vec<Reply<()>>,
     /// Until the actor runs.
     start: Option<StartMode>,
 }
@@ -75,6 +77,7 @@ impl Actor for SessionActor {
             pane: SessionPane::default(),
             reporter: Reporter::default(),
             alarm: Alarm::default(),
+            killers: Vec::new(),
             start: Some(start),
         })
     }
@@ -184,6 +187,10 @@ impl Session {
             Message::Killed(reply) => shared
                 .keeper
                 .ask(&protocol::Request::Sync, Asker::Killed(reply)),
+            Message::KillByRequest(reply) => {
+                shared.keeper.tell(&protocol::Request::Kill);
+                self.killers.push(reply);
+            }
             Message::SaveAgain => self.reporter.forget_saved(),
             // Only now: any reply that came in time has been taken before this message.
             Message::Wake => shared.keeper.check_patience(),
@@ -292,7 +299,9 @@ impl Session {
                 status.lose_keeper(&folder);
                 // A job's processes have no terminal to hang up when their keeper dies.
                 if kind == Kind::Job {
-                    tokio::task::spawn_blocking(move || end_session(&folder, JOB_SIGNAL_DELAY));
+                    tokio::task::spawn_blocking(move || {
+                        Ending::new(folder, JOB_SIGNAL_DELAY).finish()
+                    });
                 }
                 Ok(Status {
                     used_at: Moment::now(),
@@ -311,6 +320,7 @@ impl Session {
     async fn advance(&mut self) {
         if self.shared.keeper.is_closed() || self.shared.keeper.refusal().is_some() {
             self.connections.withdraw_all();
+            (self.killers.drain(..)).for_each(|reply| drop(reply.send(Ok(()))));
         }
         self.parked.standing_note = self.connections.note();
         loop {
@@ -384,7 +394,8 @@ impl Session {
         view
     }
 
-    fn kill(&self, reply: Reply<()>) {
+    fn kill(&mut self, reply: Reply<()>) {
+        self.shared.view.is_given_up = true;
         let Shared {
             view,
             keeper,
@@ -401,13 +412,20 @@ impl Session {
         let (pane, folder, address) = (view.status.pane.clone(), folder.clone(), address.clone());
         let is_leaving = keeper.refusal().is_some();
         let work = async move {
-            let ended = blocking(move || {
-                end_session(&folder, delay)
-                    .map_err(|cause| Error::system("end the session", &cause))
+            let ended = blocking(move || match Ending::new(folder.clone(), delay).finish() {
+                Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(false),
+                Err(cause) => Err(Error::system("end the session", &cause)),
+                Ok(()) => {
+                    StatusFile::dismiss(&folder);
+                    Ok(true)
+                }
             })
             .await;
+            if matches!(ended, Ok(false)) {
+                return address.tell(Message::KillByRequest(reply));
+            }
             if ended.is_err() || is_leaving {
-                return drop(reply.send(ended));
+                return drop(reply.send(ended.map(drop)));
             }
             // The viewer exits by itself and takes its pane along, unless it is stopped.
             if let Some(pane) = pane

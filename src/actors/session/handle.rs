@@ -97,6 +97,8 @@ pub(in crate::actors) enum Message {
     PaneOpened(Result<Pane>),
     /// Everything that the session started is gone. The caller is told once the actor knows that too.
     Killed(Reply<()>),
+    /// The session's folder is gone, and with it the way to signal its keeper.
+    KillByRequest(Reply<()>),
     /// An adopted pane has taken its input, which left this line unfinished; or it has not.
     Typed(Option<String>),
     /// The persistence actor has lost what it was told.

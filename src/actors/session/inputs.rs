@@ -49,11 +49,11 @@ enum Work {
     },
     /// Until its turn comes.
     Keys(Keystrokes),
-    Typing(Typing),
+    Typing(Box<Typing>),
 }
 
 enum Sender {
-    Caller(Caller),
+    Caller(Box<Caller>),
     /// A program left this unread, and no call is open for it.
     Unread(String),
 }
@@ -116,7 +116,7 @@ impl Inputs {
         self.add(
             caller.call.clone(),
             Work::Command { text, timeout },
-            Sender::Caller(caller),
+            Sender::Caller(Box::new(caller)),
             shared,
         );
     }
@@ -125,7 +125,7 @@ impl Inputs {
         self.add(
             caller.call.clone(),
             Work::Keys(keys),
-            Sender::Caller(caller),
+            Sender::Caller(Box::new(caller)),
             shared,
         );
     }
@@ -295,11 +295,11 @@ impl Inputs {
         }
         let last_run = status.run_number();
         if let Work::Keys(keys) = &input.work {
-            input.work = Work::Typing(Typing::new(
+            input.work = Work::Typing(Box::new(Typing::new(
                 keys.text(status.application_keys).into(),
                 keys.manner.clone(),
                 &mut self.line,
-            ));
+            )));
         }
         let next = match &mut input.work {
             Work::Command { text, .. } if status.current().is_none() => {
@@ -354,7 +354,7 @@ impl Inputs {
                 excerpt(&text)
             )),
             (Sender::Caller(caller), Err(error), _) => drop(caller.reply.send(Err(error))),
-            (Sender::Caller(caller), Ok(()), None) => parked.park(Goal::Command, caller, shared),
+            (Sender::Caller(caller), Ok(()), None) => parked.park(Goal::Command, *caller, shared),
             (Sender::Caller(caller), Ok(()), Some(typing)) if !caller.options.is_asked() => {
                 let note = typing.is_unfinished.then(|| UNFINISHED.into());
                 let _ = caller.reply.send(Ok(Output {
@@ -367,7 +367,7 @@ impl Inputs {
                     caller.options.time = Some(Duration::ZERO);
                 }
                 let note = typing.is_unfinished.then_some(UNFINISHED);
-                parked.park(Goal::Typed(typing.into_typed(note)), caller, shared);
+                parked.park(Goal::Typed(typing.into_typed(note)), *caller, shared);
             }
         }
     }

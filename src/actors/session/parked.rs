@@ -7,9 +7,10 @@ use super::connection::Asker;
 use super::handle::{Caller, Message, Ticket};
 use super::shared::Shared;
 use crate::actors::address::reply_later;
-use crate::background::blocking;
+use crate::background::searching;
 use crate::error::{Error, Result};
 use crate::keeper::protocol::{Answer, Request};
+use crate::output::Pattern;
 use crate::session::output::Part;
 use crate::session::result::Output;
 use crate::session::search::Search;
@@ -19,17 +20,24 @@ use crate::state::Status;
 use crate::telemetry;
 
 const MAX_NOTES: usize = 8;
+/// A smaller result never waits for room.
+const LARGE_BYTES: usize = 4096;
+/// Of a result's text, until it has been serialised.
+const COPIES: usize = 4;
 
 struct ParkedCall {
     ticket: Ticket,
     caller: Caller,
     wait: Wait,
     searching: Option<AbortOnDropHandle<()>>,
+    /// Whether its result waits for the client to read others.
+    is_held_up: bool,
 }
 
 #[derive(Default)]
 pub(super) struct ParkedCalls {
     calls: Vec<ParkedCall>,
+    awaiting_room: Option<AbortOnDropHandle<()>>,
     /// For the next result.
     notes: Vec<String>,
     /// For every result, for as long as it is set.
@@ -45,6 +53,7 @@ impl ParkedCalls {
             caller,
             wait,
             searching: None,
+            is_held_up: false,
         });
     }
 
@@ -93,6 +102,7 @@ impl ParkedCalls {
     pub(super) fn alarm(&self) -> Option<Instant> {
         self.calls
             .iter()
+            .filter(|parked| !parked.is_held_up)
             .filter_map(|parked| parked.wait.alarm())
             .min()
     }
@@ -110,10 +120,21 @@ impl ParkedCalls {
             if parked.caller.reply.is_closed() {
                 continue;
             }
+            parked.is_held_up = false;
             match parked
                 .wait
                 .next(&shared.view, shared.keeper.is_established())
             {
+                Next::Answer
+                    if !shared.services.delivery.has_room() && is_large(&parked.wait, shared) =>
+                {
+                    parked.is_held_up = true;
+                    let delivery = shared.services.delivery.clone();
+                    self.awaiting_room = Some(shared.address.tell_later(async move {
+                        delivery.room().await;
+                        Message::Wake
+                    }));
+                }
                 Next::Answer => {
                     self.answer(parked, shared).await;
                     continue;
@@ -126,8 +147,17 @@ impl ParkedCalls {
                     .ask(&Request::Screen, Asker::WaitsScreen(parked.ticket)),
                 Next::Search(search) => {
                     let (ticket, folder) = (parked.ticket, shared.folder.clone());
+                    let is_slow = parked
+                        .caller
+                        .options
+                        .pattern
+                        .as_ref()
+                        .is_some_and(Pattern::is_slow);
                     let step = async move {
-                        Message::Searched(ticket, blocking(move || search.step(&folder)).await)
+                        Message::Searched(
+                            ticket,
+                            searching(is_slow, move || search.step(&folder)).await,
+                        )
                     };
                     parked.searching = Some(shared.address.tell_later(step));
                 }
@@ -157,7 +187,10 @@ impl ParkedCalls {
         if let Some(note) = &self.standing_note {
             output.add_note(note);
         }
-        match wait.parts(&shared.view) {
+        let parts = wait.parts(&shared.view);
+        let bytes = parts.as_deref().map_or(0, reply_bytes);
+        output.share = Some(shared.services.delivery.hold(bytes * COPIES));
+        match parts {
             Err(error) => drop(caller.reply.send(Err(error))),
             // A search moves no cursor, so the actor need not wait for it.
             Ok(parts) if parts.iter().any(Part::is_grep) => {
@@ -203,4 +236,13 @@ impl ParkedCalls {
         self.notes.drain(..).for_each(|note| output.add_note(&note));
         Ok(output)
     }
+}
+
+fn reply_bytes(parts: &[Part]) -> usize {
+    parts.iter().map(Part::reply_bytes).sum()
+}
+
+fn is_large(wait: &Wait, shared: &Shared) -> bool {
+    wait.parts(&shared.view)
+        .is_ok_and(|parts| reply_bytes(&parts) > LARGE_BYTES)
 }

@@ -209,6 +209,7 @@ impl Reporter {
             ends: status.ends,
             has_keeper: !shared.keeper.is_closed(),
             is_read: !view.has_omitted && status.is_read(view.info.kind, view.cursors),
+            is_awaited: view.is_awaited(),
         };
         if status.is_ended() && self.announced.replace(ending) != Some(ending) {
             shared

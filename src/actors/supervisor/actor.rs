@@ -1,11 +1,11 @@
 //! The supervisor's actor. It answers from its table, and leaves whatever takes long to a task.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
-use tokio::net::UnixStream;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
@@ -15,6 +15,7 @@ use super::launch::{self, Occupancy};
 use super::reconcile::Survey;
 use super::restart::Child;
 use super::retention::Ended;
+use super::spares::Spares;
 use super::table::Table;
 use crate::actors::address::{Address, Alarm, Letter, Reply, reply_later};
 use crate::actors::services::Services;
@@ -27,8 +28,8 @@ use crate::session::view::SessionView;
 use crate::state::{Kind, SessionId, SessionInfo, StateFolder, Status};
 use crate::telemetry::metrics;
 
-/// Keepers that have finished a job wait for the next, which saves a millisecond each time.
-const MAX_SPARE_KEEPERS: usize = 4;
+/// About the memory that a listing of some thousand sessions takes.
+const LISTING_BYTES: usize = 8 << 20;
 
 /// Starts every actor. The task that is returned ends only if the supervisor fails.
 pub(crate) async fn start(
@@ -49,7 +50,7 @@ struct Supervisor {
     services: Arc<Services>,
     table: Table,
     children: Children,
-    spare_keepers: Vec<UnixStream>,
+    spares: Spares,
     alarm: Alarm,
 }
 
@@ -76,7 +77,7 @@ impl Actor for SupervisorActor {
             services,
             table,
             children,
-            spare_keepers: Vec::new(),
+            spares: Spares::default(),
             alarm: Alarm::default(),
         })
     }
@@ -125,7 +126,7 @@ impl Supervisor {
             Message::Launch(what, reply) => {
                 let known = table.is_surveyed.then(|| Occupancy {
                     live: table.live.len(),
-                    ended: table.ended.len(),
+                    ended: table.ended.len() + table.others_ended,
                 });
                 reply_later(reply, launch::launch(services, what.0, what.1, known));
             }
@@ -153,10 +154,11 @@ impl Supervisor {
                     }
                 }
             }
-            Message::SpareKeeper(keeper) if self.spare_keepers.len() < MAX_SPARE_KEEPERS => {
-                self.spare_keepers.push(keeper)
+            Message::SpareKeeper(keeper) => {
+                self.spares.keep(keeper);
+                self.alarm
+                    .set(self.spares.shrink(), &services.supervisor.0, Message::Wake);
             }
-            Message::SpareKeeper(_) => {}
             Message::Restart(child) => self.children.start(child, table).await?,
             Message::Wake => self.evict(),
         }
@@ -178,7 +180,7 @@ impl Supervisor {
             table.admit(&info, self.services.config.max_sessions)?;
         }
         if let StartMode::Job { spare, .. } = &mut mode {
-            *spare = self.spare_keepers.pop();
+            *spare = self.spares.take();
         }
         let handle = SessionHandle {
             id: info.id.clone(),
@@ -202,31 +204,39 @@ impl Supervisor {
         let mut adopted: Vec<_> = adopted.map(|view| (view.info, view.status)).collect();
         adopted.sort_by_key(|(info, _)| info.created_at);
         let jobs_pane = self.services.wezterm.jobs_pane().map(|feed| feed.pane);
-        let is_shown = |id: &&SessionId| {
-            driven
-                .get(*id)
-                .is_some_and(|entry| entry.info.kind == Kind::Job)
-        };
-        let shown_jobs: Vec<_> = self.table.live.keys().filter(is_shown).cloned().collect();
-        reply_later(
-            reply,
-            blocking(move || {
-                let found = state
-                    .survey()
-                    .map_err(|cause| Error::storage("list the sessions", &cause))?;
-                let mut all: Vec<_> = found
-                    .into_iter()
-                    .map(|probe| (probe.file.about, probe.file.status))
-                    .collect();
-                for (_, status) in all
-                    .iter_mut()
-                    .filter(|(info, _)| shown_jobs.contains(&info.id))
-                {
-                    status.pane.clone_from(&jobs_pane);
+        let live = self.table.live.keys().filter_map(|id| driven.get(id));
+        let own: Vec<_> = live
+            .map(|entry| (entry.handle.clone(), entry.info.kind))
+            .collect();
+        let delivery = self.services.delivery.clone();
+        reply_later(reply, async move {
+            delivery.room().await;
+            let _share = delivery.hold(LISTING_BYTES);
+            let survey = move || {
+                let found = state.survey();
+                found.map_err(|cause| Error::storage("list the sessions", &cause))
+            };
+            let found = blocking(survey).await?.into_iter();
+            let mut all: Vec<_> = found
+                .map(|probe| (probe.file.about, probe.file.status))
+                .collect();
+            let places: HashMap<_, _> =
+                (all.iter().map(|(info, _)| info.id.clone()).zip(0..)).collect();
+            for (session, kind) in own {
+                match places.get(&session.id) {
+                    Some(&place) if kind == Kind::Job => all[place].1.pane.clone_from(&jobs_pane),
+                    Some(_) => {}
+                    // Its folder has been removed.
+                    None => all.extend(
+                        session
+                            .describe()
+                            .await
+                            .map(|view| (view.info, view.status)),
+                    ),
                 }
-                Ok([all, adopted].concat())
-            }),
-        );
+            }
+            Ok([all, adopted].concat())
+        });
     }
 
     fn save(&self, reply: Reply<()>) {
@@ -251,10 +261,13 @@ impl Supervisor {
             ends,
             has_keeper,
             is_read,
+            is_awaited,
         }: Ending,
     ) {
         self.table.release(&id);
-        if !has_keeper {
+        if is_awaited {
+            self.table.ended.hold(id);
+        } else if !has_keeper {
             self.table.ended.put(
                 id,
                 Ended::new(at, ends, self.services.config.max_log_bytes, is_read),
@@ -283,7 +296,7 @@ impl Supervisor {
                 None => persistence.forget(id),
             }
         }
-        table.is_surveyed = true;
+        (table.is_surveyed, table.others_ended) = (true, survey.others_ended);
         self.evict();
     }
 
@@ -303,6 +316,7 @@ impl Supervisor {
             .ended
             .time_to_next_expiry(now)
             .map(|time| Instant::now() + time);
+        let next = next.into_iter().chain(self.spares.shrink()).min();
         self.alarm
             .set(next, &self.services.supervisor.0, Message::Wake);
     }

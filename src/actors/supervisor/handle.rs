@@ -53,6 +53,8 @@ pub(in crate::actors) struct Ending {
     /// The keeper stays for as long as something that the session started is running.
     pub(in crate::actors) has_keeper: bool,
     pub(in crate::actors) is_read: bool,
+    /// Whether the agent has yet to get its end or its output, and has not given it up.
+    pub(in crate::actors) is_awaited: bool,
 }
 
 pub(in crate::actors) enum Message {

@@ -24,6 +24,7 @@ use crate::keeper::protocol::{Spec, Work};
 use crate::sandbox::Confinement;
 use crate::session::wait::{Goal, WaitOptions};
 use crate::ssh::{Destination, Route};
+use crate::state::disk::DiskLimit;
 use crate::state::{Distrust, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
 use crate::text::excerpt;
 use crate::wezterm::{AdoptedPane, Feed};
@@ -45,7 +46,8 @@ pub(super) async fn reconcile(services: Arc<Services>) -> Result<()> {
         terminal.sessions.ended = field::Empty
     );
     let (state, max_log_bytes) = (services.state.clone(), services.config.max_log_bytes);
-    let survey = blocking(move || reconcile::survey(&state, max_log_bytes))
+    let label = services.agent.label();
+    let survey = blocking(move || reconcile::survey(&state, max_log_bytes, label.as_deref()))
         .instrument(span.clone())
         .await?;
     span.record("terminal.sessions.live", survey.live.len() as i64)
@@ -149,6 +151,10 @@ fn plan(
         cwd: proposal.cwd.clone(),
         env,
         log_bytes: config.max_log_bytes,
+        disk: DiskLimit {
+            state: services.state.clone(),
+            max_bytes: config.max_disk_bytes,
+        },
         confinement,
         route: None,
         distrust: Distrust::for_keeper(&services.state, proposal.project.as_ref()),
@@ -304,7 +310,7 @@ pub(super) async fn pick_up(
     take_over: bool,
 ) -> Result<SessionHandle> {
     let unknown = Code::UnknownSession.because(format!(
-        "there is no session `{}`; an ended one is cleared after 24 h or 256 newer ones. list_sessions shows those that exist",
+        "there is no session `{}`; an ended one is cleared 24 h or 256 newer ones after it was read or its server exited, or by `mcp-wezterm prune`. list_sessions shows those that exist",
         excerpt(&id_or_name)
     ));
     let state = services.state.clone();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::retention::Ended;
 use crate::clock::Moment;
 use crate::error::{Error, Result};
-use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved};
+use crate::state::{Changes, Saved, SessionId, StateFolder, agents, load_saved};
 
 /// A folder without a status file that is older than this is not a session that is just starting.
 const STILLBORN_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -16,11 +16,17 @@ const STILLBORN_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 pub(in crate::actors) struct Survey {
     pub(super) live: Vec<(SessionId, Option<String>)>,
     pub(super) ended: Vec<(SessionId, Ended)>,
+    /// How many have ended that are left to the running servers which started them.
+    pub(super) others_ended: usize,
     pub(super) corrections: Changes,
 }
 
 /// Panes need no reconciling: a keeper counts one as its own only while its viewer is connected.
-pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey> {
+pub(super) fn survey(
+    folder: &StateFolder,
+    max_log_bytes: u64,
+    own_label: Option<&str>,
+) -> Result<Survey> {
     let unreadable =
         |cause| Error::storage(format_args!("read {}", folder.data().display()), &cause);
     folder.create().map_err(|cause| {
@@ -30,7 +36,11 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
     let mut saved = load_saved(folder);
     let mut survey = Survey::default();
     let mut without_status = BTreeSet::from_iter(folder.ids().map_err(unreadable)?);
-    for probe in folder.survey().map_err(unreadable)? {
+    let probes = folder.survey().map_err(unreadable)?;
+    // After the sessions: an agent has its label before it starts any.
+    let mut others = agents::live(folder);
+    others.retain(|agent| Some(agent.label.as_str()) != own_label);
+    for probe in probes {
         let (about, mut status) = (probe.file.about, probe.file.status);
         // When a keeper died is not known, and its last command may have begun long before.
         if probe.lost_keeper {
@@ -38,11 +48,17 @@ pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64) -> Result<Survey>
         }
         without_status.remove(&about.id);
         let record = saved.remove(&about.id);
-        let is_read = record
-            .as_ref()
-            .is_some_and(|record| status.is_read(about.kind, record.cursors));
+        let is_read = status.interrupted.is_none()
+            && record
+                .as_ref()
+                .is_some_and(|record| status.is_read(about.kind, record.cursors));
         if !status.is_ended() {
             survey.live.push((about.id.clone(), about.name.clone()));
+        } else if others
+            .iter()
+            .any(|agent| Some(&agent.label) == about.agent.as_ref())
+        {
+            survey.others_ended += 1;
         } else if !probe.has_keeper {
             survey.ended.push((
                 about.id.clone(),

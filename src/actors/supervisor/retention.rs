@@ -1,6 +1,6 @@
-//! Which ended sessions and jobs are kept.
+//! Which ended sessions and jobs are kept. Each server clears its own, and those of servers that are gone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::clock::Moment;
@@ -9,6 +9,8 @@ use crate::state::SessionId;
 const MAX_ENDED: usize = 256;
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_TOTAL_BYTES: u64 = 1 << 30;
+/// Results that this server's agent has yet to read. They are never cleared; new starts are refused instead.
+pub(super) const MAX_AWAITED: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::actors) struct Ended {
@@ -30,20 +32,32 @@ pub(super) struct Retention {
     /// With the order in which they came, since many end within one millisecond.
     kept: HashMap<SessionId, (Ended, u64)>,
     arrivals: u64,
+    awaited: HashSet<SessionId>,
 }
 
 impl Retention {
     pub(super) fn put(&mut self, id: SessionId, ended: Ended) {
         self.arrivals += 1;
+        self.awaited.remove(&id);
         self.kept.insert(id, (ended, self.arrivals));
     }
 
+    /// Keeps it whatever the limits are, until it is put again.
+    pub(super) fn hold(&mut self, id: SessionId) {
+        self.kept.remove(&id);
+        self.awaited.insert(id);
+    }
+
+    pub(super) fn awaited(&self) -> usize {
+        self.awaited.len()
+    }
+
     pub(super) fn len(&self) -> usize {
-        self.kept.len()
+        self.kept.len() + self.awaited.len()
     }
 
     pub(super) fn has(&self, id: &SessionId) -> bool {
-        self.kept.contains_key(id)
+        self.kept.contains_key(id) || self.awaited.contains(id)
     }
 
     pub(super) fn time_to_next_expiry(&self, now: Moment) -> Option<Duration> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use ractor::ActorCell;
 
-use super::retention::Retention;
+use super::retention::{MAX_AWAITED, Retention};
 use crate::actors::session::handle::SessionHandle;
 use crate::error::{Code, Result};
 use crate::state::{SessionId, SessionInfo};
@@ -25,6 +25,8 @@ pub(super) struct Table {
     /// With their names. Other servers' sessions are as the last survey found them.
     pub(super) live: HashMap<SessionId, Option<String>>,
     pub(super) ended: Retention,
+    /// How many ended sessions the last survey left to other servers.
+    pub(super) others_ended: usize,
     /// Whether the state folder exists, and has been surveyed once.
     pub(super) is_surveyed: bool,
 }
@@ -46,6 +48,11 @@ impl Table {
         if self.live.len() >= limit {
             return Err(Code::LimitReached.because(format!(
                 "MAX_SESSIONS is {limit}, and that many are live. End some with kill_session"
+            )));
+        }
+        if self.ended.awaited() >= MAX_AWAITED {
+            return Err(Code::LimitReached.because(format!(
+                "{MAX_AWAITED} results have not been read. Collect them with wait_any and max_bytes, or give them up with kill_session; list_sessions with include_ended shows them"
             )));
         }
         if let Some(name) = &info.name

@@ -81,7 +81,7 @@ pub(super) fn launch(
             start_local(spec, text, stdin, sandbox)?
         };
     let pipes = Stream::BOTH.map(|stream| {
-        let mut capture = Capture::new(spec.folder.log(stream), spec.log_bytes);
+        let mut capture = Capture::new(spec, stream);
         if stream == Stream::Stdout {
             // While bash starts up, this costs the caller nothing. A failure is counted as loss.
             let _ = capture.create_now();

@@ -14,6 +14,7 @@ use pipe::Pipe;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal};
 
+use super::end::ON_REQUEST;
 use super::marks::Mark;
 use super::protocol::{Answer, Event, Request, Spec, Work};
 use super::spawn;
@@ -25,6 +26,7 @@ use crate::sandbox::network::Questions;
 use crate::ssh::script;
 use crate::state::{Phase, Status, StatusWriter};
 use crate::sys;
+use crate::sys::priority;
 use crate::sys::processes::{self, Escalation};
 use crate::sys::signals::Signals;
 
@@ -32,6 +34,7 @@ use crate::sys::signals::Signals;
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(50);
 /// The far side takes a second from TERM to KILL.
 const REMOTE_STOP_TIME: Duration = Duration::from_millis(1500);
+const LOWER_AFTER: Duration = Duration::from_millis(200);
 const TERMINATED: i32 = 128 + libc::SIGTERM;
 
 /// What a keeper keeps from one job for the next.
@@ -55,6 +58,9 @@ struct Job {
     has_children: bool,
     stopping: Option<Escalation>,
     watched: Option<[u64; 2]>,
+    /// When its scheduling group is to get a lower priority. A short job is spared that.
+    lower_at: Option<Instant>,
+    is_killed_on_request: bool,
 }
 
 /// Returns when the job and all that it left in the background are over. Until then their output is
@@ -141,6 +147,8 @@ impl Job {
             has_children: true,
             stopping: None,
             watched: None,
+            lower_at: Some(Instant::now() + LOWER_AFTER),
+            is_killed_on_request: false,
         })
     }
 
@@ -210,7 +218,7 @@ impl Job {
             (Some(stopping), _) => Some(stopping.next_check()),
             _ if self.is_finished() => None,
             (None, Some((at, _))) => Some(at + STRAGGLER_PATIENCE),
-            (None, None) => self.deadline,
+            (None, None) => self.deadline.into_iter().chain(self.lower_at).min(),
         }
     }
 
@@ -223,7 +231,11 @@ impl Job {
         if self.exited.is_some() {
             self.pipes.iter_mut().for_each(Pipe::drain);
         }
+        self.is_killed_on_request |= signals.contains(&ON_REQUEST.as_raw());
         if signals.contains(&libc::SIGTERM) {
+            if !self.is_killed_on_request && self.stopping.is_none() {
+                self.status_file.content.status.interrupt();
+            }
             self.kill();
         }
     }
@@ -292,6 +304,13 @@ impl Job {
     }
 
     fn on_time(&mut self) {
+        let now = Instant::now();
+        if self.lower_at.take_if(|at| *at <= now).is_some()
+            && self.exited.is_none()
+            && !priority::lower_group(self.pid)
+        {
+            self.lower_at = Some(now + LOWER_AFTER);
+        }
         let expired = self
             .deadline
             .is_some_and(|deadline| deadline <= Instant::now());

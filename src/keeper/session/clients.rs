@@ -68,6 +68,10 @@ impl Clients {
         })
     }
 
+    pub(super) fn listen_again(&mut self, socket: &Path) -> io::Result<()> {
+        bind_socket(socket).map(|listener| self.listener = listener)
+    }
+
     pub(super) fn add_driver(&mut self, connection: Connection) -> ClientId {
         self.all.push(Client {
             connection,

@@ -2,19 +2,22 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 
 use super::prompt::Stage;
 use super::state::{Session, StopCause};
+use crate::keeper::end::ON_REQUEST;
 use crate::keeper::protocol::{Answer, Event, Spec};
 use crate::keeper::wire::Connection;
+use crate::sys::resources::release_memory;
 use crate::sys::signals::Signals;
 use crate::sys::{self, processes};
 
 /// How much of a flood of output may wait to be written to the log.
 const MAX_DELAYED_BYTES: usize = 8 * 1024;
+const SLEEP_AFTER: Duration = Duration::from_millis(250);
 
 /// Returns when the shell and everything that it started have ended.
 pub(in crate::keeper) fn serve(
@@ -83,6 +86,7 @@ impl Session {
             self.clients.dismiss_viewers();
         }
         self.clients.remove_closed();
+        self.end_if_unreachable();
         if may_delay {
             return Ok(());
         }
@@ -109,12 +113,31 @@ impl Session {
     fn on_signals(&mut self, signals: &[i32]) {
         let (ended, has_children) = processes::reap();
         self.has_children = has_children;
-        if let Some(&(_, code)) = ended.iter().find(|(pid, _)| *pid == self.shell.pid) {
+        let exit = ended.iter().find(|(pid, _)| *pid == self.shell.pid);
+        self.is_killed_on_request |= signals.contains(&ON_REQUEST.as_raw());
+        // At a shutdown the shell's signal may come before the keeper's own.
+        let is_shut_down = signals.contains(&libc::SIGTERM)
+            || (exit.is_some_and(|(_, code)| *code == 128 + libc::SIGHUP) && !self.status.killed);
+        if is_shut_down && !self.is_killed_on_request {
+            self.status.interrupt();
+        }
+        if let Some(&(_, code)) = exit {
             self.on_shell_exit(Some(code));
         }
         if signals.contains(&libc::SIGTERM) {
             self.kill();
         }
+        if signals.contains(&libc::SIGIO) {
+            self.on_removal();
+        }
+    }
+
+    /// When a session at its prompt is to give back the memory that it can do without.
+    fn sleep_time(&self) -> Option<Instant> {
+        let may_sleep = self.protocol.stage() == Stage::Prompt
+            && self.terminal.feed.is_none()
+            && self.terminal.emulator.can_sleep();
+        may_sleep.then(|| self.last_change.max(self.sampler.last_activity) + SLEEP_AFTER)
     }
 
     fn next_alarm(&self) -> Option<Instant> {
@@ -129,6 +152,8 @@ impl Session {
                 .map(|stopping| stopping.escalation.next_check()),
             self.clients.next_frame_due(&self.terminal),
             self.idle_deadline(),
+            self.home_check,
+            self.sleep_time(),
         ];
         alarms.into_iter().flatten().min()
     }
@@ -160,6 +185,14 @@ impl Session {
         }
         if let Some(full_screen) = &mut self.terminal.full_screen {
             full_screen.on_time(now, &self.terminal.emulator);
+        }
+        if self.home_check.take_if(|at| *at <= now).is_some() {
+            self.check_home();
+        }
+        if is_due(self.sleep_time()) {
+            self.terminal.emulator.sleep();
+            self.buffer = Vec::new();
+            release_memory();
         }
         if is_due(self.idle_deadline()) {
             self.on_idle();

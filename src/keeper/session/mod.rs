@@ -26,9 +26,10 @@ mod terminal;
 mod trigger;
 
 // `Session`, which drives them. Its methods are layered, each file calling only those before it:
-// state, command, stop, recover, output, requests, event_loop.
+// state, command, stop, home, recover, output, requests, event_loop.
 mod command;
 mod event_loop;
+mod home;
 mod output;
 mod questions;
 mod recover;

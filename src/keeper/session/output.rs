@@ -16,6 +16,7 @@ use crate::ssh::script;
 use crate::state::Stream;
 use crate::sys::processes::last_pid;
 
+const READ_BYTES: usize = 16 * 1024;
 /// After the shell's exit, a background process could keep the terminal busy for ever.
 const MAX_DRAIN_READS: usize = 64;
 /// ssh's own exit code for a failure, which a shell may use too.
@@ -36,6 +37,7 @@ impl Session {
             std::mem::take(&mut self.scanner),
         );
         buffer.clear();
+        buffer.reserve(READ_BYTES);
         self.terminal.read(&mut buffer);
         scanner.feed(&buffer, &mut |token| self.on_token(token));
         (self.buffer, self.scanner) = (buffer, scanner);

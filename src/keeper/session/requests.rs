@@ -15,6 +15,7 @@ use crate::keeper::protocol::{
 };
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
+use crate::sys::priority;
 use crate::sys::waiting::Reading;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
@@ -116,6 +117,7 @@ impl Session {
                 Code::SessionEnded.because("the session's shell has ended. Start a new session")
             );
         }
+        self.require_home()?;
         if self.status.current().is_some() {
             self.sample();
             return Err(self.status.busy());
@@ -226,6 +228,7 @@ impl Session {
         }
         self.sampler
             .plan_next_look(self.clients.has_driver(), Instant::now());
+        self.is_group_lowered = self.is_group_lowered || priority::lower_group(self.shell.pid);
         let is_starting = self.protocol.stage() == Stage::Starting;
         let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
         // Before the look: a program that is asleep after that has dealt with it.

@@ -25,7 +25,7 @@ const UNDRIVEN_LOOKING: Duration = Duration::from_secs(1);
 const RESTLESS: Duration = Duration::from_millis(500);
 
 pub(super) struct Sampler {
-    last_activity: Instant,
+    pub(super) last_activity: Instant,
     last_request: Instant,
     pub(super) next_look: Option<Instant>,
     /// Whether the next wait that is seen is a new one. A person's typing or a redrawn clock is not.

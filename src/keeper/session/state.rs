@@ -1,5 +1,6 @@
 //! A session's state, and the status that is published from it.
 
+use std::fs::File;
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
@@ -17,9 +18,7 @@ use crate::keeper::protocol::{Spec, Work};
 use crate::keeper::spawn;
 use crate::output::Scanner;
 use crate::state::{Phase, Status, StatusWriter, Stream};
-use crate::sys::processes::Escalation;
-
-const READ_BYTES: usize = 16 * 1024;
+use crate::sys::{self, processes::Escalation};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum StopCause {
@@ -78,6 +77,14 @@ pub(super) struct Session {
     /// A stop that waits for its command to start.
     pub(super) stop_at_start: Option<StopCause>,
 
+    /// Has a signal sent when something is removed from the session's folder.
+    _removals: Option<File>,
+    pub(super) home_check: Option<Instant>,
+    /// Whether only those who are connected already can reach the session.
+    pub(super) is_homeless: bool,
+    pub(super) is_killed_on_request: bool,
+    /// Whether the shell's scheduling group has been given its lower priority.
+    pub(super) is_group_lowered: bool,
     pub(super) has_children: bool,
     pub(super) idle_ttl: Option<Duration>,
     pub(super) status: Status,
@@ -93,7 +100,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn start(spec: Spec) -> Result<Self> {
         let status_file = spawn::register(&spec, Status::default())?;
-        let mut capture = Capture::new(spec.folder.log(Stream::Stdout), spec.log_bytes);
+        let mut capture = Capture::new(&spec, Stream::Stdout);
         capture
             .create_now()
             .map_err(|cause| Error::storage("create the session's log", &cause))?;
@@ -106,11 +113,16 @@ impl Session {
         let terminal = Terminal::open(capture, size, spec.folder.screen())
             .map_err(|cause| Error::system("open a terminal", &cause))?;
         Ok(Self {
+            _removals: sys::signal_removals(spec.folder.path()).ok(),
+            home_check: None,
+            is_homeless: false,
+            is_killed_on_request: false,
+            is_group_lowered: false,
             protocol: PromptProtocol::new(spec.route.is_some()),
             shell: Shell::start(spec, &terminal)?,
             terminal,
             scanner: Scanner::default(),
-            buffer: Vec::with_capacity(READ_BYTES),
+            buffer: Vec::new(),
             clients,
             echo_filter: None,
             prompt_line: String::new(),

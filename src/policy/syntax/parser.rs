@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use super::super::limits::TooLarge;
+use crate::sys::resources::resident_bytes;
 
 /// The scanner can look ahead without reporting progress. Small chunks make that countable.
 const CHUNK_BYTES: usize = 256;
@@ -15,6 +16,12 @@ const READS_PER_CHUNK: usize = 64;
 /// tree-sitter reports progress once per 100 operations, and a byte takes under 10 of them.
 const BYTES_PER_REPORT: usize = 4;
 const BASE_REPORTS: usize = 1000;
+/// The memory for a tree and what is made from it grows with the reports. This is enough for 1 MiB
+/// of commands of three short words.
+const MAX_REPORTS: usize = 15_000;
+/// Recovering from errors takes more than that, so memory is also looked at, once in so many reports.
+const MAX_TREE_BYTES: u64 = 100 << 20;
+const REPORTS_PER_LOOK: usize = 256;
 /// One step of error recovery can cost as much as the text is long, so only a clock bounds it.
 const BASE_TIME: Duration = Duration::from_secs(1);
 const TIME_PER_BYTE: Duration = Duration::from_micros(8);
@@ -66,7 +73,8 @@ pub fn parse(text: &str) -> Result<Tree, TooLarge> {
     let mut masked: Vec<u8> = text.bytes().map(mask).chain([b'\n']).collect();
     mask_surplus_pipes(&mut masked);
     let chunks = Cell::new(BASE_CHUNKS + masked.len() / CHUNK_BYTES * READS_PER_CHUNK);
-    let mut reports = BASE_REPORTS + masked.len() / BYTES_PER_REPORT;
+    let mut reports = MAX_REPORTS.min(BASE_REPORTS + masked.len() / BYTES_PER_REPORT);
+    let (mut looks, mut memory_before) = ((1..=REPORTS_PER_LOOK).cycle(), None);
     let deadline = Instant::now() + BASE_TIME + TIME_PER_BYTE * masked.len() as u32;
 
     let mut read = |offset: usize, _| {
@@ -76,8 +84,11 @@ pub fn parse(text: &str) -> Result<Tree, TooLarge> {
         chunk.unwrap_or_default()
     };
     let mut progress = |_: &ParseState| {
+        let memory = (looks.next() == Some(REPORTS_PER_LOOK)).then(resident_bytes);
+        let is_huge =
+            memory.is_some_and(|now| now > *memory_before.get_or_insert(now) + MAX_TREE_BYTES);
         reports = reports.saturating_sub(1);
-        if reports == 0 || chunks.get() == 0 || Instant::now() > deadline {
+        if reports == 0 || is_huge || chunks.get() == 0 || Instant::now() > deadline {
             return ControlFlow::Break(());
         }
         ControlFlow::Continue(())

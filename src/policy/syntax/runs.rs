@@ -37,6 +37,7 @@ impl Reader<'_> {
                 if all.is_empty() && first.is_some_and(|word| listed(RESERVED_WORDS, word)) {
                     self.misread();
                 }
+                all.reserve_exact(words.len());
                 all.append(&mut words);
             }
             _ if words.is_empty() => {}

@@ -109,8 +109,10 @@ impl<'a> Splitter<'a> {
                 _ => self.run_until(|c| ends_word(c) || "'\"\\$`".contains(c), false),
             }
         }
-        let parts = take(&mut self.parts);
+        let mut parts = take(&mut self.parts);
         self.doubt |= self.dialect == Dialect::Zsh && is_special_to_zsh(&parts);
+        // Most words have one part, and a large text has very many words.
+        parts.shrink_to_fit();
         Word {
             parts,
             span: start..self.at,

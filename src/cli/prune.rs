@@ -1,0 +1,56 @@
+//! `mcp-wezterm prune`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::process::ExitCode;
+
+use super::setup::{Outcome, Setup};
+use crate::state::{Stream, agents, load_saved};
+
+const BLOCKS_PER_MIB: f64 = 2048.0;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Also output that a running agent has not read yet
+    #[arg(long)]
+    all: bool,
+}
+
+pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    let state = &setup.state;
+    let (probes, live, saved) = (state.survey()?, agents::live(state), load_saved(state));
+    let (mut cleared, mut blocks, mut kept) = (0, 0, 0);
+    for probe in probes.into_iter().filter(|probe| !probe.has_keeper) {
+        let (about, status) = (probe.file.about, probe.file.status);
+        let cursors = saved.get(&about.id).map_or([0; 2], |saved| saved.cursors);
+        let has_reader = live
+            .iter()
+            .any(|agent| Some(&agent.label) == about.agent.as_ref());
+        if has_reader && !status.is_read(about.kind, cursors) && !arguments.all {
+            kept += 1;
+            continue;
+        }
+        let folder = state.session(&about.id);
+        let size = |stream| fs::metadata(folder.log(stream)).map_or(0, |log| log.blocks());
+        blocks += Stream::BOTH.map(size).iter().sum::<u64>();
+        match fs::remove_dir_all(folder.path()) {
+            // A server has just cleared it.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+            removed => removed?,
+        }
+        cleared += 1;
+    }
+    let size = blocks as f64 / BLOCKS_PER_MIB;
+    writeln!(
+        io::stdout(),
+        "cleared {cleared} ended session(s) and job(s), {size:.1} MiB"
+    )?;
+    if kept > 0 {
+        writeln!(
+            io::stdout(),
+            "kept {kept} that running agents have not read yet; --all clears those too"
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

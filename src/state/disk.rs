@@ -1,0 +1,137 @@
+//! `MAX_DISK_MIB`: one limit on all the logs of a state folder, which the keepers hold among
+//! themselves, with or without a server.
+//!
+//! The file `credit` says how much may be written before the logs have to be measured again. A keeper
+//! takes from it before it writes. The one that finds it used up measures, shortens the biggest logs,
+//! and fills it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::files::{lock, private_file};
+use super::folder::StateFolder;
+use super::session_folder::Stream;
+use crate::{output, sys};
+
+/// What a log may hold without taking credit, and is never shortened below: one block.
+pub(crate) const FREE_BYTES: u64 = 4096;
+const MAX_CREDIT_BYTES: u64 = 64 << 20;
+/// A keeper takes this share of a full credit at a time.
+const STEPS: u64 = 32;
+/// Logs keep this much even on a disk that others have filled.
+const MIN_LIMIT_BYTES: u64 = 128 * 1024;
+const BLOCK_BYTES: u64 = 512;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DiskLimit {
+    pub(crate) state: StateFolder,
+    pub(crate) max_bytes: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Credit {
+    left: u64,
+    full: u64,
+}
+
+impl DiskLimit {
+    /// Returns how much the caller may write now: at least `needed`, and up to `wanted`.
+    pub(crate) fn take(&self, needed: u64, wanted: u64) -> u64 {
+        let Some(file) = self.open_credit() else {
+            self.make_room();
+            return needed.max(wanted.min(self.max_bytes / STEPS));
+        };
+        // Whoever holds the lock this long is stopped, and must not stop all output.
+        if lock(&file).is_err() {
+            return needed.max(MAX_CREDIT_BYTES.min(self.max_bytes) / STEPS);
+        }
+        let mut words = [[0; 8]; 2];
+        let _ = file.read_exact_at(words.as_flattened_mut(), 0);
+        let [left, full] = words.map(u64::from_le_bytes);
+        let mut credit = Credit { left, full };
+        let is_outdated = full > self.max_bytes / 16 || left > self.free_bytes() / 2;
+        if left < needed || is_outdated {
+            credit = self.measure();
+        }
+        let taken = needed.max(wanted.min(credit.full / STEPS));
+        let words = [credit.left.saturating_sub(taken), credit.full].map(u64::to_le_bytes);
+        // If this fails, the next keeper measures again.
+        let _ = file.write_all_at(words.as_flattened(), 0);
+        taken
+    }
+
+    /// For when the disk has turned out to be full.
+    pub(crate) fn make_room(&self) {
+        self.measure();
+    }
+
+    fn open_credit(&self) -> Option<File> {
+        let mut options = private_file();
+        let options = options.read(true).write(true).create(true).truncate(false);
+        options.open(self.state.data().join("credit")).ok()
+    }
+
+    fn free_bytes(&self) -> u64 {
+        sys::free_bytes(&self.state.data()).unwrap_or(0)
+    }
+
+    /// Shortens what has to be, and returns a full credit. The eighth of the limit that is left free
+    /// holds that credit, and what keepers have taken and not yet written.
+    fn measure(&self) -> Credit {
+        let logs = self.logs();
+        let used: u64 = logs.iter().map(|(_, size)| size).sum();
+        // Logs leave at least half of the room that there is to everything else.
+        let room = ((used + self.free_bytes()) / 2).max(MIN_LIMIT_BYTES);
+        let limit = self.max_bytes.min(room);
+        if used > limit / 8 * 7 {
+            let sizes = logs.iter().map(|(_, size)| *size).collect();
+            let kept = level(sizes, limit / 4 * 3).max(FREE_BYTES);
+            for (path, _) in logs.iter().filter(|(_, size)| *size > kept) {
+                // The log may just have been cleared.
+                let _ = output::shorten(path, kept);
+            }
+        }
+        let full = (limit / 16).min(MAX_CREDIT_BYTES);
+        Credit { left: full, full }
+    }
+
+    /// With the space that each takes.
+    fn logs(&self) -> Vec<(PathBuf, u64)> {
+        let ids = self.state.ids().unwrap_or_default();
+        let paths = ids
+            .iter()
+            .flat_map(|id| Stream::BOTH.map(|stream| self.state.session(id).log(stream)));
+        let measured = |path| {
+            let size = fs::metadata(&path).ok()?.blocks() * BLOCK_BYTES;
+            Some((path, size))
+        };
+        paths.filter_map(measured).collect()
+    }
+}
+
+/// The size to which the bigger ones have to be cut for all to fit in `room`.
+fn level(mut sizes: Vec<u64>, mut room: u64) -> u64 {
+    sizes.sort_unstable();
+    for (left, size) in (1..=sizes.len() as u64).rev().zip(sizes) {
+        if size > room / left {
+            return room / left;
+        }
+        room -= size;
+    }
+    u64::MAX
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn room_is_taken_from_the_biggest_first() {
+        assert_eq!(level(vec![100, 5, 40, 15], 100), 40);
+        assert_eq!(level(vec![100, 5, 90, 15], 60), 20);
+        assert_eq!(level(vec![10, 5], 15), u64::MAX);
+    }
+}

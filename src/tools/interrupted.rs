@@ -1,0 +1,69 @@
+//! Sessions and jobs that a reboot or a crash has ended, so that an agent can start again from there.
+
+use std::cmp::Reverse;
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::state::{Interruption, SessionInfo, Status};
+use crate::text::inert;
+
+const MAX_SHOWN: usize = 20;
+pub(super) const ADVICE: &str = "a reboot or crash interrupted these. start_session with the same cwd starts again from there; read_output has their output, and kill_session dismisses one";
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Interrupted {
+    session_id: String,
+    kind: &'static str,
+    name: Option<String>,
+    agent: Option<String>,
+    host: Option<String>,
+    cwd: Option<String>,
+    profile: String,
+    /// The last one.
+    command: Option<String>,
+    was_running: bool,
+}
+
+pub(super) fn newest(all: &[(SessionInfo, Status)]) -> Vec<Interrupted> {
+    let is_interrupted =
+        |(_, status): &&(_, Status)| status.is_ended() && status.interrupted.is_some();
+    let mut found: Vec<_> = all.iter().filter(is_interrupted).collect();
+    found.sort_by_key(|(_, status)| Reverse(status.used_at));
+    let describe = |(info, status): &(SessionInfo, Status)| Interrupted {
+        session_id: info.id.to_string(),
+        kind: info.kind.as_str(),
+        name: info.name.clone(),
+        agent: info.agent.clone(),
+        host: info.host.clone(),
+        cwd: status.cwd.as_deref().map(inert),
+        profile: info.profile.clone(),
+        command: (status.run.as_ref()).and_then(|run| run.command.as_deref().map(inert)),
+        was_running: status.interrupted == Some(Interruption::Running),
+    };
+    found.into_iter().take(MAX_SHOWN).map(describe).collect()
+}
+
+impl Display for Interrupted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.session_id)?;
+        let verb = if self.was_running {
+            "running"
+        } else {
+            "idle after"
+        };
+        let parts = [
+            ("named", &self.name),
+            ("on", &self.host),
+            ("in", &self.cwd),
+            (verb, &self.command),
+        ];
+        for (label, value) in parts {
+            value
+                .iter()
+                .try_for_each(|value| write!(f, ", {label} `{value}`"))?;
+        }
+        write!(f, ", profile `{}`", self.profile)
+    }
+}
