@@ -1,5 +1,5 @@
-# The built-in configuration. To change it, copy it to ~/.config/mcp-wezterm/config.yaml,
-# or name your copy with --config or CONFIG. docs/configuration.md lists every key.
+# The built-in configuration, whose default profile is read_only. `mcp-wezterm init` writes a copy to
+# ~/.config/mcp-wezterm/config.yaml. docs/configuration.md lists every key.
 
 # Runs without a question, in every profile. An entry matches whole leading words, and only
 # forms that change nothing: `ip addr` does not cover `ip addr add`, nor `find` `find -delete`.
@@ -54,8 +54,8 @@ HIDDEN_PATHS: [
   "~/.config/BraveSoftware", "~/.config/microsoft-edge*", "~/.config/vivaldi", "~/.var/app",
   "~/snap/firefox", "~/snap/chromium",
   # MCP clients
-  "~/.claude", "~/.claude.json*", "~/.config/Claude", "~/.codex/auth.json", "~/.codex/config.toml", "~/.gemini",
-  "~/.cursor/mcp.json", "~/.config/Cursor", "~/.config/Code/User", "~/.config/github-copilot", "~/.codeium",
+  "~/.claude", "~/.claude.json*", "~/.config/Claude", "~/.codex/auth.json", "~/.codex/config.toml*", "~/.gemini",
+  "~/.cursor/mcp.json*", "~/.config/Cursor", "~/.config/Code/User", "~/.config/github-copilot", "~/.codeium",
   "~/.continue", "~/.config/opencode", "~/.local/share/opencode/auth.json",
   # Histories
   "~/.*_history", "~/.histfile", "~/.zhistory", "~/.local/share/fish/fish_history", "~/.local/share/atuin",
@@ -74,7 +74,7 @@ HIDDEN_ENV: [
 PASS_ENV: ["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_PAGER", "TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_*"]
 
 profiles:
-  # The default. Only the allow list, only inside these paths.
+  # Only the allow list, only inside these paths.
   read_only:
     ENABLE_WRITE_COMMANDS: false
     ALLOWED_PATHS: ["~", "/home", "/etc", "/var/log"]

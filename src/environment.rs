@@ -19,6 +19,15 @@ use crate::sys::{in_own_session, memory_file};
 
 /// Set for every command, to its session's id. rc files can test it, and it marks processes as ours.
 pub(crate) const SESSION_VARIABLE: &str = "MCP_WEZTERM_SESSION";
+/// What dialogs, WezTerm and ssh need, and what may be different after each login.
+pub(crate) const LOGIN_BOUND: [&str; 6] = [
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "SSH_AUTH_SOCK",
+];
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/local/sbin",
@@ -77,6 +86,20 @@ static DISTRUSTED_SOURCE: OnceLock<FolderSource> = OnceLock::new();
 
 pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// A client that is to pass on a variable which it does not have passes nothing, or the reference itself.
+///
+/// # Safety
+///
+/// No other thread may be running.
+pub(crate) unsafe fn drop_blank_variables() {
+    for name in LOGIN_BOUND {
+        if variable(name).is_none_or(|value| value.as_encoded_bytes().starts_with(b"$")) {
+            // SAFETY: as the caller promises, nothing else reads the environment.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
 }
 
 pub(crate) fn has_display() -> bool {

@@ -123,11 +123,8 @@ impl SshActor {
     ) -> AbortOnDropHandle<()> {
         let span =
             tracing::info_span!(parent: caller, "ssh connect", server.address = %destination);
-        let route = Route {
-            destination: destination.clone(),
-            config: self.config.clone(),
-            control: self.sockets.join(format!("ssh-{}", random::word(8))),
-        };
+        let control = self.sockets.join(format!("ssh-{}", random::word(8)));
+        let route = Route::new(destination.clone(), self.config.clone(), control);
         self.address.tell_later(async move {
             let opened = tokio::select! {
                 opened = Connection::open(route).instrument(span) => Some(opened),

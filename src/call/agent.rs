@@ -56,6 +56,7 @@ impl OwnAgent {
         }
         let state = self.state.clone();
         if blocking(move || Ok(pauses::is_paused(&state, label.as_deref()))).await? {
+            drop(tracing::info_span!("paused", terminal.agent = self.label()));
             return Err(Code::Denied.because(
                 "the person has paused this agent, so nothing was run or typed. You can still read output. Stop, and ask them how to go on; `mcp-wezterm resume` is theirs to run",
             ));

@@ -6,6 +6,7 @@ pub(crate) mod delivery;
 pub(crate) mod judge;
 pub(crate) mod projects;
 pub(crate) mod proposal;
+pub(crate) mod reply_limits;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

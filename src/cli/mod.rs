@@ -3,7 +3,7 @@
 mod attach;
 mod audit;
 mod check;
-mod client_config;
+mod clients;
 mod doctor;
 mod exec;
 mod grants;
@@ -62,6 +62,8 @@ enum Transport {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a configuration, trust this project, add the server to your MCP clients, and check it all
+    Init(clients::init::Arguments),
     /// Run one command as an agent's exec_once would, and exit with its code (125 if it is refused)
     Exec(exec::Arguments),
     /// Print the verdict on a command and the rule behind it, without running it
@@ -99,9 +101,12 @@ enum Command {
     /// Check the configuration, WezTerm, the dialog, confinement, ssh and tracing
     Doctor,
     /// Print the entry for an MCP client's configuration
-    ClientConfig { client: client_config::Client },
+    ClientConfig { client: clients::Client },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     #[command(hide = true)]
     SessionPane {
         folder: PathBuf,
@@ -127,6 +132,8 @@ pub(crate) fn run() -> ExitCode {
     if std::env::args_os().skip(1).eq(["host"]) {
         return crate::keeper::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
+    // SAFETY: this is the start of the program.
+    unsafe { crate::environment::drop_blank_variables() };
     let cli = Cli::parse();
     let on_failure = if matches!(cli.command, Some(Command::Exec(_))) {
         exec::REFUSED
@@ -149,6 +156,10 @@ fn dispatch(cli: Cli) -> Outcome {
     crate::state::Distrust::at_start(&setup.state, &setup.home).apply();
     match cli.command {
         None => serve::run(&setup),
+        Some(Command::Init(arguments)) => clients::init::run(&setup, &arguments),
+        Some(Command::Manual { folder }) => {
+            Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| ExitCode::SUCCESS)?)
+        }
         Some(Command::Exec(arguments)) => exec::run(&setup, arguments),
         Some(Command::Check(arguments)) => check::run(&setup, arguments),
         Some(Command::Top) => top::run(&setup),
@@ -160,14 +171,20 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Questions(arguments)) => questions::list(&setup, &arguments),
         Some(Command::Approve(approval)) => questions::approve(&setup, &approval),
         Some(Command::Deny(denial)) => questions::deny(&setup, &denial),
-        Some(Command::Pause(arguments)) => pause::pause(&setup, &arguments),
-        Some(Command::Resume(arguments)) => pause::resume(&setup, &arguments),
-        Some(Command::Trust(arguments)) => trust::run(&setup, &arguments),
+        Some(Command::Pause(arguments)) => {
+            setup.with_telemetry(|| pause::pause(&setup, &arguments))
+        }
+        Some(Command::Resume(arguments)) => {
+            setup.with_telemetry(|| pause::resume(&setup, &arguments))
+        }
+        Some(Command::Trust(arguments)) => setup.with_telemetry(|| trust::run(&setup, &arguments)),
         Some(Command::Grants(arguments)) => grants::run(&setup, &arguments),
-        Some(Command::Revoke(arguments)) => revoke::run(&setup, &arguments),
+        Some(Command::Revoke(arguments)) => {
+            setup.with_telemetry(|| revoke::run(&setup, &arguments))
+        }
         Some(Command::Audit(arguments)) => audit::run(&setup, &arguments),
         Some(Command::Doctor) => doctor::run(&setup),
-        Some(Command::ClientConfig { client }) => client_config::run(&setup, client),
+        Some(Command::ClientConfig { client }) => clients::print::run(&setup, client),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(

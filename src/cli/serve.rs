@@ -21,7 +21,7 @@ const SAVE_TIME: Duration = Duration::from_millis(300);
 pub(super) fn run(setup: &Setup) -> Outcome {
     let config = setup.config()?;
     if io::stdin().is_terminal() {
-        let hint = "mcp-wezterm is waiting for an MCP client on standard input. `mcp-wezterm client-config --help` sets one up; Ctrl-C ends this.";
+        let hint = "mcp-wezterm is waiting for an MCP client on standard input. `mcp-wezterm init` sets one up; Ctrl-C ends this.";
         writeln!(io::stderr(), "{hint}")?;
     }
     setup.traced(async {

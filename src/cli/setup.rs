@@ -78,18 +78,29 @@ impl Setup {
     }
 
     /// Runs `work` with diagnostics and tracing.
+    pub(super) fn with_telemetry<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let log_file = variable("LOG_FILE").map(|name| expand_home(name.as_ref(), &self.home));
+        let telemetry = telemetry::init(log_file.as_deref())?;
+        let outcome = work();
+        telemetry.shutdown(FLUSH_TIME);
+        outcome
+    }
+
+    /// The same, on a runtime.
     pub(super) fn traced<T>(
         &self,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let log_file = variable("LOG_FILE").map(|name| expand_home(name.as_ref(), &self.home));
-        let telemetry = telemetry::init(log_file.as_deref())?;
-        let runtime = runtime()?;
-        let outcome = runtime.block_on(work);
-        // This closes the open spans, and does not wait for a read of standard input.
-        runtime.shutdown_background();
-        telemetry.shutdown(FLUSH_TIME);
-        outcome
+        self.with_telemetry(|| {
+            let runtime = runtime()?;
+            let outcome = runtime.block_on(work);
+            // This closes the open spans, and does not wait for a read of standard input.
+            runtime.shutdown_background();
+            outcome
+        })
     }
 }
 

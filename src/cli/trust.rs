@@ -1,11 +1,11 @@
 //! `mcp-wezterm trust`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::person::{BY_PERSON, require_person};
-use super::setup::{Outcome, Setup};
+use super::setup::{Failure, Outcome, Setup};
 use crate::call::projects::Projects;
 use crate::config::expand_home;
 use crate::error::Code;
@@ -24,8 +24,13 @@ pub(super) struct Arguments {
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     require_person("trust")?;
+    trust(setup, &arguments.dir, arguments.profile.as_deref()).map(|()| ExitCode::SUCCESS)
+}
+
+/// Prints what has become writable.
+pub(super) fn trust(setup: &Setup, dir: &Path, profile: Option<&str>) -> Result<(), Failure> {
     let config = setup.config()?;
-    let mut profiles = match &arguments.profile {
+    let mut profiles = match profile {
         Some(name) => vec![config.profile(Some(name))?],
         None => config.profiles.iter().collect(),
     };
@@ -34,11 +39,11 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         let advice = "`trust` needs a profile that has $PROJECT in ALLOWED_PATHS. Name one, or add one to the configuration";
         return Err(Code::InvalidArgument.because(advice).into());
     }
-    let folder = expand_home(&arguments.dir, &setup.home).canonicalize().ok();
+    let folder = expand_home(dir, &setup.home).canonicalize().ok();
     let folder = folder.filter(|folder| folder.is_dir()).ok_or_else(|| {
         Code::InvalidArgument.because(format!(
             "{} is not a folder that exists. Give a project's folder",
-            inert(&arguments.dir.to_string_lossy())
+            inert(&dir.to_string_lossy())
         ))
     })?;
     // All are checked before any is granted.
@@ -65,5 +70,5 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     for shortcoming in sandbox::shortcomings() {
         writeln!(out, "Warning: {shortcoming}")?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

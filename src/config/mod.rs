@@ -23,6 +23,21 @@ pub(crate) const USUAL_CONFIG: &str = ".config/mcp-wezterm/config.yaml";
 const BUILT_IN: &str = include_str!("../../config.yaml");
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
+/// What `init` writes: the built-in file, with another start in place of its first paragraph.
+pub(crate) fn for_new_users() -> String {
+    const START: &str = "\
+# Written by `mcp-wezterm init`. docs/configuration.md lists every key.
+
+# For calls that name no profile.
+DEFAULT_PROFILE: workspace
+
+# A command that connects to another host needs your yes, under any profile that does not say otherwise.
+NETWORK: ask
+";
+    let rest = BUILT_IN.split_once("\n\n").unwrap_or_default().1;
+    format!("{START}\n{rest}")
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ConfigError {
     #[error(

@@ -1,20 +1,17 @@
 //! The server's end of the connection to a keeper.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::forker::new_keeper;
 use super::protocol::{Event, Frame, Request, Role, Spec, decode, encode, read_secret};
-use crate::environment;
 use crate::error::{Code, Error, Result};
 use crate::state::SessionFolder;
 use crate::sys::connect_socket;
@@ -53,9 +50,10 @@ impl Link {
         let open = async move {
             let mut keeper = match spare.filter(is_alive) {
                 Some(keeper) => keeper,
-                None => launch().await?,
+                None => new_keeper().await?,
             };
-            keeper.write_all(&encode(&Request::Start(spec))?).await?;
+            // A keeper that could not be started has left its reason to be read.
+            let _ = keeper.write_all(&encode(&Request::Start(spec))?).await;
             Ok(keeper)
         };
         Self::over(open, "start a keeper process", tell)
@@ -138,22 +136,6 @@ async fn reach(socket: PathBuf) -> io::Result<UnixStream> {
             outcome => return UnixStream::from_std(outcome?),
         }
     }
-}
-
-async fn launch() -> io::Result<UnixStream> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let mut command = Command::new(crate::sys::THIS_PROGRAM);
-    command
-        .arg0("mcp-wezterm")
-        .arg("host")
-        .env_clear()
-        .envs(environment::for_keepers(environment::command_path().await))
-        .stdin(OwnedFd::from(theirs))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    spawn_blocking(move || command.spawn()).await??;
-    ours.set_nonblocking(true)?;
-    UnixStream::from_std(ours)
 }
 
 /// Returns Ok when the keeper is free for another job.

@@ -6,6 +6,7 @@
 mod audience;
 mod capture;
 mod end;
+mod forker;
 mod highlights;
 mod job;
 mod link;
@@ -28,12 +29,12 @@ pub(crate) use link::{Link, News};
 
 use crate::sys::{self, signals::Signals};
 use protocol::{Request, Work};
-use wire::Connection;
 
 /// Serves the server whose socket is standard input.
 pub(crate) fn run() -> io::Result<()> {
-    let mut server = Connection::new(sys::take_stdin_socket()?)?;
-    sys::detach()?;
+    let Some(mut server) = forker::fork_keepers()? else {
+        return Ok(());
+    };
     let signals = Signals::catch(&[
         libc::SIGCHLD,
         libc::SIGTERM,

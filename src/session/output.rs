@@ -29,6 +29,7 @@ pub(crate) struct Part {
     /// The end of the output that lies before the range.
     earlier_end: u64,
     max_bytes: usize,
+    max_lines: Option<usize>,
     /// None for a command's own output, of which the head and the tail are returned.
     reading: Option<Reading>,
     /// The end of the line that the wait's pattern matched.
@@ -119,6 +120,7 @@ impl Wait {
                 range: start..end.max(start),
                 earlier_end: origin.map_or(status.output_end, |origin| origin.earlier_end),
                 max_bytes: self.options.max_bytes,
+                max_lines: self.options.max_lines,
                 reading: reading.cloned(),
                 matched: self
                     .matched()
@@ -131,6 +133,10 @@ impl Wait {
             let budget = first.max_bytes;
             let share = |part: &Part| part.len().min(budget as u64 / 2) as usize;
             (first.max_bytes, second.max_bytes) = (budget - share(second), budget - share(first));
+            if first.len() > 0 && second.len() > 0 {
+                let half = first.max_lines.map(|lines| lines / 2);
+                (first.max_lines, second.max_lines) = (half, half);
+            }
         }
         Ok(parts)
     }
@@ -160,6 +166,7 @@ impl Part {
             range,
             earlier_end: 0,
             max_bytes,
+            max_lines: None,
             reading,
             matched: None,
             returned: Returned::default(),
@@ -204,13 +211,29 @@ impl Part {
         .await
     }
 
-    /// Reads the pieces that have not been returned yet.
     fn page(&self, log: &LogReader) -> io::Result<Page> {
+        let mut max_bytes = self.max_bytes;
+        loop {
+            let page = self.unread_page(log, max_bytes)?;
+            let too_many = |most: usize| {
+                Some((most, page.text.lines().count())).filter(|(_, lines)| *lines > most)
+            };
+            match self.max_lines.and_then(too_many).filter(|_| max_bytes > 0) {
+                Some((most, lines)) => {
+                    max_bytes = max_bytes.min(page.text.len()) * most / (lines + lines / 16)
+                }
+                None => return Ok(page),
+            }
+        }
+    }
+
+    /// Reads the pieces that have not been returned yet.
+    fn unread_page(&self, log: &LogReader, max_bytes: usize) -> io::Result<Page> {
         let mut pieces = self.returned.unread(self.range.clone());
         let (start, end) = (self.range.start, self.range.end);
         if self.reading.as_ref().is_some_and(|reading| reading.tail) {
             let last = pieces.pop().unwrap_or(end..end);
-            let mut page = self.page_of(log, last.clone(), self.max_bytes)?;
+            let mut page = self.page_of(log, last.clone(), max_bytes)?;
             page.omitted_bytes += self.returned.unread_bytes(start..last.start);
             return Ok(page);
         }
@@ -225,7 +248,7 @@ impl Part {
             } else {
                 1
             };
-            let room = self.max_bytes.saturating_sub(all.text.len()) / shares;
+            let room = max_bytes.saturating_sub(all.text.len()) / shares;
             let page = self.page_of(log, piece.clone(), room)?;
             if index == 0 {
                 all.start = page.start;

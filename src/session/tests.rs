@@ -52,6 +52,7 @@ fn wait(goal: Goal, pattern: Option<&str>, view: &SessionView) -> Wait {
         pattern,
         time: None,
         max_bytes: 100,
+        max_lines: None,
     };
     Wait::new(goal, options, Instant::now() + TIME, view)
 }

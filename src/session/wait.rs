@@ -22,6 +22,8 @@ pub(crate) struct WaitOptions {
     pub(crate) pattern: Option<Pattern>,
     pub(crate) time: Option<Duration>,
     pub(crate) max_bytes: usize,
+    /// For a client that cuts results by lines.
+    pub(crate) max_lines: Option<usize>,
 }
 
 impl WaitOptions {

@@ -13,11 +13,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::route::{Role, Route, cannot_run};
 use crate::background::blocking;
-use crate::environment::command_path;
 use crate::error::Result;
 
-/// sshd allows 10 channels on a connection. One holds it open, and each of the four spare keepers may
-/// have one ready. Should one that is still closing take the last, ssh connects by itself.
+/// sshd allows 10 channels on a connection. One holds it open, and spare keepers may
+/// have some ready. Should none be left, ssh connects by itself.
 const JOBS_PER_CONNECTION: usize = 5;
 const MAX_SAID_BYTES: u64 = 64 * 1024;
 const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(500);
@@ -28,7 +27,7 @@ pub(crate) struct Connection {
     /// Closed once the connection is not to be used again.
     room: Arc<Semaphore>,
     /// Owns ssh, and closes the room when that ends.
-    _master: AbortOnDropHandle<()>,
+    _master: Option<AbortOnDropHandle<()>>,
     /// The far side reads this until it closes, so the connection ends with the server, however
     /// that ends.
     _lifeline: Option<ChildStdin>,
@@ -79,8 +78,16 @@ impl Connection {
     }
 
     pub(crate) async fn open(route: Route) -> Result<Self> {
-        // ssh may be in a folder that only the login profile adds.
-        command_path().await;
+        let route = route.fit_to_settings().await;
+        let room = Arc::new(Semaphore::new(JOBS_PER_CONNECTION));
+        if route.is_borrowed {
+            return Ok(Self {
+                route,
+                room,
+                _master: None,
+                _lifeline: None,
+            });
+        }
         // `exec`, so that no exit trap of the login shell's rc files runs.
         let mut ssh = route.command(
             Role::Master,
@@ -101,10 +108,7 @@ impl Connection {
                 .and_then(Result::ok);
             return Err(route.failure("could not connect", &said.unwrap_or_default()));
         }
-        let (lifeline, room) = (
-            master.0.stdin.take(),
-            Arc::new(Semaphore::new(JOBS_PER_CONNECTION)),
-        );
+        let lifeline = master.0.stdin.take();
         let watched = Arc::clone(&room);
         let watch = async move {
             let mut master = master;
@@ -114,7 +118,7 @@ impl Connection {
         Ok(Self {
             route,
             room,
-            _master: AbortOnDropHandle::new(tokio::spawn(watch)),
+            _master: Some(AbortOnDropHandle::new(tokio::spawn(watch))),
             _lifeline: lifeline,
         })
     }

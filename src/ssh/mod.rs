@@ -4,6 +4,7 @@ mod connection;
 mod destination;
 mod route;
 pub(crate) mod script;
+mod settings;
 
 pub(crate) use connection::{Channel, Connection};
 pub(crate) use destination::Destination;

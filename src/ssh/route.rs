@@ -30,6 +30,9 @@ pub(crate) struct Route {
     pub(crate) config: Option<PathBuf>,
     /// The connection's control socket.
     pub(crate) control: PathBuf,
+    /// Whether the person's own open connection is used instead.
+    pub(crate) is_borrowed: bool,
+    pub(super) overrides: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,13 +52,31 @@ pub(crate) fn cannot_run(cause: io::Error) -> Error {
 }
 
 impl Route {
-    /// `line` is read by the remote login shell, whichever that is.
-    pub(crate) fn command(&self, role: Role, line: &str) -> Command {
+    pub(crate) fn new(destination: Destination, config: Option<PathBuf>, control: PathBuf) -> Self {
+        Self {
+            destination,
+            config,
+            control,
+            is_borrowed: false,
+            overrides: Vec::new(),
+        }
+    }
+
+    pub(super) fn plain_command(&self) -> Command {
         // Without one, starting it fails, and the caller says why.
         let mut ssh = own_command("ssh").unwrap_or_else(|| Command::new("/usr/bin/ssh"));
         if let Some(config) = &self.config {
             ssh.arg("-F").arg(config);
         }
+        ssh
+    }
+
+    /// `line` is read by the remote login shell, whichever that is.
+    pub(crate) fn command(&self, role: Role, line: &str) -> Command {
+        let mut ssh = self.plain_command();
+        // The first value of an option is the one that counts.
+        ssh.args(self.is_borrowed.then_some("-oControlMaster=no"));
+        ssh.args(&self.overrides);
         ssh.args(match role {
             Role::Session => ["-tt", "-oControlMaster=yes", "-oLogLevel=INFO"].as_slice(),
             Role::Master => &["-T", "-oControlMaster=yes", "-oBatchMode=yes"],
@@ -67,8 +88,10 @@ impl Route {
         }
         // A relative control path is short, and free of spaces and `%`, wherever the state folder is.
         ssh.current_dir(self.control.parent().unwrap_or(Path::new("/")));
-        ssh.arg("-S")
-            .arg(self.control.file_name().unwrap_or_default());
+        if !self.is_borrowed {
+            ssh.arg("-S")
+                .arg(self.control.file_name().unwrap_or_default());
+        }
         ssh.args(OPTIONS.iter().map(|option| format!("-o{option}")));
         ssh.args(self.destination.arguments()).arg(line);
         ssh

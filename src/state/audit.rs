@@ -46,6 +46,22 @@ pub(crate) struct Decision {
 }
 
 impl Decision {
+    /// Gives a grant, a pause or the end of one a span, and notes its trace.
+    pub(super) fn traced(self, action: &str) -> Self {
+        let span = tracing::info_span!(
+            "act",
+            otel.name = action,
+            terminal.decided_by = self.decided_by,
+            terminal.agent = self.agent,
+            terminal.profile = (!self.profile.is_empty()).then_some(&self.profile),
+            policy.rule = self.rule,
+        );
+        Self {
+            trace_id: crate::telemetry::trace_id(&span),
+            ..self
+        }
+    }
+
     /// A grant, revocation, pause, resumption, kill or takeover. As a decision, every version's `audit` can show it.
     pub(crate) fn act(action: &str, by: &str) -> Self {
         Self {

@@ -289,7 +289,7 @@ fn record(state: &StateFolder, grant: &Grant, action: &str, by: &str) -> io::Res
         rule: format!("grant {}", grant.id),
         ..Decision::act(action, by)
     };
-    audit::append(&state.audit_file(), &decision.into())
+    audit::append(&state.audit_file(), &decision.traced(action).into())
 }
 
 /// Has an empty file for each session whose project was allowed `once`, since a session outlives its server.

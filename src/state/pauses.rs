@@ -112,5 +112,5 @@ fn record(state: &StateFolder, action: &str, label: Option<&str>, by: &str) -> i
         command: format!("{action} {}", label.unwrap_or("all agents")),
         ..Decision::act(action, by)
     };
-    audit::append(&state.audit_file(), &decision.into())
+    audit::append(&state.audit_file(), &decision.traced(action).into())
 }

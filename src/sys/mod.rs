@@ -24,5 +24,6 @@ pub(crate) use files::{
 pub(crate) use poll::{is_readable, wait};
 pub(crate) use pty::{hides_input, open_pty, signal_foreground};
 pub(crate) use spawn::{
-    Streams, control_terminal, detach, die_with_parent, in_own_session, spawn, take_stdin_socket,
+    Streams, become_keeper, control_terminal, detach, die_with_parent, fork, in_own_session, spawn,
+    take_stdin_socket,
 };

@@ -18,21 +18,34 @@ use rustix::process::{self, Pid, Signal};
 use super::priority;
 use super::signals::block_only;
 
-/// Leaves the server's process tree and session, both of which clients kill whole, and adopts
-/// whatever the commands orphan.
+/// Leaves the server's process tree and session, both of which clients kill whole. Children that end
+/// from here on are not waited for.
 pub(crate) fn detach() -> io::Result<()> {
-    // SAFETY: a keeper has one thread, so the child may go on with anything.
-    match unsafe { libc::fork() } {
-        0 => {}
-        -1 => return Err(io::Error::last_os_error()),
-        _ => std::process::exit(0),
+    if !fork()? {
+        std::process::exit(0);
     }
     process::setsid()?;
-    process::set_child_subreaper(Some(process::getpid()))?;
     super::lineage::mark_descendants()?;
     rustix::thread::set_name(c"mcp-wezterm")?;
+    // SAFETY: ignoring a signal involves no handler.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     // So that no keeper keeps a file system busy.
     std::env::set_current_dir("/")
+}
+
+/// True in the child. Only for the process that keepers are forked from.
+pub(crate) fn fork() -> io::Result<bool> {
+    // SAFETY: that process has one thread, so the child may go on with anything.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(pid == 0),
+    }
+}
+
+/// Leads a session of its own, and adopts whatever the commands orphan.
+pub(crate) fn become_keeper() -> io::Result<()> {
+    process::setsid()?;
+    Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
 /// Takes the socket that is standard input, and leaves `/dev/null` in its place.

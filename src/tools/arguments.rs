@@ -9,13 +9,12 @@ use serde::Deserialize;
 
 use crate::background::blocking;
 use crate::call::Call;
+use crate::call::reply_limits::ReplyLimits;
 use crate::error::{Code, Result};
 use crate::output::Pattern;
 use crate::session::wait::WaitOptions;
 use crate::text::excerpt;
 
-const DEFAULT_REPLY_BYTES: u64 = 16 * 1024;
-const MAX_REPLY_BYTES: u64 = 1 << 20;
 /// Longer times are the same as never, and would overflow.
 const MAX_SECONDS: f64 = 1e9;
 
@@ -39,13 +38,15 @@ pub(super) async fn wait_options(
     wait_s: Option<Seconds>,
     max_bytes: Option<u64>,
 ) -> Result<WaitOptions> {
+    let limits = ReplyLimits::of(call.client.as_deref());
     let max_bytes = max_bytes
         .filter(|&bytes| bytes > 0)
-        .unwrap_or(DEFAULT_REPLY_BYTES);
+        .unwrap_or(limits.default_bytes as u64);
     Ok(WaitOptions {
         pattern: pattern(call, "wait_for", wait_for).await?,
         time: wait_s.map(Seconds::time),
-        max_bytes: max_bytes.min(MAX_REPLY_BYTES) as usize,
+        max_bytes: max_bytes.min(limits.max_bytes as u64) as usize,
+        max_lines: limits.max_lines,
     })
 }
 

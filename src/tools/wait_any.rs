@@ -17,6 +17,9 @@ use crate::session::result::Output;
 use crate::session::wait::{Goal, WaitOptions};
 use crate::state::ReportedStatus;
 
+/// What an entry has in the text besides its output.
+const ENTRY_LINES: usize = 2;
+
 pub(crate) struct WaitAny;
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,7 +100,7 @@ impl Tool for WaitAny {
             return Err(Code::LimitReached.because(Pattern::SPENT));
         }
         // A second look at all of them, so that the answer has every one that is ready.
-        let budget = options.max_bytes;
+        let (budget, all_lines) = (options.max_bytes, options.max_lines);
         let at_once = WaitOptions {
             time: Some(Duration::ZERO),
             ..options
@@ -116,9 +119,15 @@ impl Tool for WaitAny {
             ready.extend(look.is_settled.then_some((session, look)));
         }
         let needs: Vec<_> = ready.iter().map(|(_, look)| need(look)).collect();
-        let entry = async |((session, look), share)| {
-            let wants_output = given.max_bytes.is_some();
-            describe(call, session, look, wants_output.then_some(share)).await
+        let max_lines =
+            all_lines.map(|lines| (lines / needs.len().max(1)).saturating_sub(ENTRY_LINES));
+        let entry = async |((session, look), max_bytes)| {
+            let options = WaitOptions {
+                max_bytes,
+                max_lines,
+                ..WaitOptions::default()
+            };
+            describe(call, session, look, given.max_bytes.map(|_| options)).await
         };
         let entries = ready.into_iter().zip(shares(&needs, budget)).map(entry);
         Ok(WaitResult {
@@ -151,14 +160,10 @@ async fn describe(
     call: &Call,
     session: &SessionHandle,
     mut look: Output,
-    max_bytes: Option<usize>,
+    collect: Option<WaitOptions>,
 ) -> Woken {
     let (matched, mut unread) = (look.matched == Some(true), None);
-    if let Some(max_bytes) = max_bytes {
-        let options = WaitOptions {
-            max_bytes,
-            ..WaitOptions::default()
-        };
+    if let Some(options) = collect {
         match session.wait(call, Goal::Collect, options).await {
             Ok(output) => look = output,
             Err(error) => look.add_note(&error.to_string()),

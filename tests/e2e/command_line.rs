@@ -100,33 +100,30 @@ fn doctor_names_each_problem_with_its_fix() {
 }
 
 #[test]
-fn client_config_prints_an_entry_that_works() {
-    let mut world = World::new();
-    world.set("DISPLAY", ":7");
-    for (client, key) in [
-        ("cursor", "mcpServers"),
-        ("claude", "mcpServers"),
-        ("vscode", "servers"),
-    ] {
-        let entry = serde_json::from_str::<Value>(&world.cli(&["client-config", client]).stdout)
-            .unwrap()[key]["wezterm"]
-            .take();
-        assert_has!(entry["env"], "DISPLAY": ":7");
-        let mut command = world.command(text(&entry["command"]));
-        command
-            .env_remove("CONFIG")
-            .args(entry["args"].as_array().unwrap().iter().map(text));
-        assert_contains!(
-            text(&Server::spawn(&mut command).initialized(json!({})).greeting["instructions"]),
-            "- free (default)"
-        );
-    }
-    assert_contains!(
-        world.cli(&["client-config", "codex"]).stdout,
-        "[mcp_servers.wezterm]\ncommand = \"/",
-        "DISPLAY = \":7\""
-    );
+fn completions_and_man_pages_know_the_subcommands() {
+    let world = World::new();
     assert_contains!(world.cli(&["completions", "zsh"]).stdout, "client-config");
+    assert_eq!(world.cli(&["manual", "."]).code, 0);
+    assert_contains!(world.read("mcp-wezterm.1"), "STATE_FILE", "init");
+    assert_contains!(world.read("mcp-wezterm-init.1"), "dry");
+}
+
+#[test]
+fn doctor_fails_on_a_bash_that_is_too_old() {
+    let mut world = World::new();
+    assert_contains!(world.cli(&["doctor"]).stdout, "ok   bash        version ");
+    let old = world.write(
+        "bin/bash",
+        "#!/bin/sh\necho 'GNU bash, version 4.2.46(2)-release'",
+    );
+    std::fs::set_permissions(old, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    world.set(
+        "PATH",
+        format!("{}/bin:/usr/bin:/bin", world.home.display()),
+    );
+    let ran = world.cli(&["doctor"]);
+    assert_contains!(ran.stdout, "FAIL bash        version 4.2 is too old", "4.4");
+    assert_eq!(ran.code, 1);
 }
 
 #[test]

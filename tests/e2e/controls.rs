@@ -36,6 +36,7 @@ fn a_command_that_used_up_the_process_limit_is_listed_and_killed() {
         session.run_with("python3 greedy.py", json!({ "wait_s": 12 }));
         assert!(world.has("full"));
         assert_eq!(server.list().len(), 1);
+        server.refused("limit_reached", "exec_once", json!({ "command": "true" }));
         session.call("kill_session", json!({}));
         assert!(world.processes("greedy.py").is_empty());
     });
@@ -133,5 +134,21 @@ fn after_a_reboot_an_agent_learns_what_was_running_and_where() {
                 None
             );
         }
+    });
+}
+
+#[test]
+fn sessions_go_on_and_new_ones_start_when_the_forker_has_been_killed() {
+    in_pid_namespace(|| {
+        let world = World::new();
+        let server = world.server();
+        let first = server.start(json!({}));
+        let parent = first.run("cut -d' ' -f4 /proc/$PPID/stat");
+        let forker = text(&parent["stdout"]).trim().parse().unwrap();
+        assert!(world.processes("mcp-wezterm host").contains(&forker));
+        signal(forker, Signal::KILL);
+        until_true("it is gone", || !is_alive(forker));
+        assert_has!(first.run("echo on"), "stdout": "on\n");
+        assert_has!(server.exec("echo new"), "stdout": "new\n");
     });
 }

@@ -25,6 +25,7 @@ mod guard;
 mod gui;
 mod hooks;
 mod imports;
+mod init;
 mod interactive;
 mod load;
 mod network;

@@ -323,3 +323,69 @@ fn without_bash_only_plain_commands_run() {
         "exec_once"
     );
 }
+
+/// Jobs and a session, each also stopped by a timeout, with nothing of ssh's in their output.
+fn works_quietly(server: &Server) {
+    for _ in 0..3 {
+        let job = server.call(
+            "exec_once",
+            on_box("cat; echo err >&2", json!({ "stdin": "in" })),
+        );
+        assert_has!(job, "stdout": "in", "stderr": "err\n", "exit_code": 0);
+    }
+    let stopped = server.call("exec_once", on_box("sleep 99", json!({ "timeout_s": 2 })));
+    assert_has!(stopped, "stdout": "", "stderr": "", "status": "timed_out");
+    let session = server.start(json!({ "host": "box" }));
+    let stopped = session.run_with("sleep 99", json!({ "timeout_s": 0.5 }));
+    assert_has!(stopped, "status": "timed_out");
+    assert!(!text(&stopped["stdout"]).contains("channel"), "{stopped}");
+    assert_has!(session.run("echo on"), "stdout": "on\n", "more": false);
+    assert_has!(session.run("exit 3"), "status": "ended", "exit_code": 3);
+}
+
+#[test]
+fn the_persons_open_connection_is_used_and_left_open() {
+    remote!(world, sshd);
+    let shared = format!(
+        "ControlMaster auto\nControlPath {}\n",
+        world.outside("cm-%n").display()
+    );
+    world.write("ssh_config", &(shared + &world.read("ssh_config")));
+    let ssh = |arguments: &[&str]| {
+        let mut command = world.command("ssh");
+        command.args(["-F", "ssh_config"]).args(arguments);
+        command
+    };
+    let _persons = Owned::spawn(&mut ssh(&["-N", "box"]));
+    until_true("it is open", || {
+        world.run(&mut ssh(&["-O", "check", "box"])).code == 0
+    });
+    // As with a second factor, nobody else can log in.
+    std::fs::write(world.outside("authorized"), "").unwrap();
+    let server = world.server();
+    works_quietly(&server);
+    server.close();
+    assert_eq!(
+        (sshd.logins(), world.run(&mut ssh(&["box", "true"])).code),
+        (1, 0)
+    );
+}
+
+#[test]
+fn settings_that_would_keep_commands_from_running_are_undone() {
+    remote!(world, _sshd);
+    let hostile = "StdinNull yes\nSessionType none\nForkAfterAuthentication yes\n";
+    world.write(
+        "ssh_config",
+        &format!("{hostile}{}", world.read("ssh_config")),
+    );
+    works_quietly(&world.server());
+}
+
+#[test]
+fn a_host_that_takes_one_session_a_connection_works() {
+    needs!("sshd", "ssh");
+    let world = World::with("SSH_CONFIG: ~/ssh_config");
+    let _sshd = Sshd::with(&world, "MaxSessions 1\n");
+    works_quietly(&world.server());
+}

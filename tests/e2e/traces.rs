@@ -374,3 +374,27 @@ fn a_sampler_in_capitals_is_obeyed() {
     assert_eq!(collector.connections(), 0);
     assert!(!world.read("log").contains("fallback"));
 }
+
+#[test]
+fn grants_and_pauses_are_traced_and_their_audit_records_name_the_trace() {
+    let collector = Collector::start(Transport::Http, false);
+    let world = exporting_to(&collector);
+    let server = world.asking_server();
+    let call = server.begin(
+        "exec_once",
+        json!({ "command": "touch made", "profile": "ask" }),
+    );
+    server.answer(&server.question(), "remember");
+    server.outcome(call).unwrap();
+    for act in [["revoke", "--all"], ["pause", "--all"]] {
+        assert_eq!(world.cli(&act).code, 0);
+    }
+    server.refused("denied", "exec_once", json!({ "command": "true" }));
+    world.cli(&["resume", "--all"]);
+    server.close();
+    arrival(&collector, "paused");
+    let traces = world.cli(&["audit", "--json"]).stdout;
+    for act in ["grant", "revoke", "pause", "resume"] {
+        assert_contains!(traces, named(&arrival(&collector, act), act).trace_id);
+    }
+}

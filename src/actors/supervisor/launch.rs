@@ -236,12 +236,12 @@ async fn start_session(
     mut spec: Box<Spec>,
     authorized: &Authorized,
 ) -> Result<Launched> {
-    // A connection of its own: it outlives this server, and ssh may have questions for the person.
-    spec.route = authorized.proposal.host.clone().map(|destination| Route {
-        destination,
-        config: services.config.ssh_config.clone(),
-        control: spec.folder.path().join("ssh"),
-    });
+    if let Some(host) = authorized.proposal.host.clone() {
+        // Not the jobs' connection: it outlives this server, and ssh may have questions for the person.
+        let control = spec.folder.path().join("ssh");
+        let route = Route::new(host, services.config.ssh_config.clone(), control);
+        spec.route = Some(route.fit_to_settings().await);
+    }
     let info = spec.about.clone();
     let session = services
         .supervisor

@@ -15,12 +15,13 @@ use self::finding::Finding::{self, Failure, Fine, Warning};
 use super::setup::{Outcome, Setup, runtime};
 use crate::config::{Config, ConfirmMethod};
 use crate::dialog::zenity;
-use crate::environment::{command_path, find_program, has_display, variable};
+use crate::environment::{command_path, find_program, has_display, own_command, variable};
 use crate::telemetry;
 use crate::text::inert;
 use crate::wezterm::{Wezterm, why_unusable};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
+const OLDEST_BASH: (u32, u32) = (4, 4);
 
 /// Exits with 1 only for what keeps the server from working.
 pub(super) fn run(setup: &Setup) -> Outcome {
@@ -49,7 +50,7 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
         find_program(name, path).map_or(missing, |found| Fine(found.display().to_string()))
     };
     let source = config.path.as_ref().map_or(
-        "built in; copy the repository's config.yaml to ~/.config/mcp-wezterm/ to change it".into(),
+        "built in; `mcp-wezterm init` writes one that you can change".into(),
         |path| path.display().to_string(),
     );
     let shell = config.shell.program();
@@ -76,6 +77,7 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
                 )),
             ),
         ),
+        ("bash", bash()),
         ("wezterm", wezterm(setup, config).await),
     ]);
     findings.extend(
@@ -108,6 +110,32 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
     };
     findings.extend([("ssh", ssh), ("otlp", collector().await)]);
     findings
+}
+
+/// Jobs need it whatever `SHELL` is.
+fn bash() -> Finding {
+    let (major, minor) = OLDEST_BASH;
+    let said = own_command("bash")
+        .and_then(|mut bash| bash.arg("--version").env("LC_ALL", "C").output().ok());
+    let version = said.and_then(|said| {
+        let text = String::from_utf8(said.stdout).ok()?;
+        let mut numbers = text
+            .split_once("version ")?
+            .1
+            .split(|c: char| !c.is_ascii_digit());
+        Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+    });
+    match version {
+        Some(found @ (first, second)) if found >= OLDEST_BASH => {
+            Fine(format!("version {first}.{second}"))
+        }
+        Some((first, second)) => Failure(format!(
+            "version {first}.{second} is too old. Put {major}.{minor} or later first on PATH"
+        )),
+        None => Failure(format!(
+            "there is no bash that tells its version. Put {major}.{minor} or later on PATH"
+        )),
+    }
 }
 
 fn state(setup: &Setup) -> Finding {

@@ -71,13 +71,16 @@ pub(super) fn run(setup: &Setup) -> Outcome {
     };
     // Without it, as on a full disk, everything else still works.
     let _watcher = (!is_agents_command()).then(|| Watcher::new(&setup.state));
-    while let Some(id) = top.show(&signals)? {
-        top.view.message = attach::run(setup, id.as_str())
-            .err()
-            .map(|failure| failure.to_string());
-    }
-    top.acts.into_iter().for_each(|act| drop(act.join()));
-    Ok(ExitCode::SUCCESS)
+    // Its threads start after the signals are blocked, and so take none.
+    setup.with_telemetry(|| {
+        while let Some(id) = top.show(&signals)? {
+            top.view.message = attach::run(setup, id.as_str())
+                .err()
+                .map(|failure| failure.to_string());
+        }
+        top.acts.into_iter().for_each(|act| drop(act.join()));
+        Ok(ExitCode::SUCCESS)
+    })
 }
 
 impl Top<'_> {

@@ -100,7 +100,7 @@ pub(super) fn serve(
     drop(job);
     server.send(&Event::Free);
     kept.channel = route
-        .filter(|_| went_well && server.is_open())
+        .filter(|route| went_well && !route.is_borrowed && server.is_open())
         .and_then(Spare::open);
     Ok(())
 }

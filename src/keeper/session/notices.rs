@@ -1,4 +1,4 @@
-//! What shells say about background jobs, which is no part of a command's output.
+//! What shells say about background jobs, and ssh about channels, which is no part of a command's output.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -29,6 +29,16 @@ pub(super) fn find_job_start(
             && pids.split(' ').all(is_new);
         is_notice.then_some(start..start + length + 2)
     })
+}
+
+/// Finds what ssh prints when a host that allows one session refuses the channel for a stop, which
+/// then logs in by itself.
+pub(super) fn find_refused_channel(text: &[u8]) -> Option<Range<usize>> {
+    let middle = memchr::memmem::find(text, b": open failed: ")?;
+    let start = memchr::memmem::rfind(&text[..middle], b"channel ")?;
+    let end = middle + memchr::memchr(b'\n', &text[middle..])? + 1;
+    let number = &text[start + b"channel ".len()..middle];
+    number.iter().all(u8::is_ascii_digit).then_some(start..end)
 }
 
 #[cfg(test)]

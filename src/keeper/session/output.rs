@@ -76,6 +76,14 @@ impl Session {
             }
             return self.show(Token::Text(text));
         }
+        if let Token::Text(text) = token
+            && self.shell.is_remote()
+            && self.stopping.is_some()
+            && let Some(notice) = notices::find_refused_channel(text)
+        {
+            self.show(Token::Text(&text[..notice.start]));
+            return self.show(Token::Text(&text[notice.end..]));
+        }
         self.show(token);
     }
 

@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 pub use process::{Owned, in_pid_namespace, is_alive, signal, unshare};
 pub use serde_json::{Value, json};
 pub use server::{Server, Session};
-pub use world::{BINARY, World};
+pub use world::{BINARY, Ran, World};
 
 /// The longest that any one wait in a test may take.
 pub const TIME_LIMIT: Duration = Duration::from_secs(90);

@@ -26,6 +26,11 @@ impl Sshd {
     /// Writes `~/ssh_config`, with the aliases `box`, `hop` (through `box`), `stranger` (its key is
     /// not known) and `locked` (our key has the passphrase "open sesame").
     pub fn start(world: &World) -> Self {
+        Self::with(world, "")
+    }
+
+    /// With more lines for sshd's own configuration.
+    pub fn with(world: &World, settings: &str) -> Self {
         let root = world.outside("").display().to_string();
         for (key, passphrase) in [("host_key", ""), ("key", ""), ("locked_key", "open sesame")] {
             let made = world.run(
@@ -56,7 +61,7 @@ impl Sshd {
              UsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\n\
              SetEnv TEST_WORLD={root} HOME={root}remote\nForceCommand exec sh {root}login\n"
         );
-        fs::write(world.outside("sshd_config"), config).unwrap();
+        fs::write(world.outside("sshd_config"), config + settings).unwrap();
         let log = world.outside("sshd.log");
         // Another test may take the port between our look and sshd's bind.
         let (process, port) = until("sshd listens", || {

@@ -1,0 +1,55 @@
+//! Replacing one of the person's files, so that nothing of it can be lost.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::random;
+
+/// Empty if there is no such file.
+pub(super) fn read(path: &Path) -> io::Result<String> {
+    match fs::read(path) {
+        // A dangling link is not to be replaced by a file.
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
+            Ok(String::new())
+        }
+        bytes => {
+            String::from_utf8(bytes?).map_err(|_| io::Error::other("it is not saved as UTF-8"))
+        }
+    }
+}
+
+/// Returns the backup, which lies beside `path`. A link stays a link, and the file keeps its mode.
+pub(super) fn replace(path: &Path, content: &[u8]) -> io::Result<Option<PathBuf>> {
+    let Ok(real) = path.canonicalize() else {
+        return put(path, content, 0o600).map(|()| None);
+    };
+    let permissions = real.metadata()?.permissions();
+    if permissions.readonly() {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let mut names = (1..).map(|number| path.with_added_extension(format!("bak-{number}")));
+    let backup = names.find(|name| !name.exists()).unwrap_or_default();
+    create(&backup, &fs::read(&real)?, permissions.mode())?;
+    put(&real, content, permissions.mode()).map(|()| Some(backup))
+}
+
+/// At once, so that nobody reads or runs half of it.
+pub(super) fn put(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let draft = path.with_added_extension(random::word(6));
+    let written = create(&draft, content, mode).and_then(|()| fs::rename(&draft, path));
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let mut file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?;
+    file.set_permissions(fs::Permissions::from_mode(mode))?;
+    file.write_all(content)?;
+    file.sync_all()
+}

@@ -1,0 +1,111 @@
+//! The process from which a server's keepers are forked. They then share most of their memory, and
+//! start without loading the program. It is sent one socket for each, and ends with the server.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use tokio::io::Interest;
+use tokio::process::Command;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::protocol::Event;
+use super::wire::Connection;
+use crate::environment;
+use crate::error::Error;
+use crate::sys::{self, lineage::KEEPER_ARGUMENTS};
+
+const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
+
+/// Returns in each new keeper, with its connection; and with None once the server has gone.
+pub(super) fn fork_keepers() -> io::Result<Option<Connection>> {
+    let requests = sys::take_stdin_socket()?;
+    sys::detach()?;
+    while let Some(socket) = receive(&requests)? {
+        let mut server = Connection::new(socket.into())?;
+        match sys::fork() {
+            Ok(true) => return sys::become_keeper().map(|()| Some(server)),
+            Ok(false) => {}
+            Err(cause) => server.send(&Event::Reply {
+                status: Box::default(),
+                answer: Err(Error::system("start a keeper process", &cause)),
+            }),
+        }
+    }
+    Ok(None)
+}
+
+fn receive(requests: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    rustix::io::retry_on_intr(|| {
+        recvmsg(
+            requests,
+            &mut [IoSliceMut::new(&mut [0])],
+            &mut control,
+            RecvFlags::CMSG_CLOEXEC,
+        )
+    })?;
+    Ok(control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
+        _ => None,
+    }))
+}
+
+/// In the server: a connection to a new keeper.
+pub(super) async fn new_keeper() -> io::Result<tokio::net::UnixStream> {
+    static FORKER: Mutex<Option<tokio::net::UnixStream>> = Mutex::const_new(None);
+    let (ours, theirs) = pair()?;
+    let mut forker = FORKER.lock().await;
+    if let Some(running) = &*forker
+        && send(running, &theirs).await.is_ok()
+    {
+        return Ok(ours);
+    }
+    send(forker.insert(start().await?), &theirs)
+        .await
+        .map(|()| ours)
+}
+
+fn pair() -> io::Result<(tokio::net::UnixStream, OwnedFd)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    Ok((tokio::net::UnixStream::from_std(ours)?, theirs.into()))
+}
+
+async fn start() -> io::Result<tokio::net::UnixStream> {
+    let ((ours, theirs), [name, subcommand]) = (pair()?, KEEPER_ARGUMENTS);
+    let mut command = Command::new(sys::THIS_PROGRAM);
+    command
+        .arg0(name)
+        .arg(subcommand)
+        .env_clear()
+        .envs(environment::for_keepers(environment::command_path().await))
+        .stdin(theirs)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    spawn_blocking(move || command.spawn()).await??;
+    Ok(ours)
+}
+
+async fn send(forker: &tokio::net::UnixStream, socket: &OwnedFd) -> io::Result<()> {
+    let write = || {
+        let (mut space, sockets) = ([MaybeUninit::uninit(); CONTROL_BYTES], [socket.as_fd()]);
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&sockets));
+        Ok(sendmsg(
+            forker,
+            &[IoSlice::new(&[0])],
+            &mut control,
+            SendFlags::NOSIGNAL,
+        )?)
+    };
+    forker.async_io(Interest::WRITABLE, write).await.map(drop)
+}
