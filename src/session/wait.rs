@@ -211,7 +211,8 @@ impl Wait {
             Stage::Open if !is_known => return Next::Nothing,
             Stage::Open | Stage::Expired => {}
         }
-        self.saw_start |= view.status.phase == Phase::Starting && view.status.waiting.is_some();
+        let has_asked = view.status.waiting.is_some() || view.reported_prompt > 0;
+        self.saw_start |= view.status.phase == Phase::Starting && has_asked;
         let Some(mut search) = self.search.take() else {
             return Next::Nothing;
         };

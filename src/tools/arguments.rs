@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::background::blocking;
 use crate::call::Call;
-use crate::call::reply_limits::ReplyLimits;
+use crate::call::reply_limits::reply_limits;
 use crate::error::{Code, Result};
 use crate::output::Pattern;
 use crate::session::wait::WaitOptions;
@@ -38,15 +38,13 @@ pub(super) async fn wait_options(
     wait_s: Option<Seconds>,
     max_bytes: Option<u64>,
 ) -> Result<WaitOptions> {
-    let limits = ReplyLimits::of(call.client.as_deref());
-    let max_bytes = max_bytes
-        .filter(|&bytes| bytes > 0)
-        .unwrap_or(limits.default_bytes as u64);
+    let asked = max_bytes.filter(|&bytes| bytes > 0);
+    let (max_bytes, max_lines) = reply_limits(call.client.as_deref(), asked);
     Ok(WaitOptions {
         pattern: pattern(call, "wait_for", wait_for).await?,
         time: wait_s.map(Seconds::time),
-        max_bytes: max_bytes.min(limits.max_bytes as u64) as usize,
-        max_lines: limits.max_lines,
+        max_bytes,
+        max_lines,
     })
 }
 

@@ -1,11 +1,13 @@
 //! Nothing of the person's is harmed: not their processes, and not their files.
 
-use std::io::Write;
+use std::io::{IoSlice, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use crate::support::sshd::Sshd;
 use crate::support::*;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 fn bystander(world: &World) -> Owned {
     Owned::spawn(world.command("cat").stdin(Stdio::piped()))
@@ -128,7 +130,8 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
     let work = json!({ "job": { "order": { "command": "sleep 311", "label": {} } } });
     let folder = world.folder_of("j000000000");
     let distrust = json!({ "state": { "file": world.state_file() }, "folders": [] });
-    let start = json!({ "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "distrust": distrust, "work": work });
+    let disk = json!({ "state": distrust["state"], "max_bytes": 1 << 20 });
+    let start = json!({ "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "disk": disk, "distrust": distrust, "work": work });
     for message in [json!({ "start": start }), json!({ "stop": { "run": 1 } })] {
         let body = message.to_string();
         let frame = [
@@ -138,7 +141,18 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
         ];
         ours.write_all(&frame.concat()).unwrap();
     }
-    let input = std::os::fd::OwnedFd::from(theirs);
+    let (to_forker, input) = UnixStream::pair().unwrap();
+    let (mut space, sockets) = ([std::mem::MaybeUninit::uninit(); 64], [theirs.as_fd()]);
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&sockets));
+    sendmsg(
+        &to_forker,
+        &[IoSlice::new(&[0])],
+        &mut control,
+        SendFlags::empty(),
+    )
+    .unwrap();
+    let input = std::os::fd::OwnedFd::from(input);
     let _host = Owned::spawn(world.command(BINARY).arg("host").stdin(input));
     until_true("the job was stopped", || {
         world
