@@ -16,7 +16,7 @@ pub(crate) const OVERRIDES: [&str; 8] = [
     "SVN_EDITOR",
 ];
 /// Editors that need a person, as a shell pattern. Any other that the caller names is taken for a script.
-const INTERACTIVE: &str = "vi|vim|nvim|vim.basic|vim.tiny|nano|pico|emacs|micro|hx|kak|joe|editor";
+const INTERACTIVE: &str = "vi|vim|nvim|vim.basic|vim.tiny|nano|pico|emacs|micro|hx|kak|joe|mg|ed|editor|sensible-editor|emacsclient|code|codium|cursor|subl|zed|gvim|gedit|kate";
 
 /// Completes the variables that the caller gave a job.
 pub(crate) fn refuse(env: &mut BTreeMap<String, String>) {
@@ -28,13 +28,14 @@ pub(crate) fn refuse(env: &mut BTreeMap<String, String>) {
     env.entry("EDITOR".into()).or_insert(NO_EDITOR.into());
     // git's own configuration comes before `EDITOR`, and this before that. `GIT_EDITOR` and `-c` still win.
     let setting = format!(
-        r#"core.editor=e=${{VISUAL:-${{EDITOR:-vi}}}}; case ${{e##*/}} in false\ *|{INTERACTIVE}) echo "a job has no terminal for an editor: use -m, --no-edit or a session" >&2; exit 1; esac; eval "$e \"\$@\"" #"#
+        r#"core.editor=for e in "$(GIT_CONFIG_PARAMETERS= git config core.editor)" "$VISUAL" "$EDITOR"; do n=${{e%% *}}; case ${{n##*/}} in ""|false|{INTERACTIVE}) ;; *) eval "$e \"\$@\""; exit; esac; done; echo "a job has no terminal for an editor: use -m, --no-edit or a session" >&2; exit 1 #"#
     );
     env.entry("GIT_CONFIG_PARAMETERS".into())
         .or_insert(format!("'{setting}'"));
 }
 
 fn is_interactive(editor: &str) -> bool {
-    let name = editor.rsplit('/').next().unwrap_or_default();
+    let program = editor.split(' ').next().unwrap_or_default();
+    let name = program.rsplit('/').next().unwrap_or_default();
     INTERACTIVE.split('|').any(|known| known == name)
 }

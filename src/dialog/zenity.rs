@@ -20,7 +20,7 @@ const FRAME_PIXELS: usize = 210;
 /// zenity is told to exit with this whenever the person closes it. Its own code for a no is 1,
 /// which is also what it exits with when it loses the display.
 const CLOSED_BY_PERSON: i32 = 10;
-pub(crate) const NO_DISPLAY: &str = "the server has no display (put DISPLAY or WAYLAND_DISPLAY in its client entry; `mcp-wezterm client-config` prints one)";
+pub(crate) const NO_DISPLAY: &str = "the server has no display (have its client entry pass on DISPLAY and WAYLAND_DISPLAY; `mcp-wezterm client-config` prints one)";
 pub(crate) const NOT_INSTALLED: &str = "zenity is not installed (install the zenity package)";
 
 /// A button that says yes. zenity prints its label when it is pressed.

@@ -66,6 +66,11 @@ impl Block {
         self.is_at_top
     }
 
+    /// Whether the cursor is in the screen's top left corner.
+    pub(super) fn is_in_corner(&self) -> bool {
+        self.is_at_top && self.cursor == (self.first_visible(), 0)
+    }
+
     /// Whether the program has gone back to plain printing.
     pub(super) fn is_left_behind(&self) -> bool {
         let above = self.rows.range(..self.cursor.0).rev();

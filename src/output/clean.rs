@@ -214,7 +214,12 @@ impl Cleaner {
                 'J' if first == 2 && self.block.as_ref().is_some_and(Block::is_at_top) => {
                     self.start_at_top()
                 }
+                'J' if first == 0 && self.block.as_ref().is_some_and(Block::is_in_corner) => {
+                    self.start_at_top()
+                }
                 'J' if first == 2 => self.seal(),
+                // Rows that move are not followed, so nothing drawn so far may be overwritten.
+                'L' | 'M' | 'S' | 'T' if self.block.is_some() => self.seal(),
                 _ => self.edit(action, first),
             },
             Sequence::Csi {

@@ -47,6 +47,8 @@ fn text_comes_out_as_a_person_would_read_it() {
         (b"\x1b]cut\x1b[31mred", "]cutred"),
         (b"\x1b[1?2mz\x1b\xc3\xa9", "zé"),
         (b"top\x1b[5;1Hbottom", "top\nbottom"),
+        (b"\x1b[H\x1b[Jone\n\x1b[1;1H\x1b[0Jtwo\n", "one\ntwo\n"),
+        (b"kept\nabc\n\x1b[2A\x1b[Lnew\n", "kept\nabc\nnew\n"),
     ];
     for (printed, expected) in cases {
         assert_eq!(whole(printed), *expected, "{}", printed.escape_ascii());

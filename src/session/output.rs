@@ -237,6 +237,19 @@ impl Part {
             page.omitted_bytes += self.returned.unread_bytes(start..last.start);
             return Ok(page);
         }
+        let first_end = pieces.first().map_or(end, |first| first.end);
+        if let Some(matched) = self
+            .matched
+            .filter(|at| *at > first_end && self.reading.is_some())
+        {
+            // The match has to be in the text, if need be after an omission.
+            let to_match = Self {
+                range: start..matched,
+                reading: None,
+                ..self.clone()
+            };
+            return to_match.unread_page(log, max_bytes);
+        }
         let mut all = Page {
             start,
             end,

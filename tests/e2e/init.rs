@@ -128,7 +128,7 @@ fn it_sets_up_what_is_installed_keeps_all_else_and_can_be_run_twice() {
 #[test]
 fn an_entry_that_is_there_keeps_its_limits_and_loses_what_is_stale() {
     let world = new_user();
-    let old = json!({ "mcpServers": { "wezterm": { "command": "/old/mcp-wezterm", "args": ["--profiles", "read_only"], "env": { "CONFIG": "/mine.yaml", "SSH_AUTH_SOCK": "/tmp/old" } } } });
+    let old = json!({ "mcpServers": { "wezterm": { "command": "uvx", "args": ["mcp-wezterm", "--profiles=read_only"], "env": { "CONFIG": "/mine.yaml", "XAUTHORITY": "/mine", "SSH_AUTH_SOCK": "/tmp/old" } } } });
     let real = world.write("dotfiles/claude.json", &old.to_string());
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     symlink(&real, world.home.join(".claude.json")).unwrap();
@@ -136,15 +136,15 @@ fn an_entry_that_is_there_keeps_its_limits_and_loses_what_is_stale() {
         ".codex/config.toml",
         "mcp_servers = { wezterm = { command = \"uv\", args = [\"run\", \"x\"] } }\n",
     );
-    assert_eq!(
-        init(&world, &["--client", "claude", "--client", "codex"]).code,
-        0
-    );
+    let ran = init(&world, &["--client", "claude", "--client", "codex"]);
+    assert_contains!(ran.stdout, "codex: replacing", "uv run x");
     let new: Value = serde_json::from_str(&world.read("dotfiles/claude.json")).unwrap();
-    assert_has!(new["mcpServers"]["wezterm"], "command": BINARY, "args": ["--profiles", "read_only"], "env": { "CONFIG": "/mine.yaml" });
+    assert_has!(new["mcpServers"]["wezterm"], "command": BINARY, "args": ["--profiles", "read_only"], "env": { "CONFIG": "/mine.yaml", "XAUTHORITY": "/mine" });
     assert!(world.home.join(".claude.json").is_symlink());
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert_contains!(world.read(".codex/config.toml"), BINARY, "args = []");
+    init(&world, &["--client", "claude", "--config", "other.yaml"]);
+    assert_contains!(world.read(".claude.json"), "other.yaml", "read_only");
 }
 
 #[test]

@@ -308,3 +308,26 @@ fn a_large_download_arrives_whole() {
         }
     });
 }
+
+#[test]
+fn a_question_about_a_host_is_in_its_commands_trace() {
+    needs!("curl");
+    in_own_network(|_internet| {
+        let collector = collector::Collector::start(collector::Transport::Http, false);
+        let mut world = workspace();
+        world.env.extend(collector.env());
+        let server = world.asking_server();
+        let call = server.begin("exec_once", job(&world, FETCH));
+        decide(&server, "packages.test", "once");
+        server.outcome(call).unwrap();
+        server.close();
+        let spans =
+            collector.wait_for_spans(|spans| spans.iter().any(|span| span.name == "connection"));
+        let named = |name: &str| spans.iter().find(|span| span.name == name).unwrap();
+        assert_eq!(
+            named("connection").attributes["server.address"],
+            "packages.test"
+        );
+        assert_eq!(named("confirm").trace_id, named("command").trace_id);
+    });
+}

@@ -152,6 +152,16 @@ fn nothing_that_was_returned_is_returned_or_counted_again() {
     let unread = session.read(json!({ "wait_for": "^(hi|999)$", "wait_s": 0.2 }));
     assert_has!(unread, "stdout": "bg\n", "more": false, "matched": false);
     assert_has!(session.run("echo next"), "stdout": "next\n", "more": false);
+
+    for (file, prints, last) in [("a", "seq 900", "^900"), ("b", "echo la''ter", "later")] {
+        session.run(&format!(
+            "(until [ -e {file} ]; do sleep 0.02; done; {prints}) &"
+        ));
+        world.write(file, "");
+        session.wait_for(last);
+    }
+    let found = session.read(json!({ "wait_for": "later", "max_bytes": 600 }));
+    assert!(text(&found["stdout"]).ends_with("later\n"), "{found}");
 }
 
 #[test]

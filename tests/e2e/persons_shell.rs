@@ -12,6 +12,9 @@ fn an_alias_does_not_stand_in_for_a_judged_program() {
         let server = world.server();
         let session = server.start(json!({}));
         assert_has!(session.run("cat one; show; pwd >/dev/null; echo $(pwd) | grep -c ALIAS"), "stdout": "text\ntext\n0\n");
+        session.run("PATH=$HOME:$PATH; alias late='echo ALIAS'");
+        assert_has!(session.run("late; ln -s /bin/echo late; hash -r"), "stdout": "ALIAS\n");
+        assert_has!(session.run("late program"), "stdout": "program\n");
         session.run("alias head='echo ALIAS'");
         assert_has!(session.run("head one"), "stdout": "text\n");
         session.run_with("sleep 30", json!({ "timeout_s": 0.1 }));
@@ -56,11 +59,22 @@ fn strict_mode_fails_the_command_and_spares_the_session() {
             );
         }
         assert_has!(session.run("echo $? $kept; set -eu; false || echo on"), "stdout": "1 yes\non\n");
-        let own_trap = session.run("set -e; trap 'echo $kept' ERR; false; echo NEXT");
-        assert!(
-            !text(&own_trap["stdout"]).contains("NEXT"),
-            "{shell}: {own_trap}"
-        );
+        assert_has!(session.run("set -eu\nset +ue; false; echo $kept"), "stdout": "yes\n");
+        world.write("setenv", "trap 'echo own' ERR");
+        for replaces_trap in [
+            "trap : ERR",
+            "source ./setenv",
+            "if . ./setenv; then :; fi",
+            "earlier",
+        ] {
+            let session = server.start(json!({}));
+            session.run("earlier() { trap : ERR; }");
+            let failed = session.run(&format!("set -eu\n{replaces_trap}\nfalse\necho NEXT $HOME"));
+            assert!(
+                !text(&failed["stdout"]).contains("NEXT"),
+                "{shell}: {failed}"
+            );
+        }
     }
 }
 
@@ -82,9 +96,9 @@ fn an_editor_fails_a_job_at_once_and_a_script_in_its_place_still_works() {
         (amend.into(), json!({})),
         (
             amend.into(),
-            json!({ "EDITOR": "/usr/bin/vim", "GIT_EDITOR": "vim" }),
+            json!({ "EDITOR": "/usr/bin/vim -f", "GIT_EDITOR": "vim" }),
         ),
-        (format!("EDITOR=vim {amend}"), json!({})),
+        (format!("EDITOR='vim -f' {amend}"), json!({})),
     ] {
         let failed = server.call("exec_once", json!({ "command": command, "env": env }));
         assert_has!(failed, "status": "finished", "exit_code": 1);
@@ -98,6 +112,7 @@ fn an_editor_fails_a_job_at_once_and_a_script_in_its_place_still_works() {
     ] {
         assert_has!(server.exec(&amend.replace("git", way)), "exit_code": 0);
     }
+    assert_has!(server.exec(&format!("git config core.editor true; {amend}")), "exit_code": 0);
     assert_has!(server.exec("git log --format=%s"), "stdout": "second\n");
 }
 

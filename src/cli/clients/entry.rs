@@ -18,6 +18,8 @@ const FIXED: [&str; 3] = [
     "OTEL_EXPORTER_OTLP_ENDPOINT",
     "OTEL_EXPORTER_OTLP_PROTOCOL",
 ];
+const CONFIG: &str = "--config";
+const PROFILES: &str = "--profiles";
 const PATHS: [&str; 2] = ["STATE_FILE", "LOG_FILE"];
 
 pub(super) const APPROVAL_MEANS: &str = "lets the client call these tools without a question of its own, also headless. \
@@ -25,7 +27,7 @@ pub(super) const APPROVAL_MEANS: &str = "lets the client call these tools withou
 
 pub(super) struct Entry {
     program: String,
-    arguments: Vec<String>,
+    options: BTreeMap<&'static str, String>,
     variables: BTreeMap<&'static str, String>,
 }
 
@@ -35,12 +37,12 @@ impl Entry {
             let path = std::path::absolute(expand_home(path, &setup.home))?;
             io::Result::Ok(path.to_string_lossy().into_owned())
         };
-        let (mut arguments, mut variables) = (Vec::new(), BTreeMap::new());
+        let (mut options, mut variables) = (BTreeMap::new(), BTreeMap::new());
         if let Some(path) = &setup.config_file {
-            arguments.extend(["--config".into(), absolute(path)?]);
+            options.insert(CONFIG, absolute(path)?);
         }
         if !setup.profiles.is_empty() {
-            arguments.extend(["--profiles".into(), setup.profiles.join(",")]);
+            options.insert(PROFILES, setup.profiles.join(","));
         }
         for name in FIXED {
             variables.extend(variable(name).map(|value| (name, value.to_string_lossy().into())));
@@ -53,7 +55,7 @@ impl Entry {
         }
         Ok(Self {
             program: program.to_string_lossy().into(),
-            arguments,
+            options,
             variables,
         })
     }
@@ -67,11 +69,19 @@ impl Entry {
     ) -> Result<(), DocumentError> {
         let place = [client.servers_key(), NAME];
         let old = into.get(&place);
-        let arguments = match own_arguments(&old) {
-            // They may limit the profiles.
-            Some(old) if self.arguments.is_empty() => old,
-            _ => self.arguments.iter().map(|word| json!(word)).collect(),
-        };
+        let mut arguments: Vec<Value> = Vec::new();
+        for flag in [CONFIG, PROFILES] {
+            let value = self
+                .options
+                .get(flag)
+                .cloned()
+                .or_else(|| old_option(&old, flag));
+            arguments.extend(
+                value
+                    .into_iter()
+                    .flat_map(|value| [flag.into(), value.into()]),
+            );
+        }
         match client {
             Client::Opencode => into.set(&place, "type", "local".into())?,
             Client::Vscode => into.set(&place, "type", "stdio".into())?,
@@ -99,7 +109,12 @@ impl Entry {
         }
         let variables = [client.servers_key(), NAME, client.variables_key()];
         for name in LOGIN_BOUND {
-            into.set(&variables, name, client.reference(name).into())?;
+            if old[client.variables_key()][name]
+                .as_str()
+                .is_none_or(is_from_a_login)
+            {
+                into.set(&variables, name, client.reference(name).into())?;
+            }
         }
         for (name, value) in &self.variables {
             if old[client.variables_key()].get(name).is_none() {
@@ -110,12 +125,45 @@ impl Entry {
     }
 }
 
-/// The arguments of an entry that starts this program, of whichever version.
-fn own_arguments(entry: &Value) -> Option<Vec<Value>> {
-    let (program, arguments) = match &entry["command"] {
-        Value::Array(words) => words.split_first()?,
-        program => (program, entry["args"].as_array()?.as_slice()),
-    };
-    let is_ours = Path::new(program.as_str()?).ends_with(env!("CARGO_PKG_NAME"));
-    is_ours.then(|| arguments.into())
+fn command_line(entry: &Value) -> Vec<&str> {
+    let parts = [&entry["command"], &entry["args"]].into_iter();
+    let words = parts.flat_map(|part| {
+        part.as_array()
+            .map_or(std::slice::from_ref(part), Vec::as_slice)
+    });
+    words.filter_map(Value::as_str).collect()
+}
+
+/// Whether it starts this program, by whichever way, or the Python server of the same name.
+fn is_ours(entry: &Value) -> bool {
+    let words = command_line(entry);
+    words
+        .iter()
+        .any(|word| word.replace('_', "-").contains(env!("CARGO_PKG_NAME")))
+}
+
+fn old_option(entry: &Value, flag: &str) -> Option<String> {
+    let words = Some(command_line(entry)).filter(|_| is_ours(entry))?;
+    let apart = words
+        .windows(2)
+        .filter(|pair| pair[0] == flag)
+        .map(|pair| pair[1]);
+    let joined = words
+        .iter()
+        .filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+    let values: Vec<_> = apart.chain(joined).collect();
+    (!values.is_empty()).then(|| values.join(","))
+}
+
+/// The command line of another server that has this one's name in `settings`.
+pub(super) fn other_server(client: Client, settings: &Document) -> Option<String> {
+    let entry = settings.get(&[client.servers_key(), NAME]);
+    Some(command_line(&entry).join(" ")).filter(|line| !line.is_empty() && !is_ours(&entry))
+}
+
+/// Whether it was copied from some login, and not chosen, as a password manager's socket is.
+fn is_from_a_login(value: &str) -> bool {
+    ["/tmp/", "/run/user/", ":", "wayland-", "unix:", "$"]
+        .iter()
+        .any(|start| value.starts_with(start))
 }

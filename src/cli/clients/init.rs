@@ -10,7 +10,7 @@ use clap::ValueEnum;
 
 use super::client::{CLAUDE_RULE, Client};
 use super::document::{Document, DocumentError};
-use super::entry::{APPROVAL_MEANS, Entry};
+use super::entry::{APPROVAL_MEANS, Entry, other_server};
 use super::program::{LASTING_COPY, is_in_cache};
 use super::settings_file;
 use crate::cli::doctor::run as doctor;
@@ -184,6 +184,12 @@ impl Init<'_> {
             let mut document =
                 Document::parse(&settings_file::read(path)?, client == Client::Codex)?;
             let before = document.text();
+            if let Some(other) = other_server(client, &document) {
+                let verb = self.verb("replacing", "would replace");
+                say(&format!(
+                    "{name}: {verb} the entry `wezterm`, which ran another program: {other}"
+                ))?;
+            }
             change(&mut document)?;
             let after = document.text();
             if after == before {

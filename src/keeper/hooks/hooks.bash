@@ -37,11 +37,20 @@ __mw_start() {
 
 # The policy judged programs, so an alias with the name of one is put aside until the command is over.
 __mw_hide_aliases() {
-    builtin local name key="${PATH-}:${!BASH_ALIASES[*]}"
+    builtin local name text="${__mw_text-}" key="${PATH-}:${!BASH_ALIASES[*]}"
+    [[ ! $__mw_file ]] || builtin read -rN 4096 text <"$__mw_file" || :
+    # A program may have been installed since, so the others are looked up again when they are used.
+    for name in ${__mw_others[@]+"${__mw_others[@]}"}; do
+        if [[ $text == *"$name"* ]] && builtin type -P -- "$name" >/dev/null; then __mw_alias_key=''; fi
+    done
     if [[ $key != "$__mw_alias_key" ]]; then
-        __mw_alias_key=$key __mw_shadows=()
+        __mw_alias_key=$key __mw_shadows=() __mw_others=()
         for name in "${!BASH_ALIASES[@]}"; do
-            if builtin type -P -- "$name" || builtin compgen -b -X "!$name"; then __mw_shadows+=("$name"); fi
+            if builtin type -P -- "$name" || builtin compgen -b -X "!$name"; then
+                __mw_shadows+=("$name")
+            else
+                __mw_others+=("$name")
+            fi
         done >/dev/null 2>&1
     fi
     for name in ${__mw_shadows[@]+"${__mw_shadows[@]}"}; do
@@ -93,8 +102,15 @@ __mw_arm() {
 }
 
 # Under `set -e` an unset variable ends the shell without any trap. So the command is run where bash
-# ignores that option, and the ERR trap alone stands in for it, if it is seen to work there.
+# ignores that option, and the ERR trap alone stands in for it, if it is seen to work there and
+# no function that the command calls could replace it.
 __mw_shield() {
+    builtin local text risks='[[:space:]](ERR|err|eval|source|errtrace|\+[[:alpha:]]*E)[^[:alnum:]_]|    \. '
+    [[ $__mw_file ]] || builtin return 0
+    text=$(<"$__mw_file")
+    ((${#text} < 16384)) || builtin return 0
+    __mw_reach "$text"
+    [[ ! ${__mw_reached:${#text}} =~ $risks ]] || builtin return 0
     \command eval '\builtin trap __mw_shielded=1 ERR; \builtin false' && :
     [[ $__mw_shielded ]] || builtin return 0
     __mw_inner="\\builtin trap \"\$__mw_on_error\" ERR; __mw_return $1 && :; \\builtin . /dev/fd/216"

@@ -37,8 +37,18 @@ __mw_end() {
     builtin return $1
 }
 
+# One that an earlier command or an rc file defined, and which may set traps or options.
+__mw_calls_function() {
+    builtin emulate -L zsh
+    builtin local word text="$(<$__mw_file)"
+    for word in ${=text//[^[:alnum:]_:.-]/ }; do
+        [[ $word == (__mw_shield|kill) ]] || ((!${+functions[$word]})) || builtin return 0
+    done
+    builtin return 1
+}
+
 __mw_shield() {
-    [[ -o errexit ]] || builtin return 0
+    [[ -o errexit ]] && ! __mw_calls_function || builtin return 0
     builtin unsetopt errexit
     # The trap is tried first, since an earlier command may have replaced it.
     __mw_shielded=asked

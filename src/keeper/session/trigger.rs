@@ -52,7 +52,8 @@ pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
     let is_quiet =
         would_announce && jobs != Jobs::Remote && !has_word(command, &["fg", "bg", "jobs"]);
     let may_use_errexit = has_word(command, &["set", "source", "."]);
-    let is_shielded = can_be_shielded(command);
+    let is_shielded =
+        can_be_shielded(command) && (code_lines(command) == 1 || can_be_grouped(command));
     let parts = [
         (may_use_errexit && !is_shielded, SURVIVE_ERREXIT),
         (is_shielded, SURVIVE_EXPANSION_ERRORS),
@@ -66,44 +67,48 @@ pub(super) fn line(command: &str, shell: Shell, jobs: Jobs) -> String {
 }
 
 /// Whether the hooks' ERR trap alone may stand in for `set -e`. A command that could replace the
-/// trap would then go on after a failure, which is worse than losing the session.
+/// trap would then go on after a failure, which is worse than losing the session. The hooks look
+/// at the functions that it calls.
 fn can_be_shielded(command: &str) -> bool {
-    let words: Vec<_> = command
-        .split(is_separator)
-        .filter(|word| !word.is_empty())
-        .collect();
-    let is_environment = |file: &str| file.ends_with("/activate") || file.ends_with("env");
-    let sources_code = |pair: &[&str]| match pair {
-        ["source", file] => !is_environment(file),
-        [".", file] => !is_environment(file) && file.contains(['/', '.', '$']),
-        _ => false,
-    };
-    let may_replace_trap = |word: &&str| {
-        ["ERR", "err", "eval", "errtrace"].contains(&word.trim_matches(['"', '\'']))
+    let is_risky = |word: &str| {
+        let word = word.trim_matches(['"', '\'', '\\']);
+        word.eq_ignore_ascii_case("err")
+            || ["ZERR", "TRAPZERR", "eval", "source", "errtrace"].contains(&word)
             || (word.starts_with('+') && word.contains('E'))
     };
-    words.contains(&"set")
+    let is_dot = |statement: &str| {
+        let is_prefix =
+            |word: &&str| ["if", "then", "do", "else", "!", "builtin", "command"].contains(word);
+        statement.split_whitespace().find(|word| !is_prefix(word)) == Some(".")
+    };
+    has_word(command, &["set"])
         && command.contains('$')
-        && (code_lines(command) == 1 || can_be_grouped(command))
-        && !words.iter().any(may_replace_trap)
-        && !words.windows(2).any(sources_code)
+        && !command.split(is_separator).any(is_risky)
+        && !command
+            .split(|c| c != ' ' && c != '\t' && is_separator(c))
+            .any(is_dot)
 }
 
 /// The end of a `set -…` with which the command begins, if nothing later turns an option off.
 /// zsh runs no trap before an unset variable ends it under `set -e`, so the hooks turn that option
 /// off, and their trap stands in for it.
 fn strict_start(command: &str) -> Option<usize> {
-    let before: usize = (command
+    let remarks = command
         .split_inclusive('\n')
-        .take_while(|line| !is_code(line)))
-    .map(str::len)
-    .sum();
+        .take_while(|line| !is_code(line));
+    let before: usize = remarks.map(str::len).sum();
     let options = command[before..].trim_start().strip_prefix("set -")?;
     let length = options.find(|c: char| !c.is_ascii_alphabetic() && !" -".contains(c))?;
-    let may_unset = [" +e", " +o", "setopt", "ERR"]
-        .iter()
-        .any(|sign| command.contains(sign));
-    (options[length..].starts_with(['\n', ';']) && !may_unset)
+    let turns_off = |word: &str| {
+        let letters = word
+            .strip_prefix('+')
+            .filter(|rest| rest.chars().all(|c| c.is_ascii_alphabetic()));
+        letters.is_some_and(|letters| letters.contains(['e', 'o']))
+            || word.ends_with("setopt")
+            || word == "emulate"
+    };
+    let is_plain = can_be_shielded(command) && !command.split(is_separator).any(turns_off);
+    (is_plain && options[length..].starts_with(['\n', ';']))
         .then(|| command.len() - options.len() + length)
 }
 
