@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use mcp_wezterm::internals::{Dialect, Place, Request, RuleSet, Rules, Verdict, deny_listed, is_complete, judge};
+use mcp_wezterm::internals::{
+    Dialect, Place, Request, RuleSet, Rules, Verdict, deny_listed, is_complete, judge,
+};
 
 const ALLOW: &str = "ls,cat,echo,grep,sort,uniq,find,sed,awk,tar,curl,wget,git,ip,printf,test,[,\
     read,export,env,sudo,xargs,eval,bash,ssh";
