@@ -183,6 +183,8 @@ mod tests {
         let command = format!("COMMAND={}", random::secret());
         assert_eq!(fate(&theirs, &ours, Some(&command)), None);
         assert_eq!(fate(&theirs, &ours, None), None);
-        assert_eq!(fate(&ours, &ours, None), Some(libc::SIGHUP));
+        // Under `nohup` the process inherits that the first is ignored.
+        let ours = fate(&ours, &ours, None);
+        assert!(matches!(ours, Some(libc::SIGHUP | libc::SIGTERM)));
     }
 }
