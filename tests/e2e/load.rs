@@ -154,6 +154,8 @@ fn a_slow_pattern_is_given_up_with_a_note_and_ends_with_its_call() {
 #[test]
 fn results_wait_while_the_client_does_not_read() {
     const READS: u64 = 200;
+    // These wait behind the others, all for one session.
+    const SMALL_READS: u64 = 3000;
     let world = World::new();
     let job = world.server().exec("seq 300000")["session_id"].clone();
     let mut server = Owned::spawn(
@@ -176,28 +178,29 @@ fn results_wait_while_the_client_does_not_read() {
         "initialize",
         json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } }),
     );
-    for id in 1..=READS {
+    for id in 1..=READS + SMALL_READS {
+        let bytes = if id <= READS { 1 << 19 } else { 8192 };
         send(
             id,
             "tools/call",
-            json!({ "name": "read_output", "arguments": { "session_id": job, "cursor": 0, "max_bytes": 1 << 19 } }),
+            json!({ "name": "read_output", "arguments": { "session_id": job, "cursor": 0, "max_bytes": bytes } }),
         );
     }
     // By now the results would have piled up.
     send(
-        READS + 1,
+        READS + SMALL_READS + 1,
         "tools/call",
         json!({ "name": "exec_once", "arguments": { "command": "sleep 8; touch done" } }),
     );
     until_true("a later call has run", || world.has("done"));
     assert!(
-        peak_mib(server.pid()) < 120,
+        peak_mib(server.pid()) < 150,
         "{} MiB",
         peak_mib(server.pid())
     );
     let replies = BufReader::new(server.0.stdout.take().unwrap()).lines();
     let large = replies
-        .take(READS as usize + 2)
+        .take((READS + SMALL_READS) as usize + 2)
         .filter(|line| line.as_ref().unwrap().len() > 1 << 20);
     assert_eq!(large.count() as u64, READS);
 }

@@ -120,7 +120,11 @@ impl ParkedCalls {
             if parked.caller.reply.is_closed() {
                 continue;
             }
-            parked.is_held_up = false;
+            parked.is_held_up &= !shared.services.delivery.has_room();
+            if parked.is_held_up {
+                self.calls.push(parked);
+                continue;
+            }
             match parked
                 .wait
                 .next(&shared.view, shared.keeper.is_established())
@@ -129,11 +133,6 @@ impl ParkedCalls {
                     if !shared.services.delivery.has_room() && is_large(&parked.wait, shared) =>
                 {
                     parked.is_held_up = true;
-                    let delivery = shared.services.delivery.clone();
-                    self.awaiting_room = Some(shared.address.tell_later(async move {
-                        delivery.room().await;
-                        Message::Wake
-                    }));
                 }
                 Next::Answer => {
                     self.answer(parked, shared).await;
@@ -167,6 +166,20 @@ impl ParkedCalls {
                 Next::Nothing => {}
             }
             self.calls.push(parked);
+        }
+        if self.calls.iter().any(|parked| parked.is_held_up) {
+            self.wake_on_room(shared);
+        }
+    }
+
+    /// One task serves all calls: an aborted one keeps its memory until the actor yields.
+    fn wake_on_room(&mut self, shared: &Shared) {
+        if (self.awaiting_room.as_ref()).is_none_or(AbortOnDropHandle::is_finished) {
+            let delivery = shared.services.delivery.clone();
+            self.awaiting_room = Some(shared.address.tell_later(async move {
+                delivery.room().await;
+                Message::Wake
+            }));
         }
     }
 
