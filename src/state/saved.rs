@@ -99,7 +99,7 @@ fn set_aside(folder: &StateFolder) -> io::Result<()> {
     let aside = with_suffix(folder.file(), &format!(".kept-{}", random::word(6)));
     fs::rename(folder.file(), &aside)?;
     tracing::warn!(
-        "the state file is damaged, foreign or newer; it is kept as {}, and sessions are found from their hosts",
+        "the state file is damaged, foreign or newer; it is kept as {}, and sessions are found from their keepers",
         aside.display()
     );
     Ok(())

@@ -112,7 +112,7 @@ impl Status {
         }
         if let Some(run) = self.run.as_mut().filter(|run| !run.finished) {
             self.output_end = self.ends[0];
-            run.note = Some("its host process died, so the exit code is unknown".into());
+            run.note = Some("its keeper process died, so the exit code is unknown".into());
         }
     }
 }

@@ -43,7 +43,7 @@ fn a_wrong_process_id_in_the_status_file_is_not_signalled() {
             signal(host, rustix::process::Signal::STOP);
             falsify_status(&world, &session.id, |status| status["pid"] = pid.into());
             session.call("kill_session", json!({}));
-            until_true("its host has gone", || !is_alive(host));
+            until_true("its keeper has gone", || !is_alive(host));
             assert_has!(other.run("echo fine"), "stdout": "fine\n");
         }
         assert_unharmed(stranger);

@@ -30,7 +30,7 @@ fn setting(name: &str, default: u64) -> u64 {
 struct Transcript(String);
 
 impl Transcript {
-    /// None while the session's actor is down, or its host has not noticed the last server's death.
+    /// None while the session's actor is down, or its keeper has not noticed the last server's death.
     fn read(&mut self, server: &Server, id: &str, arguments: Value) -> Option<Value> {
         let page = match server.outcome(server.session(id).begin("read_output", arguments)) {
             Err(error) if error.starts_with("internal: ") || error.starts_with("busy: ") => {

@@ -92,7 +92,7 @@ fn doctor_names_each_problem_with_its_fix() {
         "send to any host",
         "copy HIDDEN_PATHS, HIDDEN_ENV, NETWORK",
         "Start WezTerm",
-        "put DISPLAY",
+        "pass on DISPLAY",
         "confinement",
         "ssh",
         "Start the collector"
