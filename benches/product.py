@@ -33,11 +33,11 @@ class Product(Client):
     def session(self) -> str:
         return str(self.call("start_session")["session_id"])
 
-    def shell_and_host(self, session: str) -> tuple[int, int]:
+    def shell_and_keeper(self, session: str) -> tuple[int, int]:
         """Their process ids."""
         printed = self.call("run_command", session_id=session, command="echo $$ $PPID")["stdout"]
-        shell, host = printed.split()
-        return int(shell), int(host)
+        shell, keeper = printed.split()
+        return int(shell), int(keeper)
 
     def exec_hi(self, profile: str = "unconfined", **arguments: str) -> float:
         result = self.call("exec_once", command="echo hi", profile=profile, **arguments)

@@ -26,7 +26,7 @@ def share_of_core(pids: list[int], seconds: int) -> Figure:
     before = cpu_seconds(*pids)
     time.sleep(seconds)
     percent = (cpu_seconds(*pids) - before) / seconds * 100
-    return Figure(f"server, hosts and shells over {seconds} s:", percent, "% of a core", 1)
+    return Figure(f"server, keepers and shells over {seconds} s:", percent, "% of a core", 1)
 
 
 def start_session(product: Product) -> float:
@@ -42,7 +42,7 @@ def idle_sessions(lab: Lab) -> Iterator[Row]:
     count, home, empty_home = lab.size(500, 20), product_home(lab), product_home(lab)
     title, crowded = f"{count} idle sessions", Product(lab, home)
     sessions = [crowded.session() for _ in range(count)]
-    pids = [pid for session in sessions for pid in crowded.shell_and_host(session)]
+    pids = [pid for session in sessions for pid in crowded.shell_and_keeper(session)]
     yield within(f"{title}: CPU", share_of_core([crowded.process.pid, *pids], lab.size(10, 1)), 1)
 
     lone = Product(lab)
@@ -92,7 +92,7 @@ def thousands(lab: Lab) -> Iterator[Row]:
     lone = Product(lab)
     only, before = lone.session(), pss(crowded.process.pid)
     sessions = [crowded.session() for _ in range(count)]
-    keepers = [crowded.shell_and_host(session)[1] for session in sessions]
+    keepers = [crowded.shell_and_keeper(session)[1] for session in sessions]
     time.sleep(SETTLE_S)
     each = (pss(crowded.process.pid, *keepers) - before) / count
     title = f"{count:,} sessions"

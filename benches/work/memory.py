@@ -36,20 +36,20 @@ def footprint(lab: Lab) -> Iterator[Row]:
     product, count = Product(lab), lab.size(50, 10)
     product.list_all(0)
     before = pss(product.process.pid)
-    hosts = [product.shell_and_host(product.session())[1] for _ in range(count)]
+    keepers = [product.shell_and_keeper(product.session())[1] for _ in range(count)]
     time.sleep(SETTLE_S)
-    each = (pss(product.process.pid, *hosts) - before) / count
+    each = (pss(product.process.pid, *keepers) - before) / count
     yield within(
-        "PSS per session, beyond its shell", Figure("server and host", each, "MiB", count), 1
+        "PSS per session, beyond its shell", Figure("server and keeper", each, "MiB", count), 1
     )
 
 
 def growth(work: str, product: Product, session: str, stage: Callable[[], None]) -> Row:
-    _, host = product.shell_and_host(session)
+    _, keeper = product.shell_and_keeper(session)
     sizes = []
     for _ in range(STAGES):
         stage()
-        sizes.append(rss(product.process.pid, host))
+        sizes.append(rss(product.process.pid, keeper))
     peak = Figure("later peak", max(sizes[1:]), "MiB", STAGES - 1)
     return at_most(work, peak, Figure("after the first tenth", sizes[0], "MiB", 1), FLAT)
 
@@ -66,7 +66,7 @@ def through_output(lab: Lab) -> Iterator[Row]:
         expect("the flood", (result["status"], result["exit_code"]), ("finished", 0))
         expect(f"{length} bytes cover the output", length >= stage_bytes, True)
 
-    work = f"RSS of server and host through {megabytes:,} MB of output"
+    work = f"RSS of server and keeper through {megabytes:,} MB of output"
     yield growth(work, product, session, stage)
 
 
@@ -87,4 +87,4 @@ def through_calls(lab: Lab) -> Iterator[Row]:
                 outcome = (judged["verdict"], ran["stdout"], read["stdout"].split("\n")[0])
                 expect(f"echo {word}", outcome, ("allow", f"{word}\n", word))
 
-    yield growth(f"RSS of server and host through {calls:,} calls", product, session, stage)
+    yield growth(f"RSS of server and keeper through {calls:,} calls", product, session, stage)
