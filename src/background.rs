@@ -1,9 +1,12 @@
 //! Work that would hold up the runtime's one thread: the disk, users' patterns, starting programs.
 
+use std::{panic, thread};
+
 use tokio::sync::Semaphore;
 use tracing::Span;
 
 use crate::error::{Code, Result};
+use crate::sys::priority;
 
 /// Searches that may take long go this many at a time, and leave the other threads to everything else.
 const MAX_LONG_SEARCHES: usize = 2;
@@ -14,12 +17,32 @@ pub(crate) async fn searching<T: Send + 'static>(
     is_long: bool,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let turn = if is_long {
-        LONG_SEARCHES.acquire().await.ok()
-    } else {
-        None
-    };
-    blocking(move || work().inspect(|_| drop(turn))).await
+    if !is_long {
+        return blocking(work).await;
+    }
+    let turn = LONG_SEARCHES.acquire().await;
+    giving_way(move || work().inspect(|_| drop(turn))).await
+}
+
+/// As [`blocking`], at a low priority. That cannot be raised again, so it takes a thread of its own.
+pub(crate) async fn giving_way<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    blocking(move || {
+        let (mut work, span) = (Some(work), Span::current());
+        let lowered = || {
+            priority::lower_thread();
+            work.take().map(|work| span.in_scope(work))
+        };
+        let done = thread::scope(|scope| {
+            let thread = thread::Builder::new().spawn_scoped(scope, lowered).ok()?;
+            (thread.join()).unwrap_or_else(|cause| panic::resume_unwind(cause))
+        });
+        // A command may have used up the process limit.
+        let done = done.or_else(|| work.map(|work| work()));
+        done.expect("one of the two threads has done the work")
+    })
+    .await
 }
 
 /// Runs `work` on another thread, within the current span.
@@ -29,4 +52,20 @@ pub(crate) async fn blocking<T: Send + 'static>(
     let span = Span::current();
     let done = tokio::task::spawn_blocking(move || span.in_scope(work)).await;
     done.unwrap_or_else(|cause| Err(Code::Internal.because(format!("{cause}. Try again"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn niceness() -> Result<i32> {
+        Ok(rustix::process::getpriority_process(None).unwrap())
+    }
+
+    #[tokio::test]
+    async fn only_a_long_search_runs_at_a_low_priority() {
+        let own = niceness().unwrap();
+        assert_eq!(searching(true, niceness).await.unwrap(), 19.min(own + 10));
+        assert_eq!(searching(false, niceness).await.unwrap(), own);
+    }
 }

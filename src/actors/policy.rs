@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tracing::{Instrument, field};
 
 use super::address::{Address, Letter, Reply, reply_later};
-use crate::background::blocking;
+use crate::background::{blocking, giving_way};
 use crate::call::assess::{Assessment, Assessor};
 use crate::call::proposal::{Proposal, Setting};
 use crate::config::{Config, ConfirmMethod};
@@ -169,13 +169,13 @@ async fn assess_aside(
     proposal: Arc<Proposal>,
     path: &'static str,
 ) -> Result<Assessment> {
-    let is_large = proposal.text.len() > LARGE_TEXT_BYTES;
-    let _turn = LARGE_TEXTS.acquire_many(is_large.into()).await;
-    blocking(move || {
+    if proposal.text.len() <= LARGE_TEXT_BYTES {
+        return blocking(move || assessor.assess(&proposal, path)).await;
+    }
+    let _turn = LARGE_TEXTS.acquire().await;
+    giving_way(move || {
         let assessment = assessor.assess(&proposal, path);
-        if is_large {
-            release_memory();
-        }
+        release_memory();
         assessment
     })
     .await

@@ -8,6 +8,8 @@ use rustix::process::{Pid, nice};
 
 /// About a third of the share that other processes get.
 const NICENESS: i32 = 5;
+/// About a tenth, for work that must not slow the thread that answers calls.
+const THREAD_NICENESS: i32 = 10;
 /// Above what desktops and browsers give their own processes.
 const OOM_SCORE: &[u8] = b"800";
 
@@ -17,6 +19,11 @@ pub(super) fn lower_own() {
     let flags = OFlags::WRONLY | OFlags::CLOEXEC;
     let file = rustix::fs::open(c"/proc/self/oom_score_adj", flags, Mode::empty());
     let _ = file.and_then(|file| rustix::io::write(file, OOM_SCORE));
+}
+
+/// On Linux each thread has a niceness of its own.
+pub(crate) fn lower_thread() {
+    let _ = nice(THREAD_NICENESS);
 }
 
 /// Where the kernel schedules by session, niceness counts only within one, and the session has its

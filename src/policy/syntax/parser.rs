@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use super::super::limits::TooLarge;
-use crate::sys::resources::resident_bytes;
+use crate::sys::resources::{resident_bytes, thread_time};
 
 /// The scanner can look ahead without reporting progress. Small chunks make that countable.
 const CHUNK_BYTES: usize = 256;
@@ -22,7 +22,7 @@ const MAX_REPORTS: usize = 15_000;
 /// Recovering from errors takes more than that, so memory is also looked at, once in so many reports.
 const MAX_TREE_BYTES: u64 = 100 << 20;
 const REPORTS_PER_LOOK: usize = 256;
-/// One step of error recovery can cost as much as the text is long, so only a clock bounds it.
+/// One step of error recovery can cost as much as the text is long, so only processor time bounds it.
 const BASE_TIME: Duration = Duration::from_secs(1);
 const TIME_PER_BYTE: Duration = Duration::from_micros(8);
 
@@ -75,7 +75,7 @@ pub fn parse(text: &str) -> Result<Tree, TooLarge> {
     let chunks = Cell::new(BASE_CHUNKS + masked.len() / CHUNK_BYTES * READS_PER_CHUNK);
     let mut reports = MAX_REPORTS.min(BASE_REPORTS + masked.len() / BYTES_PER_REPORT);
     let (mut looks, mut memory_before) = ((1..=REPORTS_PER_LOOK).cycle(), None);
-    let deadline = Instant::now() + BASE_TIME + TIME_PER_BYTE * masked.len() as u32;
+    let deadline = thread_time() + BASE_TIME + TIME_PER_BYTE * masked.len() as u32;
 
     let mut read = |offset: usize, _| {
         chunks.set(chunks.get().saturating_sub(1));
@@ -88,7 +88,7 @@ pub fn parse(text: &str) -> Result<Tree, TooLarge> {
         let is_huge =
             memory.is_some_and(|now| now > *memory_before.get_or_insert(now) + MAX_TREE_BYTES);
         reports = reports.saturating_sub(1);
-        if reports == 0 || is_huge || chunks.get() == 0 || Instant::now() > deadline {
+        if reports == 0 || is_huge || chunks.get() == 0 || thread_time() > deadline {
             return ControlFlow::Break(());
         }
         ControlFlow::Continue(())
