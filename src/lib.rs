@@ -13,8 +13,9 @@
 //! | [`wezterm`], [`ssh`], [`sandbox`], [`dialog`], [`state`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
 //! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |
+//! | [`background`] | Work that is done off the runtime's thread |
 //! | [`sys`] | The calls that are particular to Linux |
-//! | [`background`], [`error`], [`text`], [`clock`], [`random`] | What all may use |
+//! | [`error`], [`text`], [`clock`], [`random`] | What all may use |
 
 mod actors;
 mod background;
