@@ -153,7 +153,10 @@ fn nothing_that_was_returned_is_returned_or_counted_again() {
     assert_has!(unread, "stdout": "bg\n", "more": false, "matched": false);
     assert_has!(session.run("echo next"), "stdout": "next\n", "more": false);
 
-    for (file, prints, last) in [("a", "seq 900", "^900"), ("b", "echo la''ter", "later")] {
+    for (file, prints, last) in [
+        ("a", "seq -f a%g 900", "^a900"),
+        ("b", "echo la''ter", "later"),
+    ] {
         session.run(&format!(
             "(until [ -e {file} ]; do sleep 0.02; done; {prints}) &"
         ));
