@@ -144,7 +144,10 @@ fn nothing_that_was_returned_is_returned_or_counted_again() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
-    session.run(&format!("({UNTIL_GO}; echo b''g) &"));
+    // A job that is disowned gets no notice from the shell, whose place in the log would vary.
+    let started = session.run(&format!("({UNTIL_GO}; echo b''g) & disown"));
+    let prompt = json!({ "cursor": started["cursor"], "wait_for": "[#$] $", "wait_s": 20 });
+    assert_has!(session.read(prompt), "matched": true);
     world.write("go", "");
     session.wait_for("bg$");
     assert_has!(session.run("seq 1000"), "more": true, "remaining_bytes": 3);
@@ -158,7 +161,7 @@ fn nothing_that_was_returned_is_returned_or_counted_again() {
         ("b", "echo la''ter", "later"),
     ] {
         session.run(&format!(
-            "(until [ -e {file} ]; do sleep 0.02; done; {prints}) &"
+            "(until [ -e {file} ]; do sleep 0.02; done; {prints}) & disown"
         ));
         world.write(file, "");
         session.wait_for(last);
