@@ -165,7 +165,15 @@ mod tests {
 
     /// The signal that a stop aimed at a process of the session `owner` brings it, if any.
     fn fate(owner: &str, session: &str, command: Option<&str>) -> Option<i32> {
-        let mut shell = Command::new("cat")
+        let mut cat = Command::new("cat");
+        // SAFETY: `signal` may be called between fork and exec. Under `nohup` this one is ignored.
+        unsafe {
+            cat.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let mut shell = cat
             .env("SESSION", owner)
             .stdin(Stdio::piped())
             .process_group(0)
@@ -183,8 +191,6 @@ mod tests {
         let command = format!("COMMAND={}", random::secret());
         assert_eq!(fate(&theirs, &ours, Some(&command)), None);
         assert_eq!(fate(&theirs, &ours, None), None);
-        // Under `nohup` the process inherits that the first is ignored.
-        let ours = fate(&ours, &ours, None);
-        assert!(matches!(ours, Some(libc::SIGHUP | libc::SIGTERM)));
+        assert_eq!(fate(&ours, &ours, None), Some(libc::SIGHUP));
     }
 }

@@ -155,7 +155,7 @@ fn a_slow_pattern_is_given_up_with_a_note_and_ends_with_its_call() {
 fn results_wait_while_the_client_does_not_read() {
     const READS: u64 = 200;
     // These wait behind the others, all for one session.
-    const SMALL_READS: u64 = 3000;
+    const SMALL_READS: u64 = 2400;
     let world = World::new();
     let job = world.server().exec("seq 300000")["session_id"].clone();
     let mut server = Owned::spawn(
@@ -194,7 +194,7 @@ fn results_wait_while_the_client_does_not_read() {
     );
     until_true("a later call has run", || world.has("done"));
     assert!(
-        peak_mib(server.pid()) < 150,
+        peak_mib(server.pid()) < 120,
         "{} MiB",
         peak_mib(server.pid())
     );
