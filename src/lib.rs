@@ -8,9 +8,9 @@
 //! | [`mcp`] | The protocol: lenient arguments, rendering, elicitation, the transport |
 //! | [`tools`] | One file for each tool |
 //! | [`actors`] | Supervisor, session, policy, confirm, persistence, WezTerm, ssh |
-//! | [`session`], [`call`] | What the actors decide by: typing, waits and results; the call that they serve |
+//! | [`approval`] | What a call asks permission for, the questions, and the ways to ask them |
 //! | [`keeper`] | The process that owns a terminal, its protocol, and the viewer |
-//! | [`wezterm`], [`ssh`], [`sandbox`], [`dialog`], [`state`] | One outside thing each |
+//! | [`wezterm`], [`ssh`], [`sandbox`], [`store`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
 //! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |
 //! | [`background`] | Work that is done off the runtime's thread |
@@ -18,12 +18,11 @@
 //! | [`error`], [`text`], [`clock`], [`random`] | What all may use |
 
 mod actors;
+mod approval;
 mod background;
-mod call;
 mod cli;
 mod clock;
 mod config;
-mod dialog;
 mod editors;
 mod environment;
 mod error;
@@ -33,9 +32,8 @@ mod output;
 mod policy;
 mod random;
 mod sandbox;
-mod session;
 mod ssh;
-mod state;
+mod store;
 mod sys;
 mod telemetry;
 mod text;

@@ -13,12 +13,14 @@
 //! done in a task, whose outcome comes back as a message. docs/architecture.md follows one call.
 
 mod address;
+mod agent;
 mod authorizer;
 mod confirm;
+pub(crate) mod delivery;
 mod persistence;
 mod policy;
 mod services;
-mod session;
+pub(crate) mod session;
 mod ssh;
 mod supervisor;
 mod wezterm;

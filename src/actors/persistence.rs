@@ -7,11 +7,11 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::address::{Address, Alarm, Letter, Reply, reply_later};
+use crate::actors::agent::OwnAgent;
 use crate::background::blocking;
-use crate::call::agent::OwnAgent;
 use crate::error::{Code, Error, Result};
-use crate::state::audit::{self, Record};
-use crate::state::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
+use crate::store::audit::{self, Record};
+use crate::store::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
 use crate::telemetry;
 
 /// Changes are gathered for this long, off the path of any call.

@@ -8,15 +8,15 @@ use tokio::sync::Semaphore;
 use tracing::{Instrument, field};
 
 use super::address::{Address, Letter, Reply, reply_later};
+use crate::approval::Prompt;
+use crate::approval::assess::{Assessment, Assessor};
+use crate::approval::proposal::{Proposal, Setting};
 use crate::background::{blocking, giving_way};
-use crate::call::assess::{Assessment, Assessor};
-use crate::call::proposal::{Proposal, Setting};
 use crate::config::{Config, ConfirmMethod};
-use crate::dialog::Prompt;
 use crate::environment::command_path;
 use crate::error::Result;
 use crate::policy::Judgement;
-use crate::state::{SessionId, StateFolder, grants};
+use crate::store::{SessionId, StateFolder, grants};
 use crate::sys::resources::release_memory;
 use crate::telemetry::metrics;
 

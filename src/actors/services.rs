@@ -11,12 +11,12 @@ use super::policy::PolicyHandle;
 use super::ssh::SshHandle;
 use super::supervisor::handle::SupervisorHandle;
 use super::wezterm::WeztermHandle;
-use crate::call::Call;
-use crate::call::agent::OwnAgent;
-use crate::call::delivery::Delivery;
+use crate::actors::agent::OwnAgent;
+use crate::actors::delivery::Delivery;
+use crate::approval::Call;
 use crate::config::Config;
-use crate::state::audit::Decision;
-use crate::state::{SessionId, StateFolder};
+use crate::store::audit::Decision;
+use crate::store::{SessionId, StateFolder};
 
 pub(crate) struct Services {
     pub(crate) config: Arc<Config>,

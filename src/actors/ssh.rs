@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
 use super::address::{Address, Letter, Reply};
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::Result;
 use crate::random;
 use crate::ssh::{Channel, Connection, Destination, Route};

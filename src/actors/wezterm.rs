@@ -8,10 +8,10 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::watch;
 
 use super::address::{Address, Letter, Reply};
-use crate::call::agent::OwnAgent;
+use crate::actors::agent::OwnAgent;
 use crate::config::Backend;
 use crate::error::{Error, Result};
-use crate::state::Pane;
+use crate::store::Pane;
 use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm};
 
 #[derive(Clone)]

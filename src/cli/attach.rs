@@ -8,7 +8,7 @@ use super::setup::{Outcome, Setup};
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Error};
 use crate::keeper::viewer::{Parting, Viewer};
-use crate::state::Kind;
+use crate::store::Kind;
 
 pub(super) fn run(setup: &Setup, id_or_name: &str) -> Outcome {
     let file = setup.session(id_or_name)?.file;

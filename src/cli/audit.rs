@@ -10,7 +10,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
-use crate::state::audit::{self, Decision};
+use crate::store::audit::{self, Decision};
 
 const FOLLOW_TIME: Duration = Duration::from_millis(200);
 const HEADINGS: [&str; 11] = [

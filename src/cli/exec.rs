@@ -7,13 +7,13 @@ use tracing::{Instrument, Span, field};
 
 use super::logs::print_from;
 use super::setup::{Failure, Outcome, Setup, termination};
+use crate::actors::session::result::Reading;
+use crate::actors::session::wait::{Goal, WaitOptions};
 use crate::actors::{self, Launch, Services, Workload};
-use crate::call::proposal::Setting;
-use crate::call::{Call, Elicitation};
+use crate::approval::proposal::Setting;
+use crate::approval::{Call, Elicitation};
 use crate::config::Backend;
-use crate::session::result::Reading;
-use crate::session::wait::{Goal, WaitOptions};
-use crate::state::ReportedStatus;
+use crate::store::ReportedStatus;
 use crate::text::quote;
 
 /// As `env` and `timeout` have it.

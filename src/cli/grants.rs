@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
-use crate::state::audit::escaped_json;
-use crate::state::grants::{Grant, GrantList};
+use crate::store::audit::escaped_json;
+use crate::store::grants::{Grant, GrantList};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

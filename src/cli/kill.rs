@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::person::{caller, record_act};
 use super::setup::{Outcome, Setup};
 use crate::keeper::{Ending, end_stray};
-use crate::state::{SessionId, SessionInfo, StateFolder, StatusFile, StatusProbe, strays};
+use crate::store::{SessionId, SessionInfo, StateFolder, StatusFile, StatusProbe, strays};
 
 #[derive(clap::Args)]
 #[group(required = true)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::setup::{Outcome, Setup};
 use crate::output::page;
-use crate::state::{SessionFolder, StatusFile, Stream};
+use crate::store::{SessionFolder, StatusFile, Stream};
 
 const PAGE_BYTES: usize = 1 << 20;
 const FOLLOW_TIME: Duration = Duration::from_millis(100);

@@ -153,7 +153,7 @@ pub(crate) fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Outcome {
     let setup = Setup::new(cli.config, cli.profiles)?;
-    crate::state::Distrust::at_start(&setup.state, &setup.home).apply();
+    crate::store::Distrust::at_start(&setup.state, &setup.home).apply();
     match cli.command {
         None => serve::run(&setup),
         Some(Command::Init(arguments)) => clients::init::run(&setup, &arguments),

@@ -11,7 +11,7 @@ use rustix::termios::{self, LocalModes, OptionalActions};
 use super::setup::{Outcome, runtime};
 use crate::environment::{keep_own_path, variable};
 use crate::keeper::viewer::{Parting, Viewer};
-use crate::state::{Pane, SessionFolder};
+use crate::store::{Pane, SessionFolder};
 use crate::sys::connect_socket;
 use crate::wezterm::{Instance, keep_titled};
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::person::{BY_PERSON, caller, require_person};
 use super::setup::{Outcome, Setup};
-use crate::state::pauses;
+use crate::store::pauses;
 
 #[derive(clap::Args)]
 #[group(required = true)]

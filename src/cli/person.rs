@@ -2,8 +2,8 @@
 
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Result};
-use crate::state::audit::{self, Decision};
-use crate::state::{SessionInfo, StateFolder};
+use crate::store::audit::{self, Decision};
+use crate::store::{SessionInfo, StateFolder};
 use crate::sys::lineage;
 
 /// Who decided, in the audit log.

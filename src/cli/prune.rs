@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
 use super::setup::{Outcome, Setup};
-use crate::state::{Stream, agents, load_saved};
+use crate::store::{Stream, agents, load_saved};
 
 const BLOCKS_PER_MIB: f64 = 2048.0;
 

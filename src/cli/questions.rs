@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use super::person::require_person;
 use super::setup::{Outcome, Setup};
 use crate::clock::Moment;
-use crate::state::audit::escaped_json;
-use crate::state::questions::{self, OpenQuestion, Reply};
+use crate::store::audit::escaped_json;
+use crate::store::questions::{self, OpenQuestion, Reply};
 use crate::text::{inert, inert_lines};
 
 #[derive(clap::Args)]

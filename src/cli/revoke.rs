@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::person::caller;
 use super::setup::{Outcome, Setup};
 use crate::error::Code;
-use crate::state::grants;
+use crate::store::grants;
 use crate::text::excerpt;
 
 #[derive(clap::Args)]

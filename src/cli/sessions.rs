@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
-use crate::state::strays;
+use crate::store::strays;
 use crate::text::clip;
 use crate::tools::list_sessions::Listing;
 

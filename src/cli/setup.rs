@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::config::{Config, ConfigError, expand_home};
 use crate::environment::variable;
 use crate::error::Code;
-use crate::state::{StateFolder, StatusProbe};
+use crate::store::{StateFolder, StatusProbe};
 use crate::telemetry::{self, TelemetryError};
 use crate::text::excerpt;
 

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use super::person::{BY_PERSON, require_person};
 use super::setup::{Failure, Outcome, Setup};
-use crate::call::projects::Projects;
+use crate::approval::projects::Projects;
 use crate::config::expand_home;
 use crate::error::Code;
 use crate::sandbox;
-use crate::state::grants::{self, Allowed, Scope};
+use crate::store::grants::{self, Allowed, Scope};
 use crate::text::inert;
 
 #[derive(clap::Args)]

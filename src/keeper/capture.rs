@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::protocol::Spec;
 use crate::output::{Cleaner, LogWriter};
-use crate::state::Stream;
-use crate::state::disk::{DiskLimit, FREE_BYTES};
+use crate::store::Stream;
+use crate::store::disk::{DiskLimit, FREE_BYTES};
 
 pub(super) struct Capture {
     pub(super) cleaner: Cleaner,

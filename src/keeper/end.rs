@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::state::{SessionFolder, StatusFile};
+use crate::store::{SessionFolder, StatusFile};
 use crate::sys::identity::Process;
 
 /// A keeper gives up on a process that will not die well before this.

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::forker::new_keeper;
 use super::protocol::{Event, Frame, Request, Role, Spec, decode, encode, read_secret};
 use crate::error::{Code, Error, Result};
-use crate::state::SessionFolder;
+use crate::store::SessionFolder;
 use crate::sys::connect_socket;
 
 /// Requests that wait for a keeper which is not reading.

@@ -13,7 +13,7 @@ mod link;
 mod marks;
 pub(crate) mod protocol;
 mod screen;
-mod session;
+mod shell;
 mod spawn;
 pub(crate) mod viewer;
 mod wire;
@@ -63,7 +63,7 @@ pub(crate) fn run() -> io::Result<()> {
         };
         spec.distrust.apply();
         match spec.work {
-            Work::Shell { .. } => return session::serve(*spec, server, &signals),
+            Work::Shell { .. } => return shell::serve(*spec, server, &signals),
             Work::Job { .. } => job::serve(*spec, &mut server, &signals, &mut kept)?,
         }
     }

@@ -17,8 +17,8 @@ use crate::error::Error;
 use crate::sandbox::Confinement;
 use crate::sandbox::network::{Notice, Ruling};
 use crate::ssh::Route;
-use crate::state::disk::DiskLimit;
-use crate::state::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
+use crate::store::disk::DiskLimit;
+use crate::store::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
 
 pub(crate) const VERSION: u32 = 1;
 /// A command and its stdin of 1 MiB each, with every byte escaped.
@@ -39,7 +39,7 @@ pub(crate) struct Spec {
     pub(crate) disk: DiskLimit,
     pub(crate) confinement: Option<Confinement>,
     pub(crate) route: Option<Route>,
-    pub(crate) distrust: crate::state::Distrust,
+    pub(crate) distrust: crate::store::Distrust,
     pub(crate) work: Work,
 }
 

@@ -14,7 +14,7 @@ use crate::environment::{find_program, own_path};
 use crate::error::{Code, Error, Result};
 use crate::sandbox::Sandbox;
 use crate::ssh;
-use crate::state::{Run, Status, StatusWriter};
+use crate::store::{Run, Status, StatusWriter};
 use crate::sys::{self, Streams, identity};
 use crate::text::clip;
 

@@ -10,7 +10,7 @@ use rustix::termios::{self, OptionalActions, Termios};
 
 use super::protocol::{Event, Frame, Request, Role, Size, read_secret};
 use super::wire::Connection;
-use crate::state::{Pane, SessionFolder};
+use crate::store::{Pane, SessionFolder};
 
 use crate::sys::{self, connect_socket, signals::Signals};
 use crate::wezterm::KeyHold;

@@ -12,8 +12,8 @@ use rmcp::service::{Peer, PeerRequestOptions, RequestContext};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use crate::call::{AskingClient, Elicitation};
-use crate::dialog::{Answer, INTERACTIVE, Prompt};
+use crate::approval::{Answer, INTERACTIVE, Prompt};
+use crate::approval::{AskingClient, Elicitation};
 
 const FIELD: &str = "decision";
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rmcp::model::RequestId;
 use tokio::sync::mpsc;
 
-use crate::call::delivery::{Delivery, Share};
+use crate::actors::delivery::{Delivery, Share};
 
 /// What a line takes beyond its text.
 const LINE_OVERHEAD_BYTES: usize = 256;

@@ -18,7 +18,7 @@ use tracing::{Instrument, Span, field};
 
 use super::{arguments, elicit, instructions, render, schema};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::{Code, Result};
 use crate::telemetry::{self, metrics};
 use crate::text::{excerpt, nearest};

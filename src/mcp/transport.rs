@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::lines::{self, Line, Parsed};
 use super::outbox::{Outbox, Queued};
-use crate::call::delivery::Delivery;
+use crate::actors::delivery::Delivery;
 
 /// Room for a command and its stdin at their limits, with every byte escaped.
 const MAX_LINE_BYTES: u64 = 16 << 20;

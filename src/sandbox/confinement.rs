@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::system::kernel_abi;
 use crate::config::{Config, Confine, Network, Profile, Project, expand_project};
 use crate::error::{Code, Result};
-use crate::state::StateFolder;
+use crate::store::StateFolder;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Confinement {

@@ -10,7 +10,7 @@ use super::links::{Links, is_below, real};
 use super::storage::Storage;
 use super::{git, toolchains};
 use crate::environment::own_path;
-use crate::state::grants;
+use crate::store::grants;
 
 /// What programs need in order to run. The resolver's file is often a link into /run.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /proc /sys \

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::state::SessionId;
+use crate::store::SessionId;
 
 /// A program that retries would otherwise fill memory.
 const MAX_REFUSALS: usize = 16;

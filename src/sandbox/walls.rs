@@ -28,7 +28,7 @@ use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
 use super::storage::{Storage, java_options};
 use crate::config;
 use crate::output::page;
-use crate::state::{Run, SessionFolder, Status, Stream};
+use crate::store::{Run, SessionFolder, Status, Stream};
 use crate::sys::{self, Streams};
 
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.

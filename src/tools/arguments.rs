@@ -7,13 +7,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::actors::session::wait::WaitOptions;
+use crate::approval::Call;
 use crate::background::blocking;
-use crate::call::Call;
-use crate::call::reply_limits::reply_limits;
 use crate::error::{Code, Result};
 use crate::output::Pattern;
-use crate::session::wait::WaitOptions;
 use crate::text::excerpt;
+use crate::tools::reply_limits::reply_limits;
 
 /// Longer times are the same as never, and would overflow.
 const MAX_SECONDS: f64 = 1e9;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::results::Shown;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::{Code, Result};
 
 pub(crate) struct AttachSession;

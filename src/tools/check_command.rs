@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
-use crate::call::proposal::Setting;
+use crate::approval::Call;
+use crate::approval::proposal::Setting;
 use crate::error::Result;
 
 pub(crate) struct CheckCommand;

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::arguments::{Seconds, variables, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
+use crate::actors::session::result::Output;
+use crate::actors::session::wait::Goal;
 use crate::actors::{Launch, Workload};
-use crate::call::Call;
-use crate::call::proposal::Setting;
+use crate::approval::Call;
+use crate::approval::proposal::Setting;
 use crate::error::Result;
-use crate::session::result::Output;
-use crate::session::wait::Goal;
-use crate::state::ReportedStatus;
+use crate::store::ReportedStatus;
 
 pub(crate) struct ExecOnce;
 

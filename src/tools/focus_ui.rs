@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::results::Shown;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::Result;
 use crate::wezterm::{KeyHold, bring_forward};
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::state::{Interruption, SessionInfo, Status};
+use crate::store::{Interruption, SessionInfo, Status};
 use crate::text::inert;
 
 const MAX_SHOWN: usize = 20;

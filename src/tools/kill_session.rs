@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::Result;
 
 pub(crate) struct KillSession;

@@ -7,9 +7,9 @@ use super::interrupted::{self, Interrupted};
 use super::results::backend;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::Result;
-use crate::state::{SessionInfo, Status};
+use crate::store::{SessionInfo, Status};
 use crate::text::{excerpt, inert};
 use crate::wezterm::Listed;
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod interrupted;
+mod reply_limits;
 mod results;
 pub(crate) mod tool;
 

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::arguments::{Seconds, pattern, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::actors::session::result::{Output, Reading};
+use crate::actors::session::wait::Goal;
+use crate::approval::Call;
 use crate::error::{Code, Result};
-use crate::session::result::{Output, Reading};
-use crate::session::wait::Goal;
-use crate::state::Stream;
+use crate::store::Stream;
 use crate::text::excerpt;
 
 const MAX_CONTEXT_LINES: u64 = 1000;

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::arguments::{Seconds, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::actors::session::result::Output;
+use crate::actors::session::wait::Goal;
+use crate::approval::Call;
 use crate::error::Result;
 use crate::keeper::protocol::Highlight;
-use crate::session::result::Output;
-use crate::session::wait::Goal;
 
 pub(crate) struct ReadScreen;
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::actors::SessionHandle;
 use crate::error::Result;
-use crate::state::Pane;
+use crate::store::Pane;
 
 pub(super) fn backend(pane: Option<&Pane>) -> &'static str {
     pane.map_or("embedded", |_| "wezterm")

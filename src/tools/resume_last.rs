@@ -7,9 +7,9 @@ use super::interrupted;
 use super::results::Shown;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::{Code, Result};
-use crate::state::Kind;
+use crate::store::Kind;
 
 pub(crate) struct ResumeLast;
 

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::arguments::{Seconds, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::actors::session::result::Output;
+use crate::approval::Call;
 use crate::error::Result;
-use crate::session::result::Output;
 
 pub(crate) struct RunCommand;
 

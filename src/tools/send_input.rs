@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::arguments::{Seconds, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
-use crate::call::Call;
+use crate::actors::session::keys::Keystrokes;
+use crate::actors::session::result::Output;
+use crate::approval::Call;
 use crate::error::{Code, Result};
-use crate::session::keys::Keystrokes;
-use crate::session::result::Output;
 
 pub(crate) struct SendInput;
 

@@ -10,11 +10,11 @@ use super::results::backend;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
 use crate::actors::{Launch, Workload};
-use crate::call::Call;
-use crate::call::proposal::Setting;
+use crate::approval::Call;
+use crate::approval::proposal::Setting;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::Size;
-use crate::state::ReportedStatus;
+use crate::store::ReportedStatus;
 use crate::text::misleads;
 
 const MAX_NAME_CHARS: usize = 64;

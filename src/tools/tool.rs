@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::actors::Services;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::{Code, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

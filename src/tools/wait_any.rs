@@ -10,12 +10,12 @@ use super::arguments::{Seconds, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
 use crate::actors::SessionHandle;
-use crate::call::Call;
+use crate::actors::session::result::Output;
+use crate::actors::session::wait::{Goal, WaitOptions};
+use crate::approval::Call;
 use crate::error::{Code, Result};
 use crate::output::Pattern;
-use crate::session::result::Output;
-use crate::session::wait::{Goal, WaitOptions};
-use crate::state::ReportedStatus;
+use crate::store::ReportedStatus;
 
 /// What an entry has in the text besides its output.
 const ENTRY_LINES: usize = 2;

@@ -10,7 +10,7 @@ use super::cli::{CliError, Instance, Listed};
 use crate::background::blocking;
 use crate::error::{Code, Error, Result};
 use crate::output::{Pattern, asks_for_secret};
-use crate::state::Pane;
+use crate::store::Pane;
 use crate::sys::hides_input;
 use crate::text::inert_lines;
 

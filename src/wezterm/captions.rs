@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 
 use super::cli::Instance;
 use super::signs::Caption;
-use crate::state::{SessionFolder, StatusFile};
+use crate::store::{SessionFolder, StatusFile};
 use crate::sys::{self, watch::Watches};
 
 /// Changes are gathered for this long, so that quick commands cost no call of WezTerm.

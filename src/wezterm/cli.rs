@@ -16,7 +16,7 @@ use tracing::Instrument;
 
 use crate::environment::{command_path, find_program, trusted_path};
 use crate::error::{Code, Error};
-use crate::state::Pane;
+use crate::store::Pane;
 use crate::sys::connect_socket;
 use crate::sys::die_with_parent;
 use crate::text::{clip, inert};

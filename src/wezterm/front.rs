@@ -10,7 +10,7 @@ use super::hold::{KeyHold, PAUSE};
 use super::signs::{notification, print_in, user_variable};
 use super::x11;
 use crate::random;
-use crate::state::Pane;
+use crate::store::Pane;
 
 /// WezTerm rounds the time of the last key down, so this is a pause of one to two seconds.
 const IDLE_SECONDS: u64 = 2;

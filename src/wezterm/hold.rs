@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use crate::background::blocking;
-use crate::state::SessionFolder;
+use crate::store::SessionFolder;
 
 /// Someone who types after a pause this long has had time to see the pane.
 pub(super) const PAUSE: Duration = Duration::from_millis(700);

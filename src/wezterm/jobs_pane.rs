@@ -16,7 +16,7 @@ use super::tabs::Wezterm;
 use crate::background::blocking;
 use crate::error::{Error, Result};
 use crate::random;
-use crate::state::{Pane, SessionId};
+use crate::store::{Pane, SessionId};
 use crate::sys::bind_socket;
 
 const VIEWER_PATIENCE: Duration = Duration::from_secs(3);

@@ -9,7 +9,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::cli::{Listed, TITLE_PREFIX};
 use crate::background::blocking;
-use crate::state::{Phase, SessionInfo, Status};
+use crate::store::{Phase, SessionInfo, Status};
 use crate::text::{clip, excerpt, inert};
 
 const MAX_NOTIFICATION_CHARS: usize = 200;

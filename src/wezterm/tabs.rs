@@ -12,7 +12,7 @@ use super::signs::{Caption, notification, print_in, user_variable};
 use crate::background::blocking;
 use crate::config::Backend;
 use crate::error::{Code, Error, Result};
-use crate::state::Pane;
+use crate::store::Pane;
 use crate::sys::this_program;
 
 /// How long a WezTerm that did not answer is left alone.

@@ -12,17 +12,17 @@ use super::handle::Message;
 use super::listing::{Listing, News, summary};
 use super::question::{Caller, Question, Ruling, State, late_answer};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
+use crate::actors::agent::OwnAgent;
 use crate::actors::persistence::PersistenceHandle;
 use crate::actors::policy::PolicyHandle;
 use crate::actors::wezterm::WeztermHandle;
+use crate::approval::Elicitation;
+use crate::approval::{Answer, Prompt, zenity};
 use crate::background::blocking;
-use crate::call::Elicitation;
-use crate::call::agent::OwnAgent;
 use crate::config::ConfirmMethod;
-use crate::dialog::{Answer, Prompt, zenity};
 use crate::error::{Code, Result};
 use crate::random;
-use crate::state::{StateFolder, questions};
+use crate::store::{StateFolder, questions};
 
 const MAX_QUESTIONS: usize = 64;
 /// Nobody reads a question and answers it in less.

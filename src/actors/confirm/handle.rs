@@ -7,9 +7,9 @@ use tokio::time::Instant;
 use super::listing::News;
 use super::question::Ruling;
 use crate::actors::address::{Address, Reply};
-use crate::call::Elicitation;
+use crate::approval::Elicitation;
+use crate::approval::{Answer, Prompt};
 use crate::config::ConfirmMethod;
-use crate::dialog::{Answer, Prompt};
 use crate::error::Result;
 
 #[derive(Clone)]

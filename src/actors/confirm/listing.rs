@@ -15,13 +15,13 @@ use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::actors::address::Reply;
+use crate::approval::{Answer, Prompt, Subject};
 use crate::background::blocking;
 use crate::clock::Moment;
-use crate::dialog::{Answer, Prompt, Subject};
 use crate::error::{Code, Result};
 use crate::random;
-use crate::state::StateFolder;
-use crate::state::questions::{self, OpenQuestion, Posting};
+use crate::store::StateFolder;
+use crate::store::questions::{self, OpenQuestion, Posting};
 use crate::text::excerpt;
 
 const ID_CHARS: usize = 6;

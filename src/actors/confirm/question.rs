@@ -10,12 +10,12 @@ use tracing::Span;
 
 use super::listing::Listing;
 use crate::actors::address::Reply;
-use crate::call::Elicitation;
+use crate::approval::Elicitation;
+use crate::approval::{Answer, Prompt, Subject};
 use crate::clock::Moment;
 use crate::config::ConfirmMethod;
-use crate::dialog::{Answer, Prompt, Subject};
 use crate::error::{Code, Error, Result};
-use crate::state::audit::{self, Decision, Record};
+use crate::store::audit::{self, Decision, Record};
 
 /// A client does not say when it drops a question that it was to answer by a retry.
 const RETRY_HOLD: Duration = Duration::from_secs(20);

@@ -8,13 +8,16 @@ use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tracing::Instrument;
 
 use super::connection::{Asker, Connection};
-use super::connections::Connections;
 use super::handle::{Message, Request, ScreenCapture, StartMode};
 use super::inputs::Inputs;
+use super::keeper_questions::Connections;
 use super::pane::SessionPane;
 use super::parked::ParkedCalls;
 use super::reporter::Reporter;
+use super::result::Output;
 use super::shared::Shared;
+use super::view::SessionView;
+use super::wait::Goal;
 use crate::actors::address::{Address, Alarm, Letter, Reply};
 use crate::actors::services::Services;
 use crate::background::blocking;
@@ -22,10 +25,7 @@ use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{self, Answer, Event};
 use crate::keeper::{Ending, Link, News};
-use crate::session::result::Output;
-use crate::session::view::SessionView;
-use crate::session::wait::Goal;
-use crate::state::{Kind, SessionInfo, Status, StatusFile, StatusProbe};
+use crate::store::{Kind, SessionInfo, Status, StatusFile, StatusProbe};
 use crate::wezterm::Instance;
 
 /// A job's keeper goes on to other jobs, so it is signalled only if it ignores the request.

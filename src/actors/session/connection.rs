@@ -6,11 +6,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::handle::{ScreenCapture, Ticket};
+use super::view::SessionView;
 use crate::actors::address::Reply;
 use crate::error::{Code, Error, Result};
 use crate::keeper::Link;
 use crate::keeper::protocol::{Answer, Request};
-use crate::session::view::SessionView;
 
 /// A keeper answers in microseconds unless it is stopped.
 const PATIENCE: Duration = Duration::from_secs(4);

@@ -5,20 +5,20 @@ use std::time::Duration;
 use tokio::net::UnixStream;
 use tracing::Span;
 
+use super::keys::Keystrokes;
+use super::result::Output;
+use super::search::Search;
+use super::view::SessionView;
+use super::wait::{Goal, WaitOptions};
 use crate::actors::address::{Address, Reply};
 use crate::actors::authorizer::Authorized;
-use crate::call::Call;
+use crate::approval::Call;
 use crate::error::{Code, Result};
 use crate::keeper::News;
 use crate::keeper::protocol::{Screen, Spec};
 use crate::sandbox::network::Ruling;
-use crate::session::keys::Keystrokes;
-use crate::session::result::Output;
-use crate::session::search::Search;
-use crate::session::view::SessionView;
-use crate::session::wait::{Goal, WaitOptions};
 use crate::ssh::Channel;
-use crate::state::{Pane, ReportedStatus, SessionId};
+use crate::store::{Pane, ReportedStatus, SessionId};
 use crate::wezterm::{AdoptedPane, Feed};
 
 /// How a session actor comes by what it drives.

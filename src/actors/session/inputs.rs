@@ -14,21 +14,21 @@ use tracing::{Instrument, Span};
 
 use super::connection::Asker;
 use super::handle::{Caller, Message, Ticket};
+use super::keys::Keystrokes;
+use super::line::Line;
 use super::parked::ParkedCalls;
+use super::result::Output;
 use super::shared::Shared;
+use super::typing::{Next, Typing};
+use super::wait::{Goal, wants_input};
 use crate::actors::authorizer::Authorized;
+use crate::approval::Call;
+use crate::approval::proposal::Proposal;
 use crate::background::blocking;
-use crate::call::Call;
-use crate::call::proposal::Proposal;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Answer, Request};
-use crate::session::keys::Keystrokes;
-use crate::session::line::Line;
-use crate::session::result::Output;
-use crate::session::typing::{Next, Typing};
-use crate::session::wait::{Goal, wants_input};
-use crate::state::Phase;
+use crate::store::Phase;
 use crate::text::excerpt;
 
 /// How long a command waits for earlier input to be typed.

@@ -5,7 +5,7 @@
 //! | `handle` | What can be asked of it |
 //! | `actor` | Hands each message to the part that it is for |
 //! | `connection` | The connection to the keeper, and who waits for each reply |
-//! | `connections` | The keeper's questions about hosts that a command wants to reach |
+//! | `keeper_questions` | The keeper's questions about hosts that a command wants to reach |
 //! | `inputs` | The queue of commands and typed input |
 //! | `parked` | The callers that wait for output |
 //! | `pane` | The session's WezTerm pane |
@@ -16,10 +16,21 @@
 pub(super) mod actor;
 pub(super) mod adopted;
 mod connection;
-mod connections;
 pub(super) mod handle;
 mod inputs;
+mod keeper_questions;
+pub(crate) mod keys;
+mod line;
+mod output;
 mod pane;
 mod parked;
 mod reporter;
+pub(crate) mod result;
+mod returned;
+mod search;
 mod shared;
+#[cfg(test)]
+mod tests;
+mod typing;
+pub(crate) mod view;
+pub(crate) mod wait;

@@ -10,7 +10,7 @@ use super::handle::Message;
 use super::shared::Shared;
 use crate::actors::address::Reply;
 use crate::error::Result;
-use crate::state::{Kind, Pane};
+use crate::store::{Kind, Pane};
 use crate::wezterm::{Caption, KeyHold};
 
 /// WezTerm reports success even when it cannot run the viewer.

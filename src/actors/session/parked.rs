@@ -5,18 +5,18 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Asker;
 use super::handle::{Caller, Message, Ticket};
+use super::output::Part;
+use super::result::Output;
+use super::search::Search;
 use super::shared::Shared;
+use super::view::SessionView;
+use super::wait::{Goal, Next, Wait};
 use crate::actors::address::reply_later;
 use crate::background::searching;
 use crate::error::{Error, Result};
 use crate::keeper::protocol::{Answer, Request};
 use crate::output::Pattern;
-use crate::session::output::Part;
-use crate::session::result::Output;
-use crate::session::search::Search;
-use crate::session::view::SessionView;
-use crate::session::wait::{Goal, Next, Wait};
-use crate::state::Status;
+use crate::store::Status;
 use crate::telemetry;
 
 const MAX_NOTES: usize = 8;

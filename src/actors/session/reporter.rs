@@ -5,13 +5,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::Span;
 
+use super::output::Part;
 use super::shared::Shared;
 use crate::actors::supervisor::handle::Ending;
 use crate::keeper::protocol::{Spec, Work};
-use crate::session::output::Part;
 use crate::ssh::Channel;
-use crate::state::audit::Record;
-use crate::state::{Run, Saved, Stream};
+use crate::store::audit::Record;
+use crate::store::{Run, Saved, Stream};
 use crate::telemetry::metrics;
 use crate::text::{clip, inert, inert_lines};
 use crate::wezterm::Feed;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::connection::Connection;
 use super::handle::{Message, Ticket};
+use super::view::SessionView;
 use crate::actors::address::Address;
 use crate::actors::services::Services;
-use crate::session::view::SessionView;
-use crate::state::SessionFolder;
+use crate::store::SessionFolder;
 
 pub(super) struct Shared {
     pub(super) view: SessionView,

@@ -20,12 +20,12 @@ use super::table::Table;
 use crate::actors::address::{Address, Alarm, Letter, Reply, reply_later};
 use crate::actors::services::Services;
 use crate::actors::session::handle::{SessionHandle, StartMode};
+use crate::actors::session::view::SessionView;
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::session::view::SessionView;
-use crate::state::{Kind, SessionId, SessionInfo, StateFolder, Status};
+use crate::store::{Kind, SessionId, SessionInfo, StateFolder, Status};
 use crate::telemetry::metrics;
 
 /// About the memory that a listing of some thousand sessions takes.

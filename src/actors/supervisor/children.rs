@@ -18,11 +18,11 @@ use crate::actors::services::Services;
 use crate::actors::session::actor::SessionActor;
 use crate::actors::session::adopted::AdoptedActor;
 use crate::actors::session::handle::{self as session, SessionHandle, StartMode};
+use crate::actors::session::view::SessionView;
 use crate::actors::ssh::SshActor;
 use crate::actors::wezterm::WeztermActor;
 use crate::error::{Code, Result};
-use crate::session::view::SessionView;
-use crate::state::SessionInfo;
+use crate::store::SessionInfo;
 use crate::telemetry::metrics;
 
 pub(super) struct Children {

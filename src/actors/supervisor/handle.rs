@@ -10,12 +10,12 @@ use super::reconcile::Survey;
 use super::restart::Child;
 use crate::actors::address::{Address, Reply};
 use crate::actors::session::handle::{SessionHandle, StartMode};
-use crate::call::Call;
-use crate::call::proposal::Setting;
+use crate::approval::Call;
+use crate::approval::proposal::Setting;
 use crate::clock::Moment;
 use crate::error::Result;
 use crate::keeper::protocol::Size;
-use crate::state::{Pane, ReportedStatus, SessionId, SessionInfo, Status};
+use crate::store::{Pane, ReportedStatus, SessionId, SessionInfo, Status};
 
 /// Something new to run.
 pub(crate) struct Launch {

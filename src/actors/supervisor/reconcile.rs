@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::retention::Ended;
 use crate::clock::Moment;
 use crate::error::{Error, Result};
-use crate::state::{Changes, Saved, SessionId, StateFolder, agents, load_saved};
+use crate::store::{Changes, Saved, SessionId, StateFolder, agents, load_saved};
 
 /// A folder without a status file that is older than this is not a session that is just starting.
 const STILLBORN_AGE: Duration = Duration::from_secs(24 * 60 * 60);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::clock::Moment;
-use crate::state::SessionId;
+use crate::store::SessionId;
 
 const MAX_ENDED: usize = 256;
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -101,7 +101,7 @@ impl Retention {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::Kind;
+    use crate::store::Kind;
 
     fn add(retention: &mut Retention, second: u64, bytes: u64, is_read: bool) -> SessionId {
         let id = SessionId::new(Kind::Job);

@@ -7,7 +7,7 @@ use ractor::ActorCell;
 use super::retention::{MAX_AWAITED, Retention};
 use crate::actors::session::handle::SessionHandle;
 use crate::error::{Code, Result};
-use crate::state::{SessionId, SessionInfo};
+use crate::store::{SessionId, SessionInfo};
 use crate::telemetry::metrics;
 use crate::wezterm::AdoptedPane;
 

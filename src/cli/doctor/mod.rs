@@ -13,8 +13,8 @@ use tokio::net::TcpStream;
 
 use self::finding::Finding::{self, Failure, Fine, Warning};
 use super::setup::{Outcome, Setup, runtime};
+use crate::approval::zenity;
 use crate::config::{Config, ConfirmMethod};
-use crate::dialog::zenity;
 use crate::environment::{command_path, find_program, has_display, own_command, variable};
 use crate::telemetry;
 use crate::text::inert;

@@ -7,8 +7,8 @@ use crate::cli::kill::end_all;
 use crate::cli::person::{caller, record_act, require_person};
 use crate::cli::setup::{Failure, runtime};
 use crate::error::{Code, Error};
-use crate::state::questions::{self, Reply};
-use crate::state::{SessionId, StateFolder, StatusFile, grants, pauses};
+use crate::store::questions::{self, Reply};
+use crate::store::{SessionId, StateFolder, StatusFile, grants, pauses};
 use crate::wezterm::jump_to;
 
 /// Blocks until it is done, and returns what to tell the person.

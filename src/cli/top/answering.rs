@@ -4,7 +4,7 @@
 use ratatui::termion::event::Key;
 use unicode_width::UnicodeWidthChar;
 
-use crate::state::questions::{OpenQuestion, Reply};
+use crate::store::questions::{OpenQuestion, Reply};
 use crate::text::inert_lines;
 
 const MAX_TYPED_CHARS: usize = 20;

@@ -16,7 +16,7 @@ use super::view::{KEYS, Page, View};
 use crate::cli::audit::row as decision_row;
 use crate::cli::grants::row as grant_row;
 use crate::clock::Moment;
-use crate::state::StatusFile;
+use crate::store::StatusFile;
 use crate::text::{clip, inert};
 
 const MAX_CELL_CHARS: usize = 400;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::survey::Facts;
 use crate::clock::Moment;
-use crate::state::{Kind, Phase, ReportedStatus, SessionId, StatusFile};
+use crate::store::{Kind, Phase, ReportedStatus, SessionId, StatusFile};
 
 /// Of an agent's ended jobs and sessions, this many are listed, for this long.
 const MAX_ENDED: usize = 3;

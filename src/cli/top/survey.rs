@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use crate::state::agents::{self, Agent};
-use crate::state::questions::{self, OpenQuestion};
-use crate::state::{SessionId, StateFolder, StatusFile, pauses};
+use crate::store::agents::{self, Agent};
+use crate::store::questions::{self, OpenQuestion};
+use crate::store::{SessionId, StateFolder, StatusFile, pauses};
 use crate::sys::watch::{Change, WatchId, Watches};
 
 #[derive(Default)]

@@ -5,10 +5,10 @@ use ratatui::termion::event::Key;
 use super::answering::Answering;
 use super::rows::{Item, agent_of};
 use super::survey::Facts;
-use crate::state::SessionId;
-use crate::state::audit::Decision;
-use crate::state::grants::Grant;
-use crate::state::questions::Reply;
+use crate::store::SessionId;
+use crate::store::audit::Decision;
+use crate::store::grants::Grant;
+use crate::store::questions::Reply;
 
 pub(super) const KEYS: [(&str, &str); 13] = [
     ("↑ ↓ j k", "Select; also PgUp, PgDn, Home and End"),

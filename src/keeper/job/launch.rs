@@ -19,7 +19,7 @@ use crate::keeper::wire::Outbox;
 use crate::random;
 use crate::sandbox::Sandbox;
 use crate::ssh::script;
-use crate::state::Stream;
+use crate::store::Stream;
 use crate::sys::{self, Streams};
 
 pub(super) const NO_RC: &str = "--norc";

@@ -24,7 +24,7 @@ use crate::error::{Code, Error};
 use crate::sandbox::Sandbox;
 use crate::sandbox::network::Questions;
 use crate::ssh::script;
-use crate::state::{Phase, Status, StatusWriter};
+use crate::store::{Phase, Status, StatusWriter};
 use crate::sys;
 use crate::sys::priority;
 use crate::sys::processes::{self, Escalation};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::config::Project;
 use crate::sandbox::network::Network;
 use crate::sandbox::refusals::Refusals;
-use crate::state::StateFolder;
+use crate::store::StateFolder;
 
 /// All paths are as the command sees them, and have no links in them.
 pub(crate) struct GuardRules {

@@ -12,7 +12,7 @@ use super::process::{self, Status, ancestors, is_descendant};
 use super::resolve::owner_in_proc;
 use super::rules::{GuardRules, SignalRules};
 use crate::sandbox::refusals::Refusal;
-use crate::state::{SessionInfo, StatusFile};
+use crate::store::{SessionInfo, StatusFile};
 use crate::sys::identity::Process;
 use crate::sys::processes::{descendants, numbered, stat};
 

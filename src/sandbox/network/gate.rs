@@ -10,8 +10,8 @@ use super::questions::Questions;
 use super::upstream::{Hop, Scheme, Upstream};
 use crate::config::{Project, domain_matches};
 use crate::sandbox::refusals::{Refusal, Refusals};
-use crate::state::StateFolder;
-use crate::state::grants::{self, Connection};
+use crate::store::StateFolder;
+use crate::store::grants::{self, Connection};
 
 const DNS_PORT: u16 = 53;
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::addresses::with_port;
 use crate::sandbox::refusals::{Refusal, Refusals};
-use crate::state::grants::Connection;
+use crate::store::grants::Connection;
 
 const MAX_OPEN_QUESTIONS: usize = 16;
 /// For each of the two lists. The oldest answer goes first, and its host is asked about again.

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::sandbox::refusals::Refusal;
-use crate::state::StateFolder;
-use crate::state::grants::Connection;
+use crate::store::StateFolder;
+use crate::store::grants::Connection;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 

@@ -1,4 +1,4 @@
-"""Records what bash and zsh print with our hooks, for src/keeper/session/prompt/tests.rs.
+"""Records what bash and zsh print with our hooks, for src/keeper/shell/prompt/tests.rs.
 
 Run it again when the hooks change. It plays the keeper: it types triggers and answers the guard.
 """

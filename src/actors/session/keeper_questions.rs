@@ -1,0 +1,156 @@
+//! The keeper's questions about connections, on their way to the person and back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::DropGuard;
+use tracing::Instrument;
+
+use super::handle::Message;
+use super::shared::Shared;
+use crate::actors::services::Services;
+use crate::approval::proposal::Proposal;
+use crate::approval::{Call, Elicitation};
+use crate::background::blocking;
+use crate::error::{Code, Error, Result};
+use crate::keeper::protocol::Request;
+use crate::sandbox::network::{Notice, Ruling};
+use crate::store::Kind;
+use crate::store::grants::{self, Connection};
+use crate::telemetry;
+
+/// Keeps the question's own deadline behind the confirm actor's, which also takes the dialog down.
+const MARGIN: Duration = Duration::from_secs(1);
+
+struct Question {
+    id: u64,
+    to: Connection,
+    _withdraws: DropGuard,
+}
+
+#[derive(Default)]
+pub(super) struct Connections {
+    /// The keeper limits how many there are.
+    open: Vec<Question>,
+    /// Of the latest call. The call itself is not kept, since that would hold back its trace.
+    client: Option<String>,
+    elicitation: Option<Elicitation>,
+    /// A job may connect before the call that started it has come to wait for it.
+    early: Vec<Notice>,
+}
+
+impl Connections {
+    pub(super) fn saw(&mut self, call: &Call, shared: &Shared) {
+        self.client.clone_from(&call.client);
+        // The retry kind would have the client repeat a call whose command is running.
+        self.elicitation = Some(match &call.elicitation {
+            Some(request @ Elicitation::Request(_)) => request.clone(),
+            _ => Elicitation::Unsupported,
+        });
+        for notice in std::mem::take(&mut self.early) {
+            self.on_notice(notice, shared);
+        }
+    }
+
+    pub(super) fn on_notice(&mut self, notice: Notice, shared: &Shared) {
+        match notice {
+            _ if self.elicitation.is_none() && shared.view.info.kind == Kind::Job => {
+                self.early.push(notice)
+            }
+            Notice::Asked { id, to } => self.ask(id, to, shared),
+            Notice::Withdrawn { id } => self.open.retain(|question| question.id != id),
+        }
+    }
+
+    fn ask(&mut self, id: u64, to: Connection, shared: &Shared) {
+        let run = shared.view.status.run.as_ref();
+        let span = tracing::info_span!(
+            parent: None,
+            "connection",
+            terminal.session.id = shared.view.info.id.as_str(),
+            server.address = to.host,
+            server.port = i64::from(to.port),
+        );
+        let command_span = run.and_then(|run| run.label.traceparent.as_deref());
+        telemetry::continue_trace(&span, command_span, None);
+        // A question may wait this long for its turn, and as long again for its answer.
+        let time = shared.services.config.confirm_timeout * 2 + MARGIN;
+        let call = Call {
+            client: self.client.clone(),
+            elicitation: Some(self.elicitation.clone().unwrap_or(Elicitation::Unsupported)),
+            ..Call::without_client("connection", time, span.clone())
+        };
+        let text = match run.and_then(|run| Some((run.command.as_ref()?, run.finished))) {
+            Some((command, false)) => command.clone(),
+            Some((_, true)) => "# something that runs in the background".into(),
+            None => "# something that the agent did not start in this command".into(),
+        };
+        let proposal = shared.view.propose(text);
+        self.open.push(Question {
+            id,
+            to: to.clone(),
+            _withdraws: call.cancel.clone().drop_guard(),
+        });
+        let (services, address) = (Arc::clone(&shared.services), shared.address.clone());
+        let work = async move {
+            let ruling = async { decide(&services, &call, proposal?, to).await }.await;
+            let ruling = ruling.unwrap_or_else(|error| Ruling::No(clause(&error)));
+            address.tell(Message::Ruled(id, ruling));
+        };
+        tokio::spawn(work.instrument(span));
+    }
+
+    pub(super) fn on_ruled(&mut self, id: u64, ruling: Ruling, shared: &Shared) {
+        if let Some(index) = self.open.iter().position(|question| question.id == id) {
+            self.open.remove(index);
+            shared.keeper.tell(&Request::Ruled { id, ruling });
+        }
+    }
+
+    pub(super) fn withdraw_all(&mut self) {
+        self.open.clear();
+        self.early.clear();
+    }
+
+    /// For the results that are returned meanwhile.
+    pub(super) fn note(&self) -> Option<String> {
+        let to = &self.open.first()?.to;
+        Some(format!(
+            "the sandbox holds a connection to {to} until the person has answered; read_output waits on"
+        ))
+    }
+}
+
+async fn decide(
+    services: &Services,
+    call: &Call,
+    command: Proposal,
+    to: Connection,
+) -> Result<Ruling> {
+    let proposal = command.connection(to.clone());
+    let authorized = services.authorizer.authorize(call, proposal).await?;
+    if !authorized.lasts {
+        return Ok(Ruling::Once);
+    }
+    let (state, proposal) = (services.state.clone(), authorized.proposal);
+    blocking(move || {
+        let project = proposal.project.as_ref();
+        let is_stored = grants::allows_connection(&state, &proposal.profile, project, &to);
+        Ok(if is_stored {
+            Ruling::Stored
+        } else {
+            Ruling::Always
+        })
+    })
+    .await
+}
+
+/// The authorizer's own messages say that nothing ran, which is not so here.
+fn clause(error: &Error) -> String {
+    match error.code {
+        Code::Declined => "the person said no".into(),
+        Code::ConfirmTimeout | Code::ConfirmPending => "the person did not answer in time".into(),
+        Code::ConfirmUnavailable => "nobody could be asked, since neither the client nor zenity can show a question while a command runs, and no `mcp-wezterm top` is open".into(),
+        _ => error.message.clone(),
+    }
+}

@@ -1,0 +1,168 @@
+//! What an agent wants done, in the form in which it is judged, shown and recorded.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::prompt::{Prompt, programs_by_need};
+use crate::config::{Config, Profile, Project, Shell, expand_home};
+use crate::error::{Code, Result};
+use crate::policy::Judgement;
+use crate::ssh::Destination;
+use crate::store::SessionId;
+use crate::store::grants::Connection;
+use crate::text::excerpt;
+
+/// Where and under which profile something is to run, as the caller gave it.
+#[derive(Default)]
+pub(crate) struct Setting {
+    pub(crate) host: Option<String>,
+    pub(crate) cwd: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) profile: Option<String>,
+}
+
+/// Something that an agent wants done.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Proposal {
+    pub(crate) kind: ProposalKind,
+    pub(crate) text: String,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) stdin: Option<String>,
+    pub(crate) cwd: Option<String>,
+    pub(crate) host: Option<Destination>,
+    pub(crate) profile: String,
+    /// For a workspace: what the person has to have granted.
+    pub(crate) project: Option<Project>,
+    /// Whether that was found granted, or was answered for, within this call.
+    pub(crate) is_project_granted: bool,
+    /// Set when the proposal is that the running command `text` connects there.
+    pub(crate) connection: Option<Connection>,
+    pub(crate) shell: Shell,
+    pub(crate) session: Option<SessionId>,
+    /// False when `session` is the id that a new session or job would get.
+    pub(crate) in_session: bool,
+    /// Typed at a password prompt, so never to be logged.
+    pub(crate) is_secret: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ProposalKind {
+    #[default]
+    Command,
+    /// Only its folder and variables are there to judge.
+    Session,
+    /// Lines for a shell that the agent was allowed to start: only the deny list applies.
+    NestedInput,
+    /// Input to a program that the person started in a session.
+    PersonsProgram,
+    /// Input to an adopted pane.
+    PaneInput,
+    Adoption,
+}
+
+impl Proposal {
+    /// `text` as a command in `setting`, with the defaults filled in. This reads the disk.
+    pub(crate) fn new(
+        text: String,
+        setting: Setting,
+        config: &Config,
+        home: &Path,
+    ) -> Result<Self> {
+        let profile = config.profile(setting.profile.as_deref())?;
+        let host = setting
+            .host
+            .as_deref()
+            .map(Destination::parse)
+            .transpose()?;
+        let cwd = match host {
+            Some(_) => setting.cwd,
+            None => Some(local_folder(setting.cwd.as_deref(), profile, home)?),
+        };
+        Ok(Self {
+            text,
+            cwd,
+            host,
+            env: setting.env,
+            profile: profile.name.clone(),
+            ..Self::default()
+        })
+    }
+
+    /// That this command, which is running, may connect to `to`.
+    pub(crate) fn connection(self, to: Connection) -> Self {
+        Self {
+            connection: Some(to),
+            ..self
+        }
+    }
+
+    /// The question that the person is asked about it.
+    pub(crate) fn prompt(&self, judgement: &Judgement) -> Prompt {
+        Prompt {
+            heading: match self.kind {
+                ProposalKind::Command => "Run this command?",
+                ProposalKind::Session => "Start a session with these variables?",
+                ProposalKind::Adoption => "Let the agent read this pane?",
+                ProposalKind::NestedInput
+                | ProposalKind::PersonsProgram
+                | ProposalKind::PaneInput => "Type this?",
+            },
+            text: self.text.clone(),
+            programs: programs_by_need(judgement),
+            has_other_programs: judgement.has_other_programs,
+            env: self.env.clone(),
+            stdin: self.stdin.clone(),
+            host: self.host.as_ref().map(ToString::to_string),
+            folder: self.cwd.clone(),
+            profile: self.profile.clone(),
+            session: self
+                .session
+                .as_ref()
+                .filter(|_| self.in_session)
+                .map(ToString::to_string),
+            why: judgement.reason.clone(),
+            interactive: judgement.interactive && self.in_session,
+            always: judgement.always.clone(),
+            is_secret: self.is_secret,
+            ..Prompt::default()
+        }
+    }
+}
+
+/// With links resolved, so that the policy and the shell mean the same folder by `..`.
+fn local_folder(cwd: Option<&str>, profile: &Profile, home: &Path) -> Result<String> {
+    let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_dir());
+    let usual = || {
+        if profile.is_workspace {
+            return std::env::current_dir().ok();
+        }
+        let allowed: Vec<PathBuf> = profile
+            .allowed_paths
+            .iter()
+            .filter_map(|path| real(path))
+            .collect();
+        let preferred = std::env::current_dir().into_iter().chain(real(home));
+        let mut preferred =
+            preferred.filter(|folder| allowed.iter().any(|path| folder.starts_with(path)));
+        preferred.next().or_else(|| allowed.first().cloned())
+    };
+    let folder = match cwd.map(|cwd| expand_home(Path::new(cwd), home)) {
+        Some(path) if path.is_absolute() => real(&path),
+        Some(path) => usual().and_then(|usual| real(&usual.join(path))),
+        None => usual(),
+    };
+    folder
+        .and_then(|folder| folder.into_os_string().into_string().ok())
+        .ok_or_else(|| match cwd {
+            Some(cwd) => Code::InvalidArgument.because(format!(
+                "`cwd` {} is not a folder that exists. Give another, or none",
+                excerpt(cwd)
+            )),
+            None if profile.is_workspace => Code::InvalidArgument
+                .because("the server's working folder is gone. Give a project's folder as `cwd`"),
+            None => Code::Denied.because(format!(
+                "none of the ALLOWED_PATHS of profile `{}` exists. Use another profile",
+                profile.name
+            )),
+        })
+}

@@ -1,0 +1,260 @@
+//! What servers and viewers ask of a session.
+
+use std::time::{Duration, Instant};
+
+use super::clients::ClientId;
+use super::presses::{self, Receiver};
+use super::process::RcFiles;
+use super::prompt::{Action, Stage};
+use super::state::{Session, StopCause};
+use super::trigger;
+use crate::clock::Moment;
+use crate::error::{Code, Result};
+use crate::keeper::protocol::{
+    Answer, ApprovedCommand, Event, Frame, Manner, Request, Role, Screen,
+};
+use crate::keeper::spawn;
+use crate::sandbox::network::Questions;
+use crate::sys::priority;
+use crate::sys::waiting::Reading;
+
+/// A shell that is starting up touches the terminal in ways that look like a question, so a wait
+/// counts only after this much quiet.
+const STARTING_QUIET: Duration = Duration::from_millis(100);
+
+impl Session {
+    /// Returns whether a person typed.
+    pub(super) fn take_requests(&mut self) -> bool {
+        let mut person_typed = false;
+        while let Some((client, frame)) = self.clients.next() {
+            match frame {
+                Frame::Message(request) => self.on_request(client, request),
+                Frame::Raw(keys) => {
+                    self.terminal.yield_size();
+                    self.person_input(&keys);
+                    person_typed = true;
+                }
+            }
+        }
+        person_typed
+    }
+
+    fn on_request(&mut self, client: ClientId, request: Request) {
+        if self.is_program_running() {
+            self.sampler.saw_request();
+        }
+        let answer = match request {
+            Request::Hello { role, .. } => {
+                if let Role::Viewer {
+                    size: Some(size), ..
+                } = role
+                {
+                    self.terminal.fit_viewer(Some(size));
+                }
+                let driver = match &role {
+                    Role::Driver { can_ask, agent, .. } => Some((*can_ask, agent.clone())),
+                    Role::Viewer { .. } => None,
+                };
+                self.clients.admit(client, role).map(|()| {
+                    if let Some((can_ask, agent)) = driver {
+                        self.status_file.content.about.agent = agent;
+                        let _ = self.status_file.store();
+                        self.with_questions(|questions| questions.set_server(can_ask));
+                    }
+                    Answer::Done
+                })
+            }
+            Request::Sync => {
+                self.sample();
+                Ok(Answer::Done)
+            }
+            Request::Screen => Ok(Answer::Screen(self.screen())),
+            Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
+            Request::Input { text, run, manner } => self.agent_input(&text, run, &manner),
+            Request::Watch(progress) => return self.watched = Some(progress),
+            Request::Stop { run } if run == self.status.run_number() => {
+                return self.stop_command(StopCause::Request);
+            }
+            Request::Kill => return self.kill(),
+            Request::HangUp => return self.hang_up(),
+            Request::Resize(size) => return self.terminal.fit_viewer(Some(size)),
+            Request::Ruled { id, ruling } => {
+                return self.with_questions(|questions| questions.answer(id, ruling));
+            }
+            Request::Stop { .. } | Request::Start(_) => return,
+        };
+        self.reply(client, answer);
+    }
+
+    fn screen(&mut self) -> Screen {
+        self.sample();
+        if let Some(full_screen) = &mut self.terminal.full_screen {
+            full_screen.was_read = true;
+        }
+        let awaits_reaction = self.keys.has_held_input() || self.sampler.awaits_reaction();
+        Screen {
+            is_stale: awaits_reaction && self.is_program_running() && self.status.waiting.is_none(),
+            ..self.terminal.emulator.snapshot()
+        }
+    }
+
+    pub(super) fn reply(&mut self, client: ClientId, answer: Result<Answer>) {
+        if answer.is_ok() {
+            self.status.used_at = Moment::now();
+        }
+        let changed = self.publish();
+        let status = Box::new(self.status.clone());
+        if changed && !self.clients.is_driver(client) {
+            self.clients.tell_driver(&Event::Status(status.clone()));
+        }
+        self.clients.tell(client, &Event::Reply { status, answer });
+    }
+
+    /// Takes the agent's command. It starts when the shell is next at its prompt.
+    pub(super) fn accept(&mut self, approved: ApprovedCommand, after: u64) -> Result<()> {
+        if self.protocol.stage() == Stage::Ended {
+            return Err(
+                Code::SessionEnded.because("the session's shell has ended. Start a new session")
+            );
+        }
+        self.require_home()?;
+        if self.status.current().is_some() {
+            self.sample();
+            return Err(self.status.busy());
+        }
+        if after != self.status.run_number() {
+            return Err(Code::Busy.because("another command ran in the session while this one was being judged. Repeat the call"));
+        }
+        if self
+            .keys
+            .is_half_typed(self.terminal.capture.cleaner.line(), &self.prompt_line)
+        {
+            let shell = self.shell.spec.about.shell.program();
+            return Err(Code::Busy.because(format!("a person has half typed a line at the {shell} prompt. Try again when they are done, or use another session")));
+        }
+        self.shell.store_command(&trigger::script(
+            &approved.command,
+            self.shell.spec.about.shell,
+        ))?;
+        let (run, deadline) = spawn::new_run(&approved, after + 1);
+        self.status.run = Some(run);
+        self.with_questions(Questions::begin_command);
+        self.deadline = deadline;
+        let person_typed = self.keys.person_typed_at_prompt();
+        if let Some(action) = self
+            .protocol
+            .submit(approved.command, person_typed, Instant::now())
+        {
+            if action == Action::Interrupt {
+                self.keys.leave_prompt();
+            }
+            self.perform(action);
+        }
+        Ok(())
+    }
+
+    pub(super) fn agent_input(&mut self, text: &str, run: u64, manner: &Manner) -> Result<Answer> {
+        let is_current = self
+            .status
+            .current()
+            .is_some_and(|current| current.number == run && current.end.is_none());
+        if !is_current || self.stopping.is_some() {
+            return Ok(Answer::Missed);
+        }
+        if self.protocol.stage() == Stage::Starting {
+            return Err(self.status.busy());
+        }
+        let receiver = Receiver {
+            mode: self.terminal.mode(),
+            takes_pastes: self.terminal.emulator.brackets_pastes(),
+            is_full_screen: self.terminal.full_screen.is_some(),
+            editor: self.sampler.editor(),
+        };
+        self.keys.add_agent_keys(
+            presses::plan(text, manner, receiver),
+            &self.terminal,
+            self.shell.is_remote(),
+            self.status.secret,
+        )?;
+        let (by_line, echo) = self.terminal.line_mode();
+        let answer = Answer::Written {
+            at: self.flush_log(),
+            echoed: (echo || !by_line) && !self.status.secret,
+        };
+        self.sampler.saw_input(false);
+        self.release_keys();
+        Ok(answer)
+    }
+
+    fn person_input(&mut self, bytes: &[u8]) {
+        let (stage, is_stopping) = (self.protocol.stage(), self.stopping.is_some());
+        if self.keys.add_person_keys(
+            bytes,
+            &mut self.terminal,
+            stage,
+            is_stopping,
+            self.status.secret,
+        ) {
+            self.sampler.saw_input(false);
+        }
+    }
+
+    /// Writes whatever input has waited and may go now.
+    pub(super) fn release_keys(&mut self) {
+        let (stage, answers) = (self.protocol.stage(), self.terminal.emulator.take_answers());
+        if !answers.is_empty() && stage != Stage::Guarding {
+            self.terminal.write(answers.as_bytes());
+        }
+        if stage == Stage::Prompt && self.stopping.is_none() {
+            let keys = self.keys.take_postponed();
+            if !keys.is_empty() {
+                self.person_input(&keys);
+            }
+        }
+        if self.keys.release_agent_keys(&mut self.terminal, stage) {
+            self.sampler.saw_input(self.keys.pressed_escape());
+        }
+    }
+
+    /// A command, or the shell's start-up: either may ask a question.
+    fn is_program_running(&self) -> bool {
+        matches!(self.protocol.stage(), Stage::Starting | Stage::Running)
+    }
+
+    /// Updates the status with whether a program waits for input.
+    pub(super) fn sample(&mut self) {
+        if !self.is_program_running() {
+            return self.sampler.stop(&mut self.status);
+        }
+        self.sampler
+            .plan_next_look(self.clients.has_driver(), Instant::now());
+        self.is_group_lowered = self.is_group_lowered || priority::lower_group(self.shell.pid);
+        let is_starting = self.protocol.stage() == Stage::Starting;
+        let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
+        // Before the look: a program that is asleep after that has dealt with it.
+        let input_taken = !self.terminal.has_unread_input();
+        let front = self
+            .sampler
+            .look(&self.shell, &self.terminal, &mut self.status);
+        if input_taken && !front.is_relayed {
+            self.keys.saw_reader(front.reading);
+        }
+        let gives_up = matches!(front.reading, Reading::Listening(Some(_)));
+        let waiting = self.sampler.is_waiting(&front, &self.terminal, &self.status)
+            && input_taken
+            && !self.keys.has_held_input()
+            && is_settled
+            // An rc file's question that answers itself is only a delay.
+            && !(is_starting && gives_up && !self.shell.is_remote())
+            // The question has to be in the log before anyone is told.
+            && !self.terminal.has_unread_output()
+            && self.stopping.is_none()
+            && self.shell.rc_files != RcFiles::Restarting;
+        if waiting && !self.recover() {
+            // Whoever waits for the screen to settle is to look again.
+            self.terminal.frames += u64::from(self.sampler.saw_wait(&mut self.status));
+        } else {
+            self.status.waiting = None;
+        }
+    }
+}
