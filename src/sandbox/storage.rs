@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use super::confinement::Confinement;
 use super::links::real;
 use super::toolchains::{cargo_home, holds_secret, read_settings};
 use crate::environment::{own_path, variable};
-use crate::random;
+use crate::sys::{Draft, replace_file};
 
 /// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
 const MAX_TEMPORARY_ROOT_BYTES: usize = 24;
@@ -98,8 +98,8 @@ impl Storage {
         if read_settings(&self.settings.join("npmrc")).as_ref() == Some(&harmless) {
             return Ok(());
         }
-        let draft = self.settings.join(random::word(8));
-        fs::write(&draft, harmless).and_then(|()| fs::rename(draft, self.settings.join("npmrc")))
+        let write = |file: &mut fs::File| file.write_all(harmless.as_bytes());
+        replace_file(&self.settings.join("npmrc"), Draft::Random, write)
     }
 
     pub(super) fn variables(&self) -> Vec<(&'static str, PathBuf)> {

@@ -12,7 +12,7 @@ use super::status::SessionId;
 use super::status_file::{StatusFile, StatusProbe};
 use crate::config::{Config, USUAL_CONFIG, expand_home};
 use crate::environment::variable;
-use crate::sys::connect_socket;
+use crate::sys::{connect_socket, fixed_draft};
 
 const DEFAULT_STATE_FILE: &str = ".mcp-tools/mcp-wezterm/state/sessions.json";
 
@@ -79,7 +79,7 @@ impl StateFolder {
 
     /// All that is stored here.
     pub(crate) fn files(&self) -> [PathBuf; 5] {
-        let (audit, draft) = (self.audit_file(), with_suffix(&self.file, ".new"));
+        let (audit, draft) = (self.audit_file(), fixed_draft(&self.file));
         [
             self.file.clone(),
             draft,

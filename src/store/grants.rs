@@ -245,17 +245,13 @@ pub(crate) fn revoke(state: &StateFolder, id: Option<&str>, by: &str) -> Result<
 
 fn change(state: &StateFolder, edit: impl FnOnce(&mut GrantList) -> io::Result<()>) -> Result<()> {
     let (path, failed) = (file(state), |e| Error::storage("store the grants", &e));
-    let create = |suffix| {
-        let mut options = private_file();
-        options.write(true).create(true).truncate(true);
-        options.open(with_suffix(&path, suffix))
-    };
-    let guard = state.create().and_then(|()| create(".lock"));
+    let mut options = private_file();
+    options.append(true).create(true);
+    let guard = (state.create()).and_then(|()| options.open(with_suffix(&path, ".lock")));
     let guard = guard.map_err(failed)?;
     lock(&guard).map_err(failed)?;
     let mut grants = GrantList::load(state)?;
-    let store = || {
-        let mut draft = create(".new")?;
+    let store = |draft: &mut fs::File| {
         edit(&mut grants)?;
         let bytes = serde_json::to_vec_pretty(&Document {
             format: FORMAT,
@@ -266,10 +262,9 @@ fn change(state: &StateFolder, edit: impl FnOnce(&mut GrantList) -> io::Result<(
         }
         draft.write_all(&bytes)?;
         // Otherwise a power cut could leave an empty file, which counts as damaged.
-        draft.sync_data()?;
-        fs::rename(with_suffix(&path, ".new"), &path)
+        draft.sync_data()
     };
-    store().map_err(failed)
+    crate::sys::replace_file(&path, crate::sys::Draft::Fixed, store).map_err(failed)
 }
 
 fn record(state: &StateFolder, grant: &Grant, action: &str, by: &str) -> io::Result<()> {

@@ -10,6 +10,7 @@ use super::files::{lock, private_file, with_suffix};
 use super::folder::StateFolder;
 use super::status::{SessionId, SessionInfo};
 use crate::random;
+use crate::sys::{Draft, replace_file};
 
 const FORMAT: u32 = 1;
 /// Tells this file from the Python server's, which has the same name.
@@ -82,14 +83,8 @@ pub(crate) fn store_saved(folder: &StateFolder, changes: &Changes) -> io::Result
         format: FORMAT,
         sessions,
     };
-    let draft = with_suffix(folder.file(), ".new");
-    let mut file = private_file()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .open(&draft)?;
-    file.write_all(&serde_json::to_vec(&document)?)?;
-    fs::rename(draft, folder.file())
+    let bytes = serde_json::to_vec(&document)?;
+    replace_file(folder.file(), Draft::Fixed, |file| file.write_all(&bytes))
 }
 
 fn set_aside(folder: &StateFolder) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::{fs, io};
 use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, setrlimit};
 
 use super::identity::proc_is_ours;
-use super::processes::{ancestors, arguments};
+use super::processes::{ancestors, arguments, stat};
 
 /// Too high to matter, and no number that a person would set.
 const MARK: u64 = 2_147_483_629;
@@ -42,10 +42,14 @@ pub(super) fn mark_descendants() -> io::Result<()> {
     )?)
 }
 
-/// Also true when the ancestors cannot be told.
+/// Also true when the ancestors cannot be read.
 fn has_keeper_above(pid: Pid) -> bool {
+    const MAX_WALKS: usize = 8;
+    let walk = || stat(pid).map(|_| ancestors(pid).collect::<Vec<_>>());
+    // A walk may have been cut short, so it counts only if the next one agrees.
+    let settled = (0..MAX_WALKS).find_map(|_| walk().filter(|one| walk().as_ref() == Some(one)));
     let is_keeper = |&pid: &Pid| arguments(pid) == KEEPER_ARGUMENTS;
-    !proc_is_ours() || ancestors(pid).is_none_or(|all| all.iter().any(is_keeper))
+    !proc_is_ours() || settled.is_none_or(|all| all.iter().any(is_keeper))
 }
 
 /// Whether a keeper started this process, or that is in doubt.

@@ -11,6 +11,7 @@ mod poll;
 pub(crate) mod priority;
 pub(crate) mod processes;
 mod pty;
+mod replace;
 pub(crate) mod resources;
 pub(crate) mod signals;
 mod spawn;
@@ -23,6 +24,7 @@ pub(crate) use files::{
 };
 pub(crate) use poll::{is_readable, wait};
 pub(crate) use pty::{hides_input, open_pty, signal_foreground};
+pub(crate) use replace::{Draft, fixed_draft, replace_file};
 pub(crate) use spawn::{
     Streams, become_keeper, control_terminal, detach, die_with_parent, fork, in_own_session, spawn,
     take_stdin_socket,

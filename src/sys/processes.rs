@@ -70,16 +70,13 @@ pub(crate) fn arguments(pid: Pid) -> Vec<String> {
         .collect()
 }
 
-/// The parent of `pid`, its parent and so on, as far as `/proc` shows them. None if that
-/// cannot be told.
-pub(crate) fn ancestors(pid: Pid) -> Option<Vec<Pid>> {
-    const MAX_WALKS: usize = 8;
-    let walk = || {
-        let parent = stat(pid)?.parent;
-        Some(std::iter::successors(parent, |&pid| stat(pid)?.parent).collect::<Vec<_>>())
-    };
-    // One that exits meanwhile cuts a walk short, but is then missing from the next.
-    (0..MAX_WALKS).find_map(|_| walk().filter(|first| walk().as_ref() == Some(first)))
+/// The parent of a process or thread, its parent, and so on. The walk stops early if one of them
+/// exits meanwhile; a second walk then finds the new parent.
+pub(crate) fn ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
+    /// The tree changes while it is read, so a reused PID could make a cycle.
+    const MAX_ANCESTORS: usize = 4096;
+    let parent = |&child: &Pid| stat(child)?.parent;
+    std::iter::successors(parent(&pid), parent).take(MAX_ANCESTORS)
 }
 
 /// The id that the kernel gave out last.

@@ -1,11 +1,11 @@
 //! Replacing one of the person's files, so that nothing of it can be lost.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::random;
+use crate::sys::{Draft, replace_file};
 
 /// Empty if there is no such file.
 pub(super) fn read(path: &Path) -> io::Result<String> {
@@ -31,24 +31,20 @@ pub(super) fn replace(path: &Path, content: &[u8]) -> io::Result<Option<PathBuf>
     }
     let mut names = (1..).map(|number| path.with_added_extension(format!("bak-{number}")));
     let backup = names.find(|name| !name.exists()).unwrap_or_default();
-    create(&backup, &fs::read(&real)?, permissions.mode())?;
+    let old = fs::read(&real)?;
+    let mut options = File::options();
+    let mut copy = (options.write(true).create_new(true).mode(0o600)).open(&backup)?;
+    fill(&mut copy, &old, permissions.mode())?;
     put(&real, content, permissions.mode()).map(|()| Some(backup))
 }
 
-/// At once, so that nobody reads or runs half of it.
+/// Writes the file atomically, and creates its folder if that is missing.
 pub(super) fn put(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let draft = path.with_added_extension(random::word(6));
-    let written = create(&draft, content, mode).and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+    replace_file(path, Draft::Random, |file| fill(file, content, mode))
 }
 
-fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let mut file = OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(path)?;
+fn fill(file: &mut File, content: &[u8], mode: u32) -> io::Result<()> {
     file.set_permissions(fs::Permissions::from_mode(mode))?;
     file.write_all(content)?;
     file.sync_all()

@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
 
-/// The line of ancestors is read while it changes, so it could go round.
-const MAX_ANCESTORS: usize = 4096;
+use crate::sys::processes::ancestors;
+
 const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL as u32);
 
 pub(super) fn pid(number: i32) -> Option<Pid> {
@@ -43,16 +43,10 @@ impl Status {
     }
 }
 
-/// The parent first.
-pub(super) fn ancestors(thread: Pid) -> impl Iterator<Item = Pid> {
-    let parent = |&child: &Pid| pid(Status::of(child).ok()?.field("PPid").parse().ok()?);
-    std::iter::successors(parent(&thread), parent).take(MAX_ANCESTORS)
-}
-
 /// Whether a command of this keeper started it.
 pub(super) fn is_descendant(thread: Pid) -> bool {
     let keeper = getpid();
-    // An ancestor that exits meanwhile breaks the line, which is whole again at a second look.
+    // An ancestor that exits meanwhile cuts the walk short, so it is tried twice.
     (0..2).any(|_| ancestors(thread).any(|ancestor| ancestor == keeper))
 }
 

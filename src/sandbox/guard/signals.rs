@@ -8,12 +8,13 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::call::{Call, Reply};
 use super::listener::checked;
-use super::process::{self, Status, ancestors, is_descendant};
+use super::process::{self, Status, is_descendant};
 use super::resolve::owner_in_proc;
 use super::rules::{GuardRules, SignalRules};
 use crate::sandbox::refusals::Refusal;
 use crate::store::{SessionInfo, StatusFile};
 use crate::sys::identity::Process;
+use crate::sys::processes::ancestors;
 use crate::sys::processes::{descendants, numbered, stat};
 
 pub(super) const F_SETOWN_EX: i32 = 15;
