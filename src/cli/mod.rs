@@ -111,13 +111,13 @@ enum Command {
     SessionPane {
         folder: PathBuf,
         wezterm: PathBuf,
-        instance: Option<String>,
+        instance: String,
     },
     #[command(hide = true)]
     JobsPane {
         socket: PathBuf,
         wezterm: PathBuf,
-        instance: Option<String>,
+        instance: String,
     },
 }
 

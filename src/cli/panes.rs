@@ -18,15 +18,12 @@ use crate::wezterm::{Instance, keep_titled};
 /// A WezTerm that is quitting closes its panes first, and is gone within this time.
 const QUIT_TIME: Duration = Duration::from_secs(1);
 
-pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: Option<String>) -> Outcome {
+pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: String) -> Outcome {
     let id = variable("WEZTERM_PANE").and_then(|id| id.to_str()?.parse().ok());
     let id =
         id.ok_or_else(|| io::Error::other("this is for WezTerm panes; use `mcp-wezterm attach`"))?;
     keep_own_path();
-    let wezterm = Instance::at(socket.clone());
-    // An older server that is still running names no instance.
-    let instance = instance.or_else(|| Some(wezterm.as_ref()?.identity.clone()));
-    let wezterm = wezterm.filter(|wezterm| instance.as_ref() == Some(&wezterm.identity));
+    let wezterm = Instance::at(socket.clone()).filter(|found| found.identity == instance);
     let pane = Pane {
         id,
         socket,

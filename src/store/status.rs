@@ -194,10 +194,10 @@ pub(crate) struct TraceIds {
 pub(crate) struct Pane {
     pub(crate) id: u64,
     pub(crate) socket: PathBuf,
-    /// Tells the WezTerm that made the pane from a later one on the same socket. The oldest keepers
-    /// do not keep it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) instance: Option<String>,
+    /// Tells the WezTerm that made the pane from a later one on the same socket. Where a stored
+    /// status lacks it, it is empty, and matches no WezTerm.
+    #[serde(default)]
+    pub(crate) instance: String,
 }
 
 /// The `status` field of tool results.

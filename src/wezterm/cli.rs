@@ -136,7 +136,7 @@ impl Gui {
     }
 }
 
-pub(super) enum Place {
+pub(super) enum SpawnTarget {
     Window(u64),
     /// In this workspace, else the default one.
     NewWindow(Option<String>),
@@ -160,37 +160,22 @@ impl Instance {
     /// The WezTerm that made `pane`, if it is still running.
     pub(crate) async fn of(pane: &Pane) -> Result<Self, CliError> {
         let socket = pane.socket.clone();
-        let found = spawn_blocking(|| Self::at(socket))
-            .await
-            .ok()
-            .flatten()
-            .ok_or(CliError::Gone)?;
-        let is_same = match &pane.instance {
-            Some(identity) => *identity == found.identity,
-            None => found
-                .list()
-                .await?
-                .iter()
-                .any(|listed| found.is_pane(listed, pane)),
-        };
-        is_same.then_some(found).ok_or(CliError::Gone)
+        let found = spawn_blocking(|| Self::at(socket)).await.ok().flatten();
+        let same = found.filter(|found| found.identity == pane.instance);
+        same.ok_or(CliError::Gone)
     }
 
     pub(crate) fn pane(&self, id: u64) -> Pane {
         Pane {
             id,
             socket: self.socket.clone(),
-            instance: Some(self.identity.clone()),
+            instance: self.identity.clone(),
         }
     }
 
-    /// Whether `listed`, of this WezTerm, is `pane`. Without its instance, only the title can tell.
+    /// Whether `listed`, which this WezTerm listed, is `pane`.
     pub(crate) fn is_pane(&self, listed: &Listed, pane: &Pane) -> bool {
-        let is_same = pane
-            .instance
-            .as_ref()
-            .map_or(listed.is_ours(), |made_by| *made_by == self.identity);
-        is_same && (listed.pane_id, &self.socket) == (pane.id, &pane.socket)
+        self.pane(listed.pane_id) == *pane
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -309,12 +294,16 @@ impl Instance {
     }
 
     /// Succeeds even when `program` cannot be run, so the caller has to wait to hear from that.
-    pub(super) async fn spawn(&self, place: Place, program: &[OsString]) -> Result<u64, CliError> {
+    pub(super) async fn spawn(
+        &self,
+        target: SpawnTarget,
+        program: &[OsString],
+    ) -> Result<u64, CliError> {
         // The default domain may be a remote one.
         let mut arguments = vec!["--domain-name=local".to_owned(), "--cwd=/".into()];
-        match place {
-            Place::Window(id) => arguments.push(format!("--window-id={id}")),
-            Place::NewWindow(workspace) => {
+        match target {
+            SpawnTarget::Window(id) => arguments.push(format!("--window-id={id}")),
+            SpawnTarget::NewWindow(workspace) => {
                 arguments.push("--new-window".into());
                 arguments.extend(workspace.map(|name| format!("--workspace={name}")));
             }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::cli::{CliError, Gui, Instance, Listed, Place};
+use super::cli::{CliError, Gui, Instance, Listed, SpawnTarget};
 use super::discover;
 use super::hold::KeyHold;
 use super::signs::{Caption, notification, print_in, user_variable};
@@ -156,9 +156,9 @@ async fn spawn_behind(
 ) -> Result<u64, CliError> {
     let Some(window) = gui.window_for_tabs(panes) else {
         let shown = gui.workspace().map(String::from);
-        return instance.spawn(Place::NewWindow(shown), program).await;
+        return instance.spawn(SpawnTarget::NewWindow(shown), program).await;
     };
-    let backstage = Place::NewWindow(Some(BACKSTAGE.into()));
+    let backstage = SpawnTarget::NewWindow(Some(BACKSTAGE.into()));
     let id = instance.spawn(backstage, program).await?;
     match instance.move_to(id, window).await {
         // The window has closed since the listing. `focus_ui` fetches the pane if there is no other.
@@ -181,11 +181,14 @@ async fn spawn_unwatched(
     program: &[OsString],
 ) -> Result<u64, CliError> {
     if let Some(ours) = panes.iter().rfind(|pane| pane.is_ours()) {
-        match instance.spawn(Place::Window(ours.window_id), program).await {
+        match instance
+            .spawn(SpawnTarget::Window(ours.window_id), program)
+            .await
+        {
             // The window may have closed since the listing.
             Err(CliError::Failed(_)) => {}
             spawned => return spawned,
         }
     }
-    instance.spawn(Place::NewWindow(None), program).await
+    instance.spawn(SpawnTarget::NewWindow(None), program).await
 }
