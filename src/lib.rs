@@ -4,12 +4,12 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`cli`] | One file for each subcommand |
+//! | [`cli`] | One file for each subcommand, and the viewer |
 //! | [`mcp`] | The protocol: lenient arguments, rendering, elicitation, the transport |
 //! | [`tools`] | One file for each tool |
 //! | [`actors`] | Supervisor, session, policy, confirm, persistence, WezTerm, ssh |
 //! | [`approval`] | What a call asks permission for, the questions, and the ways to ask them |
-//! | [`keeper`] | The process that owns a terminal, its protocol, and the viewer |
+//! | [`keeper`] | The process that owns a terminal, and its protocol |
 //! | [`wezterm`], [`ssh`], [`sandbox`], [`store`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
 //! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |

@@ -6,6 +6,7 @@
 //!             ├─ persistence   the state file and the audit log
 //!             ├─ wezterm       the WezTerm in use, its tabs, and the jobs pane
 //!             ├─ ssh           the connections that jobs share
+//!             ├─ keepers       the forker, and the spare keepers
 //!             └─ session       one for each session, job and adopted pane
 //! ```
 //!
@@ -17,6 +18,7 @@ mod agent;
 mod authorizer;
 mod confirm;
 pub(crate) mod delivery;
+mod keepers;
 mod persistence;
 mod policy;
 mod services;

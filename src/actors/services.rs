@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::address::Address;
 use super::authorizer::Authorizer;
 use super::confirm::handle::ConfirmHandle;
+use super::keepers::KeepersHandle;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
 use super::ssh::SshHandle;
@@ -28,6 +29,7 @@ pub(crate) struct Services {
     pub(super) authorizer: Authorizer,
     pub(super) persistence: PersistenceHandle,
     pub(super) ssh: SshHandle,
+    pub(super) keepers: KeepersHandle,
     pub(crate) state: StateFolder,
     pub(super) home: PathBuf,
 }
@@ -49,6 +51,7 @@ impl Services {
             supervisor: SupervisorHandle(Address::new("supervisor")),
             wezterm: WeztermHandle::new(config.backend),
             ssh: SshHandle(Address::new("ssh")),
+            keepers: KeepersHandle(Address::new("keepers")),
             delivery: Delivery::default(),
             agent,
             config,
@@ -80,6 +83,7 @@ impl Services {
             "confirm" => self.authorizer.confirm.0.post(Letter::Panic),
             "persistence" => self.persistence.0.post(Letter::Panic),
             "wezterm" => self.wezterm.address.post(Letter::Panic),
+            "keepers" => self.keepers.0.post(Letter::Panic),
             "ssh" => self.ssh.0.post(Letter::Panic),
             session => self
                 .supervisor

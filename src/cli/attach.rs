@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use super::person::{caller, record_act};
 use super::setup::{Outcome, Setup};
+use super::viewer::{Parting, Viewer};
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Error};
-use crate::keeper::viewer::{Parting, Viewer};
 use crate::store::Kind;
 
 pub(super) fn run(setup: &Setup, id_or_name: &str) -> Outcome {
@@ -31,11 +31,15 @@ pub(super) fn run(setup: &Setup, id_or_name: &str) -> Outcome {
             ))
             .into());
     }
+    let connected = Viewer::connect(&setup.state.session(id), None);
+    let mut viewer = connected.map_err(|cause| match cause.kind() {
+        io::ErrorKind::Unsupported => {
+            Code::SessionEnded.because(format!("cannot attach to {id}: {cause}"))
+        }
+        _ => Error::system(format_args!("attach to {id}"), &cause),
+    })?;
     record_act(&setup.state, &file.about, "takeover", caller());
-    let viewer = Viewer::connect(&setup.state.session(id), None);
-    let parting = viewer
-        .map_err(|cause| Error::system(format_args!("attach to {id}"), &cause))?
-        .run()?;
+    let parting = viewer.run(|| {})?;
     let what = if parting == Parting::SessionEnded {
         "has ended"
     } else {

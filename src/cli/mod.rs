@@ -21,6 +21,7 @@ mod setup;
 mod table;
 mod top;
 mod trust;
+mod viewer;
 
 use std::io::{self, Write};
 use std::path::PathBuf;

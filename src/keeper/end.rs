@@ -14,7 +14,7 @@ const RECHECK: Duration = Duration::from_millis(2);
 const OUT_OF_SIGHT: &str =
     "it runs in another PID namespace, or as another user. End it from where its server ran";
 
-/// Sent before TERM, which alone means that the system is shutting down. Older keepers ignore it.
+/// Sent before TERM, which alone means that the system is shutting down.
 pub(super) const ON_REQUEST: Signal = Signal::URG;
 
 /// The ending of one session, taken a step at a time, so that it needs no thread of its own.

@@ -13,10 +13,10 @@ use rustix::net::{
 };
 use tokio::io::Interest;
 use tokio::process::Command;
-use tokio::sync::Mutex;
+
 use tokio::task::spawn_blocking;
 
-use super::protocol::Event;
+use super::protocol::{Event, FIRST_ID};
 use super::wire::Connection;
 use crate::environment;
 use crate::error::Error;
@@ -33,10 +33,10 @@ pub(super) fn fork_keepers() -> io::Result<Option<Connection>> {
         match sys::fork() {
             Ok(true) => return sys::become_keeper().map(|()| Some(server)),
             Ok(false) => {}
-            Err(cause) => server.send(&Event::Reply {
-                status: Box::default(),
-                answer: Err(Error::system("start a keeper process", &cause)),
-            }),
+            Err(cause) => {
+                let error = Error::system("start a keeper process", &cause);
+                server.send(&Event::refusal(FIRST_ID, error));
+            }
         }
     }
     Ok(None)
@@ -59,19 +59,22 @@ fn receive(requests: &UnixStream) -> io::Result<Option<OwnedFd>> {
     }))
 }
 
-/// In the server: a connection to a new keeper.
-pub(super) async fn new_keeper() -> io::Result<tokio::net::UnixStream> {
-    static FORKER: Mutex<Option<tokio::net::UnixStream>> = Mutex::const_new(None);
-    let (ours, theirs) = pair()?;
-    let mut forker = FORKER.lock().await;
-    if let Some(running) = &*forker
-        && send(running, &theirs).await.is_ok()
-    {
-        return Ok(ours);
+/// The server's connection to its forker, which is started when it is first needed.
+#[derive(Default)]
+pub(crate) struct Forker(Option<tokio::net::UnixStream>);
+
+impl Forker {
+    /// Returns a connection to a new keeper. A forker that has died is replaced.
+    pub(crate) async fn new_keeper(&mut self) -> io::Result<tokio::net::UnixStream> {
+        let (ours, theirs) = pair()?;
+        if let Some(running) = &self.0
+            && send(running, &theirs).await.is_ok()
+        {
+            return Ok(ours);
+        }
+        send(self.0.insert(start().await?), &theirs).await?;
+        Ok(ours)
     }
-    send(forker.insert(start().await?), &theirs)
-        .await
-        .map(|()| ours)
 }
 
 fn pair() -> io::Result<(tokio::net::UnixStream, OwnedFd)> {

@@ -9,14 +9,12 @@ mod end;
 mod forker;
 mod highlights;
 mod job;
-mod link;
 mod marks;
 pub(crate) mod protocol;
 mod screen;
 mod shell;
 mod spawn;
-pub(crate) mod viewer;
-mod wire;
+pub(crate) mod wire;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -25,10 +23,10 @@ use std::time::Instant;
 use rustix::event::PollFlags;
 
 pub(crate) use end::{Ending, end_stray};
-pub(crate) use link::{Link, News};
+pub(crate) use forker::Forker;
 
 use crate::sys::{self, signals::Signals};
-use protocol::{Request, Work};
+use protocol::{Numbered, Request, Work};
 
 /// Serves the server whose socket is standard input.
 pub(crate) fn run() -> io::Result<()> {
@@ -43,7 +41,7 @@ pub(crate) fn run() -> io::Result<()> {
     ])?;
     let mut kept = job::Kept::default();
     while server.is_open() {
-        let Some(request) = server.next() else {
+        let Some(Numbered { request, .. }) = server.next_request() else {
             kept.sandbox
                 .take_if(|sandbox| sandbox.expires <= Instant::now());
             let until = kept.sandbox.as_ref().map(|sandbox| sandbox.expires);

@@ -1,8 +1,8 @@
 //! What keepers, servers and viewers say to each other.
 //!
 //! A frame is a little-endian `u32` length, a kind byte, and then JSON or a terminal's raw bytes.
-//! Keepers outlive the binary that started them: add messages and defaulted fields, change none, and
-//! look at [`Event::Greeting`]'s version before sending a new message.
+//! A keeper outlives the binary that started it, so its greeting names its [`VERSION`], and a client
+//! of another version sends it nothing. Only the framing and [`Event::Greeting`] must never change.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,17 +10,22 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::sandbox::Confinement;
 use crate::sandbox::network::{Notice, Ruling};
 use crate::ssh::Route;
 use crate::store::disk::DiskLimit;
 use crate::store::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
 
-pub(crate) const VERSION: u32 = 1;
+/// Raise this with any change to a message, or to a type that a message contains.
+pub(crate) const VERSION: u32 = 2;
+/// The id of a connection's first request, which is `Start` or `Hello`.
+pub(crate) const FIRST_ID: u64 = 1;
+/// The id of a request whose sender waits for no reply.
+pub(crate) const NO_ID: u64 = 0;
 /// A command and its stdin of 1 MiB each, with every byte escaped.
 const MAX_FRAME_BYTES: usize = 16 << 20;
 const HEADER_BYTES: usize = 5;
@@ -99,10 +104,6 @@ pub(crate) enum Role {
     /// The one server that may run commands in the session.
     Driver {
         take_over: bool,
-        /// Whether it answers [`Event::Network`], which an older server passes over.
-        #[serde(default)]
-        can_ask: bool,
-        #[serde(default)]
         agent: Option<String>,
     },
     Viewer {
@@ -111,7 +112,14 @@ pub(crate) enum Role {
     },
 }
 
-/// Those marked "answered" get one [`Event::Reply`] each, in order.
+/// A request, with the id that its [`Event::Reply`] repeats.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Numbered<R = Request> {
+    pub(crate) id: u64,
+    pub(crate) request: R,
+}
+
+/// The requests marked "answered" get one [`Event::Reply`] each.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
@@ -135,7 +143,6 @@ pub(crate) enum Request {
     Input {
         text: String,
         run: u64,
-        #[serde(default)]
         manner: Manner,
     },
     /// Asks for one status as soon as [`Status::progress`] is no longer this.
@@ -153,17 +160,24 @@ pub(crate) enum Request {
         id: u64,
         ruling: Ruling,
     },
+    /// A person's keys, which travel in a raw frame.
+    #[serde(skip)]
+    Keys(Vec<u8>),
+    /// Stands for a request that could not be parsed. Answered, with [`unknown_request`].
+    #[serde(skip)]
+    Unknown,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
-    /// See [`read_secret`].
+    /// The first message on the keeper's socket. [`read_secret`] explains `secret_fd`.
     Greeting {
         version: u32,
         secret_fd: i32,
     },
     Reply {
+        id: u64,
         status: Box<Status>,
         answer: Result<Answer, Error>,
     },
@@ -176,6 +190,26 @@ pub(crate) enum Event {
     Free,
     /// A connection waits for the person, or no longer does.
     Network(Notice),
+    /// The terminal's output for a viewer, which travels in a raw frame.
+    #[serde(skip)]
+    Output(Vec<u8>),
+}
+
+impl Event {
+    /// An error reply that says nothing about the session.
+    pub(super) fn refusal(id: u64, error: Error) -> Self {
+        Self::Reply {
+            id,
+            status: Box::default(),
+            answer: Err(error),
+        }
+    }
+}
+
+pub(super) fn unknown_request() -> Error {
+    Code::Internal.because(format!(
+        "the session's keeper speaks version {VERSION} of the protocol, and does not know this request. start_session gives a new session"
+    ))
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -193,7 +227,6 @@ pub(crate) enum Answer {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct Screen {
     pub(crate) screen: String,
     pub(crate) rows: usize,
@@ -214,18 +247,13 @@ pub(crate) struct Highlight {
     pub(crate) text: String,
 }
 
-pub(crate) enum Frame<T> {
-    Message(T),
-    Raw(Vec<u8>),
-}
-
 pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = vec![0; HEADER_BYTES];
     serde_json::to_writer(&mut frame, message)?;
     seal(frame, JSON)
 }
 
-pub(crate) fn encode_raw(bytes: &[u8]) -> io::Result<Vec<u8>> {
+pub(super) fn encode_raw(bytes: &[u8]) -> io::Result<Vec<u8>> {
     seal([&[0; HEADER_BYTES], bytes].concat(), RAW)
 }
 
@@ -242,24 +270,48 @@ fn within_limit(length: usize) -> io::Result<usize> {
         .ok_or_else(|| io::Error::other("the message is over 16 MiB"))
 }
 
-/// Takes the first whole frame out of `buffer`. Messages of a newer version are passed over.
-pub(crate) fn decode<T: DeserializeOwned>(buffer: &mut Vec<u8>) -> io::Result<Option<Frame<T>>> {
-    while let Some((&[a, b, c, d, kind], rest)) = buffer.split_first_chunk() {
-        let length = within_limit(u32::from_le_bytes([a, b, c, d]) as usize)?;
-        let Some(body) = rest.get(..length) else {
-            break;
+/// Takes the first whole frame out of `buffer`, and passes its kind and body to `parse`.
+fn decode<T>(
+    buffer: &mut Vec<u8>,
+    parse: impl FnOnce(u8, &[u8]) -> io::Result<T>,
+) -> io::Result<Option<T>> {
+    let Some((&[a, b, c, d, kind], rest)) = buffer.split_first_chunk() else {
+        return Ok(None);
+    };
+    let length = within_limit(u32::from_le_bytes([a, b, c, d]) as usize)?;
+    let Some(body) = rest.get(..length) else {
+        return Ok(None);
+    };
+    let message = parse(kind, body)?;
+    buffer.drain(..HEADER_BYTES + length);
+    release_spare(buffer);
+    Ok(Some(message))
+}
+
+pub(super) fn decode_request(buffer: &mut Vec<u8>) -> io::Result<Option<Numbered>> {
+    decode(buffer, |kind, body| {
+        let (id, request) = match kind {
+            RAW => (NO_ID, Request::Keys(body.to_vec())),
+            _ => match serde_json::from_slice(body) {
+                Ok(known) => return Ok(known),
+                Err(_) => {
+                    let unknown = serde_json::from_slice::<Numbered<IgnoredAny>>(body);
+                    (
+                        unknown.map_or(NO_ID, |unknown| unknown.id),
+                        Request::Unknown,
+                    )
+                }
+            },
         };
-        let frame = match kind {
-            RAW => Some(Frame::Raw(body.to_vec())),
-            _ => serde_json::from_slice(body).ok().map(Frame::Message),
-        };
-        buffer.drain(..HEADER_BYTES + length);
-        release_spare(buffer);
-        if frame.is_some() {
-            return Ok(frame);
-        }
-    }
-    Ok(None)
+        Ok(Numbered { id, request })
+    })
+}
+
+pub(crate) fn decode_event(buffer: &mut Vec<u8>) -> io::Result<Option<Event>> {
+    decode(buffer, |kind, body| match kind {
+        RAW => Ok(Event::Output(body.to_vec())),
+        _ => Ok(serde_json::from_slice(body)?),
+    })
 }
 
 /// Gives back the memory that one large message took.
@@ -270,8 +322,9 @@ pub(super) fn release_spare(buffer: &mut Vec<u8>) {
     }
 }
 
-/// Reads the secret that [`Request::Hello`] needs. It is in none of the keeper's files, since a profile's paths may cover
-/// those. It is read through `/proc/PID/fd`, which Landlock closes to every confined process.
+/// Reads the secret that [`Request::Hello`] needs. The keeper stores it in no file, since a profile
+/// may allow reading those. It is read through `/proc/PID/fd`, which Landlock closes to every
+/// confined process.
 pub(crate) fn read_secret(socket: impl AsFd, secret_fd: i32) -> io::Result<String> {
     crate::sys::identity::read_peer_file(socket, secret_fd)
 }

@@ -8,9 +8,8 @@ use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::protocol::{self, Frame, release_spare};
+use super::protocol::{self, Event, Numbered, release_spare};
 
 /// A peer that lets this much pile up is cut off.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
@@ -63,7 +62,7 @@ impl Outbox {
     }
 }
 
-pub(super) struct Connection {
+pub(crate) struct Connection {
     stream: UnixStream,
     inbox: Vec<u8>,
     outbox: Outbox,
@@ -71,7 +70,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(stream: UnixStream) -> io::Result<Self> {
+    pub(crate) fn new(stream: UnixStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
         Ok(Self {
             stream,
@@ -82,7 +81,7 @@ impl Connection {
     }
 
     /// False once the peer is gone. What it sent before can still be taken.
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.open
     }
 
@@ -96,15 +95,15 @@ impl Connection {
         self.outbox.len()
     }
 
-    pub(super) fn interest(&self) -> (BorrowedFd<'_>, PollFlags) {
+    pub(crate) fn interest(&self) -> (BorrowedFd<'_>, PollFlags) {
         (self.as_fd(), PollFlags::IN | self.outbox.interest())
     }
 
-    pub(super) fn send(&mut self, message: &impl Serialize) {
+    pub(crate) fn send(&mut self, message: &impl Serialize) {
         self.queue(protocol::encode(message));
     }
 
-    pub(super) fn send_raw(&mut self, bytes: &[u8]) {
+    pub(crate) fn send_raw(&mut self, bytes: &[u8]) {
         self.queue(protocol::encode_raw(bytes));
     }
 
@@ -118,7 +117,7 @@ impl Connection {
     }
 
     /// Reads and writes as far as `ready` allows.
-    pub(super) fn pump(&mut self, ready: PollFlags) {
+    pub(crate) fn pump(&mut self, ready: PollFlags) {
         if ready.contains(PollFlags::OUT) {
             let _ = self.outbox.flush(&self.stream);
         }
@@ -131,19 +130,14 @@ impl Connection {
         }
     }
 
-    pub(super) fn next_frame<T: DeserializeOwned>(&mut self) -> Option<Frame<T>> {
-        protocol::decode(&mut self.inbox).unwrap_or_else(|_| {
-            self.close();
-            None
-        })
+    pub(super) fn next_request(&mut self) -> Option<Numbered> {
+        let decoded = protocol::decode_request(&mut self.inbox);
+        decoded.inspect_err(|_| self.close()).ok()?
     }
 
-    /// The next message, for a peer that has no business sending raw bytes.
-    pub(super) fn next<T: DeserializeOwned>(&mut self) -> Option<T> {
-        std::iter::from_fn(|| self.next_frame()).find_map(|frame| match frame {
-            Frame::Message(message) => Some(message),
-            Frame::Raw(_) => None,
-        })
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
+        let decoded = protocol::decode_event(&mut self.inbox);
+        decoded.inspect_err(|_| self.close()).ok()?
     }
 }
 

@@ -105,14 +105,19 @@ impl Status {
         }
         self.interrupt();
         (self.phase, self.killed) = (Phase::Ended, true);
+        self.measure_logs(folder);
+        if let Some(run) = self.run.as_mut().filter(|run| !run.finished) {
+            self.output_end = self.ends[0];
+            run.note = Some("its keeper process died, so the exit code is unknown".into());
+        }
+    }
+
+    /// Brings `ends` up to date, since a keeper does not store its status for new output alone.
+    pub(crate) fn measure_logs(&mut self, folder: &SessionFolder) {
         for stream in Stream::BOTH {
             let kept = folder.reader(stream).and_then(|log| log.kept());
             let end = &mut self.ends[stream as usize];
             *end = kept.map_or(*end, |kept| kept.end.max(*end));
-        }
-        if let Some(run) = self.run.as_mut().filter(|run| !run.finished) {
-            self.output_end = self.ends[0];
-            run.note = Some("its keeper process died, so the exit code is unknown".into());
         }
     }
 }

@@ -28,11 +28,10 @@ impl Shown {
         }
     }
 
-    /// An error if the session has ended.
+    /// Fails if the session cannot be used any more.
     pub(super) async fn of_live(session: &SessionHandle) -> Result<Self> {
-        match session.describe().await? {
-            view if view.status.is_ended() => Err(view.ended()),
-            view => Ok(Self::new(session, view.status.pane)),
-        }
+        let view = session.describe().await?;
+        view.check_usable()?;
+        Ok(Self::new(session, view.status.pane))
     }
 }

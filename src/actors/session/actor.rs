@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::connection::{Asker, Connection};
 use super::handle::{Message, Request, ScreenCapture, StartMode};
 use super::inputs::Inputs;
 use super::keeper_questions::Connections;
+use super::link::{Link, LinkEvent};
 use super::pane::SessionPane;
 use super::parked::ParkedCalls;
 use super::reporter::Reporter;
@@ -23,13 +25,15 @@ use crate::actors::services::Services;
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
-use crate::keeper::protocol::{self, Answer, Event};
-use crate::keeper::{Ending, Link, News};
-use crate::store::{Kind, SessionInfo, Status, StatusFile, StatusProbe};
+use crate::keeper::Ending;
+use crate::keeper::protocol::{self, Answer, Event, Role};
+use crate::store::{Kind, SessionFolder, SessionInfo, Status, StatusFile, StatusProbe};
 use crate::wezterm::Instance;
 
 /// A job's keeper goes on to other jobs, so it is signalled only if it ignores the request.
 const JOB_SIGNAL_DELAY: Duration = Duration::from_secs(3);
+/// How often the status file of a keeper of another version is read.
+const STATUS_FILE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(in crate::actors) struct SessionActor {
     pub(in crate::actors) info: SessionInfo,
@@ -116,18 +120,18 @@ impl Actor for SessionActor {
 impl Session {
     async fn connect(&mut self) -> Result<Connection> {
         let address = self.shared.address.clone();
-        let tell = move |news| address.tell(Message::Keeper(news));
+        let tell = move |event| address.tell(Message::Keeper(event));
+        let keepers = self.shared.services.keepers.clone();
         let link = match self.start.take() {
-            Some(StartMode::Session(spec)) => Link::start(spec, None, tell),
+            Some(StartMode::Session(spec)) => Link::start(spec, keepers.take(Kind::Session), tell),
             Some(StartMode::Job {
                 spec,
                 span,
                 channel,
                 feed,
-                spare,
             }) => {
                 self.reporter = Reporter::for_job(&spec, span, channel, feed);
-                Link::start(spec, spare, tell)
+                Link::start(spec, keepers.take(Kind::Job), tell)
             }
             mode => {
                 let (id, status) = (
@@ -152,7 +156,8 @@ impl Session {
                 let take_over = matches!(mode, Some(StartMode::PickUp { take_over: true }));
                 let agent = self.shared.services.agent.label();
                 self.shared.view.info.agent.clone_from(&agent);
-                Link::connect(self.shared.folder.clone(), take_over, agent, tell)
+                let role = Role::Driver { take_over, agent };
+                Link::connect(self.shared.folder.clone(), role, tell)
             }
         };
         Ok(Connection::over(link))
@@ -160,23 +165,50 @@ impl Session {
 
     async fn probe(&self) -> Result<StatusProbe> {
         let folder = self.shared.folder.clone();
-        blocking(move || {
-            StatusFile::probe(&folder)
-                .map_err(|cause| Error::storage("read the session's status", &cause))
-        })
-        .await
+        blocking(move || probe(&folder)).await
+    }
+
+    /// A keeper of another version reports nothing, so its status is read from its files.
+    async fn follow_status_file(&mut self) {
+        let folder = self.shared.folder.clone();
+        let read = blocking(move || {
+            let mut status = probe(&folder)?.file.status;
+            status.measure_logs(&folder);
+            if status.current().is_some() {
+                status.output_end = status.ends[0];
+            }
+            // Only the keeper has the screen, so reads must not ask for it.
+            status.full_screen = false;
+            Ok(status)
+        });
+        match read.await {
+            Ok(status) => self.update(status),
+            Err(error) => self.shared.keeper.refuse(error),
+        }
+    }
+
+    fn follows_status_file(&self) -> bool {
+        self.shared.view.is_other_version && !self.shared.view.status.is_ended()
     }
 
     async fn take(&mut self, message: Message) {
+        if self.follows_status_file() {
+            self.follow_status_file().await;
+        }
         let shared = &mut self.shared;
         match message {
             Message::Request(request) => self.on_request(request).await,
-            Message::Keeper(News::Event(event)) => self.on_event(event),
-            Message::Keeper(News::Free(keeper)) => {
-                shared.services.supervisor.keep_spare(keeper);
+            Message::Keeper(LinkEvent::Event(event)) => self.on_event(event),
+            Message::Keeper(LinkEvent::Free(keeper)) => {
+                shared.services.keepers.give_back(keeper);
                 self.on_closed(None).await;
             }
-            Message::Keeper(News::Closed(error)) => self.on_closed(error).await,
+            Message::Keeper(LinkEvent::OtherVersion) => {
+                shared.view.is_other_version = true;
+                shared.keeper.close(shared.view.ended());
+                self.follow_status_file().await;
+            }
+            Message::Keeper(LinkEvent::Closed(error)) => self.on_closed(error).await,
             Message::Confirming(ticket) => self.inputs.on_confirming(ticket),
             Message::Authorized(ticket, outcome) => {
                 self.inputs.on_authorized(ticket, outcome, shared)
@@ -257,8 +289,8 @@ impl Session {
                 self.shared.keeper.on_status();
                 self.update(*status);
             }
-            Event::Reply { status, answer } => {
-                self.shared.keeper.on_reply(answer);
+            Event::Reply { id, status, answer } => {
+                self.shared.keeper.on_reply(id, answer);
                 self.update(*status);
             }
             Event::Unread(text) => self.inputs.add_unread(text, &mut self.shared),
@@ -269,7 +301,7 @@ impl Session {
                     "another server has taken this session over. attach_session takes it back";
                 self.shared.keeper.refuse(Code::Busy.because(refusal));
             }
-            Event::Greeting { .. } | Event::Free => {}
+            Event::Greeting { .. } | Event::Free | Event::Output(_) => {}
         }
     }
 
@@ -348,6 +380,8 @@ impl Session {
             self.parked.alarm(),
             self.pane.alarm(),
             self.reporter.alarm(),
+            self.follows_status_file()
+                .then(|| Instant::now() + STATUS_FILE_INTERVAL),
         ];
         self.alarm.set(
             alarms.into_iter().flatten().min(),
@@ -359,7 +393,6 @@ impl Session {
     fn on_answer(&mut self, asker: Asker, answer: Result<Answer>) {
         let view = &self.shared.view;
         match asker {
-            Asker::Nobody => {}
             Asker::Input(ticket) => {
                 if let Some(span) = self.inputs.on_answer(ticket, answer, &self.shared) {
                     self.reporter.begin_command(span, view.status.run_number());
@@ -437,4 +470,8 @@ impl Session {
         };
         tokio::spawn(work.in_current_span());
     }
+}
+
+fn probe(folder: &SessionFolder) -> Result<StatusProbe> {
+    StatusFile::probe(folder).map_err(|cause| Error::storage("read the session's status", &cause))
 }

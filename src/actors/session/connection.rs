@@ -1,23 +1,22 @@
 //! The connection to a session's keeper, and who waits for each of its replies.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::handle::{ScreenCapture, Ticket};
+use super::link::Link;
 use super::view::SessionView;
 use crate::actors::address::Reply;
 use crate::error::{Code, Error, Result};
-use crate::keeper::Link;
-use crate::keeper::protocol::{Answer, Request};
+use crate::keeper::protocol::{Answer, FIRST_ID, NO_ID, Request};
 
 /// A keeper answers in microseconds unless it is stopped.
 const PATIENCE: Duration = Duration::from_secs(4);
 
 /// Whom a reply is for.
 pub(super) enum Asker {
-    Nobody,
     Input(Ticket),
     Wait(Ticket),
     WaitsScreen(Ticket),
@@ -32,7 +31,7 @@ enum State {
     /// Until the first reply, nothing is known about the session.
     Connecting(Link),
     Open(Link),
-    /// The keeper is gone, or has gone on to another job. The status is final.
+    /// The keeper is gone, has gone on to another job, or speaks another version of the protocol.
     Closed(Error),
     /// This server does not, or no longer, drive the session.
     Refused(Error),
@@ -40,19 +39,17 @@ enum State {
 
 pub(super) struct Connection {
     state: State,
-    /// In the order of the requests, with the time of each.
-    askers: VecDeque<(Instant, Asker)>,
+    /// By the id of their request, with the time at which it was sent.
+    askers: BTreeMap<u64, (Instant, Asker)>,
+    last_id: u64,
     /// Replies and failures that the actor has not taken yet.
     answers: VecDeque<(Asker, Result<Answer>)>,
     is_watching: bool,
 }
 
 impl Connection {
-    /// The link sends the first request by itself.
     pub(super) fn over(link: Link) -> Self {
-        let mut this = Self::in_state(State::Connecting(link));
-        this.askers.push_back((Instant::now(), Asker::Nobody));
-        this
+        Self::in_state(State::Connecting(link))
     }
 
     /// `ended` is the error for whatever needs the keeper.
@@ -67,7 +64,8 @@ impl Connection {
     fn in_state(state: State) -> Self {
         Self {
             state,
-            askers: VecDeque::new(),
+            askers: BTreeMap::new(),
+            last_id: FIRST_ID,
             answers: VecDeque::new(),
             is_watching: false,
         }
@@ -91,9 +89,11 @@ impl Connection {
 
     /// Sends a request that the keeper answers. The outcome always comes through [`Self::next_answer`].
     pub(super) fn ask(&mut self, request: &Request, asker: Asker) {
+        self.last_id += 1;
+        let id = self.last_id;
         let outcome = match &self.state {
-            State::Connecting(link) | State::Open(link) => match link.send(request) {
-                Ok(()) => return self.askers.push_back((Instant::now(), asker)),
+            State::Connecting(link) | State::Open(link) => match link.send(id, request) {
+                Ok(()) => return drop(self.askers.insert(id, (Instant::now(), asker))),
                 Err(error) => Err(error),
             },
             State::Closed(_) if matches!(request, Request::Sync) => Ok(Answer::Done),
@@ -104,7 +104,7 @@ impl Connection {
 
     /// Sends a request that has no answer. Returns whether it went out.
     pub(super) fn tell(&self, request: &Request) -> bool {
-        matches!(&self.state, State::Connecting(link) | State::Open(link) if link.send(request).is_ok())
+        matches!(&self.state, State::Connecting(link) | State::Open(link) if link.send(NO_ID, request).is_ok())
     }
 
     /// Has the keeper report as soon as there is more output than at `progress`.
@@ -116,56 +116,49 @@ impl Connection {
         self.is_watching = false;
     }
 
-    pub(super) fn on_reply(&mut self, answer: Result<Answer>) {
-        let asker = self
-            .askers
-            .pop_front()
-            .map_or(Asker::Nobody, |(_, asker)| asker);
-        self.state = match (
-            std::mem::replace(&mut self.state, State::Closed(silence())),
-            &answer,
-        ) {
-            (State::Connecting(link), Ok(_)) => State::Open(link),
-            (State::Connecting(_), Err(refusal)) => return self.refuse(refusal.clone()),
-            (state, _) => state,
-        };
-        self.answers.push_back((asker, answer));
+    /// A reply that comes after its asker has given up is dropped.
+    pub(super) fn on_reply(&mut self, id: u64, answer: Result<Answer>) {
+        if let Some((_, asker)) = self.askers.remove(&id) {
+            self.answers.push_back((asker, answer));
+        } else if id == FIRST_ID {
+            match (
+                std::mem::replace(&mut self.state, State::Closed(silence())),
+                answer,
+            ) {
+                (State::Connecting(link), Ok(_)) => self.state = State::Open(link),
+                (State::Connecting(_), Err(refusal)) => self.refuse(refusal),
+                (state, _) => self.state = state,
+            }
+        }
     }
 
-    /// Who still waits is told that they missed the keeper, and finds the end in the status.
+    /// Those who still wait are told that they missed the keeper, and find the reason in the status.
     pub(super) fn close(&mut self, ended: Error) {
+        self.answer_all(|| Ok(Answer::Missed));
         self.state = State::Closed(ended);
-        let askers = self.askers.drain(..);
-        self.answers
-            .extend(askers.map(|(_, asker)| (asker, Ok(Answer::Missed))));
     }
 
     pub(super) fn refuse(&mut self, refusal: Error) {
-        self.fail_askers(&refusal);
+        self.answer_all(|| Err(refusal.clone()));
         self.state = State::Refused(refusal);
     }
 
-    /// Their places in the queue stay, so that later replies still reach the right asker.
-    fn fail_askers(&mut self, error: &Error) {
-        for (_, asker) in &mut self.askers {
-            self.answers
-                .push_back((std::mem::replace(asker, Asker::Nobody), Err(error.clone())));
-        }
+    fn answer_all(&mut self, answer: impl Fn() -> Result<Answer>) {
+        let askers = std::mem::take(&mut self.askers).into_values();
+        self.answers
+            .extend(askers.map(|(_, asker)| (asker, answer())));
     }
 
     /// When somebody will have waited too long for a reply.
     pub(super) fn alarm(&self) -> Option<Instant> {
-        let awaited = self
-            .askers
-            .iter()
-            .find(|(_, asker)| !matches!(asker, Asker::Nobody));
-        awaited.map(|(since, _)| *since + PATIENCE)
+        let (since, _) = self.askers.values().next()?;
+        Some(*since + PATIENCE)
     }
 
     /// Nobody waits for ever on a keeper that is stopped.
     pub(super) fn check_patience(&mut self) {
         if self.alarm().is_some_and(|due| due <= Instant::now()) {
-            self.fail_askers(&silence());
+            self.answer_all(|| Err(silence()));
         }
     }
 

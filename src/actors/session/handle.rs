@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tokio::net::UnixStream;
 use tracing::Span;
 
 use super::keys::Keystrokes;
+use super::link::LinkEvent;
 use super::result::Output;
 use super::search::Search;
 use super::view::SessionView;
@@ -14,7 +14,6 @@ use crate::actors::address::{Address, Reply};
 use crate::actors::authorizer::Authorized;
 use crate::approval::Call;
 use crate::error::{Code, Result};
-use crate::keeper::News;
 use crate::keeper::protocol::{Screen, Spec};
 use crate::sandbox::network::Ruling;
 use crate::ssh::Channel;
@@ -31,8 +30,6 @@ pub(in crate::actors) enum StartMode {
         /// A remote job's place on its connection.
         channel: Option<Channel>,
         feed: Option<Feed>,
-        /// A keeper that has finished another job, if there is one.
-        spare: Option<UnixStream>,
     },
     /// A session that some server started earlier.
     PickUp {
@@ -87,7 +84,7 @@ pub(super) type Ticket = u64;
 
 pub(in crate::actors) enum Message {
     Request(Request),
-    Keeper(News),
+    Keeper(LinkEvent),
     /// The person is being asked about this input.
     Confirming(Ticket),
     Authorized(Ticket, Result<Authorized>),

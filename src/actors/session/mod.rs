@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `handle` | What can be asked of it |
 //! | `actor` | Hands each message to the part that it is for |
-//! | `connection` | The connection to the keeper, and who waits for each reply |
+//! | `link` | The socket to the keeper, and the check of its version |
+//! | `connection` | The state of that link, and who waits for each reply |
 //! | `keeper_questions` | The keeper's questions about hosts that a command wants to reach |
 //! | `inputs` | The queue of commands and typed input |
 //! | `parked` | The callers that wait for output |
@@ -21,6 +22,7 @@ mod inputs;
 mod keeper_questions;
 pub(crate) mod keys;
 mod line;
+mod link;
 mod output;
 mod pane;
 mod parked;

@@ -27,6 +27,8 @@ pub(crate) struct SessionView {
     pub(super) has_reported_end: bool,
     /// Whether the agent has killed it, and so wants no more of it.
     pub(crate) is_given_up: bool,
+    /// Whether its keeper speaks another version of the protocol. It can then only be read and killed.
+    pub(super) is_other_version: bool,
 }
 
 impl SessionView {
@@ -42,6 +44,7 @@ impl SessionView {
             has_omitted: false,
             has_reported_end: false,
             is_given_up: false,
+            is_other_version: false,
         }
     }
 
@@ -83,6 +86,12 @@ impl SessionView {
 
     /// The error for a call that needs the session alive.
     pub(crate) fn ended(&self) -> Error {
+        if self.is_other_version && !self.status.is_ended() {
+            return Code::SessionEnded.because(format!(
+                "another release of mcp-wezterm started session {}, so it takes no commands or input from this one. start_session gives a new one; read_output and kill_session still work on this one",
+                self.info.id
+            ));
+        }
         let failed_to_start = self
             .status
             .failure
@@ -94,10 +103,18 @@ impl SessionView {
         })
     }
 
+    /// Refuses a session that can take nothing more from this server.
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        if self.status.is_ended() || self.is_other_version {
+            return Err(self.ended());
+        }
+        Ok(())
+    }
+
     /// Refuses what has no live terminal.
     pub(crate) fn check_terminal(&self) -> Result<()> {
+        self.check_usable()?;
         match self.info.kind {
-            _ if self.status.is_ended() => Err(self.ended()),
             Kind::Job => Err(Code::InvalidArgument.because(
                 "this is a job, which has no terminal. Use read_output, wait_any or kill_session on it, or start_session for a terminal",
             )),

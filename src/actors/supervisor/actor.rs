@@ -15,7 +15,6 @@ use super::launch::{self, Occupancy};
 use super::reconcile::Survey;
 use super::restart::Child;
 use super::retention::Ended;
-use super::spares::Spares;
 use super::table::Table;
 use crate::actors::address::{Address, Alarm, Letter, Reply, reply_later};
 use crate::actors::services::Services;
@@ -50,7 +49,6 @@ struct Supervisor {
     services: Arc<Services>,
     table: Table,
     children: Children,
-    spares: Spares,
     alarm: Alarm,
 }
 
@@ -77,7 +75,6 @@ impl Actor for SupervisorActor {
             services,
             table,
             children,
-            spares: Spares::default(),
             alarm: Alarm::default(),
         })
     }
@@ -154,18 +151,13 @@ impl Supervisor {
                     }
                 }
             }
-            Message::SpareKeeper(keeper) => {
-                self.spares.keep(keeper);
-                self.alarm
-                    .set(self.spares.shrink(), &services.supervisor.0, Message::Wake);
-            }
             Message::Restart(child) => self.children.start(child, table).await?,
             Message::Wake => self.evict(),
         }
         Ok(())
     }
 
-    async fn open(&mut self, info: SessionInfo, mut mode: StartMode) -> Result<SessionHandle> {
+    async fn open(&mut self, info: SessionInfo, mode: StartMode) -> Result<SessionHandle> {
         let table = &mut self.table;
         let known = match &mode {
             StartMode::Adopt(pane) => table.driven.values().find(|entry| {
@@ -178,9 +170,6 @@ impl Supervisor {
         }
         if matches!(mode, StartMode::Session(_) | StartMode::Job { .. }) {
             table.admit(&info, self.services.config.max_sessions)?;
-        }
-        if let StartMode::Job { spare, .. } = &mut mode {
-            *spare = self.spares.take();
         }
         let handle = SessionHandle {
             id: info.id.clone(),
@@ -316,7 +305,6 @@ impl Supervisor {
             .ended
             .time_to_next_expiry(now)
             .map(|time| Instant::now() + time);
-        let next = next.into_iter().chain(self.spares.shrink()).min();
         self.alarm
             .set(next, &self.services.supervisor.0, Message::Wake);
     }

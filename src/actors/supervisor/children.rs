@@ -12,6 +12,7 @@ use super::restart::{Child, Failures};
 use super::table::{Entry, Table};
 use crate::actors::address::{Address, Letter};
 use crate::actors::confirm::actor::ConfirmActor;
+use crate::actors::keepers::KeepersActor;
 use crate::actors::persistence::PersistenceActor;
 use crate::actors::policy::PolicyActor;
 use crate::actors::services::Services;
@@ -123,6 +124,11 @@ impl Children {
                     address: ssh.0.clone(),
                 };
                 self.spawn(child, actor, (), &ssh.0).await?;
+            }
+            Child::Keepers => {
+                let address = &services.keepers.0;
+                self.spawn(child, KeepersActor(address.clone()), (), address)
+                    .await?;
             }
             Child::Session(id) => {
                 if let Some(Entry {

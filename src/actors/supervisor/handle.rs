@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use ractor::ActorId;
-use tokio::net::UnixStream;
 use tracing::Span;
 
 use super::reconcile::Survey;
@@ -83,7 +82,6 @@ pub(in crate::actors) enum Message {
         actor: ActorId,
         exists: bool,
     },
-    SpareKeeper(UnixStream),
     Restart(Child),
     /// An ended session may have expired.
     Wake,
@@ -170,9 +168,5 @@ impl SupervisorHandle {
 
     pub(in crate::actors) fn left(&self, id: SessionId, actor: ActorId, exists: bool) {
         self.0.tell(Message::Left { id, actor, exists });
-    }
-
-    pub(in crate::actors) fn keep_spare(&self, keeper: UnixStream) {
-        self.0.tell(Message::SpareKeeper(keeper));
     }
 }

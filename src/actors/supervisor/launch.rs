@@ -205,7 +205,6 @@ async fn start_job(
         span,
         channel,
         feed,
-        spare: None,
     };
     let session = services.supervisor.open(info.clone(), mode).await?;
     Ok(Launched {

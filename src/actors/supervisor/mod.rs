@@ -7,5 +7,4 @@ mod launch;
 mod reconcile;
 mod restart;
 mod retention;
-mod spares;
 mod table;

@@ -18,17 +18,19 @@ pub(in crate::actors) enum Child {
     Persistence,
     Wezterm,
     Ssh,
+    Keepers,
     Session(SessionId),
 }
 
 impl Child {
     /// Those that run for as long as the server does.
-    pub(super) const LASTING: [Self; 5] = [
+    pub(super) const LASTING: [Self; 6] = [
         Self::Policy,
         Self::Confirm,
         Self::Persistence,
         Self::Wezterm,
         Self::Ssh,
+        Self::Keepers,
     ];
 
     pub(super) fn kind(&self) -> &'static str {
@@ -38,6 +40,7 @@ impl Child {
             Self::Persistence => "persistence",
             Self::Wezterm => "wezterm",
             Self::Ssh => "ssh",
+            Self::Keepers => "keepers",
             Self::Session(_) => "session",
         }
     }

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal};
 
 use super::end::ON_REQUEST;
 use super::marks::Mark;
-use super::protocol::{Answer, Event, Request, Spec, Work};
+use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
 use super::spawn;
 use super::wire::Connection;
 use crate::clock::Moment;
@@ -76,15 +76,12 @@ pub(super) fn serve(
         Ok(job) => job,
         Err(error) => {
             let _ = std::fs::remove_dir_all(folder.path());
-            server.send(&Event::Reply {
-                status: Box::default(),
-                answer: Err(error),
-            });
+            server.send(&Event::refusal(FIRST_ID, error));
             server.send(&Event::Free);
             return Ok(());
         }
     };
-    job.reply(server);
+    job.reply(server, FIRST_ID, Ok(Answer::Done));
     // What was read together with the `Start` request would not wake the loop.
     job.take_requests(server);
     while !job.is_over() {
@@ -205,7 +202,7 @@ impl Job {
     }
 
     fn take_requests(&mut self, server: &mut Connection) {
-        while let Some(request) = server.next() {
+        while let Some(request) = server.next_request() {
             self.on_request(request, server);
         }
         if !server.is_open() && !self.is_finished() {
@@ -240,31 +237,29 @@ impl Job {
         }
     }
 
-    fn on_request(&mut self, request: Request, server: &mut Connection) {
+    fn on_request(&mut self, Numbered { id, request }: Numbered, server: &mut Connection) {
         match request {
             Request::Sync => {
                 self.status_file.content.status.used_at = Moment::now();
-                self.reply(server);
+                self.reply(server, id, Ok(Answer::Done));
             }
             Request::Watch(ends) => self.watched = Some(ends),
-            Request::Stop { .. } if !self.is_finished() => self.stop(),
+            Request::Stop { .. } if self.is_finished() => {}
+            Request::Stop { .. } => self.stop(),
             Request::Ruled { id, ruling } => {
                 if let Some(questions) = self.questions() {
                     questions.answer(id, ruling);
                 }
             }
             Request::Kill => self.kill(),
-            _ => {}
+            _ => self.reply(server, id, Err(unknown_request())),
         }
     }
 
-    fn reply(&mut self, server: &mut Connection) {
+    fn reply(&mut self, server: &mut Connection, id: u64, answer: Result<Answer, Error>) {
         self.flush();
         let status = Box::new(self.status_file.content.status.clone());
-        server.send(&Event::Reply {
-            status,
-            answer: Ok(Answer::Done),
-        });
+        server.send(&Event::Reply { id, status, answer });
     }
 
     fn flush(&mut self) {

@@ -12,7 +12,7 @@ use rustix::event::PollFlags;
 use super::terminal::Terminal;
 
 use crate::error::{Code, Result};
-use crate::keeper::protocol::{Event, Frame, Request, Role, VERSION};
+use crate::keeper::protocol::{Event, Numbered, Request, Role, VERSION, unknown_request};
 use crate::keeper::wire::Connection;
 use crate::random;
 use crate::store::Pane;
@@ -110,7 +110,7 @@ impl Clients {
             self.all.remove(unverified);
         }
         connection.send(&Event::Greeting {
-            version: VERSION,
+            version: announced_version(),
             secret_fd: self.secret_file.as_raw_fd(),
         });
         self.all.push(Client {
@@ -119,24 +119,33 @@ impl Clients {
         });
     }
 
-    /// From an unverified client, only a hello with the right secret gets through.
-    pub(super) fn next(&mut self) -> Option<(ClientId, Frame<Request>)> {
+    /// An unverified client is disconnected for anything but a hello with the right secret.
+    pub(super) fn next(&mut self) -> Option<(ClientId, Numbered)> {
         for (index, client) in self.all.iter_mut().enumerate() {
-            let Some(frame) = client.connection.next_frame() else {
+            let Some(next) = client.connection.next_request() else {
                 continue;
             };
-            let proven = matches!(&frame, Frame::Message(Request::Hello { secret, .. }) if *secret == self.secret);
-            if proven || client.kind != ClientKind::Unverified {
-                return Some((ClientId(index), frame));
+            let has_secret =
+                matches!(&next.request, Request::Hello { secret, .. } if *secret == self.secret);
+            if has_secret || client.kind != ClientKind::Unverified {
+                return Some((ClientId(index), next));
+            }
+            if matches!(next.request, Request::Unknown) {
+                client
+                    .connection
+                    .send(&Event::refusal(next.id, unknown_request()));
             }
             client.connection.close();
         }
         None
     }
 
-    pub(super) fn admit(&mut self, ClientId(index): ClientId, role: Role) -> Result<()> {
+    pub(super) fn admit(&mut self, ClientId(index): ClientId, role: &Role) -> Result<()> {
         self.all[index].kind = match role {
-            Role::Viewer { pane, .. } => ClientKind::Viewer { pane, behind: true },
+            Role::Viewer { pane, .. } => ClientKind::Viewer {
+                pane: pane.clone(),
+                behind: true,
+            },
             Role::Driver { take_over, .. } => {
                 if let Some(old) = self.driver() {
                     if !take_over {
@@ -251,4 +260,13 @@ impl Clients {
             .filter(|client| matches!(client.kind, ClientKind::Viewer { .. }));
         viewers.for_each(|viewer| viewer.connection.close());
     }
+}
+
+fn announced_version() -> u32 {
+    // This lets tests play the keeper of another release.
+    #[cfg(feature = "test-hooks")]
+    if let Ok(Ok(version)) = std::env::var("MCP_WEZTERM_TEST_PROTOCOL").map(|text| text.parse()) {
+        return version;
+    }
+    VERSION
 }

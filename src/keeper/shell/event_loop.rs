@@ -9,7 +9,7 @@ use rustix::event::PollFlags;
 use super::prompt::Stage;
 use super::state::{Session, StopCause};
 use crate::keeper::end::ON_REQUEST;
-use crate::keeper::protocol::{Answer, Event, Spec};
+use crate::keeper::protocol::{Answer, Event, FIRST_ID, Spec};
 use crate::keeper::wire::Connection;
 use crate::sys::resources::release_memory;
 use crate::sys::signals::Signals;
@@ -29,15 +29,12 @@ pub(in crate::keeper) fn serve(
     let mut session = match Session::start(spec) {
         Ok(session) => session,
         Err(error) => {
-            server.send(&Event::Reply {
-                status: Box::default(),
-                answer: Err(error),
-            });
+            server.send(&Event::refusal(FIRST_ID, error));
             return std::fs::remove_dir_all(folder.path());
         }
     };
     let server = session.clients.add_driver(server);
-    session.reply(server, Ok(Answer::Done));
+    session.reply(server, FIRST_ID, Ok(Answer::Done));
     // What was read together with the `Start` request would not wake the loop.
     session.take_requests();
     while session.protocol.stage() != Stage::Ended || session.has_children {
@@ -90,12 +87,9 @@ impl Session {
         if may_delay {
             return Ok(());
         }
-        // An older server knows nothing of frames, and says 0.
-        let is_past = |[end, frames]: &mut [u64; 2]| {
-            *end != self.terminal.capture.flush() || ![0, self.terminal.frames].contains(frames)
-        };
-        let grown = self.watched.take_if(is_past).is_some();
-        if self.publish() || grown {
+        let changed = self.publish();
+        let progress = self.status.progress();
+        if self.watched.take_if(|seen| *seen != progress).is_some() || changed {
             self.clients
                 .tell_driver(&Event::Status(Box::new(self.status.clone())));
         }

@@ -11,7 +11,7 @@ use super::trigger;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{
-    Answer, ApprovedCommand, Event, Frame, Manner, Request, Role, Screen,
+    Answer, ApprovedCommand, Event, Manner, Numbered, Request, Role, Screen, unknown_request,
 };
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
@@ -26,43 +26,22 @@ impl Session {
     /// Returns whether a person typed.
     pub(super) fn take_requests(&mut self) -> bool {
         let mut person_typed = false;
-        while let Some((client, frame)) = self.clients.next() {
-            match frame {
-                Frame::Message(request) => self.on_request(client, request),
-                Frame::Raw(keys) => {
-                    self.terminal.yield_size();
-                    self.person_input(&keys);
-                    person_typed = true;
-                }
-            }
+        while let Some((client, next)) = self.clients.next() {
+            person_typed |= matches!(next.request, Request::Keys(_));
+            self.on_request(client, next);
         }
         person_typed
     }
 
-    fn on_request(&mut self, client: ClientId, request: Request) {
+    fn on_request(&mut self, client: ClientId, Numbered { id, request }: Numbered) {
         if self.is_program_running() {
             self.sampler.saw_request();
         }
         let answer = match request {
-            Request::Hello { role, .. } => {
-                if let Role::Viewer {
-                    size: Some(size), ..
-                } = role
-                {
-                    self.terminal.fit_viewer(Some(size));
-                }
-                let driver = match &role {
-                    Role::Driver { can_ask, agent, .. } => Some((*can_ask, agent.clone())),
-                    Role::Viewer { .. } => None,
-                };
-                self.clients.admit(client, role).map(|()| {
-                    if let Some((can_ask, agent)) = driver {
-                        self.status_file.content.about.agent = agent;
-                        let _ = self.status_file.store();
-                        self.with_questions(|questions| questions.set_server(can_ask));
-                    }
-                    Answer::Done
-                })
+            Request::Hello { role, .. } => self.admit(client, role).map(|()| Answer::Done),
+            Request::Keys(keys) => {
+                self.terminal.yield_size();
+                return self.person_input(&keys);
             }
             Request::Sync => {
                 self.sample();
@@ -81,9 +60,24 @@ impl Session {
             Request::Ruled { id, ruling } => {
                 return self.with_questions(|questions| questions.answer(id, ruling));
             }
-            Request::Stop { .. } | Request::Start(_) => return,
+            Request::Stop { .. } => return,
+            Request::Start(_) | Request::Unknown => Err(unknown_request()),
         };
-        self.reply(client, answer);
+        self.reply(client, id, answer);
+    }
+
+    fn admit(&mut self, client: ClientId, role: Role) -> Result<()> {
+        self.clients.admit(client, &role)?;
+        match role {
+            Role::Viewer { size: None, .. } => {}
+            Role::Viewer { size, .. } => self.terminal.fit_viewer(size),
+            Role::Driver { agent, .. } => {
+                self.status_file.content.about.agent = agent;
+                let _ = self.status_file.store();
+                self.with_questions(|questions| questions.set_server(true));
+            }
+        }
+        Ok(())
     }
 
     fn screen(&mut self) -> Screen {
@@ -98,7 +92,7 @@ impl Session {
         }
     }
 
-    pub(super) fn reply(&mut self, client: ClientId, answer: Result<Answer>) {
+    pub(super) fn reply(&mut self, client: ClientId, id: u64, answer: Result<Answer>) {
         if answer.is_ok() {
             self.status.used_at = Moment::now();
         }
@@ -107,7 +101,8 @@ impl Session {
         if changed && !self.clients.is_driver(client) {
             self.clients.tell_driver(&Event::Status(status.clone()));
         }
-        self.clients.tell(client, &Event::Reply { status, answer });
+        self.clients
+            .tell(client, &Event::Reply { id, status, answer });
     }
 
     /// Takes the agent's command. It starts when the shell is next at its prompt.

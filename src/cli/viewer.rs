@@ -8,10 +8,9 @@ use rustix::event::PollFlags;
 use rustix::stdio::stdin;
 use rustix::termios::{self, OptionalActions, Termios};
 
-use super::protocol::{Event, Frame, Request, Role, Size, read_secret};
-use super::wire::Connection;
+use crate::keeper::protocol::{Event, NO_ID, Numbered, Request, Role, Size, VERSION, read_secret};
+use crate::keeper::wire::Connection;
 use crate::store::{Pane, SessionFolder};
-
 use crate::sys::{self, connect_socket, signals::Signals};
 use crate::wezterm::KeyHold;
 
@@ -25,14 +24,14 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(5);
 const RESET: &str = "\x1b[?1047l\x1b[m\x1b[?1l\x1b[?7h\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l\x1b>\x1b7\x1b[r\x1b8\r\n";
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Parting {
+pub(super) enum Parting {
     Detached,
     SessionEnded,
     /// This terminal was closed, or the viewer was told to end.
     Closed,
 }
 
-pub(crate) struct Viewer {
+pub(super) struct Viewer {
     keeper: Connection,
     /// Only in a pane.
     hold: Option<KeyHold>,
@@ -75,31 +74,36 @@ fn size() -> Option<Size> {
 
 impl Viewer {
     /// `pane` is the WezTerm pane that was opened for this viewer, if it was.
-    pub(crate) fn connect(folder: &SessionFolder, pane: Option<Pane>) -> io::Result<Self> {
+    pub(super) fn connect(folder: &SessionFolder, pane: Option<Pane>) -> io::Result<Self> {
         let mut keeper = Connection::new(connect_socket(&folder.socket())?)?;
         let until = Instant::now() + GREETING_PATIENCE;
         while keeper.is_open() && Instant::now() < until {
             let ready = sys::wait(&[keeper.interest()], Some(until))?;
             keeper.pump(ready[0]);
-            if let Some(Event::Greeting { secret_fd, .. }) = keeper.next() {
-                let secret = read_secret(&keeper, secret_fd)?;
-                let hold = pane.is_some().then(|| KeyHold::of(folder));
-                keeper.send(&Request::Hello {
-                    secret,
-                    role: Role::Viewer { size: size(), pane },
-                });
-                return Ok(Self { keeper, hold });
+            let Some(Event::Greeting { version, secret_fd }) = keeper.next_event() else {
+                continue;
+            };
+            if version != VERSION {
+                return Err(io::Error::new(
+                    io::ErrorKind::Unsupported,
+                    "another release of mcp-wezterm started it. `mcp-wezterm logs -f` prints its output, and `mcp-wezterm kill` ends it",
+                ));
             }
+            let secret = read_secret(&keeper, secret_fd)?;
+            let hold = pane.is_some().then(|| KeyHold::of(folder));
+            let (mut viewer, role) = (Self { keeper, hold }, Role::Viewer { size: size(), pane });
+            viewer.send(Request::Hello { secret, role });
+            return Ok(viewer);
         }
         Err(io::Error::other("its keeper does not answer"))
     }
 
-    pub(crate) fn run(&mut self) -> io::Result<Parting> {
-        self.run_beside(|| {})
+    fn send(&mut self, request: Request) {
+        self.keeper.send(&Numbered { id: NO_ID, request });
     }
 
-    /// A thread that `start` starts leaves the viewer's signals to the viewer.
-    pub(crate) fn run_beside(&mut self, start: impl FnOnce()) -> io::Result<Parting> {
+    /// `start` is called once signals are blocked, so that a thread which it starts receives none.
+    pub(super) fn run(&mut self, start: impl FnOnce()) -> io::Result<Parting> {
         let signals = Signals::catch(&[libc::SIGWINCH, libc::SIGHUP, libc::SIGTERM, libc::SIGINT])?;
         let _raw = RawMode::enter()?;
         start();
@@ -113,8 +117,8 @@ impl Viewer {
                 None,
             )?;
             self.keeper.pump(ready[0]);
-            while let Some(frame) = self.keeper.next_frame::<Event>() {
-                if matches!(frame, Frame::Raw(output) if show(&output).is_err()) {
+            while let Some(event) = self.keeper.next_event() {
+                if matches!(event, Event::Output(output) if show(&output).is_err()) {
                     return Ok(Parting::Closed);
                 }
             }
@@ -129,9 +133,9 @@ impl Viewer {
                 {
                     return Ok(Parting::Closed);
                 }
-                size()
-                    .into_iter()
-                    .for_each(|size| self.keeper.send(&Request::Resize(size)));
+                if let Some(size) = size() {
+                    self.send(Request::Resize(size));
+                }
             }
             if !ready[1].is_empty()
                 && let Some(parting) = self.pass_keys()
@@ -159,19 +163,19 @@ impl Viewer {
     }
 
     /// Waits for `time`, and returns whether the session is still there.
-    pub(crate) fn outlasts(&mut self, time: Duration) -> bool {
+    pub(super) fn outlasts(&mut self, time: Duration) -> bool {
         let until = Instant::now() + time;
         while self.keeper.is_open() && Instant::now() < until {
             let Ok(ready) = sys::wait(&[self.keeper.interest()], Some(until)) else {
                 break;
             };
             self.keeper.pump(ready[0]);
-            while self.keeper.next_frame::<Event>().is_some() {}
+            while self.keeper.next_event().is_some() {}
         }
         self.keeper.is_open()
     }
 
-    pub(crate) fn hang_up(mut self) {
-        self.keeper.send(&Request::HangUp);
+    pub(super) fn hang_up(mut self) {
+        self.send(Request::HangUp);
     }
 }
