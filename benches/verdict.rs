@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use mcp_wezterm::internals::{Dialect, Place, Request, RuleSet, Rules, judge};
+use mcp_wezterm::internals::{Dialect, Permissions, Place, Request, Rules, judge};
 
 const EVERYDAY_RUNS: usize = 2001;
 const LARGE_RUNS: usize = 3;
@@ -36,13 +36,13 @@ const SHAPES: [[&str; 4]; 8] = [
 
 fn rules() -> Rules {
     let list = |entries: &str| entries.split(',').map(String::from).collect::<Vec<_>>();
-    Rules::new(RuleSet {
-        allow: &list("ls,cat,grep,df,du,curl,wget,ping,echo,head,tail,wc,sort,find,git status"),
-        deny: &list("rm -rf /,mkfs,dd if=/dev,:(){:|:&};:,systemctl restart,shutdown,reboot"),
-        allowed_paths: &["/home", "/etc", "/var/log"].map(PathBuf::from),
+    Rules::new(Permissions {
+        allow: list("ls,cat,grep,df,du,curl,wget,ping,echo,head,tail,wc,sort,find,git status"),
+        deny: list("rm -rf /,mkfs,dd if=/dev,:(){:|:&};:,systemctl restart,shutdown,reboot"),
+        allowed_paths: ["/home", "/etc", "/var/log"].map(PathBuf::from).into(),
         writes: false,
         confirm: false,
-        ..RuleSet::default()
+        ..Permissions::default()
     })
 }
 

@@ -15,6 +15,11 @@ impl Moment {
         Self::from(SystemTime::now())
     }
 
+    /// Reads what `Display` has written.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        Some(SystemTime::from(text.parse::<jiff::Timestamp>().ok()?).into())
+    }
+
     /// Zero when `earlier` is in fact later.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))

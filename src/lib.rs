@@ -12,6 +12,8 @@
 //! | [`keeper`] | The process that owns a terminal, and its protocol |
 //! | [`wezterm`], [`ssh`], [`sandbox`], [`store`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
+//! | [`git`], [`paths`] | Git's files and the project around a folder; symlinks, and what a pattern matches |
+//! | [`permissions`] | What a profile lets a call do, and what the person has granted |
 //! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |
 //! | [`background`] | Work that is done off the runtime's thread |
 //! | [`sys`] | The calls that are particular to Linux |
@@ -26,9 +28,12 @@ mod config;
 mod editors;
 mod environment;
 mod error;
+mod git;
 mod keeper;
 mod mcp;
 mod output;
+mod paths;
+mod permissions;
 mod policy;
 mod random;
 mod sandbox;
@@ -45,8 +50,9 @@ mod wezterm;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::output::{Cleaner, LogReader, LogWriter, Scanner, page};
+    pub use crate::permissions::{HiddenVariables, PathSet, Permissions};
     pub use crate::policy::{
-        Dialect, Place, Request, RuleSet, Rules, Verdict, deny_listed, is_complete, judge,
+        Dialect, Place, Request, Rules, Verdict, deny_listed, is_complete, judge,
     };
 }
 

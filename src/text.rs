@@ -1,5 +1,7 @@
 //! Making other people's text safe to show, and to put in a shell line.
 
+use std::path::{Path, PathBuf};
+
 use std::fmt::Write;
 
 /// `text` on one line, with control and direction characters spelt out.
@@ -58,6 +60,14 @@ pub(crate) fn nearest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str>
     let word = word.to_lowercase();
     let distance = |c: &&str| strsim::damerau_levenshtein(&word, &c.to_lowercase());
     candidates.iter().copied().min_by_key(distance)
+}
+
+/// Replaces a leading `~`.
+pub(crate) fn expand_home(path: &Path, home: &Path) -> PathBuf {
+    match path.strip_prefix("~") {
+        Ok(rest) => home.components().chain(rest.components()).collect(),
+        Err(_) => path.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use mcp_wezterm::internals::{
-    Dialect, Place, Request, RuleSet, Rules, Verdict, deny_listed, is_complete, judge,
+    Dialect, Place, Request, HiddenVariables, PathSet, Permissions, Rules, Verdict, deny_listed, is_complete, judge,
 };
 
 const ALLOW: &str = "ls,cat,echo,grep,sort,uniq,find,sed,awk,tar,curl,wget,git,ip,printf,test,[,\
@@ -22,17 +22,17 @@ static OPS: LazyLock<Rules> = LazyLock::new(|| rules("/", true));
 
 fn rules(allowed_path: &str, writes: bool) -> Rules {
     let list = |entries: &str| entries.split(',').map(String::from).collect::<Vec<_>>();
-    Rules::new(RuleSet {
-        allow: &list(ALLOW),
-        deny: &list(DENY),
-        allowed_paths: &[PathBuf::from(allowed_path)],
+    Rules::new(Permissions {
+        allow: list(ALLOW),
+        deny: list(DENY),
+        allowed_paths: vec![PathBuf::from(allowed_path)],
         writes,
         confirm: true,
-        protected: &[PathBuf::from("/etc/own")],
-        hidden_paths: &["/etc/shadow*", "/etc/.ssh"].map(PathBuf::from),
-        home: Some(Path::new("/etc")),
-        hidden_env: &list("*TOKEN*"),
-        ..RuleSet::default()
+        own_files: vec![PathBuf::from("/etc/own")],
+        hidden: PathSet::new(["/etc/shadow*", "/etc/.ssh", "/etc/**/*.env"].map(PathBuf::from)),
+        home: "/etc".into(),
+        hidden_variables: HiddenVariables::new(&list("*TOKEN*"), &[]),
+        ..Permissions::default()
     })
 }
 

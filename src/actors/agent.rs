@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use crate::background::blocking;
-use crate::config::Project;
 use crate::error::{Code, Result};
+use crate::git;
 use crate::store::agents::{self, Registration};
 use crate::store::{StateFolder, pauses};
 
@@ -33,7 +33,7 @@ impl OwnAgent {
             let (this, client) = (self.clone(), client.map(String::from));
             blocking(move || {
                 let folder = std::env::current_dir().ok();
-                let project = folder.and_then(|folder| Project::around(&folder, &this.home));
+                let project = folder.and_then(|folder| git::project_around(&folder, &this.home));
                 Ok(agents::register(
                     &this.state,
                     client,

@@ -17,13 +17,13 @@ use crate::approval::proposal::{Proposal, ProposalKind};
 use crate::approval::{Answer, Prompt};
 use crate::approval::{Call, Elicitation};
 use crate::clock::Moment;
-use crate::config::{Config, ConfirmMethod, Project};
+use crate::config::{Config, ConfirmMethod};
 use crate::error::{Code, Result};
 use crate::keeper::protocol::ApprovedCommand;
+use crate::permissions::{Allowed, Grant, Lifetime, Project};
 use crate::policy::{Judgement, Verdict};
 use crate::store::TraceIds;
 use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, Record};
-use crate::store::grants::Allowed;
 use crate::text::clip;
 use crate::{environment, random, telemetry};
 
@@ -42,8 +42,8 @@ pub(super) struct Authorizer {
 /// A proposal that may be carried out. Only an authorization makes one.
 pub(super) struct Authorized {
     pub(super) proposal: Arc<Proposal>,
-    /// Whether the yes, or the grant behind it, outlasts this command.
-    pub(super) lasts: bool,
+    /// False if a grant is behind it.
+    pub(super) is_once: bool,
     programs: Vec<String>,
     audit_id: String,
 }
@@ -183,11 +183,11 @@ impl Authorizer {
                 Err(_) => drop(self.persistence.audit(record).await),
             }
         }
-        let lasts = outcome? != ONCE;
+        let is_once = outcome? == ONCE;
         call.check_cancelled()?;
         Ok(Authorized {
             proposal,
-            lasts,
+            is_once,
             programs: judgement.programs,
             audit_id,
         })
@@ -212,7 +212,11 @@ impl Authorizer {
         environment::distrust(proposal.project.iter().flat_map(Project::folders));
         let is_session = proposal.in_session || proposal.kind == ProposalKind::Session;
         match &proposal.session {
-            Some(id) if is_session && answer == ONCE => self.policy.allow_session(id.clone()).await,
+            Some(id) if is_session && answer == ONCE => {
+                let (scope, lifetime) = (proposal.scope(), Lifetime::Session(id.to_string()));
+                let grant = Grant::new(Allowed::Project, scope, lifetime, method.as_str());
+                self.policy.store(vec![grant]).await
+            }
             _ => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! The policy actor: it owns the profiles' rules, and what a person has approved for always.
+//! The policy actor: it owns the profiles' rules, and every grant.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,41 +8,45 @@ use tokio::sync::Semaphore;
 use tracing::{Instrument, field};
 
 use super::address::{Address, Letter, Reply, reply_later};
-use crate::approval::Prompt;
 use crate::approval::assess::{Assessment, Assessor};
 use crate::approval::proposal::{Proposal, Setting};
 use crate::background::{blocking, giving_way};
-use crate::config::{Config, ConfirmMethod};
+use crate::config::Config;
 use crate::environment::command_path;
 use crate::error::Result;
+use crate::permissions::{Grant, Grants, Permissions};
 use crate::policy::Judgement;
-use crate::store::{SessionId, StateFolder, grants};
+use crate::store::{StateFolder, grants};
 use crate::sys::resources::release_memory;
 use crate::telemetry::metrics;
 
 /// The syntax tree of a hostile 1 MiB text takes about 100 MB, so one is built at a time.
 const LARGE_TEXT_BYTES: usize = 64 * 1024;
 const MAX_LARGE_TEXTS: usize = 1;
-static LARGE_TEXTS: Semaphore = Semaphore::const_new(MAX_LARGE_TEXTS);
+/// Past this many, the oldest "always" is forgotten.
+const MAX_SERVER_GRANTS: usize = 1024;
 
 #[derive(Clone)]
 pub(crate) struct PolicyHandle(pub(super) Address<Message>);
 
 pub(super) enum Message {
-    Propose(String, Setting, Reply<Proposal>),
+    Propose(String, Setting, Reply<(Proposal, Permissions)>),
     Judge {
         proposal: Arc<Proposal>,
         path: &'static str,
         reply: Reply<Assessment>,
     },
-    Approve(Arc<Prompt>),
-    Remember(Arc<Prompt>, ConfirmMethod, Reply<()>),
-    AllowSession(SessionId, Reply<()>),
+    Keep(Vec<Grant>),
+    Store(Vec<Grant>, Reply<()>),
 }
 
 impl PolicyHandle {
-    /// Settles where `text` would run.
-    pub(crate) async fn propose(&self, text: String, setting: Setting) -> Result<Proposal> {
+    /// Settles where `text` would run, and with which permissions.
+    pub(crate) async fn propose(
+        &self,
+        text: String,
+        setting: Setting,
+    ) -> Result<(Proposal, Permissions)> {
         self.0
             .ask_here(|reply| Message::Propose(text, setting, reply))
             .await
@@ -74,21 +78,14 @@ impl PolicyHandle {
         Ok(assessment)
     }
 
-    /// Grants what the prompt said that "always" would.
-    pub(super) fn approve(&self, prompt: &Arc<Prompt>) {
-        self.0.tell(Message::Approve(Arc::clone(prompt)));
+    /// Adds grants that end with this server.
+    pub(super) fn keep(&self, grants: Vec<Grant>) {
+        self.0.tell(Message::Keep(grants));
     }
 
-    /// Returns once what the prompt said that "remember" would grant is stored.
-    pub(super) async fn remember(&self, prompt: Arc<Prompt>, by: ConfirmMethod) -> Result<()> {
-        let message = |reply| Message::Remember(prompt, by, reply);
-        self.0.ask_here(message).await
-    }
-
-    /// Lets this session work in its project for as long as it lives.
-    pub(super) async fn allow_session(&self, id: SessionId) -> Result<()> {
-        let message = |reply| Message::AllowSession(id, reply);
-        self.0.ask_here(message).await
+    /// Adds grants that outlive this server, and returns once they are on the disk.
+    pub(super) async fn store(&self, grants: Vec<Grant>) -> Result<()> {
+        self.0.ask_here(|reply| Message::Store(grants, reply)).await
     }
 }
 
@@ -99,10 +96,19 @@ pub(super) struct PolicyActor {
     pub(super) state: StateFolder,
 }
 
+/// A copy is cheap, so each verdict takes one to another thread.
+#[derive(Clone)]
+pub(super) struct State {
+    assessor: Arc<Assessor>,
+    /// The grants that end with this server.
+    kept: Arc<Grants>,
+    large_texts: Arc<Semaphore>,
+}
+
 impl Actor for PolicyActor {
     type Msg = Letter<Message>;
     /// Set before the first message.
-    type State = Option<Assessor>;
+    type State = Option<State>;
     type Arguments = ();
 
     async fn pre_start(
@@ -117,14 +123,18 @@ impl Actor for PolicyActor {
     async fn post_start(
         &self,
         _: ActorRef<Self::Msg>,
-        assessor: &mut Self::State,
+        own: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let Self {
             config,
             home,
             state,
         } = self.clone();
-        *assessor = Some(blocking(move || Ok(Assessor::new(config, state, &home))).await?);
+        *own = Some(State {
+            assessor: Arc::new(blocking(move || Ok(Assessor::new(config, state, &home))).await?),
+            kept: Arc::default(),
+            large_texts: Arc::new(Semaphore::new(MAX_LARGE_TEXTS)),
+        });
         Ok(())
     }
 
@@ -132,51 +142,56 @@ impl Actor for PolicyActor {
         &self,
         _: ActorRef<Self::Msg>,
         letter: Self::Msg,
-        assessor: &mut Self::State,
+        own: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        let assessor = assessor.as_mut().ok_or("the rules are not loaded")?;
+        let own = own.as_mut().ok_or("the rules are not loaded")?;
         match letter.open() {
             Message::Propose(text, setting, reply) => {
-                let assessor = assessor.clone();
-                reply_later(reply, blocking(move || assessor.propose(text, setting)));
+                let State { assessor, kept, .. } = own.clone();
+                reply_later(
+                    reply,
+                    blocking(move || assessor.propose(text, setting, &kept)),
+                );
             }
             Message::Judge {
                 proposal,
                 path,
                 reply,
-            } => match assessor.allow_quickly(&proposal, path) {
-                Some(allowed) => drop(reply.send(Ok(allowed))),
-                None => reply_later(reply, assess_aside(assessor.clone(), proposal, path)),
-            },
-            Message::Approve(prompt) => assessor.approve(&prompt),
-            Message::Remember(prompt, by, reply) => {
-                let state = self.state.clone();
-                let store =
-                    move || grants::grant(&state, &prompt.scope(), prompt.grants(), by.as_str());
-                reply_later(reply, blocking(store));
+            } => reply_later(reply, own.clone().assess(proposal, path)),
+            Message::Keep(grants) => {
+                let kept = Arc::make_mut(&mut own.kept);
+                for grant in grants {
+                    kept.add(grant);
+                }
+                kept.limit_to(MAX_SERVER_GRANTS);
             }
-            Message::AllowSession(id, reply) => {
+            Message::Store(all, reply) => {
                 let state = self.state.clone();
-                reply_later(reply, blocking(move || grants::allow_session(&state, &id)));
+                let store = move || {
+                    all.into_iter()
+                        .try_for_each(|new| grants::store(&state, new))
+                };
+                reply_later(reply, blocking(store));
             }
         }
         Ok(())
     }
 }
 
-async fn assess_aside(
-    assessor: Assessor,
-    proposal: Arc<Proposal>,
-    path: &'static str,
-) -> Result<Assessment> {
-    if proposal.text.len() <= LARGE_TEXT_BYTES {
-        return blocking(move || assessor.assess(&proposal, path)).await;
+impl State {
+    async fn assess(self, proposal: Arc<Proposal>, path: &'static str) -> Result<Assessment> {
+        let is_large = proposal.text.len() > LARGE_TEXT_BYTES;
+        let (assessor, kept) = (self.assessor, self.kept);
+        let assess = move || assessor.assess(&proposal, path, &kept);
+        if !is_large {
+            return blocking(assess).await;
+        }
+        let _turn = self.large_texts.acquire().await;
+        giving_way(move || {
+            let assessment = assess();
+            release_memory();
+            assessment
+        })
+        .await
     }
-    let _turn = LARGE_TEXTS.acquire().await;
-    giving_way(move || {
-        let assessment = assessor.assess(&proposal, path);
-        release_memory();
-        assessment
-    })
-    .await
 }

@@ -1,87 +1,94 @@
-//! Which answers a question offers, and what each of them grants.
+//! What every kind of question has: its texts, the answers that it offers, and what they grant.
 
-use super::prompt::{Prompt, Subject};
-use crate::policy::Always;
-use crate::store::grants::{Allowed, Scope};
-use crate::text::{inert, quote};
+use super::kinds::Subject;
+use super::prompt::{Prompt, fact};
+use crate::permissions::{Grant, Lifetime, Scope};
+use crate::text::inert;
 
 impl Prompt {
+    pub(crate) fn render(&self) -> String {
+        self.subject.kind().render(self)
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        self.subject.kind().summary(self)
+    }
+
+    pub(crate) fn title(&self) -> String {
+        self.subject.kind().title(self)
+    }
+
+    pub(crate) fn for_audit_log(&self) -> String {
+        self.subject.kind().for_audit_log(self)
+    }
+
+    pub(crate) fn advice_without_asking(&self) -> String {
+        self.subject.kind().advice_without_asking(self)
+    }
+
     pub(crate) fn is_about_project(&self) -> bool {
-        matches!(self.subject, Subject::Project { .. })
+        matches!(self.subject, Subject::Project(_))
     }
 
     pub(crate) fn offers_always(&self) -> bool {
-        self.subject != Subject::Text || self.always != Always::NotOffered
+        !self.subject.kind().grants(self).is_empty()
     }
 
-    /// What "remember" stores, and where that holds.
-    pub(crate) fn grants(&self) -> Vec<Allowed> {
-        match (&self.subject, &self.always) {
-            (Subject::Project { .. }, _) => vec![Allowed::Project],
-            (Subject::Connection { to, .. }, _) => vec![Allowed::Connection { to: to.clone() }],
-            (Subject::Text, Always::NotOffered) => Vec::new(),
-            (Subject::Text, Always::Prefixes(all)) => {
-                let grant = |prefix| Allowed::Prefix { prefix };
-                all.iter().cloned().map(grant).collect()
-            }
-            (Subject::Text, Always::ExactCommand) => vec![Allowed::Command {
-                command: self.text.clone(),
-                folder: self.folder.clone(),
-            }],
-        }
-    }
-
-    pub(crate) fn scope(&self) -> Scope {
-        Scope {
+    /// The grants that a yes of this lifetime makes.
+    pub(crate) fn grants(&self, lifetime: &Lifetime, by: &str) -> Vec<Grant> {
+        let scope = Scope {
             profile: self.profile.clone(),
             host: self.host.clone(),
             project: self.project.clone(),
-        }
+        };
+        let grant = |allowed| Grant::new(allowed, scope.clone(), lifetime.clone(), by);
+        self.subject
+            .kind()
+            .grants(self)
+            .into_iter()
+            .map(grant)
+            .collect()
     }
 
     /// Each yes that is offered, and all that it grants. The one to recommend comes first.
     pub(crate) fn answers(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let (once, what) = match (&self.subject, &self.always) {
-            (Subject::Project { .. }, _) => ("this one job or session only", "this project".into()),
-            (Subject::Connection { .. }, _) => ("this command only", "this host and port".into()),
-            (_, Always::Prefixes(all)) => (
-                "this call only",
-                format!("`{} …`", inert(&all.join(" …`, `"))),
-            ),
-            _ => ("this call only", "this exact command in this folder".into()),
-        };
-        let place = match (&self.project, &self.host, &self.always) {
-            (_, _, Always::ExactCommand) => String::new(),
-            _ if self.is_about_project() => " (the usual choice)".into(),
-            (Some(project), ..) => format!(" in {}", inert(&project.root.to_string_lossy())),
-            (None, Some(_), _) => " on this host".into(),
-            (None, None, _) if self.subject == Subject::Text => " outside projects".into(),
-            (None, None, _) => " under this profile".into(),
-        };
-        let remember = format!("allows {what}{place} until you revoke it");
-        let always = format!("allows {what} until the server exits");
+        let terms = self.subject.kind().terms(self);
+        let remember = format!("allows {}{} until you revoke it", terms.what, terms.place);
+        let always = format!("allows {} until the server exits", terms.what);
         let mut all = [
-            Some(("Once", once.into())),
+            Some(("Once", terms.once.into())),
             self.offers_always().then_some(("Always", always)),
             self.can_remember.then_some(("Remember", remember)),
         ];
-        if self.is_about_project() {
+        if terms.usual_choice.is_some() {
             all.reverse();
         }
         all.into_iter().flatten()
     }
 
-    /// How the person can say yes without being asked, to go at the end of an error.
-    pub(crate) fn advice_without_asking(&self) -> String {
-        let Some(project) = self.project.as_ref().filter(|_| self.is_about_project()) else {
-            return String::new();
-        };
-        let mut root = inert(&project.root.to_string_lossy());
-        if root.contains(|c: char| !c.is_alphanumeric() && !"/._-".contains(c)) {
-            root = quote(&root);
+    /// A few words on the answers that last, for a form that may show nothing else about them.
+    pub(crate) fn answers_in_brief(&self) -> Option<String> {
+        let terms = self.subject.kind().terms(self);
+        if let Some(why) = terms.usual_choice {
+            return Some(format!("remember is the usual choice: {why}"));
         }
-        format!(
-            ". The person can allow the project by running `mcp-wezterm trust {root}` in a terminal of their own"
-        )
+        let brief = terms.brief.filter(|_| self.offers_always())?;
+        let remember = if self.can_remember { ", remember" } else { "" };
+        Some(format!("always{remember}: {brief}"))
+    }
+
+    /// Where a remembered answer holds. `elsewhere` is for this machine, outside any project.
+    pub(super) fn place_of_grant(&self, elsewhere: &str) -> String {
+        match (&self.project, &self.host) {
+            (Some(project), _) => format!(" in {}", inert(&project.root.to_string_lossy())),
+            (None, Some(_)) => " on this host".into(),
+            (None, None) => elsewhere.into(),
+        }
+    }
+
+    pub(super) fn closing_facts(&self) -> String {
+        let mut out = fact("Profile", &self.profile) + &fact("Why", &self.why) + "\n";
+        out.extend(self.answers().map(|(label, grant)| fact(label, &grant)));
+        out
     }
 }

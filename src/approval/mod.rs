@@ -1,18 +1,17 @@
-//! The question that a person is asked, and the desktop dialog that asks it.
+//! What a call asks permission for, the verdict on it, and the question that may be left to ask.
 
-mod access;
 mod answers;
-mod columns;
-mod feed;
-mod page;
-mod prompt;
-mod summary;
-pub(crate) mod zenity;
-
-pub(crate) use prompt::{Answer, INTERACTIVE, Prompt, Subject};
 pub(crate) mod assess;
 mod call;
+mod columns;
+mod feed;
 mod judge;
+mod kinds;
+mod page;
 pub(crate) mod projects;
+mod prompt;
 pub(crate) mod proposal;
+pub(crate) mod zenity;
+
 pub(crate) use call::{AskingClient, Call, Elicitation};
+pub(crate) use prompt::{Answer, INTERACTIVE, Prompt};

@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{Profile, Project};
+use crate::config::Profile;
 use crate::error::{Code, Result};
+use crate::git;
+use crate::paths::real;
+use crate::permissions::{PathSet, Project};
 use crate::store::StateFolder;
 use crate::text::inert;
 
@@ -12,7 +15,7 @@ use crate::text::inert;
 pub(crate) struct Projects {
     home: PathBuf,
     /// No project lies in one of these.
-    closed: Vec<PathBuf>,
+    closed: PathSet,
     /// The folder of the state file, which may have projects below it.
     state: Option<PathBuf>,
 }
@@ -20,11 +23,10 @@ pub(crate) struct Projects {
 impl Projects {
     /// This reads the disk.
     pub(crate) fn new(profile: &Profile, state: &StateFolder, home: &Path) -> Self {
-        let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
         let closed = profile.hidden_paths.iter().cloned().chain([state.data()]);
         Self {
             home: real(home),
-            closed: closed.map(|path| real(&path)).collect(),
+            closed: PathSet::new(closed.map(|path| real(&path))),
             state: state.file().parent().map(real),
         }
     }
@@ -41,7 +43,7 @@ impl Projects {
             .max_by_key(|project| project.root.as_os_str().len());
         let project = deepest
             .cloned()
-            .or_else(|| Project::around(folder, &self.home));
+            .or_else(|| git::project_around(folder, &self.home));
         let refuse = |path: &Path, what: &str| {
             Code::Denied.because(format!(
                 "{} cannot be part of a project: it {what}. Give a project's folder as `cwd`",
@@ -54,9 +56,7 @@ impl Projects {
             if self.home.starts_with(path) {
                 return Err(refuse(path, too_wide));
             }
-            if self.state.as_deref() == Some(path)
-                || self.closed.iter().any(|closed| path.starts_with(closed))
-            {
+            if self.state.as_deref() == Some(path) || self.closed.holds(path) {
                 return Err(refuse(path, "lies in HIDDEN_PATHS or the server's state"));
             }
         }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::prompt::{Prompt, programs_by_need};
-use crate::config::{Config, Profile, Project, Shell, expand_home};
+use crate::config::{Config, Profile, Shell};
 use crate::error::{Code, Result};
+use crate::permissions::{Connection, Project, Scope};
 use crate::policy::Judgement;
 use crate::ssh::Destination;
 use crate::store::SessionId;
-use crate::store::grants::Connection;
 use crate::text::excerpt;
+use crate::text::expand_home;
 
 /// Where and under which profile something is to run, as the caller gave it.
 #[derive(Default)]
@@ -93,6 +94,14 @@ impl Proposal {
         Self {
             connection: Some(to),
             ..self
+        }
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        Scope {
+            profile: self.profile.clone(),
+            host: self.host.as_ref().map(ToString::to_string),
+            project: self.project.clone(),
         }
     }
 

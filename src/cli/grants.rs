@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
+use crate::permissions::{Grant, Grants};
 use crate::store::audit::escaped_json;
-use crate::store::grants::{Grant, GrantList};
+use crate::store::grants;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -17,7 +18,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
-    let GrantList(grants) = GrantList::load(&setup.state)?;
+    let Grants(grants) = grants::load(&setup.state)?;
     if arguments.json {
         writeln!(io::stdout(), "{}", escaped_json(&grants)?)?;
     } else {

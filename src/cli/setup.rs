@@ -8,12 +8,13 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::config::{Config, ConfigError, expand_home};
+use crate::config::{Config, ConfigError};
 use crate::environment::variable;
 use crate::error::Code;
 use crate::store::{StateFolder, StatusProbe};
 use crate::telemetry::{self, TelemetryError};
 use crate::text::excerpt;
+use crate::text::expand_home;
 
 /// With the 600 ms that the server gives its last calls and its snapshot, this keeps an exit within a second.
 const FLUSH_TIME: Duration = Duration::from_millis(350);

@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use super::person::{BY_PERSON, require_person};
 use super::setup::{Failure, Outcome, Setup};
 use crate::approval::projects::Projects;
-use crate::config::expand_home;
 use crate::error::Code;
+use crate::permissions::{Allowed, Grant, Lifetime, Scope};
 use crate::sandbox;
-use crate::store::grants::{self, Allowed, Scope};
+use crate::store::grants;
+use crate::text::expand_home;
 use crate::text::inert;
 
 #[derive(clap::Args)]
@@ -57,7 +58,13 @@ pub(super) fn trust(setup: &Setup, dir: &Path, profile: Option<&str>) -> Result<
         });
     }
     for scope in &scopes {
-        grants::grant(&setup.state, scope, vec![Allowed::Project], BY_PERSON)?;
+        let grant = Grant::new(
+            Allowed::Project,
+            scope.clone(),
+            Lifetime::UntilRevoked,
+            BY_PERSON,
+        );
+        grants::store(&setup.state, grant)?;
     }
     let mut out = io::stdout().lock();
     for scope in &scopes {

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use super::settings::{
-    Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell, expand_home,
-};
+use super::settings::{Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell};
 use super::values::{Refusal, Scalar, boolean, choice, entry, key, list, number};
 use crate::text::excerpt;
+use crate::text::expand_home;
 
 const MAX_SECONDS: f64 = 1e9;
 const MAX_COUNT: f64 = 1e6;

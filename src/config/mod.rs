@@ -1,21 +1,17 @@
 //! The configuration file: where it is found, what it may say, and the defaults.
 
 mod document;
-mod project;
 mod settings;
 mod values;
 
-use std::cell::LazyCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Result};
-use crate::text::excerpt;
-pub(crate) use project::Project;
+use crate::text::{excerpt, expand_home};
 pub(crate) use settings::{
-    Backend, Config, Confine, ConfirmMethod, Network, Profile, Shell, domain_matches, expand_home,
-    expand_project,
+    Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell,
 };
 
 /// Below the home folder.
@@ -69,7 +65,6 @@ impl Config {
         match document::parse(&bytes, home) {
             Ok(mut config) => {
                 config.path = path.and_then(|path| std::path::absolute(path).ok());
-                config.settle_read_paths(home);
                 Ok(config)
             }
             Err(cause) => Err(ConfigError::Invalid {
@@ -79,23 +74,10 @@ impl Config {
         }
     }
 
-    /// In `READ_PATHS`, `$PROJECT` is the project that this process was started in: the person chose
-    /// that, so nobody has to be asked.
-    fn settle_read_paths(&mut self, home: &Path) {
-        let started_in = || Project::around(&std::env::current_dir().ok()?, home);
-        let project = LazyCell::new(started_in);
-        for profile in &mut self.profiles {
-            for path in std::mem::take(&mut profile.read_paths) {
-                if path.is_absolute() {
-                    profile.read_paths.push(path);
-                } else if let Some(project) = &*project {
-                    profile
-                        .read_paths
-                        .extend(expand_project(&path, Some(&project.root)));
-                    profile.read_paths.extend(project.git_folder.clone());
-                }
-            }
-        }
+    /// The files that the server reads its settings from, or would if they existed.
+    pub(crate) fn files(&self, home: &Path) -> Vec<PathBuf> {
+        let named = self.path.iter().chain(&self.ssh_config).cloned();
+        [home.join(USUAL_CONFIG)].into_iter().chain(named).collect()
     }
 
     /// Keeps only the profiles in `names`. The first one stands in for a default that is not kept.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) const PROJECT: &str = "$PROJECT";
+pub(crate) const PROJECT: &str = "$PROJECT";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Config {
@@ -38,16 +38,14 @@ pub(crate) struct Profile {
     pub(crate) allowed_paths: Vec<PathBuf>,
     /// Whether `ALLOWED_PATHS` has `$PROJECT`. The kernel then judges paths, not the lists.
     pub(crate) is_workspace: bool,
-    /// Here `$PROJECT` is already replaced, by the project that the server was started in.
+    /// These and the next two may start with `$PROJECT`.
     pub(crate) read_paths: Vec<PathBuf>,
-    /// These and `hidden_paths` may start with `$PROJECT`: see [`expand_project`].
     pub(crate) protected_paths: Vec<PathBuf>,
     pub(crate) hidden_paths: Vec<PathBuf>,
     /// Patterns of names, with `*` and `?`.
     pub(crate) hidden_env: Vec<String>,
     pub(crate) pass_env: Vec<String>,
     pub(crate) network: Network,
-    /// Patterns of hosts, as [`domain_matches`] reads them.
     pub(crate) allowed_domains: Vec<String>,
     /// None for any host.
     pub(crate) allowed_hosts: Option<Vec<String>>,
@@ -88,7 +86,7 @@ pub(crate) enum Confine {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Network {
+pub enum Network {
     #[default]
     Any,
     Ask,
@@ -119,36 +117,5 @@ impl Profile {
     pub(crate) fn wants_confinement(&self) -> bool {
         let everywhere = self.allowed_paths.iter().any(|p| p == Path::new("/"));
         self.confine != Confine::Off && !(self.writes && everywhere)
-    }
-}
-
-/// None for a path that starts with `$PROJECT` where there is no project.
-pub(crate) fn expand_project(path: &Path, project: Option<&Path>) -> Option<PathBuf> {
-    match path.strip_prefix(PROJECT) {
-        Ok(rest) => Some(project?.components().chain(rest.components()).collect()),
-        Err(_) => Some(path.to_owned()),
-    }
-}
-
-/// A pattern is a host name or address with `*` and `?`, and may end in `:port`. An IPv6 address
-/// with a port goes in brackets.
-pub(crate) fn domain_matches(pattern: &str, host: &str, port: u16) -> bool {
-    let (name, only_port) = match pattern.rsplit_once(':') {
-        Some((name, port)) if name.ends_with(']') || !name.contains(':') => (name, Some(port)),
-        _ => (pattern, None),
-    };
-    let plain = |name: &str| {
-        name.trim_matches(['[', ']'])
-            .trim_end_matches('.')
-            .to_ascii_lowercase()
-    };
-    only_port.is_none_or(|only| only == "*" || only == port.to_string())
-        && glob::Pattern::new(&plain(name)).is_ok_and(|name| name.matches(&plain(host)))
-}
-
-pub(crate) fn expand_home(path: &Path, home: &Path) -> PathBuf {
-    match path.strip_prefix("~") {
-        Ok(rest) => home.components().chain(rest.components()).collect(),
-        Err(_) => path.to_owned(),
     }
 }

@@ -9,6 +9,7 @@ mod end;
 mod forker;
 mod highlights;
 mod job;
+mod lookups;
 mod marks;
 pub(crate) mod protocol;
 mod screen;

@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error};
-use crate::sandbox::Confinement;
+use crate::permissions::Permissions;
 use crate::sandbox::network::{Notice, Ruling};
 use crate::ssh::Route;
 use crate::store::disk::DiskLimit;
@@ -42,7 +42,7 @@ pub(crate) struct Spec {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) log_bytes: u64,
     pub(crate) disk: DiskLimit,
-    pub(crate) confinement: Option<Confinement>,
+    pub(crate) confinement: Option<Permissions>,
     pub(crate) route: Option<Route>,
     pub(crate) distrust: crate::store::Distrust,
     pub(crate) work: Work,

@@ -4,16 +4,22 @@ use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::process::Pid;
 
+use super::lookups::StoredState;
 use super::protocol::{ApprovedCommand, Spec};
 use crate::clock::Moment;
 use crate::environment::{find_program, own_path};
 use crate::error::{Code, Error, Result};
-use crate::sandbox::Sandbox;
+use crate::output::page;
+use crate::paths::real;
+use crate::permissions::Scope;
+use crate::sandbox::{Ending, OwnPaths, Sandbox};
 use crate::ssh;
+use crate::store::Stream;
 use crate::store::{Run, Status, StatusWriter};
 use crate::sys::{self, Streams, identity};
 use crate::text::clip;
@@ -87,9 +93,29 @@ pub(super) fn sandbox(
     terminal: Option<&Path>,
     last: Option<Sandbox>,
 ) -> Result<Option<Sandbox>> {
-    let prepare = |confinement| Sandbox::prepare(confinement, &spec.folder, terminal, last);
-    let prepared = spec.confinement.as_ref().map(prepare).transpose();
-    prepared.map_err(|cause| Error::system("confine the command", &cause))
+    let Some(permissions) = &spec.confinement else {
+        return Ok(None);
+    };
+    let own = OwnPaths {
+        shell: terminal.map(|_| real(&spec.folder.shell())),
+        terminal: terminal.map(PathBuf::from),
+        scratch: permissions
+            .project
+            .is_none()
+            .then(|| real(&spec.folder.scratch())),
+    };
+    let lookups = Arc::new(StoredState {
+        state: spec.disk.state.clone(),
+        scope: Scope {
+            profile: permissions.profile.clone(),
+            host: None,
+            project: permissions.project.clone(),
+        },
+    });
+    let prepared = Sandbox::prepare(permissions, own, lookups, last);
+    prepared
+        .map(Some)
+        .map_err(|cause| Error::system("confine the command", &cause))
 }
 
 /// A local `shell` with the spec's folder and variables. It is found on the keeper's own `PATH`, not
@@ -126,13 +152,42 @@ pub(super) fn note_wall(sandbox: Option<&Sandbox>, status: &mut Status, spec: &S
     (sandbox.and_then(Sandbox::questions)).inspect(|questions| questions.end_command());
     let wall = sandbox
         .zip(status.run.as_ref())
-        .and_then(|(sandbox, run)| sandbox.note(run, status, &spec.folder));
+        .and_then(|(sandbox, run)| sandbox.note(&ending(run, status, spec)));
     if let Some((run, wall)) = status.run.as_mut().zip(wall) {
         run.note = Some(
             run.note
                 .take()
                 .map_or(wall.clone(), |earlier| format!("{earlier}; {wall}")),
         );
+    }
+}
+
+fn ending<'a>(run: &Run, status: &'a Status, spec: &Spec) -> Ending<'a> {
+    /// How much of the end of each stream is searched for a wall's trace.
+    const SEARCHED_BYTES: u64 = 16 * 1024;
+    let has_failed = run.exit_code != Some(0);
+    let last_text = |stream: Stream| {
+        let end = status.ends[stream as usize];
+        let start = if stream == Stream::Stdout {
+            run.start?
+        } else {
+            0
+        };
+        let start = start.max(end.saturating_sub(SEARCHED_BYTES));
+        // What a command prints as its result may quote any error.
+        let may_complain = start < end && (has_failed || stream == Stream::Stderr);
+        let log = may_complain.then(|| spec.folder.reader(stream).ok())??;
+        Some(page(&log, start..end, SEARCHED_BYTES as usize).ok()?.text)
+    };
+    let texts: Vec<_> = Stream::BOTH
+        .into_iter()
+        .rev()
+        .filter_map(last_text)
+        .collect();
+    Ending {
+        has_failed,
+        output: texts.join("\n"),
+        cwd: Path::new(status.cwd.as_deref().unwrap_or("/")),
     }
 }
 

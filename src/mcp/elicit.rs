@@ -71,12 +71,7 @@ fn form(prompt: &Prompt) -> Option<ElicitRequest> {
     let mut title = String::from("Allow it?");
     choices.extend(prompt.offers_always().then_some("always"));
     choices.extend(prompt.can_remember.then_some("remember"));
-    if prompt.is_about_project() {
-        title += " (remember is the usual choice: no more questions about this project)";
-    } else if let Some(brief) = prompt.always_in_brief() {
-        let answers = choices[2..].join(", ");
-        title += &format!(" ({answers}: {brief})");
-    }
+    title.extend(prompt.answers_in_brief().map(|brief| format!(" ({brief})")));
     let explain = |(label, grant): (&str, String)| format!("{}: {grant}", label.to_lowercase());
     let mut description = prompt.answers().map(explain).collect::<Vec<_>>().join("; ");
     if prompt.interactive {

@@ -7,7 +7,7 @@ use super::expand::{Arg, FOUND, Shape, UNKNOWN, expand_globs};
 use super::findings::Finding;
 use super::folders::{Exit, Folders};
 use super::paths::{WILDCARDS, is_stream, normalise};
-use super::secrets::{may_leave_proc, would_show};
+use super::secrets::{may_be_same, may_leave_proc, would_show, would_show_remotely};
 use super::syntax::Redirect;
 use super::usage::{Access, Shown};
 use super::walk::Walk;
@@ -40,7 +40,7 @@ impl Walk<'_> {
 
     /// Whether any list has a say about this use of a path.
     pub fn judges_paths(&self, access: Access) -> bool {
-        let may_write = access == Access::Any && !self.rules.unwritable.is_empty();
+        let may_write = access == Access::Any && !self.rules.protected.is_empty();
         self.rules.limits_paths || access == Access::Write || may_write || self.keeps_secrets()
     }
 
@@ -49,7 +49,7 @@ impl Walk<'_> {
     }
 
     pub fn leaves_paths_to_kernel(&self) -> bool {
-        self.rules.is_workspace || (self.is_confined() && self.rules.describes_reading)
+        self.rules.permissions.is_workspace || (self.is_confined() && self.rules.describes_reading)
     }
 
     /// `part` uses a path that cannot be told.
@@ -106,11 +106,11 @@ impl Walk<'_> {
         let target = target.as_deref();
         let either =
             |holds: &dyn Fn(&Path) -> bool| holds(path) || (target.is_some() && holds(&written));
-        if access == Access::Write && local && rules.protects(path) {
+        if access == Access::Write && local && rules.is_own_file(path) {
             self.findings.note(part, Finding::Protected);
         }
         let may_write = access == Access::Write || (access == Access::Any && !self.is_confined());
-        if may_write && either(&|path| rules.unwritable.holds(path)) {
+        if may_write && either(&|path| rules.protected.holds_by(path, may_be_same)) {
             let is_sure = access == Access::Write;
             self.findings.note(
                 part,
@@ -121,7 +121,7 @@ impl Walk<'_> {
                 },
             );
         }
-        if either(&|path| rules.hidden(local).holds(path)) {
+        if either(&|path| rules.hidden(local).holds_by(path, may_be_same)) {
             let is_walled = self.is_confined();
             self.findings.note(
                 part,
@@ -147,8 +147,12 @@ impl Walk<'_> {
     fn check_unconfined(&mut self, part: &str, absolute: &Path, path: &Path, access: Access) {
         let (rules, local) = (self.rules, self.files.is_local());
         let reads_tree = access == Access::Recurse(Shown::Contents);
-        let shows_variables = rules.environments.holds(path)
-            || (reads_tree && rules.environments.below(path).any(|_| is_process(path)));
+        let shows_variables = rules.environments.holds_by(path, may_be_same)
+            || (reads_tree
+                && rules
+                    .environments
+                    .below_by(path, may_be_same)
+                    .any(|_| is_process(path)));
         if shows_variables && access != Access::Look && self.guards_variables() {
             self.findings.note(part, Finding::HiddenVariable);
         }
@@ -159,9 +163,14 @@ impl Walk<'_> {
         let Access::Recurse(shown) = access else {
             return;
         };
-        let mut below = rules.hidden(local).below(path);
-        let is_shown =
-            |hidden: &&Path| would_show(hidden, shown, rules.allows_root(), &mut self.files);
+        let mut below = rules.hidden(local).below_by(path, may_be_same);
+        let is_shown = |hidden: &&Path| {
+            if local {
+                would_show(hidden, path, shown, rules.allows_root())
+            } else {
+                would_show_remotely(hidden, shown)
+            }
+        };
         if let Some(hidden) = below.find(is_shown) {
             self.findings
                 .note(part, Finding::HoldsHidden(&hidden.to_string_lossy()));

@@ -127,7 +127,8 @@ impl Walk<'_> {
                 self.check_path(path, part, at, Access::Recurse(shown));
             }
         }
-        if usage.saves_download && self.rules.writes && !self.rules.unwritable.is_empty() {
+        if usage.saves_download && self.rules.permissions.writes && !self.rules.protected.is_empty()
+        {
             self.check_path(&Arg::new(".", Shape::Exact), part, at, Access::Any);
         }
     }
@@ -153,7 +154,7 @@ impl Walk<'_> {
                 self.may_assign(name) && !known.contains_key(name)
             });
         }
-        let cannot_write = self.leaves_paths_to_kernel() && !self.rules.writes;
+        let cannot_write = self.leaves_paths_to_kernel() && !self.rules.permissions.writes;
         wrappers::unwrap(name, args)
             .unwrap_or_else(|| tools::usage(name, expanded, self.dialect, cannot_write))
     }
@@ -173,7 +174,8 @@ impl Walk<'_> {
             spelled = spelled.filter(|_| self.files.is_on_path(program));
         }
         let objection = |spelled: usize| usage.objections.iter().find(|o| o.index >= spelled);
-        let blocked_save = usage.saves_download && (!self.rules.writes || self.may_be_hidden(at));
+        let blocked_save =
+            usage.saves_download && (!self.rules.permissions.writes || self.may_be_hidden(at));
         let finding = match spelled.map(objection) {
             Some(None) if blocked_save => Finding::WritesFile,
             Some(None) if self.lacks_confinement_for(program) => Finding::NeedsConfinement,
@@ -182,7 +184,7 @@ impl Walk<'_> {
             None => Finding::Unlisted(None),
         };
         let prefix = prefixes::approvable(program, args).filter(|prefix| {
-            !usage.wraps && self.rules.writes && objection(prefix.len() - 1).is_none()
+            !usage.wraps && self.rules.permissions.writes && objection(prefix.len() - 1).is_none()
         });
         let Some(prefix) = prefix else {
             self.findings.note(part, finding);

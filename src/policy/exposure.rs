@@ -2,10 +2,11 @@
 
 use super::findings::Finding;
 use super::names::{base_name, listed};
-use super::network::{Host, Reach, is_loopback};
+use super::network::{Host, is_loopback};
 use super::syntax::{Body, Command, Part, Redirect, name_length};
 use super::usage::Usage;
 use super::walk::Walk;
+use crate::permissions::Network;
 
 /// Programs that run what the working folder's own files tell them to.
 const FOLDER_DRIVEN: &str = "git hg jj make just cargo go npm pnpm yarn pytest";
@@ -16,11 +17,11 @@ const BUILTINS: &str = "echo printf pwd test [ true false : read type command ev
 impl Walk<'_> {
     /// Whether the kernel confines the command that is being judged.
     pub fn is_confined(&self) -> bool {
-        self.rules.confined && self.files.is_local()
+        self.rules.permissions.confined && self.files.is_local()
     }
 
     pub fn guards_variables(&self) -> bool {
-        !self.is_confined() && !self.rules.hidden_variables.is_empty()
+        !self.is_confined() && !self.rules.permissions.hidden_variables.is_empty()
     }
 
     /// Finds the hidden variables that the shell would expand for this command.
@@ -56,7 +57,7 @@ impl Walk<'_> {
         let is_secret = |name: &&str| {
             let is_own =
                 self.expander.variables.contains_key(*name) && !self.doubtful.contains(*name);
-            !is_own && self.rules.hidden_variables.holds(name)
+            !is_own && self.rules.permissions.hidden_variables.holds(name)
         };
         if names.into_iter().any(|name| is_secret(&name)) {
             self.findings.note(part, Finding::HiddenVariable);
@@ -65,17 +66,17 @@ impl Walk<'_> {
 
     /// Checks the variables that a program prints and the hosts that it reaches.
     pub fn check_exposure(&mut self, usage: &Usage, part: &str) {
-        let is_hidden = |name: &String| self.rules.hidden_variables.holds(name);
+        let is_hidden = |name: &String| self.rules.permissions.hidden_variables.holds(name);
         if self.guards_variables()
             && (usage.prints_any_variable || usage.printed_variables.iter().any(is_hidden))
         {
             self.findings.note(part, Finding::HiddenVariable);
         }
         for host in &usage.hosts {
-            let finding = match (host, self.rules.reach) {
-                (_, Reach::Any) => continue,
+            let finding = match (host, self.rules.permissions.network) {
+                (_, Network::Any) => continue,
                 (Host::Named(name, _), _) if is_loopback(name) => continue,
-                (Host::Named(name, _), Reach::None) => Finding::NoNetwork(name),
+                (Host::Named(name, _), Network::None) => Finding::NoNetwork(name),
                 _ if self.is_confined() => continue,
                 (Host::Named(name, port), _) if self.rules.allows_domain(name, *port) => continue,
                 (Host::Named(name, _), _) => Finding::Host(Some(name)),
@@ -87,16 +88,13 @@ impl Walk<'_> {
 
     /// Whether this program's entry holds only under confinement, and there is none.
     pub fn lacks_confinement_for(&self, program: &str) -> bool {
-        self.rules.distrusts_folders
+        self.rules.permissions.distrusts_folders
             && !self.is_confined()
             && listed(FOLDER_DRIVEN, base_name(program))
     }
 
     /// An agent can write a project, so a program that lies in one may be anything.
     pub fn check_origin(&mut self, program: &str, by_shell: bool, part: &str) {
-        let Some(projects) = &self.rules.projects else {
-            return;
-        };
         if self.is_confined() || (by_shell && listed(BUILTINS, program)) {
             return;
         }
@@ -104,13 +102,7 @@ impl Walk<'_> {
         let Some(places) = places else {
             return self.findings.note(part, Finding::NotUnderstood);
         };
-        let projects = if places.is_empty() {
-            Vec::new()
-        } else {
-            projects()
-        };
-        let mut places = places.iter();
-        if let Some(file) = places.find(|file| projects.iter().any(|p| file.starts_with(p))) {
+        if let Some(file) = places.iter().find(|file| self.rules.agents_write(file)) {
             let file = file.to_string_lossy();
             self.findings.note(part, Finding::InProject(&file));
         }

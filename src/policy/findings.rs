@@ -197,9 +197,9 @@ impl Findings {
                 (Verdict::Allow, "every part is covered by the ALLOWLIST")
             }
             Severity::Forbidden | Severity::DenyListed => (Verdict::Deny, ""),
-            _ if !rules.writes => (Verdict::Deny, ", and ENABLE_WRITE_COMMANDS is off"),
+            _ if !rules.permissions.writes => (Verdict::Deny, ", and ENABLE_WRITE_COMMANDS is off"),
             Severity::Approved => (Verdict::Allow, ""),
-            _ if rules.confirm => (Verdict::Confirm, ""),
+            _ if rules.permissions.confirm => (Verdict::Confirm, ""),
             _ => (Verdict::Allow, ", but CONFIRM_BEFORE_EXEC is off"),
         };
         let always = match verdict {

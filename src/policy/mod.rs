@@ -20,7 +20,6 @@ mod expand;
 mod exposure;
 mod findings;
 mod folders;
-mod grants;
 mod limits;
 mod names;
 mod network;
@@ -43,12 +42,10 @@ mod wrappers;
 
 use std::collections::BTreeMap;
 
-pub use grants::{ExactCommand, Grant, Grants};
 pub use limits::TooLarge;
-pub use network::Reach;
 pub use programs::is_shell;
 pub use request::{Dialect, Place, Request};
-pub use rules::{RuleSet, Rules};
+pub use rules::Rules;
 pub use syntax::is_complete;
 pub use verdict::{Always, Judgement, Verdict};
 
@@ -58,28 +55,12 @@ use walk::Walk;
 /// Judges the text, its working folder and its variables. The strictest part decides.
 pub fn judge(rules: &Rules, request: &Request<'_>) -> Result<Judgement, TooLarge> {
     let mut walk = Walk::new(rules, request.dialect, request.place, request.approved);
-    walk_request(&mut walk, request)?;
-    Ok(walk.findings.judgement(rules))
-}
-
-/// The same answer as [`judge`], or `None` if that needs the file system. It never looks at a
-/// file, so a slow disk cannot hold it up.
-pub fn judge_without_files(
-    rules: &Rules,
-    request: &Request<'_>,
-) -> Option<Result<Judgement, TooLarge>> {
-    let mut walk = Walk::new(rules, request.dialect, request.place, request.approved);
-    walk.files.forbid_calls();
-    let walked = walk_request(&mut walk, request);
-    (!walk.files.ran_out).then(|| walked.map(|()| walk.findings.judgement(rules)))
-}
-
-fn walk_request(walk: &mut Walk<'_>, request: &Request<'_>) -> Result<(), TooLarge> {
     if request.text.len() > MAX_TEXT_BYTES {
         return Err(TooLarge::Size);
     }
     let start = walk.start(request.cwd, request.env);
-    walk.text(request.text, &start).map(drop)
+    walk.text(request.text, &start)?;
+    Ok(walk.findings.judgement(rules))
 }
 
 /// Checks only the deny list, as a best effort, for a line typed to a shell that is not ours.

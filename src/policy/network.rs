@@ -9,15 +9,6 @@ use super::names::{is_number, listed};
 const QUERY_WORDS: &str = "a aaaa any caa cname mx ns ptr soa srv txt in +short +noall +answer \
     +authority +stats +nocmd +nocomments +tcp +dnssec +norecurse +multiline";
 
-/// A profile's `NETWORK`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
-    #[default]
-    Any,
-    Ask,
-    None,
-}
-
 pub enum Host {
     /// The port is 0 where there is none.
     Named(String, u16),

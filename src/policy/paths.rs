@@ -1,6 +1,5 @@
 //! Resolves paths and globs, within a budget of file-system calls.
 
-use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
@@ -9,6 +8,8 @@ use glob::{MatchOptions, Pattern};
 
 use super::names::{base_name, listed};
 use super::request::Place;
+use crate::paths::{Step, follow_links};
+use crate::permissions::MAX_NAME_BYTES;
 
 /// Stands for the home folder on another machine. No real path holds a NUL.
 pub const REMOTE_HOME: &str = "/\0~";
@@ -16,10 +17,6 @@ pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 const MAX_FILE_SYSTEM_CALLS: usize = 20_000;
 /// Every relative path is resolved from the root, so deep folders multiply the text.
 const MAX_RESOLVED_BYTES: usize = 16 << 20;
-/// Linux gives up with `ELOOP` after as many.
-const MAX_SYMBOLIC_LINKS: usize = 40;
-/// `NAME_MAX`. It also bounds the recursion of the glob matcher.
-pub const MAX_NAME_BYTES: usize = 255;
 const SYSTEM_PROGRAM_FOLDERS: &str = "/bin /sbin /usr/bin /usr/sbin";
 
 pub struct Resolved {
@@ -62,11 +59,6 @@ impl<'a> Files<'a> {
         }
     }
 
-    /// Takes the whole budget away, so that no file-system call is made.
-    pub fn forbid_calls(&mut self) {
-        self.calls_left = 0;
-    }
-
     /// Once this holds, callers stop resolving and the whole request is refused.
     pub fn is_overworked(&self) -> bool {
         self.resolved_bytes > MAX_RESOLVED_BYTES
@@ -98,27 +90,14 @@ impl<'a> Files<'a> {
             let certain = !path.starts_with(REMOTE_HOME);
             return Resolved { path, certain };
         }
-        let names = |path: &Path| -> Vec<OsString> { path.iter().rev().map(Into::into).collect() };
-        let mut later = names(absolute);
-        let (mut path, mut certain, mut links) = (PathBuf::new(), true, 0);
-        while let Some(name) = later.pop() {
-            if name == ".." {
-                path.pop();
-            } else if name != "." {
-                path.push(name);
-                certain &= self.spend();
-                let Some(target) = certain.then(|| link_target(&path)).flatten() else {
-                    continue;
-                };
-                links += 1;
+        let (path, certain) = follow_links(absolute, |at| {
+            match self.spend().then(|| link_target(at)) {
+                Some(None) => Step::Plain,
                 // A link under /proc leads elsewhere for the shell than for this process.
-                certain = links <= MAX_SYMBOLIC_LINKS && !is_process_link(&path);
-                if certain {
-                    path.pop();
-                    later.append(&mut names(&target));
-                }
+                Some(Some(target)) if !is_process_link(at) => Step::Link(target),
+                _ => Step::Stop,
             }
-        }
+        });
         Resolved { path, certain }
     }
 

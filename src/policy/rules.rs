@@ -1,133 +1,79 @@
-//! A profile's lists, compiled once.
+//! A call's permissions, with their commands parsed and their symlinks resolved.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::deny::DenyList;
 use super::expand::Arg;
-use super::network::Reach;
 use super::paths::{Files, normalise};
 use super::request::Place;
-use super::secrets::{HiddenVariables, PathSet};
+use super::secrets;
 use super::syntax::simple_words;
-use crate::config::domain_matches;
-
-/// Lists the folders that agents may write without a question. It may read the disk.
-pub type Projects = Arc<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
-
-#[derive(Default)]
-pub struct RuleSet<'a> {
-    pub allow: &'a [String],
-    pub deny: &'a [String],
-    /// Absolute, with `~` already expanded.
-    pub allowed_paths: &'a [PathBuf],
-    pub writes: bool,
-    pub confirm: bool,
-    /// The server's own files and folders. No redirection may write to or under them.
-    pub protected: &'a [PathBuf],
-    pub read_paths: &'a [PathBuf],
-    /// `PROTECTED_PATHS`.
-    pub unwritable: &'a [PathBuf],
-    pub hidden_paths: &'a [PathBuf],
-    /// What `~` was expanded to, so that hidden paths can be found in a remote home too.
-    pub home: Option<&'a Path>,
-    pub hidden_env: &'a [String],
-    pub pass_env: &'a [String],
-    pub reach: Reach,
-    pub allowed_domains: &'a [String],
-    /// The kernel confines local commands.
-    pub confined: bool,
-    /// Only the kernel judges paths.
-    pub is_workspace: bool,
-    /// Entries such as `git status`, which run what a folder configures, need confinement.
-    pub distrusts_folders: bool,
-    pub projects: Option<Projects>,
-}
+use crate::paths::is_below;
+use crate::permissions::{Connection, PathSet, Permissions};
 
 #[derive(Default)]
 pub struct Rules {
+    pub(crate) permissions: Permissions,
     /// The words of each entry.
     allow: Vec<Vec<String>>,
     pub(super) deny: Arc<DenyList>,
     /// As written, for remote hosts.
     allowed_paths: Vec<PathBuf>,
-    /// With links resolved, for this machine.
+    /// With symlinks resolved, for this machine.
     allowed_local_paths: Vec<PathBuf>,
-    protected: Vec<PathBuf>,
+    own_files: Vec<PathBuf>,
     /// `ALLOWED_PATHS` is narrower than `/`.
     pub(super) limits_paths: bool,
-    pub(super) writes: bool,
-    pub(super) confirm: bool,
-    /// As written and with links resolved, like the sets below.
+    /// As written and with symlinks resolved, like the sets below.
     read_paths: Vec<PathBuf>,
-    pub(super) unwritable: PathSet,
+    pub(super) protected: PathSet,
     hidden: PathSet,
     hidden_elsewhere: PathSet,
     pub(super) environments: PathSet,
-    pub(super) hidden_variables: HiddenVariables,
-    pub(super) reach: Reach,
-    allowed_domains: Vec<String>,
-    pub(super) confined: bool,
-    pub(super) is_workspace: bool,
     /// The profile says what may be read, so what the lists cannot tell is left to the kernel.
     pub(super) describes_reading: bool,
-    pub(super) distrusts_folders: bool,
-    pub(super) projects: Option<Projects>,
 }
 
 impl Rules {
-    pub fn new(set: RuleSet<'_>) -> Self {
+    /// This reads the disk, to resolve symlinks.
+    pub fn new(permissions: Permissions) -> Self {
         let (home, path) = (Path::new("/"), "");
-        let mut files = Files::new(Place::Local { home, path });
-        let mut resolved = |paths: &[PathBuf]| -> Vec<PathBuf> {
-            paths.iter().map(|path| files.resolve(path).path).collect()
+        let resolve = |at: &Path| Files::new(Place::Local { home, path }).resolve(at).path;
+        let resolved = |all: &[PathBuf]| all.iter().map(|path| resolve(path)).collect::<Vec<_>>();
+        // In a workspace only the kernel judges paths.
+        let judged = |set: &PathSet| {
+            let paths = set.iter().filter(|_| !permissions.is_workspace);
+            paths.map(PathBuf::from).collect::<Vec<_>>()
         };
-        let allowed_paths: Vec<_> = set.allowed_paths.iter().map(|p| normalise(p)).collect();
-        let allow = set.allow.iter().filter_map(|entry| simple_words(entry));
-        let hidden = if set.is_workspace {
-            &[]
-        } else {
-            set.hidden_paths
-        };
-        let unwritable = if set.is_workspace {
-            &[]
-        } else {
-            set.unwritable
-        };
-        let mut both = |paths: &[PathBuf]| [paths.to_vec(), resolved(paths)].concat();
+        let both = |paths: &[PathBuf]| [paths.to_vec(), resolved(paths)].concat();
+        let hidden = judged(&permissions.hidden);
+        let allowed_paths = permissions.allowed_paths.iter().map(|path| normalise(path));
+        let allowed_paths: Vec<_> = allowed_paths.collect();
+        let allow = permissions.allow.iter().filter_map(|e| simple_words(e));
         Self {
-            read_paths: both(set.read_paths),
-            unwritable: PathSet::new(both(unwritable)),
-            hidden: PathSet::new(both(hidden)),
-            hidden_elsewhere: PathSet::elsewhere(hidden, set.home.unwrap_or(home)),
-            environments: PathSet::environments(),
-            hidden_variables: HiddenVariables::new(set.hidden_env, set.pass_env),
-            reach: set.reach,
-            allowed_domains: set.allowed_domains.to_vec(),
-            confined: set.confined,
-            is_workspace: set.is_workspace,
-            describes_reading: !set.read_paths.is_empty() || !hidden.is_empty(),
-            distrusts_folders: set.distrusts_folders,
-            projects: set.projects,
+            read_paths: both(&permissions.read_paths),
+            protected: PathSet::new(both(&judged(&permissions.protected))),
+            hidden: PathSet::new(both(&hidden)),
+            hidden_elsewhere: secrets::on_another_machine(&hidden, &permissions.home),
+            environments: secrets::environments(),
+            describes_reading: !permissions.read_paths.is_empty() || !hidden.is_empty(),
             allow: allow.filter(|words| !words.is_empty()).collect(),
-            deny: Arc::new(DenyList::new(set.deny)),
-            limits_paths: !set.is_workspace
+            deny: Arc::new(DenyList::new(&permissions.deny)),
+            limits_paths: !permissions.is_workspace
                 && !allowed_paths.iter().any(|path| path == Path::new("/")),
             allowed_paths,
-            allowed_local_paths: resolved(set.allowed_paths),
-            protected: resolved(set.protected),
-            writes: set.writes,
-            confirm: set.confirm,
+            allowed_local_paths: resolved(&permissions.allowed_paths),
+            own_files: resolved(&permissions.own_files),
+            permissions,
         }
     }
 
     /// Rules under which nothing but the deny list refuses.
     pub(super) fn deny_list_only(&self) -> Self {
-        Self {
-            deny: Arc::clone(&self.deny),
-            writes: true,
-            ..Self::default()
-        }
+        let mut open = Self::default();
+        (open.deny, open.permissions.writes) = (Arc::clone(&self.deny), true);
+        open
     }
 
     /// How many arguments the longest matching entry of the allow list spells out.
@@ -142,13 +88,11 @@ impl Rules {
         } else {
             &self.allowed_paths
         };
-        !self.limits_paths || roots.iter().any(|root| resolved.starts_with(root))
+        !self.limits_paths || is_below(resolved, roots)
     }
 
     pub(super) fn permits_reading(&self, resolved: &Path) -> bool {
-        self.read_paths
-            .iter()
-            .any(|root| resolved.starts_with(root))
+        is_below(resolved, &self.read_paths)
     }
 
     pub(super) fn hidden(&self, local: bool) -> &PathSet {
@@ -167,12 +111,20 @@ impl Rules {
     }
 
     pub(super) fn allows_domain(&self, host: &str, port: u16) -> bool {
-        let mut patterns = self.allowed_domains.iter();
-        patterns.any(|pattern| domain_matches(pattern, host, port))
+        self.permissions.allowed_domains.holds(&Connection {
+            host: host.into(),
+            port,
+            private_address: None,
+        })
     }
 
-    pub(super) fn protects(&self, resolved: &Path) -> bool {
-        self.protected.iter().any(|own| resolved.starts_with(own))
+    pub(super) fn is_own_file(&self, resolved: &Path) -> bool {
+        is_below(resolved, &self.own_files)
+    }
+
+    pub(super) fn agents_write(&self, path: &Path) -> bool {
+        is_below(path, &self.permissions.agent_folders)
+            || is_below(path, &self.permissions.likely_agent_folders)
     }
 }
 

@@ -78,8 +78,11 @@ impl<'a> Walk<'a> {
         let folder = self.files.home().join(cwd.strip_prefix("~").unwrap_or(cwd));
         let normal = normalise(&folder);
         // Where any folder will do, its text is enough, and a verdict need not wait for the disk.
-        let matters =
-            self.rules.limits_paths || self.rules.hidden(self.files.is_local()).holds(&normal);
+        let matters = self.rules.limits_paths
+            || self
+                .rules
+                .hidden(self.files.is_local())
+                .holds_by(&normal, super::secrets::may_be_same);
         if matters && normal != Path::new(REMOTE_HOME) {
             self.check_located(&folder.to_string_lossy(), &folder, Access::Look);
         }

@@ -4,32 +4,24 @@ use std::path::{Path, PathBuf};
 
 use super::links::Links;
 use super::toolchains::read_settings;
-use crate::config::{Project, expand_home};
 use crate::environment::variable;
+use crate::git;
+use crate::permissions::{PathSet, Project};
+use crate::text::expand_home;
 
 /// Includes can form a circle.
 const MAX_FILES: usize = 64;
+const INCLUDES: &[&str] = &["include.path", "includeif.path"];
 const MAX_NESTED_REPOSITORIES: usize = 256;
 
-/// The paths that `file` gives for any of `keys`, in whichever section.
+/// The paths that `file` gives for any of `keys`, each of which is written as `section.key`.
 fn named_in(file: &Path, keys: &[&str], base: &Path, home: &Path) -> Vec<PathBuf> {
-    let value = |line: &str| {
-        let (key, value) = line
-            .split_once('=')
-            .filter(|_| !line.trim_start().starts_with(['#', ';']))?;
-        let key = key.rsplit(']').next()?.trim().to_lowercase();
-        let value = value.trim();
-        let value = match value.strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next()?,
-            None => value.split(['#', ';']).next()?.trim_end(),
-        };
-        (keys.contains(&&*key) && !value.is_empty())
-            .then(|| base.join(expand_home(Path::new(value), home)))
-    };
-    read_settings(file)
-        .unwrap_or_default()
-        .lines()
-        .filter_map(value)
+    let config = git::Config::parse(&read_settings(file).unwrap_or_default());
+    let keys = keys.iter().filter_map(|key| key.split_once('.'));
+    let values = keys.flat_map(|(section, key)| config.values(section, key));
+    let paths = values.map(Path::new);
+    paths
+        .map(|path| base.join(expand_home(path, home)))
         .collect()
 }
 
@@ -56,20 +48,25 @@ pub(super) fn user_files(home: &Path, links: &mut Links) -> Vec<PathBuf> {
                 .resolve(&file)
                 .is_some_and(|real| !links.is_untrusted(&real))
         {
-            pending.extend(named_in(&file, &["path"], base, home));
+            pending.extend(named_in(&file, INCLUDES, base, home));
             all.extend(named_in(
                 &file,
                 &[
-                    "excludesfile",
-                    "attributesfile",
-                    "template",
-                    "allowedsignersfile",
+                    "core.excludesfile",
+                    "core.attributesfile",
+                    "commit.template",
+                    "gpg.allowedsignersfile",
                 ],
                 base,
                 home,
             ));
             // Templates and hooks are folders, of which git needs what is in them.
-            let folders = named_in(&file, &["templatedir", "hookspath"], Path::new(""), home);
+            let folders = named_in(
+                &file,
+                &["init.templatedir", "core.hookspath"],
+                Path::new(""),
+                home,
+            );
             all.extend(
                 folders
                     .into_iter()
@@ -83,11 +80,7 @@ pub(super) fn user_files(home: &Path, links: &mut Links) -> Vec<PathBuf> {
 
 /// Where else git would find what `protected` keeps in `.git`: a linked worktree, a submodule and
 /// `core.hooksPath` each move it.
-pub(super) fn also_protected(
-    project: &Project,
-    protected: &[PathBuf],
-    home: &Path,
-) -> Vec<PathBuf> {
+pub(super) fn also_protected(project: &Project, protected: &PathSet, home: &Path) -> Vec<PathBuf> {
     let dot_git = project.root.join(".git");
     let names: Vec<_> = protected
         .iter()
@@ -102,7 +95,7 @@ pub(super) fn also_protected(
     all.push(project.root.join("HEAD"));
     let mut settings = user_settings(home);
     settings.extend(["config", "config.worktree"].map(|name| common.join(name)));
-    settings.extend(Project::own_git_folder(&project.root).map(|own| own.join("config.worktree")));
+    settings.extend(git::own_git_folder(&project.root).map(|own| own.join("config.worktree")));
     all.extend(settings_and_hooks(settings, &common, &project.root, home));
     let mut folders = vec![common];
     for next in 0..MAX_NESTED_REPOSITORIES {
@@ -113,7 +106,7 @@ pub(super) fn also_protected(
         // A command can remove `HEAD`, and put it back later.
         if next == 0 || settings.is_file() || folder.join("HEAD").exists() {
             // A submodule's files. Its `.git` file says which configuration `git status` reads there.
-            for tree in named_in(&settings, &["worktree"], &folder, home) {
+            for tree in named_in(&settings, &["core.worktree"], &folder, home) {
                 all.extend(Some(tree.join(".git")).filter(|pointer| pointer.is_file()));
                 let mut files = user_settings(home);
                 files.push(settings.clone());
@@ -152,8 +145,8 @@ fn settings_and_hooks(
     let (mut all, mut hooks) = (Vec::new(), Vec::new());
     while let Some(file) = pending.pop().filter(|_| all.len() < MAX_FILES) {
         let base = file.parent().unwrap_or(git_folder);
-        pending.extend(named_in(&file, &["path"], base, home));
-        hooks.extend(named_in(&file, &["hookspath"], tree, home));
+        pending.extend(named_in(&file, INCLUDES, base, home));
+        hooks.extend(named_in(&file, &["core.hookspath"], tree, home));
         all.push(file);
     }
     let usual = git_folder.join("hooks");

@@ -4,15 +4,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::confinement::Confinement;
 use super::guard::{Guard, GuardRules, SignalRules};
 use super::layout::Layout;
-use super::links::real;
+use super::lookups::Lookups;
 use super::mounts::replaced_folders;
 use super::network::Network;
 use super::refusals::Refusals;
 use super::storage::Storage;
 use super::system::kernel_abi;
+use crate::paths::real;
+use crate::permissions::Permissions;
 
 /// The sockets of name look-ups, `systemctl status` and `hostnamectl`. A workspace gets none of them.
 pub(super) const SERVICES: &str = "/run/dbus /run/systemd /run/nscd /run/avahi-daemon /var/lib/sss";
@@ -21,13 +22,14 @@ const SCOPING_ABI: i32 = 6;
 
 /// The parts of a sandbox that its guard follows from.
 pub(super) struct Guarded<'a> {
-    pub(super) confinement: &'a Confinement,
+    pub(super) permissions: &'a Permissions,
     pub(super) layout: &'a Layout,
     /// Only a workspace has one.
     pub(super) storage: Option<&'a Storage>,
     pub(super) scratch: Option<&'a Path>,
     pub(super) has_namespace: bool,
     pub(super) network: Option<&'a Arc<Network>>,
+    pub(super) lookups: &'a Arc<dyn Lookups>,
     pub(super) refusals: &'a Refusals,
 }
 
@@ -36,7 +38,10 @@ impl Guarded<'_> {
     pub(super) fn guard(&self) -> io::Result<Option<Guard>> {
         let (layout, is_workspace) = (self.layout, self.storage.is_some());
         let judges_sockets = is_workspace || self.network.is_some();
-        if !judges_sockets && layout.protected.is_empty() {
+        // What a workspace protects can change while it runs, for example through `core.hooksPath`.
+        let protects = layout.restrictions.protects_anything()
+            || (is_workspace && !self.permissions.protected.is_empty());
+        if !judges_sockets && !protects {
             return Ok(None);
         }
         let mut writable = layout.write.clone();
@@ -57,17 +62,15 @@ impl Guarded<'_> {
             .filter(|_| !is_workspace)
             .map(|folder| real(Path::new(folder)));
         let sockets = judges_sockets.then(|| writable.iter().cloned().chain(services).collect());
-        let signals = self.confinement.project.clone().map(|project| SignalRules {
-            state: self.confinement.state.clone(),
-            project,
-            profile: self.confinement.profile.clone(),
+        let signals = is_workspace.then(|| SignalRules {
+            lookups: Arc::clone(self.lookups),
             kernel_scopes_signals: kernel_abi() >= SCOPING_ABI,
         });
         let rules = GuardRules {
             writable,
-            protected: layout.protected.clone(),
+            protects,
+            restrictions: layout.restrictions.clone().into(),
             sockets,
-            hidden: layout.hidden.clone(),
             network: self.network.cloned(),
             signals,
             has_namespace: self.has_namespace && is_workspace,

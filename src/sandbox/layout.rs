@@ -1,16 +1,17 @@
 //! Which paths a command can read and write. No path here has a link in it.
 
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use rustix::fs::{Access, access};
-
-use super::confinement::Confinement;
-use super::links::{Links, is_below, real};
+use super::links::Links;
+use super::restrictions::{Restrictions, Search, outermost};
 use super::storage::Storage;
 use super::{git, toolchains};
 use crate::environment::own_path;
-use crate::store::grants;
+use crate::paths::is_below;
+use crate::permissions::Permissions;
 
 /// What programs need in order to run. The resolver's file is often a link into /run.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /proc /sys \
@@ -20,45 +21,48 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resol
 const SYSTEM_TOOLCHAINS: &str = "/opt /nix /gnu/store /home/linuxbrew/.linuxbrew /run/current-system \
     /var/lib/dpkg /var/lib/rpm /var/cache/fontconfig /var/cache/man /var/lib/texmf";
 
+#[derive(Clone, Default)]
 pub(super) struct Layout {
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
-    /// Those inside `write`. They need not exist.
-    pub(super) protected: Vec<PathBuf>,
-    /// Those that lie inside `read` or `write`, or around them.
-    pub(super) hidden: Vec<PathBuf>,
+    pub(super) restrictions: Restrictions,
     /// The links that lead to all these, with their targets.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
+    /// Where `search` has looked.
+    roots: Vec<PathBuf>,
+    search: Search,
     /// Files that can be replaced from outside, which a rule or a mount does not survive.
-    pub(super) fragile: Vec<PathBuf>,
+    fragile: Vec<PathBuf>,
+    /// Of those, and of the hidden and protected paths.
+    stamps: Vec<Stamp>,
 }
 
+/// A file's inode number and time of birth. None if it is missing.
+type Stamp = Option<(u64, Option<SystemTime>)>;
+
 impl Layout {
-    pub(super) fn new(confinement: &Confinement, storage: Option<&Storage>) -> Self {
-        let Confinement { home, project, .. } = confinement;
+    pub(super) fn new(permissions: &Permissions, storage: Option<&Storage>) -> io::Result<Self> {
+        let Permissions { home, project, .. } = permissions;
         let mut links = Links::default();
         let own_folders = storage
             .into_iter()
             .flat_map(|own| [&own.caches, &own.cargo, &own.tmp, &own.shm]);
-        let granted = grants::projects(&confinement.state);
-        let projects = project
-            .iter()
-            .chain(&granted)
-            .flat_map(|project| project.folders());
-        links.untrusted = projects
-            .map(PathBuf::from)
-            .chain(own_folders.clone().cloned())
-            .collect();
-        let mut write: Vec<_> = confinement
-            .write
-            .iter()
+        let agents_write = permissions.agent_folders.iter().chain(own_folders.clone());
+        links.untrusted = agents_write.cloned().collect();
+        let allowed = permissions.allowed_paths.iter();
+        let allowed: Vec<_> = allowed
             .filter_map(|path| links.resolve_existing(path))
             .collect();
+        let mut write = if permissions.writes {
+            allowed.clone()
+        } else {
+            Vec::new()
+        };
 
         let path = own_path();
         let mut wanted: Vec<PathBuf> = SYSTEM.split_whitespace().map(Into::into).collect();
         let (mut read, mut fragile) = (Vec::new(), vec![PathBuf::from("/etc/resolv.conf")]);
-        if confinement.reads_toolchains {
+        if permissions.describes_reading() {
             wanted.extend(SYSTEM_TOOLCHAINS.split_whitespace().map(PathBuf::from));
             read = toolchains::find(
                 &path,
@@ -81,111 +85,66 @@ impl Layout {
         read.extend(
             wanted
                 .iter()
-                .chain(&confinement.read)
+                .chain(&permissions.read_paths)
                 .filter_map(|path| links.resolve_existing(path)),
         );
 
-        let mut hidden = hidden_paths(confinement);
+        read.extend(allowed.into_iter().filter(|_| !permissions.writes));
+
+        fragile.extend_from_slice(&write);
+        let mut this = Self {
+            roots: [&read[..], &write].concat(),
+            links: links.followed.into_iter().collect(),
+            fragile,
+            ..Self::default()
+        };
+        let hidden = this.search(permissions, &write)?;
         read.retain(|path| !is_below(path, &hidden));
         write.retain(|path| !is_below(path, &hidden));
         // These lie in the state folder, which is hidden but for them.
         write.extend(own_folders.cloned());
         read.extend(storage.map(|own| own.settings.clone()));
-        let (read, write) = (outermost(read), outermost(write));
-        hidden.retain(|path| is_below(path, &read) || is_below(path, &write));
-
-        let mut protected = confinement.protected.clone();
-        protected.extend(
-            project
-                .iter()
-                .flat_map(|project| git::also_protected(project, &confinement.protected, home)),
-        );
-        protected.extend(project.as_ref().map(|_| crate::sys::this_program()));
-        let mut protected: Vec<_> = protected
-            .iter()
-            .flat_map(|path| link_and_target(path))
-            .collect();
-        // A root is what the person granted, whatever a setting in it says.
-        protected.retain(|path| is_below(path, &write) && !write.contains(path));
-        let protected = outermost(protected);
-        fragile.extend([&write[..], &protected, &hidden].concat());
-        Self {
-            read,
-            write,
-            protected,
-            hidden,
-            links: links.followed.into_iter().collect(),
-            fragile,
-        }
+        (this.read, this.write) = (outermost(read), outermost(write));
+        Ok(this.restricted(permissions, hidden))
     }
 
-    /// Changes when one of the fragile files is replaced, made or removed.
-    pub(super) fn fingerprint(&self) -> Vec<Option<u64>> {
-        self.fragile
-            .iter()
-            .map(|path| Some(path.metadata().ok()?.ino()))
+    /// The same readable and writable paths, with what is hidden and protected in them now.
+    pub(super) fn refreshed(&self, permissions: &Permissions) -> io::Result<Self> {
+        let mut this = self.clone();
+        let hidden = this.search(permissions, &self.write)?;
+        Ok(this.restricted(permissions, hidden))
+    }
+
+    /// Looks at the disk, and returns the hidden paths.
+    fn search(&mut self, permissions: &Permissions, write: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+        self.search = Search::run(permissions, &self.roots)?;
+        self.stamps = self.take_stamps(permissions);
+        Ok(self.search.hidden(permissions, write))
+    }
+
+    fn restricted(mut self, permissions: &Permissions, hidden: Vec<PathBuf>) -> Self {
+        self.restrictions =
+            Restrictions::new(permissions, &self.search, hidden, &self.read, &self.write);
+        self
+    }
+
+    fn take_stamps(&self, permissions: &Permissions) -> Vec<Stamp> {
+        let fragile = self.fragile.iter().map(PathBuf::as_path);
+        fragile
+            .chain(self.search.paths(permissions))
+            .map(stamp)
             .collect()
     }
 
-    pub(super) fn hides_within_writable(&self) -> bool {
-        self.hidden.iter().any(|path| is_below(path, &self.write))
+    /// False once a file has been made, replaced or removed that these paths depend on.
+    pub(super) fn is_current(&self, permissions: &Permissions) -> bool {
+        self.stamps == self.take_stamps(permissions)
+            && Search::run(permissions, &self.roots).is_ok_and(|now| now == self.search)
     }
 }
 
-/// Without those that the user could not read anyway.
-fn hidden_paths(confinement: &Confinement) -> Vec<PathBuf> {
-    let matches = |path: &PathBuf| -> Vec<PathBuf> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let Some(pattern) = name
-            .contains(['*', '?'])
-            .then(|| glob::Pattern::new(&name).ok())
-            .flatten()
-        else {
-            return vec![path.clone()];
-        };
-        let entries = path
-            .parent()
-            .and_then(|folder| folder.read_dir().ok())
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .filter(|entry| pattern.matches(&entry.file_name().to_string_lossy()))
-            .map(|entry| entry.path())
-            .collect()
-    };
-    let home = real(&confinement.home);
-    // One that is missing may appear while a session runs, but hardly outside the home folder.
-    let matters = |path: &PathBuf| {
-        let may_open = |mode| access(path, mode).is_ok();
-        may_open(Access::READ_OK)
-            || (path.is_dir() && may_open(Access::EXEC_OK))
-            || path.starts_with(&home)
-            || is_below(path, &confinement.write)
-    };
-    outermost(
-        confinement
-            .hidden
-            .iter()
-            .flat_map(matches)
-            .map(|path| real(&path))
-            .filter(matters)
-            .collect(),
-    )
-}
-
-/// The name itself, and what it leads to if it is a link.
-fn link_and_target(path: &Path) -> [PathBuf; 2] {
-    let name = path
-        .parent()
-        .zip(path.file_name())
-        .map(|(folder, name)| real(folder).join(name));
-    [name.unwrap_or_else(|| real(path)), real(path)]
-}
-
-/// Sorted, and without those that lie inside another.
-fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    paths.sort();
-    paths.dedup_by(|inner, outer| inner.starts_with(outer));
-    paths
+/// A new file often gets the inode number of one that was just removed, so that is not enough.
+fn stamp(path: &Path) -> Stamp {
+    let found = path.metadata().ok()?;
+    Some((found.ino(), found.created().ok()))
 }

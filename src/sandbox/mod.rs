@@ -1,10 +1,12 @@
 //! The walls around a profile's commands, whatever those are. docs/security.md says what each stops.
 //!
-//! The server describes them in a [`Confinement`]. A keeper makes a [`Sandbox`] of that:
+//! A keeper makes a [`Sandbox`] of a call's [`Permissions`](crate::permissions::Permissions), and starts
+//! commands in it. What else the sandbox needs to know, the keeper tells it through [`Lookups`].
 //!
 //! | File | Job |
 //! |---|---|
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `storage` and `links` |
+//! | `restrictions` | Which paths in those are hidden or protected right now |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
@@ -12,17 +14,18 @@
 //! | `note`, `refusals` | Telling an agent which wall it has met |
 //! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
-mod confinement;
 mod git;
 mod guard;
 mod guarding;
 mod layout;
 mod links;
+mod lookups;
 mod mounts;
 mod namespace;
 pub(crate) mod network;
 mod note;
 mod refusals;
+mod restrictions;
 mod rules;
 mod shortcomings;
 mod storage;
@@ -30,7 +33,8 @@ mod system;
 mod toolchains;
 mod walls;
 
-pub(crate) use confinement::Confinement;
+pub(crate) use lookups::{Lookups, Neighbour};
+pub(crate) use note::Ending;
 pub(crate) use shortcomings::shortcomings;
 pub(crate) use system::kernel_abi;
-pub(crate) use walls::Sandbox;
+pub(crate) use walls::{OwnPaths, Sandbox};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::layout::Layout;
-use super::links::{is_below, real};
+use super::restrictions::Restrictions;
 use super::storage::Storage;
+use crate::paths::{is_below, real};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Mount {
@@ -33,6 +34,27 @@ pub(super) fn replaced_folders(layout: &Layout, storage: &Storage) -> Vec<(PathB
         .collect()
 }
 
+fn hiding(path: &Path) -> Mount {
+    if path.is_dir() {
+        Mount::Cover
+    } else {
+        Mount::Sealed
+    }
+}
+
+/// What a namespace that is in use has to have. Folders above these are not made mount points, since
+/// a shell that is already in one would stay below the new mount. The guard keeps them in place.
+pub(super) fn restricting(restrictions: &Restrictions) -> Mounts {
+    let protected = restrictions
+        .protected
+        .iter()
+        .filter(|path| path.exists() && !path.is_symlink());
+    let hidden = restrictions.hidden.iter().filter(|path| path.exists());
+    (protected.map(|path| (path.clone(), Mount::ReadOnly(path.clone()))))
+        .chain(hidden.map(|path| (path.clone(), hiding(path))))
+        .collect()
+}
+
 /// `own_read` and `own_write` are the session's own folders. With `storage`, all else is read-only.
 pub(super) fn plan(
     layout: &Layout,
@@ -50,8 +72,13 @@ pub(super) fn plan(
         .filter(|path| !is_backing(path))
         .cloned()
         .collect();
-    let hidden = layout.hidden.iter().filter(|path| path.exists());
+    let hidden = layout
+        .restrictions
+        .hidden
+        .iter()
+        .filter(|path| path.exists());
     let protected = layout
+        .restrictions
         .protected
         .iter()
         .filter(|path| path.exists() && !path.is_symlink());
@@ -66,14 +93,7 @@ pub(super) fn plan(
     mounts.extend(protected.map(|path| (path.clone(), Mount::ReadOnly(path.clone()))));
     for path in hidden {
         mounts.retain(|other, _| !other.starts_with(path));
-        mounts.insert(
-            path.clone(),
-            if path.is_dir() {
-                Mount::Cover
-            } else {
-                Mount::Sealed
-            },
-        );
+        mounts.insert(path.clone(), hiding(path));
         covered.push(path.clone());
     }
     let replaced = storage.map_or(Vec::new(), |storage| replaced_folders(layout, storage));

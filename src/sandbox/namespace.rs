@@ -5,10 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use rustix::fs::{CWD, Mode, OFlags};
+use rustix::fs::{CWD, Mode, OFlags, StatVfsMountFlags};
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
     OpenTreeFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount_change, move_mount,
@@ -24,6 +25,7 @@ use super::mounts::{Mount, Mounts};
 const IN_USER_NAMESPACE: &str = "user";
 const AS_ROOT: &str = "root";
 const FORBIDDEN: &str = "forbidden";
+const ADDED: &str = "added";
 
 pub(super) struct Namespace {
     /// In the order in which they are joined.
@@ -47,37 +49,27 @@ impl Namespace {
         mounts: &Mounts,
         isolation: Option<Isolation<'_>>,
     ) -> io::Result<Option<Self>> {
-        let (mut ours, mut theirs) = UnixStream::pair()?;
-        // SAFETY: the child takes no lock but the allocator's, which libc keeps usable across a fork,
-        // and leaves by `_exit`.
-        let child = match unsafe { libc::fork() } {
-            -1 => return Err(io::Error::last_os_error()),
-            0 => {
-                drop(ours);
-                let report = match separate() {
-                    Ok(kind) => furnish(mounts, isolation.as_ref())
-                        .map_or_else(|cause| cause.to_string(), |()| kind.into()),
-                    Err(_) => FORBIDDEN.into(),
-                };
-                // It stays until the parent has opened its namespaces.
-                let _ = (
-                    theirs.write_all(report.as_bytes()),
-                    theirs.shutdown(Shutdown::Write),
-                    theirs.read(&mut [0]),
-                );
-                // SAFETY: this runs none of the parent's exit handlers.
-                unsafe { libc::_exit(0) }
-            }
-            child => child,
+        let work = || match unshare_namespaces() {
+            Ok(kind) => apply_mounts(mounts, isolation.as_ref()).map(|()| kind),
+            Err(_) => Ok(FORBIDDEN),
         };
-        drop(theirs);
-        let mut report = String::new();
-        let outcome = ours
-            .read_to_string(&mut report)
-            .and_then(|_| Self::open(child, &report, isolation.is_some()));
-        let _ = ours.shutdown(Shutdown::Both);
-        let _ = waitpid(Pid::from_raw(child), WaitOptions::empty());
-        outcome
+        in_child(work, |child, report| {
+            Self::open(child, report, isolation.is_some())
+        })
+    }
+
+    /// Adds those of `mounts` that it lacks. The processes that are in it see them at once.
+    pub(super) fn add(&self, mounts: &Mounts) -> io::Result<()> {
+        let work = || {
+            self.enter()?;
+            let mut lacking = mounts.clone();
+            lacking.retain(|path, mount| is_lacking(path, mount));
+            apply_mounts(&lacking, None).map(|()| ADDED)
+        };
+        in_child(work, |_, report| match report {
+            ADDED => Ok(()),
+            error => Err(io::Error::other(error.to_owned())),
+        })
     }
 
     fn open(child: i32, report: &str, is_isolated: bool) -> io::Result<Option<Self>> {
@@ -111,7 +103,53 @@ impl Namespace {
     }
 }
 
-fn separate() -> io::Result<&'static str> {
+/// Runs `work` in a child, which stays until `then` has been given its PID and its report or error.
+fn in_child<T>(
+    work: impl FnOnce() -> io::Result<&'static str>,
+    then: impl FnOnce(i32, &str) -> io::Result<T>,
+) -> io::Result<T> {
+    let (mut ours, mut theirs) = UnixStream::pair()?;
+    // SAFETY: the child takes no lock but the allocator's, which libc keeps usable across a fork,
+    // and leaves by `_exit`.
+    let child = match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => {
+            drop(ours);
+            let report = work().map_or_else(|cause| cause.to_string(), String::from);
+            let _ = (
+                theirs.write_all(report.as_bytes()),
+                theirs.shutdown(Shutdown::Write),
+                theirs.read(&mut [0]),
+            );
+            // SAFETY: this runs none of the parent's exit handlers.
+            unsafe { libc::_exit(0) }
+        }
+        child => child,
+    };
+    drop(theirs);
+    let mut report = String::new();
+    let outcome = ours
+        .read_to_string(&mut report)
+        .and_then(|_| then(child, &report));
+    let _ = ours.shutdown(Shutdown::Both);
+    let _ = waitpid(Pid::from_raw(child), WaitOptions::empty());
+    outcome
+}
+
+/// Whether the calling process sees something at `path` that `mount` would take away.
+fn is_lacking(path: &Path, mount: &Mount) -> bool {
+    let (Ok(found), Ok(system)) = (path.symlink_metadata(), rustix::fs::statvfs(path)) else {
+        return false;
+    };
+    let is_read_only = system.f_flag.contains(StatVfsMountFlags::RDONLY);
+    match mount {
+        Mount::Cover => !(is_read_only && found.mode() & 0o777 == 0o111),
+        Mount::Sealed => !(is_read_only && found.file_type().is_char_device()),
+        _ => !is_read_only,
+    }
+}
+
+fn unshare_namespaces() -> io::Result<&'static str> {
     let (user, group, wanted) = (
         geteuid(),
         getegid().as_raw(),
@@ -136,7 +174,7 @@ fn separate() -> io::Result<&'static str> {
     Ok(kind)
 }
 
-fn furnish(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Result<()> {
+fn apply_mounts(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Result<()> {
     let at =
         |path: &Path, cause: io::Error| io::Error::other(format!("{}: {cause}", path.display()));
     // All are copied first, since one mount can cover the source of the next.
@@ -154,7 +192,7 @@ fn furnish(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Result<()>
         own_terminals(isolation.terminal).map_err(|cause| at(Path::new("/dev/pts"), cause))?;
     }
     for ((path, mount), tree) in mounts.iter().zip(&trees) {
-        place(path, mount, tree.as_ref()).map_err(|cause| at(path, cause))?;
+        mount_at(path, mount, tree.as_ref()).map_err(|cause| at(path, cause))?;
     }
     let covers = mounts
         .values()
@@ -229,7 +267,7 @@ fn restrict(tree: BorrowedFd<'_>, attributes: u64, is_recursive: bool) -> io::Re
 }
 
 /// A mount point is missing only inside a cover or the project's own `/tmp`.
-fn place(path: &Path, mount: &Mount, tree: Option<&OwnedFd>) -> io::Result<()> {
+fn mount_at(path: &Path, mount: &Mount, tree: Option<&OwnedFd>) -> io::Result<()> {
     if path.symlink_metadata().is_err() {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         match mount {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::confinement::Confinement;
 use super::layout::Layout;
-use super::links::{is_below, real};
 use super::refusals::Refusal;
-use crate::config::expand_home;
+use crate::paths::{is_below, real};
+use crate::permissions::{PathSet, Permissions};
+use crate::text::expand_home;
 use crate::text::{clip, inert};
 
 const MAX_WALLS: usize = 3;
@@ -33,11 +33,11 @@ const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does n
 const UNNAMED_WRITE: &str = "a write outside the project";
 
 /// How a command has ended.
-pub(super) struct Failure<'a> {
-    pub(super) has_failed: bool,
-    pub(super) output: String,
-    pub(super) cwd: &'a Path,
-    pub(super) refusals: Vec<Refusal>,
+pub(crate) struct Ending<'a> {
+    pub(crate) has_failed: bool,
+    /// The part of its output that may complain of a wall.
+    pub(crate) output: String,
+    pub(crate) cwd: &'a Path,
 }
 
 /// The files as the command saw them.
@@ -52,11 +52,12 @@ pub(super) struct View<'a> {
 type Wall = (String, String);
 
 pub(super) fn compose(
-    confinement: &Confinement,
+    permissions: &Permissions,
     view: &View<'_>,
-    failure: &Failure<'_>,
+    ending: &Ending<'_>,
+    refusals: &[Refusal],
 ) -> Option<String> {
-    let complaints = failure.output.lines().filter(|line| {
+    let complaints = ending.output.lines().filter(|line| {
         let signs = [
             &DENIED[..],
             &READ_ONLY,
@@ -65,19 +66,19 @@ pub(super) fn compose(
             &["no new privileges"],
         ];
         // A program that only warns, and succeeds, has found another way.
-        says(line, &signs.concat()) && (failure.has_failed || !says(line, &["warning: "]))
+        says(line, &signs.concat()) && (ending.has_failed || !says(line, &["warning: "]))
     });
     let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
     // Programs try many things that they can do without, and do not complain then.
     let matters = |refusal: &&Refusal| {
-        failure.has_failed || !complaints.is_empty() || matches!(refusal, Refusal::Network { .. })
+        ending.has_failed || !complaints.is_empty() || matches!(refusal, Refusal::Network { .. })
     };
-    let refused = failure.refusals.iter().filter(matters).map(describe);
+    let refused = refusals.iter().filter(matters).map(describe);
     let mut walls: Vec<Wall> = Vec::new();
     for wall in refused.chain(
         complaints
             .iter()
-            .filter_map(|line| blame(line, confinement, view, failure.cwd)),
+            .filter_map(|line| blame(line, permissions, view, ending.cwd)),
     ) {
         walls.extend((walls.len() < MAX_WALLS && !walls.contains(&wall)).then_some(wall));
     }
@@ -87,7 +88,7 @@ pub(super) fn compose(
     let (what, mut ways): (Vec<_>, Vec<_>) = walls.into_iter().unzip();
     ways.dedup();
     ways.retain(|way| !way.is_empty());
-    let elsewhere = confinement
+    let elsewhere = permissions
         .asking_profile
         .as_ref()
         .map(|name| format!("run the same command under profile `{name}`, which asks the person"));
@@ -95,7 +96,7 @@ pub(super) fn compose(
     (!what.is_empty()).then(|| {
         format!(
             "the sandbox of profile `{}` refused {}. To go on, {}",
-            confinement.profile,
+            permissions.profile,
             what.join(", and "),
             ways.join(", or ")
         )
@@ -149,7 +150,7 @@ fn describe(refusal: &Refusal) -> Wall {
 }
 
 /// The wall that a line of output complains of, if it is one.
-fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> Option<Wall> {
+fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> Option<Wall> {
     if says(line, &["no new privileges"]) {
         return Some(("sudo".into(), String::new()));
     }
@@ -158,18 +159,15 @@ fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> 
     let unnamed =
         || is_ours.then(|| (UNNAMED_WRITE.into(), key("add the folder to ALLOWED_PATHS")));
     let Some(path) = named_path(line)
-        .map(|name| real(&cwd.join(expand_home(Path::new(name), &confinement.home))))
+        .map(|name| real(&cwd.join(expand_home(Path::new(name), &permissions.home))))
     else {
         return unnamed();
     };
     let may = |path: &Path, mode| access(path, mode).is_ok();
     let is_in_tmp = view.is_isolated && path.starts_with("/tmp");
     let is_open = is_below(&path, &layout.write) || is_below(&path, &layout.read);
-    let is_hidden = is_below(&path, &layout.hidden)
-        || confinement
-            .hidden
-            .iter()
-            .any(|hidden| path.starts_with(real(hidden)));
+    let is_hidden = is_below(&path, &layout.restrictions.hidden)
+        || PathSet::new(permissions.hidden.iter().map(real)).holds(&path);
     let is_missing = says(line, &MISSING);
     if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_in_tmp && !is_open))) {
         return None;
@@ -178,13 +176,13 @@ fn blame(line: &str, confinement: &Confinement, view: &View<'_>, cwd: &Path) -> 
         return None;
     }
     let existing = path.ancestors().find(|above| above.exists())?;
-    if is_hidden && !path.starts_with(confinement.state.projects()) {
+    if is_hidden && !path.starts_with(&permissions.state.projects) {
         let way = is_open.then(|| key("take it out of HIDDEN_PATHS"));
         Some((
             format!("{}, which is hidden", shown(&path)),
             way.unwrap_or_default(),
         ))
-    } else if is_below(&path, &layout.protected) {
+    } else if layout.restrictions.protects(&path) {
         Some(describe(&Refusal::Protected(path)))
     } else if is_below(&path, &layout.write) {
         let beside_hidden = view.split.iter().any(|folder| folder == existing);

@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::store::SessionId;
-
 /// A program that retries would otherwise fill memory.
 const MAX_REFUSALS: usize = 16;
 
@@ -21,7 +19,7 @@ pub(crate) enum Refusal {
     /// With the session that the process belongs to, if it is one of this state folder's.
     Signal {
         pid: i32,
-        session: Option<SessionId>,
+        session: Option<String>,
     },
     Protected(PathBuf),
     /// A change to a file outside the writable paths.

@@ -1,5 +1,6 @@
 //! Landlock. Its rules can only allow, so a path is hidden by allowing all its siblings.
 
+use std::collections::HashSet;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -71,6 +72,23 @@ impl Rules {
         for entry in path.read_dir().into_iter().flatten().flatten() {
             self.allow_around(&entry.path(), rights, hidden);
         }
+    }
+
+    /// Those of `paths` that a rule lets a command read. A rule stays with its file through a rename.
+    pub(super) fn readable<'a>(&self, paths: &'a [PathBuf]) -> impl Iterator<Item = &'a PathBuf> {
+        let identity = |found: rustix::fs::Stat| (found.st_dev, found.st_ino);
+        let reading = self
+            .all
+            .iter()
+            .filter(|(_, rights)| rights.contains(AccessFs::ReadFile));
+        let files: HashSet<_> = reading
+            .flat_map(|(file, _)| rustix::fs::fstat(file))
+            .map(identity)
+            .collect();
+        paths.iter().filter(move |path| {
+            let mut above = path.ancestors().flat_map(rustix::fs::stat);
+            path.exists() && above.any(|found| files.contains(&identity(found)))
+        })
     }
 
     /// These rules and `more`, as a descriptor for [`enter`].

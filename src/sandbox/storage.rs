@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::confinement::Confinement;
-use super::links::real;
 use super::toolchains::{cargo_home, holds_secret, read_settings};
 use crate::environment::{own_path, variable};
+use crate::paths::real;
+use crate::permissions::Permissions;
 use crate::sys::{Draft, replace_file};
 
 /// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
@@ -50,14 +50,14 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub(super) fn open(confinement: &Confinement, root: &Path) -> io::Result<Self> {
+    pub(super) fn open(permissions: &Permissions, root: &Path) -> io::Result<Self> {
         let owner = [
-            confinement.state.file(),
-            Path::new(&confinement.profile),
+            permissions.state.file.as_path(),
+            Path::new(&permissions.profile),
             root,
         ];
         let name = format!("{:016x}", stable_hash(&owner));
-        let lasting = real(&confinement.state.projects()).join(&name);
+        let lasting = real(&permissions.state.projects).join(&name);
         let temporary = temporary_root()?.join(name);
         let this = Self {
             caches: lasting.join("caches"),
@@ -80,7 +80,7 @@ impl Storage {
         }
         // For a person who wonders whose caches these are.
         let _ = symlink(root, lasting.join("project"));
-        this.carry_settings(&confinement.home)?;
+        this.carry_settings(&permissions.home)?;
         Ok(this)
     }
 

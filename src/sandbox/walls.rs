@@ -5,51 +5,48 @@ use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::confinement::Confinement;
 use super::guard::Guard;
 use super::guarding::{Guarded, SERVICES};
 use super::layout::Layout;
-use super::links::real;
+use super::lookups::Lookups;
 use super::mounts;
 use super::namespace::{Isolation, Namespace};
 use super::network::{Network, NetworkRules, Questions};
-use super::note::{self, Failure};
+use super::note::{self, Ending};
 use super::refusals::Refusals;
+use super::restrictions::Restrictions;
 use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
 use super::storage::{Storage, java_options};
-use crate::config;
-use crate::output::page;
-use crate::store::{Run, SessionFolder, Status, Stream};
+use crate::paths::{is_below, real};
+use crate::permissions::{self, PathSet, Permissions};
 use crate::sys::{self, Streams};
+use crate::text::inert;
 
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.
 const LIFETIME: Duration = Duration::from_secs(30);
 const DEVICES: &str = "/dev/null /dev/tty /dev/zero /dev/full";
 const ALREADY_GUARDED: &str = "the server runs inside another sandbox that answers system calls, and Linux allows only one. Start it outside that, or use an unconfined profile";
-/// How much of the end of each stream is searched for a wall's trace.
-const SEARCHED_BYTES: u64 = 16 * 1024;
 
 /// What only one session or job can reach.
 #[derive(Default, PartialEq)]
-struct Own {
+pub(crate) struct OwnPaths {
     /// The hooks and the current command.
-    shell: Option<PathBuf>,
-    terminal: Option<PathBuf>,
+    pub(crate) shell: Option<PathBuf>,
+    pub(crate) terminal: Option<PathBuf>,
     /// `TMPDIR`, where there is no project to have one.
-    scratch: Option<PathBuf>,
+    pub(crate) scratch: Option<PathBuf>,
 }
 
 pub(crate) struct Sandbox {
-    confinement: Confinement,
+    permissions: Permissions,
     layout: Layout,
     storage: Option<Storage>,
     namespace: Option<Namespace>,
@@ -59,38 +56,32 @@ pub(crate) struct Sandbox {
     /// None under `NETWORK: any`.
     network: Option<Arc<Network>>,
     guard: Option<Guard>,
-    own: Own,
+    own: OwnPaths,
+    lookups: Arc<dyn Lookups>,
     hidden_variables: Vec<OsString>,
     refusals: Refusals,
-    fingerprint: Vec<Option<u64>>,
+    change_times: Vec<Option<SystemTime>>,
     pub(crate) expires: Instant,
 }
 
 impl Sandbox {
-    /// For the session or job of `folder`. `last` is taken again if nothing about it has changed.
+    /// `last` is taken again if nothing about it has changed.
     pub(crate) fn prepare(
-        confinement: &Confinement,
-        folder: &SessionFolder,
-        terminal: Option<&Path>,
+        permissions: &Permissions,
+        own: OwnPaths,
+        lookups: Arc<dyn Lookups>,
         last: Option<Self>,
     ) -> io::Result<Self> {
-        let own = Own {
-            shell: terminal.map(|_| real(&folder.shell())),
-            terminal: terminal.map(PathBuf::from),
-            scratch: confinement
-                .project
-                .is_none()
-                .then(|| real(&folder.scratch())),
-        };
         own.shell
             .iter()
             .chain(&own.scratch)
             .try_for_each(std::fs::create_dir_all)?;
         let is_current = |last: &Self| {
-            last.confinement == *confinement
+            last.permissions == *permissions
                 && (last.namespace.is_none() || last.own == own)
                 && last.expires > Instant::now()
-                && last.fingerprint == last.take_fingerprint()
+                && last.change_times == change_times(&last.rules)
+                && last.layout.is_current(permissions)
         };
         match last.filter(is_current) {
             Some(last) => {
@@ -102,19 +93,29 @@ impl Sandbox {
                 }
                 Self { own, ..last }.guarded()
             }
-            None => Self::build(confinement.clone(), own),
+            None => Self::build(permissions.clone(), own, lookups),
         }
     }
 
-    fn build(confinement: Confinement, own: Own) -> io::Result<Self> {
-        let project = confinement.project.as_ref();
+    fn build(
+        permissions: Permissions,
+        own: OwnPaths,
+        lookups: Arc<dyn Lookups>,
+    ) -> io::Result<Self> {
+        let project = permissions.project.as_ref();
         let storage = project
-            .map(|project| Storage::open(&confinement, &project.root))
+            .map(|project| Storage::open(&permissions, &project.root))
             .transpose()?;
-        let layout = Layout::new(&confinement, storage.as_ref());
-        let mut fingerprint = layout.fingerprint();
+        let layout = Layout::new(&permissions, storage.as_ref())?;
         let mut namespace = None;
-        if storage.is_some() || !layout.protected.is_empty() || layout.hides_within_writable() {
+        let Restrictions {
+            hidden, protected, ..
+        } = &layout.restrictions;
+        if storage.is_some()
+            || !protected.is_empty()
+            || hidden.iter().any(|path| is_below(path, &layout.write))
+            || !permissions.hidden_among_work.is_empty()
+        {
             let mounts = mounts::plan(
                 &layout,
                 storage.as_ref(),
@@ -126,26 +127,26 @@ impl Sandbox {
             });
             namespace = Namespace::build(&mounts, isolation)?;
         }
-        let rules = file_rules(&layout, storage.is_some(), namespace.as_mut());
-        fingerprint.extend(change_times(&rules));
+        let rules = file_rules(&permissions, &layout, namespace.as_mut());
         let names = std::env::vars_os().map(|(name, _)| name);
         let hidden_variables = names
-            .filter(|name| confinement.hides_variable(&name.to_string_lossy()))
+            .filter(|name| permissions.hidden_variables.holds(&name.to_string_lossy()))
             .collect();
         let refusals = Refusals::default();
-        let network = network(&confinement, &refusals)?;
+        let network = network(&permissions, &lookups, &refusals)?;
         Self {
             guard: None,
+            change_times: change_times(&rules),
             common_ruleset: OnceCell::new(),
             network,
-            confinement,
+            permissions,
             layout,
             storage,
             namespace,
             rules,
             own,
             hidden_variables,
-            fingerprint,
+            lookups,
             refusals,
             expires: Instant::now() + LIFETIME,
         }
@@ -154,24 +155,47 @@ impl Sandbox {
 
     fn guarded(self) -> io::Result<Self> {
         let parts = Guarded {
-            confinement: &self.confinement,
+            permissions: &self.permissions,
             layout: &self.layout,
             storage: self.storage.as_ref(),
             scratch: self.own.scratch.as_deref(),
             has_namespace: self.namespace.is_some(),
             network: self.network.as_ref(),
+            lookups: &self.lookups,
             refusals: &self.refusals,
         };
         let guard = parts.guard()?;
         Ok(Self { guard, ..self })
     }
 
-    fn take_fingerprint(&self) -> Vec<Option<u64>> {
-        self.layout
-            .fingerprint()
-            .into_iter()
-            .chain(change_times(&self.rules))
-            .collect()
+    /// Brings a running session's walls up to date with the disk. `cwd` is its shell's folder.
+    /// An error if something that is now hidden cannot be hidden from it.
+    pub(crate) fn refresh(&mut self, cwd: &Path) -> io::Result<()> {
+        if self.layout.is_current(&self.permissions) {
+            return Ok(());
+        }
+        let now = self.layout.refreshed(&self.permissions)?;
+        let (old, new) = (&self.layout.restrictions, &now.restrictions);
+        let exposed = match &self.namespace {
+            Some(namespace) => {
+                namespace.add(&mounts::restricting(new))?;
+                // A mount does not reach a process that is already below it.
+                let mut late = new.hidden.iter().filter(|path| !old.hidden.contains(path));
+                late.find(|path| real(cwd).starts_with(path))
+            }
+            None => self.rules.readable(&new.hidden).next(),
+        };
+        if let Some(path) = exposed {
+            return Err(io::Error::other(format!(
+                "{} has come under HIDDEN_PATHS since the session began, and cannot be hidden from its shell. Use start_session or exec_once",
+                inert(&path.to_string_lossy())
+            )));
+        }
+        self.guard
+            .iter()
+            .for_each(|guard| guard.restrict(new.clone()));
+        self.layout = now;
+        Ok(())
     }
 
     /// `TMPDIR`, as a command sees it.
@@ -234,7 +258,7 @@ impl Sandbox {
     }
 
     fn ruleset(&self) -> io::Result<OwnedFd> {
-        let is_common = self.own == Own::default();
+        let is_common = self.own == OwnPaths::default();
         if let Some(ruleset) = self.common_ruleset.get().filter(|_| is_common) {
             return ruleset.try_clone();
         }
@@ -253,95 +277,64 @@ impl Sandbox {
         Ok(ruleset)
     }
 
-    /// Says which wall the command of `run` has met, if it has met one.
-    pub(crate) fn note(
-        &self,
-        run: &Run,
-        status: &Status,
-        folder: &SessionFolder,
-    ) -> Option<String> {
-        let has_failed = run.exit_code != Some(0);
-        let last_text = |stream: Stream| {
-            let end = status.ends[stream as usize];
-            let start = if stream == Stream::Stdout {
-                run.start?
-            } else {
-                0
-            }
-            .max(end.saturating_sub(SEARCHED_BYTES));
-            // What a command prints as its result may quote any error.
-            let may_complain = start < end && (has_failed || stream == Stream::Stderr);
-            let log = may_complain.then(|| folder.reader(stream).ok())??;
-            Some(page(&log, start..end, SEARCHED_BYTES as usize).ok()?.text)
-        };
-        let failure = Failure {
-            has_failed,
-            output: Stream::BOTH
-                .into_iter()
-                .rev()
-                .filter_map(last_text)
-                .collect::<Vec<_>>()
-                .join("\n"),
-            cwd: Path::new(status.cwd.as_deref().unwrap_or("/")),
-            refusals: self.refusals.take(),
-        };
+    /// Says which wall the command has met, if it has met one.
+    pub(crate) fn note(&self, ending: &Ending<'_>) -> Option<String> {
         let is_isolated = self.storage.is_some() && self.namespace.is_some();
         let view = note::View {
             layout: &self.layout,
             split: &self.rules.split,
             is_isolated,
         };
-        note::compose(&self.confinement, &view, &failure)
+        note::compose(&self.permissions, &view, ending, &self.refusals.take())
     }
 }
 
-fn network(confinement: &Confinement, refusals: &Refusals) -> io::Result<Option<Arc<Network>>> {
-    if confinement.network == config::Network::Any {
+fn network(
+    permissions: &Permissions,
+    lookups: &Arc<dyn Lookups>,
+    refusals: &Refusals,
+) -> io::Result<Option<Arc<Network>>> {
+    if permissions.network == permissions::Network::Any {
         return Ok(None);
     }
     let rules = NetworkRules {
-        asks: confinement.network == config::Network::Ask,
-        allowed_domains: confinement.allowed_domains.clone(),
-        state: confinement.state.clone(),
-        profile: confinement.profile.clone(),
-        project: confinement.project.clone(),
+        asks: permissions.network == permissions::Network::Ask,
+        allowed_domains: permissions.allowed_domains.clone(),
+        lookups: Arc::clone(lookups),
     };
     let network = Network::new(rules, refusals.clone())?;
-    // A sandbox is built at the request of a server of the keeper's own version.
+    // A sandbox is built at a server's request, so one is there.
     network.questions().set_server(true);
     Ok(Some(Arc::new(network)))
 }
 
-fn change_times(rules: &Rules) -> impl Iterator<Item = Option<u64>> {
-    let time = |found: std::fs::Metadata| {
-        (found.mtime() as u64)
-            .wrapping_mul(1_000_000_000)
-            .wrapping_add(found.mtime_nsec() as u64)
-    };
-    rules
-        .split
-        .iter()
-        .map(move |folder| folder.metadata().ok().map(time))
+/// When an entry was last made or removed in each folder whose entries have a rule each.
+fn change_times(rules: &Rules) -> Vec<Option<SystemTime>> {
+    let time = |folder: &PathBuf| folder.metadata().ok()?.modified().ok();
+    rules.split.iter().map(time).collect()
 }
 
-fn file_rules(layout: &Layout, is_workspace: bool, namespace: Option<&mut Namespace>) -> Rules {
-    let mut rules = Rules::default();
-    for path in &layout.read {
-        rules.allow_around(path, READ, &layout.hidden);
+fn file_rules(
+    permissions: &Permissions,
+    layout: &Layout,
+    namespace: Option<&mut Namespace>,
+) -> Rules {
+    let (mut rules, mut hidden) = (Rules::default(), layout.restrictions.hidden.clone());
+    // A mount hides better: new files beside it can still be read and made.
+    if namespace.is_some() {
+        let among_work = PathSet::new(permissions.hidden_among_work.iter().map(real));
+        hidden.retain(|path| !among_work.holds(path) && !is_below(path, &layout.write));
     }
-    // A mount hides better: new files can still be made beside it.
-    let hidden = if namespace.is_some() {
-        &[][..]
-    } else {
-        &layout.hidden
-    };
+    for path in &layout.read {
+        rules.allow_around(path, READ, &hidden);
+    }
     for path in &layout.write {
-        rules.allow_around(path, rules::write(), hidden);
+        rules.allow_around(path, rules::write(), &hidden);
     }
     DEVICES
         .split(' ')
         .for_each(|device| rules.allow(Path::new(device), DEVICE));
-    if !is_workspace {
+    if permissions.project.is_none() {
         SERVICES
             .split(' ')
             .for_each(|folder| rules.allow(&real(Path::new(folder)), CONNECT));

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::StateFolder;
 use super::grants;
-use crate::config::Project;
 use crate::environment;
+use crate::git;
+use crate::permissions::Project;
 
 /// The projects that are granted in `state`, now or later, and some more folders.
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,7 +21,7 @@ impl Distrust {
     /// With the project that this process was started in, unless that is the system itself.
     pub(crate) fn at_start(state: &StateFolder, home: &Path) -> Self {
         let folder = std::env::current_dir().ok();
-        let project = folder.and_then(|folder| Project::around(&folder, home));
+        let project = folder.and_then(|folder| git::project_around(&folder, home));
         let root = project.map(|project| project.root);
         Self {
             state: state.clone(),
@@ -48,8 +49,8 @@ impl Distrust {
         environment::distrust(self.folders.iter().map(PathBuf::as_path));
         let state = self.state.clone();
         environment::distrust_also(move || {
-            let projects = grants::projects(&state);
-            let folders = projects.iter().flat_map(Project::folders);
+            let granted = grants::load(&state).unwrap_or_default();
+            let folders = granted.projects().flat_map(Project::folders);
             folders.map(Into::into).collect()
         });
     }

@@ -10,9 +10,10 @@ use super::files::{create_private_folder, with_suffix};
 use super::session_folder::SessionFolder;
 use super::status::SessionId;
 use super::status_file::{StatusFile, StatusProbe};
-use crate::config::{Config, USUAL_CONFIG, expand_home};
 use crate::environment::variable;
+use crate::permissions::StatePaths;
 use crate::sys::{connect_socket, fixed_draft};
+use crate::text::expand_home;
 
 const DEFAULT_STATE_FILE: &str = ".mcp-tools/mcp-wezterm/state/sessions.json";
 
@@ -72,34 +73,15 @@ impl StateFolder {
         self.data().join("watchers")
     }
 
-    /// For each workspace's caches.
-    pub(crate) fn projects(&self) -> PathBuf {
-        self.data().join("projects")
-    }
-
-    /// All that is stored here.
-    pub(crate) fn files(&self) -> [PathBuf; 5] {
+    pub(crate) fn paths(&self) -> StatePaths {
         let (audit, draft) = (self.audit_file(), fixed_draft(&self.file));
-        [
-            self.file.clone(),
-            draft,
-            self.data(),
-            super::audit::older_file(&audit),
-            audit,
-        ]
-    }
-
-    /// The files that say what may run and what has run, which no command should write.
-    pub(crate) fn own_files(&self, config: &Config, home: &Path) -> Vec<PathBuf> {
-        let settings = [
-            Some(home.join(USUAL_CONFIG)),
-            config.path.clone(),
-            config.ssh_config.clone(),
-        ];
-        self.files()
-            .into_iter()
-            .chain(settings.into_iter().flatten())
-            .collect()
+        let older_audit = super::audit::older_file(&audit);
+        StatePaths {
+            file: self.file.clone(),
+            grants: self.grants(),
+            projects: self.data().join("projects"),
+            all: vec![self.file.clone(), draft, self.data(), older_audit, audit],
+        }
     }
 
     pub(crate) fn create(&self) -> io::Result<()> {

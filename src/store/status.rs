@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Moment;
-use crate::config::{Project, Shell};
+use crate::config::Shell;
 use crate::environment::SESSION_VARIABLE;
 use crate::error::{Code, Error};
+use crate::permissions::Project;
 use crate::random;
 use crate::text::excerpt;
 

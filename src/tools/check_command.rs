@@ -44,7 +44,7 @@ impl Tool for CheckCommand {
             profile: given.profile,
             ..Setting::default()
         };
-        let proposal = services.policy.propose(given.command, setting).await?;
+        let (proposal, _) = services.policy.propose(given.command, setting).await?;
         let judgement = services.policy.judge(&proposal.into()).await?;
         Ok(Check {
             verdict: judgement.verdict.as_str(),

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
 use super::handle::Message;
-use super::listing::{Listing, News, summary};
+use super::listing::{Listing, News};
 use super::question::{Caller, Question, Ruling, State, late_answer};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
 use crate::actors::agent::OwnAgent;
@@ -21,6 +21,7 @@ use crate::approval::{Answer, Prompt, zenity};
 use crate::background::blocking;
 use crate::config::ConfirmMethod;
 use crate::error::{Code, Result};
+use crate::permissions::Lifetime;
 use crate::random;
 use crate::store::{StateFolder, questions};
 
@@ -177,7 +178,7 @@ impl ConfirmActor {
                     question.expires,
                     tell,
                 ));
-                newest = Some(summary(&question.prompt));
+                newest = Some(question.prompt.title());
             }
         }
         let open = queue
@@ -281,7 +282,7 @@ impl ConfirmActor {
             Answer::Remember if prompt.can_remember => {
                 let (policy, prompt, method) = (self.policy.clone(), Arc::clone(prompt), question.method());
                 let store = async move {
-                    let stored = policy.remember(Arc::clone(&prompt), method).await;
+                    let stored = policy.store(prompt.grants(&Lifetime::UntilRevoked, method.as_str())).await;
                     Message::Stored(prompt, stored)
                 };
                 return question.state = State::Storing { _task: self.address.tell_later(store) };
@@ -303,7 +304,8 @@ impl ConfirmActor {
                 .audit_later(late_answer(prompt, question.method(), &outcome));
         }
         if outcome == Ok(Answer::Always) {
-            self.policy.approve(prompt);
+            self.policy
+                .keep(prompt.grants(&Lifetime::Server, question.method().as_str()));
         }
         if let Ok(Answer::Always | Answer::Remember) = outcome {
             queue.granted_at = Some(Instant::now());

@@ -15,14 +15,13 @@ use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::actors::address::Reply;
-use crate::approval::{Answer, Prompt, Subject};
+use crate::approval::{Answer, Prompt};
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::random;
 use crate::store::StateFolder;
 use crate::store::questions::{self, OpenQuestion, Posting};
-use crate::text::excerpt;
 
 const ID_CHARS: usize = 6;
 const MAX_CONNECTIONS: usize = 16;
@@ -78,15 +77,6 @@ impl Listing {
     pub(super) fn set_expiry(&self, at: Instant) {
         self.expires
             .send_if_modified(|old| std::mem::replace(old, at) != at);
-    }
-}
-
-/// One line, which a notification may show too.
-pub(super) fn summary(prompt: &Prompt) -> String {
-    match prompt.subject {
-        Subject::Text if prompt.is_secret => prompt.heading.into(),
-        Subject::Text => format!("{} {}", prompt.heading, excerpt(&prompt.text)),
-        _ => prompt.summary().lines().next().unwrap_or_default().into(),
     }
 }
 
@@ -150,7 +140,7 @@ impl Listed {
                 agent: this.agent.clone(),
                 session: prompt.session.clone(),
                 profile: prompt.profile.clone(),
-                summary: summary(prompt),
+                summary: prompt.title(),
                 text: prompt.render(),
                 offers_always: prompt.offers_always(),
                 offers_remember: prompt.can_remember,
@@ -209,8 +199,8 @@ mod tests {
             text: "hunter2\n".into(),
             ..Prompt::default()
         };
-        assert_eq!(summary(&prompt), "Type this? hunter2⏎");
+        assert_eq!(prompt.title(), "Type this? hunter2⏎");
         prompt.is_secret = true;
-        assert_eq!(summary(&prompt), "Type this?");
+        assert_eq!(prompt.title(), "Type this?");
     }
 }

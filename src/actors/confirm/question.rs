@@ -11,11 +11,11 @@ use tracing::Span;
 use super::listing::Listing;
 use crate::actors::address::Reply;
 use crate::approval::Elicitation;
-use crate::approval::{Answer, Prompt, Subject};
+use crate::approval::{Answer, Prompt};
 use crate::clock::Moment;
 use crate::config::ConfirmMethod;
 use crate::error::{Code, Error, Result};
-use crate::store::audit::{self, Decision, Record};
+use crate::store::audit::{Decision, Record};
 
 /// A client does not say when it drops a question that it was to answer by a retry.
 const RETRY_HOLD: Duration = Duration::from_secs(20);
@@ -193,10 +193,7 @@ pub(super) fn late_answer(
         profile: prompt.profile.clone(),
         host: prompt.host.clone(),
         cwd: prompt.folder.clone(),
-        command: match prompt.subject {
-            Subject::Text => audit::command_text(&prompt.text, prompt.is_secret),
-            _ => prompt.why.clone(),
-        },
+        command: prompt.for_audit_log(),
         verdict: "confirm".into(),
         decided_by: method.as_str().into(),
         outcome: outcome

@@ -11,12 +11,11 @@ use super::shared::Shared;
 use crate::actors::services::Services;
 use crate::approval::proposal::Proposal;
 use crate::approval::{Call, Elicitation};
-use crate::background::blocking;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::Request;
+use crate::permissions::Connection;
 use crate::sandbox::network::{Notice, Ruling};
 use crate::store::Kind;
-use crate::store::grants::{self, Connection};
 use crate::telemetry;
 
 /// Keeps the question's own deadline behind the confirm actor's, which also takes the dialog down.
@@ -127,22 +126,15 @@ async fn decide(
     command: Proposal,
     to: Connection,
 ) -> Result<Ruling> {
-    let proposal = command.connection(to.clone());
-    let authorized = services.authorizer.authorize(call, proposal).await?;
-    if !authorized.lasts {
-        return Ok(Ruling::Once);
-    }
-    let (state, proposal) = (services.state.clone(), authorized.proposal);
-    blocking(move || {
-        let project = proposal.project.as_ref();
-        let is_stored = grants::allows_connection(&state, &proposal.profile, project, &to);
-        Ok(if is_stored {
-            Ruling::Stored
-        } else {
-            Ruling::Always
-        })
+    let authorized = services
+        .authorizer
+        .authorize(call, command.connection(to))
+        .await?;
+    Ok(if authorized.is_once {
+        Ruling::Once
+    } else {
+        Ruling::Granted
     })
-    .await
 }
 
 /// The authorizer's own messages say that nothing ran, which is not so here.

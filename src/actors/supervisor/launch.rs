@@ -17,12 +17,12 @@ use crate::approval::Call;
 use crate::approval::proposal::{Proposal, ProposalKind};
 use crate::background::blocking;
 use crate::clock::Moment;
-use crate::config::Shell;
+use crate::config::{Confine, Profile, Shell};
 use crate::editors;
 use crate::environment::{SESSION_VARIABLE, without_pagers};
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Spec, Work};
-use crate::sandbox::Confinement;
+use crate::permissions::Permissions;
 use crate::ssh::{Destination, Route};
 use crate::store::disk::DiskLimit;
 use crate::store::{Distrust, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
@@ -80,11 +80,11 @@ pub(super) async fn launch(
         Workload::Session { name, .. } => (Kind::Session, name.clone(), String::new(), None),
         Workload::Job { command, stdin, .. } => (Kind::Job, None, command.clone(), stdin.clone()),
     };
-    let mut proposal = services.policy.propose(text, launch.setting).await?;
+    let (mut proposal, permissions) = services.policy.propose(text, launch.setting).await?;
     if name.is_some() || !is_room_known(&services, kind, known).await? {
         reconcile(Arc::clone(&services)).await?;
     }
-    let mut spec = plan(&services, kind, name, &proposal)?;
+    let mut spec = plan(&services, kind, name, &proposal, permissions)?;
     call.span
         .record("terminal.session.id", spec.about.id.as_str());
     (proposal.session, proposal.shell, proposal.stdin) =
@@ -105,24 +105,40 @@ pub(super) async fn launch(
     }
 }
 
+/// Whether the kernel confines the command. An error if it has to and cannot.
+fn is_confined(profile: &Profile, permissions: &Permissions, is_remote: bool) -> Result<bool> {
+    let obstacle = match (is_remote, permissions.confined) {
+        (true, _) => "a remote host cannot be confined",
+        (false, false) if profile.wants_confinement() => {
+            "this kernel has no Landlock (Linux 5.13 or later)"
+        }
+        (false, confined) => return Ok(confined),
+    };
+    if profile.confine != Confine::Required {
+        return Ok(false);
+    }
+    let advice = if profile.is_workspace {
+        ""
+    } else {
+        ", or have the person set CONFINE: auto"
+    };
+    Err(Code::Denied.because(format!(
+        "profile `{}` has CONFINE: required, and {obstacle}. Use another profile{advice}",
+        profile.name
+    )))
+}
+
 /// The start-up settings that jobs and sessions share. Nothing is started yet.
 fn plan(
     services: &Services,
     kind: Kind,
     name: Option<String>,
     proposal: &Proposal,
+    permissions: Permissions,
 ) -> Result<Box<Spec>> {
     let (config, is_remote) = (&services.config, proposal.host.is_some());
     let profile = config.profile(Some(&proposal.profile))?;
-    let confinement = Confinement::applies(profile, is_remote)?.then(|| {
-        Confinement::new(
-            profile,
-            proposal.project.clone(),
-            config,
-            &services.state,
-            &services.home,
-        )
-    });
+    let confinement = is_confined(profile, &permissions, is_remote)?.then_some(permissions);
     let about = SessionInfo {
         id: SessionId::new(kind),
         kind,

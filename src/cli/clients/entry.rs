@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::client::{Client, NAME};
 use super::document::{Document, DocumentError};
 use crate::cli::setup::Setup;
-use crate::config::expand_home;
 use crate::environment::{LOGIN_BOUND, variable};
+use crate::text::expand_home;
 
 /// Passed on with the values that they have now. `WEZTERM_UNIX_SOCKET` is not needed: the server finds WezTerm.
 const FIXED: [&str; 3] = [

@@ -17,8 +17,9 @@ use crate::cli::doctor::run as doctor;
 use crate::cli::person::require_person;
 use crate::cli::setup::{Failure, Outcome, Setup};
 use crate::cli::trust::trust;
-use crate::config::{USUAL_CONFIG, expand_home, for_new_users};
+use crate::config::{USUAL_CONFIG, for_new_users};
 use crate::sys::{THIS_PROGRAM, this_program};
+use crate::text::expand_home;
 use crate::text::{inert, inert_lines};
 
 #[derive(clap::Args)]

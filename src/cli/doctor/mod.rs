@@ -13,9 +13,11 @@ use tokio::net::TcpStream;
 
 use self::finding::Finding::{self, Failure, Fine, Warning};
 use super::setup::{Outcome, Setup, runtime};
+use crate::approval::assess::this_machine;
 use crate::approval::zenity;
 use crate::config::{Config, ConfirmMethod};
 use crate::environment::{command_path, find_program, has_display, own_command, variable};
+use crate::permissions::{CallProjects, Grants, Permissions};
 use crate::telemetry;
 use crate::text::inert;
 use crate::wezterm::{Wezterm, why_unusable};
@@ -55,10 +57,13 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
     );
     let shell = config.shell.program();
     let mut findings = vec![("config", Fine(source))];
+    let machine = this_machine(&setup.state, &setup.home);
     for profile in &config.profiles {
+        let (call, grants) = (CallProjects::default(), Grants::default());
+        let permissions = Permissions::resolve(config, profile, &machine, call, &grants);
         let open = [
-            walls::exposure(setup, config, profile),
-            walls::left_open(profile),
+            walls::exposure(profile, &permissions),
+            walls::left_open(profile, &permissions),
         ];
         findings.extend(
             open.into_iter()

@@ -1,27 +1,17 @@
 //! What the configuration and the system leave open.
 
-use std::path::Path;
-
 use super::finding::Finding::{self, Failure, Fine, Warning};
-use crate::cli::setup::Setup;
 use crate::config::{Config, Confine, Network, Profile};
+use crate::paths::is_below;
+use crate::permissions::Permissions;
 use crate::sandbox;
 
 /// A profile that can rewrite the rules, or the record of what it did, is bound by neither.
-pub(super) fn exposure(setup: &Setup, config: &Config, profile: &Profile) -> Option<Finding> {
-    let is_covered = |file: &Path| {
-        profile.confine == Confine::Off
-            || profile
-                .allowed_paths
-                .iter()
-                .any(|path| file.starts_with(path))
-    };
-    let exposed = setup
-        .state
-        .own_files(config, &setup.home)
-        .into_iter()
-        .find(|file| is_covered(file))?;
-    (profile.writes && !profile.confirm && !profile.is_workspace).then(|| {
+pub(super) fn exposure(profile: &Profile, permissions: &Permissions) -> Option<Finding> {
+    let exposed = permissions.own_files.iter().find(|file| {
+        profile.confine == Confine::Off || is_below(file, &permissions.allowed_paths)
+    })?;
+    (permissions.writes && !permissions.confirm && !permissions.is_workspace).then(|| {
         Warning(format!(
             "`{}` can write {} without asking. Narrow its ALLOWED_PATHS and keep CONFINE on, or set CONFIRM_BEFORE_EXEC",
             profile.name,
@@ -31,7 +21,7 @@ pub(super) fn exposure(setup: &Setup, config: &Config, profile: &Profile) -> Opt
 }
 
 /// What the keys that a profile does not set would close.
-pub(super) fn left_open(profile: &Profile) -> Option<Finding> {
+pub(super) fn left_open(profile: &Profile, permissions: &Permissions) -> Option<Finding> {
     let gaps = [
         (
             profile.hidden_paths.is_empty(),
@@ -39,12 +29,12 @@ pub(super) fn left_open(profile: &Profile) -> Option<Finding> {
             "read keys, tokens and other sessions' output within its paths",
         ),
         (
-            profile.hidden_env.is_empty(),
+            permissions.hidden_variables.is_empty(),
             "HIDDEN_ENV",
             "see secret variables",
         ),
         (
-            profile.network == Network::Any,
+            permissions.network == Network::Any,
             "NETWORK",
             "send to any host",
         ),

@@ -28,7 +28,7 @@ use super::setup::{Failure, Outcome, Setup};
 use crate::clock::Moment;
 use crate::error::Code;
 use crate::output::tail;
-use crate::store::grants::GrantList;
+use crate::store::grants;
 use crate::store::questions::Watcher;
 use crate::store::{SessionId, Stream, audit};
 use crate::sys::{self, signals::Signals};
@@ -178,7 +178,7 @@ impl Top<'_> {
     fn read_page(&mut self) {
         let state = &self.setup.state;
         let outcome = match &mut self.view.page {
-            Page::Grants(shown) => GrantList::load(state)
+            Page::Grants(shown) => grants::load(state)
                 .map(|all| *shown = all.0)
                 .map_err(Failure::from),
             Page::Decisions(shown) => audit::read_newest(&state.audit_file())

@@ -5,9 +5,9 @@ use ratatui::termion::event::Key;
 use super::answering::Answering;
 use super::rows::{Item, agent_of};
 use super::survey::Facts;
+use crate::permissions::Grant;
 use crate::store::SessionId;
 use crate::store::audit::Decision;
-use crate::store::grants::Grant;
 use crate::store::questions::Reply;
 
 pub(super) const KEYS: [(&str, &str); 13] = [

@@ -127,6 +127,12 @@ impl Session {
             let shell = self.shell.spec.about.shell.program();
             return Err(Code::Busy.because(format!("a person has half typed a line at the {shell} prompt. Try again when they are done, or use another session")));
         }
+        if let Some(sandbox) = &mut self.shell.sandbox {
+            let cwd = self.status.cwd.as_deref().unwrap_or("/");
+            sandbox
+                .refresh(cwd.as_ref())
+                .map_err(|cause| Code::Denied.because(cause.to_string()))?;
+        }
         self.shell.store_command(&trigger::script(
             &approved.command,
             self.shell.spec.about.shell,

@@ -1,7 +1,7 @@
 //! What "always" is offered for, and what it then covers.
 
+use super::super::Always;
 use super::super::Verdict::{Allow, Confirm};
-use super::super::{Always, ExactCommand, Grant, Grants};
 use super::{Setting, list, rows};
 
 #[track_caller]
@@ -71,17 +71,6 @@ fn a_prefix_does_not_cover_the_risky_forms_of_its_program() {
         cargo build --config a\n cargo build $a\n npm test --script-shell=a\n pytest --basetemp=a
         mkdir -m 777 a\n rm a",
     );
-}
-
-#[test]
-fn the_oldest_exact_command_is_forgotten_at_the_limit() {
-    let command = |number: usize| ExactCommand {
-        text: format!("./run {number}"),
-        ..ExactCommand::default()
-    };
-    let mut grants = Grants::default();
-    (0..=256).for_each(|number| grants.add(Grant::Exact(command(number))));
-    assert!(!grants.has(&command(0)) && grants.has(&command(1)) && grants.has(&command(256)));
 }
 
 #[test]

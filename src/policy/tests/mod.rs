@@ -14,7 +14,8 @@ mod reading;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Dialect, Judgement, Place, Request, RuleSet, Rules, TooLarge, Verdict, judge};
+use super::{Dialect, Judgement, Place, Request, Rules, TooLarge, Verdict, judge};
+use crate::permissions::Permissions;
 
 const REFERENCE_ALLOW: &str = "ls,cat,grep,df,du,hostnamectl,systemctl status,journalctl -n,\
     ip addr,ip route,curl,wget,ping";
@@ -84,14 +85,14 @@ impl Setting {
     }
 
     fn rules(&self) -> Rules {
-        Rules::new(RuleSet {
-            allow: &self.allow,
-            deny: &self.deny,
-            allowed_paths: &self.paths,
+        Rules::new(Permissions {
+            allow: self.allow.clone(),
+            deny: self.deny.clone(),
+            allowed_paths: self.paths.clone(),
             writes: self.writes,
             confirm: self.confirm,
-            protected: &self.protected,
-            ..RuleSet::default()
+            own_files: self.protected.clone(),
+            ..Permissions::default()
         })
     }
 
@@ -108,13 +109,7 @@ impl Setting {
             place: self.home.as_ref().map_or(Place::Remote, local),
             approved: &self.approved,
         };
-        let rules = self.rules();
-        let judged = judge(&rules, &request);
-        // So every table here also checks that the two ways of judging agree.
-        if let Some(without_files) = super::judge_without_files(&rules, &request) {
-            assert_eq!(format!("{without_files:?}"), format!("{judged:?}"));
-        }
-        judged
+        judge(&self.rules(), &request)
     }
 
     fn judge(&self, text: &str) -> Judgement {

@@ -2,12 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::super::Verdict::{Allow, Confirm, Deny};
-use super::super::{Place, Request, RuleSet, Rules, judge_without_files};
 use super::Setting;
 
 /// `in` is allowed and is the working folder. `out` is beside it.
@@ -178,53 +176,4 @@ fn remote_paths_are_judged_by_their_text() {
         remote.cwd = Some(cwd.into());
         assert_eq!(remote.judge("").verdict, Deny, "{cwd}");
     }
-}
-
-#[test]
-fn only_a_path_on_this_machine_needs_the_file_system() {
-    let (root, setting) = scene();
-    let verdict = |place| {
-        let request = Request {
-            text: "cat away/key",
-            cwd: setting.cwd.as_deref(),
-            env: &setting.env,
-            dialect: setting.dialect,
-            place,
-            approved: &[],
-        };
-        judge_without_files(&setting.rules(), &request).map(|judged| judged.unwrap().verdict)
-    };
-    let home = root.path();
-    assert_eq!(verdict(Place::Local { home, path: "" }), None);
-    assert_eq!(verdict(Place::Remote), Some(Allow));
-}
-
-#[test]
-fn a_usual_unconfined_verdict_needs_no_file_despite_secrets_and_projects() {
-    let setting = Setting::ops();
-    let rules = Rules::new(RuleSet {
-        allow: &setting.allow,
-        allowed_paths: &setting.paths,
-        hidden_paths: &["/home/user/.ssh".into()],
-        hidden_env: &["*TOKEN*".into()],
-        projects: Some(Arc::new(|| panic!("the projects were read"))),
-        ..RuleSet::default()
-    });
-    let verdict = |text, path| {
-        let request = Request {
-            text,
-            cwd: None,
-            env: &setting.env,
-            dialect: setting.dialect,
-            place: Place::Local {
-                home: "/home/user".as_ref(),
-                path,
-            },
-            approved: &[],
-        };
-        judge_without_files(&rules, &request).map(|judged| judged.unwrap().verdict)
-    };
-    assert_eq!(verdict("echo hi", "/a/bin:/bin"), Some(Allow));
-    assert_eq!(verdict("uptime", "/usr/bin:/bin"), Some(Allow));
-    assert_eq!(verdict("uptime", "/a/bin:/bin"), None);
 }

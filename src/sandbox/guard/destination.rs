@@ -88,7 +88,7 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
     let is_below = |root: &Path| real.starts_with(root);
     let opens = |root: &PathBuf| {
         let hides = |hidden: &PathBuf| is_below(hidden) && hidden.starts_with(root);
-        is_below(root) && !rules.hidden.iter().any(hides)
+        is_below(root) && !rules.restrictions().hidden.iter().any(hides)
     };
     if rules
         .sockets

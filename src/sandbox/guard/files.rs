@@ -13,6 +13,7 @@ use super::file_calls::{Effect, FileCall, Flags, Name, WRITING};
 use super::resolve::{Place, resolve};
 use super::rules::GuardRules;
 use crate::sandbox::refusals::Refusal;
+use crate::sandbox::restrictions::Restrictions;
 
 pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result<Reply> {
     let (mut effect, mut open_flags) = (shape.effect, None);
@@ -40,6 +41,7 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
     // Before its third version, Landlock takes this for reading.
     let truncates =
         open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
+    let mut moved: Option<PathBuf> = None;
     for &name in shape.names {
         let place = locate(call, name, follows)?;
         let path = match place.path() {
@@ -47,7 +49,12 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
             Err(Errno::NAMETOOLONG) => continue,
             path => path?,
         };
-        if touches_protected(&rules.protected, effect, &place, &path)? {
+        let restrictions = rules.restrictions();
+        if touches_protected(&restrictions, effect, &place, &path)?
+            || moved
+                .as_ref()
+                .is_some_and(|from| restrictions.move_would_plant(from, &path))
+        {
             rules.refusals.add(Refusal::Protected(path));
             return Err(Errno::ACCESS);
         }
@@ -58,6 +65,7 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
             return Err(Errno::ACCESS);
         }
         // The second name is the new one.
+        moved = (effect == Effect::Rename).then_some(path);
         (effect, follows) = (Effect::Rename, false);
     }
     Ok(Reply::Proceed)
@@ -85,12 +93,12 @@ fn locate(call: &Call, name: Name, follows: bool) -> Result<Place> {
 
 /// An error is the one that the call would meet anyway, as in `mkdir -p` and `rm -f`.
 fn touches_protected(
-    protected: &[PathBuf],
+    restrictions: &Restrictions,
     effect: Effect,
     place: &Place,
     path: &Path,
 ) -> Result<bool> {
-    if protected.iter().any(|root| path.starts_with(root)) {
+    if restrictions.protects(path) {
         return match (effect, place) {
             (Effect::MakeFolder, Place::Existing(_)) => Err(Errno::EXIST),
             (Effect::Remove | Effect::Alter | Effect::Label, Place::Missing { .. }) => {
@@ -99,7 +107,14 @@ fn touches_protected(
             _ => Ok(true),
         };
     }
-    if !protected.iter().any(|root| root.starts_with(path)) {
+    if effect == Effect::Rename && restrictions.move_would_expose(path) {
+        return Ok(true);
+    }
+    if !restrictions
+        .protected
+        .iter()
+        .any(|root| root.starts_with(path))
+    {
         return Ok(false);
     }
     // What takes the place of a folder above a protected path decides what is found there.

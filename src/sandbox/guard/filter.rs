@@ -169,7 +169,7 @@ fn signals(rules: &GuardRules) -> Table {
 }
 
 fn files(rules: &GuardRules) -> Table {
-    let (protects, is_bare) = (!rules.protected.is_empty(), !rules.has_namespace);
+    let (protects, is_bare) = (rules.protects, !rules.has_namespace);
     let mut table = Table::new();
     for call in FILE_CALLS.iter().filter(|call| call.number != SYS_ioctl) {
         let tests = match (call.effect, call.flags) {

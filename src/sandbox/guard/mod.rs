@@ -21,11 +21,12 @@ mod terminal;
 
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use rustix::io::{Errno, Result};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
+use super::restrictions::Restrictions;
 use call::{Call, Reply, Work};
 use file_calls::FILE_CALLS;
 use listener::Listener;
@@ -46,6 +47,14 @@ impl Guard {
             program: bpf::compile(filter::table(&rules))?,
             rules: Arc::new(rules),
         })
+    }
+
+    pub(super) fn restrict(&self, now: Restrictions) {
+        *self
+            .rules
+            .restrictions
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = now;
     }
 
     /// Filters the calling process for good, and returns the listener. It allocates nothing, so it

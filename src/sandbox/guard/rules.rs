@@ -1,22 +1,22 @@
 //! What the guard is asked to enforce.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use crate::config::Project;
+use crate::sandbox::Lookups;
 use crate::sandbox::network::Network;
 use crate::sandbox::refusals::Refusals;
-use crate::store::StateFolder;
+use crate::sandbox::restrictions::Restrictions;
 
 /// All paths are as the command sees them, and have no links in them.
 pub(crate) struct GuardRules {
     pub(crate) writable: Vec<PathBuf>,
-    /// These need not exist.
-    pub(crate) protected: Vec<PathBuf>,
-    /// Unix sockets may be reached only below these. None: anywhere.
+    /// Whether changes to files are trapped, so that protected paths can be kept from them.
+    pub(crate) protects: bool,
+    /// A session's are replaced between its commands.
+    pub(in crate::sandbox) restrictions: RwLock<Restrictions>,
+    /// Unix sockets may be reached only below these, and not in a hidden folder inside one. None: anywhere.
     pub(crate) sockets: Option<Vec<PathBuf>>,
-    /// No socket is reached in these, unless one of `sockets` lies deeper.
-    pub(crate) hidden: Vec<PathBuf>,
     /// None: any host may be reached.
     pub(crate) network: Option<Arc<Network>>,
     /// None: signals are left to Landlock.
@@ -27,10 +27,16 @@ pub(crate) struct GuardRules {
     pub(crate) refusals: Refusals,
 }
 
+impl GuardRules {
+    pub(super) fn restrictions(&self) -> RwLockReadGuard<'_, Restrictions> {
+        self.restrictions
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 /// Tells which other keepers' processes a command may signal.
 pub(crate) struct SignalRules {
-    pub(crate) state: StateFolder,
-    pub(crate) project: Project,
-    pub(crate) profile: String,
+    pub(crate) lookups: Arc<dyn Lookups>,
     pub(crate) kernel_scopes_signals: bool,
 }

@@ -11,10 +11,8 @@ use super::listener::checked;
 use super::process::{self, Status, is_descendant};
 use super::resolve::owner_in_proc;
 use super::rules::{GuardRules, SignalRules};
+use crate::sandbox::Neighbour;
 use crate::sandbox::refusals::Refusal;
-use crate::store::{SessionInfo, StatusFile};
-use crate::sys::identity::Process;
-use crate::sys::processes::ancestors;
 use crate::sys::processes::{descendants, numbered, stat};
 
 pub(super) const F_SETOWN_EX: i32 = 15;
@@ -112,16 +110,12 @@ impl Signalling<'_> {
         self.send(&handle, target.ok_or(Errno::SRCH)?, self.call.int(1))
     }
 
-    /// `handle` was opened before `target` is judged, so the signal reaches no heir to its id.
+    /// `handle` is a pidfd that was opened before `target` is judged. That prevents signalling a reused PID.
     fn send(&self, handle: &OwnedFd, target: Pid, signal: i32) -> Result<Reply> {
-        let is_kin = |about: SessionInfo| {
-            about.profile == self.scope.profile
-                && about.project.as_ref() == Some(&self.scope.project)
-        };
         let may = is_descendant(target)
             || self
-                .session_of(target)
-                .is_some_and(|(about, is_keeper)| !is_keeper && is_kin(about));
+                .neighbour(target)
+                .is_some_and(|found| found.may_be_signalled);
         if !may {
             // Signal 0 only asks whether the process exists.
             return Err(if signal == 0 {
@@ -163,27 +157,15 @@ impl Signalling<'_> {
     fn refuse(&self, target: Pid) -> Errno {
         self.rules.refusals.add(Refusal::Signal {
             pid: target.as_raw_pid(),
-            session: self.session_of(target).map(|(about, _)| about.id),
+            session: self.neighbour(target).map(|found| found.session),
         });
         Errno::PERM
     }
 
-    /// The session of the nearest keeper above `target`, and whether `target` is that keeper.
-    fn session_of(&self, target: Pid) -> Option<(SessionInfo, bool)> {
-        let target = Status::of(target).ok()?.process().ok()?;
-        let (state, mut line) = (
-            &self.scope.state,
-            std::iter::once(target).chain(ancestors(target)),
-        );
-        let sessions = state.survey().ok()?;
-        line.find_map(|pid| {
-            let claims = |file: &&StatusFile| file.pid.cast_signed() == pid.as_raw_pid();
-            let mut files = sessions.iter().map(|probe| &probe.file).filter(claims);
-            let file = files.find(|file| {
-                Process::holds_lock(pid, &state.session(&file.about.id).status_file())
-            })?;
-            Some((file.about.clone(), pid == target))
-        })
+    fn neighbour(&self, thread: Pid) -> Option<Neighbour> {
+        self.scope
+            .lookups
+            .neighbour(Status::of(thread).ok()?.process().ok()?)
     }
 }
 

@@ -2,30 +2,25 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
 use super::questions::Questions;
 use super::upstream::{Hop, Scheme, Upstream};
-use crate::config::{Project, domain_matches};
+use crate::permissions::{Connection, HostSet};
+use crate::sandbox::Lookups;
 use crate::sandbox::refusals::{Refusal, Refusals};
-use crate::store::StateFolder;
-use crate::store::grants::{self, Connection};
 
 const DNS_PORT: u16 = 53;
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.
 const NAME_PORTS: [u16; 4] = [DNS_PORT, 853, 5353, 5355];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NetworkRules {
     /// False under `NETWORK: none`.
     pub(crate) asks: bool,
-    pub(crate) allowed_domains: Vec<String>,
-    /// Where the stored grants are, and whose of them count.
-    pub(crate) state: StateFolder,
-    pub(crate) profile: String,
-    pub(crate) project: Option<Project>,
+    pub(crate) allowed_domains: HostSet,
+    /// The stored grants are read for each connection, so that a revocation holds at once.
+    pub(crate) lookups: Arc<dyn Lookups>,
 }
 
 /// The way to a host that is allowed.
@@ -163,35 +158,17 @@ impl Gate {
                 "the profile has NETWORK: none",
             ));
         }
-        if self.is_listed(to) {
+        if self.rules.allowed_domains.holds(to) {
             return Ok(());
         }
-        (self.questions.ask(to, || self.is_granted(to))).map_err(Obstacle::Refused)
+        (self.questions.ask(to, || self.rules.lookups.is_granted(to))).map_err(Obstacle::Refused)
     }
 
     /// Without a question.
     fn is_allowed(&self, to: &Connection) -> bool {
-        self.is_listed(to) || self.is_granted(to) || self.questions.has_yes(to)
-    }
-
-    /// Anyone can point a name that fits a wildcard at a private address, so that takes an exact
-    /// entry, or a pattern of addresses such as `10.0.*`.
-    fn is_listed(&self, to: &Connection) -> bool {
-        let is_address = to.host.parse::<IpAddr>().is_ok();
-        let covers_private = |pattern: &str| {
-            !pattern.trim_end_matches(":*").contains(['*', '?'])
-                || (is_address && !pattern.starts_with(['*', '?']))
-        };
-        self.rules.allowed_domains.iter().any(|pattern| {
-            domain_matches(pattern, &to.host, to.port)
-                && (to.private_address.is_none() || covers_private(pattern))
-        })
-    }
-
-    /// Read each time, so that a revocation holds at once.
-    fn is_granted(&self, to: &Connection) -> bool {
-        let rules = &self.rules;
-        grants::allows_connection(&rules.state, &rules.profile, rules.project.as_ref(), to)
+        self.rules.allowed_domains.holds(to)
+            || self.rules.lookups.is_granted(to)
+            || self.questions.has_yes(to)
     }
 
     fn refuse(&self, to: String, why: &str) -> Obstacle {

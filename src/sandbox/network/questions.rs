@@ -12,8 +12,8 @@ use rustix::event::{EventfdFlags, eventfd};
 use serde::{Deserialize, Serialize};
 
 use super::addresses::with_port;
+use crate::permissions::Connection;
 use crate::sandbox::refusals::{Refusal, Refusals};
-use crate::store::grants::Connection;
 
 const MAX_OPEN_QUESTIONS: usize = 16;
 /// For each of the two lists. The oldest answer goes first, and its host is asked about again.
@@ -37,10 +37,8 @@ pub(crate) enum Notice {
 pub(crate) enum Ruling {
     /// For the rest of the command.
     Once,
-    /// For as long as the keeper lives, with or without a server.
-    Always,
-    /// A stored grant covers it. The keeper keeps nothing, since that can be revoked.
-    Stored,
+    /// A grant covers it. Unless that is stored, this holds until the command ends or its server goes.
+    Granted,
     /// For the rest of the command, with a clause that says why.
     No(String),
 }
@@ -59,13 +57,14 @@ struct State {
     open: Vec<Question>,
     notices: Vec<Notice>,
     for_command: Vec<(Connection, Outcome)>,
-    always: Vec<Connection>,
+    /// What the server has allowed by a grant that only it knows.
+    by_server: Vec<Connection>,
 }
 
 impl State {
     fn answer_for(&self, to: &Connection) -> Option<Outcome> {
         let given = self.for_command.iter().find(|(known, _)| known == to);
-        (self.always.contains(to).then_some(Ok(())))
+        (self.by_server.contains(to).then_some(Ok(())))
             .or_else(|| given.map(|(_, outcome)| outcome.clone()))
     }
 }
@@ -91,7 +90,7 @@ impl Questions {
     }
 
     /// Blocks until there is an answer. A no is recorded, and comes with a clause that says why.
-    pub(super) fn ask(&self, to: &Connection, is_granted: impl FnOnce() -> bool) -> Outcome {
+    pub(super) fn ask(&self, to: &Connection, is_granted: impl Fn() -> bool) -> Outcome {
         if is_granted() {
             return Ok(());
         }
@@ -110,7 +109,12 @@ impl Questions {
             },
         };
         drop(state);
-        outcome.wait().clone()
+        let outcome = outcome.wait().clone();
+        // A stored grant can be revoked, so nothing is kept of it here.
+        if is_granted() {
+            self.lock().by_server.retain(|known| known != to);
+        }
+        outcome
     }
 
     pub(super) fn has_yes(&self, to: &Connection) -> bool {
@@ -164,8 +168,7 @@ impl Questions {
         let question = state.open.remove(index);
         let (to, mut outcome) = (question.to.clone(), Ok(()));
         match ruling {
-            Ruling::Stored => {}
-            Ruling::Always => keep(&mut state.always, to),
+            Ruling::Granted => keep(&mut state.by_server, to),
             Ruling::Once => keep(&mut state.for_command, (to, Ok(()))),
             Ruling::No(why) => {
                 outcome = Err(why);
@@ -179,6 +182,7 @@ impl Questions {
     pub(crate) fn set_server(&self, can_ask: bool) {
         let mut state = self.lock();
         state.has_server = can_ask;
+        state.by_server.clear();
         for question in std::mem::take(&mut state.open) {
             if can_ask {
                 let (id, to) = (question.id, question.to.clone());
@@ -199,6 +203,7 @@ impl Questions {
     pub(crate) fn end_command(&self) {
         let mut state = self.lock();
         state.for_command.clear();
+        state.by_server.clear();
         for question in std::mem::take(&mut state.open) {
             let why = "the command ended before the person had answered";
             self.settle(&question, Err(why.into()));

@@ -8,37 +8,43 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use rustix::net::{AddressFamily, SocketType};
-use tempfile::TempDir;
 
 use super::*;
+use crate::permissions::{Connection, HostSet};
 use crate::sandbox::refusals::Refusal;
-use crate::store::StateFolder;
-use crate::store::grants::Connection;
+use crate::sandbox::{Lookups, Neighbour};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 struct Lab {
     network: Network,
     refusals: Refusals,
-    _home: TempDir,
+}
+
+struct NothingStored;
+
+impl Lookups for NothingStored {
+    fn is_granted(&self, _: &Connection) -> bool {
+        false
+    }
+
+    fn neighbour(&self, _: rustix::process::Pid) -> Option<Neighbour> {
+        None
+    }
 }
 
 impl Lab {
     fn new(domains: &[&str], variables: &[(&str, &str)]) -> Self {
-        let (home, refusals) = (TempDir::new().unwrap(), Refusals::default());
-        let file = serde_json::json!({ "file": home.path().join("state.json") });
+        let refusals = Refusals::default();
         let rules = NetworkRules {
             asks: true,
-            allowed_domains: domains.iter().map(ToString::to_string).collect(),
-            state: serde_json::from_value::<StateFolder>(file).unwrap(),
-            profile: "workspace".into(),
-            project: None,
+            allowed_domains: HostSet(domains.iter().map(ToString::to_string).collect()),
+            lookups: Arc::new(NothingStored),
         };
         let variables = variables.iter().map(|&(n, v)| (n.into(), v.into()));
         Self {
             network: Network::behind(Upstream::new(variables), rules, refusals.clone()).unwrap(),
             refusals,
-            _home: home,
         }
     }
 
@@ -196,20 +202,20 @@ fn the_persons_proxy_is_gone_through_with_credentials_that_the_command_does_not_
 fn answers_last_as_long_as_they_say() {
     let lab = Lab::new(&[], &[]);
     let questions = lab.network.questions();
-    let [once, no, always, stored] = [1, 2, 3, 4].map(|port| format!("192.0.2.1:{port}"));
+    let [once, no, always] = [1, 2, 3].map(|port| format!("192.0.2.1:{port}"));
     assert!(!lab.allows(&once), "there is no server yet");
     questions.set_server(true);
     assert!(lab.asked(&once, |q, id| q.answer(id, Ruling::Once)));
     assert!(!lab.asked(&no, |q, id| q.answer(id, Ruling::No("no".into()))));
-    assert!(lab.asked(&always, |q, id| q.answer(id, Ruling::Always)));
-    assert!(lab.asked(&stored, |q, id| q.answer(id, Ruling::Stored)));
+    assert!(lab.asked(&always, |q, id| q.answer(id, Ruling::Granted)));
+    assert!(lab.allows(&always));
     questions.set_server(false);
     lab.refusals.take();
-    assert!(lab.allows(&once) && !lab.allows(&no) && !lab.allows(&stored));
+    assert!(lab.allows(&once) && !lab.allows(&no) && !lab.allows(&always));
     let (to, why) = (no.clone(), "no".into());
     assert_eq!(lab.refusals.take()[0], Refusal::Network { to, why });
     questions.end_command();
-    assert!(!lab.allows(&once) && lab.allows(&always));
+    assert!(!lab.allows(&once));
     questions.set_server(true);
     assert!(lab.asked(&no, |q, id| q.answer(id, Ruling::Once)));
 }

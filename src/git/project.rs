@@ -1,0 +1,69 @@
+//! Finds the project that a folder belongs to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::config::Config;
+use crate::permissions::Project;
+
+/// A `.git` file, or a submodule's configuration, is shorter than this.
+const MAX_POINTER_BYTES: u64 = 8192;
+
+/// The git top level of `folder`, else that folder. None for the home folder and all above it.
+pub(crate) fn project_around(folder: &Path, home: &Path) -> Option<Project> {
+    let folder = folder.canonicalize().ok()?;
+    let home = home.canonicalize().unwrap_or(home.into());
+    let mut candidates = folder
+        .ancestors()
+        .take_while(|above| !home.starts_with(above))
+        .peekable();
+    let own = *candidates.peek()?;
+    let root = candidates
+        .find(|above| above.join(".git").symlink_metadata().is_ok())
+        .unwrap_or(own);
+    let git_folder =
+        linked_git_folder(root).filter(|git| !git.starts_with(root) && !home.starts_with(git));
+    Some(Project {
+        root: root.into(),
+        git_folder,
+    })
+}
+
+/// The git folder that `root/.git` points to, if that is a file: a worktree's or submodule's own.
+pub(crate) fn own_git_folder(root: &Path) -> Option<PathBuf> {
+    let pointer = read_pointer(&root.join(".git"))?;
+    root.join(pointer.strip_prefix("gitdir: ")?)
+        .canonicalize()
+        .ok()
+}
+
+/// Anyone who can write `root` can write its `.git` file, so the file counts only if the
+/// repository points back to `root`.
+fn linked_git_folder(root: &Path) -> Option<PathBuf> {
+    let own = own_git_folder(root)?;
+    let leads_to = |pointer: &str, target: &Path| {
+        own.join(pointer)
+            .canonicalize()
+            .is_ok_and(|path| path == target)
+    };
+    if let Some(back) = read_pointer(&own.join("gitdir")) {
+        let common = own
+            .parent()
+            .filter(|list| list.ends_with("worktrees"))?
+            .parent()?;
+        return leads_to(&back, &root.join(".git")).then(|| common.into());
+    }
+    let config = Config::parse(&read_pointer(&own.join("config"))?);
+    let points_back = config
+        .values("core", "worktree")
+        .any(|back| leads_to(back, root));
+    points_back.then_some(own)
+}
+
+fn read_pointer(file: &Path) -> Option<String> {
+    // Reading a named pipe would block.
+    file.symlink_metadata()
+        .ok()
+        .filter(|found| found.is_file() && found.len() <= MAX_POINTER_BYTES)?;
+    Some(fs::read_to_string(file).ok()?.trim_end().into())
+}

@@ -1,0 +1,7 @@
+//! Paths as they are on the disk: following symlinks, and finding what a pattern matches.
+
+mod find;
+mod links;
+
+pub(crate) use find::find;
+pub(crate) use links::{Step, follow_links, is_below, real};

@@ -1,0 +1,30 @@
+//! What a profile lets a call do, and what the person has granted. Nothing here reads the disk.
+//!
+//! [`Permissions::resolve`] turns the configuration, a profile, the project and the grants into one
+//! [`Permissions`] value. The verdict on a command's text, the sandbox, the note at a wall and
+//! `doctor` all read that value, so they cannot disagree about what a key means.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `resolve` | [`Permissions`], and how it follows from the configuration |
+//! | `paths`, `hosts`, `variables` | The one matcher for each of these |
+//! | `grant` | A person's yes: what it covers, where it holds, and how long it lasts |
+//! | `project` | What `$PROJECT` stands for |
+
+mod grant;
+mod hosts;
+mod paths;
+mod project;
+mod resolve;
+mod variables;
+
+pub(crate) use crate::config::Network;
+pub(crate) use grant::{Allowed, CommandInput, Connection, Grant, Grants, Lifetime, Scope};
+pub(crate) use hosts::HostSet;
+pub use paths::PathSet;
+pub(crate) use paths::{ANY_FOLDERS, MAX_NAME_BYTES, is_pattern, name_matches};
+pub(crate) use project::Project;
+pub use resolve::Permissions;
+pub(crate) use resolve::{CallProjects, Machine, StatePaths};
+#[cfg(feature = "internals")]
+pub use variables::HiddenVariables;

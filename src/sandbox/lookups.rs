@@ -1,0 +1,20 @@
+//! What a sandbox has to look up while its commands run.
+
+use rustix::process::Pid;
+
+use crate::permissions::Connection;
+
+/// The session or job that a process outside this sandbox belongs to.
+pub(crate) struct Neighbour {
+    pub(crate) session: String,
+    /// It has the same profile and project as this sandbox, and the process is not its keeper.
+    pub(crate) may_be_signalled: bool,
+}
+
+/// These are called on the guard's and the proxy's threads, and may read the disk.
+pub(crate) trait Lookups: Send + Sync {
+    /// Whether a stored grant allows it now.
+    fn is_granted(&self, to: &Connection) -> bool;
+
+    fn neighbour(&self, process: Pid) -> Option<Neighbour>;
+}
