@@ -9,8 +9,8 @@ use rustix::stdio::stdin;
 use rustix::termios::{self, LocalModes, OptionalActions};
 
 use super::setup::{Outcome, runtime};
+use super::viewer::{Parting, Viewer};
 use crate::environment::{keep_own_path, variable};
-use crate::keeper::viewer::{Parting, Viewer};
 use crate::store::{Pane, SessionFolder};
 use crate::sys::connect_socket;
 use crate::wezterm::{Instance, keep_titled};
@@ -37,7 +37,7 @@ pub(super) fn session(folder: PathBuf, socket: PathBuf, instance: String) -> Out
             std::thread::spawn(move || keep_titled(&runtime, &wezterm, id, &folder));
         }
     };
-    let is_closed = viewer.run_beside(start_titling)? == Parting::Closed;
+    let is_closed = viewer.run(start_titling)? == Parting::Closed;
     let Some(wezterm) =
         wezterm.filter(|wezterm| is_closed && wezterm.is_running() && viewer.outlasts(QUIT_TIME))
     else {

@@ -13,7 +13,6 @@ use rustix::net::{
 };
 use tokio::io::Interest;
 use tokio::process::Command;
-
 use tokio::task::spawn_blocking;
 
 use super::protocol::{Event, FIRST_ID};

@@ -1,5 +1,5 @@
-//! What is known about a session. Keepers store and send these types, so a field may be added, with
-//! a default, but none may be renamed or change its meaning.
+//! What is known about a session. These types are stored, and a later release reads them. So a
+//! field may be added, with a default, but none may be renamed or change its meaning.
 
 use std::fmt::{self, Display};
 use std::ops::Range;
@@ -130,7 +130,7 @@ pub(crate) struct Status {
     pub(crate) output_at: Option<Moment>,
     /// Whether a program has the whole screen. What it draws there is not logged.
     pub(crate) full_screen: bool,
-    /// Grows with each change to the screen. 0 where that is not counted.
+    /// Grows with each change to the screen. Always 0 for a job.
     pub(crate) frames: u64,
     /// Set while a program waits for input; each new wait has a higher number.
     pub(crate) waiting: Option<u64>,

@@ -132,8 +132,9 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
     let distrust = json!({ "state": { "file": world.state_file() }, "folders": [] });
     let disk = json!({ "state": distrust["state"], "max_bytes": 1 << 20 });
     let start = json!({ "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "disk": disk, "distrust": distrust, "work": work });
-    for message in [json!({ "start": start }), json!({ "stop": { "run": 1 } })] {
-        let body = message.to_string();
+    let stop = json!({ "stop": { "run": 1 } });
+    for (id, request) in [(1, json!({ "start": start })), (0, stop)] {
+        let body = json!({ "id": id, "request": request }).to_string();
         let frame = [
             &(body.len() as u32).to_le_bytes()[..],
             b"J",

@@ -39,6 +39,52 @@ fn a_command_does_not_notice_that_its_server_was_killed() {
 }
 
 #[test]
+#[cfg(feature = "test-hooks")]
+fn a_session_of_an_earlier_release_is_listed_read_and_killed_but_takes_no_command() {
+    let world = World::new();
+    let mut earlier = world.command(BINARY);
+    let earlier = Server::spawn(earlier.env("MCP_WEZTERM_TEST_PROTOCOL", "1"));
+    let earlier = earlier.initialized(json!({}));
+    let session = earlier.start(json!({}));
+    session.run("sleep 311 &");
+    session.run_until(
+        &format!("echo before; {UNTIL_GO}; echo af''ter; (exit 5)"),
+        "^before",
+    );
+    let id = session.id;
+    assert!(earlier.close().success());
+
+    let server = world.server();
+    assert_has!(server.list()[0], "session_id": id, "status": "running");
+    let session = server.session(&id);
+    let so_far = session.read(json!({ "cursor": 0 }));
+    assert_has!(so_far, "status": "running");
+    assert_contains!(text(&so_far["stdout"]), "\nbefore\n");
+    let waiting = session.begin("read_output", json!({ "wait_for": "never" }));
+    world.write("go", "");
+    let rest = server.outcome(waiting).unwrap();
+    assert_has!(rest, "status": "finished", "exit_code": 5);
+    assert_contains!(text(&rest["stdout"]), "after\n");
+
+    for (tool, arguments) in [
+        ("run_command", json!({ "command": "touch ran" })),
+        ("send_input", json!({ "data": "touch ran\n" })),
+        ("read_screen", json!({})),
+    ] {
+        let refusal = session.refused("session_ended", tool, arguments);
+        assert_contains!(refusal, "another release");
+        assert_contains!(refusal, "start_session");
+    }
+
+    let keeper = world.keeper_of(&id);
+    session.call("kill_session", json!({}));
+    until_true("the keeper is gone", || !is_alive(keeper));
+    assert!(world.processes("sleep 311").is_empty());
+    assert!(server.list().is_empty());
+    assert!(!world.has("ran"));
+}
+
+#[test]
 fn a_clean_exit_keeps_the_cursor_exactly_and_stops_no_command() {
     for by_signal in [false, true] {
         let world = World::new();

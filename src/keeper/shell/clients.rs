@@ -12,7 +12,7 @@ use rustix::event::PollFlags;
 use super::terminal::Terminal;
 
 use crate::error::{Code, Result};
-use crate::keeper::protocol::{Event, Numbered, Request, Role, VERSION, unknown_request};
+use crate::keeper::protocol::{Event, Numbered, Request, Role, VERSION};
 use crate::keeper::wire::Connection;
 use crate::random;
 use crate::store::Pane;
@@ -129,11 +129,6 @@ impl Clients {
                 matches!(&next.request, Request::Hello { secret, .. } if *secret == self.secret);
             if has_secret || client.kind != ClientKind::Unverified {
                 return Some((ClientId(index), next));
-            }
-            if matches!(next.request, Request::Unknown) {
-                client
-                    .connection
-                    .send(&Event::refusal(next.id, unknown_request()));
             }
             client.connection.close();
         }
