@@ -1,6 +1,6 @@
 //! How actors are reached and woken.
 
-use ractor::ActorRef;
+use ractor::{ActorId, ActorRef};
 use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -64,6 +64,13 @@ impl<M: Send + 'static> Address<M> {
 
     pub(super) fn bind(&self, actor: ActorRef<Letter<M>>) {
         self.actor.send_replace(Some(actor));
+    }
+
+    /// Stops the actor once it has handled its mailbox, and returns its id.
+    pub(super) fn drain(&self) -> Option<ActorId> {
+        let actor = self.actor.borrow().clone()?;
+        let _ = actor.drain();
+        Some(actor.get_id())
     }
 
     /// A letter to an actor that is down is dropped, and with it any reply port.

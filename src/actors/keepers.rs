@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::net::UnixStream;
 use tokio::time::Instant;
 
-use super::address::{Address, Alarm, Letter, Reply};
+use super::address::{Address, Alarm, Reply};
+use super::runner::SimpleActor;
 use crate::error::{Error, Result};
 use crate::keeper::Forker;
 use crate::store::Kind;
@@ -37,58 +37,48 @@ impl KeepersHandle {
     }
 }
 
-pub(super) struct KeepersActor(pub(super) Address<Message>);
-
-#[derive(Default)]
-pub(super) struct Keepers {
+pub(super) struct KeepersActor {
+    address: Address<Message>,
     forker: Forker,
     spares: Vec<UnixStream>,
     busy_until: Option<Instant>,
     alarm: Alarm,
 }
 
-impl Actor for KeepersActor {
-    type Msg = Letter<Message>;
-    type State = Keepers;
-    type Arguments = ();
+impl SimpleActor for KeepersActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        (): (),
-    ) -> Result<Keepers, ActorProcessingErr> {
-        Ok(Keepers::default())
-    }
-
-    async fn handle(
-        &self,
-        _: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        keepers: &mut Keepers,
-    ) -> Result<(), ActorProcessingErr> {
+    async fn handle(&mut self, message: Message) {
         let now = Instant::now();
-        match letter.open() {
-            Message::Take(kind, reply) => drop(reply.send(keepers.take(kind).await)),
+        match message {
+            Message::Take(kind, reply) => drop(reply.send(self.take(kind).await)),
             Message::GiveBack(keeper) => {
-                keepers.spares.push(keeper);
-                keepers.spares.truncate(MAX_SPARES_WHILE_BUSY);
-                keepers.busy_until =
-                    (keepers.spares.len() > MAX_SPARES_AT_REST).then(|| now + BUSY_TIME);
+                self.spares.push(keeper);
+                self.spares.truncate(MAX_SPARES_WHILE_BUSY);
+                self.busy_until = (self.spares.len() > MAX_SPARES_AT_REST).then(|| now + BUSY_TIME);
             }
             Message::Wake => {
-                if keepers.busy_until.take_if(|until| *until <= now).is_some() {
-                    keepers.spares.truncate(MAX_SPARES_AT_REST);
+                if self.busy_until.take_if(|until| *until <= now).is_some() {
+                    self.spares.truncate(MAX_SPARES_AT_REST);
                 }
             }
         }
-        keepers
-            .alarm
-            .set(keepers.busy_until, &self.0, Message::Wake);
-        Ok(())
+        self.alarm
+            .set(self.busy_until, &self.address, Message::Wake);
     }
 }
 
-impl Keepers {
+impl KeepersActor {
+    pub(super) fn new(address: Address<Message>) -> Self {
+        Self {
+            address,
+            forker: Forker::default(),
+            spares: Vec::new(),
+            busy_until: None,
+            alarm: Alarm::default(),
+        }
+    }
+
     async fn take(&mut self, kind: Kind) -> Result<UnixStream> {
         // A spare keeper sends nothing, so a readable socket means that it has died.
         if kind == Kind::Job

@@ -21,6 +21,7 @@ pub(crate) mod delivery;
 mod keepers;
 mod persistence;
 mod policy;
+mod runner;
 mod services;
 pub(crate) mod session;
 mod ssh;

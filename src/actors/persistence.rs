@@ -1,12 +1,12 @@
-//! The persistence actor: the only writer of the state file and the audit log.
+//! The persistence actor: it writes this server's part of the state file, and its audit records.
 
 use std::time::Duration;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::address::{Address, Alarm, Letter, Reply, reply_later};
+use super::address::{Address, Alarm, Reply, reply_later};
+use super::runner::SimpleActor;
 use crate::actors::agent::OwnAgent;
 use crate::background::blocking;
 use crate::error::{Code, Error, Result};
@@ -70,6 +70,7 @@ pub(super) struct PersistenceActor {
     pub(super) folder: StateFolder,
     pub(super) agent: OwnAgent,
     pub(super) address: Address<Message>,
+    pub(super) pending: Pending,
 }
 
 #[derive(Default)]
@@ -88,53 +89,37 @@ pub(super) struct Pending {
     audit_fails: bool,
 }
 
-impl Actor for PersistenceActor {
-    type Msg = Letter<Message>;
-    type State = Pending;
-    type Arguments = ();
+impl SimpleActor for PersistenceActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        (): (),
-    ) -> Result<Pending, ActorProcessingErr> {
-        Ok(Pending::default())
-    }
-
-    async fn handle(
-        &self,
-        _: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        pending: &mut Pending,
-    ) -> Result<(), ActorProcessingErr> {
-        match letter.open() {
+    async fn handle(&mut self, message: Message) {
+        match message {
             Message::Change(id, saved, cause) => {
-                pending.changes.insert(id, saved.map(|saved| *saved));
-                pending.cause = pending.cause.take().or(cause);
-                self.flush_in(pending.gather_time.max(GATHER_TIME), pending);
+                self.pending.changes.insert(id, saved.map(|saved| *saved));
+                self.pending.cause = self.pending.cause.take().or(cause);
+                self.flush_in(self.pending.gather_time.max(GATHER_TIME));
             }
-            Message::Cursors(id, reply) => self.look_up(id, reply, pending),
+            Message::Cursors(id, reply) => self.look_up(id, reply),
             Message::Audit(mut record, reply) => {
                 if let Record::Decision(decision) = &mut record {
                     decision.agent = self.agent.label();
                 }
                 let written = self.append(record).await;
-                warn_once(&written, &mut pending.audit_fails);
+                warn_once(&written, &mut self.pending.audit_fails);
                 let _ = reply.map(|reply| reply.send(written));
             }
             Message::Flush(reply) => {
-                pending.flushes.extend(reply);
-                self.write(pending);
+                self.pending.flushes.extend(reply);
+                self.write();
             }
-            Message::Stored(outcome) => self.on_stored(&outcome, pending),
+            Message::Stored(outcome) => self.on_stored(&outcome),
         }
-        Ok(())
     }
 }
 
 impl PersistenceActor {
-    fn flush_in(&self, time: Duration, pending: &mut Pending) {
-        pending.alarm.set(
+    fn flush_in(&mut self, time: Duration) {
+        self.pending.alarm.set(
             Some(Instant::now() + time),
             &self.address,
             Message::Flush(None),
@@ -154,11 +139,12 @@ impl PersistenceActor {
         .await
     }
 
-    fn look_up(&self, id: SessionId, reply: Reply<[u64; 2]>, pending: &Pending) {
-        let unsaved = pending
+    fn look_up(&self, id: SessionId, reply: Reply<[u64; 2]>) {
+        let unsaved = self
+            .pending
             .changes
             .get(&id)
-            .or_else(|| pending.writing.as_ref()?.0.get(&id));
+            .or_else(|| self.pending.writing.as_ref()?.0.get(&id));
         let unsaved = unsaved
             .and_then(Option::as_ref)
             .map_or([0; 2], |saved| saved.cursors);
@@ -174,21 +160,22 @@ impl PersistenceActor {
         );
     }
 
-    fn write(&self, pending: &mut Pending) {
-        if pending.writing.is_some() {
+    fn write(&mut self) {
+        if self.pending.writing.is_some() {
             return;
         }
-        if pending.changes.is_empty() {
-            return pending
+        if self.pending.changes.is_empty() {
+            return self
+                .pending
                 .flushes
                 .drain(..)
                 .for_each(|reply| drop(reply.send(Ok(()))));
         }
-        let changes = std::mem::take(&mut pending.changes);
-        pending.write_began = Some(Instant::now());
-        pending.writing = Some((changes.clone(), std::mem::take(&mut pending.flushes)));
+        let changes = std::mem::take(&mut self.pending.changes);
+        self.pending.write_began = Some(Instant::now());
+        self.pending.writing = Some((changes.clone(), std::mem::take(&mut self.pending.flushes)));
         let span = tracing::info_span!(parent: None, "persistence snapshot", state.changes = changes.len() as i64);
-        telemetry::continue_trace(&span, pending.cause.take().as_deref(), None);
+        telemetry::continue_trace(&span, self.pending.cause.take().as_deref(), None);
         let (folder, address) = (self.folder.clone(), self.address.clone());
         let store = move || {
             let doing = format!("write the state file {}", folder.file().display());
@@ -199,38 +186,37 @@ impl PersistenceActor {
         });
     }
 
-    fn on_stored(&self, outcome: &Result<()>, pending: &mut Pending) {
+    fn on_stored(&mut self, outcome: &Result<()>) {
         // A lock that other servers keep busy is no fault, and only puts the write off.
         if !outcome
             .as_ref()
             .is_err_and(|error| error.code == Code::Busy)
         {
-            warn_once(outcome, &mut pending.state_fails);
+            warn_once(outcome, &mut self.pending.state_fails);
         }
-        let taken = pending
+        let taken = self
+            .pending
             .write_began
             .map_or(RETRY_TIME, |began| began.elapsed());
-        pending.gather_time = (taken * GATHER_FACTOR).clamp(GATHER_TIME, RETRY_TIME);
-        let (written, flushes) = pending.writing.take().unwrap_or_default();
+        self.pending.gather_time = (taken * GATHER_FACTOR).clamp(GATHER_TIME, RETRY_TIME);
+        let (written, flushes) = self.pending.writing.take().unwrap_or_default();
         flushes
             .into_iter()
             .for_each(|reply| drop(reply.send(outcome.clone())));
         if outcome.is_err() {
             for (id, saved) in written {
-                pending.changes.entry(id).or_insert(saved);
+                self.pending.changes.entry(id).or_insert(saved);
             }
         }
-        if !pending.flushes.is_empty() {
-            self.write(pending);
-        } else if !pending.changes.is_empty() {
-            self.flush_in(
-                if outcome.is_ok() {
-                    pending.gather_time
-                } else {
-                    RETRY_TIME
-                },
-                pending,
-            );
+        if !self.pending.flushes.is_empty() {
+            self.write();
+        } else if !self.pending.changes.is_empty() {
+            let delay = if outcome.is_ok() {
+                self.pending.gather_time
+            } else {
+                RETRY_TIME
+            };
+            self.flush_in(delay);
         }
     }
 }

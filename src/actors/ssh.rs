@@ -4,12 +4,12 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
-use super::address::{Address, Letter, Reply};
+use super::address::{Address, Reply};
+use super::runner::SimpleActor;
 use crate::approval::Call;
 use crate::error::Result;
 use crate::random;
@@ -48,6 +48,7 @@ pub(super) struct SshActor {
     pub(super) config: Option<PathBuf>,
     pub(super) sockets: PathBuf,
     pub(super) address: Address<Message>,
+    pub(super) hosts: HashMap<Destination, Host>,
 }
 
 #[derive(Default)]
@@ -58,29 +59,13 @@ pub(super) struct Host {
     connecting: Option<AbortOnDropHandle<()>>,
 }
 
-impl Actor for SshActor {
-    type Msg = Letter<Message>;
-    type State = HashMap<Destination, Host>;
-    type Arguments = ();
+impl SimpleActor for SshActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        (): (),
-    ) -> Result<Self::State, ActorProcessingErr> {
-        Ok(HashMap::new())
-    }
-
-    async fn handle(
-        &self,
-        _: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        hosts: &mut Self::State,
-    ) -> Result<(), ActorProcessingErr> {
-        let message = letter.open();
+    async fn handle(&mut self, message: Message) {
         let (Message::Channel(destination, _) | Message::Connected(destination, _)) = &message;
         let destination = destination.clone();
-        let host = hosts.entry(destination.clone()).or_default();
+        let mut host = self.hosts.remove(&destination).unwrap_or_default();
         match message {
             Message::Channel(_, reply) => host.waiting.push_back((reply, Span::current())),
             Message::Connected(_, outcome) => {
@@ -95,13 +80,13 @@ impl Actor for SshActor {
                 }
             }
         }
-        self.serve(destination, host);
-        Ok(())
+        self.serve(&destination, &mut host);
+        self.hosts.insert(destination, host);
     }
 }
 
 impl SshActor {
-    fn serve(&self, destination: Destination, host: &mut Host) {
+    fn serve(&self, destination: &Destination, host: &mut Host) {
         host.connections.retain(|connection| connection.is_usable());
         host.waiting.retain(|(reply, _)| !reply.is_closed());
         while let Some((reply, span)) = host.waiting.pop_front() {

@@ -4,10 +4,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::watch;
 
-use super::address::{Address, Letter, Reply};
+use super::address::{Address, Reply};
+use super::runner::SimpleActor;
 use crate::actors::agent::OwnAgent;
 use crate::config::Backend;
 use crate::error::{Error, Result};
@@ -114,31 +114,17 @@ impl WeztermHandle {
 
 pub(super) struct WeztermActor {
     pub(super) handle: WeztermHandle,
-    pub(super) home: PathBuf,
+    pub(super) wezterm: Wezterm,
     pub(super) sockets: PathBuf,
     pub(super) agent: OwnAgent,
 }
 
-impl Actor for WeztermActor {
-    type Msg = Letter<Message>;
-    type State = Wezterm;
-    type Arguments = ();
+impl SimpleActor for WeztermActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        (): (),
-    ) -> Result<Wezterm, ActorProcessingErr> {
-        Ok(Wezterm::new(self.handle.backend, self.home.clone()))
-    }
-
-    async fn handle(
-        &self,
-        _: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        wezterm: &mut Wezterm,
-    ) -> Result<(), ActorProcessingErr> {
-        match letter.open() {
+    async fn handle(&mut self, message: Message) {
+        let wezterm = &mut self.wezterm;
+        match message {
             Message::IsRunning(reply) => drop(reply.send(Ok(wezterm.is_running().await))),
             Message::Find(reply) => drop(reply.send(wezterm.find().await)),
             Message::OpenTab {
@@ -164,6 +150,5 @@ impl Actor for WeztermActor {
                 let _ = reply.send(feed);
             }
         }
-        Ok(())
     }
 }

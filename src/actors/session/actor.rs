@@ -4,7 +4,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -20,7 +19,8 @@ use super::result::Output;
 use super::shared::Shared;
 use super::view::SessionView;
 use super::wait::Goal;
-use crate::actors::address::{Address, Alarm, Letter, Reply};
+use crate::actors::address::{Address, Alarm, Reply};
+use crate::actors::runner::SimpleActor;
 use crate::actors::services::Services;
 use crate::background::blocking;
 use crate::clock::Moment;
@@ -36,12 +36,6 @@ const JOB_SIGNAL_DELAY: Duration = Duration::from_secs(3);
 const STATUS_FILE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(in crate::actors) struct SessionActor {
-    pub(in crate::actors) info: SessionInfo,
-    pub(in crate::actors) address: Address<Message>,
-    pub(in crate::actors) services: Arc<Services>,
-}
-
-pub(in crate::actors) struct Session {
     shared: Shared,
     inputs: Inputs,
     parked: ParkedCalls,
@@ -55,23 +49,41 @@ pub(in crate::actors) struct Session {
     start: Option<StartMode>,
 }
 
-impl Actor for SessionActor {
-    type Msg = Letter<Message>;
-    type State = Session;
-    type Arguments = StartMode;
+impl SimpleActor for SessionActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
+    async fn start(&mut self) {
+        self.shared.keeper = self.connect().await.unwrap_or_else(Connection::refused);
+    }
+
+    async fn handle(&mut self, message: Message) {
+        self.take(message).await;
+        self.advance().await;
+        let shared = &self.shared;
+        if shared.keeper.refusal().is_some() {
+            // A session that could not be started has no folder, and does not count towards MAX_SESSIONS.
+            let folder = shared.folder.clone();
+            let exists = blocking(move || Ok(folder.path().exists())).await != Ok(false);
+            let supervisor = &shared.services.supervisor;
+            supervisor.leave(&shared.view.info.id, &shared.address, exists);
+        }
+    }
+}
+
+impl SessionActor {
+    pub(in crate::actors) fn new(
+        info: SessionInfo,
         start: StartMode,
-    ) -> Result<Session, ActorProcessingErr> {
-        let view = SessionView::new(self.info.clone());
-        Ok(Session {
+        address: Address<Message>,
+        services: Arc<Services>,
+    ) -> Self {
+        let view = SessionView::new(info);
+        Self {
             shared: Shared {
                 keeper: Connection::closed(view.ended()),
-                folder: self.services.state.session(&self.info.id),
-                address: self.address.clone(),
-                services: Arc::clone(&self.services),
+                folder: services.state.session(&view.info.id),
+                address,
+                services,
                 last_ticket: 0,
                 view,
             },
@@ -83,41 +95,9 @@ impl Actor for SessionActor {
             alarm: Alarm::default(),
             killers: Vec::new(),
             start: Some(start),
-        })
-    }
-
-    /// Unlike `pre_start`, this does not hold up the supervisor.
-    async fn post_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        session: &mut Session,
-    ) -> Result<(), ActorProcessingErr> {
-        session.shared.keeper = session.connect().await.unwrap_or_else(Connection::refused);
-        Ok(())
-    }
-
-    async fn handle(
-        &self,
-        me: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        session: &mut Session,
-    ) -> Result<(), ActorProcessingErr> {
-        session.take(letter.open()).await;
-        session.advance().await;
-        if session.shared.keeper.refusal().is_some() {
-            // A session that could not be started has no folder, and takes no place.
-            let folder = session.shared.folder.clone();
-            let exists = blocking(move || Ok(folder.path().exists())).await?;
-            self.services
-                .supervisor
-                .left(self.info.id.clone(), me.get_id(), exists);
-            let _ = me.drain();
         }
-        Ok(())
     }
-}
 
-impl Session {
     async fn connect(&mut self) -> Result<Connection> {
         let address = self.shared.address.clone();
         let tell = move |event| address.tell(Message::Keeper(event));
@@ -134,18 +114,10 @@ impl Session {
                 Link::start(spec, keepers.take(Kind::Job), tell)
             }
             mode => {
-                let (id, status) = (
-                    self.shared.view.info.id.clone(),
-                    self.probe().await?.file.status,
-                );
-                let view = &mut self.shared.view;
-                view.cursors = self
-                    .shared
-                    .services
-                    .persistence
-                    .cursors(id)
-                    .await
-                    .unwrap_or_default();
+                let status = self.probe().await?.file.status;
+                let Shared { view, services, .. } = &mut self.shared;
+                let cursors = services.persistence.cursors(view.info.id.clone()).await;
+                view.cursors = cursors.unwrap_or_default();
                 if status.is_ended() {
                     view.status = status;
                     return Ok(Connection::closed(view.ended()));
@@ -154,8 +126,8 @@ impl Session {
                     return Err(Code::Busy.because("the job is being run or ended by another server. Read it when it has ended"));
                 }
                 let take_over = matches!(mode, Some(StartMode::PickUp { take_over: true }));
-                let agent = self.shared.services.agent.label();
-                self.shared.view.info.agent.clone_from(&agent);
+                let agent = services.agent.label();
+                view.info.agent.clone_from(&agent);
                 let role = Role::Driver { take_over, agent };
                 Link::connect(self.shared.folder.clone(), role, tell)
             }

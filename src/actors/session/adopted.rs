@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -14,7 +13,8 @@ use super::result::Output;
 use super::typing::special_keys;
 use super::view::SessionView;
 use super::wait::{Goal, WaitOptions};
-use crate::actors::address::{Address, Letter, reply_later};
+use crate::actors::address::{Address, reply_later};
+use crate::actors::runner::SimpleActor;
 use crate::actors::services::Services;
 use crate::approval::Call;
 use crate::approval::proposal::{Proposal, ProposalKind};
@@ -28,72 +28,60 @@ use crate::wezterm::{AdoptedPane, Capture};
 const CAPTURE_NOTE: &str = "this is a screen capture of a person's pane: lines are cut at its width, text that scrolled far off is gone, and there is no cursor or exit code";
 
 #[derive(Clone)]
-pub(in crate::actors) struct AdoptedActor {
+pub(in crate::actors) struct Adoption {
     pub(in crate::actors) view: SessionView,
     pub(in crate::actors) pane: AdoptedPane,
     pub(in crate::actors) address: Address<Message>,
     pub(in crate::actors) services: Arc<Services>,
 }
 
-#[derive(Default)]
-pub(in crate::actors) struct Inputs {
+pub(in crate::actors) struct AdoptedActor {
+    adoption: Adoption,
     line: Line,
     queue: VecDeque<(Keystrokes, Caller)>,
     is_typing: bool,
 }
 
-impl Actor for AdoptedActor {
-    type Msg = Letter<Message>;
-    type State = Inputs;
-    type Arguments = ();
+impl SimpleActor for AdoptedActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        (): (),
-    ) -> Result<Inputs, ActorProcessingErr> {
-        Ok(Inputs::default())
-    }
-
-    async fn handle(
-        &self,
-        me: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        inputs: &mut Inputs,
-    ) -> Result<(), ActorProcessingErr> {
-        match letter.open() {
-            Message::Request(request) => self.on_request(request, &me, inputs),
+    async fn handle(&mut self, message: Message) {
+        match message {
+            Message::Request(request) => self.on_request(request),
             Message::Typed(unfinished) => {
-                inputs.is_typing = false;
-                unfinished
-                    .into_iter()
-                    .for_each(|text| inputs.line.track(0, text));
+                self.is_typing = false;
+                if let Some(text) = unfinished {
+                    self.line.track(0, text);
+                }
             }
             _ => {}
         }
-        if !inputs.is_typing
-            && let Some((keys, caller)) = inputs.queue.pop_front()
+        if !self.is_typing
+            && let Some((keys, caller)) = self.queue.pop_front()
         {
-            inputs.is_typing = true;
-            let (span, preview) = (
-                caller.call.span.clone(),
-                inputs.line.preview(0, keys.text(false)),
-            );
-            tokio::spawn(
-                self.clone()
-                    .type_keys(keys, preview, caller)
-                    .instrument(span),
-            );
+            self.is_typing = true;
+            let span = caller.call.span.clone();
+            let preview = self.line.preview(0, keys.text(false));
+            let typing = self.adoption.clone().type_keys(keys, preview, caller);
+            tokio::spawn(typing.instrument(span));
         }
-        Ok(())
     }
 }
 
 impl AdoptedActor {
-    fn on_request(&self, request: Request, me: &ActorRef<Letter<Message>>, inputs: &mut Inputs) {
-        let pane = self.pane.clone();
+    pub(in crate::actors) fn new(adoption: Adoption) -> Self {
+        Self {
+            adoption,
+            line: Line::default(),
+            queue: VecDeque::new(),
+            is_typing: false,
+        }
+    }
+
+    fn on_request(&mut self, request: Request) {
+        let (adoption, pane) = (&self.adoption, self.adoption.pane.clone());
         match request {
-            Request::Type(keys, caller) => inputs.queue.push_back((keys, caller)),
+            Request::Type(keys, caller) => self.queue.push_back((keys, caller)),
             Request::Wait(Goal::Read(reading), Caller { call, options, reply }) => {
                 let grep = reading.grep.map(|(pattern, _)| pattern);
                 reply_later(reply, read(pane, call, options, grep, String::new()));
@@ -109,27 +97,21 @@ impl AdoptedActor {
                 let screen = Screen { screen: text, rows: listed.size.rows, cols: listed.size.cols, cursor_row: listed.cursor_y, cursor_col: listed.cursor_x, ..Screen::default() };
                 Ok(ScreenCapture { screen, status: ReportedStatus::Idle, note: Some(CAPTURE_NOTE) })
             }),
-            Request::Describe(reply) => drop(reply.send(Ok(self.view.clone()))),
+            Request::Describe(reply) => drop(reply.send(Ok(adoption.view.clone()))),
             Request::Show(reply) => reply_later(reply, async move { pane.locate().await }),
             // The pane is let go of, and stays open.
             Request::Kill(reply) => {
-                self.services.supervisor.left(self.view.info.id.clone(), me.get_id(), false);
-                let _ = (reply.send(Ok(())), me.drain());
+                adoption.services.supervisor.leave(&adoption.view.info.id, &adoption.address, false);
+                let _ = reply.send(Ok(()));
             }
             Request::Save(reply) => drop(reply.send(Ok(()))),
         }
     }
+}
 
-    async fn type_keys(
-        self,
-        keys: Keystrokes,
-        (lines, unfinished): (String, String),
-        Caller {
-            call,
-            options,
-            reply,
-        }: Caller,
-    ) {
+impl Adoption {
+    async fn type_keys(self, keys: Keystrokes, preview: (String, String), caller: Caller) {
+        let ((lines, unfinished), call, options) = (preview, caller.call, caller.options);
         let input = keys.text(false);
         let send = async {
             let proposal = Proposal {
@@ -145,7 +127,7 @@ impl AdoptedActor {
         let before = send.await;
         self.address
             .tell(Message::Typed(before.is_ok().then_some(unfinished)));
-        let _ = reply.send(match before {
+        let _ = caller.reply.send(match before {
             Ok(before) if options.is_asked() => read(self.pane, call, options, None, before).await,
             outcome => outcome.map(|_| Output::default()),
         });

@@ -1,6 +1,7 @@
 //! Starting the other actors, and starting them again when they fail.
 
 use std::collections::HashMap;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr};
@@ -15,9 +16,10 @@ use crate::actors::confirm::actor::ConfirmActor;
 use crate::actors::keepers::KeepersActor;
 use crate::actors::persistence::PersistenceActor;
 use crate::actors::policy::PolicyActor;
+use crate::actors::runner::{Runner, SimpleActor};
 use crate::actors::services::Services;
 use crate::actors::session::actor::SessionActor;
-use crate::actors::session::adopted::AdoptedActor;
+use crate::actors::session::adopted::{AdoptedActor, Adoption};
 use crate::actors::session::handle::{self as session, SessionHandle, StartMode};
 use crate::actors::session::view::SessionView;
 use crate::actors::ssh::SshActor;
@@ -25,6 +27,7 @@ use crate::actors::wezterm::WeztermActor;
 use crate::error::{Code, Result};
 use crate::store::SessionInfo;
 use crate::telemetry::metrics;
+use crate::wezterm::Wezterm;
 
 pub(super) struct Children {
     services: Arc<Services>,
@@ -60,6 +63,15 @@ impl Children {
         address.bind(actor.clone());
         self.running.insert(actor.get_id(), child);
         Ok(actor.get_cell())
+    }
+
+    async fn run<A: SimpleActor>(
+        &mut self,
+        child: Child,
+        actor: A,
+        address: &Address<A::Message>,
+    ) -> Result<ActorCell> {
+        self.spawn(child, Runner(PhantomData), actor, address).await
     }
 
     pub(super) async fn start(&mut self, child: Child, table: &mut Table) -> Result<()> {
@@ -101,8 +113,9 @@ impl Children {
                     folder: state.clone(),
                     agent: services.agent.clone(),
                     address: persistence.0.clone(),
+                    pending: Default::default(),
                 };
-                self.spawn(child, actor, (), &persistence.0).await?;
+                self.run(child, actor, &persistence.0).await?;
                 // What the last one had not written yet is lost with it.
                 for entry in table.driven.values() {
                     entry.handle.address.tell(session::Message::SaveAgain);
@@ -111,36 +124,32 @@ impl Children {
             Child::Wezterm => {
                 let actor = WeztermActor {
                     handle: wezterm.clone(),
-                    home: home.clone(),
+                    wezterm: Wezterm::new(config.backend, home.clone()),
                     sockets: state.sockets(),
                     agent: self.services.agent.clone(),
                 };
-                self.spawn(child, actor, (), &wezterm.address).await?;
+                self.run(child, actor, &wezterm.address).await?;
             }
             Child::Ssh => {
                 let actor = SshActor {
                     config: config.ssh_config.clone(),
                     sockets: state.sockets(),
                     address: ssh.0.clone(),
+                    hosts: HashMap::new(),
                 };
-                self.spawn(child, actor, (), &ssh.0).await?;
+                self.run(child, actor, &ssh.0).await?;
             }
             Child::Keepers => {
                 let address = &services.keepers.0;
-                self.spawn(child, KeepersActor(address.clone()), (), address)
-                    .await?;
+                let actor = KeepersActor::new(address.clone());
+                self.run(child, actor, address).await?;
             }
             Child::Session(id) => {
-                if let Some(Entry {
-                    info,
-                    handle,
-                    adopted,
-                    ..
-                }) = table.driven.remove(id)
-                {
-                    let mode =
-                        adopted.map_or(StartMode::PickUp { take_over: false }, StartMode::Adopt);
-                    self.start_session(info, handle, mode, table).await?;
+                if let Some(old) = table.driven.remove(id) {
+                    let pick_up = StartMode::PickUp { take_over: false };
+                    let mode = old.adopted.map_or(pick_up, StartMode::Adopt);
+                    self.start_session(old.info, old.handle, mode, table)
+                        .await?;
                 }
             }
         }
@@ -154,43 +163,30 @@ impl Children {
         mode: StartMode,
         table: &mut Table,
     ) -> Result<()> {
-        let (child, address, services) = (
-            Child::Session(info.id.clone()),
-            handle.address.clone(),
-            Arc::clone(&self.services),
-        );
-        let (actor, adopted) = match mode {
-            StartMode::Adopt(pane) => {
-                let view = SessionView::of_pane(info.clone(), pane.place());
-                let actor = AdoptedActor {
-                    view,
-                    pane: pane.clone(),
-                    address,
-                    services,
-                };
-                (
-                    self.spawn(child, actor, (), &handle.address).await?,
-                    Some(pane),
-                )
-            }
-            mode => {
-                let actor = SessionActor {
-                    info: info.clone(),
-                    address,
-                    services,
-                };
-                (self.spawn(child, actor, mode, &handle.address).await?, None)
-            }
+        let child = Child::Session(info.id.clone());
+        let (address, services) = (handle.address.clone(), Arc::clone(&self.services));
+        let mut adopted = None;
+        let actor = if let StartMode::Adopt(pane) = mode {
+            adopted = Some(pane.clone());
+            let view = SessionView::of_pane(info.clone(), pane.place());
+            let actor = AdoptedActor::new(Adoption {
+                view,
+                pane,
+                address,
+                services,
+            });
+            self.run(child, actor, &handle.address).await?
+        } else {
+            let actor = SessionActor::new(info.clone(), mode, address, services);
+            self.run(child, actor, &handle.address).await?
         };
-        table.driven.insert(
-            info.id.clone(),
-            Entry {
-                info,
-                handle,
-                actor,
-                adopted,
-            },
-        );
+        let entry = Entry {
+            info,
+            handle,
+            actor,
+            adopted,
+        };
+        table.driven.insert(entry.info.id.clone(), entry);
         Ok(())
     }
 

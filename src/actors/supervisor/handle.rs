@@ -8,7 +8,7 @@ use tracing::Span;
 use super::reconcile::Survey;
 use super::restart::Child;
 use crate::actors::address::{Address, Reply};
-use crate::actors::session::handle::{SessionHandle, StartMode};
+use crate::actors::session::handle::{self as session, SessionHandle, StartMode};
 use crate::approval::Call;
 use crate::approval::proposal::Setting;
 use crate::clock::Moment;
@@ -166,7 +166,16 @@ impl SupervisorHandle {
         self.0.tell(Message::Ended(id, ending));
     }
 
-    pub(in crate::actors) fn left(&self, id: SessionId, actor: ActorId, exists: bool) {
-        self.0.tell(Message::Left { id, actor, exists });
+    /// Stops the session actor at `address`. `exists` says whether the session outlives it.
+    pub(in crate::actors) fn leave(
+        &self,
+        id: &SessionId,
+        address: &Address<session::Message>,
+        exists: bool,
+    ) {
+        if let Some(actor) = address.drain() {
+            let id = id.clone();
+            self.0.tell(Message::Left { id, actor, exists });
+        }
     }
 }
