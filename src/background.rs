@@ -1,5 +1,6 @@
 //! Work that would hold up the runtime's one thread: the disk, users' patterns, starting programs.
 
+use std::sync::Arc;
 use std::{panic, thread};
 
 use tokio::sync::Semaphore;
@@ -10,18 +11,30 @@ use crate::sys::priority;
 
 /// Searches that may take long go this many at a time, and leave the other threads to everything else.
 const MAX_LONG_SEARCHES: usize = 2;
-static LONG_SEARCHES: Semaphore = Semaphore::const_new(MAX_LONG_SEARCHES);
 
-/// As [`blocking`], but a long search waits for its turn.
-pub(crate) async fn searching<T: Send + 'static>(
-    is_long: bool,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    if !is_long {
-        return blocking(work).await;
+/// The queue in which a server's long searches wait for their turn.
+#[derive(Clone)]
+pub(crate) struct Searches(Arc<Semaphore>);
+
+impl Default for Searches {
+    fn default() -> Self {
+        Self(Semaphore::new(MAX_LONG_SEARCHES).into())
     }
-    let turn = LONG_SEARCHES.acquire().await;
-    giving_way(move || work().inspect(|_| drop(turn))).await
+}
+
+impl Searches {
+    /// As [`blocking`], but a long search waits for its turn, and runs at a low priority.
+    pub(crate) async fn run<T: Send + 'static>(
+        self,
+        is_long: bool,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !is_long {
+            return blocking(work).await;
+        }
+        let turn = self.0.acquire_owned().await;
+        giving_way(move || work().inspect(|_| drop(turn))).await
+    }
 }
 
 /// As [`blocking`], at a low priority. That cannot be raised again, so it takes a thread of its own.
@@ -65,7 +78,8 @@ mod tests {
     #[tokio::test]
     async fn only_a_long_search_runs_at_a_low_priority() {
         let own = niceness().unwrap();
-        assert_eq!(searching(true, niceness).await.unwrap(), 19.min(own + 10));
-        assert_eq!(searching(false, niceness).await.unwrap(), own);
+        let search = |is_long| Searches::default().run(is_long, niceness);
+        assert_eq!(search(true).await.unwrap(), 19.min(own + 10));
+        assert_eq!(search(false).await.unwrap(), own);
     }
 }

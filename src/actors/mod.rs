@@ -31,4 +31,4 @@ mod wezterm;
 pub(crate) use services::Services;
 pub(crate) use session::handle::SessionHandle;
 pub(crate) use supervisor::actor::start;
-pub(crate) use supervisor::handle::{Launch, Workload};
+pub(crate) use supervisor::handle::{Launch, Ready, WaitForSeveral, Workload};

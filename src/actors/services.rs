@@ -15,6 +15,7 @@ use super::wezterm::WeztermHandle;
 use crate::actors::agent::OwnAgent;
 use crate::actors::delivery::Delivery;
 use crate::approval::Call;
+use crate::background::Searches;
 use crate::config::Config;
 use crate::store::audit::Decision;
 use crate::store::{SessionId, StateFolder};
@@ -25,12 +26,13 @@ pub(crate) struct Services {
     pub(crate) policy: PolicyHandle,
     pub(crate) wezterm: WeztermHandle,
     pub(crate) delivery: Delivery,
-    pub(crate) agent: OwnAgent,
+    pub(super) agent: OwnAgent,
+    pub(super) searches: Searches,
     pub(super) authorizer: Authorizer,
     pub(super) persistence: PersistenceHandle,
     pub(super) ssh: SshHandle,
     pub(super) keepers: KeepersHandle,
-    pub(crate) state: StateFolder,
+    pub(super) state: StateFolder,
     pub(super) home: PathBuf,
 }
 
@@ -53,6 +55,7 @@ impl Services {
             ssh: SshHandle(Address::new("ssh")),
             keepers: KeepersHandle(Address::new("keepers")),
             delivery: Delivery::default(),
+            searches: Searches::default(),
             agent,
             config,
             policy,

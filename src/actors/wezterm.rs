@@ -1,18 +1,17 @@
-//! The WezTerm actor: it owns the choice of WezTerm and the jobs pane. It does one thing at a time,
+//! The WezTerm actor: it owns the choice of WezTerm and the jobs pane. It opens one tab at a time,
 //! so that two calls do not each open a window. No command or read waits for it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use tokio::sync::watch;
 
-use super::address::{Address, Reply};
+use super::address::{Address, Reply, reply_later};
 use super::runner::SimpleActor;
 use crate::actors::agent::OwnAgent;
 use crate::config::Backend;
 use crate::error::{Error, Result};
-use crate::store::Pane;
-use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm};
+use crate::store::{Pane, SessionId, StateFolder};
+use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm, bring_forward};
 
 #[derive(Clone)]
 pub(crate) struct WeztermHandle {
@@ -32,6 +31,7 @@ pub(super) enum Message {
         reply: Reply<Pane>,
     },
     GiveUpOn(Pane, Reply<Error>),
+    Focus(SessionId, Pane, Reply<Option<String>>),
     OpenJobsPane(Reply<Feed>),
     QuestionsChanged {
         open: usize,
@@ -92,6 +92,12 @@ impl WeztermHandle {
         outcome.unwrap_or_else(|error| error)
     }
 
+    /// Puts the session's pane in front of the person. Returns a note for the agent if that is in doubt.
+    pub(crate) async fn focus(&self, session: &SessionId, pane: Pane) -> Result<Option<String>> {
+        let message = |reply| Message::Focus(session.clone(), pane, reply);
+        self.address.ask_here(message).await
+    }
+
     /// Notifies the person of a new question, and keeps the Lua module's count. Never waits.
     pub(crate) fn questions_changed(&self, open: usize, newest_summary: Option<String>) {
         if self.backend != Backend::Embedded {
@@ -115,7 +121,7 @@ impl WeztermHandle {
 pub(super) struct WeztermActor {
     pub(super) handle: WeztermHandle,
     pub(super) wezterm: Wezterm,
-    pub(super) sockets: PathBuf,
+    pub(super) state: StateFolder,
     pub(super) agent: OwnAgent,
 }
 
@@ -134,6 +140,14 @@ impl SimpleActor for WeztermActor {
                 reply,
             } => drop(reply.send(wezterm.open_tab(&caption, &arguments, Some(&hold)).await)),
             Message::GiveUpOn(pane, reply) => drop(reply.send(Ok(wezterm.give_up_on(&pane).await))),
+            // This may wait seconds for the person to stop typing, so it runs in a task.
+            Message::Focus(session, pane, reply) => {
+                let hold = KeyHold::of(&self.state.session(&session));
+                reply_later(
+                    reply,
+                    async move { Ok(bring_forward(&pane, Some(hold)).await?) },
+                );
+            }
             Message::QuestionsChanged {
                 open,
                 newest_summary,
@@ -144,7 +158,7 @@ impl SimpleActor for WeztermActor {
             Message::OpenJobsPane(reply) => {
                 let feed = match self.handle.jobs_pane() {
                     Some(feed) => Ok(feed),
-                    None => Feed::open(wezterm, &self.sockets, self.agent.label()).await,
+                    None => Feed::open(wezterm, &self.state.sockets(), self.agent.label()).await,
                 };
                 self.handle.jobs_pane.send_replace(feed.clone().ok());
                 let _ = reply.send(feed);

@@ -30,7 +30,7 @@ pub(super) fn run(setup: &Setup) -> Outcome {
         let client_gone = CancellationToken::new();
         let (transport, writer) = Stdio::open(client_gone.clone(), services.delivery.clone());
         // A task of its own, never dropped: that would cancel the open calls, and so stop their commands.
-        tokio::spawn(serve(Server(Arc::clone(&services)), transport, client_gone.clone()));
+        tokio::spawn(serve(Server::new(Arc::clone(&services)), transport, client_gone.clone()));
         let early = services.supervisor.clone();
         tokio::spawn(async move { early.reconcile().await.map_err(|error| tracing::warn!("{error}")) });
         tokio::select! {

@@ -31,12 +31,16 @@ const REPLY_TIME: Duration = Duration::from_millis(50);
 /// For a call that is stuck past its deadline, as on a stopped keeper or a disk that does not answer.
 const LAST_RESORT: Duration = Duration::from_secs(1);
 
-/// An open call takes one place, and another for each so many bytes of its arguments.
-static OPEN_CALLS: Semaphore = Semaphore::const_new(4096);
-const PLACE_BYTES: usize = 4096;
-const CONTROLS: [&str; 2] = ["kill_session", "list_sessions"];
+/// An open call takes one permit, and another for each [`BYTES_PER_PERMIT`] of its arguments.
+const MAX_OPEN_CALL_PERMITS: usize = 4096;
+const BYTES_PER_PERMIT: usize = 4096;
+/// These bypass that limit, so that an agent can always end what it has started.
+const UNLIMITED_TOOLS: [&str; 2] = ["kill_session", "list_sessions"];
 
-pub(crate) struct Server(pub(crate) Arc<Services>);
+pub(crate) struct Server {
+    services: Arc<Services>,
+    open_calls: Semaphore,
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -45,7 +49,7 @@ impl ServerHandler for Server {
                 env!("CARGO_PKG_NAME"),
                 env!("CARGO_PKG_VERSION"),
             ))
-            .with_instructions(instructions::instructions(&self.0.config))
+            .with_instructions(instructions::instructions(&self.services.config))
     }
 
     async fn list_tools(
@@ -64,7 +68,7 @@ impl ServerHandler for Server {
         let began = Instant::now();
         #[cfg(feature = "test-hooks")]
         if let Some(actor) = request.name.strip_prefix("test/fail/") {
-            let failed = self.0.fail(actor).await;
+            let failed = self.services.fail(actor).await;
             return Ok(render::result(failed.map(|()| serde_json::json!({ "ok": true }))).into());
         }
         let mut tools = TOOLS.iter().zip(&*schema::INPUTS);
@@ -75,7 +79,7 @@ impl ServerHandler for Server {
         let call = Call {
             tool: tool.name,
             client: context.client_info().map(|client| excerpt(&client.name)),
-            deadline: began + self.0.config.max_wait.saturating_sub(REPLY_TIME),
+            deadline: began + self.services.config.max_wait.saturating_sub(REPLY_TIME),
             asks_until: None,
             cancel: context.ct.clone(),
             elicitation: Some(elicit::support(&request, &context)),
@@ -109,6 +113,13 @@ impl ServerHandler for Server {
 }
 
 impl Server {
+    pub(crate) fn new(services: Arc<Services>) -> Self {
+        Self {
+            services,
+            open_calls: Semaphore::new(MAX_OPEN_CALL_PERMITS),
+        }
+    }
+
     /// Always answers: rmcp would send nothing after a panic.
     async fn serve(
         &self,
@@ -118,18 +129,15 @@ impl Server {
         call: &Call,
     ) -> Result<Value> {
         let arguments = arguments::decode(tool.name, input, request.arguments.unwrap_or_default())?;
-        let places = 1 + arguments::text_bytes(&arguments) / PLACE_BYTES;
-        let places = OPEN_CALLS.try_acquire_many(places as u32);
-        // The way to end calls stays open.
-        if places.is_err() && !CONTROLS.contains(&tool.name) {
+        let needed = 1 + arguments::text_bytes(&arguments) / BYTES_PER_PERMIT;
+        let permits = self.open_calls.try_acquire_many(needed as u32);
+        if permits.is_err() && !UNLIMITED_TOOLS.contains(&tool.name) {
             return Err(Code::LimitReached.because("too many calls, or too large ones, are open at once, so this one did nothing. Repeat it when some have ended"));
         }
         let work = async {
-            self.0.agent.register(call.client.as_deref()).await?;
-            if tool.effect != Effect::Reads {
-                self.0.agent.check_not_paused().await?;
-            }
-            (tool.call)(&self.0, call, arguments).await
+            let only_reads = tool.effect == Effect::Reads;
+            self.services.supervisor.admit(call, only_reads).await?;
+            (tool.call)(&self.services, call, arguments).await
         };
         let work = AssertUnwindSafe(work).catch_unwind();
         match timeout_at(call.deadline + LAST_RESORT, work).await {

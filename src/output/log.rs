@@ -14,7 +14,6 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use super::recent::Update;
-use crate::sys::cached::CachedFile;
 use crate::sys::punch_hole;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"MWZLOG01");
@@ -41,7 +40,7 @@ impl Header {
         file.write_all_at(words.map(u64::to_le_bytes).as_flattened(), 0)
     }
 
-    fn load(file: &dyn FileExt) -> io::Result<Self> {
+    fn load(file: &File) -> io::Result<Self> {
         // A read can overlap the writer's update, which the check word gives away.
         for _ in 0..MAX_READ_ATTEMPTS {
             let mut words = [[0; 8]; 5];
@@ -63,11 +62,7 @@ impl Header {
     }
 
     /// The first offset of `range` that lies past a hole at its start.
-    fn after_hole(
-        self,
-        file: &dyn FileExt,
-        Range { mut start, mut end }: Range<u64>,
-    ) -> io::Result<u64> {
+    fn after_hole(self, file: &File, Range { mut start, mut end }: Range<u64>) -> io::Result<u64> {
         let mut probe = start;
         while start < end {
             let mut byte = [0];
@@ -182,22 +177,13 @@ pub(crate) fn shorten(path: &Path, kept_bytes: u64) -> io::Result<()> {
 
 pub struct LogReader {
     /// None when the stream has no file: it was empty, or could not be stored.
-    file: Option<Box<dyn FileExt>>,
+    file: Option<File>,
 }
 
 impl LogReader {
-    /// One whose every step fails, rather than wait for the disk.
-    pub(crate) fn open_cached(path: &Path) -> io::Result<Self> {
-        Ok(Self {
-            file: Some(Box::new(CachedFile::open(path)?)),
-        })
-    }
-
     pub fn open(path: &Path) -> io::Result<Self> {
         match File::open(path) {
-            Ok(file) => Ok(Self {
-                file: Some(Box::new(file)),
-            }),
+            Ok(file) => Ok(Self { file: Some(file) }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self { file: None }),
             Err(error) => Err(error),
         }
@@ -205,7 +191,7 @@ impl LogReader {
 
     /// The offsets that are still kept.
     pub fn kept(&self) -> io::Result<Range<u64>> {
-        let Some(file) = self.file.as_deref() else {
+        let Some(file) = self.file.as_ref() else {
             return Ok(0..0);
         };
         let header = Header::load(file)?;
@@ -218,7 +204,7 @@ impl LogReader {
         mut range: Range<u64>,
         max_bytes: usize,
     ) -> io::Result<(u64, Vec<u8>)> {
-        let Some(file) = self.file.as_deref().filter(|_| !range.is_empty()) else {
+        let Some(file) = self.file.as_ref().filter(|_| !range.is_empty()) else {
             return Ok((range.end, Vec::new()));
         };
         for _ in 0..MAX_READ_ATTEMPTS {

@@ -29,27 +29,15 @@ pub(crate) struct Pattern {
 impl Pattern {
     pub(crate) const SPENT: &str = "the pattern is too slow, so the search was given up. Use a simpler one, without large repeat counts or \\b";
 
-    pub(crate) fn new(pattern: &str) -> Result<Self, regex::Error> {
+    /// Searches with it stop when `call` is cancelled.
+    pub(crate) fn new(pattern: &str, call: CancellationToken) -> Result<Self, regex::Error> {
         let mut builder = RegexBuilder::new(pattern);
         builder.multi_line(true).size_limit(MAX_COMPILED_BYTES);
         Ok(Self {
             regex: builder.build()?.into(),
             overrun: Arc::default(),
-            call: CancellationToken::new(),
+            call,
         })
-    }
-
-    /// The same pattern with a budget of its own, which stops when `call` does.
-    pub(crate) fn for_call(&self, call: &CancellationToken) -> Self {
-        Self {
-            regex: Arc::clone(&self.regex),
-            overrun: Arc::default(),
-            call: call.clone(),
-        }
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        self.regex.as_str()
     }
 
     fn has_overrun(&self, time: Duration) -> bool {

@@ -141,7 +141,7 @@ fn head_and_tail_account_for_every_byte() {
 #[test]
 fn grep_shows_context_and_pages_on() {
     let (log, end) = log_of([numbers(30).as_bytes()], 1024);
-    let tens = Pattern::new("0$").unwrap();
+    let tens = Pattern::new("0$", Default::default()).unwrap();
     let found = grep(&log, 0..end, &tens, 1, 1000).unwrap();
     assert_eq!(found.text, "9\n10\n11\n--\n19\n20\n21\n--\n29\n30\n");
     let first = grep(&log, 0..end, &tens, 0, 7).unwrap();
@@ -153,7 +153,11 @@ fn grep_shows_context_and_pages_on() {
 fn a_wait_skips_the_echo_and_sees_unfinished_lines() {
     let (log, end) = log_of([&b"say 42\n4"[..], b"2\n>>> "], 1024);
     let search = |pattern, upto| {
-        let mut matcher = Matcher::new(Pattern::new(pattern).unwrap(), 0, "say 42\r");
+        let mut matcher = Matcher::new(
+            Pattern::new(pattern, Default::default()).unwrap(),
+            0,
+            "say 42\r",
+        );
         matcher.step(&log, upto).unwrap()
     };
     assert_eq!(search("42", 6), None);

@@ -1,6 +1,5 @@
 //! Arguments that several tools share.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -17,11 +16,6 @@ use crate::tools::reply_limits::reply_limits;
 
 /// Longer times are the same as never, and would overflow.
 const MAX_SECONDS: f64 = 1e9;
-
-thread_local! {
-    /// An agent that drives a program waits for the same prompt again and again.
-    static LAST_PATTERN: RefCell<Option<Pattern>> = const { RefCell::new(None) };
-}
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Seconds(f64);
@@ -55,12 +49,6 @@ pub(super) async fn pattern(
     text: Option<String>,
 ) -> Result<Option<Pattern>> {
     let Some(text) = text else { return Ok(None) };
-    if let Some(known) = LAST_PATTERN
-        .with_borrow(Clone::clone)
-        .filter(|last| last.as_str() == text)
-    {
-        return Ok(Some(known.for_call(&call.cancel)));
-    }
     let refuse = move |cause: regex::Error| {
         let cause = cause.to_string();
         let cause = cause
@@ -70,9 +58,8 @@ pub(super) async fn pattern(
             .trim_start_matches("error: ");
         Code::InvalidArgument.because(format!("`{name}` is not a usable regular expression: {cause}. Put a backslash before ( [ . * + ? to match them as text"))
     };
-    let pattern = blocking(move || Pattern::new(&text).map_err(refuse)).await?;
-    LAST_PATTERN.set(Some(pattern.clone()));
-    Ok(Some(pattern.for_call(&call.cancel)))
+    let cancel = call.cancel.clone();
+    blocking(move || Pattern::new(&text, cancel).map(Some).map_err(refuse)).await
 }
 
 /// The names go into shell text on remote hosts, so they have to be identifiers.

@@ -8,7 +8,6 @@ use super::tool::{Effect, Tool};
 use crate::actors::Services;
 use crate::approval::Call;
 use crate::error::Result;
-use crate::wezterm::{KeyHold, bring_forward};
 
 pub(crate) struct FocusUi;
 
@@ -36,8 +35,7 @@ impl Tool for FocusUi {
     async fn call(services: &Services, _: &Call, given: Arguments) -> Result<Focused> {
         let session = services.supervisor.find(&given.session_id).await?;
         let pane = session.show().await?;
-        let hold = KeyHold::of(&services.state.session(&session.id));
-        let note = bring_forward(&pane, Some(hold)).await?;
+        let note = services.wezterm.focus(&session.id, pane.clone()).await?;
         let shown = Shown::new(&session, Some(pane));
         Ok(Focused { shown, note })
     }

@@ -1,24 +1,13 @@
 //! `wait_any`: one wait for several sessions or jobs.
 
-use std::time::Duration;
-
-use futures_util::future::{join_all, select_all};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::{Seconds, wait_options};
 use super::tool::{Effect, Tool};
-use crate::actors::Services;
-use crate::actors::SessionHandle;
-use crate::actors::session::result::Output;
-use crate::actors::session::wait::{Goal, WaitOptions};
+use crate::actors::{Ready, Services, WaitForSeveral};
 use crate::approval::Call;
 use crate::error::{Code, Result};
-use crate::output::Pattern;
-use crate::store::ReportedStatus;
-
-/// What an entry has in the text besides its output.
-const ENTRY_LINES: usize = 2;
 
 pub(crate) struct WaitAny;
 
@@ -75,126 +64,33 @@ impl Tool for WaitAny {
             return Err(Code::InvalidArgument.because("`session_ids` is empty. Give at least one"));
         }
         let options = wait_options(call, given.wait_for, given.wait_s, given.max_bytes).await?;
-        let mut sessions: Vec<SessionHandle> = Vec::new();
-        for id in &given.session_ids {
-            let session = services.supervisor.find(id).await?;
-            if sessions.iter().all(|other| other.id != session.id) {
-                sessions.push(session);
-            }
-        }
-        let peek_all = |is_final, options: WaitOptions| {
-            let sessions = sessions.iter();
-            sessions.map(move |session| {
-                Box::pin(session.wait(call, Goal::Peek { is_final }, options.clone()))
-            })
+        let collects = given.max_bytes.is_some();
+        let wait = WaitForSeveral {
+            ids_or_names: given.session_ids,
+            wants_all: given.all == Some(true),
+            collects,
+            options,
         };
-        let mut first_looks: Vec<_> = sessions.iter().map(|_| None).collect();
-        if given.all == Some(true) {
-            let looks = join_all(peek_all(false, options.clone())).await;
-            first_looks = looks.into_iter().map(Result::ok).collect();
-        } else {
-            let (look, index, _) = select_all(peek_all(false, options.clone())).await;
-            first_looks[index] = look.ok();
-        }
-        if options.pattern.as_ref().is_some_and(Pattern::is_spent) {
-            return Err(Code::LimitReached.because(Pattern::SPENT));
-        }
-        // A second look at all of them, so that the answer has every one that is ready.
-        let (budget, all_lines) = (options.max_bytes, options.max_lines);
-        let at_once = WaitOptions {
-            time: Some(Duration::ZERO),
-            ..options
+        let ready = services.supervisor.wait_for_several(call, wait).await?;
+        let describe = |Ready {
+                            id,
+                            matched,
+                            output,
+                        }| Woken {
+            session_id: id.to_string(),
+            status: output.status.as_str(),
+            exit_code: output.exit_code,
+            matched,
+            unread: collects.then(|| Unread {
+                stdout: output.stdout,
+                stderr: output.stderr.unwrap_or_default(),
+                cursor: output.cursor,
+                omitted_bytes: output.omitted_bytes,
+                dropped_bytes: output.dropped_bytes,
+                note: output.note,
+            }),
         };
-        let looks = join_all(peek_all(true, at_once)).await;
-        let mut ready = Vec::new();
-        for ((session, look), first) in sessions.iter().zip(looks).zip(first_looks) {
-            let mut look = look.map_err(|error| {
-                let message = format!("session {}: {}", session.id, error.message);
-                error.code.because(message)
-            })?;
-            // That look may have been cut short before a match that the first one found.
-            if first.is_some_and(|first| first.matched == Some(true)) {
-                (look.matched, look.is_settled) = (Some(true), true);
-            }
-            ready.extend(look.is_settled.then_some((session, look)));
-        }
-        let needs: Vec<_> = ready.iter().map(|(_, look)| need(look)).collect();
-        let max_lines =
-            all_lines.map(|lines| (lines / needs.len().max(1)).saturating_sub(ENTRY_LINES));
-        let entry = async |((session, look), max_bytes)| {
-            let options = WaitOptions {
-                max_bytes,
-                max_lines,
-                ..WaitOptions::default()
-            };
-            describe(call, session, look, given.max_bytes.map(|_| options)).await
-        };
-        let entries = ready.into_iter().zip(shares(&needs, budget)).map(entry);
-        Ok(WaitResult {
-            sessions: join_all(entries).await,
-        })
-    }
-}
-
-/// A session's screen may come in place of its output.
-fn need(look: &Output) -> usize {
-    const SCREEN_BYTES: usize = 4096;
-    let is_waiting = look.status == ReportedStatus::WaitingInput;
-    look.remaining_bytes as usize + if is_waiting { SCREEN_BYTES } else { 0 }
-}
-
-/// Each gets what it needs, or else an equal part of what the smaller ones leave.
-fn shares(needs: &[usize], mut budget: usize) -> Vec<usize> {
-    let mut order: Vec<_> = (0..needs.len()).collect();
-    order.sort_by_key(|&index| needs[index]);
-    let mut shares = vec![0; needs.len()];
-    for (served, index) in order.into_iter().enumerate() {
-        shares[index] = budget / (needs.len() - served);
-        budget -= shares[index].min(needs[index]);
-    }
-    shares
-}
-
-/// One session's failure to be read must not lose the others' output, whose cursors have moved.
-async fn describe(
-    call: &Call,
-    session: &SessionHandle,
-    mut look: Output,
-    collect: Option<WaitOptions>,
-) -> Woken {
-    let (matched, mut unread) = (look.matched == Some(true), None);
-    if let Some(options) = collect {
-        match session.wait(call, Goal::Collect, options).await {
-            Ok(output) => look = output,
-            Err(error) => look.add_note(&error.to_string()),
-        }
-        unread = Some(Unread {
-            stdout: look.stdout,
-            stderr: look.stderr.unwrap_or_default(),
-            cursor: look.cursor,
-            omitted_bytes: look.omitted_bytes,
-            dropped_bytes: look.dropped_bytes,
-            note: look.note,
-        });
-    }
-    Woken {
-        session_id: session.id.to_string(),
-        status: look.status.as_str(),
-        exit_code: look.exit_code,
-        matched,
-        unread,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn small_outputs_leave_their_room_to_large_ones() {
-        let needs = [5000, 10, 0, 2000];
-        let used = shares(&needs, 1010).into_iter().zip(needs);
-        let used: Vec<_> = used.map(|(share, need)| share.min(need)).collect();
-        assert_eq!(used, [500, 10, 0, 500]);
+        let sessions = ready.into_iter().map(describe).collect();
+        Ok(WaitResult { sessions })
     }
 }

@@ -6,17 +6,14 @@ use std::time::Duration;
 
 use super::result::{Output, Reading};
 use super::returned::Returned;
+use super::shared::Shared;
 use super::view::SessionView;
 use super::wait::{Goal, Typed, Wait};
-use crate::background::searching;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::output::{self, LogReader, Page, Pattern};
-use crate::store::{Kind, Run, SessionFolder, Stream};
+use crate::store::{Kind, Run, Stream};
 use crate::telemetry::metrics;
-
-/// More than this takes long enough to be worth another thread.
-const MAX_QUICK_BYTES: u64 = 32 * 1024;
 
 /// A job that has printed nothing for this long may never end.
 const LONG_IDLE: Duration = Duration::from_secs(10);
@@ -188,27 +185,26 @@ impl Part {
             .is_some_and(|reading| reading.grep.is_some())
     }
 
-    pub(crate) async fn read(&self, folder: &SessionFolder) -> Result<Page> {
-        let (path, Range { start, end }) = (folder.log(self.stream), self.range.clone());
-        if start == end {
-            return Ok(Page {
-                start,
-                end,
-                ..Page::default()
-            });
+    /// Reads the log on another thread. The future borrows nothing, so a task can take it.
+    pub(super) fn read(&self, shared: &Shared) -> impl Future<Output = Result<Page>> + use<> {
+        let (part, path) = (self.clone(), shared.folder.log(self.stream));
+        let searches = shared.services.searches.clone();
+        async move {
+            let Range { start, end } = part.range;
+            if start == end {
+                return Ok(Page {
+                    start,
+                    end,
+                    ..Page::default()
+                });
+            }
+            let is_long = part.is_grep();
+            let read = move || {
+                let page = LogReader::open(&path).and_then(|log| part.page(&log));
+                page.map_err(|cause| Error::storage("read the output", &cause))
+            };
+            searches.run(is_long, read).await
         }
-        if self.len() <= MAX_QUICK_BYTES
-            && !self.is_grep()
-            && let Ok(page) = LogReader::open_cached(&path).and_then(|log| self.page(&log))
-        {
-            return Ok(page);
-        }
-        let part = self.clone();
-        searching(self.is_grep(), move || {
-            let page = LogReader::open(&path).and_then(|log| part.page(&log));
-            page.map_err(|cause| Error::storage("read the output", &cause))
-        })
-        .await
     }
 
     fn page(&self, log: &LogReader) -> io::Result<Page> {

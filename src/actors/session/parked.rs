@@ -12,7 +12,6 @@ use super::shared::Shared;
 use super::view::SessionView;
 use super::wait::{Goal, Next, Wait};
 use crate::actors::address::reply_later;
-use crate::background::searching;
 use crate::error::{Error, Result};
 use crate::keeper::protocol::{Answer, Request};
 use crate::output::Pattern;
@@ -146,18 +145,11 @@ impl ParkedCalls {
                     .ask(&Request::Screen, Asker::WaitsScreen(parked.ticket)),
                 Next::Search(search) => {
                     let (ticket, folder) = (parked.ticket, shared.folder.clone());
-                    let is_slow = parked
-                        .caller
-                        .options
-                        .pattern
-                        .as_ref()
-                        .is_some_and(Pattern::is_slow);
-                    let step = async move {
-                        Message::Searched(
-                            ticket,
-                            searching(is_slow, move || search.step(&folder)).await,
-                        )
-                    };
+                    let pattern = parked.caller.options.pattern.as_ref();
+                    let is_slow = pattern.is_some_and(Pattern::is_slow);
+                    let step = (shared.services.searches.clone())
+                        .run(is_slow, move || search.step(&folder));
+                    let step = async move { Message::Searched(ticket, step.await) };
                     parked.searching = Some(shared.address.tell_later(step));
                 }
                 Next::Nothing if parked.wait.wants_output() => {
@@ -183,13 +175,8 @@ impl ParkedCalls {
         }
     }
 
-    async fn answer(
-        &mut self,
-        ParkedCall {
-            caller, mut wait, ..
-        }: ParkedCall,
-        shared: &mut Shared,
-    ) {
+    async fn answer(&mut self, parked: ParkedCall, shared: &mut Shared) {
+        let (caller, mut wait) = (parked.caller, parked.wait);
         let run = wait.run.as_ref().or(shared.view.status.run.as_ref());
         if let Some(command) = run.and_then(|run| run.label.traceparent.as_deref())
             && !matches!(wait.goal, Goal::Command)
@@ -207,10 +194,10 @@ impl ParkedCalls {
             Err(error) => drop(caller.reply.send(Err(error))),
             // A search moves no cursor, so the actor need not wait for it.
             Ok(parts) if parts.iter().any(Part::is_grep) => {
-                let folder = shared.folder.clone();
+                let reads: Vec<_> = parts.iter().map(|part| part.read(shared)).collect();
                 reply_later(caller.reply, async move {
-                    for (index, part) in parts.iter().enumerate() {
-                        part.add_to(&mut output, part.read(&folder).await?, index == 0, 0);
+                    for (index, (part, read)) in parts.iter().zip(reads).enumerate() {
+                        part.add_to(&mut output, read.await?, index == 0, 0);
                     }
                     Ok(output)
                 });
@@ -235,7 +222,7 @@ impl ParkedCalls {
     ) -> Result<Output> {
         let mut pages = Vec::new();
         for part in parts {
-            pages.push(part.read(&shared.folder).await?);
+            pages.push(part.read(shared).await?);
         }
         // A caller that has given up must not move the cursors.
         if parts.is_empty() || caller.reply.is_closed() {

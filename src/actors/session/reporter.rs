@@ -157,7 +157,7 @@ impl Reporter {
         for (stream, (start, end)) in Stream::BOTH.into_iter().zip(shown.into_iter().zip(ends)) {
             if start < end
                 && let Ok(page) = Part::tail(stream, start..end, SHOWN_BYTES)
-                    .read(&shared.folder)
+                    .read(shared)
                     .await
             {
                 let gap = match page.omitted_bytes + page.dropped_bytes {

@@ -47,7 +47,7 @@ fn finish(view: &mut SessionView, exit_code: i32) {
 }
 
 fn wait(goal: Goal, pattern: Option<&str>, view: &SessionView) -> Wait {
-    let pattern = pattern.map(|pattern| Pattern::new(pattern).unwrap());
+    let pattern = pattern.map(|pattern| Pattern::new(pattern, Default::default()).unwrap());
     let options = WaitOptions {
         pattern,
         time: None,

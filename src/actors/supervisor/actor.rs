@@ -8,6 +8,7 @@ use std::time::Duration;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::children::Children;
 use super::handle::{Ending, Message};
@@ -15,6 +16,7 @@ use super::launch::{self, Occupancy};
 use super::reconcile::Survey;
 use super::restart::Child;
 use super::retention::Ended;
+use super::several;
 use super::table::Table;
 use crate::actors::address::{Address, Alarm, Letter, Reply, reply_later};
 use crate::actors::services::Services;
@@ -112,6 +114,17 @@ impl Supervisor {
     async fn take(&mut self, message: Message) -> Result<()> {
         let (services, table) = (Arc::clone(&self.services), &mut self.table);
         match message {
+            Message::Admit {
+                client,
+                only_reads,
+                reply,
+            } => reply_later(reply, async move {
+                services.agent.register(client.as_deref()).await?;
+                if only_reads {
+                    return Ok(());
+                }
+                services.agent.check_not_paused().await
+            }),
             Message::Find {
                 id_or_name,
                 take_over,
@@ -133,6 +146,17 @@ impl Supervisor {
                 profile,
                 reply,
             } => reply_later(reply, launch::adopt(services, call, pane, profile)),
+            Message::WaitForSeveral(what, mut reply) => {
+                // The wait ends with its caller, so that no cursor moves for a result that nobody gets.
+                let wait = async move {
+                    tokio::select! {
+                        biased;
+                        () = reply.closed() => {}
+                        ready = several::wait(&services.supervisor, &what.0, what.1) => drop(reply.send(ready)),
+                    }
+                };
+                tokio::spawn(wait.in_current_span());
+            }
             Message::Reconcile(reply) => reply_later(reply, launch::reconcile(services)),
             Message::List(reply) => self.list(reply),
             Message::Save(reply) => self.save(reply),
@@ -242,25 +266,14 @@ impl Supervisor {
         });
     }
 
-    fn on_ended(
-        &mut self,
-        id: SessionId,
-        Ending {
-            at,
-            ends,
-            has_keeper,
-            is_read,
-            is_awaited,
-        }: Ending,
-    ) {
+    fn on_ended(&mut self, id: SessionId, ending: Ending) {
         self.table.release(&id);
-        if is_awaited {
+        if ending.is_awaited {
             self.table.ended.hold(id);
-        } else if !has_keeper {
-            self.table.ended.put(
-                id,
-                Ended::new(at, ends, self.services.config.max_log_bytes, is_read),
-            );
+        } else if !ending.has_keeper {
+            let max_bytes = self.services.config.max_log_bytes;
+            let ended = Ended::new(ending.at, ending.ends, max_bytes, ending.is_read);
+            self.table.ended.put(id, ended);
             self.evict();
         }
     }

@@ -125,7 +125,7 @@ impl Children {
                 let actor = WeztermActor {
                     handle: wezterm.clone(),
                     wezterm: Wezterm::new(config.backend, home.clone()),
-                    sockets: state.sockets(),
+                    state: state.clone(),
                     agent: self.services.agent.clone(),
                 };
                 self.run(child, actor, &wezterm.address).await?;

@@ -9,6 +9,8 @@ use super::reconcile::Survey;
 use super::restart::Child;
 use crate::actors::address::{Address, Reply};
 use crate::actors::session::handle::{self as session, SessionHandle, StartMode};
+use crate::actors::session::result::Output;
+use crate::actors::session::wait::WaitOptions;
 use crate::approval::Call;
 use crate::approval::proposal::Setting;
 use crate::clock::Moment;
@@ -44,6 +46,22 @@ pub(crate) struct Launched {
     pub(crate) note: Option<String>,
 }
 
+pub(crate) struct WaitForSeveral {
+    /// Never empty.
+    pub(crate) ids_or_names: Vec<String>,
+    pub(crate) wants_all: bool,
+    /// Whether to return the unread output too, and move the cursors past it.
+    pub(crate) collects: bool,
+    pub(crate) options: WaitOptions,
+}
+
+/// A session that has finished, wants input, or has printed a match.
+pub(crate) struct Ready {
+    pub(crate) id: SessionId,
+    pub(crate) matched: bool,
+    pub(crate) output: Output,
+}
+
 /// What a session actor reports once its session has ended.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::actors) struct Ending {
@@ -57,6 +75,11 @@ pub(in crate::actors) struct Ending {
 }
 
 pub(in crate::actors) enum Message {
+    Admit {
+        client: Option<String>,
+        only_reads: bool,
+        reply: Reply<()>,
+    },
     Find {
         id_or_name: String,
         take_over: bool,
@@ -69,6 +92,7 @@ pub(in crate::actors) enum Message {
         profile: Option<String>,
         reply: Reply<SessionHandle>,
     },
+    WaitForSeveral(Box<(Call, WaitForSeveral)>, Reply<Vec<Ready>>),
     List(Reply<Vec<(SessionInfo, Status)>>),
     Save(Reply<()>),
     Reconcile(Reply<()>),
@@ -91,6 +115,17 @@ pub(in crate::actors) enum Message {
 pub(crate) struct SupervisorHandle(pub(in crate::actors) Address<Message>);
 
 impl SupervisorHandle {
+    /// The first step of every call. It registers the agent, and refuses one that is paused unless the call only reads.
+    pub(crate) async fn admit(&self, call: &Call, only_reads: bool) -> Result<()> {
+        let client = call.client.clone();
+        let message = |reply| Message::Admit {
+            client,
+            only_reads,
+            reply,
+        };
+        self.0.ask_here(message).await
+    }
+
     /// Finds a session, and picks it up if no server drives it.
     pub(crate) async fn find(&self, id_or_name: &str) -> Result<SessionHandle> {
         self.find_or_take(id_or_name, false).await
@@ -138,6 +173,16 @@ impl SupervisorHandle {
                 reply,
             })
             .await
+    }
+
+    /// Returns the sessions that are ready, which is none if time ran out.
+    pub(crate) async fn wait_for_several(
+        &self,
+        call: &Call,
+        wait: WaitForSeveral,
+    ) -> Result<Vec<Ready>> {
+        let message = |reply| Message::WaitForSeveral(Box::new((call.clone(), wait)), reply);
+        self.0.ask_here(message).await
     }
 
     /// Every server's sessions and jobs, oldest first, and then the panes that this one has adopted.

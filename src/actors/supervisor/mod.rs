@@ -7,4 +7,5 @@ mod launch;
 mod reconcile;
 mod restart;
 mod retention;
+mod several;
 mod table;
