@@ -260,6 +260,13 @@ impl Status {
         }
     }
 
+    /// Changes the record of the current or last command, if there is one.
+    pub(crate) fn update_run(&mut self, change: impl FnOnce(&mut Run)) {
+        if let Some(run) = &mut self.run {
+            change(run);
+        }
+    }
+
     pub(crate) fn run_number(&self) -> u64 {
         self.run.as_ref().map_or(0, |run| run.number)
     }

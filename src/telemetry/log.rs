@@ -14,6 +14,7 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::log_file::LogFile;
+use crate::text::misleads;
 
 /// Linux's `PIPE_BUF`: a pipe that polls as writable takes this much whole, without blocking.
 const MAX_LINE_BYTES: usize = 4096;
@@ -131,7 +132,7 @@ fn line(time: jiff::Timestamp, level: Level, trace: Option<TraceId>, text: &Text
     let mut line = format!("{time:.3} {level:<5} {trace} ");
     for character in text.message.chars().chain(text.fields.chars()) {
         let fitted = line.len();
-        if could_forge_output(character) {
+        if misleads(character) {
             line.extend(character.escape_default());
         } else {
             line.push(character);
@@ -144,11 +145,6 @@ fn line(time: jiff::Timestamp, level: Level, trace: Option<TraceId>, text: &Text
     }
     line.push('\n');
     line
-}
-
-/// Control characters, Unicode's line separators, and the marks that reorder text.
-fn could_forge_output(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

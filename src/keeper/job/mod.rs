@@ -9,12 +9,12 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use channel::Spare;
-use launch::{Launched, Lifeline};
+use launch::Lifeline;
 use pipe::Pipe;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal};
 
-use super::end::ON_REQUEST;
+use super::duties::{Duties, refuse_start};
 use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
 use super::spawn;
@@ -26,7 +26,6 @@ use crate::sandbox::network::Questions;
 use crate::ssh::script;
 use crate::store::{Phase, Status, StatusWriter};
 use crate::sys;
-use crate::sys::priority;
 use crate::sys::processes::{self, Escalation};
 use crate::sys::signals::Signals;
 
@@ -55,12 +54,10 @@ struct Job {
     deadline: Option<Instant>,
     /// When the process ended, and its code.
     exited: Option<(Instant, i32)>,
-    has_children: bool,
+    duties: Duties,
     stopping: Option<Escalation>,
-    watched: Option<[u64; 2]>,
     /// When its scheduling group is to get a lower priority. A short job is spared that.
     lower_at: Option<Instant>,
-    is_killed_on_request: bool,
 }
 
 /// Returns when the job and all that it left in the background are over. Until then their output is
@@ -75,8 +72,7 @@ pub(super) fn serve(
     let mut job = match Job::launch(spec, kept) {
         Ok(job) => job,
         Err(error) => {
-            let _ = std::fs::remove_dir_all(folder.path());
-            server.send(&Event::refusal(FIRST_ID, error));
+            refuse_start(&folder, server, error);
             server.send(&Event::Free);
             return Ok(());
         }
@@ -121,32 +117,25 @@ impl Job {
             None,
             kept.sandbox.take_if(|_| spec.confinement.is_some()),
         )?;
-        let Launched {
-            pid,
-            pipes,
-            lifeline,
-        } = launch::launch(
-            &spec,
-            &order.command,
-            stdin.as_deref(),
-            kept.channel.take(),
-            sandbox.as_ref(),
-        )?;
+        let (stdin, spare) = (stdin.as_deref(), kept.channel.take());
+        let launched = launch::launch(&spec, &order.command, stdin, spare, sandbox.as_ref())?;
         Ok(Self {
             spec,
             sandbox,
             status_file,
-            pid,
-            pipes,
-            lifeline,
+            pid: launched.pid,
+            pipes: launched.pipes,
+            lifeline: launched.lifeline,
             deadline,
             exited: None,
-            has_children: true,
+            duties: Duties::default(),
             stopping: None,
-            watched: None,
             lower_at: Some(Instant::now() + LOWER_AFTER),
-            is_killed_on_request: false,
         })
+    }
+
+    fn status(&mut self) -> &mut Status {
+        &mut self.status_file.content.status
     }
 
     fn is_finished(&self) -> bool {
@@ -155,7 +144,8 @@ impl Job {
 
     fn is_over(&self) -> bool {
         self.is_finished()
-            && (!self.has_children || self.stopping.as_ref().is_some_and(Escalation::has_given_up))
+            && (self.duties.is_childless
+                || self.stopping.as_ref().is_some_and(Escalation::has_given_up))
     }
 
     fn turn(&mut self, server: &mut Connection, signals: &Signals) -> io::Result<()> {
@@ -220,18 +210,15 @@ impl Job {
     }
 
     fn on_signals(&mut self, signals: &[i32]) {
-        let (ended, has_children) = processes::reap();
-        self.has_children = has_children;
-        if let Some(&(_, code)) = ended.iter().find(|(pid, _)| *pid == self.pid) {
+        if let Some(code) = self.duties.on_signals(signals, self.pid) {
             self.exited = Some((Instant::now(), code));
         }
         if self.exited.is_some() {
             self.pipes.iter_mut().for_each(Pipe::drain);
         }
-        self.is_killed_on_request |= signals.contains(&ON_REQUEST.as_raw());
         if signals.contains(&libc::SIGTERM) {
-            if !self.is_killed_on_request && self.stopping.is_none() {
-                self.status_file.content.status.interrupt();
+            if !self.duties.is_killed_on_request && self.stopping.is_none() {
+                self.status().interrupt();
             }
             self.kill();
         }
@@ -240,10 +227,10 @@ impl Job {
     fn on_request(&mut self, Numbered { id, request }: Numbered, server: &mut Connection) {
         match request {
             Request::Sync => {
-                self.status_file.content.status.used_at = Moment::now();
+                self.status().used_at = Moment::now();
                 self.reply(server, id, Ok(Answer::Done));
             }
-            Request::Watch(ends) => self.watched = Some(ends),
+            Request::Watch(ends) => self.duties.watched = Some(ends),
             Request::Stop { .. } if self.is_finished() => {}
             Request::Stop { .. } => self.stop(),
             Request::Ruled { id, ruling } => {
@@ -258,15 +245,13 @@ impl Job {
 
     fn reply(&mut self, server: &mut Connection, id: u64, answer: Result<Answer, Error>) {
         self.flush();
-        let status = Box::new(self.status_file.content.status.clone());
+        let status = Box::new(self.status().clone());
         server.send(&Event::Reply { id, status, answer });
     }
 
     fn flush(&mut self) {
-        let (status, ends) = (
-            &mut self.status_file.content.status,
-            self.pipes.each_mut().map(Pipe::flush),
-        );
+        let ends = self.pipes.each_mut().map(Pipe::flush);
+        let status = self.status();
         if std::mem::replace(&mut status.ends, ends) != ends {
             status.output_at = Some(Moment::now());
         }
@@ -302,20 +287,13 @@ impl Job {
         let now = Instant::now();
         if self.lower_at.take_if(|at| *at <= now).is_some()
             && self.exited.is_none()
-            && !priority::lower_group(self.pid)
+            && !self.duties.lower_priority(self.pid)
         {
             self.lower_at = Some(now + LOWER_AFTER);
         }
-        let expired = self
-            .deadline
-            .is_some_and(|deadline| deadline <= Instant::now());
+        let expired = self.deadline.is_some_and(|deadline| deadline <= now);
         if expired && self.exited.is_none() && self.stopping.is_none() && !self.is_finished() {
-            self.status_file
-                .content
-                .status
-                .run
-                .iter_mut()
-                .for_each(|run| run.timed_out = true);
+            self.status().update_run(|run| run.timed_out = true);
             self.stop();
         }
         if let Some(stopping) = self
@@ -329,7 +307,7 @@ impl Job {
 
     fn is_complete(&self) -> bool {
         if let Some(stopping) = &self.stopping {
-            return !self.has_children || stopping.has_given_up();
+            return self.duties.is_childless || stopping.has_given_up();
         }
         let closed = !self.pipes.iter().any(Pipe::is_open);
         let exited = self
@@ -353,20 +331,20 @@ impl Job {
         let status = &mut self.status_file.content.status;
         let grown = status.ends != before && status.is_ended();
         if finishing {
-            status
-                .run
-                .iter_mut()
-                .for_each(|run| run.end = Some(status.ends[0]));
+            let end = status.ends[0];
+            status.update_run(|run| run.end = Some(end));
             spawn::note_wall(self.sandbox.as_ref(), status, &self.spec);
         }
         if finishing || grown {
             // Nothing depends on the status file while the server lives.
             let _ = self.status_file.store();
         }
-        let status = &self.status_file.content.status;
-        let awaited = self.watched.take_if(|ends| *ends != status.ends).is_some();
-        if finishing || awaited || self.is_over() {
-            server.send(&Event::Status(Box::new(status.clone())));
+        let has_changed = finishing || self.is_over();
+        if let Some(event) = self
+            .duties
+            .report(&self.status_file.content.status, has_changed)
+        {
+            server.send(&event);
         }
     }
 

@@ -106,9 +106,7 @@ impl Session {
     }
 
     pub(super) fn note(&mut self, note: impl Into<String>) {
-        if let Some(run) = &mut self.status.run {
-            run.note = Some(note.into());
-        }
+        self.status.update_run(|run| run.note = Some(note.into()));
     }
 
     /// Types a line of the keeper's own, and keeps its echo off the screen.

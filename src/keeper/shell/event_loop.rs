@@ -8,12 +8,12 @@ use rustix::event::PollFlags;
 
 use super::prompt::Stage;
 use super::state::{Session, StopCause};
-use crate::keeper::end::ON_REQUEST;
-use crate::keeper::protocol::{Answer, Event, FIRST_ID, Spec};
+use crate::keeper::duties::refuse_start;
+use crate::keeper::protocol::{Answer, FIRST_ID, Spec};
 use crate::keeper::wire::Connection;
+use crate::sys;
 use crate::sys::resources::release_memory;
 use crate::sys::signals::Signals;
-use crate::sys::{self, processes};
 
 /// How much of a flood of output may wait to be written to the log.
 const MAX_DELAYED_BYTES: usize = 8 * 1024;
@@ -29,15 +29,15 @@ pub(in crate::keeper) fn serve(
     let mut session = match Session::start(spec) {
         Ok(session) => session,
         Err(error) => {
-            server.send(&Event::refusal(FIRST_ID, error));
-            return std::fs::remove_dir_all(folder.path());
+            refuse_start(&folder, &mut server, error);
+            return Ok(());
         }
     };
     let server = session.clients.add_driver(server);
     session.reply(server, FIRST_ID, Ok(Answer::Done));
     // What was read together with the `Start` request would not wake the loop.
     session.take_requests();
-    while session.protocol.stage() != Stage::Ended || session.has_children {
+    while session.protocol.stage() != Stage::Ended || !session.duties.is_childless {
         session.turn(signals)?;
     }
     let _ = std::fs::remove_dir_all(folder.scratch());
@@ -88,16 +88,14 @@ impl Session {
             return Ok(());
         }
         let changed = self.publish();
-        let progress = self.status.progress();
-        if self.watched.take_if(|seen| *seen != progress).is_some() || changed {
-            self.clients
-                .tell_driver(&Event::Status(Box::new(self.status.clone())));
+        if let Some(event) = self.duties.report(&self.status, changed) {
+            self.clients.tell_driver(&event);
         }
         Ok(())
     }
 
     fn may_delay_log(&self) -> bool {
-        let is_awaited = self.watched.is_some() || self.status.waiting.is_some();
+        let is_awaited = self.duties.watched.is_some() || self.status.waiting.is_some();
         self.protocol.stage() == Stage::Running
             && !is_awaited
             && self.sampler.is_about_to_look()
@@ -105,18 +103,15 @@ impl Session {
     }
 
     fn on_signals(&mut self, signals: &[i32]) {
-        let (ended, has_children) = processes::reap();
-        self.has_children = has_children;
-        let exit = ended.iter().find(|(pid, _)| *pid == self.shell.pid);
-        self.is_killed_on_request |= signals.contains(&ON_REQUEST.as_raw());
+        let exit_code = self.duties.on_signals(signals, self.shell.pid);
         // At a shutdown the shell's signal may come before the keeper's own.
         let is_shut_down = signals.contains(&libc::SIGTERM)
-            || (exit.is_some_and(|(_, code)| *code == 128 + libc::SIGHUP) && !self.status.killed);
-        if is_shut_down && !self.is_killed_on_request {
+            || (exit_code == Some(128 + libc::SIGHUP) && !self.status.killed);
+        if is_shut_down && !self.duties.is_killed_on_request {
             self.status.interrupt();
         }
-        if let Some(&(_, code)) = exit {
-            self.on_shell_exit(Some(code));
+        if exit_code.is_some() {
+            self.on_shell_exit(exit_code);
         }
         if signals.contains(&libc::SIGTERM) {
             self.kill();
@@ -134,6 +129,10 @@ impl Session {
         may_sleep.then(|| self.last_change.max(self.sampler.last_activity) + SLEEP_AFTER)
     }
 
+    fn next_stop_check(&self) -> Option<Instant> {
+        Some(self.stopping.as_ref()?.escalation.next_check())
+    }
+
     fn next_alarm(&self) -> Option<Instant> {
         let alarms = [
             self.deadline,
@@ -141,9 +140,7 @@ impl Session {
             self.keys.pause_end(),
             (self.terminal.full_screen.as_ref()).and_then(|full| full.copy_due),
             self.sampler.next_look,
-            self.stopping
-                .as_ref()
-                .map(|stopping| stopping.escalation.next_check()),
+            self.next_stop_check(),
             self.clients.next_frame_due(&self.terminal),
             self.idle_deadline(),
             self.home_check,
@@ -165,14 +162,9 @@ impl Session {
         {
             self.stop_command(cause);
         }
-        if is_due(
-            self.stopping
-                .as_ref()
-                .map(|stopping| stopping.escalation.next_check()),
-        ) && self.continue_stop()
-        {
+        if is_due(self.next_stop_check()) && self.continue_stop() {
             self.on_shell_exit(None);
-            self.has_children = false;
+            self.duties.is_childless = true;
         }
         if is_due(self.sampler.next_look) {
             self.sample();

@@ -198,7 +198,7 @@ impl Session {
         if self.shell.rc_files == RcFiles::Restarting {
             self.shell.rc_files = RcFiles::Skipped;
             if self.stopping.is_none() && self.shell.spawn(&self.terminal).is_ok() {
-                self.has_children = true;
+                self.duties.is_childless = false;
                 return;
             }
         }
@@ -216,10 +216,7 @@ impl Session {
             .as_ref()
             .is_some_and(|run| run.start.is_some());
         self.close_run(code.filter(|_| started), None);
-        self.status
-            .run
-            .iter_mut()
-            .for_each(|run| run.finished = true);
+        self.status.update_run(|run| run.finished = true);
         self.stopping
             .take_if(|stopping| stopping.scope != Scope::Everything);
         self.status.exit_code = code;

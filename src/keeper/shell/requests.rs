@@ -15,7 +15,6 @@ use crate::keeper::protocol::{
 };
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
-use crate::sys::priority;
 use crate::sys::waiting::Reading;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
@@ -50,7 +49,7 @@ impl Session {
             Request::Screen => Ok(Answer::Screen(self.screen())),
             Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
             Request::Input { text, run, manner } => self.agent_input(&text, run, &manner),
-            Request::Watch(progress) => return self.watched = Some(progress),
+            Request::Watch(progress) => return self.duties.watched = Some(progress),
             Request::Stop { run } if run == self.status.run_number() => {
                 return self.stop_command(StopCause::Request);
             }
@@ -223,7 +222,7 @@ impl Session {
         }
         self.sampler
             .plan_next_look(self.clients.has_driver(), Instant::now());
-        self.is_group_lowered = self.is_group_lowered || priority::lower_group(self.shell.pid);
+        self.duties.lower_priority(self.shell.pid);
         let is_starting = self.protocol.stage() == Stage::Starting;
         let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
         // Before the look: a program that is asleep after that has dealt with it.

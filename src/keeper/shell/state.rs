@@ -14,6 +14,7 @@ use super::sampler::Sampler;
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
 use crate::keeper::capture::Capture;
+use crate::keeper::duties::Duties;
 use crate::keeper::protocol::{Spec, Work};
 use crate::keeper::spawn;
 use crate::output::Scanner;
@@ -82,10 +83,7 @@ pub(super) struct Session {
     pub(super) home_check: Option<Instant>,
     /// Whether only those who are connected already can reach the session.
     pub(super) is_homeless: bool,
-    pub(super) is_killed_on_request: bool,
-    /// Whether the shell's scheduling group has been given its lower priority.
-    pub(super) is_group_lowered: bool,
-    pub(super) has_children: bool,
+    pub(super) duties: Duties,
     pub(super) idle_ttl: Option<Duration>,
     pub(super) status: Status,
     /// Holds the status as it was last published.
@@ -93,8 +91,6 @@ pub(super) struct Session {
     pub(super) last_change: Instant,
     /// Whether text that is neither prompt nor echo came since the log was last flushed.
     pub(super) saw_output: bool,
-    /// The driver wants a status as soon as [`Status::progress`] is no longer this.
-    pub(super) watched: Option<[u64; 2]>,
 }
 
 impl Session {
@@ -116,8 +112,6 @@ impl Session {
             _removals: sys::signal_removals(spec.folder.path()).ok(),
             home_check: None,
             is_homeless: false,
-            is_killed_on_request: false,
-            is_group_lowered: false,
             protocol: PromptProtocol::new(spec.route.is_some()),
             shell: Shell::start(spec, &terminal)?,
             terminal,
@@ -134,14 +128,12 @@ impl Session {
             sampler: Sampler::new(),
             stopping: None,
             stop_at_start: None,
-
-            has_children: true,
+            duties: Duties::default(),
             idle_ttl,
             status: status_file.content.status.clone(),
             status_file,
             last_change: Instant::now(),
             saw_output: false,
-            watched: None,
         })
     }
 

@@ -24,9 +24,7 @@ impl Session {
             return;
         }
         self.status
-            .run
-            .iter_mut()
-            .for_each(|run| run.timed_out = cause == StopCause::Timeout);
+            .update_run(|run| run.timed_out = cause == StopCause::Timeout);
         if !matches!(self.protocol.stage(), Stage::Running | Stage::Triggered) {
             self.note(
                 "the command was stopped before the shell was ready for it, and nothing of it ran",
@@ -148,10 +146,7 @@ impl Session {
                 if !survivors.is_empty() {
                     self.note(processes::GAVE_UP_NOTE);
                 }
-                self.status
-                    .run
-                    .iter_mut()
-                    .for_each(|run| run.finished = true);
+                self.status.update_run(|run| run.finished = true);
             }
             Scope::Command if gave_up => {
                 self.note("the shell did not come back to its prompt when the command was stopped, so the session was hung up");
