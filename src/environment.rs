@@ -40,7 +40,7 @@ const SYSTEM_FOLDERS: &[&str] = &[
 /// A login profile or rc file that takes longer is done without.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
 /// The bash functions `__mw_before_rc` and `__mw_after_rc`, which go around the person's rc files.
-pub(crate) const HISTORY_GUARD: &str = include_str!("keeper/hooks/history.bash");
+pub(crate) const HISTORY_HOOK: &str = include_str!("keeper/hooks/history.bash");
 /// What a login bash reads.
 const READ_PROFILE: &str = r#"[[ ! -r /etc/profile ]] || . /etc/profile
 for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -r $file ]] || { . "$file"; break; }; done"#;
@@ -227,7 +227,7 @@ fn reader_of(files: StartFiles, print: &str) -> Option<(&'static str, &'static s
     let is_zsh = variable("SHELL").is_some_and(|shell| Path::new(&shell).ends_with("zsh"));
     let bash = |read: &str| {
         let after = r#"\builtin shopt -u expand_aliases; __mw_after_rc "$(trap -p EXIT)""#;
-        format!("{HISTORY_GUARD}__mw_before_rc\n{read} </dev/null\n{after}\n{print}")
+        format!("{HISTORY_HOOK}__mw_before_rc\n{read} </dev/null\n{after}\n{print}")
     };
     Some(match (files, is_zsh) {
         // A zsh that is not interactive writes no history.

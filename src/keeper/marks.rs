@@ -22,18 +22,18 @@ pub(super) enum Mark {
         code: Option<i32>,
         cwd: Option<String>,
     },
-    /// `G`: a prompt is next, and the guard is reading until it gets `digits` back.
-    Guard {
+    /// `G`: a prompt is next, and the sweep is reading until it gets `digits` back.
+    Sweep {
         code: Option<i32>,
         digits: String,
         pid: Option<u32>,
         had_jobs: bool,
         cwd: Option<String>,
     },
-    /// `L`: input that the guard found left over.
+    /// `L`: input that the sweep found left over.
     Leftover(Vec<u8>),
-    /// `A`: the guard is done.
-    GuardDone,
+    /// `A`: the sweep is done.
+    SweepDone,
     /// `B`: the prompt is drawn.
     PromptDrawn { code: Option<i32> },
 }
@@ -71,7 +71,7 @@ impl Mark {
             }
             b'G' => {
                 let mut field = fields(5);
-                Self::Guard {
+                Self::Sweep {
                     code: number(field()),
                     digits: field()
                         .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?,
@@ -84,7 +84,7 @@ impl Mark {
                 }
             }
             b'L' => Self::Leftover(percent_decode(detail).collect()),
-            b'A' => Self::GuardDone,
+            b'A' => Self::SweepDone,
             b'B' => Self::PromptDrawn {
                 code: number(fields(1)()),
             },

@@ -91,7 +91,7 @@ impl Size {
 
 /// How the text of a [`Request::Input`] is to arrive.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Manner {
+pub(crate) struct InputOptions {
     /// The lengths of the named keys with which the text ends.
     pub(crate) keys: Vec<usize>,
     /// Whether what is before them is pasted. None leaves that to the keeper.
@@ -143,7 +143,7 @@ pub(crate) enum Request {
     Input {
         text: String,
         run: u64,
-        manner: Manner,
+        options: InputOptions,
     },
     /// Asks for one status as soon as [`Status::progress`] is no longer this.
     Watch([u64; 2]),

@@ -10,7 +10,7 @@ use super::recent::Recent;
 use super::row::{Row, fitting};
 
 /// A row and a column. Rows count from the block's first.
-type Place = (usize, usize);
+type Position = (usize, usize);
 
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
@@ -22,8 +22,8 @@ pub(super) struct Block {
     bounds: Bounds,
     /// Never empty, and the cursor is in one of them.
     rows: VecDeque<Row>,
-    cursor: Place,
-    saved: Option<Place>,
+    cursor: Position,
+    saved: Option<Position>,
     /// Whether the first row is known to be the screen's first.
     is_at_top: bool,
     /// The block's whole lines as the log has them, each with its newline's offset.

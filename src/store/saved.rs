@@ -58,11 +58,11 @@ pub(crate) fn load_saved(folder: &StateFolder) -> BTreeMap<SessionId, Saved> {
 /// Merges `changes` into the file, leaving other servers' records as they are.
 pub(crate) fn store_saved(folder: &StateFolder, changes: &Changes) -> io::Result<()> {
     folder.create()?;
-    let guard = private_file()
+    let lock_file = private_file()
         .append(true)
         .create(true)
         .open(folder.data().join("lock"))?;
-    lock(&guard)?;
+    lock(&lock_file)?;
     let mut sessions = match read(folder)? {
         Some(sessions) => sessions,
         None => set_aside(folder).map(|()| BTreeMap::new())?,

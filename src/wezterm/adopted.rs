@@ -40,7 +40,7 @@ impl AdoptedPane {
         }
     }
 
-    pub(crate) fn place(&self) -> Pane {
+    pub(crate) fn as_pane(&self) -> Pane {
         self.wezterm.pane(self.pane)
     }
 
@@ -80,7 +80,7 @@ impl AdoptedPane {
 
     /// An error if the pane is gone.
     pub(crate) async fn locate(&self) -> Result<Pane> {
-        self.capture(0).await.map(|_| self.place())
+        self.capture(0).await.map(|_| self.as_pane())
     }
 
     pub(crate) async fn asks_for_secret(&self) -> Result<bool> {

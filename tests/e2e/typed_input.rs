@@ -136,7 +136,7 @@ fn input_that_races_the_end_of_a_command_is_judged_too() {
 }
 
 #[test]
-fn knowing_the_sessions_secret_does_not_get_input_past_the_guard() {
+fn knowing_the_sessions_secret_does_not_get_input_past_the_sweep() {
     in_each_shell("free", |_, session| {
         let secret = text(&session.run("printf %s $__mw_secret")["stdout"]).to_owned();
         let forged = format!(r"printf '\033]133;G;mw={secret};0;7;1;;/\007'");

@@ -297,7 +297,7 @@ impl Inputs {
         if let Work::Keys(keys) = &input.work {
             input.work = Work::Typing(Box::new(Typing::new(
                 keys.text(status.application_keys).into(),
-                keys.manner.clone(),
+                keys.options.clone(),
                 &mut self.line,
             )));
         }
@@ -402,7 +402,7 @@ impl Input {
                 Request::Input {
                     text: typing.rest().into(),
                     run,
-                    manner: typing.manner.clone(),
+                    options: typing.options.clone(),
                 },
                 Span::none(),
             ),

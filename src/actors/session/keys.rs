@@ -1,7 +1,7 @@
 //! The `data` and `keys` of `send_input`, as the bytes that a keyboard would send.
 
 use crate::error::{Code, Result};
-use crate::keeper::protocol::Manner;
+use crate::keeper::protocol::InputOptions;
 use crate::text::excerpt;
 
 const NAMED: &[(&[&str], &str)] = &[
@@ -34,7 +34,7 @@ const FUNCTION_KEYS: [&str; 12] = [
 pub(crate) struct Keystrokes {
     normal: String,
     application: String,
-    pub(crate) manner: Manner,
+    pub(crate) options: InputOptions,
 }
 
 impl Keystrokes {
@@ -52,7 +52,7 @@ impl Keystrokes {
         // Both forms of a key have the same length.
         let (normal, application) = (encode(false)?, encode(true)?);
         Ok(Self {
-            manner: Manner {
+            options: InputOptions {
                 keys: normal.iter().map(String::len).collect(),
                 paste,
             },
@@ -66,7 +66,7 @@ impl Keystrokes {
         Self {
             normal: text.into(),
             application: text.into(),
-            manner: Manner::default(),
+            options: InputOptions::default(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::view::SessionView;
 use super::wait::{Origin, Typed};
 use crate::approval::proposal::{Proposal, ProposalKind};
 use crate::error::{Code, Error, Result};
-use crate::keeper::protocol::Manner;
+use crate::keeper::protocol::InputOptions;
 use crate::policy::is_shell;
 use crate::store::{Run, Status};
 
@@ -19,7 +19,7 @@ pub(crate) struct Typing {
     after_command: String,
     typed: Typed,
     commands_run: usize,
-    pub(crate) manner: Manner,
+    pub(crate) options: InputOptions,
     /// Whether it leaves a command unfinished at the prompt.
     pub(crate) is_unfinished: bool,
 }
@@ -37,9 +37,9 @@ pub(crate) enum Next {
 }
 
 impl Typing {
-    pub(crate) fn new(input: String, manner: Manner, line: &mut Line) -> Self {
+    pub(crate) fn new(input: String, options: InputOptions, line: &mut Line) -> Self {
         Self {
-            manner,
+            options,
             rest: line.resume(input.clone()),
             whole: input,
             ..Self::default()

@@ -211,7 +211,7 @@ impl Supervisor {
         let adopted = driven.values().filter_map(|entry| {
             Some(SessionView::of_pane(
                 entry.info.clone(),
-                entry.adopted.as_ref()?.place(),
+                entry.adopted.as_ref()?.as_pane(),
             ))
         });
         let mut adopted: Vec<_> = adopted.map(|view| (view.info, view.status)).collect();

@@ -168,7 +168,7 @@ impl Children {
         let mut adopted = None;
         let actor = if let StartMode::Adopt(pane) = mode {
             adopted = Some(pane.clone());
-            let view = SessionView::of_pane(info.clone(), pane.place());
+            let view = SessionView::of_pane(info.clone(), pane.as_pane());
             let actor = AdoptedActor::new(Adoption {
                 view,
                 pane,

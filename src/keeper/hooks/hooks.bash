@@ -195,7 +195,7 @@ __mw_hand_back() {
     done
 }
 
-# The guard: reads the terminal until the keeper repeats a fresh number. Whatever came before that is
+# The sweep: reads the terminal until the keeper repeats a fresh number. Whatever came before that is
 # input which the last program left unread. No input can have the number, even if an agent knows
 # the secret and has forged marks.
 __mw_prompt() {

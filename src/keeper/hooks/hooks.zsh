@@ -61,7 +61,7 @@ __mw_abandon() {
     builtin kill -INT $$
 }
 
-__mw_guard() {
+__mw_sweep() {
     builtin emulate -L zsh
     builtin unsetopt multibyte
     builtin trap '' INT
@@ -79,19 +79,19 @@ __mw_guard() {
         unread=${unread[1001,-1]}
     done
     __mw_mark A
-    __mw_guarded=1
+    __mw_swept=1
 }
 
 __mw_began() {
     __mw_mark C
 }
 
-# The line editor is about to read. An interrupt or another hook's error can have skipped the guard.
+# The line editor is about to read. An interrupt or another hook's error can have skipped the sweep.
 __mw_ready() {
     builtin local code=$?
     [[ $CONTEXT == start ]] || builtin return 0
-    [[ -n $__mw_guarded ]] || __mw_prompt $code
-    __mw_guarded=''
+    [[ -n $__mw_swept ]] || __mw_prompt $code
+    __mw_swept=''
     __mw_mark B 0
 }
 
@@ -122,7 +122,7 @@ __mw_prompt() {
         __mw_running=''
         builtin unsetopt errexit
         __mw_install
-        __mw_guard $code
+        __mw_sweep $code
     } 2>/dev/null
 }
 
@@ -164,7 +164,7 @@ __mw_drop_history_hooks() {
     __mw_touches_history "$1 ${traps//\\n/ }"
 }
 
-__mw_running='' __mw_shielded='' __mw_guarded='' __mw_run='' __mw_safe='' __mw_code=''
+__mw_running='' __mw_shielded='' __mw_swept='' __mw_run='' __mw_safe='' __mw_code=''
 builtin typeset -ga precmd_functions preexec_functions __mw_hidden
 exec {__mw_fd}<$__mw_file
 builtin zmodload zsh/datetime zsh/parameter zsh/zle zsh/zleparameter

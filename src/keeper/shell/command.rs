@@ -92,7 +92,7 @@ impl Session {
         }
         self.pid_before_jobs = None;
         self.protocol.end_command(Instant::now());
-        // If the agent typed, the guard first has to show whether the command read it all.
+        // If the agent typed, the sweep first has to show whether the command read it all.
         if !self.keys.agent_typed() {
             self.finish_run();
         }

@@ -143,7 +143,7 @@ impl Session {
             self.next_stop_check(),
             self.clients.next_frame_due(&self.terminal),
             self.idle_deadline(),
-            self.home_check,
+            self.files_check,
             self.sleep_time(),
         ];
         alarms.into_iter().flatten().min()
@@ -172,8 +172,8 @@ impl Session {
         if let Some(full_screen) = &mut self.terminal.full_screen {
             full_screen.on_time(now, &self.terminal.emulator);
         }
-        if self.home_check.take_if(|at| *at <= now).is_some() {
-            self.check_home();
+        if self.files_check.take_if(|at| *at <= now).is_some() {
+            self.check_files();
         }
         if is_due(self.sleep_time()) {
             self.terminal.emulator.sleep();

@@ -11,7 +11,7 @@ use crate::sys::waiting::Reading;
 
 /// In line mode the kernel silently drops the rest of a longer line.
 const MAX_LINE_BYTES: usize = 4095;
-/// C-c, C-z and C-\. One may interrupt the guard, so what follows it waits to see what happens.
+/// C-c, C-z and C-\. One may interrupt the sweep, so what follows it waits to see what happens.
 const INTERRUPTS: [u8; 3] = [0x03, 0x1a, 0x1c];
 const AFTER_INTERRUPT: Duration = Duration::from_millis(200);
 /// A key this recent may not have been echoed yet.
@@ -45,11 +45,11 @@ pub(super) struct Keys {
     postponed: Vec<u8>,
     /// When a person last typed at this prompt.
     typed_at_prompt: Option<Instant>,
-    /// Who has typed since the last guard, and whether at a password prompt.
+    /// Who has typed since the last sweep, and whether at a password prompt.
     by_agent: bool,
     by_person: bool,
     secret: bool,
-    /// What the guard found unread, and what never reached the terminal.
+    /// What the sweep found unread, and what never reached the terminal.
     leftover: Vec<u8>,
     unwritten: Vec<u8>,
 }
@@ -64,7 +64,7 @@ impl Keys {
     }
 
     /// What never reached the terminal is left over too.
-    pub(super) fn begin_guard(&mut self, unwritten: Vec<u8>) {
+    pub(super) fn begin_sweep(&mut self, unwritten: Vec<u8>) {
         self.unwritten.extend(unwritten);
         self.unwritten.extend(self.held.drain(..).flatten());
         self.by_person |= self.typed_at_prompt.take().is_some();
@@ -119,8 +119,8 @@ impl Keys {
     ) -> bool {
         let direct = matches!(stage, Stage::Starting | Stage::Running | Stage::Prompt);
         let interrupts = bytes.contains(&INTERRUPTS[0]);
-        // An interrupt would discard the answer on its way to the guard.
-        let is_urgent = interrupts && stage != Stage::Guarding;
+        // An interrupt would discard the answer on its way to the sweep.
+        let is_urgent = interrupts && stage != Stage::Sweeping;
         if !is_urgent && (!direct || is_stopping) {
             if self.postponed.len() < MAX_INPUT_BYTES {
                 self.postponed.extend_from_slice(bytes);
@@ -208,7 +208,7 @@ impl Keys {
 
     /// Returns the unread input if it may be the agent's. A person's goes on to the prompt, as in any
     /// terminal. A password is dropped, and so are the emulator's answers to queries.
-    pub(super) fn end_guard(&mut self) -> Option<String> {
+    pub(super) fn end_sweep(&mut self) -> Option<String> {
         let before = std::mem::take(self);
         let mut leftover = [before.leftover, before.unwritten].concat();
         // The terminal turns a spare C-d into a NUL.

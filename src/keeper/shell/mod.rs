@@ -6,7 +6,7 @@
 //! 2. At the next prompt, `command` types the *trigger*: a fixed line that sources that text.
 //! 3. The shell's hooks print *marks* where the command starts and ends. `prompt` says what each
 //!    means, and `output` acts on it.
-//! 4. Before the next prompt a hook, the *guard*, reads whatever input the command left unread, so
+//! 4. Before the next prompt a hook, the *input sweep*, reads whatever input the command left unread, so
 //!    that the shell cannot run it unjudged.
 //! 5. `event_loop` publishes each change of the status to the *driver*, the connected server.
 
@@ -26,13 +26,13 @@ mod terminal;
 mod trigger;
 
 // `Session`, which drives them. Its methods are layered, each file calling only those before it:
-// state, command, stop, home, recover, output, requests, event_loop.
+// state, command, stop, removal, recover, output, requests, event_loop.
 mod command;
 mod event_loop;
-mod home;
 mod output;
 mod questions;
 mod recover;
+mod removal;
 mod requests;
 mod state;
 mod stop;

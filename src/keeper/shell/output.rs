@@ -137,7 +137,7 @@ impl Session {
             Action::BeginPersonCommand => self.on_person_start(),
             Action::EndCommand { code, cwd } => self.close_run(code, cwd),
             Action::NoteNotStarted => self.note("the shell did not start the command, and nothing of it ran; its line editor was interrupted or rebound"),
-            Action::AnswerGuard { digits, pid, had_jobs } => self.answer_guard(&digits, pid, had_jobs),
+            Action::AnswerSweep { digits, pid, had_jobs } => self.answer_sweep(&digits, pid, had_jobs),
             Action::PreparePrompt { cwd } => self.prepare_prompt(cwd),
             Action::KeepLeftover(bytes) => self.keys.add_leftover(&bytes),
             Action::HandBackLeftover => self.hand_back_leftover(),
@@ -146,12 +146,12 @@ impl Session {
         }
     }
 
-    fn answer_guard(&mut self, digits: &str, pid: Option<u32>, had_jobs: bool) {
+    fn answer_sweep(&mut self, digits: &str, pid: Option<u32>, had_jobs: bool) {
         self.shell.remote_pid = pid;
         self.has_background |= had_jobs && self.shell.is_remote();
         let unwritten = self.terminal.input.take();
         self.terminal.write(format!("{digits}\x1e").as_bytes());
-        self.keys.begin_guard(unwritten);
+        self.keys.begin_sweep(unwritten);
         self.end_echo_filter();
     }
 
@@ -177,7 +177,7 @@ impl Session {
 
     /// Unread input that may be the agent's goes to the server to be judged.
     fn hand_back_leftover(&mut self) {
-        match self.keys.end_guard() {
+        match self.keys.end_sweep() {
             Some(text) if self.clients.has_driver() => {
                 self.clients.tell_driver(&Event::Unread(text))
             }

@@ -3,7 +3,7 @@
 //! Many programs take all that one read brings for one event, so that `text⏎` submits nothing.
 
 use super::terminal::Mode;
-use crate::keeper::protocol::Manner;
+use crate::keeper::protocol::InputOptions;
 
 const PASTE_START: &str = "\x1b[200~";
 const PASTE_END: &str = "\x1b[201~";
@@ -38,17 +38,17 @@ impl Editor {
 }
 
 /// The writes that `text` arrives in.
-pub(super) fn plan(text: &str, manner: &Manner, receiver: Receiver) -> Vec<String> {
-    let (data, keys) = split_keys(text, &manner.keys);
+pub(super) fn plan(text: &str, options: &InputOptions, receiver: Receiver) -> Vec<String> {
+    let (data, keys) = split_keys(text, &options.keys);
     let has_readline = receiver.editor.is_readline(receiver.takes_pastes);
     // In an editor, text with newlines is often a sequence of commands.
     let suits_paste = || !receiver.is_full_screen && !has_readline && is_block(data);
-    let mut presses = if receiver.takes_pastes && manner.paste.unwrap_or_else(suits_paste) {
-        let is_entered = manner.paste.is_none() && keys.first() == Some(&ENTER);
+    let mut presses = if receiver.takes_pastes && options.paste.unwrap_or_else(suits_paste) {
+        let is_entered = options.paste.is_none() && keys.first() == Some(&ENTER);
         paste(data, is_entered, receiver)
     } else if receiver.mode == Mode::Lines {
         return vec![text.into()];
-    } else if has_readline || manner.paste == Some(true) {
+    } else if has_readline || options.paste == Some(true) {
         vec![data.into()]
     } else {
         lines(data)
@@ -135,7 +135,7 @@ mod tests {
             (menu, "é\x1b[B\r", vec![1, 1, 3, 1], None, "é|\x1b[B|\r"),
             (menu, "a\x1b\r", vec![], None, "a\x1b\r"),
         ] {
-            let planned = plan(text, &Manner { keys, paste }, receiver).join("|");
+            let planned = plan(text, &InputOptions { keys, paste }, receiver).join("|");
             let planned = planned.replace(PASTE_START, "<").replace(PASTE_END, ">");
             assert_eq!(planned, expected);
         }

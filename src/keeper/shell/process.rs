@@ -11,7 +11,7 @@ use rustix::process::{Pid, getpid};
 
 use super::terminal::Terminal;
 use crate::config::Shell as Dialect;
-use crate::environment::{HISTORY_GUARD, PAGERS};
+use crate::environment::{HISTORY_HOOK, PAGERS};
 use crate::error::{Error, Result};
 use crate::keeper::protocol::Spec;
 use crate::keeper::spawn;
@@ -174,7 +174,7 @@ impl Shell {
             .cloned()
             .or_else(|| std::env::var("ZDOTDIR").ok());
         let text = match self.spec.about.shell {
-            Dialect::Bash => &[HISTORY_GUARD, include_str!("../hooks/start.bash")].concat(),
+            Dialect::Bash => &[HISTORY_HOOK, include_str!("../hooks/start.bash")].concat(),
             Dialect::Zsh => include_str!("../hooks/start.zsh"),
         };
         format!(
@@ -187,7 +187,7 @@ impl Shell {
     /// Without a `file`, commands come through the terminal.
     fn hooks(&self, file: &str) -> String {
         let text = match self.spec.about.shell {
-            Dialect::Bash => &[HISTORY_GUARD, include_str!("../hooks/hooks.bash")].concat(),
+            Dialect::Bash => &[HISTORY_HOOK, include_str!("../hooks/hooks.bash")].concat(),
             Dialect::Zsh => include_str!("../hooks/hooks.zsh"),
         };
         // An rc file may have set a pager again.

@@ -2,7 +2,7 @@
 //! the time go in, and actions come out. The letters are those of [`Mark`].
 //!
 //! ```text
-//! Starting ─G→ Guarding ─A→ Drawing ─B→ Prompt ─trigger→ Triggered ─S→ Running ─D→ Closing ─G→ …
+//! Starting ─G→ Sweeping ─A→ Drawing ─B→ Prompt ─trigger→ Triggered ─S→ Running ─D→ Closing ─G→ …
 //!                                          └───── a person's Enter, C ────→ Running ─G→ …
 //! ```
 
@@ -16,22 +16,22 @@ const DRAW_PATIENCE: Duration = Duration::from_secs(1);
 const SHORT_DRAW_PATIENCE: Duration = Duration::from_millis(20);
 /// How long the shell has to take up the trigger.
 const TRIGGER_PATIENCE: Duration = Duration::from_secs(5);
-/// How long the person's prompt commands, or the guard, may take.
+/// How long the person's prompt commands, or the sweep, may take.
 const HOOK_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
     /// ssh is connecting, or rc files are running.
     Starting,
-    /// The guard is reading leftover input.
-    Guarding,
+    /// The sweep is reading leftover input.
+    Sweeping,
     /// The shell is drawing its prompt.
     Drawing,
     Prompt,
     /// The trigger is typed, and the command has not started yet.
     Triggered,
     Running,
-    /// Between a command's end and the guard.
+    /// Between a command's end and the sweep.
     Closing,
     Ended,
 }
@@ -57,8 +57,8 @@ pub(super) enum Action {
     },
     /// The shell is back at its prompt without having started the command.
     NoteNotStarted,
-    /// Repeat the guard's digits, which ends its reading.
-    AnswerGuard {
+    /// Repeat the sweep's digits, which ends its reading.
+    AnswerSweep {
         digits: String,
         pid: Option<u32>,
         had_jobs: bool,
@@ -111,7 +111,7 @@ impl PromptProtocol {
         let patience = match stage {
             Stage::Drawing => Some(self.draw_patience),
             Stage::Triggered => Some(TRIGGER_PATIENCE),
-            Stage::Guarding | Stage::Closing => Some(HOOK_PATIENCE),
+            Stage::Sweeping | Stage::Closing => Some(HOOK_PATIENCE),
             Stage::Starting | Stage::Prompt | Stage::Running | Stage::Ended => None,
         };
         (self.stage, self.deadline) = (stage, patience.map(|patience| now + patience));
@@ -168,7 +168,7 @@ impl PromptProtocol {
             }
             (Mark::Done { code, cwd }, Stage::Running) => vec![self.ended(code, cwd, now)],
             (
-                Mark::Guard {
+                Mark::Sweep {
                     code,
                     digits,
                     pid,
@@ -177,7 +177,7 @@ impl PromptProtocol {
                 },
                 stage,
             ) => {
-                let mut actions = vec![Action::AnswerGuard {
+                let mut actions = vec![Action::AnswerSweep {
                     digits,
                     pid,
                     had_jobs,
@@ -190,11 +190,11 @@ impl PromptProtocol {
                     _ => {}
                 }
                 actions.push(Action::PreparePrompt { cwd });
-                self.enter(Stage::Guarding, now);
+                self.enter(Stage::Sweeping, now);
                 actions
             }
-            (Mark::Leftover(bytes), Stage::Guarding) => vec![Action::KeepLeftover(bytes)],
-            (Mark::GuardDone, Stage::Guarding) => {
+            (Mark::Leftover(bytes), Stage::Sweeping) => vec![Action::KeepLeftover(bytes)],
+            (Mark::SweepDone, Stage::Sweeping) => {
                 self.enter(Stage::Drawing, now);
                 vec![Action::HandBackLeftover]
             }
@@ -206,7 +206,7 @@ impl PromptProtocol {
                 self.draw_patience = DRAW_PATIENCE;
                 Vec::new()
             }
-            // A prompt with no guard before it: the command removed the hook, and was interrupted
+            // A prompt with no sweep before it: the command removed the hook, and was interrupted
             // before that could be mended.
             (Mark::PromptDrawn { code }, Stage::Running) => {
                 vec![self.ended(code, None, now), Action::ReinstallHooks]

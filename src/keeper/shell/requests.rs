@@ -11,7 +11,7 @@ use super::trigger;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{
-    Answer, ApprovedCommand, Event, Manner, Numbered, Request, Role, Screen, unknown_request,
+    Answer, ApprovedCommand, Event, InputOptions, Numbered, Request, Role, Screen, unknown_request,
 };
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
@@ -48,7 +48,7 @@ impl Session {
             }
             Request::Screen => Ok(Answer::Screen(self.screen())),
             Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
-            Request::Input { text, run, manner } => self.agent_input(&text, run, &manner),
+            Request::Input { text, run, options } => self.agent_input(&text, run, &options),
             Request::Watch(progress) => return self.duties.watched = Some(progress),
             Request::Stop { run } if run == self.status.run_number() => {
                 return self.stop_command(StopCause::Request);
@@ -111,7 +111,7 @@ impl Session {
                 Code::SessionEnded.because("the session's shell has ended. Start a new session")
             );
         }
-        self.require_home()?;
+        self.require_files()?;
         if self.status.current().is_some() {
             self.sample();
             return Err(self.status.busy());
@@ -147,7 +147,12 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn agent_input(&mut self, text: &str, run: u64, manner: &Manner) -> Result<Answer> {
+    pub(super) fn agent_input(
+        &mut self,
+        text: &str,
+        run: u64,
+        options: &InputOptions,
+    ) -> Result<Answer> {
         let is_current = self
             .status
             .current()
@@ -165,7 +170,7 @@ impl Session {
             editor: self.sampler.editor(),
         };
         self.keys.add_agent_keys(
-            presses::plan(text, manner, receiver),
+            presses::plan(text, options, receiver),
             &self.terminal,
             self.shell.is_remote(),
             self.status.secret,
@@ -196,7 +201,7 @@ impl Session {
     /// Writes whatever input has waited and may go now.
     pub(super) fn release_keys(&mut self) {
         let (stage, answers) = (self.protocol.stage(), self.terminal.emulator.take_answers());
-        if !answers.is_empty() && stage != Stage::Guarding {
+        if !answers.is_empty() && stage != Stage::Sweeping {
             self.terminal.write(answers.as_bytes());
         }
         if stage == Stage::Prompt && self.stopping.is_none() {

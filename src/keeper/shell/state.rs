@@ -80,9 +80,9 @@ pub(super) struct Session {
 
     /// Has a signal sent when something is removed from the session's folder.
     _removals: Option<File>,
-    pub(super) home_check: Option<Instant>,
+    pub(super) files_check: Option<Instant>,
     /// Whether only those who are connected already can reach the session.
-    pub(super) is_homeless: bool,
+    pub(super) is_unreachable: bool,
     pub(super) duties: Duties,
     pub(super) idle_ttl: Option<Duration>,
     pub(super) status: Status,
@@ -110,8 +110,8 @@ impl Session {
             .map_err(|cause| Error::system("open a terminal", &cause))?;
         Ok(Self {
             _removals: sys::signal_removals(spec.folder.path()).ok(),
-            home_check: None,
-            is_homeless: false,
+            files_check: None,
+            is_unreachable: false,
             protocol: PromptProtocol::new(spec.route.is_some()),
             shell: Shell::start(spec, &terminal)?,
             terminal,

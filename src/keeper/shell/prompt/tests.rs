@@ -12,7 +12,7 @@ macro_rules! recordings {
 
 const COMMAND: [&[u8]; 2] = recordings!("command-bash", "command-zsh");
 
-/// Feeds `pieces` of output at `now`. A guard's digits and process id differ in each recording, so
+/// Feeds `pieces` of output at `now`. A sweep's digits and process id differ in each recording, so
 /// they are checked and then blanked.
 fn feed(protocol: &mut PromptProtocol, pieces: &[&[u8]], now: Instant) -> Vec<Action> {
     let (mut scanner, mut actions) = (Scanner::default(), Vec::new());
@@ -24,7 +24,7 @@ fn feed(protocol: &mut PromptProtocol, pieces: &[&[u8]], now: Instant) -> Vec<Ac
         });
     }
     for action in &mut actions {
-        if let AnswerGuard { digits, pid, .. } = action {
+        if let AnswerSweep { digits, pid, .. } = action {
             assert!(!std::mem::take(digits).is_empty() && pid.take().is_some());
         }
     }
@@ -63,7 +63,7 @@ fn before(recording: &[u8], letter: char) -> &[u8] {
 }
 
 fn answer() -> Action {
-    AnswerGuard {
+    AnswerSweep {
         digits: String::new(),
         pid: None,
         had_jobs: false,
@@ -105,7 +105,7 @@ fn a_command_ends_with_its_code_and_folder() {
 }
 
 #[test]
-fn a_persons_command_ends_at_the_guard() {
+fn a_persons_command_ends_at_the_sweep() {
     let expected = [
         BeginPersonCommand,
         answer(),
@@ -175,7 +175,7 @@ fn an_ignored_trigger_is_interrupted_once_and_only_locally() {
 }
 
 #[test]
-fn a_guard_that_never_finishes_means_lost_hooks() {
+fn a_sweep_that_never_finishes_means_lost_hooks() {
     let (mut protocol, now) = (PromptProtocol::new(false), Instant::now());
     feed(&mut protocol, &[before(COMMAND[1], 'A')], now);
     assert_eq!(protocol.on_time(now + HOOK_PATIENCE / 2), []);

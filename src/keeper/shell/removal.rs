@@ -10,26 +10,27 @@ const REMOVAL_TIME: Duration = Duration::from_millis(500);
 
 impl Session {
     pub(super) fn on_removal(&mut self) {
-        self.home_check = Some(Instant::now() + REMOVAL_TIME);
+        self.files_check = Some(Instant::now() + REMOVAL_TIME);
     }
 
     /// A lost socket is made anew. Without its status file nobody could find the session again.
-    pub(super) fn check_home(&mut self) {
+    pub(super) fn check_files(&mut self) {
         let folder = &self.shell.spec.folder;
-        self.is_homeless = !folder.status_file().exists()
+        self.is_unreachable = !folder.status_file().exists()
             || (!folder.socket().exists() && self.clients.listen_again(&folder.socket()).is_err());
     }
 
     pub(super) fn end_if_unreachable(&mut self) {
-        if self.is_homeless && self.clients.unattended_since().is_some() {
+        if self.is_unreachable && self.clients.unattended_since().is_some() {
             self.kill();
         }
     }
 
     /// The shell reads a command from the session's folder, and would fail in silence.
-    pub(super) fn require_home(&self) -> Result<()> {
+    pub(super) fn require_files(&self) -> Result<()> {
         let folder = &self.shell.spec.folder;
-        if !self.is_homeless && (self.shell.is_remote() || folder.shell().join("command").exists())
+        if !self.is_unreachable
+            && (self.shell.is_remote() || folder.shell().join("command").exists())
         {
             return Ok(());
         }
