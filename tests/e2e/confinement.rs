@@ -97,7 +97,7 @@ fn the_same_holds_for_an_ordinary_user() {
     needs!("python3", "ps");
     let world = World::configured(RULES);
     if !rustix::process::getuid().is_root() || !has_landlock() {
-        return say("skipped: only root can play another user");
+        return skip("only root can play another user");
     }
     // The build folder may be closed to that user.
     assert_eq!(

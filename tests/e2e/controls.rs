@@ -10,7 +10,7 @@ use crate::support::*;
 #[test]
 fn a_command_that_used_up_the_process_limit_is_listed_and_killed() {
     if !rustix::process::getuid().is_root() {
-        return say("skipped: only root can lend a user whose processes are all the test's");
+        return skip("only root can lend a user whose processes are all the test's");
     }
     needs!("prlimit", "python3");
     in_pid_namespace(|| {

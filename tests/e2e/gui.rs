@@ -41,7 +41,7 @@ impl Desktop {
     /// Without a WezTerm yet. Calls to the notification service are noted in the file `bus`.
     fn bare(settings: &str, lua: &str) -> Option<Self> {
         let Some(gui) = find("wezterm-gui") else {
-            say("skipped: wezterm-gui is not on PATH");
+            skip("wezterm-gui is not on PATH");
             return None;
         };
         let needed = [
@@ -426,7 +426,7 @@ fn an_install_with_only_the_wezterm_program_is_started() {
 #[test]
 fn doctor_says_why_a_flatpak_is_of_no_use() {
     if find("wezterm").is_some_and(|program| program.starts_with("/usr")) {
-        return say("skipped: WezTerm is installed for all users");
+        return skip("WezTerm is installed for all users");
     }
     let world = World::new();
     world.write(

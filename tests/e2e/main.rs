@@ -1,7 +1,7 @@
 //! Tests of the real binary, driven over stdio with real shells.
 //!
-//! A test that needs a program which is not installed says that it is skipped; under `scripts/test`
-//! it fails instead.
+//! A test that needs Landlock, or a program which is not installed, says that it is skipped; under
+//! `scripts/test` it fails instead.
 
 #[macro_use]
 mod support;

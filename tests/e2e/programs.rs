@@ -102,7 +102,7 @@ fn a_relay_waits_only_when_the_program_behind_it_does() {
 fn sudo_with_a_terminal_of_its_own_is_looked_through() {
     needs!("sudo", "unshare", "setpriv");
     if !rustix::process::getuid().is_root() {
-        return say("skipped: only root can give sudo rules of its own");
+        return skip("only root can give sudo rules of its own");
     }
     let mut world = World::new();
     let rules = world.outside("sudoers");

@@ -101,7 +101,7 @@ fn a_full_disk_loses_nothing_silently() {
         command
     };
     if find("unshare").is_none() || world.run(&mut on_small_disk("true")).code != 0 {
-        return say("skipped: this system does not let a user mount a small disk");
+        return skip("this system does not let a user mount a small disk");
     }
     let server = Server::spawn(&mut on_small_disk(BINARY)).initialized(json!({}));
     let session = server.start(json!({}));

@@ -37,25 +37,29 @@ pub fn find(program: &str) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-/// Written past the test harness, which would hide it.
-pub fn say(note: &str) {
+/// Says what this test leaves out, on stderr past the harness, and in the list that `scripts/test` prints last.
+pub fn skip(why: &str) {
     let test = std::thread::current();
-    let line = format!("{}: {note}\n", test.name().unwrap_or_default());
+    let line = format!("{}: skipped: {why}\n", test.name().unwrap_or_default());
     std::io::stderr().write_all(line.as_bytes()).unwrap();
+    if let Some(path) = std::env::var_os("MCP_WEZTERM_TEST_SKIPS") {
+        let list = std::fs::File::options().append(true).open(path);
+        list.unwrap().write_all(line.as_bytes()).unwrap();
+    }
+}
+
+/// Returns `is_met`. An unmet requirement is a skip, or under `scripts/test` a failure.
+pub fn require(is_met: bool, lack: &str) -> bool {
+    if !is_met {
+        assert!(std::env::var_os("MCP_WEZTERM_TEST_ALL").is_none(), "{lack}");
+        skip(lack);
+    }
+    is_met
 }
 
 pub fn has(program: &str) -> bool {
-    let found = find(program).is_some();
-    if !found {
-        assert!(
-            std::env::var_os("MCP_WEZTERM_TEST_ALL").is_none(),
-            "{program} is not installed"
-        );
-        say(&format!(
-            "skipped: {program} is not installed (scripts/test installs it)"
-        ));
-    }
-    found
+    let lack = format!("{program} is not installed (scripts/test installs it)");
+    require(find(program).is_some(), &lack)
 }
 
 /// A file of what `scripts/test` installs for the tests beside the build.

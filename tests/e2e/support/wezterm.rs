@@ -4,7 +4,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::{Owned, Value, World, find, has, say, until, until_true};
+use super::{Owned, Value, World, find, has, skip, until, until_true};
 
 pub struct Mux<'a> {
     pub process: Owned,
@@ -15,7 +15,7 @@ pub struct Mux<'a> {
 pub fn install(world: &mut World) -> bool {
     let real = find("wezterm-mux-server").and(find("wezterm"));
     if real.is_none() {
-        say("WezTerm is not on PATH, so this runs against the stand-in");
+        skip("the real WezTerm, which is not on PATH; it ran against the stand-in");
     }
     let stand_in = || Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wezterm/wezterm");
     let program = real.clone().unwrap_or_else(stand_in);

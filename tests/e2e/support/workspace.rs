@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{BINARY, Server, Value, World, has, json, say, text, with};
+use super::{BINARY, Server, Value, World, has, json, require, text, with};
 
 const NOBODY: u32 = 65534;
 
@@ -35,10 +35,7 @@ pub fn has_landlock() -> bool {
             ASK_VERSION,
         )
     };
-    if abi <= 0 {
-        say("skipped: this kernel has no Landlock");
-    }
-    abi > 0
+    require(abi > 0, "this kernel has no Landlock")
 }
 
 /// Runs `test` once for each system that can be played here.
@@ -56,7 +53,10 @@ pub fn on_each_system(test: impl Fn(&mut Workspace)) {
 pub fn on_system(system: System, test: impl FnOnce(&mut Workspace)) {
     let can_be_played = match system {
         System::ThisKernel => true,
-        System::LandlockAbi3 => cfg!(feature = "test-hooks"),
+        System::LandlockAbi3 => require(
+            cfg!(feature = "test-hooks"),
+            "an older Landlock needs --features test-hooks",
+        ),
         System::NoUserNamespaces => has("bwrap"),
     };
     if can_be_played && has_landlock() && has("git") {
