@@ -39,7 +39,7 @@ impl<M> Letter<M> {
     }
 }
 
-/// Stays good when its actor is restarted.
+/// An actor's address, which stays valid when the actor is restarted.
 pub(super) struct Address<M> {
     name: &'static str,
     actor: watch::Sender<Option<ActorRef<Letter<M>>>>,
@@ -83,7 +83,7 @@ impl<M: Send + 'static> Address<M> {
         self.post(Letter::Message(message, Instant::now()));
     }
 
-    /// Sends the message that `work` comes to. Dropping the handle gives up on it.
+    /// Runs `work` in a task, and sends its result as a message. Dropping the handle aborts the task.
     pub(super) fn tell_later(
         &self,
         work: impl Future<Output = M> + Send + 'static,
@@ -103,7 +103,7 @@ impl<M: Send + 'static> Address<M> {
         self.ask_here(message).instrument(span).await
     }
 
-    /// Within the caller's own span.
+    /// As [`Self::ask`], but without a span of its own.
     pub(super) async fn ask_here<T>(&self, message: impl FnOnce(Reply<T>) -> M) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         self.tell(message(reply));

@@ -63,7 +63,7 @@ impl Delivery {
     }
 
     async fn below(&self, limit: usize) {
-        // This has the sender, so the wait cannot fail.
+        // `self` holds the channel's sender, so the wait cannot fail.
         let _ = self.held.subscribe().wait_for(|held| *held < limit).await;
     }
 }

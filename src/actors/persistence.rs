@@ -16,7 +16,7 @@ use crate::telemetry;
 
 /// Changes are gathered for this long, off the path of any call.
 const GATHER_TIME: Duration = Duration::from_millis(100);
-/// The file is written whole, so the gathering grows to this many times what a write takes.
+/// The whole file is rewritten, so changes are gathered for this many times the last write's duration.
 const GATHER_FACTOR: u32 = 30;
 const RETRY_TIME: Duration = Duration::from_secs(5);
 
@@ -84,7 +84,7 @@ pub(super) struct Pending {
     write_began: Option<Instant>,
     gather_time: Duration,
     alarm: Alarm,
-    /// So that a lasting failure is logged once.
+    /// Whether the last write failed, so that a lasting failure is logged only once.
     state_fails: bool,
     audit_fails: bool,
 }
@@ -187,7 +187,7 @@ impl PersistenceActor {
     }
 
     fn on_stored(&mut self, outcome: &Result<()>) {
-        // A lock that other servers keep busy is no fault, and only puts the write off.
+        // A lock held by another server only delays the write, so it is not logged.
         if !outcome
             .as_ref()
             .is_err_and(|error| error.code == Code::Busy)

@@ -20,12 +20,12 @@ pub(super) struct SshHandle(pub(super) Address<Message>);
 
 pub(super) enum Message {
     Channel(Destination, Reply<Channel>),
-    /// With the caller for whom it was tried. None when that one gave up first.
+    /// The outcome, and the caller that the attempt was for. None if that caller gave up first.
     Connected(Destination, Option<(Result<Connection>, Reply<Channel>)>),
 }
 
 impl SshHandle {
-    /// A place for one job on a connection to `host`.
+    /// Reserves a channel for one job on a connection to `host`.
     pub(super) async fn channel(
         &self,
         call: &Call,

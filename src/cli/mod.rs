@@ -129,7 +129,7 @@ struct SessionArgument {
 }
 
 pub(crate) fn run() -> ExitCode {
-    // Keepers are many, and do without the memory that the parser takes.
+    // A keeper skips the argument parser, whose memory would be paid once for each keeper.
     if std::env::args_os().skip(1).eq(["host"]) {
         return crate::keeper::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }

@@ -109,7 +109,7 @@ pub(super) fn runtime() -> io::Result<Runtime> {
     Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(MAX_BLOCKING_THREADS)
-        // When a command has used up the process limit, no new thread can be had for killing it.
+        // Threads are kept, since none could be started to kill a command that has used up the process limit.
         .thread_keep_alive(THREAD_LIFE)
         .build()
 }

@@ -13,7 +13,7 @@ pub(super) struct Capture {
     path: PathBuf,
     capacity: u64,
     log: Option<LogWriter>,
-    /// Counts on when there is no log, so that readers see what was lost.
+    /// Keeps growing even if the log could not be created, so that readers see how much was lost.
     end: u64,
     disk: DiskLimit,
     /// How far the log may grow before more credit has to be taken.

@@ -75,7 +75,7 @@ impl Mark {
                     code: number(field()),
                     digits: field()
                         .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?,
-                    // To `kill`, anything less would mean a group or every process.
+                    // A smaller PID would make `kill` signal a process group, or every process.
                     pid: number(field())
                         .filter(|&pid| pid > 1)
                         .map(i32::cast_unsigned),

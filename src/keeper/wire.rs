@@ -15,7 +15,7 @@ use super::protocol::{self, Event, Numbered, release_spare};
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
 const READ_BYTES: usize = 16 * 1024;
 
-/// Bytes that wait for a descriptor to take them. Whoever pushes keeps to a limit.
+/// Bytes that wait for a descriptor to become writable. The caller of `push` enforces the size limit.
 #[derive(Default)]
 pub(super) struct Outbox {
     bytes: Vec<u8>,
@@ -112,7 +112,7 @@ impl Connection {
             Ok(frame) if self.backlog() < MAX_BACKLOG_BYTES => self.outbox.push(&frame),
             _ => self.close(),
         }
-        // A peer that is gone is noticed by reading, after its last words.
+        // A write error is ignored. Reading finds that the peer is gone, after its last messages.
         let _ = self.outbox.flush(&self.stream);
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::text::excerpt;
 
-/// A value takes dozens of times its text in memory, so they are counted before any is built.
+/// A parsed JSON value takes dozens of times the memory of its text, so values are counted before parsing.
 const MAX_VALUES: usize = 16 * 1024;
 const MAX_BATCH_MESSAGES: usize = 64;
 const NOT_A_REQUEST: &str = r#"this is not a valid request. Send one object with "jsonrpc": "2.0", an id, a method and that method's params"#;
@@ -16,7 +16,7 @@ pub(super) enum Parsed {
     Message(Box<ClientJsonRpcMessage>),
     /// The answer to something that is no valid message.
     Refused(Value),
-    /// What takes no answer.
+    /// A message that gets no answer.
     Nothing,
 }
 
@@ -86,7 +86,7 @@ fn parse_one(text: &[u8]) -> Parsed {
     ))
 }
 
-/// At least as many as the JSON text has.
+/// An upper bound on the number of values in the JSON text.
 fn count_values(text: &[u8]) -> usize {
     let (mut count, mut is_in_string, mut is_escaped) = (1, false, false);
     for byte in text {

@@ -15,7 +15,7 @@ pub(super) type Queued = (Vec<u8>, Share);
 
 #[derive(Clone)]
 pub(super) struct Outbox {
-    /// `Delivery` bounds it, by the shares.
+    /// Its size is bounded by `Delivery`, through the share that each result holds.
     lines: mpsc::UnboundedSender<Queued>,
     delivery: Delivery,
     batches: Arc<Mutex<Vec<Batch>>>,
@@ -23,7 +23,8 @@ pub(super) struct Outbox {
 
 struct Batch {
     open: Vec<RequestId>,
-    /// They hold no share, since a batch that waited for its own answers to be read would never end.
+    /// These answers do not count towards the memory limit: a batch that waited for its own answers to be read
+    /// would never end.
     answers: Vec<Vec<u8>>,
 }
 

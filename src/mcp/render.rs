@@ -53,7 +53,7 @@ fn bodies(fields: &JsonObject) -> String {
     shown.collect()
 }
 
-/// What is null, and a count of bytes that is zero, says nothing.
+/// Null fields, and byte counts that are zero, are left out.
 fn summary(fields: &JsonObject) -> String {
     let shown = fields.iter().filter_map(|(name, value)| match value {
         Value::Null | Value::Array(_) => None,

@@ -160,7 +160,7 @@ fn unknown_tool(name: &str) -> ErrorData {
     )
 }
 
-/// A root of its own, by the MCP semantic conventions.
+/// A root span, named by the MCP semantic conventions.
 fn call_span(tool: &Entry, context: &RequestContext<RoleServer>) -> Span {
     let span = tracing::info_span!(
         parent: None,
@@ -195,7 +195,7 @@ async fn report_progress<T>(context: &RequestContext<RoleServer>, began: Instant
         let seconds = began.elapsed().as_secs();
         let progress = ProgressNotificationParam::new(token.clone(), seconds as f64)
             .with_message(format!("waiting for {seconds} s"));
-        // The call goes on without them.
+        // A failed notification does not fail the call.
         let _ = context.peer.notify_progress(progress).await;
     }
 }

@@ -41,7 +41,7 @@ impl Header {
     }
 
     fn load(file: &File) -> io::Result<Self> {
-        // A read can overlap the writer's update, which the check word gives away.
+        // A read can overlap the writer's update. The check word then does not match.
         for _ in 0..MAX_READ_ATTEMPTS {
             let mut words = [[0; 8]; 5];
             if file.read_at(words.as_flattened_mut(), 0)? == 0 {

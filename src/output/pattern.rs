@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 use crate::sys::resources::thread_time;
 
 const MAX_COMPILED_BYTES: usize = 1 << 20;
-/// Of processor time, in one call: this much, and more for each byte. Usual patterns take a hundredth of that.
+/// A pattern's budget of processor time in one call: this much, and more for each byte. Usual patterns take a
+/// hundredth of that.
 const BASE_TIME: Duration = Duration::from_secs(1);
 const NANOSECONDS_PER_BYTE: i64 = 150;
 /// A pattern that has used this much of its base time counts as slow.
@@ -21,7 +22,7 @@ const PIECE_BYTES: usize = 16 * 1024;
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     regex: Arc<Regex>,
-    /// Nanoseconds beyond what the text so far has earned.
+    /// The nanoseconds used beyond the allowance for the bytes searched so far.
     overrun: Arc<AtomicI64>,
     call: CancellationToken,
 }

@@ -26,7 +26,7 @@ pub(crate) struct Connection {
     route: Route,
     /// Closed once the connection is not to be used again.
     room: Arc<Semaphore>,
-    /// Owns ssh, and closes the room when that ends.
+    /// Owns the ssh process, and closes `room` when it exits.
     _master: Option<AbortOnDropHandle<()>>,
     /// The far side reads this until it closes, so the connection ends with the server, however
     /// that ends.
@@ -38,7 +38,7 @@ struct Master(Child);
 
 impl Drop for Master {
     fn drop(&mut self) {
-        // The id is None once the child is reaped, so it cannot be a stranger's.
+        // The PID is None once the child is reaped, so a reused PID is never signalled.
         if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process_group(pid, Signal::TERM);
             let _ = kill_process_group(pid, Signal::CONT);
@@ -46,7 +46,7 @@ impl Drop for Master {
     }
 }
 
-/// One job's place on a connection.
+/// One job's reserved channel on a connection.
 pub(crate) struct Channel {
     connection: Arc<Connection>,
     _place: OwnedSemaphorePermit,

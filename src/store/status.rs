@@ -38,13 +38,13 @@ impl SessionId {
         &self.0
     }
 
-    /// The entry of the environment by which this session's processes are known.
+    /// The environment variable, as `NAME=value`, that marks this session's processes.
     pub(crate) fn marker(&self) -> String {
         format!("{SESSION_VARIABLE}={self}")
     }
 }
 
-/// An id names a folder, so nothing but its own alphabet gets through.
+/// An id is used as a folder name, so only lowercase letters and digits are accepted.
 impl TryFrom<String> for SessionId {
     type Error = NotAnId;
 
@@ -140,7 +140,7 @@ pub(crate) struct Status {
     /// Whether the program asked for the application form of the arrow keys.
     pub(crate) application_keys: bool,
     pub(crate) pane: Option<Pane>,
-    /// The shell's own, once it has ended.
+    /// The shell's exit code, once it has ended.
     pub(crate) exit_code: Option<i32>,
     /// Whether it was ended on request, or lost its keeper.
     pub(crate) killed: bool,

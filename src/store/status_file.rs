@@ -49,7 +49,7 @@ impl StatusFile {
         }
     }
 
-    /// Has a session that was interrupted no longer pointed out. Its keeper must be gone.
+    /// Stops a session from being listed as interrupted. Its keeper must be gone.
     pub(crate) fn dismiss(folder: &SessionFolder) {
         let Ok(StatusProbe { mut file, .. }) = Self::probe(folder) else {
             return;
@@ -58,7 +58,7 @@ impl StatusFile {
             let path = folder.status_file();
             let length = std::fs::metadata(&path).map_or(0, |file| file.len() as usize);
             let open = private_file().write(true).open(path);
-            // If this fails, it is pointed out until it is cleared.
+            // If this fails, it is listed as interrupted until it is cleared.
             let _ = open.and_then(|open| {
                 StatusWriter {
                     file: open,
@@ -72,7 +72,7 @@ impl StatusFile {
 
     fn probe_once(folder: &SessionFolder) -> io::Result<StatusProbe> {
         let file = File::open(folder.status_file())?;
-        // The lock first: once it is free, the text is final.
+        // Test the lock before reading: once it is free, the text cannot change.
         let has_keeper = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         let mut text = Vec::with_capacity(4096);
         file.take(MAX_STATUS_BYTES).read_to_end(&mut text)?;
@@ -80,7 +80,7 @@ impl StatusFile {
         if stored.format > FORMAT {
             return Err(io::Error::other("a newer mcp-wezterm started this session"));
         }
-        // The id leads to the folder and the processes that are acted on.
+        // The id selects the folder to clear and the processes to kill, so it has to match.
         if !folder.path().ends_with(stored.about.id.as_str()) {
             return Err(io::Error::other("its status file is another session's"));
         }

@@ -10,7 +10,7 @@ use crate::sys::lineage::KEEPER_ARGUMENTS;
 
 /// Each with its keeper. This looks at every process.
 pub(crate) fn find(state: &StateFolder) -> Vec<(StatusFile, Process)> {
-    // The kernel names files without links.
+    // The kernel reports paths with their symlinks resolved.
     let data = state.data();
     let real = |part: &std::path::Path| {
         Some(

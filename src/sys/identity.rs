@@ -1,4 +1,4 @@
-//! Identifying a process by asking the kernel. An id from a file cannot be trusted: it may be
+//! Identifying a process by asking the kernel. A PID from a file cannot be trusted: it may be
 //! stale, damaged, or of another PID namespace.
 
 use std::fs::{self, File};
@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, getpid};
 
 use super::processes::numbered;
 
-/// A handle to one process, even after its id is reused: the open folder in `/proc` is a pidfd.
+/// A pidfd: the process's open folder in `/proc`. It prevents signalling a reused PID.
 pub(crate) struct Process(OwnedFd);
 
 impl Process {
@@ -61,8 +61,8 @@ impl Process {
         })
     }
 
-    /// The other processes that have `entry` in their environment: all that is left to go by once
-    /// their keeper is gone.
+    /// The other processes with `entry` in their environment. Once their keeper is gone, nothing else
+    /// identifies them.
     pub(crate) fn marked(entry: &str) -> impl Iterator<Item = Self> {
         let others = numbered("/proc").filter(|&pid| pid != getpid());
         others.filter_map(Self::open).filter(move |process| {
@@ -105,7 +105,7 @@ impl Process {
     }
 }
 
-/// Whether the numbers in `/proc` are the ones by which this process signals.
+/// Whether `/proc` shows the PID namespace of this process.
 pub(crate) fn proc_is_ours() -> bool {
     let own = getpid().as_raw_pid().to_string();
     fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&own))

@@ -64,7 +64,7 @@ pub(crate) fn doubt_about(pid: Pid) -> Option<&'static str> {
             |of: Pid| fs::read_link(format!("/proc/{}/ns/{kind}", of.as_raw_pid())).ok();
         namespace(pid) == namespace(getpid())
     };
-    // The mark can be lowered, which gives it away too.
+    // A process can lower its limit, so one below this process's own counts as the mark too.
     let is_marked = |limit| limit == MARK || limit < own_limit();
     if has_keeper_above(pid) {
         Some("it runs below an agent's command or session")

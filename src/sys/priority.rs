@@ -26,8 +26,8 @@ pub(crate) fn lower_thread() {
     let _ = nice(THREAD_NICENESS);
 }
 
-/// Where the kernel schedules by session, niceness counts only within one, and the session has its
-/// own. False if this is to be tried again: the kernel takes ten such changes a second.
+/// Lowers the priority of the leader's autogroup: with autogroups, a process's niceness counts only within its
+/// session. False if this has to be tried again, as the kernel takes ten changes a second.
 pub(crate) fn lower_group(leader: Pid) -> bool {
     let written = fs::write(
         format!("/proc/{}/autogroup", leader.as_raw_pid()),

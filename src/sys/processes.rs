@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid};
 
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(1);
-/// What still lives then is another user's, or stuck in the kernel.
+/// A process that survives KILL for this long is another user's, or is stuck in the kernel.
 const PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) const GAVE_UP_NOTE: &str =
     "some of its processes could not be ended; they may be another user's";
@@ -79,7 +79,7 @@ pub(crate) fn ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
     std::iter::successors(parent(&pid), parent).take(MAX_ANCESTORS)
 }
 
-/// The id that the kernel gave out last.
+/// The PID that the kernel gave out last.
 pub(crate) fn last_pid() -> u32 {
     let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
     load.split_whitespace()

@@ -84,7 +84,7 @@ pub(crate) fn reading(pid: Pid, terminal: Tty<'_>) -> Reading {
 pub(crate) fn outside_reader(terminal: &Path, since: Pid) -> Option<Pid> {
     let session = stat(since)?.session;
     let (first, last) = (since.as_raw_nonzero().get().unsigned_abs(), last_pid());
-    // Numbers are given out in a circle.
+    // PIDs wrap around.
     let is_younger = |pid: &Pid| {
         let number = pid.as_raw_nonzero().get().unsigned_abs();
         number.wrapping_sub(first) <= last.wrapping_sub(first)

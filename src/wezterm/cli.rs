@@ -21,8 +21,8 @@ use crate::sys::connect_socket;
 use crate::sys::die_with_parent;
 use crate::text::{clip, inert};
 
-/// Agents' tabs are known by their titles, whichever server made them. A remembered window
-/// number could be a stranger's after WezTerm restarts.
+/// Agents' tabs are recognised by this title, whichever server made them. A stored window id could belong to
+/// another window after WezTerm restarts.
 pub(super) const TITLE_PREFIX: &str = "agent: ";
 /// A call takes some 15 ms. Against a frozen WezTerm it would never return.
 const DEADLINE: Duration = Duration::from_secs(3);

@@ -43,9 +43,9 @@ pub(in crate::actors) struct SessionActor {
     pane: SessionPane,
     reporter: Reporter,
     alarm: Alarm,
-    /// Who waits for the keeper to go.
+    /// The callers of `kill` that wait for the keeper to exit.
     killers: Vec<Reply<()>>,
-    /// Until the actor runs.
+    /// Taken when the actor starts.
     start: Option<StartMode>,
 }
 
@@ -196,7 +196,7 @@ impl SessionActor {
                 self.killers.push(reply);
             }
             Message::SaveAgain => self.reporter.forget_saved(),
-            // Only now: any reply that came in time has been taken before this message.
+            // Checked only here, since any reply that came in time is ahead of this message in the mailbox.
             Message::Wake => shared.keeper.check_patience(),
             Message::Typed(_) => {}
         }
@@ -223,7 +223,8 @@ impl SessionActor {
                 );
             }
             Request::Wait(goal, caller) => {
-                // What a job left in the background may have printed since, and only its status file tells.
+                // A job's background processes may have printed since it ended. Only its status file shows
+                // that.
                 let may_have_grown = shared.keeper.is_closed()
                     && shared.view.info.kind == Kind::Job
                     && !matches!(goal, Goal::Command);
@@ -288,8 +289,8 @@ impl SessionActor {
             return;
         }
         if !self.shared.view.status.is_ended() {
-            // A dying keeper's socket closes before its lock is released, so only one that was
-            // never reached can be trusted to be alive.
+            // A dying keeper's socket closes before its lock is released. So a held lock proves that the keeper
+            // is alive only if it was never connected.
             let was_reached = self.shared.keeper.is_established();
             let found = self.probe().await.ok().map(|probe| probe.file.status);
             let Some(mut status) = found.filter(|status| was_reached || status.is_ended()) else {
@@ -339,7 +340,7 @@ impl SessionActor {
                 .advance(&mut self.parked, &mut self.shared)
                 .await;
             self.parked.serve(&mut self.shared).await;
-            // Without a keeper, what they have just asked is answered at once.
+            // With no keeper, the requests made above are answered at once, so go round again.
             if !self.shared.keeper.has_answers() {
                 break;
             }
@@ -382,7 +383,7 @@ impl SessionActor {
                 _ => Err(view.ended()),
             }))),
             Asker::Kill(reply) => match answer {
-                // A keeper that does not answer is no reason not to end it.
+                // A keeper that does not answer is killed all the same.
                 Err(error) if error.code != Code::Internal => drop(reply.send(Err(error))),
                 _ => self.kill(reply),
             },

@@ -132,7 +132,7 @@ impl Connection {
         }
     }
 
-    /// Those who still wait are told that they missed the keeper, and find the reason in the status.
+    /// Answers every open request with [`Answer::Missed`]. The status says why.
     pub(super) fn close(&mut self, ended: Error) {
         self.answer_all(|| Ok(Answer::Missed));
         self.state = State::Closed(ended);
@@ -155,7 +155,7 @@ impl Connection {
         Some(*since + PATIENCE)
     }
 
-    /// Nobody waits for ever on a keeper that is stopped.
+    /// Fails all open requests once the oldest has timed out, as on a stopped keeper.
     pub(super) fn check_patience(&mut self) {
         if self.alarm().is_some_and(|due| due <= Instant::now()) {
             self.answer_all(|| Err(silence()));

@@ -20,14 +20,14 @@ use crate::ssh::Channel;
 use crate::store::{Pane, ReportedStatus, SessionId};
 use crate::wezterm::{AdoptedPane, Feed};
 
-/// How a session actor comes by what it drives.
+/// Whether a session actor starts something new, or connects to something that exists.
 pub(in crate::actors) enum StartMode {
     Session(Box<Spec>),
     Job {
         spec: Box<Spec>,
         /// Lasts as long as the command.
         span: Span,
-        /// A remote job's place on its connection.
+        /// The ssh channel reserved for a remote job.
         channel: Option<Channel>,
         feed: Option<Feed>,
     },
@@ -79,7 +79,7 @@ impl Request {
     }
 }
 
-/// Tells a task's outcome from those of the same actor's other tasks.
+/// An id that matches a task's result to the input or wait that it belongs to.
 pub(super) type Ticket = u64;
 
 pub(in crate::actors) enum Message {
@@ -88,19 +88,19 @@ pub(in crate::actors) enum Message {
     /// The person is being asked about this input.
     Confirming(Ticket),
     Authorized(Ticket, Result<Authorized>),
-    /// On the keeper's question with this number.
+    /// The answer to the keeper's question with this id.
     Ruled(u64, Ruling),
     Searched(Ticket, Result<Search>),
     PaneOpened(Result<Pane>),
     /// Everything that the session started is gone. The caller is told once the actor knows that too.
     Killed(Reply<()>),
-    /// The session's folder is gone, and with it the way to signal its keeper.
+    /// The session's folder is gone, so its keeper cannot be found to be signalled, and is sent a request.
     KillByRequest(Reply<()>),
-    /// An adopted pane has taken its input, which left this line unfinished; or it has not.
+    /// Typing into an adopted pane is over. Holds the unfinished line, or None if nothing was typed.
     Typed(Option<String>),
-    /// The persistence actor has lost what it was told.
+    /// The persistence actor was restarted, and needs the cursors again.
     SaveAgain,
-    /// A time has come, or a call was cancelled.
+    /// An alarm is due, or a call was cancelled.
     Wake,
 }
 

@@ -33,8 +33,8 @@ use crate::text::excerpt;
 
 /// How long a command waits for earlier input to be typed.
 const TURN_PATIENCE: Duration = Duration::from_secs(1);
-/// After starting a command, the input behind it is kept back this long to see whom it is for: the
-/// next prompt, or the command. After that it is typed ahead, and comes back if it stays unread.
+/// After a command starts, the input queued behind it is held this long, to see whether the command or the next
+/// prompt wants it. Then it is typed ahead, and comes back if the command does not read it.
 const SETTLE_TIME: Duration = Duration::from_millis(500);
 /// An rc file's question may time out by itself, and gets this long from the session's start.
 const RC_PATIENCE: Duration = Duration::from_secs(10);
@@ -74,11 +74,11 @@ enum Step {
     Ready,
     /// The keeper has been asked what is in the foreground.
     Refreshing,
-    /// Until the shell or a program wants input.
+    /// Waiting until the shell or a program wants input.
     Settling {
         until: Instant,
     },
-    /// Until the first prompt, or a change in the question that stands before it.
+    /// Waiting for the first prompt, or for a change in the question asked before it.
     Starting {
         until: Instant,
         seen: Option<u64>,

@@ -6,8 +6,8 @@ use crate::policy::is_complete;
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// Of a line typed to a running program, only this much is kept for the deny list.
 const MAX_TRACKED_BYTES: usize = 64 * 1024;
-/// Parsing again at every line of a long here-document would take quadratic time. Past this size,
-/// a command is taken to run to the last Enter of its call.
+/// Parsing a long here-document again at every line would take quadratic time. Past this size, the command is
+/// assumed to end at the last Enter of its call.
 const MAX_REPARSED_BYTES: usize = 8 * 1024;
 
 const BACKSPACES: [char; 2] = ['\x08', '\x7f'];

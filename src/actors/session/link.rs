@@ -154,7 +154,7 @@ async fn relay(
                 Event::Free => return Ok(()),
                 event => tell(LinkEvent::Event(event)),
             },
-            // If the keeper has gone, its last words are still to be read.
+            // A failed write is ignored, since the keeper's last events may still be unread.
             Some(frame) = queue.recv() => drop(keeper.write_all(&frame).await),
         }
     }

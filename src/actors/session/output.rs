@@ -31,12 +31,12 @@ pub(crate) struct Part {
     reading: Option<Reading>,
     /// The end of the line that the wait's pattern matched.
     matched: Option<u64>,
-    /// What is passed over within the range.
+    /// The parts of the range that were returned before, and are skipped.
     returned: Returned,
 }
 
 impl Wait {
-    /// The result, but for its text.
+    /// The result without its text.
     pub(crate) fn describe(&mut self, view: &SessionView) -> Output {
         let (status, is_command) = (&view.status, matches!(self.goal, Goal::Command));
         let own = self
@@ -105,7 +105,7 @@ impl Wait {
                 _ => origin.map_or(end, |origin| origin.start),
             };
             let returned = self.returned(view);
-            // Between and after what has been returned, the last prompt is no news either.
+            // When only unread pieces are returned, a trailing prompt is left out too.
             let is_picky = !returned.ranges().is_empty() || matches!(self.goal, Goal::Collect);
             let end = match view.info.kind {
                 Kind::Session if is_picky && status.current().is_none() => status.output_end,
@@ -174,7 +174,7 @@ impl Part {
         self.range.end - self.range.start
     }
 
-    /// The most text that it can come to.
+    /// The most bytes that this part can add to the result.
     pub(crate) fn reply_bytes(&self) -> usize {
         self.max_bytes.min(self.len() as usize)
     }

@@ -19,9 +19,9 @@ use crate::store::Status;
 use crate::telemetry;
 
 const MAX_NOTES: usize = 8;
-/// A smaller result never waits for room.
+/// A result up to this size is built even while the client is not reading.
 const LARGE_BYTES: usize = 4096;
-/// Of a result's text, until it has been serialised.
+/// How many copies of a result's text exist until it has been serialised.
 const COPIES: usize = 4;
 
 struct ParkedCall {
@@ -37,9 +37,9 @@ struct ParkedCall {
 pub(super) struct ParkedCalls {
     calls: Vec<ParkedCall>,
     awaiting_room: Option<AbortOnDropHandle<()>>,
-    /// For the next result.
+    /// Notes to add to the next result.
     notes: Vec<String>,
-    /// For every result, for as long as it is set.
+    /// A note that is added to every result while it is set.
     pub(super) standing_note: Option<String>,
 }
 

@@ -33,7 +33,7 @@ pub(super) struct Reporter {
     counted_bytes: u64,
     saved: Option<[u64; 2]>,
     to_save: Option<(Instant, [u64; 2])>,
-    /// A remote job's place on its connection, until the job is over.
+    /// The ssh channel of a remote job, held until the job is over.
     channel: Option<Channel>,
     feed: Option<Feed>,
     shown: [u64; 2],

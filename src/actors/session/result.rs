@@ -39,7 +39,7 @@ pub(crate) struct Output {
     pub(crate) dropped_bytes: u64,
     #[serde(flatten)]
     pub(crate) layout: Option<Layout>,
-    /// As it was when the wait ended, if the wait was about that.
+    /// The screen at the end of the wait, if the wait was for the screen.
     #[serde(skip)]
     pub(crate) screen: Option<Screen>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,7 +48,7 @@ pub(crate) struct Output {
     pub(crate) timeout_in_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
-    /// Its place among the results on their way.
+    /// Counts this result against the memory limit for undelivered results, until it is dropped.
     #[serde(skip)]
     pub(crate) share: Option<Share>,
     /// False when only the time ended the wait.

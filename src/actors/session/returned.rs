@@ -6,7 +6,7 @@ use std::ops::Range;
 /// Past this the earliest is forgotten, and would be read again.
 const MAX_RANGES: usize = 256;
 
-/// In order, and apart from each other.
+/// The ranges are sorted, and do not overlap.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Returned(Vec<Range<u64>>);
 

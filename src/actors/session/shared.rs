@@ -13,7 +13,7 @@ pub(super) struct Shared {
     pub(super) view: SessionView,
     pub(super) keeper: Connection,
     pub(super) folder: SessionFolder,
-    /// The actor's own.
+    /// The session actor's own address.
     pub(super) address: Address<Message>,
     pub(super) services: Arc<Services>,
     pub(super) last_ticket: Ticket,

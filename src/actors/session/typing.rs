@@ -59,7 +59,7 @@ impl Typing {
         self.typed.origin = self.typed.origin.or(own_run.and_then(Origin::of));
         match status.current() {
             None => self.at_prompt(line, view),
-            // The command is over, but for being stopped or handing back its input.
+            // The command has ended, but is still being stopped, or is handing back unread input.
             Some(run) if run.end.is_some() => Ok(Next::Settle),
             Some(run) => Ok(Next::Write(self.for_program(run, line, view)?, run.number)),
         }
@@ -73,7 +73,7 @@ impl Typing {
                 return Ok(Next::Done);
             }
             Entered::Command { text, rest } => (ProposalKind::Command, text, rest),
-            // Leaving is open to any profile, as kill_session is.
+            // Any profile may exit the shell, as any may call kill_session.
             Entered::Exit => (ProposalKind::NestedInput, "exit".into(), String::new()),
         };
         // Should the person not answer in time, this is what the repeated call goes on with.
@@ -87,7 +87,8 @@ impl Typing {
     /// What has to be judged before the rest may go to `run`.
     fn for_program(&self, run: &Run, line: &Line, view: &SessionView) -> Result<Option<Proposal>> {
         let (status, (lines, unfinished)) = (&view.status, line.preview(run.number, &self.rest));
-        // Only one plain line that a program is waiting for is sure not to be left to a shell that starts later.
+        // Input may be left for a shell that starts later, unless it is one plain line that a program is
+        // waiting for.
         let is_one_line = !self
             .rest
             .strip_suffix('\r')

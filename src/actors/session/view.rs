@@ -13,7 +13,7 @@ pub(crate) struct SessionView {
     pub(crate) status: Status,
     /// How far each stream has been returned to the agent.
     pub(crate) cursors: [u64; 2],
-    /// Of a session's one stream.
+    /// The ranges past the cursor that have been returned already. Only sessions have any.
     pub(super) returned: Returned,
     /// The last command whose end a result has shown. It ends no further wait.
     pub(super) reported_run: u64,

@@ -121,7 +121,7 @@ pub(crate) struct Wait {
     pub(crate) run: Option<Run>,
     /// Whether the session was still starting at some time during the wait.
     saw_start: bool,
-    /// None while it is away for a step.
+    /// None while a step of the search runs on another thread.
     search: Option<Search>,
     pub(super) screen: Option<Screen>,
     screen_state: ScreenState,
@@ -133,8 +133,8 @@ enum ScreenState {
     Asked {
         is_last: bool,
     },
-    /// It is that of this [`Status::progress`]. The last is taken as it is, so that a program which
-    /// never stops drawing holds up no result.
+    /// The screen was taken at this [`Status::progress`]. The last one is accepted even if stale, so that a
+    /// program which never stops drawing cannot delay the result.
     Known {
         at: [u64; 2],
         is_last: bool,

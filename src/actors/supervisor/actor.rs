@@ -259,7 +259,7 @@ impl Supervisor {
         let persistence = self.services.persistence.clone();
         reply_later(reply, async move {
             for session in sessions {
-                // One that is down has nothing newer than what it last saved.
+                // A session actor that is down has no newer cursors than those it last saved.
                 let _ = session.save().await;
             }
             persistence.flush().await

@@ -116,7 +116,7 @@ impl Children {
                     pending: Default::default(),
                 };
                 self.run(child, actor, &persistence.0).await?;
-                // What the last one had not written yet is lost with it.
+                // The previous persistence actor's unwritten changes were lost with it.
                 for entry in table.driven.values() {
                     entry.handle.address.tell(session::Message::SaveAgain);
                 }

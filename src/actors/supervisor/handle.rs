@@ -32,7 +32,7 @@ pub(crate) enum Workload {
     Job {
         command: String,
         stdin: Option<String>,
-        /// The caller's, where zero means never.
+        /// The timeout that the caller gave. Zero means none.
         timeout: Option<Duration>,
     },
 }

@@ -32,12 +32,13 @@ pub(super) fn survey(
     folder.create().map_err(|cause| {
         Error::storage(format_args!("create {}", folder.data().display()), &cause)
     })?;
-    // The records first: a session that starts in between is then not taken for one that is gone.
+    // The state file is read before the folders, so that a session which starts in between is not taken for a
+    // removed one.
     let mut saved = load_saved(folder);
     let mut survey = Survey::default();
     let mut without_status = BTreeSet::from_iter(folder.ids().map_err(unreadable)?);
     let probes = folder.survey().map_err(unreadable)?;
-    // After the sessions: an agent has its label before it starts any.
+    // Agents are listed after sessions, since an agent registers before it starts any.
     let mut others = agents::live(folder);
     others.retain(|agent| Some(agent.label.as_str()) != own_label);
     for probe in probes {
@@ -86,7 +87,7 @@ pub(super) fn survey(
     Ok(survey)
 }
 
-/// Only a folder with nothing in it: one that this version cannot read may be a newer one's session.
+/// Only an empty folder is removed: one that this version cannot read may be a newer release's session.
 fn remove_if_stillborn(folder: &StateFolder, id: &SessionId) {
     let session = folder.session(id);
     let modified = fs::metadata(session.path()).and_then(|metadata| metadata.modified());

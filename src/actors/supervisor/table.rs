@@ -43,7 +43,7 @@ impl Table {
         all.find_map(|(id, name)| (name.as_deref() == Some(wanted)).then_some(id))
     }
 
-    /// Gives a new session or job its place, if there is one and its name is free.
+    /// Registers a new session or job, unless a limit is reached or its name is taken.
     pub(super) fn admit(&mut self, info: &SessionInfo, limit: usize) -> Result<()> {
         if self.live.len() >= limit {
             return Err(Code::LimitReached.because(format!(

@@ -38,7 +38,7 @@ impl Answering {
             self.lines = wrap(&self.question.text, width);
             (self.first_shown, self.seen) = (0, 0);
         }
-        // Keys that came faster than frames skip nothing.
+        // Keys that arrive between two frames cannot scroll past lines that were never drawn.
         let last_page = self.lines.len().saturating_sub(height);
         self.first_shown = self.first_shown.min(last_page).min(self.seen);
         let end = (self.first_shown + height).min(self.lines.len());

@@ -71,7 +71,7 @@ pub(super) fn run(setup: &Setup) -> Outcome {
     };
     // Without it, as on a full disk, everything else still works.
     let _watcher = (!is_agents_command()).then(|| Watcher::new(&setup.state));
-    // Its threads start after the signals are blocked, and so take none.
+    // Its threads start after the signals are blocked, so they receive none.
     setup.with_telemetry(|| {
         while let Some(id) = top.show(&signals)? {
             top.view.message = attach::run(setup, id.as_str())

@@ -89,7 +89,7 @@ pub(super) fn serve(
         kept.sandbox = Some(sandbox);
         let _ = std::fs::remove_dir_all(folder.scratch());
     }
-    // The status file's lock goes first: it says that this process still works for that job.
+    // Release the status file's lock before `Free`: while it is held, this process counts as the job's keeper.
     drop(job);
     server.send(&Event::Free);
     kept.channel = route
@@ -271,8 +271,8 @@ impl Job {
             self.stopping = Some(Escalation::after(REMOTE_STOP_TIME));
             return;
         }
-        // A script that traps TERM would go on to its next command. None traps VTALRM, which still
-        // runs its EXIT trap. bash may have replaced itself with the last program, though.
+        // A script that traps TERM would go on to its next command. Scripts do not trap VTALRM, and bash still
+        // runs the EXIT trap for it. It is sent only if bash has not exec'd the last program.
         if self.exited.is_none()
             && processes::arguments(self.pid)
                 .get(1)

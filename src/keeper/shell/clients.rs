@@ -50,7 +50,7 @@ pub(super) struct Clients {
     last_frame: Instant,
 }
 
-/// A client's place in the list, good until the next [`Clients::remove_closed`].
+/// A client's index, valid until the next [`Clients::remove_closed`].
 #[derive(Clone, Copy)]
 pub(super) struct ClientId(usize);
 
@@ -199,8 +199,8 @@ impl Clients {
             .then_some(self.alone_since)
     }
 
-    /// A pane is the session's for exactly as long as its viewer is connected, so the number of one
-    /// that is gone can never be taken for someone else's pane.
+    /// The pane of the newest connected viewer. A pane counts only while its viewer is connected, so a reused
+    /// pane id is never taken for this session's.
     pub(super) fn pane(&self) -> Option<Pane> {
         self.all.iter().rev().find_map(|client| match &client.kind {
             ClientKind::Viewer { pane, .. } => pane.clone(),

@@ -43,7 +43,7 @@ pub(in crate::keeper) fn serve(
     let _ = std::fs::remove_dir_all(folder.scratch());
     let _ = std::fs::remove_dir_all(folder.shell());
     let removed = std::fs::remove_file(folder.socket());
-    // The lock goes before the sockets, so that whoever sees those close also finds no keeper.
+    // Release the lock before the sockets close, so that a client which sees them close finds no keeper.
     drop(session.status_file);
     removed
 }

@@ -224,7 +224,8 @@ impl Session {
         self.terminal.hang_up();
     }
 
-    /// ssh's last words tell its 255 from a shell's: "Connection to HOST closed." follows a proper exit.
+    /// ssh and the remote shell can both exit with 255. After a proper exit, ssh prints "Connection to HOST
+    /// closed."
     fn link_failure(&self, code: Option<i32>) -> Option<crate::error::Error> {
         let route = self
             .shell

@@ -9,7 +9,7 @@ use super::terminal::Mode;
 use crate::output::asks;
 use crate::sys::waiting::Reading;
 
-/// For the rest of a drawing.
+/// The quiet after which a program has finished drawing.
 const SETTLING: Duration = Duration::from_millis(30);
 /// Longer than the steps of a spinner.
 const ANIMATION: Duration = Duration::from_millis(150);

@@ -256,7 +256,8 @@ impl Shell {
         Some(processes::arguments(self.pid)).filter(|now| *now != self.arguments && !now.is_empty())
     }
 
-    /// Takes a replacement for the session's shell, if it is a plain interactive one of the same kind.
+    /// Accepts a program that replaced the shell by `exec`, if it is a plain interactive shell of the same
+    /// kind.
     pub(super) fn adopt_replacement(&mut self) -> bool {
         let name = processes::stat(self.pid).map(|stat| stat.name);
         let interactive = |word: &String| {

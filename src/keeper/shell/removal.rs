@@ -13,7 +13,7 @@ impl Session {
         self.files_check = Some(Instant::now() + REMOVAL_TIME);
     }
 
-    /// A lost socket is made anew. Without its status file nobody could find the session again.
+    /// Recreates a removed socket. If the status file is gone, no new client can find the session.
     pub(super) fn check_files(&mut self) {
         let folder = &self.shell.spec.folder;
         self.is_unreachable = !folder.status_file().exists()

@@ -230,7 +230,7 @@ impl Session {
         self.duties.lower_priority(self.shell.pid);
         let is_starting = self.protocol.stage() == Stage::Starting;
         let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
-        // Before the look: a program that is asleep after that has dealt with it.
+        // Checked before the program is sampled: if it is asleep after this, it has handled the input.
         let input_taken = !self.terminal.has_unread_input();
         let front = self
             .sampler

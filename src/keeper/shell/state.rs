@@ -70,7 +70,7 @@ pub(super) struct Session {
     pub(super) earlier_processes: Vec<Pid>,
     /// Whether anything but the shell might print between commands.
     pub(super) has_background: bool,
-    /// The newest process id before a command of which zsh will announce a job.
+    /// The newest PID before a command for which zsh will announce a job.
     pub(super) pid_before_jobs: Option<u32>,
     pub(super) keys: Keys,
     pub(super) sampler: Sampler,
@@ -78,10 +78,10 @@ pub(super) struct Session {
     /// A stop that waits for its command to start.
     pub(super) stop_at_start: Option<StopCause>,
 
-    /// Has a signal sent when something is removed from the session's folder.
+    /// While this is open, removing anything from the session's folder raises SIGIO.
     _removals: Option<File>,
     pub(super) files_check: Option<Instant>,
-    /// Whether only those who are connected already can reach the session.
+    /// Whether the status file or the socket is gone, so that no new client can connect.
     pub(super) is_unreachable: bool,
     pub(super) duties: Duties,
     pub(super) idle_ttl: Option<Duration>,
@@ -156,7 +156,7 @@ impl Session {
         }
     }
 
-    /// Completes the status, and stores it if more than the output has changed, which it returns.
+    /// Updates the status. Stores it, and returns true, if more than the output has changed.
     pub(super) fn publish(&mut self) -> bool {
         self.flush_log();
         self.sampler.expire(&mut self.status);

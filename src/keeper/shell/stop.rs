@@ -8,7 +8,7 @@ use super::prompt::Stage;
 use super::state::{Scope, Session, StopCause, Stopping};
 use crate::sys::processes::{self, Escalation};
 
-/// For the second channel to open, and the far side to go from TERM to KILL.
+/// The time for a second ssh channel to open, and for the remote host to go from TERM to KILL.
 const REMOTE_STOP_TIME: Duration = Duration::from_secs(2);
 const INTERRUPTED: i32 = 128 + libc::SIGINT;
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use crate::config::Shell;
 
-/// This is all of the agent's that passes through the line editor, and holds nothing of the command.
+/// This fixed line is all that passes through the line editor. It holds no text of the command.
 const RUN: &str = r#" \builtin eval "$__mw_run""#;
 const SURVIVE_ERREXIT: &str = r#" __mw_arm "$?" "$(trap -p ERR)" && :;"#;
 const SURVIVE_EXPANSION_ERRORS: &str = r#" __mw_arm "$?" "$(trap -p ERR)" 1 && :;"#;

@@ -52,7 +52,7 @@ impl Card {
             .join(format!("{}.{}.{}", self.id, self.pid, self.fd))
     }
 
-    /// None once the question is closed: its numbers then mean nothing, or something else.
+    /// None once the question is closed, since its PID and descriptor may then be reused.
     pub(super) fn read(&self) -> Option<Proven<OpenQuestion>> {
         read_memory_file::<Proven<OpenQuestion>>(self.pid, self.fd, MAX_QUESTION_BYTES)
             .filter(|proven| proven.content.id == self.id)

@@ -74,11 +74,9 @@ fn clear_dead(state: &StateFolder) {
     }
 }
 
-/// The answer that the process at the other end of `stream` has in its memory file `fd`, if that
-/// process is the person's.
-///
-/// The answer does not come through the socket, because a socket can be handed on, and the id of the
-/// process that connected can pass to another.
+/// Reads the answer from the memfd `fd` of the process at the other end of `stream`, if that process is the
+/// person's. The answer is not sent on the socket, because a socket can be passed to another process, and the
+/// PID of the one that connected can be reused.
 pub(crate) fn read_reply(stream: impl AsFd, fd: i32, secret: &str) -> Result<Reply> {
     let refusal = |why: &str| {
         Code::Denied.because(format!(
