@@ -67,7 +67,7 @@ def program(text: str) -> Path:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__, allow_abbrev=False)
-    parser.add_argument("--binary", type=program, help="measure this instead of a release build")
+    parser.add_argument("--binary", type=program, help="measure this instead of a dist build")
     parser.add_argument("--only", type=names, default=[*BENCHMARKS], help=",".join(BENCHMARKS))
     parser.add_argument("--quick", action="store_true", help="few samples and small loads")
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
