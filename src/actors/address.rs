@@ -1,6 +1,6 @@
 //! How actors are reached and woken.
 
-use ractor::ActorRef;
+use ractor::{ActorId, ActorRef};
 use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -39,7 +39,7 @@ impl<M> Letter<M> {
     }
 }
 
-/// Stays good when its actor is restarted.
+/// An actor's address, which stays valid when the actor is restarted.
 pub(super) struct Address<M> {
     name: &'static str,
     actor: watch::Sender<Option<ActorRef<Letter<M>>>>,
@@ -66,6 +66,13 @@ impl<M: Send + 'static> Address<M> {
         self.actor.send_replace(Some(actor));
     }
 
+    /// Stops the actor once it has handled its mailbox, and returns its id.
+    pub(super) fn drain(&self) -> Option<ActorId> {
+        let actor = self.actor.borrow().clone()?;
+        let _ = actor.drain();
+        Some(actor.get_id())
+    }
+
     /// A letter to an actor that is down is dropped, and with it any reply port.
     pub(super) fn post(&self, letter: Letter<M>) {
         let actor = self.actor.borrow().clone();
@@ -76,7 +83,7 @@ impl<M: Send + 'static> Address<M> {
         self.post(Letter::Message(message, Instant::now()));
     }
 
-    /// Sends the message that `work` comes to. Dropping the handle gives up on it.
+    /// Runs `work` in a task, and sends its result as a message. Dropping the handle aborts the task.
     pub(super) fn tell_later(
         &self,
         work: impl Future<Output = M> + Send + 'static,
@@ -96,7 +103,7 @@ impl<M: Send + 'static> Address<M> {
         self.ask_here(message).instrument(span).await
     }
 
-    /// Within the caller's own span.
+    /// As [`Self::ask`], but without a span of its own.
     pub(super) async fn ask_here<T>(&self, message: impl FnOnce(Reply<T>) -> M) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         self.tell(message(reply));

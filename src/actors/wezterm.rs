@@ -1,18 +1,17 @@
-//! The WezTerm actor: it owns the choice of WezTerm and the jobs pane. It does one thing at a time,
+//! The WezTerm actor: it owns the choice of WezTerm and the jobs pane. It opens one tab at a time,
 //! so that two calls do not each open a window. No command or read waits for it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::watch;
 
-use super::address::{Address, Letter, Reply};
+use super::address::{Address, Reply, reply_later};
+use super::runner::SimpleActor;
 use crate::actors::agent::OwnAgent;
 use crate::config::Backend;
 use crate::error::{Error, Result};
-use crate::store::Pane;
-use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm};
+use crate::store::{Pane, SessionId, StateFolder};
+use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm, bring_forward};
 
 #[derive(Clone)]
 pub(crate) struct WeztermHandle {
@@ -32,6 +31,7 @@ pub(super) enum Message {
         reply: Reply<Pane>,
     },
     GiveUpOn(Pane, Reply<Error>),
+    Focus(SessionId, Pane, Reply<Option<String>>),
     OpenJobsPane(Reply<Feed>),
     QuestionsChanged {
         open: usize,
@@ -92,6 +92,12 @@ impl WeztermHandle {
         outcome.unwrap_or_else(|error| error)
     }
 
+    /// Puts the session's pane in front of the person. Returns a note for the agent if that is in doubt.
+    pub(crate) async fn focus(&self, session: &SessionId, pane: Pane) -> Result<Option<String>> {
+        let message = |reply| Message::Focus(session.clone(), pane, reply);
+        self.address.ask_here(message).await
+    }
+
     /// Notifies the person of a new question, and keeps the Lua module's count. Never waits.
     pub(crate) fn questions_changed(&self, open: usize, newest_summary: Option<String>) {
         if self.backend != Backend::Embedded {
@@ -114,31 +120,17 @@ impl WeztermHandle {
 
 pub(super) struct WeztermActor {
     pub(super) handle: WeztermHandle,
-    pub(super) home: PathBuf,
-    pub(super) sockets: PathBuf,
+    pub(super) wezterm: Wezterm,
+    pub(super) state: StateFolder,
     pub(super) agent: OwnAgent,
 }
 
-impl Actor for WeztermActor {
-    type Msg = Letter<Message>;
-    type State = Wezterm;
-    type Arguments = ();
+impl SimpleActor for WeztermActor {
+    type Message = Message;
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Self::Msg>,
-        (): (),
-    ) -> Result<Wezterm, ActorProcessingErr> {
-        Ok(Wezterm::new(self.handle.backend, self.home.clone()))
-    }
-
-    async fn handle(
-        &self,
-        _: ActorRef<Self::Msg>,
-        letter: Self::Msg,
-        wezterm: &mut Wezterm,
-    ) -> Result<(), ActorProcessingErr> {
-        match letter.open() {
+    async fn handle(&mut self, message: Message) {
+        let wezterm = &mut self.wezterm;
+        match message {
             Message::IsRunning(reply) => drop(reply.send(Ok(wezterm.is_running().await))),
             Message::Find(reply) => drop(reply.send(wezterm.find().await)),
             Message::OpenTab {
@@ -148,6 +140,14 @@ impl Actor for WeztermActor {
                 reply,
             } => drop(reply.send(wezterm.open_tab(&caption, &arguments, Some(&hold)).await)),
             Message::GiveUpOn(pane, reply) => drop(reply.send(Ok(wezterm.give_up_on(&pane).await))),
+            // This may wait seconds for the person to stop typing, so it runs in a task.
+            Message::Focus(session, pane, reply) => {
+                let hold = KeyHold::of(&self.state.session(&session));
+                reply_later(
+                    reply,
+                    async move { Ok(bring_forward(&pane, Some(hold)).await?) },
+                );
+            }
             Message::QuestionsChanged {
                 open,
                 newest_summary,
@@ -158,12 +158,11 @@ impl Actor for WeztermActor {
             Message::OpenJobsPane(reply) => {
                 let feed = match self.handle.jobs_pane() {
                     Some(feed) => Ok(feed),
-                    None => Feed::open(wezterm, &self.sockets, self.agent.label()).await,
+                    None => Feed::open(wezterm, &self.state.sockets(), self.agent.label()).await,
                 };
                 self.handle.jobs_pane.send_replace(feed.clone().ok());
                 let _ = reply.send(feed);
             }
         }
-        Ok(())
     }
 }

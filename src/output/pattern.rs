@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 use crate::sys::resources::thread_time;
 
 const MAX_COMPILED_BYTES: usize = 1 << 20;
-/// Of processor time, in one call: this much, and more for each byte. Usual patterns take a hundredth of that.
+/// A pattern's budget of processor time in one call: this much, and more for each byte. Usual patterns take a
+/// hundredth of that.
 const BASE_TIME: Duration = Duration::from_secs(1);
 const NANOSECONDS_PER_BYTE: i64 = 150;
 /// A pattern that has used this much of its base time counts as slow.
@@ -21,7 +22,7 @@ const PIECE_BYTES: usize = 16 * 1024;
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     regex: Arc<Regex>,
-    /// Nanoseconds beyond what the text so far has earned.
+    /// The nanoseconds used beyond the allowance for the bytes searched so far.
     overrun: Arc<AtomicI64>,
     call: CancellationToken,
 }
@@ -29,27 +30,15 @@ pub(crate) struct Pattern {
 impl Pattern {
     pub(crate) const SPENT: &str = "the pattern is too slow, so the search was given up. Use a simpler one, without large repeat counts or \\b";
 
-    pub(crate) fn new(pattern: &str) -> Result<Self, regex::Error> {
+    /// Searches with it stop when `call` is cancelled.
+    pub(crate) fn new(pattern: &str, call: CancellationToken) -> Result<Self, regex::Error> {
         let mut builder = RegexBuilder::new(pattern);
         builder.multi_line(true).size_limit(MAX_COMPILED_BYTES);
         Ok(Self {
             regex: builder.build()?.into(),
             overrun: Arc::default(),
-            call: CancellationToken::new(),
+            call,
         })
-    }
-
-    /// The same pattern with a budget of its own, which stops when `call` does.
-    pub(crate) fn for_call(&self, call: &CancellationToken) -> Self {
-        Self {
-            regex: Arc::clone(&self.regex),
-            overrun: Arc::default(),
-            call: call.clone(),
-        }
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        self.regex.as_str()
     }
 
     fn has_overrun(&self, time: Duration) -> bool {

@@ -1,5 +1,5 @@
-//! What is known about a session. Keepers store and send these types, so a field may be added, with
-//! a default, but none may be renamed or change its meaning.
+//! What is known about a session. These types are stored, and a later release reads them. So a
+//! field may be added, with a default, but none may be renamed or change its meaning.
 
 use std::fmt::{self, Display};
 use std::ops::Range;
@@ -39,13 +39,13 @@ impl SessionId {
         &self.0
     }
 
-    /// The entry of the environment by which this session's processes are known.
+    /// The environment variable, as `NAME=value`, that marks this session's processes.
     pub(crate) fn marker(&self) -> String {
         format!("{SESSION_VARIABLE}={self}")
     }
 }
 
-/// An id names a folder, so nothing but its own alphabet gets through.
+/// An id is used as a folder name, so only lowercase letters and digits are accepted.
 impl TryFrom<String> for SessionId {
     type Error = NotAnId;
 
@@ -131,7 +131,7 @@ pub(crate) struct Status {
     pub(crate) output_at: Option<Moment>,
     /// Whether a program has the whole screen. What it draws there is not logged.
     pub(crate) full_screen: bool,
-    /// Grows with each change to the screen. 0 where that is not counted.
+    /// Grows with each change to the screen. Always 0 for a job.
     pub(crate) frames: u64,
     /// Set while a program waits for input; each new wait has a higher number.
     pub(crate) waiting: Option<u64>,
@@ -141,7 +141,7 @@ pub(crate) struct Status {
     /// Whether the program asked for the application form of the arrow keys.
     pub(crate) application_keys: bool,
     pub(crate) pane: Option<Pane>,
-    /// The shell's own, once it has ended.
+    /// The shell's exit code, once it has ended.
     pub(crate) exit_code: Option<i32>,
     /// Whether it was ended on request, or lost its keeper.
     pub(crate) killed: bool,
@@ -258,6 +258,13 @@ impl Status {
                 self.current()
                     .map_or(Interruption::Idle, |_| Interruption::Running),
             );
+        }
+    }
+
+    /// Changes the record of the current or last command, if there is one.
+    pub(crate) fn update_run(&mut self, change: impl FnOnce(&mut Run)) {
+        if let Some(run) = &mut self.run {
+            change(run);
         }
     }
 

@@ -6,17 +6,14 @@ use std::time::Duration;
 
 use super::result::{Output, Reading};
 use super::returned::Returned;
+use super::shared::Shared;
 use super::view::SessionView;
 use super::wait::{Goal, Typed, Wait};
-use crate::background::searching;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::output::{self, LogReader, Page, Pattern};
-use crate::store::{Kind, Run, SessionFolder, Stream};
+use crate::store::{Kind, Run, Stream};
 use crate::telemetry::metrics;
-
-/// More than this takes long enough to be worth another thread.
-const MAX_QUICK_BYTES: u64 = 32 * 1024;
 
 /// A job that has printed nothing for this long may never end.
 const LONG_IDLE: Duration = Duration::from_secs(10);
@@ -34,12 +31,12 @@ pub(crate) struct Part {
     reading: Option<Reading>,
     /// The end of the line that the wait's pattern matched.
     matched: Option<u64>,
-    /// What is passed over within the range.
+    /// The parts of the range that were returned before, and are skipped.
     returned: Returned,
 }
 
 impl Wait {
-    /// The result, but for its text.
+    /// The result without its text.
     pub(crate) fn describe(&mut self, view: &SessionView) -> Output {
         let (status, is_command) = (&view.status, matches!(self.goal, Goal::Command));
         let own = self
@@ -108,7 +105,7 @@ impl Wait {
                 _ => origin.map_or(end, |origin| origin.start),
             };
             let returned = self.returned(view);
-            // Between and after what has been returned, the last prompt is no news either.
+            // When only unread pieces are returned, a trailing prompt is left out too.
             let is_picky = !returned.ranges().is_empty() || matches!(self.goal, Goal::Collect);
             let end = match view.info.kind {
                 Kind::Session if is_picky && status.current().is_none() => status.output_end,
@@ -177,7 +174,7 @@ impl Part {
         self.range.end - self.range.start
     }
 
-    /// The most text that it can come to.
+    /// The most bytes that this part can add to the result.
     pub(crate) fn reply_bytes(&self) -> usize {
         self.max_bytes.min(self.len() as usize)
     }
@@ -188,27 +185,26 @@ impl Part {
             .is_some_and(|reading| reading.grep.is_some())
     }
 
-    pub(crate) async fn read(&self, folder: &SessionFolder) -> Result<Page> {
-        let (path, Range { start, end }) = (folder.log(self.stream), self.range.clone());
-        if start == end {
-            return Ok(Page {
-                start,
-                end,
-                ..Page::default()
-            });
+    /// Reads the log on another thread. The future borrows nothing, so a task can take it.
+    pub(super) fn read(&self, shared: &Shared) -> impl Future<Output = Result<Page>> + use<> {
+        let (part, path) = (self.clone(), shared.folder.log(self.stream));
+        let searches = shared.services.searches.clone();
+        async move {
+            let Range { start, end } = part.range;
+            if start == end {
+                return Ok(Page {
+                    start,
+                    end,
+                    ..Page::default()
+                });
+            }
+            let is_long = part.is_grep();
+            let read = move || {
+                let page = LogReader::open(&path).and_then(|log| part.page(&log));
+                page.map_err(|cause| Error::storage("read the output", &cause))
+            };
+            searches.run(is_long, read).await
         }
-        if self.len() <= MAX_QUICK_BYTES
-            && !self.is_grep()
-            && let Ok(page) = LogReader::open_cached(&path).and_then(|log| self.page(&log))
-        {
-            return Ok(page);
-        }
-        let part = self.clone();
-        searching(self.is_grep(), move || {
-            let page = LogReader::open(&path).and_then(|log| part.page(&log));
-            page.map_err(|cause| Error::storage("read the output", &cause))
-        })
-        .await
     }
 
     fn page(&self, log: &LogReader) -> io::Result<Page> {

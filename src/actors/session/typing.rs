@@ -6,7 +6,7 @@ use super::view::SessionView;
 use super::wait::{Origin, Typed};
 use crate::approval::proposal::{Proposal, ProposalKind};
 use crate::error::{Code, Error, Result};
-use crate::keeper::protocol::Manner;
+use crate::keeper::protocol::InputOptions;
 use crate::policy::is_shell;
 use crate::store::{Run, Status};
 
@@ -19,7 +19,7 @@ pub(crate) struct Typing {
     after_command: String,
     typed: Typed,
     commands_run: usize,
-    pub(crate) manner: Manner,
+    pub(crate) options: InputOptions,
     /// Whether it leaves a command unfinished at the prompt.
     pub(crate) is_unfinished: bool,
 }
@@ -37,9 +37,9 @@ pub(crate) enum Next {
 }
 
 impl Typing {
-    pub(crate) fn new(input: String, manner: Manner, line: &mut Line) -> Self {
+    pub(crate) fn new(input: String, options: InputOptions, line: &mut Line) -> Self {
         Self {
-            manner,
+            options,
             rest: line.resume(input.clone()),
             whole: input,
             ..Self::default()
@@ -59,7 +59,7 @@ impl Typing {
         self.typed.origin = self.typed.origin.or(own_run.and_then(Origin::of));
         match status.current() {
             None => self.at_prompt(line, view),
-            // The command is over, but for being stopped or handing back its input.
+            // The command has ended, but is still being stopped, or is handing back unread input.
             Some(run) if run.end.is_some() => Ok(Next::Settle),
             Some(run) => Ok(Next::Write(self.for_program(run, line, view)?, run.number)),
         }
@@ -73,7 +73,7 @@ impl Typing {
                 return Ok(Next::Done);
             }
             Entered::Command { text, rest } => (ProposalKind::Command, text, rest),
-            // Leaving is open to any profile, as kill_session is.
+            // Any profile may exit the shell, as any may call kill_session.
             Entered::Exit => (ProposalKind::NestedInput, "exit".into(), String::new()),
         };
         // Should the person not answer in time, this is what the repeated call goes on with.
@@ -87,7 +87,8 @@ impl Typing {
     /// What has to be judged before the rest may go to `run`.
     fn for_program(&self, run: &Run, line: &Line, view: &SessionView) -> Result<Option<Proposal>> {
         let (status, (lines, unfinished)) = (&view.status, line.preview(run.number, &self.rest));
-        // Only one plain line that a program is waiting for is sure not to be left to a shell that starts later.
+        // Input may be left for a shell that starts later, unless it is one plain line that a program is
+        // waiting for.
         let is_one_line = !self
             .rest
             .strip_suffix('\r')

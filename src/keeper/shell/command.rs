@@ -92,7 +92,7 @@ impl Session {
         }
         self.pid_before_jobs = None;
         self.protocol.end_command(Instant::now());
-        // If the agent typed, the guard first has to show whether the command read it all.
+        // If the agent typed, the sweep first has to show whether the command read it all.
         if !self.keys.agent_typed() {
             self.finish_run();
         }
@@ -106,9 +106,7 @@ impl Session {
     }
 
     pub(super) fn note(&mut self, note: impl Into<String>) {
-        if let Some(run) = &mut self.status.run {
-            run.note = Some(note.into());
-        }
+        self.status.update_run(|run| run.note = Some(note.into()));
     }
 
     /// Types a line of the keeper's own, and keeps its echo off the screen.

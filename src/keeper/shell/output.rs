@@ -137,7 +137,7 @@ impl Session {
             Action::BeginPersonCommand => self.on_person_start(),
             Action::EndCommand { code, cwd } => self.close_run(code, cwd),
             Action::NoteNotStarted => self.note("the shell did not start the command, and nothing of it ran; its line editor was interrupted or rebound"),
-            Action::AnswerGuard { digits, pid, had_jobs } => self.answer_guard(&digits, pid, had_jobs),
+            Action::AnswerSweep { digits, pid, had_jobs } => self.answer_sweep(&digits, pid, had_jobs),
             Action::PreparePrompt { cwd } => self.prepare_prompt(cwd),
             Action::KeepLeftover(bytes) => self.keys.add_leftover(&bytes),
             Action::HandBackLeftover => self.hand_back_leftover(),
@@ -146,12 +146,12 @@ impl Session {
         }
     }
 
-    fn answer_guard(&mut self, digits: &str, pid: Option<u32>, had_jobs: bool) {
+    fn answer_sweep(&mut self, digits: &str, pid: Option<u32>, had_jobs: bool) {
         self.shell.remote_pid = pid;
         self.has_background |= had_jobs && self.shell.is_remote();
         let unwritten = self.terminal.input.take();
         self.terminal.write(format!("{digits}\x1e").as_bytes());
-        self.keys.begin_guard(unwritten);
+        self.keys.begin_sweep(unwritten);
         self.end_echo_filter();
     }
 
@@ -177,7 +177,7 @@ impl Session {
 
     /// Unread input that may be the agent's goes to the server to be judged.
     fn hand_back_leftover(&mut self) {
-        match self.keys.end_guard() {
+        match self.keys.end_sweep() {
             Some(text) if self.clients.has_driver() => {
                 self.clients.tell_driver(&Event::Unread(text))
             }
@@ -198,7 +198,7 @@ impl Session {
         if self.shell.rc_files == RcFiles::Restarting {
             self.shell.rc_files = RcFiles::Skipped;
             if self.stopping.is_none() && self.shell.spawn(&self.terminal).is_ok() {
-                self.has_children = true;
+                self.duties.is_childless = false;
                 return;
             }
         }
@@ -216,10 +216,7 @@ impl Session {
             .as_ref()
             .is_some_and(|run| run.start.is_some());
         self.close_run(code.filter(|_| started), None);
-        self.status
-            .run
-            .iter_mut()
-            .for_each(|run| run.finished = true);
+        self.status.update_run(|run| run.finished = true);
         self.stopping
             .take_if(|stopping| stopping.scope != Scope::Everything);
         self.status.exit_code = code;
@@ -227,7 +224,8 @@ impl Session {
         self.terminal.hang_up();
     }
 
-    /// ssh's last words tell its 255 from a shell's: "Connection to HOST closed." follows a proper exit.
+    /// ssh and the remote shell can both exit with 255. After a proper exit, ssh prints "Connection to HOST
+    /// closed."
     fn link_failure(&self, code: Option<i32>) -> Option<crate::error::Error> {
         let route = self
             .shell

@@ -11,11 +11,10 @@ use super::trigger;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{
-    Answer, ApprovedCommand, Event, Manner, Numbered, Request, Role, Screen, unknown_request,
+    Answer, ApprovedCommand, Event, InputOptions, Numbered, Request, Role, Screen, unknown_request,
 };
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
-use crate::sys::priority;
 use crate::sys::waiting::Reading;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
@@ -49,8 +48,8 @@ impl Session {
             }
             Request::Screen => Ok(Answer::Screen(self.screen())),
             Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
-            Request::Input { text, run, manner } => self.agent_input(&text, run, &manner),
-            Request::Watch(progress) => return self.watched = Some(progress),
+            Request::Input { text, run, options } => self.agent_input(&text, run, &options),
+            Request::Watch(progress) => return self.duties.watched = Some(progress),
             Request::Stop { run } if run == self.status.run_number() => {
                 return self.stop_command(StopCause::Request);
             }
@@ -112,7 +111,7 @@ impl Session {
                 Code::SessionEnded.because("the session's shell has ended. Start a new session")
             );
         }
-        self.require_home()?;
+        self.require_files()?;
         if self.status.current().is_some() {
             self.sample();
             return Err(self.status.busy());
@@ -154,7 +153,12 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn agent_input(&mut self, text: &str, run: u64, manner: &Manner) -> Result<Answer> {
+    pub(super) fn agent_input(
+        &mut self,
+        text: &str,
+        run: u64,
+        options: &InputOptions,
+    ) -> Result<Answer> {
         let is_current = self
             .status
             .current()
@@ -172,7 +176,7 @@ impl Session {
             editor: self.sampler.editor(),
         };
         self.keys.add_agent_keys(
-            presses::plan(text, manner, receiver),
+            presses::plan(text, options, receiver),
             &self.terminal,
             self.shell.is_remote(),
             self.status.secret,
@@ -203,7 +207,7 @@ impl Session {
     /// Writes whatever input has waited and may go now.
     pub(super) fn release_keys(&mut self) {
         let (stage, answers) = (self.protocol.stage(), self.terminal.emulator.take_answers());
-        if !answers.is_empty() && stage != Stage::Guarding {
+        if !answers.is_empty() && stage != Stage::Sweeping {
             self.terminal.write(answers.as_bytes());
         }
         if stage == Stage::Prompt && self.stopping.is_none() {
@@ -229,10 +233,10 @@ impl Session {
         }
         self.sampler
             .plan_next_look(self.clients.has_driver(), Instant::now());
-        self.is_group_lowered = self.is_group_lowered || priority::lower_group(self.shell.pid);
+        self.duties.lower_priority(self.shell.pid);
         let is_starting = self.protocol.stage() == Stage::Starting;
         let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
-        // Before the look: a program that is asleep after that has dealt with it.
+        // Checked before the program is sampled: if it is asleep after this, it has handled the input.
         let input_taken = !self.terminal.has_unread_input();
         let front = self
             .sampler

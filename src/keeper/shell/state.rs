@@ -14,6 +14,7 @@ use super::sampler::Sampler;
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
 use crate::keeper::capture::Capture;
+use crate::keeper::duties::Duties;
 use crate::keeper::protocol::{Spec, Work};
 use crate::keeper::spawn;
 use crate::output::Scanner;
@@ -69,7 +70,7 @@ pub(super) struct Session {
     pub(super) earlier_processes: Vec<Pid>,
     /// Whether anything but the shell might print between commands.
     pub(super) has_background: bool,
-    /// The newest process id before a command of which zsh will announce a job.
+    /// The newest PID before a command for which zsh will announce a job.
     pub(super) pid_before_jobs: Option<u32>,
     pub(super) keys: Keys,
     pub(super) sampler: Sampler,
@@ -77,15 +78,12 @@ pub(super) struct Session {
     /// A stop that waits for its command to start.
     pub(super) stop_at_start: Option<StopCause>,
 
-    /// Has a signal sent when something is removed from the session's folder.
+    /// While this is open, removing anything from the session's folder raises SIGIO.
     _removals: Option<File>,
-    pub(super) home_check: Option<Instant>,
-    /// Whether only those who are connected already can reach the session.
-    pub(super) is_homeless: bool,
-    pub(super) is_killed_on_request: bool,
-    /// Whether the shell's scheduling group has been given its lower priority.
-    pub(super) is_group_lowered: bool,
-    pub(super) has_children: bool,
+    pub(super) files_check: Option<Instant>,
+    /// Whether the status file or the socket is gone, so that no new client can connect.
+    pub(super) is_unreachable: bool,
+    pub(super) duties: Duties,
     pub(super) idle_ttl: Option<Duration>,
     pub(super) status: Status,
     /// Holds the status as it was last published.
@@ -93,8 +91,6 @@ pub(super) struct Session {
     pub(super) last_change: Instant,
     /// Whether text that is neither prompt nor echo came since the log was last flushed.
     pub(super) saw_output: bool,
-    /// The driver wants a status as soon as [`Status::progress`] is no longer this.
-    pub(super) watched: Option<[u64; 2]>,
 }
 
 impl Session {
@@ -114,10 +110,8 @@ impl Session {
             .map_err(|cause| Error::system("open a terminal", &cause))?;
         Ok(Self {
             _removals: sys::signal_removals(spec.folder.path()).ok(),
-            home_check: None,
-            is_homeless: false,
-            is_killed_on_request: false,
-            is_group_lowered: false,
+            files_check: None,
+            is_unreachable: false,
             protocol: PromptProtocol::new(spec.route.is_some()),
             shell: Shell::start(spec, &terminal)?,
             terminal,
@@ -134,14 +128,12 @@ impl Session {
             sampler: Sampler::new(),
             stopping: None,
             stop_at_start: None,
-
-            has_children: true,
+            duties: Duties::default(),
             idle_ttl,
             status: status_file.content.status.clone(),
             status_file,
             last_change: Instant::now(),
             saw_output: false,
-            watched: None,
         })
     }
 
@@ -164,7 +156,7 @@ impl Session {
         }
     }
 
-    /// Completes the status, and stores it if more than the output has changed, which it returns.
+    /// Updates the status. Stores it, and returns true, if more than the output has changed.
     pub(super) fn publish(&mut self) -> bool {
         self.flush_log();
         self.sampler.expire(&mut self.status);
