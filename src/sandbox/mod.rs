@@ -30,6 +30,8 @@ mod rules;
 mod shortcomings;
 mod storage;
 mod system;
+#[cfg(test)]
+mod tests;
 mod toolchains;
 mod walls;
 

@@ -31,6 +31,7 @@ mod load;
 mod network;
 mod output;
 mod panes;
+mod permissions;
 mod persons_shell;
 mod programs;
 mod protocol;

@@ -210,7 +210,7 @@ fn an_open_question_is_noted_holds_up_nothing_and_ends_with_its_command() {
 }
 
 #[test]
-fn allowed_hosts_outlast_the_server_until_they_are_revoked() {
+fn only_remembered_hosts_outlast_the_server_until_they_are_revoked() {
     needs!("curl");
     in_own_network(|internet| {
         let (_web, world) = (internet.web_server(80), workspace());
@@ -234,12 +234,12 @@ fn allowed_hosts_outlast_the_server_until_they_are_revoked() {
             assert_contains!(said, "once.test:80: no server");
             said.lines().map(|line| line == "hello").collect::<Vec<_>>()
         };
-        assert_eq!(round(1), [false, true, true]);
+        assert_eq!(round(1), [false, false, true]);
         let restarted = world.asking_server();
         assert_has!(exec(&world, &restarted, remembered), "stdout": "hello\n");
         restarted.close();
         assert_eq!(world.cli(&["revoke", "--all"]).code, 0);
-        assert_eq!(round(2), [false, true, false]);
+        assert_eq!(round(2), [false, false, false]);
     });
 }
 

@@ -151,3 +151,77 @@ pub(super) fn compile(mut calls: Vec<(c_long, Cases)>) -> io::Result<Vec<sock_fi
     ];
     Ok([start, search(&calls)?].concat())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs `program` as the kernel would.
+    fn run(program: &[sock_filter], architecture: u32, number: u32, argument: u64) -> u32 {
+        // The instruction pointer lies between the architecture and the first argument.
+        let words = [
+            number,
+            architecture,
+            0,
+            0,
+            argument as u32,
+            (argument >> 32) as u32,
+        ];
+        let (mut at, mut value) = (0, 0);
+        loop {
+            let sock_filter { code, jt, jf, k } = program[at];
+            let skip = |holds| usize::from(if holds { jt } else { jf });
+            at += 1;
+            match u32::from(code) {
+                BPF_RET => return k,
+                code if code == BPF_LD | BPF_ABS => value = words[k as usize / 4],
+                code if code == BPF_ALU | BPF_AND => value &= k,
+                code if code == BPF_JMP | BPF_JEQ => at += skip(value == k),
+                code if code == BPF_JMP | BPF_JGE => at += skip(value >= k),
+                code if code == BPF_JMP | BPF_JSET => at += skip(value & k != 0),
+                code => panic!("unknown instruction {code}"),
+            }
+        }
+    }
+
+    #[test]
+    fn each_call_gets_its_own_action_and_other_abis_fail() {
+        let listed = (1..40).map(|n| (c_long::from(n * 3), vec![(vec![], Action::Fail(n))]));
+        let program = compile(listed.rev().collect()).unwrap();
+        for number in 1..130 {
+            let action = if number % 3 == 0 && number < 120 {
+                Action::Fail(number / 3)
+            } else {
+                Action::Allow
+            };
+            assert_eq!(
+                run(&program, ARCHITECTURE, number as u32, 0),
+                finish(action).k
+            );
+        }
+        let unknown = finish(Action::Fail(libc::ENOSYS)).k;
+        assert_eq!(run(&program, ARCHITECTURE, X32 | 1, 0), unknown);
+        assert_eq!(run(&program, !ARCHITECTURE, 1, 0), unknown);
+    }
+
+    #[test]
+    fn the_first_case_whose_tests_all_hold_decides() {
+        let (index, mask, is) = (0, 0xf0, 0x20);
+        let first = vec![(
+            vec![Test::OneOf(0, &[1, 2]), Test::HighBits(0)],
+            Action::Trap,
+        )];
+        let second = vec![(vec![Test::Masked { index, mask, is }], Action::Fail(1))];
+        let third = vec![(vec![Test::AnyBit(0, 6)], Action::Fail(2))];
+        let program = compile(vec![(7, first), (7, second), (7, third)]).unwrap();
+        let expected = [
+            Action::Trap,
+            Action::Allow,
+            Action::Fail(1),
+            Action::Fail(2),
+        ];
+        let actual =
+            [1 << 32 | 2, 1, 0x22, 0x32].map(|value| run(&program, ARCHITECTURE, 7, value));
+        assert_eq!(actual, expected.map(|action| finish(action).k));
+    }
+}
