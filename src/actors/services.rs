@@ -17,6 +17,7 @@ use crate::actors::delivery::Delivery;
 use crate::approval::Call;
 use crate::background::Searches;
 use crate::config::Config;
+use crate::output::LastPattern;
 use crate::store::audit::Decision;
 use crate::store::{SessionId, StateFolder};
 
@@ -26,6 +27,7 @@ pub(crate) struct Services {
     pub(crate) policy: PolicyHandle,
     pub(crate) wezterm: WeztermHandle,
     pub(crate) delivery: Delivery,
+    pub(crate) last_pattern: LastPattern,
     pub(super) agent: OwnAgent,
     pub(super) searches: Searches,
     pub(super) authorizer: Authorizer,
@@ -55,6 +57,7 @@ impl Services {
             ssh: SshHandle(Address::new("ssh")),
             keepers: KeepersHandle(Address::new("keepers")),
             delivery: Delivery::default(),
+            last_pattern: LastPattern::default(),
             searches: Searches::default(),
             agent,
             config,

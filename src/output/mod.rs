@@ -22,7 +22,7 @@ mod search;
 pub use clean::Cleaner;
 pub(crate) use log::shorten;
 pub use log::{LogReader, LogWriter};
-pub(crate) use pattern::Pattern;
+pub(crate) use pattern::{LastPattern, Pattern};
 pub(crate) use prompts::{asks, asks_for_secret};
 pub use read::page;
 pub(crate) use read::{Page, head_and_tail, tail};

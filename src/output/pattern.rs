@@ -1,7 +1,7 @@
 //! A caller's regular expression, and the time that it may take.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
@@ -25,6 +25,29 @@ pub(crate) struct Pattern {
     /// The nanoseconds used beyond the allowance for the bytes searched so far.
     overrun: Arc<AtomicI64>,
     call: CancellationToken,
+}
+
+/// The last pattern that was compiled. An agent that drives a program waits for the same prompt again
+/// and again, and compiling it each time makes such a call a quarter slower.
+#[derive(Default)]
+pub(crate) struct LastPattern(Mutex<Option<Arc<Regex>>>);
+
+impl LastPattern {
+    /// Returns the pattern with a new time budget, if `text` is the last one's.
+    pub(crate) fn get(&self, text: &str, call: CancellationToken) -> Option<Pattern> {
+        let regex = self.0.lock().ok()?.clone()?;
+        (regex.as_str() == text).then(|| Pattern {
+            regex,
+            overrun: Arc::default(),
+            call,
+        })
+    }
+
+    pub(crate) fn set(&self, pattern: &Pattern) {
+        if let Ok(mut last) = self.0.lock() {
+            *last = Some(Arc::clone(&pattern.regex));
+        }
+    }
 }
 
 impl Pattern {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::actors::Services;
 use crate::actors::session::wait::WaitOptions;
 use crate::approval::Call;
 use crate::background::blocking;
@@ -27,6 +28,7 @@ impl Seconds {
 }
 
 pub(super) async fn wait_options(
+    services: &Services,
     call: &Call,
     wait_for: Option<String>,
     wait_s: Option<Seconds>,
@@ -35,7 +37,7 @@ pub(super) async fn wait_options(
     let asked = max_bytes.filter(|&bytes| bytes > 0);
     let (max_bytes, max_lines) = reply_limits(call.client.as_deref(), asked);
     Ok(WaitOptions {
-        pattern: pattern(call, "wait_for", wait_for).await?,
+        pattern: pattern(services, call, "wait_for", wait_for).await?,
         time: wait_s.map(Seconds::time),
         max_bytes,
         max_lines,
@@ -44,11 +46,15 @@ pub(super) async fn wait_options(
 
 /// `name` is that of the argument.
 pub(super) async fn pattern(
+    services: &Services,
     call: &Call,
     name: &'static str,
     text: Option<String>,
 ) -> Result<Option<Pattern>> {
     let Some(text) = text else { return Ok(None) };
+    if let Some(known) = services.last_pattern.get(&text, call.cancel.clone()) {
+        return Ok(Some(known));
+    }
     let refuse = move |cause: regex::Error| {
         let cause = cause.to_string();
         let cause = cause
@@ -59,7 +65,9 @@ pub(super) async fn pattern(
         Code::InvalidArgument.because(format!("`{name}` is not a usable regular expression: {cause}. Put a backslash before ( [ . * + ? to match them as text"))
     };
     let cancel = call.cancel.clone();
-    blocking(move || Pattern::new(&text, cancel).map(Some).map_err(refuse)).await
+    let pattern = blocking(move || Pattern::new(&text, cancel).map_err(refuse)).await?;
+    services.last_pattern.set(&pattern);
+    Ok(Some(pattern))
 }
 
 /// The names go into shell text on remote hosts, so they have to be identifiers.

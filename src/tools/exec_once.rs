@@ -72,7 +72,7 @@ impl Tool for ExecOnce {
                 timeout: given.timeout_s.map(Seconds::time),
             },
         };
-        let options = wait_options(call, None, given.wait_s, given.max_bytes).await?;
+        let options = wait_options(services, call, None, given.wait_s, given.max_bytes).await?;
         let call = &call.bounded_by(options.time);
         let job = services.supervisor.launch(call, launch).await?;
         let mut output = job.session.wait(call, Goal::Command, options).await?;

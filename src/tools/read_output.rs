@@ -60,12 +60,19 @@ impl Tool for ReadOutput {
         let reading = Reading {
             cursor: given.cursor,
             tail: given.tail == Some(true),
-            grep: pattern(call, "grep", given.grep)
+            grep: pattern(services, call, "grep", given.grep)
                 .await?
                 .map(|pattern| (pattern, context)),
             stream: given.stream.as_deref().map(stream).transpose()?,
         };
-        let options = wait_options(call, given.wait_for, given.wait_s, given.max_bytes).await?;
+        let options = wait_options(
+            services,
+            call,
+            given.wait_for,
+            given.wait_s,
+            given.max_bytes,
+        )
+        .await?;
         let session = services.supervisor.find(&given.session_id).await?;
         let mut output = session.wait(call, Goal::Read(reading), options).await?;
         Ok(ReadResult {

@@ -47,7 +47,7 @@ impl Tool for ReadScreen {
     type Result = ScreenResult;
 
     async fn call(services: &Services, call: &Call, given: Arguments) -> Result<ScreenResult> {
-        let options = wait_options(call, given.wait_for, given.wait_s, None).await?;
+        let options = wait_options(services, call, given.wait_for, given.wait_s, None).await?;
         let session = services.supervisor.find(&given.session_id).await?;
         let mut waited = Output::default();
         if options.is_asked() {

@@ -45,7 +45,14 @@ impl Tool for RunCommand {
     type Result = CommandResult;
 
     async fn call(services: &Services, call: &Call, given: Arguments) -> Result<CommandResult> {
-        let options = wait_options(call, given.wait_for, given.wait_s, given.max_bytes).await?;
+        let options = wait_options(
+            services,
+            call,
+            given.wait_for,
+            given.wait_s,
+            given.max_bytes,
+        )
+        .await?;
         let timeout = given
             .timeout_s
             .map(Seconds::time)

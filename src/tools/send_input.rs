@@ -56,7 +56,14 @@ impl Tool for SendInput {
             ));
         }
         let keys = Keystrokes::new(&given.data.unwrap_or_default(), &names, given.paste)?;
-        let options = wait_options(call, given.wait_for, given.wait_s, given.max_bytes).await?;
+        let options = wait_options(
+            services,
+            call,
+            given.wait_for,
+            given.wait_s,
+            given.max_bytes,
+        )
+        .await?;
         let waits = options.is_asked();
         let call = &call.bounded_by(options.time);
         let session = services.supervisor.find(&given.session_id).await?;

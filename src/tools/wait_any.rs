@@ -63,7 +63,14 @@ impl Tool for WaitAny {
         if given.session_ids.is_empty() {
             return Err(Code::InvalidArgument.because("`session_ids` is empty. Give at least one"));
         }
-        let options = wait_options(call, given.wait_for, given.wait_s, given.max_bytes).await?;
+        let options = wait_options(
+            services,
+            call,
+            given.wait_for,
+            given.wait_s,
+            given.max_bytes,
+        )
+        .await?;
         let collects = given.max_bytes.is_some();
         let wait = WaitForSeveral {
             ids_or_names: given.session_ids,
