@@ -154,7 +154,7 @@ pub(crate) fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Outcome {
     let setup = Setup::new(cli.config, cli.profiles)?;
-    crate::store::Distrust::at_start(&setup.state, &setup.home).apply();
+    crate::store::AgentWritableDirs::at_start(&setup.state, &setup.home).apply();
     match cli.command {
         None => serve::run(&setup),
         Some(Command::Init(arguments)) => clients::init::run(&setup, &arguments),

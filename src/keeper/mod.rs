@@ -61,7 +61,7 @@ pub(crate) fn run() -> io::Result<()> {
         let Request::Start(spec) = request else {
             continue;
         };
-        spec.distrust.apply();
+        spec.agent_writable.apply();
         match spec.work {
             Work::Shell { .. } => return shell::serve(*spec, server, &signals),
             Work::Job { .. } => job::serve(*spec, &mut server, &signals, &mut kept)?,

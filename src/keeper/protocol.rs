@@ -44,7 +44,7 @@ pub(crate) struct Spec {
     pub(crate) disk: DiskLimit,
     pub(crate) confinement: Option<Permissions>,
     pub(crate) route: Option<Route>,
-    pub(crate) distrust: crate::store::Distrust,
+    pub(crate) agent_writable: crate::store::AgentWritableDirs,
     pub(crate) work: Work,
 }
 

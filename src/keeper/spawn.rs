@@ -1,6 +1,5 @@
 //! What starting a job and starting a session's shell have in common.
 
-use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -74,19 +73,6 @@ pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<I
     )
 }
 
-/// Searches `PATH` again unless the system's own shell was found last time.
-fn find_shell(shell: &str) -> Option<PathBuf> {
-    thread_local!(static FOUND: RefCell<Option<PathBuf>> = const { RefCell::new(None) });
-    // One that was found elsewhere may lie in a project that has been granted since.
-    let is_systems = |path: &PathBuf| path.starts_with("/usr/bin") || path.starts_with("/bin");
-    let known = FOUND
-        .take()
-        .filter(|path| path.ends_with(shell) && is_systems(path) && path.exists());
-    let found = known.or_else(|| find_program(shell, &own_path()));
-    FOUND.set(found.clone());
-    found
-}
-
 /// The sandbox for `spec`, if it is confined. `last` is that of this keeper's last job.
 pub(super) fn sandbox(
     spec: &Spec,
@@ -121,7 +107,7 @@ pub(super) fn sandbox(
 /// A local `shell` with the spec's folder and variables. It is found on the keeper's own `PATH`, not
 /// on one that the caller gave.
 pub(super) fn local_shell(shell: &str, spec: &Spec, sandbox: Option<&Sandbox>) -> Result<Command> {
-    let mut command = Command::new(find_shell(shell).ok_or_else(|| {
+    let mut command = Command::new(find_program(shell, &own_path()).ok_or_else(|| {
         Code::Internal.because(format!(
             "{shell} is not on PATH. Install it, or change SHELL in the configuration"
         ))

@@ -1,9 +1,9 @@
 //! What is kept on disk. docs/architecture.md describes the formats.
 
+mod agent_writable;
 pub(crate) mod agents;
 pub(crate) mod audit;
 pub(crate) mod disk;
-mod distrust;
 mod files;
 mod folder;
 pub(crate) mod grants;
@@ -15,7 +15,7 @@ mod status;
 mod status_file;
 pub(crate) mod strays;
 
-pub(crate) use distrust::Distrust;
+pub(crate) use agent_writable::AgentWritableDirs;
 pub(crate) use folder::StateFolder;
 pub(crate) use saved::{Changes, Saved, load_saved, store_saved};
 pub(crate) use session_folder::{SessionFolder, Stream};

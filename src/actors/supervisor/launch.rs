@@ -25,7 +25,7 @@ use crate::keeper::protocol::{Spec, Work};
 use crate::permissions::Permissions;
 use crate::ssh::{Destination, Route};
 use crate::store::disk::DiskLimit;
-use crate::store::{Distrust, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
+use crate::store::{AgentWritableDirs, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
 use crate::text::excerpt;
 use crate::wezterm::{AdoptedPane, Feed};
 
@@ -173,7 +173,7 @@ fn plan(
         },
         confinement,
         route: None,
-        distrust: Distrust::for_keeper(&services.state, proposal.project.as_ref()),
+        agent_writable: AgentWritableDirs::for_keeper(&services.state, proposal.project.as_ref()),
         work: Work::Shell {
             idle_ttl: None,
             size: None,

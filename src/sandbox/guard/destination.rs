@@ -10,7 +10,7 @@ use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 
 use super::call::Call;
 use super::process;
-use super::resolve::{Place, link_to, path_of, resolve};
+use super::resolve::{Target, link_to, path_of, resolve};
 use super::rules::GuardRules;
 use super::socket::{Socket, family_of, internet_address};
 use crate::sandbox::refusals::Refusal;
@@ -78,7 +78,7 @@ pub(super) fn judge(
 
 fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> {
     let path = &path[..memchr::memchr(0, path).unwrap_or(path.len())];
-    let Place::Existing(file) = resolve(call, libc::AT_FDCWD, path, true)? else {
+    let Target::Existing(file) = resolve(call, libc::AT_FDCWD, path, true)? else {
         return Err(Errno::NOENT);
     };
     if FileType::from_raw_mode(fs::fstat(&file)?.st_mode) != FileType::Socket {

@@ -10,7 +10,7 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, Reply};
 use super::file_calls::{Effect, FileCall, Flags, Name, WRITING};
-use super::resolve::{Place, resolve};
+use super::resolve::{Target, resolve};
 use super::rules::GuardRules;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::restrictions::Restrictions;
@@ -43,14 +43,14 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
         open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
     let mut moved: Option<PathBuf> = None;
     for &name in shape.names {
-        let place = locate(call, name, follows)?;
-        let path = match place.path() {
+        let target = locate(call, name, follows)?;
+        let path = match target.path() {
             // Nested too deep to have a path. `rm -r` must still work there.
             Err(Errno::NAMETOOLONG) => continue,
             path => path?,
         };
         let restrictions = rules.restrictions();
-        if touches_protected(&restrictions, effect, &place, &path)?
+        if touches_protected(&restrictions, effect, &target, &path)?
             || moved
                 .as_ref()
                 .is_some_and(|from| restrictions.move_would_plant(from, &path))
@@ -59,7 +59,9 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
             return Err(Errno::ACCESS);
         }
         let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
-        if escapes_landlock && !rules.has_namespace && !may_alter(rules, call, name, &place, &path)?
+        if escapes_landlock
+            && !rules.has_namespace
+            && !may_alter(rules, call, name, &target, &path)?
         {
             rules.refusals.add(Refusal::Write(path));
             return Err(Errno::ACCESS);
@@ -76,9 +78,9 @@ fn open_follows(flags: i32) -> bool {
     flags & libc::O_NOFOLLOW == 0 && flags & only_new != only_new
 }
 
-fn locate(call: &Call, name: Name, follows: bool) -> Result<Place> {
+fn locate(call: &Call, name: Name, follows: bool) -> Result<Target> {
     let (folder, address) = match name {
-        Name::Descriptor(index) => return call.take(call.int(index)).map(Place::Existing),
+        Name::Descriptor(index) => return call.take(call.int(index)).map(Target::Existing),
         Name::Path(index) => (libc::AT_FDCWD, call.arguments[index]),
         Name::Below(index) => (call.int(index), call.arguments[index + 1]),
     };
@@ -95,13 +97,13 @@ fn locate(call: &Call, name: Name, follows: bool) -> Result<Place> {
 fn touches_protected(
     restrictions: &Restrictions,
     effect: Effect,
-    place: &Place,
+    target: &Target,
     path: &Path,
 ) -> Result<bool> {
     if restrictions.protects(path) {
-        return match (effect, place) {
-            (Effect::MakeFolder, Place::Existing(_)) => Err(Errno::EXIST),
-            (Effect::Remove | Effect::Alter | Effect::Label, Place::Missing { .. }) => {
+        return match (effect, target) {
+            (Effect::MakeFolder, Target::Existing(_)) => Err(Errno::EXIST),
+            (Effect::Remove | Effect::Alter | Effect::Label, Target::Missing { .. }) => {
                 Err(Errno::NOENT)
             }
             _ => Ok(true),
@@ -118,14 +120,14 @@ fn touches_protected(
         return Ok(false);
     }
     // What takes the place of a folder above a protected path decides what is found there.
-    let is_folder = match place {
-        Place::Existing(file) => FileType::from_raw_mode(fs::fstat(file)?.st_mode).is_dir(),
-        Place::Missing { .. } => false,
+    let is_folder = match target {
+        Target::Existing(file) => FileType::from_raw_mode(fs::fstat(file)?.st_mode).is_dir(),
+        Target::Missing { .. } => false,
     };
     Ok(match effect {
         Effect::Rename => true,
         Effect::Open | Effect::Plant | Effect::Link => !is_folder,
-        Effect::Remove => !is_folder && matches!(place, Place::Existing(_)),
+        Effect::Remove => !is_folder && matches!(target, Target::Existing(_)),
         Effect::MakeFolder | Effect::Alter | Effect::Label => false,
     })
 }
@@ -134,10 +136,10 @@ fn may_alter(
     rules: &GuardRules,
     call: &Call,
     name: Name,
-    place: &Place,
+    target: &Target,
     path: &Path,
 ) -> Result<bool> {
-    let Place::Existing(file) = place else {
+    let Target::Existing(file) = target else {
         return Ok(true);
     };
     if rules.writable.iter().any(|root| path.starts_with(root)) {

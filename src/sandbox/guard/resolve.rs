@@ -15,12 +15,12 @@ use super::process::{self, Status};
 const MAX_LINKS: usize = 40;
 const LOOK: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
-pub(super) enum Place {
+pub(super) enum Target {
     Existing(OwnedFd),
     Missing { folder: OwnedFd, name: Vec<u8> },
 }
 
-impl Place {
+impl Target {
     /// Where it really lies.
     pub(super) fn path(&self) -> Result<PathBuf> {
         match self {
@@ -50,14 +50,14 @@ fn callers(call: &Call, link: &str) -> Result<OwnedFd> {
 }
 
 /// `folder` is a descriptor of the caller's, or `AT_FDCWD`. An empty path means `folder` itself.
-pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> Result<Place> {
+pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> Result<Target> {
     let start = match (path.first(), folder) {
         (Some(b'/'), _) => callers(call, "root")?,
         (_, libc::AT_FDCWD) => callers(call, "cwd")?,
         _ => call.take(folder)?,
     };
     if path.is_empty() {
-        return Ok(Place::Existing(start));
+        return Ok(Target::Existing(start));
     }
     // Most paths have no link and no `..`, and the kernel finds those in one step.
     let at_end = if follows {
@@ -69,7 +69,7 @@ pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> R
     let plain = |path: &[u8], flags| fs::openat2(&start, path, LOOK | flags, Mode::empty(), limits);
     let relative = &path[path.iter().take_while(|&&byte| byte == b'/').count()..];
     match plain(relative, at_end) {
-        Ok(file) => return Ok(Place::Existing(file)),
+        Ok(file) => return Ok(Target::Existing(file)),
         Err(Errno::NOENT) if !path.ends_with(b"/") => {
             let (above, name) =
                 relative.split_at(memchr::memrchr(b'/', relative).map_or(0, |at| at + 1));
@@ -78,7 +78,7 @@ pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> R
             } else {
                 plain(above, OFlags::empty())?
             };
-            return Ok(Place::Missing {
+            return Ok(Target::Missing {
                 folder,
                 name: name.into(),
             });
@@ -94,14 +94,16 @@ fn names(path: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     names.filter(|name| !name.is_empty()).map(Vec::from)
 }
 
-fn walk(call: &Call, mut at: OwnedFd, path: &[u8], follows: bool) -> Result<Place> {
+fn walk(call: &Call, mut at: OwnedFd, path: &[u8], follows: bool) -> Result<Target> {
     let (mut left, mut links): (Vec<_>, _) = (names(path).collect(), 0);
     while let Some(name) = left.pop() {
         if name == b".." && path_of(&at)? == path_of(&callers(call, "root")?)? {
             continue;
         }
         let next = match fs::openat(&at, &name[..], LOOK | OFlags::NOFOLLOW, Mode::empty()) {
-            Err(Errno::NOENT) if left.is_empty() => return Ok(Place::Missing { folder: at, name }),
+            Err(Errno::NOENT) if left.is_empty() => {
+                return Ok(Target::Missing { folder: at, name });
+            }
             next => next?,
         };
         let is_link = FileType::from_raw_mode(fs::fstat(&next)?.st_mode) == FileType::Symlink;
@@ -139,7 +141,7 @@ fn walk(call: &Call, mut at: OwnedFd, path: &[u8], follows: bool) -> Result<Plac
         }
         left.extend(names(&target));
     }
-    Ok(Place::Existing(at))
+    Ok(Target::Existing(at))
 }
 
 /// The process that a folder in `/proc` is about.

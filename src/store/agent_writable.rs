@@ -12,12 +12,12 @@ use crate::permissions::Project;
 
 /// The projects that are granted in `state`, now or later, and some more folders.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Distrust {
+pub(crate) struct AgentWritableDirs {
     state: StateFolder,
     folders: Vec<PathBuf>,
 }
 
-impl Distrust {
+impl AgentWritableDirs {
     /// With the project that this process was started in, unless that is the system itself.
     pub(crate) fn at_start(state: &StateFolder, home: &Path) -> Self {
         let folder = std::env::current_dir().ok();
