@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
+use crate::support::workspace::*;
 use crate::support::*;
 
 /// `judged` has the lists of `read_only` and no sandbox, so only its verdict keeps a path hidden.
