@@ -77,8 +77,8 @@ profiles:
   # Only the allow list, only inside these paths.
   read_only:
     ENABLE_WRITE_COMMANDS: false
-    ALLOWED_PATHS: ["~", "/home", "/etc", "/var/log"]
-    # $PROJECT is the project that the server was started in.
+    ALLOWED_PATHS: ["/etc", "/var/log"]
+    # $PROJECT is the agent's own project. Toolchains can be read too.
     READ_PATHS: [
       "$PROJECT", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/proc", "/sys", "/nix/store",
       "/run/systemd/resolve", "/var/lib/dpkg",
@@ -97,13 +97,16 @@ profiles:
     CONFIRM_METHOD: [zenity, elicitation, terminal]
     DEFAULT_TIMEOUT_S: 60
 
-  # Asks you about anything beyond the allow list: in a desktop dialog,
-  # else in the MCP client, else in `mcp-wezterm top` if that is open.
+  # Runs the allow list inside read-only walls, and asks you about anything else: in a desktop
+  # dialog, else in the MCP client, else in `mcp-wezterm top` if that is open.
   ops:
     ENABLE_WRITE_COMMANDS: true
     CONFIRM_BEFORE_EXEC: true
     CONFIRM_METHOD: [zenity, elicitation, terminal]
     ALLOWED_PATHS: ["/"]
+    # Reading these asks, and so does reading another agent's project.
+    PRIVATE_PATHS: ["~", "/home", "/root"]
+    READ_PATHS: ["$PROJECT"]
     NETWORK: ask
     DEFAULT_TIMEOUT_S: 60
 

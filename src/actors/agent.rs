@@ -1,20 +1,21 @@
-//! The agent that this server serves: its label, and whether the person has paused it.
+//! The agent that this server serves: its label, its project, and whether the person has paused it.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
+use crate::approval::OwnProject;
 use crate::background::blocking;
 use crate::error::{Code, Result};
-use crate::git;
+
 use crate::store::agents::{self, Registration};
-use crate::store::{StateFolder, pauses};
+use crate::store::{SessionInfo, StateFolder, pauses};
 
 #[derive(Clone)]
 pub(crate) struct OwnAgent {
     state: StateFolder,
-    home: Arc<Path>,
+    pub(super) project: Arc<OwnProject>,
     registration: Arc<OnceCell<Registration>>,
 }
 
@@ -22,7 +23,7 @@ impl OwnAgent {
     pub(crate) fn new(state: &StateFolder, home: &Path) -> Self {
         Self {
             state: state.clone(),
-            home: home.into(),
+            project: Arc::new(OwnProject::new(home)),
             registration: Arc::default(),
         }
     }
@@ -32,12 +33,10 @@ impl OwnAgent {
         let register = || {
             let (this, client) = (self.clone(), client.map(String::from));
             blocking(move || {
-                let folder = std::env::current_dir().ok();
-                let project = folder.and_then(|folder| git::project_around(&folder, &this.home));
                 Ok(agents::register(
                     &this.state,
                     client,
-                    project.as_ref().map(|project| &*project.root),
+                    this.project.get().map(|project| &*project.root),
                 ))
             })
         };
@@ -47,6 +46,17 @@ impl OwnAgent {
     /// None before the first call, and for `mcp-wezterm exec`.
     pub(crate) fn label(&self) -> Option<String> {
         Some(self.registration.get()?.label.clone())
+    }
+
+    /// Whether a session is among those that this agent is shown, and can name.
+    pub(crate) fn sees(&self, session: &SessionInfo) -> bool {
+        let is_own = session.agent.is_some() && session.agent == self.label();
+        match (self.project.get(), session.belongs_to()) {
+            (Some(own), Some(other)) => own == other,
+            (None, None) => true,
+            // It was started before the agent had a project, or by its server before a restart.
+            _ => is_own,
+        }
     }
 
     pub(crate) async fn check_not_paused(&self) -> Result<()> {

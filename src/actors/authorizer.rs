@@ -20,7 +20,7 @@ use crate::clock::Moment;
 use crate::config::{Config, ConfirmMethod};
 use crate::error::{Code, Result};
 use crate::keeper::protocol::ApprovedCommand;
-use crate::permissions::{Allowed, Grant, Lifetime, Project};
+use crate::permissions::{Allowed, Lifetime, Project};
 use crate::policy::{Judgement, Verdict};
 use crate::store::TraceIds;
 use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, Record};
@@ -44,6 +44,8 @@ pub(super) struct Authorized {
     pub(super) proposal: Arc<Proposal>,
     /// False if a grant is behind it.
     pub(super) is_once: bool,
+    /// The command has to run inside the read-only walls of an allow list.
+    pub(super) is_walled: bool,
     programs: Vec<String>,
     audit_id: String,
 }
@@ -119,14 +121,17 @@ impl Authorizer {
     ) -> Result<Authorized> {
         let mut proposal = Arc::new(proposal);
         let mut asked: Option<Arc<Prompt>> = None;
-        // A `once` for the project, which is not used up while the command's own question is open.
-        let mut unused_once = None;
+        // A `once` for what the command needs is not used up while a later question is open.
+        let mut unused_once = Vec::new();
+        let mut is_walled;
         let (judgement, (decided_by, outcome)) = loop {
             let judged_at = Instant::now();
             let Assessment {
                 judgement,
                 question: prompt,
+                is_walled: needs_walls,
             } = self.policy.assess(&proposal).await?;
+            is_walled = needs_walls;
             if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
                 self.confirm.withdraw(&stale);
             }
@@ -148,18 +153,29 @@ impl Authorizer {
             let answered = self.ask(call, &prompt, judged_at).await;
             if let Err(error) | Ok(Some((_, Err(error)))) = &answered
                 && error.code == Code::ConfirmPending
-                && let Some((prompt, method)) = unused_once.take()
             {
-                self.confirm.keep_once(prompt, method);
+                for (prompt, method) in unused_once.drain(..) {
+                    self.confirm.keep_once(prompt, method);
+                }
             }
             match answered? {
-                Some((Decider::Person(method), Ok(answer))) if prompt.is_about_project() => {
-                    self.open_project(call, &proposal, &judgement, method, answer)
+                Some((Decider::Person(method), Ok(answer))) if prompt.is_preliminary() => {
+                    let record = Decision {
+                        id: random::word(AUDIT_ID_CHARS),
+                        decided_by: method.as_str().into(),
+                        outcome: answer.into(),
+                        ..decision(call, &proposal, &judgement)
+                    };
+                    self.persistence.audit(record.into()).await?;
+                    self.apply_yes(Arc::make_mut(&mut proposal), &prompt, method, answer)
                         .await?;
-                    Arc::make_mut(&mut proposal).is_project_granted = true;
-                    unused_once =
-                        (answer == ONCE && !proposal.in_session).then_some((prompt, method));
+                    unused_once.extend(
+                        (answer == ONCE && !proposal.in_session).then_some((prompt, method)),
+                    );
                 }
+                // The yes was to the files as they were when the question was put.
+                Some((_, Ok(ONCE)))
+                    if prompt.changed.is_some() && self.has_changed(&proposal, &prompt).await? => {}
                 Some(outcome) => break (judgement, outcome),
                 None => asked = Some(prompt),
             }
@@ -188,37 +204,44 @@ impl Authorizer {
         Ok(Authorized {
             proposal,
             is_once,
+            is_walled,
             programs: judgement.programs,
             audit_id,
         })
     }
 
-    /// Records a yes to the project. The proposal itself is still to be judged.
-    async fn open_project(
+    async fn has_changed(&self, proposal: &Arc<Proposal>, asked: &Prompt) -> Result<bool> {
+        let now = self.policy.assess(proposal).await?.question;
+        Ok(now.is_some_and(|now| now.changed != asked.changed))
+    }
+
+    /// Takes a yes to something that the proposal needs. A session keeps a `once` for its whole life.
+    async fn apply_yes(
         &self,
-        call: &Call,
-        proposal: &Proposal,
-        judgement: &Judgement,
+        proposal: &mut Proposal,
+        prompt: &Prompt,
         method: ConfirmMethod,
         answer: &str,
     ) -> Result<()> {
-        let record = Record::Decision(Box::new(Decision {
-            id: random::word(AUDIT_ID_CHARS),
-            decided_by: method.as_str().into(),
-            outcome: answer.into(),
-            ..decision(call, proposal, judgement)
-        }));
-        self.persistence.audit(record).await?;
-        environment::distrust(proposal.project.iter().flat_map(Project::folders));
-        let is_session = proposal.in_session || proposal.kind == ProposalKind::Session;
-        match &proposal.session {
-            Some(id) if is_session && answer == ONCE => {
-                let (scope, lifetime) = (proposal.scope(), Lifetime::Session(id.to_string()));
-                let grant = Grant::new(Allowed::Project, scope, lifetime, method.as_str());
-                self.policy.store(vec![grant]).await
-            }
-            _ => Ok(()),
+        let session = proposal
+            .session
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let grants = prompt.grants(&Lifetime::Session(session), method.as_str());
+        proposal
+            .answered
+            .extend(grants.iter().map(|grant| grant.allowed.clone()));
+        let opened = grants
+            .iter()
+            .filter_map(|grant| grant.path())
+            .filter(|one| one.writes);
+        let folders = proposal.project.iter().flat_map(Project::folders);
+        environment::distrust(folders.chain(opened.map(|one| &*one.path)));
+        if answer == ONCE && (proposal.in_session || proposal.kind == ProposalKind::Session) {
+            self.policy.store(grants).await?;
         }
+        Ok(())
     }
 
     /// None when the proposal is to be judged again. An error means that nothing is decided yet.
@@ -311,7 +334,14 @@ fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision
         cwd: proposal.cwd.clone(),
         command: match proposal.connection.clone() {
             Some(to) => format!("{}, for: {command}", Allowed::Connection { to }),
-            None => command,
+            None if proposal.opened.is_empty() => command,
+            None => {
+                let opened = proposal
+                    .opened
+                    .iter()
+                    .map(|one| Allowed::Path(one.clone()).to_string());
+                format!("{command}  # may {}", opened.collect::<Vec<_>>().join(", "))
+            }
         },
         env: proposal.env.keys().cloned().collect(),
         verdict: judgement.verdict.as_str().into(),

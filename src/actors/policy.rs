@@ -8,9 +8,11 @@ use tokio::sync::Semaphore;
 use tracing::{Instrument, field};
 
 use super::address::{Address, Letter, Reply, reply_later};
+use super::agent::OwnAgent;
 use crate::approval::assess::{Assessment, Assessor};
 use crate::approval::proposal::{Proposal, Setting};
 use crate::background::{blocking, giving_way};
+use crate::clock::Moment;
 use crate::config::Config;
 use crate::environment::command_path;
 use crate::error::Result;
@@ -38,6 +40,7 @@ pub(super) enum Message {
     },
     Keep(Vec<Grant>),
     Store(Vec<Grant>, Reply<()>),
+    AreStored(Vec<Grant>, Moment, Reply<bool>),
 }
 
 impl PolicyHandle {
@@ -78,6 +81,13 @@ impl PolicyHandle {
         Ok(assessment)
     }
 
+    /// Whether any server, or the person, has stored all of these after `since`.
+    pub(super) async fn are_stored(&self, grants: Vec<Grant>, since: Moment) -> Result<bool> {
+        self.0
+            .ask_here(|reply| Message::AreStored(grants, since, reply))
+            .await
+    }
+
     /// Adds grants that end with this server.
     pub(super) fn keep(&self, grants: Vec<Grant>) {
         self.0.tell(Message::Keep(grants));
@@ -94,6 +104,7 @@ pub(super) struct PolicyActor {
     pub(super) config: Arc<Config>,
     pub(super) home: PathBuf,
     pub(super) state: StateFolder,
+    pub(super) agent: OwnAgent,
 }
 
 /// A copy is cheap, so each verdict takes one to another thread.
@@ -129,9 +140,12 @@ impl Actor for PolicyActor {
             config,
             home,
             state,
+            agent,
         } = self.clone();
         *own = Some(State {
-            assessor: Arc::new(blocking(move || Ok(Assessor::new(config, state, &home))).await?),
+            assessor: Arc::new(
+                blocking(move || Ok(Assessor::new(config, state, agent.project, &home))).await?,
+            ),
             kept: Arc::default(),
             large_texts: Arc::new(Semaphore::new(MAX_LARGE_TEXTS)),
         });
@@ -160,10 +174,33 @@ impl Actor for PolicyActor {
             } => reply_later(reply, own.clone().assess(proposal, path)),
             Message::Keep(grants) => {
                 let kept = Arc::make_mut(&mut own.kept);
-                for grant in grants {
-                    kept.add(grant);
+                for mut grant in grants {
+                    grant.agent = self.agent.label();
+                    let (state, listed) = (self.state.clone(), grant.clone());
+                    // One that cannot be listed could not be revoked, so it is not kept. The next
+                    // message waits for this, since it may be the verdict that needs the grant.
+                    if grant.agent.is_none()
+                        || blocking(move || grants::list_always(&state, listed))
+                            .await
+                            .is_ok()
+                    {
+                        kept.0.push(grant);
+                    }
                 }
                 kept.limit_to(MAX_SERVER_GRANTS);
+            }
+            Message::AreStored(wanted, since, reply) => {
+                let state = self.state.clone();
+                let look = move || {
+                    let mut stored = grants::with_worktrees(grants::load(&state)?);
+                    stored
+                        .0
+                        .retain(|grant| !grant.allowed.is_command() || grant.made_at() > since);
+                    Ok(wanted
+                        .iter()
+                        .all(|one| stored.allow(&one.allowed, &one.scope, None)))
+                };
+                reply_later(reply, blocking(look));
             }
             Message::Store(all, reply) => {
                 let state = self.state.clone();

@@ -93,7 +93,10 @@ impl Services {
             "ssh" => self.ssh.0.post(Letter::Panic),
             session => self
                 .supervisor
-                .find(session)
+                .find(
+                    &Call::without_client("fail", self.config.max_wait, tracing::Span::none()),
+                    session,
+                )
                 .await?
                 .address
                 .post(Letter::Panic),

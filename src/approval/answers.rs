@@ -1,7 +1,7 @@
 //! What every kind of question has: its texts, the answers that it offers, and what they grant.
 
-use super::kinds::Subject;
-use super::prompt::{Prompt, fact};
+use super::prompt::{Prompt, fact, quote_block};
+use super::subject::Subject;
 use crate::permissions::{Grant, Lifetime, Scope};
 use crate::text::inert;
 
@@ -26,8 +26,12 @@ impl Prompt {
         self.subject.kind().advice_without_asking(self)
     }
 
-    pub(crate) fn is_about_project(&self) -> bool {
-        matches!(self.subject, Subject::Project(_))
+    /// Whether the proposal itself is still to be judged after a yes.
+    pub(crate) fn is_preliminary(&self) -> bool {
+        matches!(
+            self.subject,
+            Subject::Project(_) | Subject::Paths(_) | Subject::Ssh(_)
+        )
     }
 
     pub(crate) fn offers_always(&self) -> bool {
@@ -89,6 +93,12 @@ impl Prompt {
     pub(super) fn closing_facts(&self) -> String {
         let mut out = fact("Profile", &self.profile) + &fact("Why", &self.why) + "\n";
         out.extend(self.answers().map(|(label, grant)| fact(label, &grant)));
+        out + &self.agents_reason()
+    }
+
+    pub(super) fn agents_reason(&self) -> String {
+        let (mut out, reason) = (String::new(), self.reason.0.as_deref().unwrap_or_default());
+        quote_block(&mut out, "The agent's reason, in its own words\n", reason);
         out
     }
 }

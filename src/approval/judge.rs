@@ -1,16 +1,17 @@
 //! The verdict on a proposal's text, from the call's permissions and what the person has granted.
 
 use std::collections::VecDeque;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::proposal::{Proposal, ProposalKind};
-use crate::config::{Config, Profile, Shell};
+use super::proposal::{Proposal, ProposalKind, UNCONFINED_RULE};
+use crate::config::{Config, Network, Profile, Shell};
 use crate::error::{Code, Result};
 use crate::permissions::{
-    Allowed, CallProjects, CommandInput, Grants, Machine, Permissions, Project, Scope,
+    Allowed, CallFacts, CommandInput, Grants, Machine, Permissions, Project, Scope,
 };
 use crate::policy::{self, Always, Dialect, Judgement, Place, Request, Rules, Verdict};
+use crate::{git, sandbox};
 
 /// Parsing a profile's lists takes longer than a verdict does, so the latest ones are kept.
 const MAX_KEPT_RULES: usize = 16;
@@ -21,9 +22,11 @@ pub(super) struct Judge {
     pub(super) config: Arc<Config>,
     pub(super) machine: Machine,
     compiled: Mutex<VecDeque<Arc<Rules>>>,
+    toolchains: OnceLock<Vec<PathBuf>>,
 }
 
 /// A proposal, with all else that its verdict depends on.
+#[derive(Clone)]
 pub(super) struct Case<'a> {
     pub(super) proposal: &'a Proposal,
     /// The workspace's project, else the one around the proposal's folder.
@@ -31,6 +34,21 @@ pub(super) struct Case<'a> {
     pub(super) grants: &'a Grants,
     /// The commands' `PATH`.
     pub(super) path: &'a str,
+}
+
+pub(super) struct Judged {
+    pub(super) judgement: Judgement,
+    /// It holds only inside the walls of [`Permissions::walled`].
+    pub(super) is_walled: bool,
+}
+
+impl From<Judgement> for Judged {
+    fn from(judgement: Judgement) -> Self {
+        Self {
+            judgement,
+            is_walled: false,
+        }
+    }
 }
 
 impl Case<'_> {
@@ -46,22 +64,40 @@ impl Judge {
             config,
             machine,
             compiled: Mutex::default(),
+            toolchains: OnceLock::new(),
         }
     }
 
     pub(super) fn permissions(&self, profile: &Profile, case: &Case<'_>) -> Permissions {
-        let projects = CallProjects {
+        let written = case.proposal.opened.iter().filter(|opened| opened.writes);
+        let around_opened =
+            written.filter_map(|opened| git::project_around(&opened.path, &self.machine.home));
+        let around_opened: Vec<_> = around_opened.collect();
+        let projects = CallFacts {
             writable: case
                 .proposal
                 .project
                 .as_ref()
                 .filter(|_| profile.is_workspace),
             around: case.project.as_ref(),
+            own: case.proposal.own.as_ref(),
+            opened: &case.proposal.opened,
+            around_opened: &around_opened,
         };
         Permissions::resolve(&self.config, profile, &self.machine, projects, case.grants)
     }
 
-    fn rules(&self, permissions: Permissions) -> Arc<Rules> {
+    /// `path` is the commands' `PATH`.
+    fn rules(&self, mut permissions: Permissions, path: &str) -> Arc<Rules> {
+        if permissions.describes_reading() && !permissions.is_workspace {
+            let untrusted = [
+                &permissions.agent_folders[..],
+                &permissions.likely_agent_folders,
+            ]
+            .concat();
+            let find = || sandbox::toolchain_folders(path, &permissions.home, untrusted);
+            permissions.toolchains = self.toolchains.get_or_init(find).clone();
+        }
         let kept = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(rules) = kept().iter().find(|rules| rules.permissions == permissions) {
             return Arc::clone(rules);
@@ -78,22 +114,23 @@ impl Judge {
         &self,
         case: &Case<'_>,
         at_best: impl Fn(&str) -> Verdict,
-    ) -> Result<Judgement> {
+    ) -> Result<Judged> {
         let (own, others): (Vec<_>, Vec<_>) = (self.config.profiles.iter())
             .partition(|profile| profile.name == case.proposal.profile);
         let own = own.first().ok_or_else(|| {
             Code::Denied.because("that profile is not in use here. Start a new session")
         })?;
-        let mut judgement = self.judge_for_profile(own, case)?;
-        if judgement.verdict != Verdict::Deny {
-            return Ok(judgement);
+        let judged = self.judge_for_profile(own, case)?;
+        if judged.judgement.verdict != Verdict::Deny {
+            return Ok(judged);
         }
+        let mut judgement = judged.judgement;
         let (mut verdicts, mut workspace) = (Vec::new(), None);
         for other in others {
             let Ok(judged) = self.judge_for_profile(other, case) else {
                 continue;
             };
-            let verdict = judged.verdict.max(at_best(&other.name));
+            let verdict = judged.judgement.verdict.max(at_best(&other.name));
             if !other.is_workspace {
                 verdicts.push((verdict, &other.name));
             } else if verdict != Verdict::Deny && self.suits_workspace(case.proposal, &judgement) {
@@ -101,7 +138,12 @@ impl Judge {
             }
         }
         let best = verdicts.into_iter().min();
+        let reads_outside = judgement.rule == "ALLOWED_PATHS"
+            && case.proposal.host.is_none()
+            && own.follows_project();
         let advice = [
+            reads_outside
+                .then(|| ". To read it, name it in `read_paths`, which asks the person".into()),
             workspace.map(|name| {
                 format!(". Profile `{name}` would run it in a sandbox that writes only the project")
             }),
@@ -115,7 +157,7 @@ impl Judge {
         judgement.reason += advice
             .as_deref()
             .unwrap_or(". No profile allows it; ask the person to do it");
-        Ok(judgement)
+        Ok(judgement.into())
     }
 
     /// A workspace's lists let nearly all through, so this guesses whether its walls would.
@@ -142,24 +184,92 @@ impl Judge {
             && !programs.any(|name| OF_THE_MACHINE.contains(&name.as_str()))
     }
 
-    fn judge_for_profile(&self, profile: &Profile, case: &Case<'_>) -> Result<Judgement> {
+    fn judge_for_profile(&self, profile: &Profile, case: &Case<'_>) -> Result<Judged> {
         let proposal = case.proposal;
-        if let (Some(host), Some(patterns)) = (&proposal.host, &profile.allowed_hosts)
-            && !patterns.iter().any(|pattern| host.matches(pattern))
-        {
-            let reason = format!("the host {host} is not in ALLOWED_HOSTS");
-            return Ok(fixed(Verdict::Deny, "ALLOWED_HOSTS", reason));
+        if let Some(refusal) = on_host(profile, proposal) {
+            return Ok(refusal.into());
         }
-        let rules = self.rules(self.permissions(profile, case));
+        let permissions = self.permissions(profile, case);
+        if let Some(named) = proposal
+            .unconfined_from
+            .as_deref()
+            .filter(|named| *named != profile.name)
+        {
+            let named = self.permissions(self.config.profile(Some(named))?, case);
+            if let Some(refusal) =
+                policy::deny_listed(&self.rules(named, case.path), &proposal.text)
+            {
+                return Ok(refusal.into());
+            }
+        }
+        let is_new_job = proposal.kind == ProposalKind::Command && !proposal.in_session;
+        let has_walls = permissions.walls_allow_list && is_new_job && proposal.host.is_none();
+        let mut judgement = self.judge_text(profile, permissions.clone(), case)?;
+        // No sandbox lets these become root, and the person has listed them for just that.
+        let needs_root = judgement
+            .programs
+            .iter()
+            .any(|name| name == "sudo" || name == "doas");
+        let mut why_asked = None;
+        if proposal.kind == ProposalKind::Session
+            && (profile.walls_allow_list() || proposal.unconfined_from.is_some())
+        {
+            why_asked = Some(
+                "its shell runs outside the walls, with your rc files and all that they load"
+                    .into(),
+            );
+        } else if proposal.unconfined_from.is_some() {
+            why_asked = Some("the agent asks to run it outside the walls".into());
+        } else if has_walls && judgement.verdict != Verdict::Deny && !needs_root {
+            let walled = self.judge_text(profile, permissions.walled(), case)?;
+            if walled.verdict == Verdict::Allow {
+                return Ok(Judged {
+                    judgement: walled,
+                    is_walled: true,
+                });
+            }
+            let reason = walled
+                .reason
+                .replace(", and ENABLE_WRITE_COMMANDS is off", "");
+            why_asked = Some(format!(
+                "it cannot run inside the read-only walls: {reason}"
+            ));
+        }
+        let is_session =
+            proposal.kind == ProposalKind::Session && judgement.verdict != Verdict::Deny;
+        if let Some(reason) =
+            why_asked.filter(|_| profile.confirm && (is_session || !judgement.beyond_allow_list))
+        {
+            let always = if is_session {
+                Always::NotOffered
+            } else {
+                Always::ExactCommand
+            };
+            let (verdict, rule) = (Verdict::Confirm, UNCONFINED_RULE.into());
+            judgement = Judgement {
+                verdict,
+                reason,
+                rule,
+                always,
+                beyond_allow_list: true,
+                ..judgement
+            };
+            judgement = settle_exact(judgement, proposal, &granted(profile, case));
+        }
+        Ok(judgement.into())
+    }
+
+    fn judge_text(
+        &self,
+        profile: &Profile,
+        permissions: Permissions,
+        case: &Case<'_>,
+    ) -> Result<Judgement> {
+        let (proposal, rules) = (case.proposal, self.rules(permissions, case.path));
         if let Some(judgement) = on_input(profile, proposal.kind) {
             return Ok(policy::deny_listed(&rules, &proposal.text).unwrap_or(judgement));
         }
-        let scope = Scope {
-            profile: profile.name.clone(),
-            project: case.project.clone(),
-            ..proposal.scope()
-        };
-        let granted: Vec<_> = case.grants.for_commands(&scope, case.has_place()).collect();
+        let granted = granted(profile, case);
         let prefixes = granted.iter().filter_map(|allowed| match allowed {
             Allowed::Prefix { prefix } => Some(prefix.clone()),
             _ => None,
@@ -191,8 +301,38 @@ impl Judge {
     }
 }
 
+fn granted(profile: &Profile, case: &Case<'_>) -> Vec<Allowed> {
+    let scope = Scope {
+        profile: profile.name.clone(),
+        project: case.project.clone(),
+        ..case.proposal.scope()
+    };
+    case.grants
+        .for_commands(&scope, case.has_place())
+        .cloned()
+        .collect()
+}
+
+/// The refusal of a proposal's host, if the profile does not let it be reached.
+fn on_host(profile: &Profile, proposal: &Proposal) -> Option<Judgement> {
+    let host = proposal.host.as_ref()?;
+    let (rule, reason) = match &profile.allowed_hosts {
+        Some(patterns) if patterns.iter().any(|pattern| host.matches(pattern)) => return None,
+        Some(_) => (
+            "ALLOWED_HOSTS",
+            format!("the host {host} is not in ALLOWED_HOSTS"),
+        ),
+        None if profile.network == Network::None => (
+            "NETWORK",
+            format!("NETWORK is none, so {host} cannot be reached"),
+        ),
+        None => return None,
+    };
+    Some(fixed(Verdict::Deny, rule, reason))
+}
+
 /// Applies an exact grant, and takes back the offer of one that could not be kept.
-fn settle_exact(mut judgement: Judgement, proposal: &Proposal, granted: &[&Allowed]) -> Judgement {
+fn settle_exact(mut judgement: Judgement, proposal: &Proposal, granted: &[Allowed]) -> Judgement {
     if judgement.always == Always::NotOffered {
         return judgement;
     }
@@ -210,7 +350,7 @@ fn settle_exact(mut judgement: Judgement, proposal: &Proposal, granted: &[&Allow
             stdin: proposal.stdin.clone(),
         },
     };
-    if can_be_kept && granted.contains(&&exact()) {
+    if can_be_kept && granted.contains(&exact()) {
         judgement.approve_exactly();
     } else if !can_be_kept && judgement.always == Always::ExactCommand {
         judgement.always = Always::NotOffered;
@@ -225,6 +365,11 @@ fn on_input(profile: &Profile, kind: ProposalKind) -> Option<Judgement> {
         ProposalKind::Adoption => {
             let reason = "the agent wants to read this pane, which you opened";
             return Some(fixed(Verdict::Confirm, "adoption", reason.into()));
+        }
+        ProposalKind::Takeover => {
+            let reason =
+                "the session is another project's, or runs outside the walls for another agent";
+            return Some(fixed(Verdict::Confirm, "takeover", reason.into()));
         }
         ProposalKind::NestedInput => {
             let reason = "input to a program that was allowed";

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::kinds::Subject;
+use super::changed_code::ChangedCode;
+use super::subject::Subject;
 use crate::permissions::Project;
 use crate::policy::{Always, Judgement};
 use crate::text::{inert, inert_lines};
@@ -37,6 +38,19 @@ pub(crate) struct Prompt {
     pub(crate) project: Option<Project>,
     /// Whether the text may be a password, and so is for the person's eyes only.
     pub(crate) is_secret: bool,
+    /// For a command outside the walls, which may run what agents can write.
+    pub(crate) changed: Option<ChangedCode>,
+    pub(crate) reason: Reason,
+}
+
+/// Why the agent says that it needs this. Other words do not make the question another one.
+#[derive(Clone, Debug, Default, Eq)]
+pub(crate) struct Reason(pub(crate) Option<String>);
+
+impl PartialEq for Reason {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,23 +3,30 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::prompt::{Prompt, programs_by_need};
+pub(crate) use super::opening::{WantedPath, create as create_opened};
+use super::prompt::{Prompt, Reason, programs_by_need};
+use super::subject::Subject;
 use crate::config::{Config, Profile, Shell};
 use crate::error::{Code, Result};
-use crate::permissions::{Connection, Project, Scope};
+use crate::permissions::{Allowed, Connection, OpenedPath, Project, Scope};
 use crate::policy::Judgement;
 use crate::ssh::Destination;
 use crate::store::SessionId;
 use crate::text::excerpt;
 use crate::text::expand_home;
 
+pub(super) const UNCONFINED_RULE: &str = "unconfined";
+
 /// Where and under which profile something is to run, as the caller gave it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Setting {
     pub(crate) host: Option<String>,
     pub(crate) cwd: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) profile: Option<String>,
+    pub(crate) paths: Vec<WantedPath>,
+    pub(crate) unconfined: bool,
+    pub(crate) reason: Option<String>,
 }
 
 /// Something that an agent wants done.
@@ -34,8 +41,15 @@ pub(crate) struct Proposal {
     pub(crate) profile: String,
     /// For a workspace: what the person has to have granted.
     pub(crate) project: Option<Project>,
-    /// Whether that was found granted, or was answered for, within this call.
-    pub(crate) is_project_granted: bool,
+    /// The agent's own project, or the one that it gets by this call.
+    pub(crate) own: Option<Project>,
+    /// What it is to reach outside the walls.
+    pub(crate) opened: Vec<OpenedPath>,
+    /// Set if it asks to run outside the walls: the profile that the caller named.
+    pub(crate) unconfined_from: Option<String>,
+    pub(crate) reason: Option<String>,
+    /// What the person has said yes to within this call.
+    pub(crate) answered: Vec<Allowed>,
     /// Set when the proposal is that the running command `text` connects there.
     pub(crate) connection: Option<Connection>,
     pub(crate) shell: Shell,
@@ -59,6 +73,8 @@ pub(crate) enum ProposalKind {
     /// Input to an adopted pane.
     PaneInput,
     Adoption,
+    /// Using a session that is another project's, or was approved for another agent.
+    Takeover,
 }
 
 impl Proposal {
@@ -67,9 +83,17 @@ impl Proposal {
         text: String,
         setting: Setting,
         config: &Config,
+        own: Option<&Project>,
         home: &Path,
     ) -> Result<Self> {
-        let profile = config.profile(setting.profile.as_deref())?;
+        let named = config.profile(setting.profile.as_deref())?;
+        let profile = match config.asking_profile() {
+            _ if !setting.unconfined || !named.wants_confinement() => named,
+            Some(asking) => asking,
+            None => return Err(Code::Denied.because(
+                "no profile here runs a command outside the walls on a person's yes. Use `read_paths` or `write_paths`, or ask the person to do it",
+            )),
+        };
         let host = setting
             .host
             .as_deref()
@@ -77,13 +101,16 @@ impl Proposal {
             .transpose()?;
         let cwd = match host {
             Some(_) => setting.cwd,
-            None => Some(local_folder(setting.cwd.as_deref(), profile, home)?),
+            None => Some(local_folder(setting.cwd.as_deref(), named, own, home)?),
         };
         Ok(Self {
             text,
             cwd,
             host,
             env: setting.env,
+            own: own.cloned(),
+            unconfined_from: setting.unconfined.then(|| named.name.clone()),
+            reason: setting.reason,
             profile: profile.name.clone(),
             ..Self::default()
         })
@@ -105,12 +132,40 @@ impl Proposal {
         }
     }
 
+    /// The project for which an opened path is remembered.
+    pub(super) fn project_for_paths(&self) -> Option<&Project> {
+        self.project.as_ref().or(self.own.as_ref())
+    }
+
+    /// A question about something that it needs. That names no session, so parallel calls share it.
+    pub(super) fn question(
+        &self,
+        subject: Subject,
+        project: Option<&Project>,
+        why: String,
+    ) -> Prompt {
+        Prompt {
+            subject,
+            profile: self.profile.clone(),
+            host: self.host.as_ref().map(ToString::to_string),
+            project: project.cloned(),
+            why,
+            can_remember: true,
+            reason: Reason(self.reason.clone()),
+            ..Prompt::default()
+        }
+    }
+
     /// The question that the person is asked about it.
     pub(crate) fn prompt(&self, judgement: &Judgement) -> Prompt {
         Prompt {
             heading: match self.kind {
                 ProposalKind::Command => "Run this command?",
+                ProposalKind::Session if judgement.rule == UNCONFINED_RULE => {
+                    "Start a session outside the walls?"
+                }
                 ProposalKind::Session => "Start a session with these variables?",
+                ProposalKind::Takeover => "Let the agent use this session?",
                 ProposalKind::Adoption => "Let the agent read this pane?",
                 ProposalKind::NestedInput
                 | ProposalKind::PersonsProgram
@@ -133,17 +188,30 @@ impl Proposal {
             interactive: judgement.interactive && self.in_session,
             always: judgement.always.clone(),
             is_secret: self.is_secret,
+            reason: Reason(self.reason.clone()),
             ..Prompt::default()
         }
     }
 }
 
 /// With links resolved, so that the policy and the shell mean the same folder by `..`.
-fn local_folder(cwd: Option<&str>, profile: &Profile, home: &Path) -> Result<String> {
+fn local_folder(
+    cwd: Option<&str>,
+    profile: &Profile,
+    own: Option<&Project>,
+    home: &Path,
+) -> Result<String> {
     let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_dir());
     let usual = || {
-        if profile.is_workspace {
-            return std::env::current_dir().ok();
+        if profile.follows_project() {
+            let current = std::env::current_dir().ok();
+            return match own {
+                Some(own) => current
+                    .filter(|folder| folder.starts_with(&own.root))
+                    .or_else(|| real(&own.root)),
+                None if profile.is_workspace => current,
+                None => real(home),
+            };
         }
         let allowed: Vec<PathBuf> = profile
             .allowed_paths

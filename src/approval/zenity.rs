@@ -55,7 +55,7 @@ fn offered(prompt: &Prompt) -> impl Iterator<Item = &'static Approval> {
 }
 
 /// Dropping the future closes the dialog.
-pub(crate) async fn ask(prompt: &Prompt) -> Answer {
+pub(crate) async fn ask(prompt: &Prompt, agent: Option<&str>) -> Answer {
     if !has_display() {
         return Answer::Unavailable(NO_DISPLAY.into());
     }
@@ -67,7 +67,8 @@ pub(crate) async fn ask(prompt: &Prompt) -> Answer {
             return Answer::Unavailable(NOT_INSTALLED.into());
         };
         let page = Page::new(prompt, was_too_soon);
-        let (output, was_noticed) = match show(command(program.into(), prompt, &page), &page).await
+        let (output, was_noticed) = match show(command(program.into(), prompt, agent, &page), &page)
+            .await
         {
             Ok(shown) => shown,
             Err(cause) => return Answer::Unavailable(format!("zenity could not be run: {cause}")),
@@ -81,17 +82,20 @@ pub(crate) async fn ask(prompt: &Prompt) -> Answer {
 }
 
 /// A text box scrolls, knows no markup, and takes its text from stdin, where `ps` does not show it.
-fn command(mut zenity: Command, prompt: &Prompt, page: &Page) -> Command {
+fn command(mut zenity: Command, prompt: &Prompt, agent: Option<&str>, page: &Page) -> Command {
     let height = FRAME_PIXELS + page.rows_in_sight() * ROW_PIXELS;
     // Enter presses OK and Escape presses Cancel. Neither button can be left out, so both deny.
     zenity.args([
         "--text-info",
-        "--title=mcp-wezterm: an agent asks",
         "--font=Monospace 11",
         "--ok-label=Deny",
         "--cancel-label=Close",
     ]);
     zenity.args([
+        format!(
+            "--title=mcp-wezterm: an agent asks{}",
+            agent.map(|label| format!(" ({label})")).unwrap_or_default()
+        ),
         format!("--width={WIDTH_PIXELS}"),
         format!("--height={height}"),
     ]);

@@ -18,7 +18,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
-    let Grants(grants) = grants::load(&setup.state)?;
+    let Grants(grants) = grants::listed(&setup.state)?;
     if arguments.json {
         writeln!(io::stdout(), "{}", escaped_json(&grants)?)?;
     } else {
@@ -37,6 +37,9 @@ pub(super) fn row(grant: Grant) -> [String; 6] {
         grant.scope.profile,
         or_blank(grant.scope.host),
         folders.join(" with "),
-        grant.allowed.to_string(),
+        match grant.agent {
+            Some(agent) => format!("{}, until {agent} exits", grant.allowed),
+            None => grant.allowed.to_string(),
+        },
     ]
 }

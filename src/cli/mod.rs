@@ -43,6 +43,9 @@ struct Cli {
     /// Offer only these profiles
     #[arg(long, global = true, value_delimiter = ',', value_name = "A,B")]
     profiles: Vec<String>,
+    /// The project that the agent belongs to [default: the one around this folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    project: Option<PathBuf>,
     /// How to talk to the client
     #[arg(long, value_enum, default_value = "stdio")]
     transport: Transport,
@@ -93,7 +96,7 @@ enum Command {
     Resume(pause::Arguments),
     /// Let agents work in a project, so that no server has to ask
     Trust(trust::Arguments),
-    /// List the projects, connections and commands that are allowed for good
+    /// List the projects, paths, hosts and commands that you have allowed
     Grants(grants::Arguments),
     /// Take a grant back, also from running servers
     Revoke(revoke::Arguments),
@@ -153,7 +156,10 @@ pub(crate) fn run() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Outcome {
-    let setup = Setup::new(cli.config, cli.profiles)?;
+    let mut setup = Setup::new(cli.config, cli.profiles)?;
+    if let Some(dir) = &cli.project {
+        setup.enter_project(dir)?;
+    }
     crate::store::AgentWritableDirs::at_start(&setup.state, &setup.home).apply();
     match cli.command {
         None => serve::run(&setup),

@@ -1,7 +1,7 @@
 //! What the subcommands start from.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::config::{Config, ConfigError};
 use crate::environment::variable;
 use crate::error::Code;
+use crate::git;
 use crate::store::{StateFolder, StatusProbe};
 use crate::telemetry::{self, TelemetryError};
 use crate::text::excerpt;
@@ -62,6 +63,22 @@ impl Setup {
         })
     }
 
+    /// Makes `dir` the working folder, which is where an agent's project is looked for.
+    pub(super) fn enter_project(&mut self, dir: &Path) -> Result<(), Failure> {
+        let anchored = |file: &PathBuf| std::path::absolute(expand_home(file, &self.home));
+        self.config_file = self.config_file.as_ref().map(anchored).transpose()?;
+        let folder = expand_home(dir, &self.home);
+        let fault = match git::project_around(&folder, &self.home) {
+            _ if !folder.is_dir() => "is not a folder that exists",
+            None => "is the home folder, or lies above it",
+            Some(_) => return Ok(std::env::set_current_dir(folder)?),
+        };
+        let dir = excerpt(&dir.to_string_lossy());
+        Err(Code::InvalidArgument
+            .because(format!("--project {dir} {fault}. Give a project's folder"))
+            .into())
+    }
+
     pub(super) fn config(&self) -> Result<Config, ConfigError> {
         let mut config = Config::load(self.config_file.as_deref(), &self.home)?;
         config.limit_profiles(&self.profiles).map(|()| config)
@@ -75,7 +92,17 @@ impl Setup {
                 self.state.file().display()
             ))
         };
-        Ok(self.state.find(id_or_name)?.ok_or_else(unknown)?)
+        let found = self.state.find(id_or_name)?;
+        let live = found.iter().filter(|probe| !probe.file.status.is_ended());
+        let ids: Vec<_> = live.map(|probe| probe.file.about.id.as_str()).collect();
+        if ids.len() > 1 {
+            let (name, ids) = (excerpt(id_or_name), ids.join(", "));
+            let advice = format!(
+                "several projects have a session named `{name}`. Give one of the ids {ids}"
+            );
+            return Err(Code::InvalidArgument.because(advice).into());
+        }
+        Ok(found.into_iter().next().ok_or_else(unknown)?)
     }
 
     /// Runs `work` with diagnostics and tracing.

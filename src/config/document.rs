@@ -45,6 +45,7 @@ const PROFILE_KEYS: &[&str] = &[
     "CONFINE",
     "DEFAULT_TIMEOUT_S",
     "READ_PATHS",
+    "PRIVATE_PATHS",
     "PROTECTED_PATHS",
     "HIDDEN_PATHS",
     "HIDDEN_ENV",
@@ -255,6 +256,7 @@ fn default_profile(name: String, home: &Path) -> Profile {
         allowed_paths: vec![home.to_owned()],
         is_workspace: false,
         read_paths: Vec::new(),
+        private_paths: Vec::new(),
         protected_paths: Vec::new(),
         hidden_paths: Vec::new(),
         hidden_env: Vec::new(),
@@ -395,6 +397,9 @@ impl<'de> Visitor<'de> for OneProfile<'_> {
                 }
                 "READ_PATHS" => {
                     profile.read_paths = map.next_value_seed(list(|t| project_path(t, home)))?
+                }
+                "PRIVATE_PATHS" => {
+                    profile.private_paths = map.next_value_seed(list(|t| project_path(t, home)))?
                 }
                 "PROTECTED_PATHS" => {
                     profile.protected_paths =

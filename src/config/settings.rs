@@ -38,8 +38,10 @@ pub(crate) struct Profile {
     pub(crate) allowed_paths: Vec<PathBuf>,
     /// Whether `ALLOWED_PATHS` has `$PROJECT`. The kernel then judges paths, not the lists.
     pub(crate) is_workspace: bool,
-    /// These and the next two may start with `$PROJECT`.
+    /// These and the next three may start with `$PROJECT`.
     pub(crate) read_paths: Vec<PathBuf>,
+    /// The allow list does not read these, except for `read_paths` and the toolchains.
+    pub(crate) private_paths: Vec<PathBuf>,
     pub(crate) protected_paths: Vec<PathBuf>,
     pub(crate) hidden_paths: Vec<PathBuf>,
     /// Patterns of names, with `*` and `?`.
@@ -93,6 +95,14 @@ pub enum Network {
     None,
 }
 
+impl Config {
+    /// The first profile that runs commands outside the walls on a person's yes.
+    pub(crate) fn asking_profile(&self) -> Option<&Profile> {
+        let asks = |p: &&Profile| p.writes && p.confirm && !p.wants_confinement();
+        self.profiles.iter().find(asks)
+    }
+}
+
 impl Shell {
     pub(crate) fn program(self) -> &'static str {
         match self {
@@ -117,5 +127,19 @@ impl Profile {
     pub(crate) fn wants_confinement(&self) -> bool {
         let everywhere = self.allowed_paths.iter().any(|p| p == Path::new("/"));
         self.confine != Confine::Off && !(self.writes && everywhere)
+    }
+
+    /// Whether it has no walls of its own, yet keeps something from commands. Its allow list then
+    /// runs inside read-only walls.
+    pub(crate) fn walls_allow_list(&self) -> bool {
+        let keeps_paths = !self.hidden_paths.is_empty() || !self.private_paths.is_empty();
+        self.confine != Confine::Off
+            && !self.wants_confinement()
+            && (keeps_paths || self.network != Network::Any)
+    }
+
+    /// Whether what it can reach depends on the agent's project.
+    pub(crate) fn follows_project(&self) -> bool {
+        self.is_workspace || self.read_paths.iter().any(|path| path.starts_with(PROJECT))
     }
 }

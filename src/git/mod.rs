@@ -4,4 +4,4 @@ mod config;
 mod project;
 
 pub(crate) use config::Config;
-pub(crate) use project::{own_git_folder, project_around};
+pub(crate) use project::{own_git_folder, project_around, worktrees};

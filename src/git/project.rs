@@ -8,6 +8,8 @@ use crate::permissions::Project;
 
 /// A `.git` file, or a submodule's configuration, is shorter than this.
 const MAX_POINTER_BYTES: u64 = 8192;
+/// Any further worktree is a project of its own, and is asked about.
+const MAX_WORKTREES: usize = 256;
 
 /// The git top level of `folder`, else that folder. None for the home folder and all above it.
 pub(crate) fn project_around(folder: &Path, home: &Path) -> Option<Project> {
@@ -27,6 +29,34 @@ pub(crate) fn project_around(folder: &Path, home: &Path) -> Option<Project> {
         root: root.into(),
         git_folder,
     })
+}
+
+/// The other worktrees of `project`'s repository, the main one included.
+pub(crate) fn worktrees(project: &Project) -> Vec<Project> {
+    let repository = project.repository();
+    let list = fs::read_dir(repository.join("worktrees"))
+        .into_iter()
+        .flatten();
+    let linked = list.flatten().take(MAX_WORKTREES).filter_map(|entry| {
+        let pointer = entry
+            .path()
+            .join(read_pointer(&entry.path().join("gitdir"))?);
+        let root = pointer.parent()?.canonicalize().ok()?;
+        let git_folder = linked_git_folder(&root).filter(|git| *git == repository)?;
+        Some(Project {
+            git_folder: Some(git_folder).filter(|git| !git.starts_with(&root)),
+            root,
+        })
+    });
+    let main = repository.parent().filter(|_| repository.ends_with(".git"));
+    let main = main.map(|root| Project {
+        root: root.into(),
+        git_folder: None,
+    });
+    linked
+        .chain(main)
+        .filter(|other| !other.root.starts_with(&project.root))
+        .collect()
 }
 
 /// The git folder that `root/.git` points to, if that is a file: a worktree's or submodule's own.

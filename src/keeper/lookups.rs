@@ -2,7 +2,7 @@
 
 use rustix::process::Pid;
 
-use crate::permissions::{Allowed, Connection, Scope};
+use crate::permissions::{Allowed, Connection, Project, Scope};
 use crate::sandbox::{Lookups, Neighbour};
 use crate::store::{StateFolder, StatusFile, grants};
 use crate::sys::identity::Process;
@@ -12,6 +12,8 @@ pub(super) struct StoredState {
     pub(super) state: StateFolder,
     /// The sandbox's own profile and project.
     pub(super) scope: Scope,
+    /// The project that it works in, or else that of its agent.
+    pub(super) own_project: Option<Project>,
 }
 
 impl Lookups for StoredState {
@@ -33,6 +35,11 @@ impl Lookups for StoredState {
                 })?;
                 Some(Neighbour {
                     session: about.id.to_string(),
+                    may_be_reached: pid != process
+                        && about.confined
+                        && self.own_project.is_some()
+                        && about.project.as_ref().or(about.owner.as_ref())
+                            == self.own_project.as_ref(),
                     may_be_signalled: pid != process
                         && about.profile == self.scope.profile
                         && about.project == self.scope.project,

@@ -19,7 +19,7 @@ use crate::permissions::Scope;
 use crate::sandbox::{Ending, OwnPaths, Sandbox};
 use crate::ssh;
 use crate::store::Stream;
-use crate::store::{Run, Status, StatusWriter};
+use crate::store::{Run, Status, StatusWriter, activity};
 use crate::sys::{self, Streams, identity};
 use crate::text::clip;
 
@@ -97,6 +97,10 @@ pub(super) fn sandbox(
             host: None,
             project: permissions.project.clone(),
         },
+        own_project: permissions
+            .project
+            .clone()
+            .or(permissions.own_project.clone()),
     });
     let prepared = Sandbox::prepare(permissions, own, lookups, last);
     prepared
@@ -134,6 +138,9 @@ pub(super) fn start_shell(
 
 /// Adds to the note of the command that has just ended, if it met a wall.
 pub(super) fn note_wall(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Spec) {
+    for folder in activity::writable(spec.about.project.as_ref(), &spec.about.opened) {
+        activity::note(&spec.disk.state, folder);
+    }
     // A question that is still open counts as a wall.
     (sandbox.and_then(Sandbox::questions)).inspect(|questions| questions.end_command());
     let wall = sandbox

@@ -18,7 +18,7 @@ pub(super) fn instructions(config: &Config) -> String {
          when state matters or the work is long; send_input with wait_s for interactive programs. Calls wait for you, up \
          to {} s: never sleep or poll, use wait_s, wait_for or wait_any. Long output comes as head and tail, and read_output \
          pages or greps the rest. A non-zero exit is a result, not an error. After `confirm_pending`, repeat the same call. \
-         After `denied` or `declined`, do not rephrase the command to get round it.\nProfiles:\n{}",
+         After `denied` or `declined`, do not rephrase the command to get round it. At a wall, send what the result's note names.\nProfiles:\n{}",
         purposes.join("; "),
         config.max_wait.as_secs_f64(),
         profiles.join("\n")
@@ -77,7 +77,14 @@ fn describe(profile: &Profile, config: &Config) -> String {
         .allowed_paths
         .iter()
         .map(|path| path.to_string_lossy());
-    let more = (!profile.read_paths.is_empty()).then(|| "and its READ_PATHS".into());
+    let more = (!profile.read_paths.is_empty() && !profile.writes).then(|| {
+        if profile.follows_project() {
+            "your project and toolchains"
+        } else {
+            "and its READ_PATHS"
+        }
+        .into()
+    });
     let paths: Vec<_> = project.into_iter().chain(paths).chain(more).collect();
     let rule = match (profile.writes, profile.confirm) {
         (true, true) => "asks the person about anything beyond the allow list".into(),

@@ -2,6 +2,8 @@
 
 mod find;
 mod links;
+mod name;
 
 pub(crate) use find::find;
 pub(crate) use links::{Step, follow_links, is_below, real};
+pub(crate) use name::stable_name;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,16 @@ pub(crate) struct Connection {
     pub(crate) port: u16,
     /// What `host` resolves to, if that is private, link-local or loopback.
     pub(crate) private_address: Option<IpAddr>,
+    /// For a port of this machine: the program behind it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) program: Option<String>,
+}
+
+/// A folder, file, device or socket outside the walls. Its path has no symlinks in it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct OpenedPath {
+    pub(crate) path: PathBuf,
+    pub(crate) writes: bool,
 }
 
 /// What a command is given besides its text.
@@ -38,6 +49,13 @@ pub(crate) enum Allowed {
     Connection {
         to: Connection,
     },
+    /// Work in the scope's project, for the agents of the project at `from`.
+    Crossing {
+        from: PathBuf,
+    },
+    /// Logging in to the scope's host.
+    Ssh,
+    Path(OpenedPath),
     /// Any command that starts so.
     Prefix {
         prefix: String,
@@ -85,6 +103,9 @@ pub(crate) struct Grant {
     pub(crate) time: String,
     /// The way in which the person said so.
     pub(crate) by: String,
+    /// For "always": the label of the agent whose server holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) agent: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -104,10 +125,17 @@ impl Display for Allowed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Project => write!(f, "work in the project"),
-            Self::Connection { to } => match to.private_address {
-                Some(address) => write!(f, "connect to {to} (private address {address})"),
-                None => write!(f, "connect to {to}"),
+            Self::Connection { to } => match (&to.program, to.private_address) {
+                (Some(program), _) => write!(f, "connect to {to} ({program})"),
+                (_, Some(address)) => write!(f, "connect to {to} (private address {address})"),
+                _ => write!(f, "connect to {to}"),
             },
+            Self::Crossing { from } => write!(f, "work by the agents of {}", from.display()),
+            Self::Ssh => write!(f, "log in over ssh"),
+            Self::Path(OpenedPath { path, writes }) => {
+                let verb = if *writes { "write" } else { "read" };
+                write!(f, "{verb} {}", path.display())
+            }
             Self::Prefix { prefix } => write!(f, "run `{prefix} …`"),
             Self::Command {
                 command, folder, ..
@@ -123,10 +151,17 @@ impl Allowed {
             (Self::Connection { to }, Self::Connection { to: wanted })
                 if wanted.private_address.is_none() =>
             {
-                (&to.host, to.port) == (&wanted.host, wanted.port)
+                (&to.host, to.port, &to.program) == (&wanted.host, wanted.port, &wanted.program)
+            }
+            (Self::Path(own), Self::Path(wanted)) => {
+                wanted.path.starts_with(&own.path) && (own.writes || !wanted.writes)
             }
             _ => self == wanted,
         }
+    }
+
+    pub(crate) fn is_command(&self) -> bool {
+        matches!(self, Self::Prefix { .. } | Self::Command { .. })
     }
 }
 
@@ -145,6 +180,19 @@ impl Grant {
             lifetime,
             time: Moment::now().to_string(),
             by: by.into(),
+            agent: None,
+        }
+    }
+
+    /// A time that cannot be read counts as long ago.
+    pub(crate) fn made_at(&self) -> Moment {
+        Moment::parse(&self.time).unwrap_or_default()
+    }
+
+    pub(crate) fn path(&self) -> Option<&OpenedPath> {
+        match &self.allowed {
+            Allowed::Path(opened) => Some(opened),
+            _ => None,
         }
     }
 
@@ -154,6 +202,10 @@ impl Grant {
             // "Always" for a command names no project.
             (Lifetime::Server, Allowed::Prefix { .. } | Allowed::Command { .. }) => {
                 (&self.scope.profile, &self.scope.host) == (&scope.profile, &scope.host)
+            }
+            (_, Allowed::Connection { .. } | Allowed::Path(_)) => {
+                let repository = |scope: &Scope| scope.project.as_ref().map(Project::repository);
+                self.scope.profile == scope.profile && repository(&self.scope) == repository(scope)
             }
             _ => self.scope == *scope,
         }
@@ -179,6 +231,12 @@ impl Grants {
         self.0.iter().filter(holds).map(|grant| &grant.allowed)
     }
 
+    /// The paths that are open to every command in `scope`.
+    pub(crate) fn paths(&self, scope: &Scope) -> impl Iterator<Item = &OpenedPath> {
+        let held = self.0.iter().filter(|grant| grant.holds_in(scope, None));
+        held.filter_map(Grant::path)
+    }
+
     /// The grants to work in a project.
     pub(crate) fn of_projects(&self) -> impl Iterator<Item = (&Grant, &Project)> {
         let grants = self.0.iter().filter(|g| g.allowed == Allowed::Project);
@@ -190,13 +248,18 @@ impl Grants {
         self.of_projects().map(|(_, project)| project)
     }
 
-    /// False if there is one like it already.
+    /// False if there is one like it already. That one keeps its id, and takes the new time.
     pub(crate) fn add(&mut self, new: Grant) -> bool {
-        let is_new = !self.0.iter().any(|old| {
-            (&old.allowed, &old.scope, &old.lifetime) == (&new.allowed, &new.scope, &new.lifetime)
-        });
-        self.0.extend(is_new.then_some(new));
-        is_new
+        let is_same = |old: &&mut Grant| {
+            (&old.allowed, &old.scope, &old.lifetime, &old.agent)
+                == (&new.allowed, &new.scope, &new.lifetime, &new.agent)
+        };
+        if let Some(old) = self.0.iter_mut().find(is_same) {
+            old.time = new.time;
+            return false;
+        }
+        self.0.push(new);
+        true
     }
 
     /// Forgets the oldest grants, which are then asked about again.

@@ -13,6 +13,18 @@ use super::paths::{MAX_NAME_BYTES, is_pattern, name_matches};
 pub struct HostSet(pub(crate) Vec<String>);
 
 impl HostSet {
+    /// Whether an entry opens this port of this machine, by any of loopback's usual names.
+    pub(crate) fn holds_local_port(&self, port: u16) -> bool {
+        ["localhost", "127.0.0.1", "::1"].into_iter().any(|host| {
+            self.holds(&Connection {
+                host: host.into(),
+                port,
+                private_address: Some(std::net::Ipv4Addr::LOCALHOST.into()),
+                program: None,
+            })
+        })
+    }
+
     /// Anyone can point a name that fits a wildcard at a private address. So a private address
     /// takes an exact entry, or a pattern of addresses such as `10.0.*`.
     pub(crate) fn holds(&self, to: &Connection) -> bool {
@@ -52,6 +64,7 @@ mod tests {
         let set = HostSet(vec!["*.example:443".into(), "db.test".into()]);
         let holds = |host: &str, port, private: Option<&str>| {
             set.holds(&Connection {
+                program: None,
                 host: host.into(),
                 port,
                 private_address: private.map(|address| address.parse().unwrap()),

@@ -19,12 +19,14 @@ mod resolve;
 mod variables;
 
 pub(crate) use crate::config::Network;
-pub(crate) use grant::{Allowed, CommandInput, Connection, Grant, Grants, Lifetime, Scope};
+pub(crate) use grant::{
+    Allowed, CommandInput, Connection, Grant, Grants, Lifetime, OpenedPath, Scope,
+};
 pub(crate) use hosts::HostSet;
 pub use paths::PathSet;
 pub(crate) use paths::{ANY_FOLDERS, MAX_NAME_BYTES, is_pattern, name_matches};
 pub(crate) use project::Project;
 pub use resolve::Permissions;
-pub(crate) use resolve::{CallProjects, Machine, StatePaths};
+pub(crate) use resolve::{CallFacts, Machine, StatePaths};
 #[cfg(feature = "internals")]
 pub use variables::HiddenVariables;

@@ -16,4 +16,13 @@ impl Project {
     pub(crate) fn folders(&self) -> impl Iterator<Item = &Path> {
         std::iter::once(&*self.root).chain(self.git_folder.as_deref())
     }
+
+    /// The git folder that all worktrees of its repository have in common.
+    pub(crate) fn repository(&self) -> PathBuf {
+        (self.git_folder.clone()).unwrap_or_else(|| self.root.join(".git"))
+    }
+
+    pub(crate) fn shares_repository_with(&self, other: &Self) -> bool {
+        self.repository() == other.repository()
+    }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::grant::Grants;
+use super::grant::{Grant, Grants, OpenedPath};
 use super::hosts::HostSet;
 use super::paths::{PathSet, is_pattern};
 use super::project::Project;
@@ -26,6 +26,8 @@ pub struct Permissions {
     pub confirm: bool,
     /// The kernel confines local commands.
     pub confined: bool,
+    /// Commands are not confined, so the allow list runs under [`Self::walled`] instead.
+    pub walls_allow_list: bool,
     /// The verdict leaves paths to the kernel.
     pub is_workspace: bool,
     /// The project of a workspace. It is among `allowed_paths`.
@@ -33,6 +35,15 @@ pub struct Permissions {
     /// These can be read, and with `writes` also written.
     pub allowed_paths: Vec<PathBuf>,
     pub read_paths: Vec<PathBuf>,
+    /// What the person has opened besides. The profile's other walls hold in there too.
+    pub opened: Vec<OpenedPath>,
+    /// Where the sandbox finds toolchains, for the verdict.
+    #[serde(skip)]
+    pub toolchains: Vec<PathBuf>,
+    /// The allow list reads nothing in these that is not among the three lists above.
+    pub private: Vec<PathBuf>,
+    /// The agent's own project.
+    pub own_project: Option<Project>,
     pub protected: PathSet,
     pub hidden: PathSet,
     /// The part of `hidden` that lies among a person's work: what starts with `$PROJECT`, or has a
@@ -43,9 +54,9 @@ pub struct Permissions {
     pub hidden_variables: HiddenVariables,
     pub network: Network,
     pub allowed_domains: HostSet,
-    /// The projects that agents may write without a question. Nothing in them is trusted.
+    /// The folders that agents may write without a question. Nothing in them is trusted.
     pub agent_folders: Vec<PathBuf>,
-    /// The project that the server was started in. Agents are likely to write that too.
+    /// The agent's own project. Agents are likely to write that too.
     pub likely_agent_folders: Vec<PathBuf>,
     /// Entries such as `git status`, which run what a folder configures, need confinement.
     pub distrusts_folders: bool,
@@ -70,17 +81,20 @@ pub(crate) struct Machine {
     pub(crate) home: PathBuf,
     pub(crate) state: StatePaths,
     pub(crate) has_landlock: bool,
-    /// The project around the server's working folder.
-    pub(crate) started_in: Option<Project>,
 }
 
-/// Where a call runs. Both are None on a remote host.
+/// Where a call runs, and what it has been given.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct CallProjects<'a> {
+pub(crate) struct CallFacts<'a> {
     /// The project that a workspace may write.
     pub(crate) writable: Option<&'a Project>,
     /// Under any other profile, the project around the call's folder.
     pub(crate) around: Option<&'a Project>,
+    /// The project that the agent belongs to.
+    pub(crate) own: Option<&'a Project>,
+    pub(crate) opened: &'a [OpenedPath],
+    /// The projects around the paths that are opened for writing.
+    pub(crate) around_opened: &'a [Project],
 }
 
 impl Permissions {
@@ -88,15 +102,22 @@ impl Permissions {
         config: &Config,
         profile: &Profile,
         machine: &Machine,
-        call: CallProjects<'_>,
+        call: CallFacts<'_>,
         grants: &Grants,
     ) -> Self {
-        let (state, started_in) = (&machine.state, machine.started_in.as_ref());
+        let state = &machine.state;
         let mut agents: Vec<_> = grants.projects().chain(call.writable).collect();
         agents.sort();
         agents.dedup();
         // Where `$PROJECT` takes something away, it stands for every project that is known.
-        let known = || agents.iter().copied().chain(started_in).chain(call.around);
+        let known = || {
+            let of_call = call
+                .own
+                .into_iter()
+                .chain(call.around)
+                .chain(call.around_opened);
+            agents.iter().copied().chain(of_call)
+        };
         let in_every_project = |paths: &[PathBuf]| -> Vec<_> {
             let each = paths.iter().flat_map(|path| expand_project(path, known()));
             each.collect()
@@ -108,29 +129,41 @@ impl Permissions {
         let mut among_work = profile.hidden_paths.clone();
         among_work
             .retain(|path| path.starts_with(PROJECT) || path.parent().is_some_and(is_pattern));
-        // Where it gives something, it is the project that the person started the server in.
+        // Where it gives something, it is the agent's own project.
         let mut read_paths = Vec::new();
         for path in &profile.read_paths {
-            read_paths.extend(expand_project(path, started_in.into_iter()));
-            let project = started_in.filter(|_| path.starts_with(PROJECT));
+            read_paths.extend(expand_project(path, call.own.into_iter()));
+            let project = call.own.filter(|_| path.starts_with(PROJECT));
             read_paths.extend(project.and_then(|project| project.git_folder.clone()));
         }
         // A configuration with neither knows of no agent that writes a project unasked.
         let is_wary = config.profiles.iter().any(|other| other.is_workspace)
             || !profile.hidden_paths.is_empty();
-        let asks = |other: &&Profile| other.writes && other.confirm && !other.wants_confinement();
+        let mut private = in_every_project(&profile.private_paths);
+        if !private.is_empty() {
+            private.extend(folders(agents.iter().copied()));
+        }
+        let opened = grants.0.iter().filter_map(Grant::path).chain(call.opened);
+        let written = opened.filter(|opened| opened.writes);
+        let mut agent_folders = folders(agents.iter().copied());
+        agent_folders.extend(written.map(|opened| opened.path.clone()));
         Self {
             profile: profile.name.clone(),
-            asking_profile: config.profiles.iter().find(asks).map(|p| p.name.clone()),
+            asking_profile: config.asking_profile().map(|p| p.name.clone()),
             allow: profile.allow.clone(),
             deny: profile.deny.clone(),
             writes: profile.writes,
             confirm: profile.confirm,
             confined: profile.wants_confinement() && machine.has_landlock,
+            walls_allow_list: profile.walls_allow_list() && machine.has_landlock,
             is_workspace: profile.is_workspace,
             project: call.writable.cloned(),
             allowed_paths: [profile.allowed_paths.clone(), folders(call.writable)].concat(),
             read_paths,
+            opened: call.opened.to_vec(),
+            toolchains: Vec::new(),
+            private,
+            own_project: call.own.cloned(),
             protected: PathSet::new(in_every_project(&profile.protected_paths)),
             hidden: PathSet::new(hidden),
             hidden_among_work: PathSet::new(in_every_project(&among_work)),
@@ -138,17 +171,33 @@ impl Permissions {
             hidden_variables: HiddenVariables::new(&profile.hidden_env, &profile.pass_env),
             network: profile.network,
             allowed_domains: HostSet(profile.allowed_domains.clone()),
-            agent_folders: folders(agents.iter().copied()),
-            likely_agent_folders: folders(started_in.filter(|_| is_wary)),
+            agent_folders,
+            likely_agent_folders: folders(call.own.filter(|_| is_wary)),
             distrusts_folders: is_wary && (profile.wants_confinement() || !profile.writes),
             home: machine.home.clone(),
             state: state.clone(),
         }
     }
 
+    /// The read-only walls in which the allow list of an unconfined profile runs.
+    pub(crate) fn walled(self) -> Self {
+        Self {
+            confined: true,
+            writes: false,
+            protected: PathSet::default(),
+            ..self
+        }
+    }
+
+    /// The opened paths that can be written, or else those that can only be read.
+    pub(crate) fn opened(&self, writes: bool) -> impl Iterator<Item = &PathBuf> {
+        let meant = self.opened.iter().filter(move |one| one.writes == writes);
+        meant.map(|one| &one.path)
+    }
+
     /// Whether the profile says what may be read. Its commands can then also read toolchains.
     pub(crate) fn describes_reading(&self) -> bool {
-        !self.hidden.is_empty() || !self.read_paths.is_empty()
+        !self.hidden.is_empty() || !self.read_paths.is_empty() || !self.private.is_empty()
     }
 }
 

@@ -45,7 +45,9 @@ impl Walk<'_> {
     }
 
     fn keeps_secrets(&self) -> bool {
-        !self.rules.hidden(true).is_empty() || self.guards_variables()
+        !self.rules.hidden(true).is_empty()
+            || !self.rules.private.is_empty()
+            || self.guards_variables()
     }
 
     pub fn leaves_paths_to_kernel(&self) -> bool {
@@ -134,6 +136,13 @@ impl Walk<'_> {
         }
         if !self.is_confined() && self.keeps_secrets() {
             self.check_unconfined(part, absolute, path, access);
+        }
+        let is_private = rules.private.holds(path)
+            || (matches!(access, Access::Recurse(_))
+                && rules.private.below_by(path, may_be_same).next().is_some());
+        let reads = !matches!(access, Access::Any | Access::Write) || self.is_confined();
+        if local && reads && is_private && !rules.permits_reading(path) {
+            self.findings.note(part, Finding::Private);
         }
         let permitted = rules.permits(path, local) || (!may_write && rules.permits_reading(path));
         if !permitted && (local || resolved.certain) {

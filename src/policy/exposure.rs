@@ -72,10 +72,24 @@ impl Walk<'_> {
         {
             self.findings.note(part, Finding::HiddenVariable);
         }
+        let permissions = &self.rules.permissions;
+        let lacks_walls =
+            permissions.walls_allow_list && !permissions.confined && self.files.is_local();
+        if lacks_walls && usage.follows_links {
+            self.findings.note(part, Finding::FollowsLinks);
+        }
+        if lacks_walls && usage.follows_redirects && permissions.network != Network::Any {
+            self.findings.note(part, Finding::Host(None));
+        }
         for host in &usage.hosts {
             let finding = match (host, self.rules.permissions.network) {
                 (_, Network::Any) => continue,
-                (Host::Named(name, _), _) if is_loopback(name) => continue,
+                (Host::Named(name, port), _) if is_loopback(name) => {
+                    if !lacks_walls || permissions.allowed_domains.holds_local_port(*port) {
+                        continue;
+                    }
+                    Finding::Host(Some(name))
+                }
                 (Host::Named(name, _), Network::None) => Finding::NoNetwork(name),
                 _ if self.is_confined() => continue,
                 (Host::Named(name, port), _) if self.rules.allows_domain(name, *port) => continue,

@@ -32,6 +32,9 @@ pub enum Finding<'a> {
     Hidden(Option<&'a str>),
     /// A recursion gets to this hidden path.
     HoldsHidden(&'a str),
+    /// It is in `PRIVATE_PATHS`, or a recursion gets there.
+    Private,
+    FollowsLinks,
     HiddenVariable,
     Unwritable,
     /// An operand in `PROTECTED_PATHS`, of a program that may write it.
@@ -82,6 +85,8 @@ impl Finding<'_> {
             }
             Self::Hidden(_)
             | Self::HoldsHidden(_)
+            | Self::Private
+            | Self::FollowsLinks
             | Self::HiddenVariable
             | Self::MaybeUnwritable
             | Self::Host(_)
@@ -105,10 +110,11 @@ impl Finding<'_> {
             }
             Self::OutsidePaths(_) => "ALLOWED_PATHS".into(),
             Self::Walled(_) | Self::Hidden(_) | Self::HoldsHidden(_) => "HIDDEN_PATHS".into(),
+            Self::Private => "PRIVATE_PATHS".into(),
             Self::HiddenVariable => "HIDDEN_ENV".into(),
             Self::Unwritable | Self::MaybeUnwritable => "PROTECTED_PATHS".into(),
             Self::Host(_) | Self::NoNetwork(_) => "NETWORK".into(),
-            Self::NeedsConfinement => "needs confinement".into(),
+            Self::NeedsConfinement | Self::FollowsLinks => "needs confinement".into(),
             Self::InProject(_) => "program in a project".into(),
             Self::Protected => "protected file".into(),
             Self::DenyListed(entry) => format!("DENYLIST: {entry}"),
@@ -145,6 +151,10 @@ impl Finding<'_> {
                     "goes through {}, which is in HIDDEN_PATHS",
                     clip(path, MAX_PATH_CHARS)
                 )
+            }
+            Self::Private => "reads private files outside this agent's project".into(),
+            Self::FollowsLinks => {
+                "follows symlinks, so the allow list covers it only when confined".into()
             }
             Self::HiddenVariable => "may show a variable that is in HIDDEN_ENV".into(),
             Self::Unwritable | Self::MaybeUnwritable => {

@@ -27,6 +27,7 @@ pub struct Rules {
     pub(super) limits_paths: bool,
     /// As written and with symlinks resolved, like the sets below.
     read_paths: Vec<PathBuf>,
+    pub(super) private: PathSet,
     pub(super) protected: PathSet,
     hidden: PathSet,
     hidden_elsewhere: PathSet,
@@ -52,18 +53,26 @@ impl Rules {
         let allowed_paths: Vec<_> = allowed_paths.collect();
         let allow = permissions.allow.iter().filter_map(|e| simple_words(e));
         Self {
-            read_paths: both(&permissions.read_paths),
+            read_paths: (both(&permissions.read_paths).into_iter())
+                .chain(permissions.opened(false).cloned())
+                .chain(permissions.toolchains.iter().cloned())
+                .collect(),
+            private: PathSet::new(resolved(&permissions.private)),
             protected: PathSet::new(both(&judged(&permissions.protected))),
             hidden: PathSet::new(both(&hidden)),
             hidden_elsewhere: secrets::on_another_machine(&hidden, &permissions.home),
             environments: secrets::environments(),
-            describes_reading: !permissions.read_paths.is_empty() || !hidden.is_empty(),
+            describes_reading: !permissions.read_paths.is_empty()
+                || !hidden.is_empty()
+                || !permissions.private.is_empty(),
             allow: allow.filter(|words| !words.is_empty()).collect(),
             deny: Arc::new(DenyList::new(&permissions.deny)),
             limits_paths: !permissions.is_workspace
                 && !allowed_paths.iter().any(|path| path == Path::new("/")),
             allowed_paths,
-            allowed_local_paths: resolved(&permissions.allowed_paths),
+            allowed_local_paths: (resolved(&permissions.allowed_paths).into_iter())
+                .chain(permissions.opened(true).cloned())
+                .collect(),
             own_files: resolved(&permissions.own_files),
             permissions,
         }
@@ -115,6 +124,7 @@ impl Rules {
             host: host.into(),
             port,
             private_address: None,
+            program: None,
         })
     }
 

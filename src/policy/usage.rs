@@ -47,6 +47,10 @@ pub struct Usage {
     pub paths: Vec<Arg>,
     /// It goes through all that is below `paths`.
     pub recursion: Option<Shown>,
+    /// The recursion follows symlinks.
+    pub follows_links: bool,
+    /// It goes on to whatever host a server names.
+    pub follows_redirects: bool,
     pub hosts: Vec<Host>,
     pub printed_variables: Vec<String>,
     pub prints_any_variable: bool,

@@ -52,6 +52,11 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// It is allowed because of a yes that the person gave earlier.
+    pub fn rests_on_grant(&self) -> bool {
+        self.verdict == Verdict::Allow && self.rule == APPROVED_RULE
+    }
+
     /// The person approved this very command. That answers a question, and lifts no refusal.
     pub fn approve_exactly(&mut self) {
         if self.verdict == Verdict::Confirm && self.always != Always::NotOffered {

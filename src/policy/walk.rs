@@ -79,11 +79,17 @@ impl<'a> Walk<'a> {
         let normal = normalise(&folder);
         // Where any folder will do, its text is enough, and a verdict need not wait for the disk.
         let matters = self.rules.limits_paths
+            || (self.is_confined() && !self.rules.private.is_empty())
             || self
                 .rules
                 .hidden(self.files.is_local())
                 .holds_by(&normal, super::secrets::may_be_same);
-        if matters && normal != Path::new(REMOTE_HOME) {
+        // An agent without a project starts in the home folder, which it need not be able to read.
+        let is_exempt = normal == Path::new(REMOTE_HOME)
+            || (self.rules.describes_reading
+                && self.files.is_local()
+                && normal == self.files.resolve(self.files.home()).path);
+        if matters && !is_exempt {
             self.check_located(&folder.to_string_lossy(), &folder, Access::Look);
         }
         Folders::one(&folder)

@@ -10,7 +10,7 @@ use super::restrictions::{Restrictions, Search, outermost};
 use super::storage::Storage;
 use super::{git, toolchains};
 use crate::environment::own_path;
-use crate::paths::is_below;
+use crate::paths::{is_below, real};
 use crate::permissions::Permissions;
 
 /// What programs need in order to run. The resolver's file is often a link into /run.
@@ -25,6 +25,8 @@ const SYSTEM_TOOLCHAINS: &str = "/opt /nix /gnu/store /home/linuxbrew/.linuxbrew
 pub(super) struct Layout {
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
+    /// Folders above private ones. Their names can be listed, so that `ls /` works.
+    pub(super) listed: Vec<PathBuf>,
     pub(super) restrictions: Restrictions,
     /// The links that lead to all these, with their targets.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
@@ -89,13 +91,22 @@ impl Layout {
                 .filter_map(|path| links.resolve_existing(path)),
         );
 
-        read.extend(allowed.into_iter().filter(|_| !permissions.writes));
+        let private: Vec<_> = permissions.private.iter().map(|path| real(path)).collect();
+        let mut listed = Vec::new();
+        for root in allowed.into_iter().filter(|_| !permissions.writes) {
+            add_around(root, &private, &mut read, &mut listed);
+        }
+        // One that has become a symlink since the person saw it is not what they opened.
+        let is_unchanged = |path: &&PathBuf| path.canonicalize().is_ok_and(|real| real == **path);
+        read.extend(permissions.opened(false).filter(is_unchanged).cloned());
+        write.extend(permissions.opened(true).filter(is_unchanged).cloned());
 
         fragile.extend_from_slice(&write);
         let mut this = Self {
             roots: [&read[..], &write].concat(),
             links: links.followed.into_iter().collect(),
             fragile,
+            listed,
             ..Self::default()
         };
         let hidden = this.search(permissions, &write)?;
@@ -141,6 +152,39 @@ impl Layout {
         self.stamps == self.take_stamps(permissions)
             && Search::run(permissions, &self.roots).is_ok_and(|now| now == self.search)
     }
+}
+
+/// Adds all of `path` that is not private to `read`.
+fn add_around(
+    path: PathBuf,
+    private: &[PathBuf],
+    read: &mut Vec<PathBuf>,
+    listed: &mut Vec<PathBuf>,
+) {
+    if is_below(&path, private) || path.is_symlink() {
+        return;
+    }
+    if !private.iter().any(|inner| inner.starts_with(&path)) {
+        return read.push(path);
+    }
+    for entry in path.read_dir().into_iter().flatten().flatten() {
+        add_around(entry.path(), private, read, listed);
+    }
+    listed.push(path);
+}
+
+/// Where the toolchains are that a confined command can read. `path` is its `PATH`.
+pub(crate) fn toolchain_folders(path: &str, home: &Path, untrusted: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut links = Links {
+        untrusted,
+        ..Links::default()
+    };
+    let system = SYSTEM_TOOLCHAINS.split_whitespace().map(PathBuf::from);
+    outermost(
+        system
+            .chain(toolchains::find(path, &real(home), &mut links))
+            .collect(),
+    )
 }
 
 /// A new file often gets the inode number of one that was just removed, so that is not enough.

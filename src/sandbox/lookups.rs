@@ -9,6 +9,8 @@ pub(crate) struct Neighbour {
     pub(crate) session: String,
     /// It has the same profile and project as this sandbox, and the process is not its keeper.
     pub(crate) may_be_signalled: bool,
+    /// The process is confined and works in the same project, so its ports are the project's own.
+    pub(crate) may_be_reached: bool,
 }
 
 /// These are called on the guard's and the proxy's threads, and may read the disk.

@@ -27,9 +27,12 @@ const DENIED: [&str; 7] = [
     "cross-device",
 ];
 const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
+const WRITING: [&str; 6] = ["write", "writing", "create", "touch", "remove", "mkdir"];
 const MISSING: [&str; 2] = ["no such file", "enoent"];
 /// What git says of a repository that it cannot read, as of one that is not there.
 const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does not exist"];
+/// Folders in the home folder that many programs share.
+const SHARED_IN_HOME: [&str; 3] = [".cache", ".config", ".local"];
 const UNNAMED_WRITE: &str = "a write outside the project";
 
 /// How a command has ended.
@@ -48,7 +51,7 @@ pub(super) struct View<'a> {
     pub(super) is_isolated: bool,
 }
 
-/// What was refused, and the key or call that would get past it.
+/// What was refused, and the call that would get past it. That is empty if no narrow one would.
 type Wall = (String, String);
 
 pub(super) fn compose(
@@ -73,7 +76,10 @@ pub(super) fn compose(
     let matters = |refusal: &&Refusal| {
         ending.has_failed || !complaints.is_empty() || matches!(refusal, Refusal::Network { .. })
     };
-    let refused = refusals.iter().filter(matters).map(describe);
+    let refused = refusals
+        .iter()
+        .filter(matters)
+        .map(|refusal| describe(refusal, permissions));
     let mut walls: Vec<Wall> = Vec::new();
     for wall in refused.chain(
         complaints
@@ -86,19 +92,22 @@ pub(super) fn compose(
         walls.retain(|(what, _)| what != UNNAMED_WRITE);
     }
     let (what, mut ways): (Vec<_>, Vec<_>) = walls.into_iter().unzip();
+    let needs_more = ways.iter().any(String::is_empty);
     ways.dedup();
     ways.retain(|way| !way.is_empty());
     let elsewhere = permissions
         .asking_profile
         .as_ref()
-        .map(|name| format!("run the same command under profile `{name}`, which asks the person"));
-    ways.extend(elsewhere.or(ways.is_empty().then(|| "ask the person to do it".into())));
+        .map(|name| format!("send the command to exec_once with `unconfined: true`, which asks the person to run it under profile `{name}`"));
+    if needs_more {
+        ways = vec![elsewhere.unwrap_or("ask the person to do it".into())];
+    }
     (!what.is_empty()).then(|| {
         format!(
             "the sandbox of profile `{}` refused {}. To go on, {}",
             permissions.profile,
             what.join(", and "),
-            ways.join(", or ")
+            ways.join(", and ")
         )
     })
 }
@@ -112,21 +121,70 @@ fn shown(text: impl AsRef<Path>) -> String {
     inert(&clip(&text.as_ref().to_string_lossy(), MAX_SHOWN_CHARS))
 }
 
-fn key(change: &str) -> String {
-    format!("have the person {change}")
+/// The argument that opens `path`.
+fn argument(name: &str, path: &Path) -> String {
+    let path = serde_json::Value::from(path.to_string_lossy());
+    format!(
+        "repeat exec_once or start_session with `{name}: [{}]`, which asks the person",
+        inert(&path.to_string())
+    )
 }
 
-fn describe(refusal: &Refusal) -> Wall {
+/// What has to be opened for a write to `path`: the folder that it is in, since programs replace
+/// files and make others beside them. The home folder cannot be opened, so there it is the entry itself.
+fn way_to_write(path: &Path, permissions: &Permissions) -> String {
+    let home = real(&permissions.home);
+    let first_missing = path.ancestors().take_while(|above| !above.exists()).last();
+    let is_plain_file = path.is_file() || first_missing == Some(path);
+    let is_too_wide = |folder: &&Path| {
+        home.starts_with(folder)
+            || folder.iter().count() <= 2
+            || (folder.parent() == Some(&home)
+                && SHARED_IN_HOME.iter().any(|name| folder.ends_with(name)))
+    };
+    let folder = path
+        .parent()
+        .filter(|folder| is_plain_file && !is_too_wide(folder));
+    let target = folder.or(first_missing).unwrap_or(path);
+    let is_kernels = ["/proc", "/sys"].iter().any(|top| target.starts_with(top));
+    let is_own = permissions
+        .own_files
+        .iter()
+        .any(|own| real(own).starts_with(target));
+    let is_closed = PathSet::new(
+        permissions
+            .hidden
+            .iter()
+            .chain(permissions.protected.iter())
+            .map(real),
+    )
+    .holds(target);
+    if home.starts_with(target)
+        || is_kernels
+        || is_own
+        || is_closed
+        || (!permissions.writes && !target.starts_with("/dev"))
+    {
+        return String::new();
+    }
+    argument("write_paths", target)
+}
+
+fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
     match refusal {
         Refusal::Network { to, why } => (
             format!("a connection to {} ({why})", shown(to)),
-            key("add the host to ALLOWED_DOMAINS, with NETWORK: ask"),
+            "have the person allow it when asked, or add the host to ALLOWED_DOMAINS, with NETWORK: ask".into(),
         ),
         Refusal::NameLookup => (
             "a name look-up".into(),
             "use a program that follows HTTPS_PROXY".into(),
         ),
-        Refusal::Socket(name) => (format!("the unix socket {}", shown(name)), String::new()),
+        Refusal::Socket(name) => {
+            let can_be_opened = name.starts_with('/') && !PathSet::new(permissions.hidden.iter().map(real)).holds(name.as_ref());
+            let way = can_be_opened.then(|| argument("write_paths", name.as_ref()));
+            (format!("the unix socket {}", shown(name)), way.unwrap_or_default())
+        }
         Refusal::Signal {
             pid,
             session: Some(id),
@@ -140,11 +198,11 @@ fn describe(refusal: &Refusal) -> Wall {
         ),
         Refusal::Protected(path) => (
             format!("a change to {}, which is protected", shown(path)),
-            key("take it out of PROTECTED_PATHS"),
+            String::new(),
         ),
         Refusal::Write(path) => (
             format!("a write to {}", shown(path)),
-            key("add it to ALLOWED_PATHS"),
+            way_to_write(path, permissions),
         ),
     }
 }
@@ -156,8 +214,9 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     }
     let layout = view.layout;
     let is_ours = view.is_isolated && says(line, &READ_ONLY);
-    let unnamed =
-        || is_ours.then(|| (UNNAMED_WRITE.into(), key("add the folder to ALLOWED_PATHS")));
+    let unnamed = || {
+        is_ours.then(|| (UNNAMED_WRITE.into(), "repeat exec_once or start_session with that folder in `write_paths`, which asks the person".into()))
+    };
     let Some(path) = named_path(line)
         .map(|name| real(&cwd.join(expand_home(Path::new(name), &permissions.home))))
     else {
@@ -177,13 +236,9 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     }
     let existing = path.ancestors().find(|above| above.exists())?;
     if is_hidden && !path.starts_with(&permissions.state.projects) {
-        let way = is_open.then(|| key("take it out of HIDDEN_PATHS"));
-        Some((
-            format!("{}, which is hidden", shown(&path)),
-            way.unwrap_or_default(),
-        ))
+        Some((format!("{}, which is hidden", shown(&path)), String::new()))
     } else if layout.restrictions.protects(&path) {
-        Some(describe(&Refusal::Protected(path)))
+        Some(describe(&Refusal::Protected(path), permissions))
     } else if is_below(&path, &layout.write) {
         let beside_hidden = view.split.iter().any(|folder| folder == existing);
         beside_hidden
@@ -197,12 +252,16 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     } else if !is_ours && !is_open && may(&path, Access::READ_OK) {
         Some((
             format!("access to {}", shown(&path)),
-            key("add it to READ_PATHS, or to ALLOWED_PATHS"),
+            if path.starts_with("/dev") || (says(line, &WRITING) && permissions.writes) {
+                way_to_write(&path, permissions)
+            } else {
+                argument("read_paths", &path)
+            },
         ))
     } else {
         // The project's own /tmp is open, so a refusal there is the file's own.
         let is_refused = is_ours || ((is_open || !is_in_tmp) && may(existing, Access::WRITE_OK));
-        is_refused.then(|| describe(&Refusal::Write(path)))
+        is_refused.then(|| describe(&Refusal::Write(path), permissions))
     }
 }
 

@@ -20,6 +20,7 @@ pub(super) const READ: Rights = make_bitflags!(AccessFs::{Execute | ReadFile | R
 pub(super) const LIST: Rights = make_bitflags!(AccessFs::{ReadDir});
 pub(super) const DEVICE: Rights =
     make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | IoctlDev});
+pub(super) const READ_DEVICE: Rights = make_bitflags!(AccessFs::{ReadFile | IoctlDev});
 pub(super) const CONNECT: Rights = make_bitflags!(AccessFs::{ResolveUnix});
 /// Files in a folder that others use too: no listing, and nothing but plain files.
 pub(super) const SHARED_FILES: Rights =

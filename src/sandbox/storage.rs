@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::toolchains::{cargo_home, holds_secret, read_settings};
 use crate::environment::{own_path, variable};
-use crate::paths::real;
-use crate::permissions::Permissions;
+use crate::paths::{real, stable_name};
+use crate::permissions::{Permissions, Project};
 use crate::sys::{Draft, replace_file};
 
 /// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
@@ -50,15 +50,22 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub(super) fn open(permissions: &Permissions, root: &Path) -> io::Result<Self> {
-        let owner = [
-            permissions.state.file.as_path(),
-            Path::new(&permissions.profile),
-            root,
-        ];
-        let name = format!("{:016x}", stable_hash(&owner));
-        let lasting = real(&permissions.state.projects).join(&name);
-        let temporary = temporary_root()?.join(name);
+    pub(super) fn open(permissions: &Permissions, project: &Project) -> io::Result<Self> {
+        let name = |root| {
+            stable_name(&[
+                &permissions.state.file,
+                Path::new(&permissions.profile),
+                root,
+            ])
+        };
+        // All worktrees of a repository have the caches of its main one.
+        let repository = project.repository();
+        let root = repository
+            .parent()
+            .filter(|_| repository.ends_with(".git"))
+            .unwrap_or(&repository);
+        let lasting = real(&permissions.state.projects).join(name(root));
+        let temporary = temporary_root()?.join(name(&project.root));
         let this = Self {
             caches: lasting.join("caches"),
             cargo: lasting.join("cargo"),
@@ -151,14 +158,4 @@ fn temporary_root() -> io::Result<PathBuf> {
         )));
     }
     Ok(own)
-}
-
-/// FNV-1a. The standard library's hash may change between releases, and the caches have to be found again.
-fn stable_hash(paths: &[&Path]) -> u64 {
-    let bytes = paths
-        .iter()
-        .flat_map(|path| path.as_os_str().as_encoded_bytes().iter().chain(&[0]));
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
-    })
 }

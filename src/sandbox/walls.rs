@@ -104,7 +104,7 @@ impl Sandbox {
     ) -> io::Result<Self> {
         let project = permissions.project.as_ref();
         let storage = project
-            .map(|project| Storage::open(&permissions, &project.root))
+            .map(|project| Storage::open(&permissions, project))
             .transpose()?;
         let layout = Layout::new(&permissions, storage.as_ref())?;
         let mut namespace = None;
@@ -327,6 +327,15 @@ fn file_rules(
     }
     for path in &layout.read {
         rules.allow_around(path, READ, &hidden);
+    }
+    for path in &layout.listed {
+        rules.allow(path, rules::LIST);
+    }
+    for path in permissions
+        .opened(false)
+        .filter(|path| path.starts_with("/dev"))
+    {
+        rules.allow(path, rules::READ_DEVICE);
     }
     for path in &layout.write {
         rules.allow_around(path, rules::write(), &hidden);

@@ -5,8 +5,10 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::permissions::{Connection, HostSet};
 use crate::text::{clip, excerpt, inert};
 
+const SSH_PORT: u16 = 22;
 const MAX_HOST_BYTES: usize = 255;
 const MAX_REASON_CHARS: usize = 600;
 
@@ -25,6 +27,16 @@ impl Destination {
                 "`host` is `{}`. Give an ssh alias, user@name or user@name:port, in letters, digits, `.`, `_` and `-` (an IPv6 address in brackets)",
                 excerpt(text)
             ))
+        })
+    }
+
+    /// Whether an entry of `ALLOWED_DOMAINS` names it.
+    pub(crate) fn is_among(&self, domains: &[String]) -> bool {
+        HostSet(domains.to_vec()).holds(&Connection {
+            host: self.name.to_ascii_lowercase(),
+            port: self.port.unwrap_or(SSH_PORT),
+            private_address: None,
+            program: None,
         })
     }
 

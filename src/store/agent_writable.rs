@@ -8,7 +8,7 @@ use super::folder::StateFolder;
 use super::grants;
 use crate::environment;
 use crate::git;
-use crate::permissions::Project;
+use crate::permissions::{Grant, Project};
 
 /// The projects that are granted in `state`, now or later, and some more folders.
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,9 +49,17 @@ impl AgentWritableDirs {
         environment::distrust(self.folders.iter().map(PathBuf::as_path));
         let state = self.state.clone();
         environment::distrust_also(move || {
-            let granted = grants::load(&state).unwrap_or_default();
+            let granted = grants::with_worktrees(grants::load(&state).unwrap_or_default());
+            let opened = granted
+                .0
+                .iter()
+                .filter_map(Grant::path)
+                .filter(|one| one.writes);
             let folders = granted.projects().flat_map(Project::folders);
-            folders.map(Into::into).collect()
+            folders
+                .chain(opened.map(|one| &*one.path))
+                .map(Into::into)
+                .collect()
         });
     }
 }

@@ -123,18 +123,18 @@ impl StateFolder {
         Ok(all)
     }
 
-    /// The session with this id, else the live one of this name, else the newest that had it.
-    pub(crate) fn find(&self, id_or_name: &str) -> io::Result<Option<StatusProbe>> {
+    /// The session with this id. Else all that have this name: the live ones first, then the newest.
+    pub(crate) fn find(&self, id_or_name: &str) -> io::Result<Vec<StatusProbe>> {
         if let Ok(id) = SessionId::try_from(id_or_name.to_owned())
             && let Ok(probe) = StatusFile::probe(&self.session(&id))
         {
-            return Ok(Some(probe));
+            return Ok(vec![probe]);
         }
         let mut named = self.survey()?;
         named.retain(|probe| probe.file.about.name.as_deref() == Some(id_or_name));
-        Ok(named
-            .into_iter()
-            .max_by_key(|probe| !probe.file.status.is_ended()))
+        named.reverse();
+        named.sort_by_key(|probe| probe.file.status.is_ended());
+        Ok(named)
     }
 
     /// Removes the sockets that killed servers left behind.

@@ -1,5 +1,7 @@
 //! The grants that outlive a server. Those that hold until they are revoked are in `grants.json`.
 //! Those of single sessions are in `sessions.json`, where an earlier release does not look for them.
+//! A server keeps its "always" answers itself, and lists them in `always.json`. One that is taken
+//! off that list no longer holds.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -8,11 +10,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::agents;
 use super::audit::{self, Decision};
 use super::files::{lock, private_file, with_suffix};
 use super::folder::StateFolder;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
+use crate::git;
 use crate::permissions::{Grant, Grants, Lifetime, Scope};
 
 const FORMAT: u64 = 1;
@@ -32,6 +36,57 @@ fn lasting_file(state: &StateFolder) -> PathBuf {
 
 fn sessions_file(state: &StateFolder) -> PathBuf {
     state.grants().join("sessions.json")
+}
+
+fn always_file(state: &StateFolder) -> PathBuf {
+    state.grants().join("always.json")
+}
+
+/// The "always" answers that are listed, those of servers that have exited included.
+pub(crate) fn always(state: &StateFolder) -> Grants {
+    read(&always_file(state)).unwrap_or_default()
+}
+
+/// What a person can see and revoke: the stored grants, then the "always" answers of live servers.
+pub(crate) fn listed(state: &StateFolder) -> Result<Grants> {
+    let (mut all, mut always) = (load(state)?, always(state));
+    drop_ended(state, &mut always);
+    all.0.extend(always.0);
+    Ok(all)
+}
+
+/// A server that is started again gets its label back, but not its answers.
+fn drop_ended(state: &StateFolder, always: &mut Grants) {
+    let live = agents::live(state);
+    always.0.retain(|grant| {
+        let mut holders = live
+            .iter()
+            .filter(|agent| Some(&agent.label) == grant.agent.as_ref());
+        holders.any(|agent| agent.started_at <= grant.made_at())
+    });
+}
+
+/// Lists an "always" answer.
+pub(crate) fn list_always(state: &StateFolder, new: Grant) -> Result<()> {
+    change(state, &always_file(state), |grants| {
+        drop_ended(state, grants);
+        grants.0.push(new);
+        Ok(())
+    })
+}
+
+/// Adds a grant for each other worktree of a trusted project's repository.
+pub(crate) fn with_worktrees(mut grants: Grants) -> Grants {
+    let mut more = Vec::new();
+    for (grant, project) in grants.of_projects() {
+        more.extend(git::worktrees(project).into_iter().map(|worktree| {
+            let mut shared = grant.clone();
+            shared.scope.project = Some(worktree);
+            shared
+        }));
+    }
+    grants.0.extend(more);
+    grants
 }
 
 /// The grants that hold until they are revoked. An error for a file that is damaged, or newer.
@@ -109,11 +164,16 @@ pub(crate) fn revoke(state: &StateFolder, id: Option<&str>, by: &str) -> Result<
         return Err(Error::storage("revoke", &cause));
     }
     let mut revoked = Vec::new();
-    change(state, &lasting_file(state), |grants| {
-        let is_meant = |grant: &mut Grant| id.is_none_or(|id| grant.id == id);
-        revoked.extend(grants.0.extract_if(.., is_meant));
-        Ok(())
-    })?;
+    for file in [always_file(state), lasting_file(state)] {
+        change(state, &file, |grants| {
+            if file == always_file(state) {
+                drop_ended(state, grants);
+            }
+            let is_meant = |grant: &mut Grant| id.is_none_or(|id| grant.id == id);
+            revoked.extend(grants.0.extract_if(.., is_meant));
+            Ok(())
+        })?;
+    }
     revoked
         .iter()
         .try_for_each(|grant| record(state, grant, "revoke", by))

@@ -1,5 +1,6 @@
 //! What is kept on disk. docs/architecture.md describes the formats.
 
+pub(crate) mod activity;
 mod agent_writable;
 pub(crate) mod agents;
 pub(crate) mod audit;

@@ -109,3 +109,10 @@ pub(crate) fn is_watched(state: &StateFolder) -> bool {
             holder.is_ok_and(|holder| holder.is_some())
         })
 }
+
+/// The right to show a dialog, which lasts until the file is closed. None while another server has it.
+pub(crate) fn take_dialog(state: &StateFolder) -> std::io::Result<Option<std::fs::File>> {
+    // A folder can be locked like a file, and this one exists even on a full disk.
+    let folder = std::fs::File::open(state.sockets())?;
+    Ok(folder.try_lock().is_ok().then_some(folder))
+}

@@ -11,7 +11,7 @@ use crate::clock::Moment;
 use crate::config::Shell;
 use crate::environment::SESSION_VARIABLE;
 use crate::error::{Code, Error};
-use crate::permissions::Project;
+use crate::permissions::{OpenedPath, Project};
 use crate::random;
 use crate::text::excerpt;
 
@@ -101,6 +101,19 @@ pub(crate) struct SessionInfo {
     /// For a workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) project: Option<Project>,
+    /// The project of the agent that started it, if that had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<Project>,
+    /// What the person has opened to it outside the walls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) opened: Vec<OpenedPath>,
+}
+
+impl SessionInfo {
+    /// The project whose agents can see it. Stored sessions may have only the one that they work in.
+    pub(crate) fn belongs_to(&self) -> Option<&Project> {
+        self.owner.as_ref().or(self.project.as_ref())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

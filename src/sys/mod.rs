@@ -14,6 +14,7 @@ mod pty;
 mod replace;
 pub(crate) mod resources;
 pub(crate) mod signals;
+pub(crate) mod sockets;
 mod spawn;
 pub(crate) mod waiting;
 pub(crate) mod watch;

@@ -9,14 +9,17 @@ use serde::Deserialize;
 use crate::actors::Services;
 use crate::actors::session::wait::WaitOptions;
 use crate::approval::Call;
+use crate::approval::proposal::{Setting, WantedPath};
 use crate::background::blocking;
 use crate::error::{Code, Result};
 use crate::output::Pattern;
-use crate::text::excerpt;
+use crate::text::{clip, excerpt};
 use crate::tools::reply_limits::reply_limits;
 
 /// Longer times are the same as never, and would overflow.
 const MAX_SECONDS: f64 = 1e9;
+/// A longer reason would push the facts of a question out of sight.
+const MAX_REASON_CHARS: usize = 300;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Seconds(f64);
@@ -68,6 +71,44 @@ pub(super) async fn pattern(
     let pattern = blocking(move || Pattern::new(&text, cancel).map_err(refuse)).await?;
     services.last_pattern.set(&pattern);
     Ok(Some(pattern))
+}
+
+/// The arguments with which a call asks to get past a wall.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WayOn {
+    /// Ask the person to let it read these
+    read_paths: Option<Vec<String>>,
+    /// Or write these folders, files, devices or sockets
+    write_paths: Option<Vec<String>>,
+    /// Last resort: ask to run outside the sandbox
+    unconfined: Option<bool>,
+    /// Why; shown to the person
+    reason: Option<String>,
+}
+
+impl WayOn {
+    pub(super) fn into_setting(self) -> Setting {
+        let wanted = |paths: Option<Vec<String>>, writes| {
+            paths
+                .into_iter()
+                .flatten()
+                .map(move |text| WantedPath { text, writes })
+        };
+        let one_line = |reason: String| {
+            clip(
+                &reason.split_whitespace().collect::<Vec<_>>().join(" "),
+                MAX_REASON_CHARS,
+            )
+        };
+        Setting {
+            paths: wanted(self.read_paths, false)
+                .chain(wanted(self.write_paths, true))
+                .collect(),
+            unconfined: self.unconfined == Some(true),
+            reason: self.reason.map(one_line),
+            ..Setting::default()
+        }
+    }
 }
 
 /// The names go into shell text on remote hosts, so they have to be identifiers.

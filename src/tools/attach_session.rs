@@ -46,7 +46,7 @@ impl Tool for AttachSession {
 }
 
 async fn take_over(services: &Services, call: &Call, id: &str) -> Result<Shown> {
-    let session = services.supervisor.find_or_take(id, true).await?;
+    let session = services.supervisor.find_or_take(call, id, true).await?;
     let shown = Shown::of_live(&session).await?;
     services.audit_act(call, "takeover", &session.id);
     Ok(shown)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arguments::{Seconds, variables, wait_options};
+use super::arguments::{Seconds, WayOn, variables, wait_options};
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
 use crate::actors::session::result::Output;
@@ -38,6 +38,8 @@ pub(crate) struct Arguments {
     wait_s: Option<Seconds>,
     /// Reply size; default 16384
     max_bytes: Option<u64>,
+    #[serde(flatten)]
+    way_on: WayOn,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,6 +67,7 @@ impl Tool for ExecOnce {
                 cwd: given.cwd,
                 env: variables(given.env)?,
                 profile: given.profile,
+                ..given.way_on.into_setting()
             },
             workload: Workload::Job {
                 command: given.command,

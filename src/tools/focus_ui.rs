@@ -32,8 +32,8 @@ impl Tool for FocusUi {
     type Arguments = Arguments;
     type Result = Focused;
 
-    async fn call(services: &Services, _: &Call, given: Arguments) -> Result<Focused> {
-        let session = services.supervisor.find(&given.session_id).await?;
+    async fn call(services: &Services, call: &Call, given: Arguments) -> Result<Focused> {
+        let session = services.supervisor.find(call, &given.session_id).await?;
         let pane = session.show().await?;
         let note = services.wezterm.focus(&session.id, pane.clone()).await?;
         let shown = Shown::new(&session, Some(pane));

@@ -29,7 +29,7 @@ impl Tool for KillSession {
     type Result = Killed;
 
     async fn call(services: &Services, call: &Call, given: Arguments) -> Result<Killed> {
-        let session = services.supervisor.find(&given.session_id).await?;
+        let session = services.supervisor.find(call, &given.session_id).await?;
         session.kill().await?;
         services.audit_act(call, "kill", &session.id);
         Ok(Killed { ok: true })

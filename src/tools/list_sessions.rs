@@ -1,4 +1,4 @@
-//! `list_sessions`: every server's sessions and jobs, and the panes that could be adopted.
+//! `list_sessions`: the sessions and jobs of the agent's project, and the panes that could be adopted.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ struct ForeignPane {
 
 impl Tool for ListSessions {
     const NAME: &str = "list_sessions";
-    const DESCRIPTION: &str = "List sessions and running jobs, with status, folder and command, and those that a reboot interrupted.";
+    const DESCRIPTION: &str = "List this project's sessions and running jobs, with status, folder and command, and those that a reboot interrupted.";
     const EFFECT: Effect = Effect::Reads;
     type Arguments = Arguments;
     type Result = Listings;

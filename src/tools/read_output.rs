@@ -73,7 +73,7 @@ impl Tool for ReadOutput {
             given.max_bytes,
         )
         .await?;
-        let session = services.supervisor.find(&given.session_id).await?;
+        let session = services.supervisor.find(call, &given.session_id).await?;
         let mut output = session.wait(call, Goal::Read(reading), options).await?;
         Ok(ReadResult {
             stderr: output.stderr.take(),

@@ -48,7 +48,7 @@ impl Tool for ReadScreen {
 
     async fn call(services: &Services, call: &Call, given: Arguments) -> Result<ScreenResult> {
         let options = wait_options(services, call, given.wait_for, given.wait_s, None).await?;
-        let session = services.supervisor.find(&given.session_id).await?;
+        let session = services.supervisor.find(call, &given.session_id).await?;
         let mut waited = Output::default();
         if options.is_asked() {
             waited = session.wait(call, Goal::Screen, options).await?;

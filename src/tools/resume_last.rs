@@ -1,7 +1,7 @@
 //! `resume_last`: the live session that was used last.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::interrupted;
 use super::results::Shown;
@@ -10,31 +10,42 @@ use crate::actors::Services;
 use crate::approval::Call;
 use crate::error::{Code, Result};
 use crate::store::Kind;
+use crate::text::inert;
 
 pub(crate) struct ResumeLast;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Arguments {}
 
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Resumed {
+    #[serde(flatten)]
+    shown: Shown,
+    cwd: Option<String>,
+}
+
 impl Tool for ResumeLast {
     const NAME: &str = "resume_last";
-    const DESCRIPTION: &str = "Get back the live session used last, for instance after a restart. After a reboot, says what was running and where.";
+    const DESCRIPTION: &str = "Get back this project's live session used last, for instance after a restart. After a reboot, says what was running and where.";
     const EFFECT: Effect = Effect::Arranges;
     type Arguments = Arguments;
-    type Result = Shown;
+    type Result = Resumed;
 
-    async fn call(services: &Services, _: &Call, _: Arguments) -> Result<Shown> {
+    async fn call(services: &Services, call: &Call, _: Arguments) -> Result<Resumed> {
         let mut all = services.supervisor.list().await?;
         all.retain(|(info, _)| services.config.profile(Some(&info.profile)).is_ok());
         let lost = interrupted::newest(&all);
         all.retain(|(info, status)| info.kind == Kind::Session && !status.is_ended());
         all.sort_by_key(|(info, status)| (status.used_at, info.created_at));
-        for (info, _) in all.iter().rev() {
-            // One that is driven elsewhere, is outside --profiles or does not answer is passed over.
-            if let Ok(session) = services.supervisor.find(info.id.as_str()).await
-                && let Ok(shown) = Shown::of_live(&session).await
-            {
-                return Ok(shown);
+        for (info, status) in all.iter().rev() {
+            // One that is driven elsewhere, is refused by the person or does not answer is passed over.
+            match services.supervisor.find(call, info.id.as_str()).await {
+                Ok(session) if let Ok(shown) = Shown::of_live(&session).await => {
+                    let cwd = status.cwd.as_deref().map(inert);
+                    return Ok(Resumed { shown, cwd });
+                }
+                Err(error) if error.code == Code::ConfirmPending => return Err(error),
+                _ => {}
             }
         }
         let advice = if lost.is_empty() {
@@ -44,7 +55,7 @@ impl Tool for ResumeLast {
             format!("However, {}:{lines}", interrupted::ADVICE)
         };
         Err(Code::UnknownSession.because(format!(
-            "there is no live session that another server does not drive. {advice}"
+            "this project has no live session that another server does not drive. {advice}"
         )))
     }
 }

@@ -58,7 +58,7 @@ impl Tool for RunCommand {
             .map(Seconds::time)
             .filter(|time| !time.is_zero());
         let call = &call.bounded_by(options.time);
-        let session = services.supervisor.find(&given.session_id).await?;
+        let session = services.supervisor.find(call, &given.session_id).await?;
         let mut output = session.run(call, given.command, timeout, options).await?;
         Ok(CommandResult {
             cwd: output.cwd.take(),

@@ -66,7 +66,7 @@ impl Tool for SendInput {
         .await?;
         let waits = options.is_asked();
         let call = &call.bounded_by(options.time);
-        let session = services.supervisor.find(&given.session_id).await?;
+        let session = services.supervisor.find(call, &given.session_id).await?;
         let mut output = session.type_keys(call, keys, options).await?;
         Ok(Sent {
             ok: true,

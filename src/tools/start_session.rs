@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arguments::variables;
+use super::arguments::{WayOn, variables};
 use super::results::backend;
 use super::tool::{Effect, Tool};
 use crate::actors::Services;
@@ -37,6 +37,8 @@ pub(crate) struct Arguments {
     cols: Option<u64>,
     /// Terminal height; default 36
     rows: Option<u64>,
+    #[serde(flatten)]
+    way_on: WayOn,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -66,6 +68,7 @@ impl Tool for StartSession {
             cwd: given.cwd,
             env: variables(given.env)?,
             profile: given.profile,
+            ..given.way_on.into_setting()
         };
         let is_unfit =
             |name: &String| name.chars().count() > MAX_NAME_CHARS || name.contains(misleads);

@@ -19,6 +19,7 @@ use crate::actors::wezterm::WeztermHandle;
 use crate::approval::Elicitation;
 use crate::approval::{Answer, Prompt, zenity};
 use crate::background::blocking;
+use crate::clock::Moment;
 use crate::config::ConfirmMethod;
 use crate::error::{Code, Result};
 use crate::permissions::Lifetime;
@@ -28,6 +29,8 @@ use crate::store::{StateFolder, questions};
 const MAX_QUESTIONS: usize = 64;
 /// Nobody reads a question and answers it in less.
 const HUMAN_TIME: Duration = Duration::from_millis(700);
+/// How often an open question looks at what other servers have done.
+const LOOK_TIME: Duration = Duration::from_millis(200);
 const NO_TOP: &str = "no terminal is watching (the person can open `mcp-wezterm top`)";
 pub(in crate::actors) const CLIENT_HINT: &str = "The client may not have shown the question; CONFIRM_METHOD: zenity asks in a desktop dialog instead";
 
@@ -121,6 +124,23 @@ impl Actor for ConfirmActor {
                 }
             }
             Message::Listed(id, news) => self.hear(queue, &id, news),
+            Message::Shown(prompt) => {
+                if let Some(question) = queue.find(&prompt) {
+                    question.expires = Instant::now() + self.timeout;
+                }
+            }
+            Message::Covered(prompt) => {
+                queue.granted_at = Some(Instant::now());
+                let is_covered =
+                    |question: &mut Question| question.prompt == prompt && question.is_unanswered();
+                for caller in queue
+                    .questions
+                    .extract_if(.., is_covered)
+                    .flat_map(|question| question.callers)
+                {
+                    let _ = caller.reply.send(Ok(Ruling::JudgeAgain));
+                }
+            }
             Message::Wake => {}
         }
         while self.advance(queue) {}
@@ -165,7 +185,7 @@ impl ConfirmActor {
         let mut newest = None;
         for question in &mut queue.questions {
             if !question.is_unanswered() {
-                question.listing = None;
+                (question.listing, question.lookout) = (None, None);
             } else if let Some(listing) = &question.listing {
                 listing.set_expiry(question.expires);
             } else {
@@ -178,6 +198,7 @@ impl ConfirmActor {
                     question.expires,
                     tell,
                 ));
+                question.lookout = self.look_out(&question.prompt);
                 newest = Some(question.prompt.title());
             }
         }
@@ -189,6 +210,22 @@ impl ConfirmActor {
         if std::mem::replace(&mut queue.announced, open) != open || newest.is_some() {
             self.wezterm.questions_changed(open, newest);
         }
+    }
+
+    /// Another server may be answered "remember" for the same thing, or the person may run `trust`.
+    fn look_out(&self, prompt: &Arc<Prompt>) -> Option<AbortOnDropHandle<()>> {
+        let wanted = prompt.grants(&Lifetime::UntilRevoked, "");
+        let (policy, prompt, since) = (self.policy.clone(), Arc::clone(prompt), Moment::now());
+        (prompt.can_remember && !wanted.is_empty()).then(|| {
+            self.address.tell_later(async move {
+                loop {
+                    tokio::time::sleep(LOOK_TIME).await;
+                    if policy.are_stored(wanted.clone(), since).await == Ok(true) {
+                        return Message::Covered(prompt);
+                    }
+                }
+            })
+        })
     }
 
     fn hear(&self, queue: &mut Queue, id: &str, news: News) {
@@ -381,10 +418,15 @@ impl ConfirmActor {
                 return question.state = State::AwaitsRetry(id);
             }
         };
+        let (state, agent) = (self.state.clone(), self.agent.label());
         let task = tokio::spawn(async move {
             let answer = match ask_client {
                 Some(client) => client.ask(Arc::clone(&prompt)).await,
-                None => zenity::ask(&prompt).await,
+                None => {
+                    let _turn = dialog_turn(&state).await;
+                    address.tell(Message::Shown(Arc::clone(&prompt)));
+                    zenity::ask(&prompt, agent.as_deref()).await
+                }
             };
             address.tell(Message::Answered(prompt, answer));
         });
@@ -409,5 +451,17 @@ impl ConfirmActor {
         question.state = State::Open {
             _task: self.address.tell_later(look),
         };
+    }
+}
+
+/// Waits until no other server shows a dialog. Two dialogs would lie on each other, and a double
+/// click would answer both.
+async fn dialog_turn(state: &StateFolder) -> Option<std::fs::File> {
+    loop {
+        let state = state.clone();
+        match blocking(move || Ok(questions::take_dialog(&state))).await {
+            Ok(Ok(None)) => tokio::time::sleep(LOOK_TIME).await,
+            taken => return taken.ok()?.ok()?,
+        }
     }
 }

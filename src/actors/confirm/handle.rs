@@ -32,6 +32,10 @@ pub(in crate::actors) enum Message {
     Stored(Arc<Prompt>, Result<()>),
     /// About the question that is listed under this id.
     Listed(String, News),
+    /// The question's dialog has got its turn among all servers.
+    Shown(Arc<Prompt>),
+    /// A grant that was stored elsewhere answers the question.
+    Covered(Arc<Prompt>),
     /// A question may have expired.
     Wake,
 }

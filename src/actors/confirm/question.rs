@@ -52,6 +52,8 @@ pub(super) struct Question {
     pub(super) state: State,
     /// There while the question is unanswered.
     pub(super) listing: Option<Listing>,
+    /// Looks out for a grant that answers it, while it is listed.
+    pub(super) lookout: Option<AbortOnDropHandle<()>>,
     /// Why no terminal can see the question, if that is so.
     pub(super) listing_failure: Option<String>,
     /// The terminal that answered, until it is told what came of that.
@@ -85,6 +87,7 @@ impl Question {
             opened: None,
             state: State::Queued,
             listing: None,
+            lookout: None,
             listing_failure: None,
             answerer: None,
         }

@@ -19,6 +19,8 @@ const TIME: Duration = Duration::from_secs(30);
 /// A session in which the command with this number runs.
 fn running(number: u64) -> SessionView {
     let mut view = SessionView::new(SessionInfo {
+        owner: None,
+        opened: Vec::new(),
         id: SessionId::new(Kind::Session),
         kind: Kind::Session,
         name: None,

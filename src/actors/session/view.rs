@@ -135,6 +135,8 @@ impl SessionView {
                 .transpose()?,
             profile: self.info.profile.clone(),
             project: self.info.project.clone(),
+            own: self.info.owner.clone(),
+            opened: self.info.opened.clone(),
             shell: self.info.shell,
             session: Some(self.info.id.clone()),
             in_session: true,

@@ -1,6 +1,6 @@
 //! The supervisor's actor. It answers from its table, and leaves whatever takes long to a task.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use tracing::Instrument;
 use super::children::Children;
 use super::handle::{Ending, Message};
 use super::launch::{self, Occupancy};
+use super::pick_up;
 use super::reconcile::Survey;
 use super::restart::Child;
 use super::retention::Ended;
@@ -126,12 +127,16 @@ impl Supervisor {
                 services.agent.check_not_paused().await
             }),
             Message::Find {
+                call,
                 id_or_name,
                 take_over,
                 reply,
             } => match table.find(&id_or_name) {
                 Some(entry) => drop(reply.send(Ok(entry.handle.clone()))),
-                None => reply_later(reply, launch::pick_up(services, id_or_name, take_over)),
+                None => reply_later(
+                    reply,
+                    pick_up::pick_up(services, *call, id_or_name, take_over),
+                ),
             },
             Message::Launch(what, reply) => {
                 let known = table.is_surveyed.then(|| Occupancy {
@@ -145,7 +150,7 @@ impl Supervisor {
                 pane,
                 profile,
                 reply,
-            } => reply_later(reply, launch::adopt(services, call, pane, profile)),
+            } => reply_later(reply, pick_up::adopt(services, call, pane, profile)),
             Message::WaitForSeveral(what, mut reply) => {
                 // The wait ends with its caller, so that no cursor moves for a result that nobody gets.
                 let wait = async move {
@@ -217,11 +222,12 @@ impl Supervisor {
         let mut adopted: Vec<_> = adopted.map(|view| (view.info, view.status)).collect();
         adopted.sort_by_key(|(info, _)| info.created_at);
         let jobs_pane = self.services.wezterm.jobs_pane().map(|feed| feed.pane);
+        let driven_ids: HashSet<_> = driven.keys().cloned().collect();
         let live = self.table.live.keys().filter_map(|id| driven.get(id));
         let own: Vec<_> = live
             .map(|entry| (entry.handle.clone(), entry.info.kind))
             .collect();
-        let delivery = self.services.delivery.clone();
+        let (delivery, agent) = (self.services.delivery.clone(), self.services.agent.clone());
         reply_later(reply, async move {
             delivery.room().await;
             let _share = delivery.hold(LISTING_BYTES);
@@ -232,6 +238,7 @@ impl Supervisor {
             let found = blocking(survey).await?.into_iter();
             let mut all: Vec<_> = found
                 .map(|probe| (probe.file.about, probe.file.status))
+                .filter(|(info, _)| agent.sees(info) || driven_ids.contains(&info.id))
                 .collect();
             let places: HashMap<_, _> =
                 (all.iter().map(|(info, _)| info.id.clone()).zip(0..)).collect();

@@ -92,6 +92,7 @@ impl Children {
                     config: Arc::clone(config),
                     home: home.clone(),
                     state: state.clone(),
+                    agent: services.agent.clone(),
                 };
                 self.spawn(child, actor, (), &policy.0).await?;
             }

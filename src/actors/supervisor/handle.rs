@@ -81,6 +81,7 @@ pub(in crate::actors) enum Message {
         reply: Reply<()>,
     },
     Find {
+        call: Box<Call>,
         id_or_name: String,
         take_over: bool,
         reply: Reply<SessionHandle>,
@@ -126,14 +127,16 @@ impl SupervisorHandle {
         self.0.ask_here(message).await
     }
 
-    /// Finds a session, and picks it up if no server drives it.
-    pub(crate) async fn find(&self, id_or_name: &str) -> Result<SessionHandle> {
-        self.find_or_take(id_or_name, false).await
+    /// Finds a session, and picks it up if no server drives it. The person is asked about one that
+    /// is not this agent's to use.
+    pub(crate) async fn find(&self, call: &Call, id_or_name: &str) -> Result<SessionHandle> {
+        self.find_or_take(call, id_or_name, false).await
     }
 
     /// With `take_over`, also from another server that drives it.
     pub(crate) async fn find_or_take(
         &self,
+        call: &Call,
         id_or_name: &str,
         take_over: bool,
     ) -> Result<SessionHandle> {
@@ -141,6 +144,7 @@ impl SupervisorHandle {
         let session = self
             .0
             .ask_here(|reply| Message::Find {
+                call: Box::new(call.clone()),
                 id_or_name,
                 take_over,
                 reply,
@@ -185,7 +189,7 @@ impl SupervisorHandle {
         self.0.ask_here(message).await
     }
 
-    /// Every server's sessions and jobs, oldest first, and then the panes that this one has adopted.
+    /// The sessions and jobs of the agent's project, oldest first, and then the panes that this one has adopted.
     pub(crate) async fn list(&self) -> Result<Vec<(SessionInfo, Status)>> {
         self.0.ask_here(Message::List).await
     }

@@ -1,5 +1,5 @@
-//! The ways in which a session comes to this server: launched, picked up, or adopted. Each is a task
-//! of the supervisor's, which ends by having it open the session's actor.
+//! Launching a session or job. That is a task of the supervisor's, which ends by having it open the
+//! session's actor.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,20 +14,20 @@ use crate::actors::services::Services;
 use crate::actors::session::handle::{SessionHandle, StartMode};
 use crate::actors::session::wait::{Goal, WaitOptions};
 use crate::approval::Call;
-use crate::approval::proposal::{Proposal, ProposalKind};
+use crate::approval::proposal::{Proposal, ProposalKind, create_opened};
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::config::{Confine, Profile, Shell};
 use crate::editors;
 use crate::environment::{SESSION_VARIABLE, without_pagers};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::keeper::protocol::{Spec, Work};
 use crate::permissions::Permissions;
 use crate::ssh::{Destination, Route};
 use crate::store::disk::DiskLimit;
 use crate::store::{AgentWritableDirs, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
-use crate::text::excerpt;
-use crate::wezterm::{AdoptedPane, Feed};
+
+use crate::wezterm::Feed;
 
 /// How long `start_session` waits to see whether ssh gets through.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(25);
@@ -46,8 +46,8 @@ pub(super) async fn reconcile(services: Arc<Services>) -> Result<()> {
         terminal.sessions.ended = field::Empty
     );
     let (state, max_log_bytes) = (services.state.clone(), services.config.max_log_bytes);
-    let label = services.agent.label();
-    let survey = blocking(move || reconcile::survey(&state, max_log_bytes, label.as_deref()))
+    let agent = services.agent.clone();
+    let survey = blocking(move || reconcile::survey(&state, max_log_bytes, &agent))
         .instrument(span.clone())
         .await?;
     span.record("terminal.sessions.live", survey.live.len() as i64)
@@ -58,8 +58,8 @@ pub(super) async fn reconcile(services: Arc<Services>) -> Result<()> {
 
 /// Whether a new session or job is known to fit, without a survey. A job may be quick, so for one
 /// the folders are not counted.
-async fn is_room_known(services: &Services, kind: Kind, known: Option<Occupancy>) -> Result<bool> {
-    let Some(Occupancy { mut live, ended }) = known else {
+async fn is_room_known(services: &Services, kind: Kind, known: Option<&Occupancy>) -> Result<bool> {
+    let Some(&Occupancy { mut live, ended }) = known else {
         return Ok(false);
     };
     if kind == Kind::Session {
@@ -76,23 +76,18 @@ pub(super) async fn launch(
     launch: Launch,
     known: Option<Occupancy>,
 ) -> Result<Launched> {
-    let (kind, name, text, stdin) = match &launch.workload {
-        Workload::Session { name, .. } => (Kind::Session, name.clone(), String::new(), None),
-        Workload::Job { command, stdin, .. } => (Kind::Job, None, command.clone(), stdin.clone()),
+    let (mut spec, authorized) = loop {
+        let (spec, authorized) = authorize(&services, &call, &launch, known.as_ref()).await?;
+        // A call that ran beside this one may have given the agent another project.
+        let own = authorized.proposal.own.as_ref();
+        if own.is_none_or(|own| services.agent.project.claim(own)) {
+            break (spec, authorized);
+        }
     };
-    let (mut proposal, permissions) = services.policy.propose(text, launch.setting).await?;
-    if name.is_some() || !is_room_known(&services, kind, known).await? {
-        reconcile(Arc::clone(&services)).await?;
+    let opened = authorized.proposal.opened.clone();
+    if !opened.is_empty() {
+        blocking(move || opened.iter().try_for_each(create_opened)).await?;
     }
-    let mut spec = plan(&services, kind, name, &proposal, permissions)?;
-    call.span
-        .record("terminal.session.id", spec.about.id.as_str());
-    (proposal.session, proposal.shell, proposal.stdin) =
-        (Some(spec.about.id.clone()), spec.about.shell, stdin);
-    if kind == Kind::Session {
-        proposal.kind = ProposalKind::Session;
-    }
-    let authorized = services.authorizer.authorize(&call, proposal).await?;
     match launch.workload {
         Workload::Session { size, .. } => {
             let idle_ttl = services.config.idle_ttl;
@@ -103,6 +98,42 @@ pub(super) async fn launch(
             start_job(&services, &call, spec, &authorized, timeout).await
         }
     }
+}
+
+/// The settings for the keeper, and the permission to use them.
+async fn authorize(
+    services: &Arc<Services>,
+    call: &Call,
+    launch: &Launch,
+    known: Option<&Occupancy>,
+) -> Result<(Box<Spec>, Authorized)> {
+    let (kind, name, text, stdin) = match &launch.workload {
+        Workload::Session { name, .. } => (Kind::Session, name.clone(), String::new(), None),
+        Workload::Job { command, stdin, .. } => (Kind::Job, None, command.clone(), stdin.clone()),
+    };
+    let (mut proposal, permissions) = services
+        .policy
+        .propose(text, launch.setting.clone())
+        .await?;
+    if name.is_some() || !is_room_known(services, kind, known).await? {
+        reconcile(Arc::clone(services)).await?;
+    }
+    let walls = permissions
+        .walls_allow_list
+        .then(|| permissions.clone().walled());
+    let mut spec = plan(services, kind, name, &proposal, permissions)?;
+    call.span
+        .record("terminal.session.id", spec.about.id.as_str());
+    (proposal.session, proposal.shell, proposal.stdin) =
+        (Some(spec.about.id.clone()), spec.about.shell, stdin);
+    if kind == Kind::Session {
+        proposal.kind = ProposalKind::Session;
+    }
+    let authorized = services.authorizer.authorize(call, proposal).await?;
+    if authorized.is_walled {
+        (spec.about.confined, spec.confinement) = (true, walls);
+    }
+    Ok((spec, authorized))
 }
 
 /// Whether the kernel confines the command. An error if it has to and cannot.
@@ -154,6 +185,8 @@ fn plan(
         created_at: Moment::now(),
         agent: services.agent.label(),
         project: proposal.project.clone(),
+        owner: proposal.own.clone(),
+        opened: proposal.opened.clone(),
     };
     let mut env = without_pagers();
     env.extend(proposal.env.clone());
@@ -316,82 +349,4 @@ async fn first_pane(
             Some("WezTerm is slow, so the session has no pane yet".into()),
         )),
     }
-}
-
-/// For a session that this server does not drive yet.
-pub(super) async fn pick_up(
-    services: Arc<Services>,
-    id_or_name: String,
-    take_over: bool,
-) -> Result<SessionHandle> {
-    let unknown = Code::UnknownSession.because(format!(
-        "there is no session `{}`; an ended one is cleared 24 h or 256 newer ones after it was read or its server exited, or by `mcp-wezterm prune`. list_sessions shows those that exist",
-        excerpt(&id_or_name)
-    ));
-    let state = services.state.clone();
-    let found = blocking(move || {
-        state
-            .find(&id_or_name)
-            .map_err(|cause| Error::storage("look for the session", &cause))
-    })
-    .await?;
-    let info = found.ok_or(unknown)?.file.about;
-    services.config.profile(Some(&info.profile))?;
-    services
-        .supervisor
-        .open(info, StartMode::PickUp { take_over })
-        .await
-}
-
-pub(super) async fn adopt(
-    services: Arc<Services>,
-    call: Call,
-    pane: u64,
-    profile: Option<String>,
-) -> Result<SessionHandle> {
-    let profile = services.config.profile(profile.as_deref())?.name.clone();
-    let (wezterm, panes) = services.wezterm.find().await?;
-    let listed = panes.iter().find(|listed| listed.pane_id == pane);
-    for (info, status) in services.supervisor.list().await? {
-        if info.kind == Kind::Session
-            && listed
-                .zip(status.pane)
-                .is_some_and(|(listed, own)| wezterm.is_pane(listed, &own))
-        {
-            return services
-                .supervisor
-                .find_or_take(info.id.as_str(), true)
-                .await;
-        }
-    }
-    let listed = listed.filter(|listed| !listed.is_ours()).ok_or_else(|| {
-        Code::UnknownSession.because(format!("WezTerm has no pane {pane} to adopt. list_sessions with include_panes shows those it has"))
-    })?;
-    let id = SessionId::new(Kind::Pane);
-    // Its title is left out: a shell changes that all the time, and the question must stay the same.
-    let proposal = Proposal {
-        kind: ProposalKind::Adoption,
-        text: format!("WezTerm pane {pane}"),
-        cwd: listed.folder(),
-        profile: profile.clone(),
-        session: Some(id.clone()),
-        ..Proposal::default()
-    };
-    services.authorizer.authorize(&call, proposal).await?;
-    let info = SessionInfo {
-        id,
-        kind: Kind::Pane,
-        name: None,
-        host: None,
-        profile,
-        confined: false,
-        shell: Shell::Bash,
-        agent: services.agent.label(),
-        project: None,
-        created_at: Moment::now(),
-    };
-    services
-        .supervisor
-        .open(info, StartMode::Adopt(AdoptedPane::new(wezterm, listed)))
-        .await
 }

@@ -4,6 +4,7 @@ pub(super) mod actor;
 mod children;
 pub(super) mod handle;
 mod launch;
+mod pick_up;
 mod reconcile;
 mod restart;
 mod retention;

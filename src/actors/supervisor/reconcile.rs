@@ -5,6 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use super::retention::Ended;
+use crate::actors::agent::OwnAgent;
 use crate::clock::Moment;
 use crate::error::{Error, Result};
 use crate::store::{Changes, Saved, SessionId, StateFolder, agents, load_saved};
@@ -22,11 +23,7 @@ pub(in crate::actors) struct Survey {
 }
 
 /// Panes need no reconciling: a keeper counts one as its own only while its viewer is connected.
-pub(super) fn survey(
-    folder: &StateFolder,
-    max_log_bytes: u64,
-    own_label: Option<&str>,
-) -> Result<Survey> {
+pub(super) fn survey(folder: &StateFolder, max_log_bytes: u64, own: &OwnAgent) -> Result<Survey> {
     let unreadable =
         |cause| Error::storage(format_args!("read {}", folder.data().display()), &cause);
     folder.create().map_err(|cause| {
@@ -40,7 +37,7 @@ pub(super) fn survey(
     let probes = folder.survey().map_err(unreadable)?;
     // Agents are listed after sessions, since an agent registers before it starts any.
     let mut others = agents::live(folder);
-    others.retain(|agent| Some(agent.label.as_str()) != own_label);
+    others.retain(|agent| Some(&agent.label) != own.label().as_ref());
     for probe in probes {
         let (about, mut status) = (probe.file.about, probe.file.status);
         // When a keeper died is not known, and its last command may have begun long before.
@@ -54,7 +51,11 @@ pub(super) fn survey(
                 .as_ref()
                 .is_some_and(|record| status.is_read(about.kind, record.cursors));
         if !status.is_ended() {
-            survey.live.push((about.id.clone(), about.name.clone()));
+            // Another project's names do not count here.
+            survey.live.push((
+                about.id.clone(),
+                about.name.clone().filter(|_| own.sees(&about)),
+            ));
         } else if others
             .iter()
             .any(|agent| Some(&agent.label) == about.agent.as_ref())

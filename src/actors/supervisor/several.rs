@@ -24,7 +24,7 @@ pub(super) async fn wait(
 ) -> Result<Vec<Ready>> {
     let mut sessions: Vec<SessionHandle> = Vec::new();
     for id in &wait.ids_or_names {
-        let session = supervisor.find(id).await?;
+        let session = supervisor.find(call, id).await?;
         if sessions.iter().all(|other| other.id != session.id) {
             sessions.push(session);
         }

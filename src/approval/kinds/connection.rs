@@ -2,30 +2,24 @@
 
 use std::net::IpAddr;
 
-use super::{Kind, Terms};
+use super::kind::{Kind, Terms};
 use crate::approval::columns::{COLUMNS, cut, fit};
 use crate::approval::prompt::{BAR, Prompt, fact, quote_block};
-use crate::permissions::{Allowed, Connection};
+use crate::approval::subject::ConnectionQuestion;
+use crate::permissions::Allowed;
 use crate::text::inert;
-
-#[derive(Clone, Debug, Eq)]
-pub(crate) struct ConnectionQuestion {
-    pub(crate) to: Connection,
-    /// The command that asked first. It is shown, but does not make the question another one.
-    pub(crate) command: String,
-}
-
-impl PartialEq for ConnectionQuestion {
-    fn eq(&self, other: &Self) -> bool {
-        self.to == other.to
-    }
-}
 
 impl Kind for ConnectionQuestion {
     fn render(&self, prompt: &Prompt) -> String {
         let mut out = format!("Connect to {}?\n\n", inert(&self.to.to_string()));
         if let Some(address) = self.to.private_address {
             out += &fact("WARNING", &private(address));
+        }
+        if let Some(program) = &self.to.program {
+            out += &fact(
+                "Program",
+                &format!("{program}, which is not this project's"),
+            );
         }
         if let Some(project) = &prompt.project {
             out += &fact("Project", &project.root.to_string_lossy());
@@ -37,6 +31,9 @@ impl Kind for ConnectionQuestion {
 
     fn summary(&self, prompt: &Prompt) -> String {
         let place = match (self.to.private_address, &prompt.project) {
+            _ if let Some(program) = &self.to.program => {
+                fit("On this machine, behind it: ", program, "")
+            }
             (Some(address), _) => private(address),
             (None, Some(project)) => fit("For the project ", &project.root.to_string_lossy(), ""),
             (None, None) => fit("For the profile ", &prompt.profile, ""),
@@ -59,7 +56,12 @@ impl Kind for ConnectionQuestion {
     fn terms(&self, prompt: &Prompt) -> Terms {
         Terms {
             once: "this command only",
-            what: "this host and port".into(),
+            what: self
+                .to
+                .program
+                .as_ref()
+                .map_or("this host and port", |_| "this port and program")
+                .into(),
             place: prompt.place_of_grant(" under this profile"),
             ..Terms::default()
         }
@@ -79,10 +81,12 @@ fn private(address: IpAddr) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::approval::kinds::Subject;
+    use crate::approval::subject::Subject;
+    use crate::permissions::Connection;
 
     fn question(command: &str, address: Option<&str>) -> Prompt {
         let to = Connection {
+            program: None,
             host: "db.example".into(),
             port: 5432,
             private_address: address.map(|address| address.parse().unwrap()),

@@ -1,6 +1,6 @@
 //! The question about a command, or about other text that the agent wants to type.
 
-use super::{Kind, Terms};
+use super::kind::{Kind, Terms};
 use crate::approval::columns::{COLUMNS, columns, cut, cut_middle};
 use crate::approval::prompt::{BAR, INTERACTIVE, Prompt, fact, quote_block};
 use crate::permissions::{Allowed, CommandInput};
@@ -52,6 +52,12 @@ impl Kind for Text {
                 }),
         );
         fact("Why", &prompt.why);
+        if let Some(names) = prompt.changed_names() {
+            fact(
+                "WARNING",
+                &format!("it may run files that changed while agents could write them: {names}"),
+            );
+        }
         for (label, grant) in prompt.answers().filter(|(label, _)| *label != "Once") {
             fact(label, &grant);
         }
@@ -71,6 +77,7 @@ impl Kind for Text {
         if !parts.is_empty() {
             fact("Below", &parts.join(", then "));
         }
+        out += &prompt.agents_reason();
         let variables = prompt
             .env
             .iter()
@@ -142,6 +149,11 @@ impl Kind for Text {
 }
 
 impl Prompt {
+    fn changed_names(&self) -> Option<String> {
+        let folder = self.folder.as_deref().unwrap_or("/");
+        self.changed.as_ref()?.names(folder.as_ref())
+    }
+
     fn what(&self) -> String {
         let count = match self.text.lines().count() {
             0 => return self.heading.into(),
@@ -181,6 +193,7 @@ impl Prompt {
             count => Some(format!("{count} more lines")),
         };
         let mut more: Vec<String> = further.into_iter().collect();
+        more.extend(self.changed_names().map(|_| "agents changed code".into()));
         more.extend((!self.env.is_empty()).then(|| "variables".into()));
         more.extend(self.stdin.as_ref().map(|_| "stdin".into()));
         let line = |more: &[String]| match more {

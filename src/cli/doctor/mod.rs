@@ -17,7 +17,7 @@ use crate::approval::assess::this_machine;
 use crate::approval::zenity;
 use crate::config::{Config, ConfirmMethod};
 use crate::environment::{command_path, find_program, has_display, own_command, variable};
-use crate::permissions::{CallProjects, Grants, Permissions};
+use crate::permissions::{CallFacts, Grants, Permissions};
 use crate::telemetry;
 use crate::text::inert;
 use crate::wezterm::{Wezterm, why_unusable};
@@ -59,7 +59,7 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
     let mut findings = vec![("config", Fine(source))];
     let machine = this_machine(&setup.state, &setup.home);
     for profile in &config.profiles {
-        let (call, grants) = (CallProjects::default(), Grants::default());
+        let (call, grants) = (CallFacts::default(), Grants::default());
         let permissions = Permissions::resolve(config, profile, &machine, call, &grants);
         let open = [
             walls::exposure(profile, &permissions),

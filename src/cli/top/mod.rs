@@ -178,7 +178,7 @@ impl Top<'_> {
     fn read_page(&mut self) {
         let state = &self.setup.state;
         let outcome = match &mut self.view.page {
-            Page::Grants(shown) => grants::load(state)
+            Page::Grants(shown) => grants::listed(state)
                 .map(|all| *shown = all.0)
                 .map_err(Failure::from),
             Page::Decisions(shown) => audit::read_newest(&state.audit_file())

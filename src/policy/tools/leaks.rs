@@ -3,7 +3,7 @@
 use super::super::expand::{Arg, Shape, UNKNOWN};
 use super::super::names::listed;
 use super::super::network::Host;
-use super::super::usage::Usage;
+use super::super::usage::{Shown, Usage};
 
 /// Network programs whose arguments are not read for a host.
 const CONNECTORS: &str = "nc ncat netcat socat telnet ssh scp sftp rsync ftp http https xh aria2c \
@@ -15,6 +15,9 @@ const PS_LONG_VALUED: &str = "--sort --format --pid --ppid --user --group --cols
 pub fn add(name: &str, args: &[Arg], usage: &mut Usage) {
     let mentions = |text: &str| args.iter().any(|arg| arg.text.contains(text));
     let has_unknown = args.iter().any(|arg| !arg.is_known());
+    usage.follows_links = usage.recursion == Some(Shown::Contents)
+        && (listed("diff zcat", name) || args.iter().any(|arg| asks_to_follow(name, &arg.text)));
+    usage.follows_redirects = name == "wget";
     match name {
         "env" => usage.prints_any_variable = usage.inner.is_empty(),
         "set" | "export" | "declare" | "typeset" => {
@@ -40,6 +43,15 @@ pub fn add(name: &str, args: &[Arg], usage: &mut Usage) {
         "ss" if names_peer(args) => usage.hosts.push(Host::Unknown),
         _ if listed(CONNECTORS, name) => usage.hosts.push(Host::Unknown),
         _ => {}
+    }
+}
+
+/// A long option may be cut short, and a short one may stand in a cluster.
+fn asks_to_follow(name: &str, word: &str) -> bool {
+    let letter = if name == "rg" { 'L' } else { 'R' };
+    match word.strip_prefix("--") {
+        Some(long) => long.starts_with("der") || long.starts_with("fol"),
+        None => word.starts_with('-') && word.contains(letter),
     }
 }
 

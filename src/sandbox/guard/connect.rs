@@ -50,10 +50,10 @@ pub(super) fn connect(rules: &GuardRules, call: &Call) -> Result<Reply> {
     }
 }
 
-pub(super) fn listen(call: &Call) -> Result<Reply> {
+pub(super) fn listen(rules: &GuardRules, call: &Call) -> Result<Reply> {
     let socket = Socket::of(call)?;
     if socket.is_internet() {
-        socket.keep_to_loopback()?;
+        socket.receive_locally(rules)?;
     }
     rustix::net::listen(&socket.file, call.int(1)).map(|()| Reply::Done(0))
 }
@@ -61,10 +61,10 @@ pub(super) fn listen(call: &Call) -> Result<Reply> {
 /// A UDP server never calls `listen`. The kernel does the binding, since Landlock has to judge a
 /// unix socket's path. A caller that swaps the socket meanwhile can receive datagrams from other
 /// machines, but can send none.
-pub(super) fn bind(call: &Call) -> Result<Reply> {
+pub(super) fn bind(rules: &GuardRules, call: &Call) -> Result<Reply> {
     let socket = Socket::of(call)?;
     if socket.is_internet() && !socket.is_stream() {
-        socket.keep_to_loopback()?;
+        socket.receive_locally(rules)?;
     }
     Ok(Reply::Proceed)
 }

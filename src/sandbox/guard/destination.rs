@@ -67,7 +67,7 @@ pub(super) fn judge(
         }
         // Sending gives the socket a port, which would be open to other machines.
         if to.ip().is_loopback() {
-            socket.keep_to_loopback()?;
+            socket.receive_locally(rules)?;
         }
     }
     Ok(Destination {

@@ -117,8 +117,8 @@ fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     };
     match call.number {
         libc::SYS_connect => connect::connect(rules, call),
-        libc::SYS_listen => connect::listen(call),
-        libc::SYS_bind => connect::bind(call),
+        libc::SYS_listen => connect::listen(rules, call),
+        libc::SYS_bind => connect::bind(rules, call),
         libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => send::send(rules, call),
         libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => terminal::open_peer(call),
         libc::SYS_ioctl if OWNER_IOCTLS.contains(&call.int(1)) => signal(),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use crate::sandbox::Lookups;
+use crate::sandbox::lookups::Lookups;
 use crate::sandbox::network::Network;
 use crate::sandbox::refusals::Refusals;
 use crate::sandbox::restrictions::Restrictions;

@@ -11,7 +11,7 @@ use super::listener::checked;
 use super::process::{self, Status, is_descendant};
 use super::resolve::owner_in_proc;
 use super::rules::{GuardRules, SignalRules};
-use crate::sandbox::Neighbour;
+use crate::sandbox::lookups::Neighbour;
 use crate::sandbox::refusals::Refusal;
 use crate::sys::processes::{descendants, numbered, stat};
 

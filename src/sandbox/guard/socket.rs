@@ -1,7 +1,7 @@
 //! A socket taken from the caller, and the addresses that it is given.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
@@ -9,6 +9,7 @@ use rustix::net::{AddressFamily, SocketType, sockopt};
 
 use super::call::Call;
 use super::listener::checked;
+use super::rules::GuardRules;
 
 /// Every network namespace gives its loopback device this number.
 const LOOPBACK_INDEX: i32 = 1;
@@ -68,8 +69,12 @@ impl Socket {
         self.option(SO_NETNS_COOKIE)
     }
 
-    /// From now on, only this machine reaches it, whatever address it is bound to.
-    pub(super) fn keep_to_loopback(&self) -> Result<()> {
+    /// From now on, only this machine reaches it, whatever address it is bound to. Its port counts
+    /// as the project's own.
+    pub(super) fn receive_locally(&self, rules: &GuardRules) -> Result<()> {
+        if let Some(network) = &rules.network {
+            network.note_own(self.file.as_fd());
+        }
         let index = LOOPBACK_INDEX.to_ne_bytes();
         // Setting it a second time takes a privilege.
         if self.option(SO_BINDTOIFINDEX)? == index {

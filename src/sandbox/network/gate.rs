@@ -5,11 +5,13 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
+use super::ports::{OwnSockets, Port};
 use super::questions::Questions;
 use super::upstream::{Hop, Scheme, Upstream};
 use crate::permissions::{Connection, HostSet};
-use crate::sandbox::Lookups;
+use crate::sandbox::lookups::Lookups;
 use crate::sandbox::refusals::{Refusal, Refusals};
+use crate::sys::sockets::Transport;
 
 const DNS_PORT: u16 = 53;
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.
@@ -44,6 +46,7 @@ pub(super) struct Gate {
     refusals: Refusals,
     pub(super) upstream: Upstream,
     pub(super) questions: Questions,
+    pub(super) own_sockets: OwnSockets,
 }
 
 impl Gate {
@@ -57,28 +60,30 @@ impl Gate {
             rules,
             refusals,
             upstream,
+            own_sockets: OwnSockets::default(),
         })
     }
 
     pub(super) fn may_ask(&self, to: SocketAddr) -> bool {
-        self.rules.asks && !is_loopback(to.ip()) && to.port() != DNS_PORT
+        self.rules.asks && to.port() != DNS_PORT
     }
 
     pub(super) fn admit_address(&self, to: SocketAddr) -> Result<(), Obstacle> {
         if is_loopback(to.ip()) {
-            return self.admit_loopback(to);
+            return self.admit_local_port(Transport::Tcp, to);
         }
         self.permit(&Connection {
             host: to.ip().to_string(),
             port: to.port(),
             private_address: private(to.ip()),
+            program: None,
         })
     }
 
     pub(super) fn admit_datagram(&self, to: SocketAddr) -> Result<(), Obstacle> {
         let why = "UDP does not leave this machine";
         match to.port() {
-            _ if is_loopback(to.ip()) => self.admit_loopback(to),
+            _ if is_loopback(to.ip()) => self.admit_local_port(Transport::Udp, to),
             port if NAME_PORTS.contains(&port) => Err(self.refuse_look_up()),
             // Nothing can be sent there: libc only tries which of a name's addresses have a route.
             0 => Err(Obstacle::Refused(why.into())),
@@ -94,12 +99,19 @@ impl Gate {
         port: u16,
     ) -> Result<Route, Obstacle> {
         if let Some(loopback) = addresses::of_loopback_host(host) {
-            return self.direct(&loopback, port);
+            let mut outcome = Err(io::Error::from(io::ErrorKind::ConnectionRefused).into());
+            for to in loopback.into_iter().map(|ip| SocketAddr::new(ip, port)) {
+                if matches!(outcome, Err(Obstacle::Failed(_))) {
+                    outcome = self.admit_local_port(Transport::Tcp, to).map(|()| to);
+                }
+            }
+            return outcome.map(|to| Route::Direct(vec![to]));
         }
         let at = |private_address| Connection {
             host: host.into(),
             port,
             private_address,
+            program: None,
         };
         let mut found = addresses::known(host);
         let shown = found.iter().copied().find_map(private);
@@ -130,13 +142,44 @@ impl Gate {
             .map(|address| SocketAddr::new(*address, port))
             .collect();
         for to in judged.iter().filter(|to| is_loopback(to.ip())) {
-            self.admit_loopback(*to)?;
+            self.refuse_relays(*to)?;
         }
         Ok(Route::Direct(judged))
     }
 
-    /// Loopback is free, but for what is known to pass things on.
-    fn admit_loopback(&self, to: SocketAddr) -> Result<(), Obstacle> {
+    /// The project's own ports are free. A datagram cannot wait, so for one nobody is asked.
+    fn admit_local_port(&self, transport: Transport, to: SocketAddr) -> Result<(), Obstacle> {
+        self.refuse_relays(to)?;
+        let is_tcp = transport == Transport::Tcp;
+        let program = match self.own_sockets.port(transport, to, &*self.rules.lookups) {
+            Port::Own => return Ok(()),
+            // Nothing is tried, since a program could take the port in between.
+            Port::Closed if is_tcp && !self.rules.allowed_domains.holds_local_port(to.port()) => {
+                return Err(io::Error::from_raw_os_error(libc::ECONNREFUSED).into());
+            }
+            Port::Closed => return Ok(()),
+            Port::Foreign(program) => program,
+        };
+        let why = format!("{program} is behind it, which is not this project's");
+        let wanted = Connection {
+            host: "localhost".into(),
+            port: to.port(),
+            private_address: None,
+            program: Some(program),
+        };
+        if self.rules.allowed_domains.holds_local_port(to.port()) {
+            Ok(())
+        } else if is_tcp && self.rules.asks {
+            self.ask(&wanted)
+        } else if self.rules.lookups.is_granted(&wanted) || self.questions.has_yes(&wanted) {
+            Ok(())
+        } else {
+            Err(self.refuse(wanted.to_string(), &why))
+        }
+    }
+
+    /// Refuses the local ports that are known to pass things on, whatever is allowed.
+    fn refuse_relays(&self, to: SocketAddr) -> Result<(), Obstacle> {
         let why = match to.port() {
             _ if to.ip() == PROXIES => "that is the proxy of another session or job",
             port if NAME_PORTS.contains(&port) => return Err(self.refuse_look_up()),
@@ -161,6 +204,10 @@ impl Gate {
         if self.rules.allowed_domains.holds(to) {
             return Ok(());
         }
+        self.ask(to)
+    }
+
+    fn ask(&self, to: &Connection) -> Result<(), Obstacle> {
         (self.questions.ask(to, || self.rules.lookups.is_granted(to))).map_err(Obstacle::Refused)
     }
 

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `addresses` | Kinds of address, and the names that are known without a look-up |
 //! | `gate` | The verdict on a host and port |
+//! | `ports` | Whose a port of this machine is |
 //! | `questions` | What is asked of the person, and their answers |
 //! | `proxy` | The proxy's socket and thread, and whom it serves |
 //! | `forward` | Its HTTP |
@@ -16,6 +17,7 @@
 mod addresses;
 mod forward;
 mod gate;
+mod ports;
 mod proxy;
 mod questions;
 mod relay;
@@ -32,7 +34,7 @@ pub(crate) use gate::NetworkRules;
 pub(crate) use questions::{Notice, Questions, Ruling};
 
 use super::refusals::Refusals;
-use gate::Gate;
+use gate::{Gate, Obstacle};
 use proxy::Proxy;
 use upstream::Upstream;
 
@@ -81,7 +83,15 @@ impl Network {
         }
         match self.gate.admit_address(to) {
             Ok(()) => connect(),
-            Err(_) => Err(io::Error::from_raw_os_error(libc::EACCES)),
+            Err(Obstacle::Failed(cause)) => Err(cause),
+            Err(Obstacle::Refused(_)) => Err(io::Error::from_raw_os_error(libc::EACCES)),
+        }
+    }
+
+    /// Notes that a command listens or receives on this socket, so that reaching it needs no question.
+    pub(crate) fn note_own(&self, socket: BorrowedFd<'_>) {
+        if let Ok(cookie) = rustix::net::sockopt::socket_cookie(socket) {
+            self.gate.own_sockets.add(cookie);
         }
     }
 

@@ -11,7 +11,6 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use rustix::event::{EventfdFlags, eventfd};
 use serde::{Deserialize, Serialize};
 
-use super::addresses::with_port;
 use crate::permissions::Connection;
 use crate::sandbox::refusals::{Refusal, Refusals};
 
@@ -141,7 +140,10 @@ impl Questions {
     fn record(&self, to: &Connection, outcome: Outcome) -> Outcome {
         if let Err(why) = &outcome {
             self.refusals.add(Refusal::Network {
-                to: with_port(&to.host, to.port),
+                to: match &to.program {
+                    Some(program) => format!("{to}, where {program} listens"),
+                    None => to.to_string(),
+                },
                 why: why.clone(),
             });
         }

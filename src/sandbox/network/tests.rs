@@ -246,6 +246,7 @@ fn a_wildcard_does_not_cover_a_private_address() {
         let notices = lab.notices();
         lab.network.questions().end_command();
         let expected = Connection {
+            program: None,
             host: "10.3.0.1".into(),
             port: 80,
             private_address: "10.3.0.1".parse().ok(),
