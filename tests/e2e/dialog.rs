@@ -207,3 +207,39 @@ fn the_last_row_of_a_question_is_in_sight() {
         server.cancel(call);
     }
 }
+
+#[test]
+fn one_dialog_is_shown_at_a_time_and_its_title_names_the_agent() {
+    needs!("zenity", "Xvfb", "openbox", "xdotool");
+    let mut world = World::new();
+    let _display = Display::start(&mut world);
+    let servers = [world.server(), world.server()];
+    let first = servers[0].begin("exec_once", touch());
+    take_time(&world);
+    let second = servers[1].begin("exec_once", touch());
+    until_true("both questions are listed", || {
+        world
+            .cli(&["questions", "--json"])
+            .stdout
+            .matches("asked_at")
+            .count()
+            == 2
+    });
+    let title = || {
+        world
+            .run(
+                world
+                    .command("xdotool")
+                    .args(["getwindowname", &dialog(&world)]),
+            )
+            .stdout
+    };
+    assert!(title().ends_with("@home)\n"), "{}", title());
+    assert_eq!(world.processes("--text-info").len(), 1);
+    click(&world, Button::Once);
+    assert_has!(servers[0].outcome(first).unwrap(), "exit_code": 0);
+    take_time(&world);
+    assert_contains!(title(), "@home-2)");
+    click(&world, Button::Deny);
+    servers[1].failure(second, "declined");
+}

@@ -21,7 +21,7 @@ HIDDEN_PATHS: {hidden}
 DEFAULT_PROFILE: read_only
 profiles:
   read_only: {{ENABLE_WRITE_COMMANDS: false, ALLOWED_PATHS: ['~/src'], CONFINE: required}}
-  judged: {{{writes}, ALLOWED_PATHS: ['~/src'], CONFINE: off, PROTECTED_PATHS: {protected}}}
+  judged: {{ENABLE_WRITE_COMMANDS: true, CONFIRM_BEFORE_EXEC: true, ALLOWED_PATHS: ['~/src'], CONFINE: off, PROTECTED_PATHS: {protected}}}
   workspace: {{{writes}, ALLOWED_PATHS: [$PROJECT], CONFINE: required, PROTECTED_PATHS: {protected}}}"
     );
     workspace
@@ -61,7 +61,7 @@ fn a_pattern_hides_wherever_it_has_its_wildcards() {
         // Neither granted nor the one that the server was started in.
         assert_eq!(search(&server, "read_only", "~/src/other"), "KEY=open\n");
         let unconfined = json!({ "command": "grep -r KEY deep", "profile": "judged", "cwd": "." });
-        assert_contains!(server.refused("denied", "exec_once", unconfined), "pem");
+        assert_has!(server.call("check_command", unconfined), "verdict": "confirm", "rule": "HIDDEN_PATHS");
     });
 }
 
@@ -193,14 +193,15 @@ fn the_verdict_and_the_kernel_agree_on_generated_paths() {
             let server = workspace.server();
             for file in &files {
                 let call = |command: &str, profile| json!({ "command": command, "profile": profile, "cwd": "." });
-                let allows = |command| server.call("check_command", call(command, "judged"))["verdict"] == "allow";
+                let verdict = |command| server.call("check_command", call(command, "judged"))["verdict"].clone();
                 // A search names no file, so under `read_only` the kernel alone decides.
                 let name = file.rsplit('/').next().unwrap();
                 let found = server.call("exec_once", call(&format!("grep -rls --include={name} content"), "read_only"));
                 let is_found = text(&found["stdout"]).lines().any(|line| line == file);
                 let (read, write) = (format!("cat '{file}'"), format!("echo more >> '{file}'"));
                 let works = |command| server.call("exec_once", call(command, "workspace"))["exit_code"] == 0;
-                let verdicts = (allows(&read), allows(&write));
+                let may_read = verdict(&read) == "allow";
+                let verdicts = (may_read, may_read && verdict(&write) != "deny");
                 prop_assert_eq!(verdicts, (works(&read), works(&write)), "{}", file);
                 prop_assert_eq!(verdicts.0, is_found, "{}", file);
                 outcomes.borrow_mut().insert(verdicts);

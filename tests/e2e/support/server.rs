@@ -157,6 +157,38 @@ impl Server {
         self.write(json!({ "jsonrpc": "2.0", "id": question["id"], "result": result }));
     }
 
+    /// Makes a call that has to ask one question. Returns that question's text, and the call's outcome.
+    #[track_caller]
+    pub fn answered(
+        &self,
+        tool: &str,
+        arguments: Value,
+        decision: &str,
+    ) -> (String, Result<Value, String>) {
+        let call = self.begin(tool, arguments);
+        let question = self.expect(|message| {
+            message["method"] == "elicitation/create"
+                || (message["id"] == call && message.get("method").is_none())
+        });
+        assert!(
+            question.get("method").is_some(),
+            "nothing was asked: {question}"
+        );
+        self.answer(&question, decision);
+        (
+            text(&question["params"]["message"]).into(),
+            self.outcome(call),
+        )
+    }
+
+    /// The text of the question that a call has to ask, which is answered with no.
+    #[track_caller]
+    pub fn declined(&self, tool: &str, arguments: Value) -> String {
+        let (question, outcome) = self.answered(tool, arguments, "deny");
+        assert_contains!(outcome.unwrap_err(), "declined");
+        question
+    }
+
     #[track_caller]
     pub fn exec(&self, command: &str) -> Value {
         self.call("exec_once", json!({ "command": command }))

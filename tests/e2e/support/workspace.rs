@@ -142,6 +142,34 @@ impl Workspace {
         Server::spawn(&mut self.product()).initialized(json!({ "elicitation": {} }))
     }
 
+    /// Another repository in `~/src`, which is trusted.
+    pub fn other_project(&self, name: &str) -> PathBuf {
+        self.world
+            .write(&format!("src/{name}/src/main.c"), "their work\n");
+        self.as_person(&format!("cd ../{name} && git init -q"));
+        let folder = self.world.home.join("src").join(name);
+        assert_eq!(
+            self.world
+                .run(self.product().arg("trust").arg(&folder))
+                .code,
+            0
+        );
+        folder
+    }
+
+    /// A server that was started in `folder`, whose client can ask.
+    pub fn server_in(&self, folder: &std::path::Path) -> Server {
+        Server::spawn(self.product().current_dir(folder)).initialized(json!({ "elicitation": {} }))
+    }
+
+    /// What a command of the product prints, which has to succeed.
+    #[track_caller]
+    pub fn cli(&self, arguments: &[&str]) -> String {
+        let ran = self.world.run(self.product().args(arguments));
+        assert_eq!(ran.code, 0, "{arguments:?}: {}", ran.stderr);
+        ran.stdout
+    }
+
     pub fn server(&self) -> Server {
         let trusted = self.world.run(self.product().args(["trust", "."]));
         assert_eq!(trusted.code, 0, "{}", trusted.stderr);
@@ -152,6 +180,11 @@ impl Workspace {
 /// The arguments of `exec_once` for `command` in the workspace.
 pub fn inside(command: &str) -> Value {
     json!({ "command": command, "profile": "workspace" })
+}
+
+/// The same under `ops`.
+pub fn ops(command: &str) -> Value {
+    json!({ "command": command, "profile": "ops" })
 }
 
 impl Server {

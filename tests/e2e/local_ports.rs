@@ -1,0 +1,113 @@
+//! A port of this machine is behind a wall too, unless it is the project's own.
+
+use std::net::{TcpStream, UdpSocket};
+
+use crate::support::internet::*;
+use crate::support::workspace::*;
+use crate::support::*;
+
+/// Serves the project's files until the session ends.
+fn serve(server: &Server, port: u16) {
+    let command = format!("/usr/bin/python3 -u -m http.server {port}");
+    server
+        .start(json!({ "profile": "workspace" }))
+        .run_until(&command, "Serving");
+}
+
+#[test]
+fn the_persons_own_port_asks_and_names_the_program() {
+    needs!("curl");
+    in_own_network(|internet| {
+        let database = internet.web_server(9200);
+        on_each_system(|workspace| {
+            let (server, before) = (workspace.server(), database.requests().len());
+            for url in [
+                "127.0.0.1:9200",
+                "0.0.0.0:9200",
+                "127.9.9.9:9200",
+                "--noproxy '' localhost:9200",
+            ] {
+                let (question, outcome) = server.answered(
+                    "exec_once",
+                    inside(&format!("curl -sf -X DELETE {url}/index")),
+                    "deny",
+                );
+                assert_contains!(question, "localhost:9200", "Program");
+                assert_ne!(outcome.unwrap()["exit_code"], 0);
+            }
+            assert_eq!(database.requests().len(), before);
+            let hello = "curl -s localhost:9200/hello";
+            assert_has!(server.answered("exec_once", inside(hello), "remember").1.unwrap(), "stdout": "hello\n");
+            assert_eq!(workspace.server().works(hello), "hello\n");
+        });
+    });
+}
+
+#[test]
+fn the_projects_own_ports_are_free_and_another_agents_are_not() {
+    needs!("curl");
+    in_own_network(|_| {
+        on_each_system(|workspace| {
+            let server = workspace.server();
+            serve(&server, 5173);
+            assert_eq!(server.works("curl -s localhost:5173/README"), "app\n");
+            assert_has!(server.exec("curl -s localhost:5173/README"), "stdout": "app\n");
+            TcpStream::connect("127.0.0.1:5173").unwrap();
+            let closed = server.inside("curl -sS localhost:5174");
+            assert!(
+                closed["exit_code"] == 7 && closed.get("note").is_none(),
+                "{closed}"
+            );
+
+            let other = workspace.server_in(&workspace.other_project("other"));
+            let (question, outcome) =
+                other.answered("exec_once", inside("curl -s localhost:5173/README"), "deny");
+            assert_contains!(question, "python3, in session");
+            assert_has!(outcome.unwrap(), "stdout": "");
+        });
+    });
+}
+
+#[test]
+fn localhost_among_the_allowed_domains_opens_every_port() {
+    needs!("curl");
+    in_own_network(|internet| {
+        internet.web_server(9200);
+        on_system(System::ThisKernel, |workspace| {
+            let config = format!(
+                "ALLOWED_DOMAINS: [localhost]\n{}",
+                include_str!("../../config.yaml")
+            );
+            workspace
+                .world
+                .write(".config/mcp-wezterm/config.yaml", &config);
+            assert_eq!(
+                workspace.server().works("curl -s 127.0.0.1:9200/hello"),
+                "hello\n"
+            );
+        });
+    });
+}
+
+#[test]
+fn a_datagram_reaches_only_the_projects_own_sockets() {
+    in_own_network(|_| {
+        let persons = UdpSocket::bind("127.0.0.1:11211").unwrap();
+        persons.set_nonblocking(true).unwrap();
+        on_each_system(|workspace| {
+            let server = workspace.server();
+            let python = |code| {
+                format!(
+                    "/usr/bin/python3 -c \"from socket import *; a, b = (socket(type=SOCK_DGRAM) for _ in 'ab'); {code}\""
+                )
+            };
+            let round_trip = "a.bind(('127.0.0.1', 0)); b.sendto(b'x', a.getsockname()); a.sendto(b'y', a.recvfrom(1)[1]); print(b.recv(1))";
+            assert_eq!(server.works(&python(round_trip)), "b'y'\n");
+            assert_contains!(
+                server.meets_wall(&python("a.sendto(b'flush_all', ('127.0.0.1', 11211))")),
+                "localhost:11211"
+            );
+        });
+        assert!(persons.recv(&mut [0; 16]).is_err());
+    });
+}
