@@ -117,13 +117,40 @@ profiles:
     CONFIRM_BEFORE_EXEC: false
     CONFIRM_METHOD: [zenity, elicitation, terminal]
     ALLOWED_PATHS: ["$PROJECT"]
-    # What git, editors and MCP clients would run outside the walls.
+    # What your shell, git, editors and MCP clients would run by themselves, outside the walls.
+    # `$PROJECT/**` leaves out the folders of dependencies, such as node_modules.
     PROTECTED_PATHS: [
-      "$PROJECT/.git/hooks", "$PROJECT/.git/config", "$PROJECT/.husky", "$PROJECT/.envrc",
-      "$PROJECT/.vscode", "$PROJECT/.idea", "$PROJECT/.zed", "$PROJECT/.devcontainer",
-      "$PROJECT/.exrc", "$PROJECT/.nvim.lua", "$PROJECT/.dir-locals.el",
-      "$PROJECT/.mcp.json", "$PROJECT/.claude", "$PROJECT/.codex", "$PROJECT/.cursor",
-      "$PROJECT/.gemini", "$PROJECT/.opencode", "$PROJECT/opencode.json", "$PROJECT/opencode.jsonc",
+      # These two also stand for a submodule's, and for the hooks of a nested repository.
+      "$PROJECT/.git/hooks", "$PROJECT/.git/config",
+      # Hook managers
+      "$PROJECT/.git/info/lefthook-remotes",
+      "$PROJECT/**/.githooks", "$PROJECT/**/.git-hooks", "$PROJECT/**/.husky", "$PROJECT/**/.huskyrc*",
+      "$PROJECT/**/.pre-commit-config.y*ml", "$PROJECT/**/prek.toml", "$PROJECT/**/lefthook*.y*ml",
+      "$PROJECT/**/lefthook*.toml", "$PROJECT/**/lefthook*.json*", "$PROJECT/**/.lefthook*", "$PROJECT/**/hk.pkl",
+      "$PROJECT/**/hk.local.pkl", "$PROJECT/**/.overcommit.yml", "$PROJECT/**/.local-overcommit.yml",
+      "$PROJECT/**/.lintstagedrc*", "$PROJECT/**/lint-staged.config.*", "$PROJECT/**/captainhook.json",
+      "$PROJECT/**/grumphp.yml*",
+      # Shells, when you enter a folder
+      "$PROJECT/**/.envrc", "$PROJECT/**/.envrc.local", "$PROJECT/**/.direnv/*.rc", "$PROJECT/**/mise.toml",
+      "$PROJECT/**/mise.*.toml", "$PROJECT/**/.mise*.toml", "$PROJECT/**/.mise", "$PROJECT/**/mise/config*.toml",
+      "$PROJECT/**/mise/conf.d", "$PROJECT/**/.rtx*.toml", "$PROJECT/**/.tool-versions", "$PROJECT/**/devenv.nix",
+      "$PROJECT/**/devenv.local.nix", "$PROJECT/**/devenv.yaml", "$PROJECT/**/.flox/env", "$PROJECT/**/.shadowenv.d",
+      "$PROJECT/**/.autoenv*.zsh", "$PROJECT/**/.rvmrc",
+      # Editors
+      "$PROJECT/**/.vscode", "$PROJECT/**/*.code-workspace", "$PROJECT/**/.devcontainer",
+      "$PROJECT/**/.devcontainer.json", "$PROJECT/**/.idea", "$PROJECT/**/.zed", "$PROJECT/**/.helix",
+      "$PROJECT/**/.exrc", "$PROJECT/**/.vimrc", "$PROJECT/**/.lvimrc", "$PROJECT/**/.vim", "$PROJECT/**/.nvim.lua",
+      "$PROJECT/**/.nvimrc", "$PROJECT/**/.lazy.lua", "$PROJECT/**/.neoconf.json", "$PROJECT/**/.dir-locals*.el",
+      "$PROJECT/**/*.sublime-project", "$PROJECT/**/.kateproject*",
+      # MCP clients
+      "$PROJECT/**/.mcp.json", "$PROJECT/**/.claude", "$PROJECT/**/.codex", "$PROJECT/**/.cursor",
+      "$PROJECT/**/.gemini", "$PROJECT/**/.opencode", "$PROJECT/**/opencode.json", "$PROJECT/**/opencode.jsonc",
+      "$PROJECT/**/.github/hooks", "$PROJECT/**/.github/agents", "$PROJECT/**/.github/copilot",
+      "$PROJECT/**/.github/mcp.json", "$PROJECT/**/.github/lsp.json", "$PROJECT/**/.windsurf", "$PROJECT/**/.roo",
+      "$PROJECT/**/.kilocode", "$PROJECT/**/.clinerules/hooks", "$PROJECT/**/.continue", "$PROJECT/**/.kiro/settings",
+      "$PROJECT/**/.kiro/hooks", "$PROJECT/**/.kiro/agents", "$PROJECT/**/.amazonq", "$PROJECT/**/.junie/mcp",
+      "$PROJECT/**/.qwen", "$PROJECT/**/.factory", "$PROJECT/**/.trae", "$PROJECT/**/.amp", "$PROJECT/**/crush.json",
+      "$PROJECT/**/.crush.json", "$PROJECT/**/.aider.conf.yml",
       # These may be links into a project.
       "~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.profile",
       "~/.zshenv", "~/.zprofile", "~/.zshrc", "~/.zlogin",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Profile;
 use crate::error::{Code, Result};
 use crate::git;
-use crate::paths::real;
+use crate::paths::{SettingsFolders, real};
 use crate::permissions::{PathSet, Project};
 use crate::store::StateFolder;
 use crate::text::inert;
@@ -18,6 +18,7 @@ pub(crate) struct Projects {
     closed: PathSet,
     /// The folder of the state file, which may have projects below it.
     state: Option<PathBuf>,
+    settings: SettingsFolders,
 }
 
 impl Projects {
@@ -28,6 +29,7 @@ impl Projects {
             home: real(home),
             closed: PathSet::new(closed.map(|path| real(&path))),
             state: state.file().parent().map(real),
+            settings: SettingsFolders::of(home, &profile.hidden_paths),
         }
     }
 
@@ -58,6 +60,12 @@ impl Projects {
             }
             if self.state.as_deref() == Some(path) || self.closed.holds(path) {
                 return Err(refuse(path, "lies in HIDDEN_PATHS or the server's state"));
+            }
+            if self.settings.overlap(path) {
+                return Err(refuse(
+                    path,
+                    "holds settings or programs that run outside the sandbox",
+                ));
             }
         }
         // The root is an ancestor of `folder`, and so is no link.

@@ -2,6 +2,8 @@
 
 mod config;
 mod project;
+mod settings;
 
 pub(crate) use config::Config;
-pub(crate) use project::{own_git_folder, project_around, worktrees};
+pub(crate) use project::{common_git_folder, own_git_folder, project_around, worktrees};
+pub(crate) use settings::{Settings, SettingsError};

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::config::Config;
+use crate::paths::real;
 use crate::permissions::Project;
 
 /// A `.git` file, or a submodule's configuration, is shorter than this.
@@ -61,16 +62,21 @@ pub(crate) fn worktrees(project: &Project) -> Vec<Project> {
 
 /// The git folder that `root/.git` points to, if that is a file: a worktree's or submodule's own.
 pub(crate) fn own_git_folder(root: &Path) -> Option<PathBuf> {
-    let pointer = read_pointer(&root.join(".git"))?;
+    let pointer = read_pointer(&real(&root.join(".git")))?;
     root.join(pointer.strip_prefix("gitdir: ")?)
         .canonicalize()
         .ok()
 }
 
+/// The folder that holds the configuration and hooks of the git folder `own`, which a worktree shares.
+pub(crate) fn common_git_folder(own: &Path) -> PathBuf {
+    real(&own.join(read_pointer(&own.join("commondir")).unwrap_or_default()))
+}
+
 /// Anyone who can write `root` can write its `.git` file, so the file counts only if the
 /// repository points back to `root`.
 fn linked_git_folder(root: &Path) -> Option<PathBuf> {
-    let own = own_git_folder(root)?;
+    let own = own_git_folder(root).filter(|_| !root.join(".git").is_symlink())?;
     let leads_to = |pointer: &str, target: &Path| {
         own.join(pointer)
             .canonicalize()

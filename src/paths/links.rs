@@ -47,6 +47,16 @@ pub(crate) fn real(path: &Path) -> PathBuf {
     }
 }
 
+/// Each symlink on the way to `path`, and where they lead.
+pub(crate) fn links_and_target(path: &Path) -> (Vec<PathBuf>, PathBuf) {
+    let mut links = Vec::new();
+    let (target, _) = follow_links(path, |at| {
+        let target = at.read_link().inspect(|_| links.push(at.into()));
+        target.map_or(Step::Plain, Step::Link)
+    });
+    (links, target)
+}
+
 /// Whether `path` is one of `roots`, or lies in one.
 pub(crate) fn is_below(path: &Path, roots: &[PathBuf]) -> bool {
     roots.iter().any(|root| path.starts_with(root))

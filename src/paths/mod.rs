@@ -3,7 +3,9 @@
 mod find;
 mod links;
 mod name;
+mod settings;
 
 pub(crate) use find::find;
-pub(crate) use links::{Step, follow_links, is_below, real};
+pub(crate) use links::{Step, follow_links, is_below, links_and_target, real};
 pub(crate) use name::stable_name;
+pub(crate) use settings::{SettingsFolders, config_folders};

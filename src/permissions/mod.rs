@@ -8,14 +8,17 @@
 //! |---|---|
 //! | `resolve` | [`Permissions`], and how it follows from the configuration |
 //! | `paths`, `hosts`, `variables` | The one matcher for each of these |
+//! | `names`, `tree` | The names that are protected at any depth, and all protected paths compiled for the guard |
 //! | `grant` | A person's yes: what it covers, where it holds, and how long it lasts |
 //! | `project` | What `$PROJECT` stands for |
 
 mod grant;
 mod hosts;
+mod names;
 mod paths;
 mod project;
 mod resolve;
+mod tree;
 mod variables;
 
 pub(crate) use crate::config::Network;
@@ -23,10 +26,12 @@ pub(crate) use grant::{
     Allowed, CommandInput, Connection, Grant, Grants, Lifetime, OpenedPath, Scope,
 };
 pub(crate) use hosts::HostSet;
+pub(crate) use names::{holds_dependencies, holds_only_packages};
 pub use paths::PathSet;
 pub(crate) use paths::{ANY_FOLDERS, MAX_NAME_BYTES, is_pattern, name_matches};
 pub(crate) use project::Project;
 pub use resolve::Permissions;
 pub(crate) use resolve::{CallFacts, Machine, StatePaths};
+pub(crate) use tree::{Hold, PathTree, Position};
 #[cfg(feature = "internals")]
 pub use variables::HiddenVariables;

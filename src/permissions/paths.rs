@@ -17,7 +17,7 @@ pub(crate) const MAX_NAME_BYTES: usize = 255;
 pub struct PathSet(Vec<PathBuf>);
 
 /// Tells whether a name in a pattern stands for a name in a path.
-type Comparer = fn(&str, &str) -> bool;
+pub(crate) type Comparer = fn(&str, &str) -> bool;
 
 impl PathSet {
     pub fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {

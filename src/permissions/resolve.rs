@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::grant::{Grant, Grants, OpenedPath};
 use super::hosts::HostSet;
+use super::names::ProtectedNames;
 use super::paths::{PathSet, is_pattern};
 use super::project::Project;
 use super::variables::HiddenVariables;
@@ -45,6 +46,8 @@ pub struct Permissions {
     /// The agent's own project.
     pub own_project: Option<Project>,
     pub protected: PathSet,
+    /// The entries of `PROTECTED_PATHS` that hold at any depth. They are not in `protected`.
+    pub protected_names: ProtectedNames,
     pub hidden: PathSet,
     /// The part of `hidden` that lies among a person's work: what starts with `$PROJECT`, or has a
     /// wildcard before its last name. Files come and go there, so the sandbox prefers mounts for it.
@@ -122,6 +125,9 @@ impl Permissions {
             let each = paths.iter().flat_map(|path| expand_project(path, known()));
             each.collect()
         };
+        let mut protected = profile.protected_paths.clone();
+        let protected_names =
+            ProtectedNames::take_from(&mut protected, known().map(|project| &*project.root));
         let mut hidden = in_every_project(&profile.hidden_paths);
         if profile.is_workspace || !profile.hidden_paths.is_empty() {
             hidden.extend_from_slice(&state.all);
@@ -164,7 +170,8 @@ impl Permissions {
             toolchains: Vec::new(),
             private,
             own_project: call.own.cloned(),
-            protected: PathSet::new(in_every_project(&profile.protected_paths)),
+            protected: PathSet::new(in_every_project(&protected)),
+            protected_names,
             hidden: PathSet::new(hidden),
             hidden_among_work: PathSet::new(in_every_project(&among_work)),
             own_files: [state.all.clone(), config.files(&machine.home)].concat(),

@@ -40,7 +40,7 @@ impl Walk<'_> {
 
     /// Whether any list has a say about this use of a path.
     pub fn judges_paths(&self, access: Access) -> bool {
-        let may_write = access == Access::Any && !self.rules.protected.is_empty();
+        let may_write = access == Access::Any && self.rules.protects_anything();
         self.rules.limits_paths || access == Access::Write || may_write || self.keeps_secrets()
     }
 
@@ -112,7 +112,7 @@ impl Walk<'_> {
             self.findings.note(part, Finding::Protected);
         }
         let may_write = access == Access::Write || (access == Access::Any && !self.is_confined());
-        if may_write && either(&|path| rules.protected.holds_by(path, may_be_same)) {
+        if may_write && either(&|path| rules.protects(path)) {
             let is_sure = access == Access::Write;
             self.findings.note(
                 part,

@@ -127,8 +127,7 @@ impl Walk<'_> {
                 self.check_path(path, part, at, Access::Recurse(shown));
             }
         }
-        if usage.saves_download && self.rules.permissions.writes && !self.rules.protected.is_empty()
-        {
+        if usage.saves_download && self.rules.permissions.writes && self.rules.protects_anything() {
             self.check_path(&Arg::new(".", Shape::Exact), part, at, Access::Any);
         }
     }

@@ -7,7 +7,7 @@ use super::deny::DenyList;
 use super::expand::Arg;
 use super::paths::{Files, normalise};
 use super::request::Place;
-use super::secrets;
+use super::secrets::{self, may_be_same};
 use super::syntax::simple_words;
 use crate::paths::is_below;
 use crate::permissions::{Connection, PathSet, Permissions};
@@ -28,7 +28,7 @@ pub struct Rules {
     /// As written and with symlinks resolved, like the sets below.
     read_paths: Vec<PathBuf>,
     pub(super) private: PathSet,
-    pub(super) protected: PathSet,
+    protected: PathSet,
     hidden: PathSet,
     hidden_elsewhere: PathSet,
     pub(super) environments: PathSet,
@@ -126,6 +126,18 @@ impl Rules {
             private_address: None,
             program: None,
         })
+    }
+
+    pub(super) fn protects_anything(&self) -> bool {
+        let names = &self.permissions.protected_names;
+        !self.protected.is_empty() || (!self.permissions.is_workspace && !names.is_empty())
+    }
+
+    /// Whether `path`, which may be a glob, can be one of `PROTECTED_PATHS`.
+    pub(super) fn protects(&self, path: &Path) -> bool {
+        let names = &self.permissions.protected_names;
+        self.protected.holds_by(path, may_be_same)
+            || (!self.permissions.is_workspace && names.holds_by(path, may_be_same))
     }
 
     pub(super) fn is_own_file(&self, resolved: &Path) -> bool {

@@ -1,10 +1,11 @@
 //! What a sandbox asks of its guard.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::guard::{Guard, GuardRules, SignalRules};
+use super::guard::{Files, Guard, GuardRules, Protection, SignalRules};
 use super::layout::Layout;
 use super::lookups::Lookups;
 use super::mounts::replaced_folders;
@@ -28,6 +29,8 @@ pub(super) struct Guarded<'a> {
     pub(super) storage: Option<&'a Storage>,
     pub(super) scratch: Option<&'a Path>,
     pub(super) has_namespace: bool,
+    /// The root folder of the namespace.
+    pub(super) mounts: Option<BorrowedFd<'a>>,
     pub(super) network: Option<&'a Arc<Network>>,
     pub(super) lookups: &'a Arc<dyn Lookups>,
     pub(super) refusals: &'a Refusals,
@@ -38,9 +41,8 @@ impl Guarded<'_> {
     pub(super) fn guard(&self) -> io::Result<Option<Guard>> {
         let (layout, is_workspace) = (self.layout, self.storage.is_some());
         let judges_sockets = is_workspace || self.network.is_some();
-        // What a workspace protects can change while it runs, for example through `core.hooksPath`.
-        let protects = layout.restrictions.protects_anything()
-            || (is_workspace && !self.permissions.protected.is_empty());
+        // A workspace also keeps changes from the hard links that its files have outside.
+        let protects = layout.restrictions.protects_anything() || is_workspace;
         if !judges_sockets && !protects {
             return Ok(None);
         }
@@ -70,6 +72,7 @@ impl Guarded<'_> {
             writable,
             protects,
             restrictions: layout.restrictions.clone().into(),
+            files: Files::new(Protection::new(self.permissions, layout, self.mounts)?).into(),
             sockets,
             network: self.network.cloned(),
             signals,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::links::Links;
-use super::restrictions::{Restrictions, Search, outermost};
+use super::restrictions::{Names, Restrictions, Search, outermost};
 use super::storage::Storage;
 use super::{git, toolchains};
 use crate::environment::own_path;
@@ -32,6 +32,7 @@ pub(super) struct Layout {
     pub(super) links: Vec<(PathBuf, PathBuf)>,
     /// Where `search` has looked.
     roots: Vec<PathBuf>,
+    names: Names,
     search: Search,
     /// Files that can be replaced from outside, which a rule or a mount does not survive.
     fragile: Vec<PathBuf>,
@@ -105,6 +106,7 @@ impl Layout {
         let mut this = Self {
             roots: [&read[..], &write].concat(),
             links: links.followed.into_iter().collect(),
+            names: Names::new(permissions, &write),
             fragile,
             listed,
             ..Self::default()
@@ -128,14 +130,20 @@ impl Layout {
 
     /// Looks at the disk, and returns the hidden paths.
     fn search(&mut self, permissions: &Permissions, write: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
-        self.search = Search::run(permissions, &self.roots)?;
+        self.search = Search::run(permissions, &self.roots, &self.names)?;
         self.stamps = self.take_stamps(permissions);
         Ok(self.search.hidden(permissions, write))
     }
 
     fn restricted(mut self, permissions: &Permissions, hidden: Vec<PathBuf>) -> Self {
-        self.restrictions =
-            Restrictions::new(permissions, &self.search, hidden, &self.read, &self.write);
+        self.restrictions = Restrictions::new(
+            permissions,
+            &self.search,
+            &self.names,
+            hidden,
+            &self.read,
+            &self.write,
+        );
         self
     }
 
@@ -150,7 +158,8 @@ impl Layout {
     /// False once a file has been made, replaced or removed that these paths depend on.
     pub(super) fn is_current(&self, permissions: &Permissions) -> bool {
         self.stamps == self.take_stamps(permissions)
-            && Search::run(permissions, &self.roots).is_ok_and(|now| now == self.search)
+            && Search::run(permissions, &self.roots, &self.names)
+                .is_ok_and(|now| now == self.search)
     }
 }
 

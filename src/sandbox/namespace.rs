@@ -15,7 +15,9 @@ use rustix::mount::{
     OpenTreeFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount_change, move_mount,
     open_tree,
 };
-use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
+use rustix::process::{
+    Pid, Resource, Rlimit, WaitOptions, getegid, geteuid, getrlimit, setrlimit, waitpid,
+};
 use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
 use super::links::open_resolved;
@@ -30,6 +32,8 @@ const ADDED: &str = "added";
 pub(super) struct Namespace {
     /// In the order in which they are joined.
     handles: Vec<File>,
+    /// Its root folder, through which the keeper sees its mounts.
+    pub(super) root: File,
     /// Its own `/dev/pts`, for a workspace.
     pub(super) terminals: Option<OwnedFd>,
 }
@@ -92,6 +96,7 @@ impl Namespace {
         });
         Ok(Some(Self {
             handles,
+            root: File::open(format!("/proc/{child}/root"))?,
             terminals: terminals.transpose()?,
         }))
     }
@@ -177,7 +182,15 @@ fn unshare_namespaces() -> io::Result<&'static str> {
 fn apply_mounts(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Result<()> {
     let at =
         |path: &Path, cause: io::Error| io::Error::other(format!("{}: {cause}", path.display()));
-    // All are copied first, since one mount can cover the source of the next.
+    // All are copied first, since one mount can cover the source of the next. Each takes a descriptor.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: most,
+            maximum: most,
+        },
+    )?;
     let trees = mounts
         .iter()
         .map(|(path, mount)| detached(mount).map_err(|cause| at(path, cause)));

@@ -200,6 +200,17 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
             format!("a change to {}, which is protected", shown(path)),
             String::new(),
         ),
+        Refusal::Unchecked(why) => (
+            format!("changes to the project, because {why}"),
+            key("correct that"),
+        ),
+        Refusal::HardLink(path) => (
+            format!(
+                "a change to {}, which has a hard link outside the project",
+                shown(path)
+            ),
+            "put a copy in the file's place first".into(),
+        ),
         Refusal::Write(path) => (
             format!("a write to {}", shown(path)),
             way_to_write(path, permissions),

@@ -22,6 +22,10 @@ pub(crate) enum Refusal {
         session: Option<String>,
     },
     Protected(PathBuf),
+    /// Any change to the project, since its protected paths cannot be told. This is a clause that says why.
+    Unchecked(String),
+    /// A change to a file that has a hard link outside the project, and could not be copied first.
+    HardLink(PathBuf),
     /// A change to a file outside the writable paths.
     Write(PathBuf),
 }

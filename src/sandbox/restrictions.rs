@@ -5,18 +5,57 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::git;
-use crate::paths::{find, is_below, real};
-use crate::permissions::{PathSet, Permissions, is_pattern, name_matches};
+use super::git::GitRules;
+use crate::paths::{find, is_below, links_and_target, real};
+use crate::permissions::{Hold, PathSet, PathTree, Permissions, is_pattern};
 
-/// A larger folder is not moved to where a protected pattern could match in it.
-const MAX_MOVED_ENTRIES: usize = 100_000;
+/// The names that are protected at any depth, in the projects that a command can write.
+#[derive(Clone, Default)]
+pub(super) struct Names {
+    tree: PathTree,
+    roots: Vec<PathBuf>,
+}
+
+impl Names {
+    pub(super) fn new(permissions: &Permissions, write: &[PathBuf]) -> Self {
+        let own = permissions.project.as_ref().map(|project| &project.root);
+        let mut roots = permissions.protected_names.roots.clone();
+        roots.retain(|root| {
+            // A worktree in another project's `.claude` is a project like any other.
+            let is_above_own = own.is_some_and(|own| own != root && own.starts_with(root));
+            let is_near = |folder: &PathBuf| root.starts_with(folder) || folder.starts_with(root);
+            permissions.writes
+                && write.iter().any(is_near)
+                && (!is_above_own || is_below(root, write))
+        });
+        let mut tree = PathTree::default();
+        tree.add_names(&permissions.protected_names, |root| {
+            roots.iter().any(|it| it == root)
+        });
+        Self { tree, roots }
+    }
+
+    /// The matches at the top of each project. Only these get a mount, since finding the others
+    /// would make every command wait for a walk through the project.
+    fn at_the_top(&self) -> Vec<PathBuf> {
+        let mut all = Vec::new();
+        for root in &self.roots {
+            let (at, entries) = (self.tree.find(root), root.read_dir().into_iter().flatten());
+            let names = entries.flatten().map(|entry| entry.file_name());
+            let held = names.filter(|name| self.tree.step(&at, name).hold().is_some());
+            all.extend(held.map(|name| root.join(name)));
+        }
+        all.sort();
+        all
+    }
+}
 
 /// What the patterns match, and what git's settings name. It is repeated before each command.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Search {
     hidden: Vec<PathBuf>,
     protected: Vec<PathBuf>,
+    git: Option<GitRules>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,34 +64,44 @@ pub(super) struct Restrictions {
     pub(super) hidden: Vec<PathBuf>,
     /// Those that lie inside the writable paths. They need not exist.
     pub(super) protected: Vec<PathBuf>,
-    /// These also keep a command from making a new file that matches.
-    pub(super) protected_patterns: PathSet,
+    /// Those, and the patterns and names, which also keep a command from making a new match.
+    pub(super) tree: PathTree,
+    /// The projects in which names are protected at any depth.
+    pub(super) name_roots: Vec<PathBuf>,
+    pub(super) git: Option<GitRules>,
     /// Hidden files in the writable paths, which would be in sight under another name.
     pub(super) fixed: Vec<PathBuf>,
 }
 
 impl Search {
     /// `**` is searched only in `roots`.
-    pub(super) fn run(permissions: &Permissions, roots: &[PathBuf]) -> io::Result<Self> {
+    pub(super) fn run(
+        permissions: &Permissions,
+        roots: &[PathBuf],
+        names: &Names,
+    ) -> io::Result<Self> {
         let is_near = |at: &Path| is_below(at, roots) || roots.iter().any(|r| r.starts_with(at));
         let matches = |set: &PathSet| -> io::Result<Vec<_>> {
             let patterns = set.iter().filter(|path| is_pattern(path));
             let each = patterns.map(|pattern| find(pattern, is_near).map_err(io::Error::other));
             Ok(each.collect::<io::Result<Vec<_>>>()?.concat())
         };
-        let mut protected = Vec::new();
+        let mut protected = names.at_the_top();
         if permissions.writes {
-            protected = matches(&permissions.protected)?;
+            protected.extend(matches(&permissions.protected)?);
         }
-        if let Some(project) = &permissions.project {
-            protected.extend(git::also_protected(
-                project,
-                &permissions.protected,
-                &permissions.home,
-            ));
+        let project = permissions.project.as_ref();
+        let git = project.and_then(|project| GitRules::new(project, &permissions.protected));
+        if let Some(git) = &git {
+            let ask = |cause| io::Error::other(format!("{cause}. Ask the person to correct that"));
+            protected.extend(git.also_protected(&permissions.home).map_err(ask)?);
         }
         let hidden = matches(&permissions.hidden)?;
-        Ok(Self { hidden, protected })
+        Ok(Self {
+            hidden,
+            protected,
+            git,
+        })
     }
 
     /// All that was found, and all that is named outright.
@@ -112,6 +161,7 @@ impl Restrictions {
     pub(super) fn new(
         permissions: &Permissions,
         search: &Search,
+        names: &Names,
         mut hidden: Vec<PathBuf>,
         read: &[PathBuf],
         write: &[PathBuf],
@@ -124,65 +174,46 @@ impl Restrictions {
         let protected = search
             .protected_paths(permissions)
             .chain(program.as_deref());
-        let mut protected: Vec<_> = protected.flat_map(link_and_target).collect();
+        let mut protected: Vec<_> = protected
+            .flat_map(|path| {
+                let (links, target) = links_and_target(path);
+                links.into_iter().chain([target])
+            })
+            .collect();
         // A root is what the person granted, whatever a setting in it says.
         protected.retain(|path| is_below(path, write) && !write.contains(path));
+        let protected = outermost(protected);
         let patterns = permissions
             .protected
             .iter()
             .filter(|path| permissions.writes && is_pattern(path));
+        let mut tree = names.tree.clone();
+        patterns.for_each(|pattern| tree.add_pattern(&real(pattern)));
+        for path in &protected {
+            tree.add_path(path, Hold::Place);
+        }
         let is_fixed = |path: &&PathBuf| is_below(path, write) && path.exists();
         Self {
             fixed: hidden.iter().filter(is_fixed).cloned().collect(),
             hidden,
-            protected: outermost(protected),
-            protected_patterns: PathSet::new(patterns.map(real)),
+            protected,
+            tree,
+            name_roots: names.roots.clone(),
+            git: search.git.clone(),
         }
     }
 
     pub(super) fn protects_anything(&self) -> bool {
-        !self.protected.is_empty() || !self.protected_patterns.is_empty()
+        !self.tree.is_empty()
     }
 
     pub(super) fn protects(&self, path: &Path) -> bool {
-        is_below(path, &self.protected)
-            || (!self.protected_patterns.is_empty() && self.protected_patterns.holds(path))
+        self.tree.find(path).hold().is_some()
     }
 
     pub(super) fn move_would_expose(&self, path: &Path) -> bool {
         self.fixed.iter().any(|hidden| hidden.starts_with(path))
     }
-
-    /// Whether something in the folder `from` would match a protected pattern once it is at `to`.
-    pub(super) fn move_would_plant(&self, from: &Path, to: &Path) -> bool {
-        let patterns = &self.protected_patterns;
-        let (mut pending, mut seen) = (vec![(from.to_owned(), to.to_owned())], 0);
-        while let Some((from, to)) = pending.pop() {
-            let is_folder = from.symlink_metadata().is_ok_and(|found| found.is_dir());
-            if !is_folder || patterns.below_by(&to, name_matches).next().is_none() {
-                continue;
-            }
-            let Ok(entries) = from.read_dir() else {
-                return true;
-            };
-            for entry in entries.flatten() {
-                let there = to.join(entry.file_name());
-                seen += 1;
-                if seen > MAX_MOVED_ENTRIES || patterns.holds(&there) {
-                    return true;
-                }
-                pending.push((entry.path(), there));
-            }
-        }
-        false
-    }
-}
-
-/// The name itself, and what it leads to if it is a link.
-fn link_and_target(path: &Path) -> [PathBuf; 2] {
-    let name = path.parent().zip(path.file_name());
-    let name = name.map(|(folder, name)| real(folder).join(name));
-    [name.unwrap_or_else(|| real(path)), real(path)]
 }
 
 /// Sorted, and without those that lie inside another.

@@ -75,21 +75,10 @@ fn whatever_git_would_run_or_read_as_settings_is_protected() {
             "[includeIf \"onbranch:a\"]\n path = ../team.conf\n[submodule \"s\"]\n path = ../open",
         ),
         ("app/team.conf", "[Core] hooksPath = \"my hooks\" # comment"),
-        (
-            "app/.git/modules/a/b/config",
-            "[core]\n worktree = ../../../../lib",
-        ),
-        ("app/lib/.git", "gitdir: ../.git/modules/a/b"),
     ]);
     let layout = Layout::new(&permissions, None).unwrap();
     let at = |name: &str| permissions.home.join("app").join(name);
-    for name in [
-        "team.conf",
-        "my hooks/pre-push",
-        "lib/.git",
-        ".git/modules/a/b/hooks/x",
-        ".git/commondir",
-    ] {
+    for name in ["team.conf", "my hooks/pre-push", ".git/commondir"] {
         assert!(layout.restrictions.protects(&at(name)), "{name}");
     }
     for name in ["open", "lib/code", ".git/index"] {

@@ -160,6 +160,10 @@ impl Sandbox {
             storage: self.storage.as_ref(),
             scratch: self.own.scratch.as_deref(),
             has_namespace: self.namespace.is_some(),
+            mounts: self
+                .namespace
+                .as_ref()
+                .map(|namespace| namespace.root.as_fd()),
             network: self.network.as_ref(),
             lookups: &self.lookups,
             refusals: &self.refusals,
@@ -171,7 +175,10 @@ impl Sandbox {
     /// Brings a running session's walls up to date with the disk. `cwd` is its shell's folder.
     /// An error if something that is now hidden cannot be hidden from it.
     pub(crate) fn refresh(&mut self, cwd: &Path) -> io::Result<()> {
-        if self.layout.is_current(&self.permissions) {
+        self.guard.iter().for_each(Guard::begin_command);
+        // A search under the project's old name would find nothing. The guard follows the project.
+        let has_moved = self.guard.as_ref().is_some_and(Guard::has_project_moved);
+        if has_moved || self.layout.is_current(&self.permissions) {
             return Ok(());
         }
         let now = self.layout.refreshed(&self.permissions)?;
@@ -224,6 +231,7 @@ impl Sandbox {
     }
 
     pub(crate) fn spawn(&self, command: &Command, streams: &Streams<'_>) -> io::Result<Pid> {
+        self.guard.iter().for_each(Guard::begin_command);
         let ruleset = self.ruleset()?;
         let listener = Cell::new(None);
         let enter = || {

@@ -414,7 +414,7 @@ fn protected_paths_cannot_be_made_changed_or_moved() {
                 ("os.remove('.git/config')", "EACCES"),
                 ("os.rename('.git', 'moved')", "EACCES"),
                 (
-                    "os.remove('dangling'); open('plain/.envrc', 'w'); open('.envrc.example', 'w')",
+                    "os.remove('dangling'); open('plain/envrc', 'w'); open('.envrc.example', 'w')",
                     "done",
                 ),
             ],

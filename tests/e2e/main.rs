@@ -37,6 +37,7 @@ mod panes;
 mod permissions;
 mod persons_shell;
 mod programs;
+mod protected;
 mod protocol;
 mod questions;
 mod read_only;

@@ -156,7 +156,7 @@ fn the_verdict_and_the_kernel_agree_on_generated_paths() {
             .prop_map(|(folders, file)| [folders, vec![file]].concat().join("/"))
     };
     let file = path(
-        &["a", "ab", ".b", "c d"],
+        &["a", "ab", ".b", "c d", "vendor"],
         &["x.env", ".env", "key", "kay", "é"],
     );
     let pattern = || {
@@ -164,7 +164,15 @@ fn the_verdict_and_the_kernel_agree_on_generated_paths() {
             &["a", "a*", "*", "**", "?b"],
             &["*.env", "k?y", "key", "?", "ab", ".b"],
         );
-        let start = prop::sample::select(&["$PROJECT", "~/src/app", "~/src/*", "~/**/app"][..]);
+        let start = prop::sample::select(
+            &[
+                "$PROJECT",
+                "$PROJECT/**",
+                "~/src/app",
+                "~/src/*",
+                "~/**/app",
+            ][..],
+        );
         prop::collection::vec(
             (start, rest).prop_map(|(start, rest)| format!("{start}/{rest}")),
             1..4,

@@ -2,7 +2,7 @@
 
 use libc::*;
 
-use Effect::{Alter, Label, Link, MakeFolder, Open, Plant, Remove, Rename};
+use Effect::{Alter, Label, Link, MakeFolder, MakeSymlink, Open, Plant, Remove, Rename};
 use Flags::{At, Follows, OpenHow, Stays};
 use Name::{Below, Descriptor, Path};
 
@@ -21,7 +21,8 @@ const SYS_FILE_SETATTR: c_long = 469;
 pub(super) enum Effect {
     Open,
     MakeFolder,
-    /// Makes something other than a folder.
+    MakeSymlink,
+    /// Makes a file, a named pipe or a socket.
     Plant,
     Remove,
     Rename,
@@ -75,12 +76,24 @@ const SYS_RENAMEAT: c_long = 38;
 #[cfg(target_arch = "x86_64")]
 const SYS_RENAMEAT: c_long = SYS_renameat;
 
+/// For a call of the `chmod` family, the index of the new mode.
+pub(super) fn mode_argument(number: c_long) -> Option<usize> {
+    #[cfg(target_arch = "x86_64")]
+    if number == SYS_chmod {
+        return Some(1);
+    }
+    let calls = [(SYS_fchmod, 1), (SYS_fchmodat, 2), (SYS_FCHMODAT2, 2)];
+    calls
+        .into_iter()
+        .find_map(|(call, index)| (call == number).then_some(index))
+}
+
 pub(super) const FILE_CALLS: &[FileCall] = &[
     call(SYS_openat, Open, &[Below(0)], Flags::Open(2)),
     call(SYS_openat2, Open, &[Below(0)], OpenHow),
     call(SYS_mkdirat, MakeFolder, &[Below(0)], Stays),
     call(SYS_mknodat, Plant, &[Below(0)], Stays),
-    call(SYS_symlinkat, Plant, &[Below(1)], Stays),
+    call(SYS_symlinkat, MakeSymlink, &[Below(1)], Stays),
     call(SYS_unlinkat, Remove, &[Below(0)], Stays),
     call(SYS_RENAMEAT, Rename, &[Below(0), Below(2)], Stays),
     call(SYS_renameat2, Rename, &[Below(0), Below(2)], Stays),
@@ -111,7 +124,7 @@ pub(super) const FILE_CALLS: &[FileCall] = &[
     #[cfg(target_arch = "x86_64")]
     call(SYS_mknod, Plant, &[Path(0)], Stays),
     #[cfg(target_arch = "x86_64")]
-    call(SYS_symlink, Plant, &[Path(1)], Stays),
+    call(SYS_symlink, MakeSymlink, &[Path(1)], Stays),
     #[cfg(target_arch = "x86_64")]
     call(SYS_unlink, Remove, &[Path(0)], Stays),
     #[cfg(target_arch = "x86_64")]

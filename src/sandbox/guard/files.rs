@@ -3,21 +3,56 @@
 //! The keeper only looks, and the kernel then reads the path again. So a program that changes the
 //! path or a link at that moment can get past this check, though not past Landlock or a mount.
 
+use std::fs::{Metadata, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, FileType};
+use rustix::fs::{self, Access, FileType};
 use rustix::io::{Errno, Result};
 
 use super::call::{Call, Reply};
-use super::file_calls::{Effect, FileCall, Flags, Name, WRITING};
-use super::resolve::{Target, resolve};
-use super::rules::GuardRules;
+use super::file_calls::{Effect, FileCall, Flags, Name, WRITING, mode_argument};
+use super::hard_links;
+use super::listener::errno_of;
+use super::protected::{Act, Change, Objection};
+use super::resolve::{Target, link_to, resolve};
+use super::rules::{Files, GuardRules};
+use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
-use crate::sandbox::restrictions::Restrictions;
+
+/// The owner's rights to list a folder and to enter it.
+const LIST_AND_ENTER: u32 = 0o500;
+
+/// A file that a call names.
+struct Subject {
+    target: Target,
+    /// None if it does not exist.
+    status: Option<fs::Stat>,
+    /// As the command sees it.
+    seen: PathBuf,
+    /// As the rules name it, which differs once the project has been renamed.
+    path: PathBuf,
+    /// It is open under a name that has been removed.
+    is_unlinked: bool,
+}
+
+impl Subject {
+    fn kind(&self) -> Option<FileType> {
+        (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
+    }
+
+    fn metadata(&self) -> Result<Metadata> {
+        match &self.target {
+            Target::Existing(file) => std::fs::metadata(link_to(file)).map_err(errno_of),
+            Target::Missing { .. } => Err(Errno::NOENT),
+        }
+    }
+}
 
 pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result<Reply> {
-    let (mut effect, mut open_flags) = (shape.effect, None);
-    let mut follows = match shape.flags {
+    let (effect, mut open_flags) = (shape.effect, None);
+    let follows = match shape.flags {
         Flags::Follows => true,
         Flags::Stays => false,
         Flags::At(index) if effect == Effect::Link => {
@@ -38,39 +73,205 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
             open_follows(flags)
         }
     };
+    let mut files = rules.files();
+    let mut checker = Checker {
+        rules,
+        call,
+        files: &mut files,
+    };
+    let name = shape.names[0];
+    let first = match checker.find(locate(call, name, follows)?) {
+        // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
+        Err(Errno::NAMETOOLONG) if effect == Effect::Remove => return Ok(Reply::Proceed),
+        first => first?,
+    };
+    if let Some(&second) = shape.names.get(1) {
+        let second = checker.find(locate(call, second, false)?)?;
+        return checker
+            .check_pair(effect, &first, &second)
+            .map(|()| Reply::Proceed);
+    }
+    let mode = mode_argument(call.number).map(|index| call.arguments[index] as u32);
+    let act = match effect {
+        Effect::MakeFolder => Act::MakeFolder,
+        Effect::MakeSymlink => Act::MakeSymlink,
+        Effect::Remove => Act::Remove,
+        _ if mode.is_some_and(|mode| mode & LIST_AND_ENTER != LIST_AND_ENTER) => Act::Close,
+        Effect::Alter | Effect::Label => Act::Alter,
+        Effect::Open | Effect::Plant | Effect::Rename | Effect::Link => Act::Write,
+    };
+    checker.protect(act, &first)?;
     // Before its third version, Landlock takes this for reading.
     let truncates =
         open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
-    let mut moved: Option<PathBuf> = None;
-    for &name in shape.names {
-        let target = locate(call, name, follows)?;
-        let path = match target.path() {
-            // Nested too deep to have a path. `rm -r` must still work there.
-            Err(Errno::NAMETOOLONG) => continue,
-            path => path?,
-        };
-        let restrictions = rules.restrictions();
-        if touches_protected(&restrictions, effect, &target, &path)?
-            || moved
-                .as_ref()
-                .is_some_and(|from| restrictions.move_would_plant(from, &path))
-        {
-            rules.refusals.add(Refusal::Protected(path));
-            return Err(Errno::ACCESS);
-        }
-        let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
-        if escapes_landlock
-            && !rules.has_namespace
-            && !may_alter(rules, call, name, &target, &path)?
-        {
-            rules.refusals.add(Refusal::Write(path));
-            return Err(Errno::ACCESS);
-        }
-        // The second name is the new one.
-        moved = (effect == Effect::Rename).then_some(path);
-        (effect, follows) = (Effect::Rename, false);
+    let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
+    if escapes_landlock && !rules.has_namespace && !may_alter(rules, call, name, &first) {
+        return Err(checker.refuse(Refusal::Write(first.seen)));
+    }
+    let changes_in_place = match effect {
+        Effect::Open => open_flags.is_none_or(open_changes_content),
+        effect => effect == Effect::Alter,
+    };
+    if changes_in_place && checker.has_names_outside(&first)? {
+        return checker.separate(&first, name, effect, mode);
     }
     Ok(Reply::Proceed)
+}
+
+struct Checker<'a> {
+    rules: &'a GuardRules,
+    call: &'a Call,
+    files: &'a mut Files,
+}
+
+impl Checker<'_> {
+    fn find(&mut self, target: Target) -> Result<Subject> {
+        let (seen, path) = self.files.protection.name(&target)?;
+        let Some(path) = path else {
+            return Err(self.refuse(Refusal::Write(seen)));
+        };
+        let status = match &target {
+            Target::Existing(file) => Some(fs::fstat(file)?),
+            Target::Missing { .. } => None,
+        };
+        // The kernel marks a removed name in this way, but a file can also be called that.
+        let text = seen.as_os_str().as_bytes();
+        let is_unlinked = text.ends_with(b" (deleted)") && {
+            let named = resolve(self.call, libc::AT_FDCWD, text, false);
+            !status.is_some_and(|status| has_inode(named, status.st_ino))
+        };
+        Ok(Subject {
+            is_unlinked,
+            target,
+            status,
+            seen,
+            path,
+        })
+    }
+
+    /// A rename, or a new hard link.
+    fn check_pair(&mut self, effect: Effect, from: &Subject, to: &Subject) -> Result<()> {
+        let kind = from.kind().ok_or(Errno::NOENT)?;
+        if effect == Effect::Link {
+            self.protect(Act::Link, from)?;
+            self.protect(Act::MoveHere(&from.path, kind), to)?;
+            (self.files.hard_links).link(&from.metadata()?, from.is_unlinked);
+            return Ok(());
+        }
+        self.protect(Act::MoveAway, from)?;
+        self.protect(Act::MoveHere(&from.path, kind), to)?;
+        let swaps = self.call.number == libc::SYS_renameat2
+            && self.call.int(4).cast_unsigned() & libc::RENAME_EXCHANGE != 0;
+        match to.kind().filter(|_| swaps) {
+            Some(kind) => self.protect(Act::MoveHere(&to.path, kind), from),
+            None => Ok(()),
+        }
+    }
+
+    fn protect(&mut self, act: Act<'_>, subject: &Subject) -> Result<()> {
+        let (rules, call) = (self.rules, self.call);
+        let change = Change {
+            act,
+            path: &subject.path,
+            kind: subject.kind(),
+            is_by_git: &|| is_git(rules, call),
+        };
+        match self.files.protection.check(&rules.restrictions(), &change) {
+            Ok(()) => Ok(()),
+            Err(Objection::Moot(errno)) => Err(errno),
+            Err(Objection::Refused(refusal)) => Err(self.refuse(refusal)),
+        }
+    }
+
+    /// Whether a writable file of a workspace may have a name that the command cannot write.
+    fn has_names_outside(&mut self, subject: &Subject) -> Result<bool> {
+        let has_others = |status: fs::Stat| status.st_nlink > (!subject.is_unlinked).into();
+        if subject.kind() != Some(FileType::RegularFile)
+            || !subject.status.is_some_and(has_others)
+            || !(subject.path.parent()).is_some_and(|folder| is_below(folder, &self.rules.writable))
+        {
+            return Ok(false);
+        }
+        let (file, restrictions) = (subject.metadata()?, self.rules.restrictions());
+        let Files {
+            protection,
+            hard_links,
+        } = &mut *self.files;
+        if !hard_links.is_private(&file) {
+            let Some((project, is_protected)) = protection.project_on_disk(&restrictions) else {
+                return Ok(false);
+            };
+            hard_links.count(&project, is_protected);
+        }
+        Ok(!hard_links.is_private(&file))
+    }
+
+    /// Gives the name a copy of the file, so that the call changes only that.
+    fn separate(
+        &self,
+        subject: &Subject,
+        name: Name,
+        effect: Effect,
+        mode: Option<u32>,
+    ) -> Result<Reply> {
+        let refuse = || self.refuse(Refusal::HardLink(subject.seen.clone()));
+        let (Target::Existing(file), Some(folder), Some(last)) = (
+            &subject.target,
+            subject.seen.parent(),
+            subject.seen.file_name(),
+        ) else {
+            return Err(refuse());
+        };
+        // No copy is made for a call that will fail anyway.
+        if effect == Effect::Open {
+            fs::access(link_to(file), Access::WRITE_OK)?;
+        }
+        let is_hidden = self.rules.restrictions().move_would_expose(&subject.path);
+        if is_hidden || subject.is_unlinked {
+            return Err(refuse());
+        }
+        let folder = match resolve(
+            self.call,
+            libc::AT_FDCWD,
+            folder.as_os_str().as_bytes(),
+            true,
+        )? {
+            found if found.path()? != folder => return Err(refuse()),
+            Target::Existing(folder) => folder,
+            Target::Missing { .. } => return Err(Errno::NOENT),
+        };
+        let copy = hard_links::separate(file, &folder, last.as_ref()).map_err(|_| refuse())?;
+        let own = copy.metadata().map_err(errno_of)?;
+        if has_inode(locate(self.call, name, true), own.ino()) {
+            return Ok(Reply::Proceed);
+        }
+        // The call names a descriptor, which stays with the original.
+        let mode = Permissions::from_mode(mode.ok_or_else(refuse)?);
+        copy.set_permissions(mode).map_err(errno_of)?;
+        Ok(Reply::Done(0))
+    }
+
+    fn refuse(&self, refusal: Refusal) -> Errno {
+        self.rules.refusals.add(refusal);
+        Errno::ACCESS
+    }
+}
+
+fn has_inode(found: Result<Target>, inode: u64) -> bool {
+    let Ok(Target::Existing(file)) = found else {
+        return false;
+    };
+    fs::fstat(file).is_ok_and(|status| status.st_ino == inode)
+}
+
+fn is_git(rules: &GuardRules, call: &Call) -> bool {
+    let program = std::fs::read_link(format!("/proc/{}/exe", call.thread.as_raw_pid()));
+    program.is_ok_and(|program| program.ends_with("git") && !is_below(&program, &rules.writable))
+}
+
+fn open_changes_content(flags: i32) -> bool {
+    let only_new = libc::O_CREAT | libc::O_EXCL;
+    flags & (libc::O_ACCMODE | libc::O_TRUNC) != 0 && flags & only_new != only_new
 }
 
 fn open_follows(flags: i32) -> bool {
@@ -93,64 +294,20 @@ fn locate(call: &Call, name: Name, follows: bool) -> Result<Target> {
     resolve(call, folder, &path, follows)
 }
 
-/// An error is the one that the call would meet anyway, as in `mkdir -p` and `rm -f`.
-fn touches_protected(
-    restrictions: &Restrictions,
-    effect: Effect,
-    target: &Target,
-    path: &Path,
-) -> Result<bool> {
-    if restrictions.protects(path) {
-        return match (effect, target) {
-            (Effect::MakeFolder, Target::Existing(_)) => Err(Errno::EXIST),
-            (Effect::Remove | Effect::Alter | Effect::Label, Target::Missing { .. }) => {
-                Err(Errno::NOENT)
-            }
-            _ => Ok(true),
-        };
-    }
-    if effect == Effect::Rename && restrictions.move_would_expose(path) {
-        return Ok(true);
-    }
-    if !restrictions
-        .protected
-        .iter()
-        .any(|root| root.starts_with(path))
-    {
-        return Ok(false);
-    }
-    // What takes the place of a folder above a protected path decides what is found there.
-    let is_folder = match target {
-        Target::Existing(file) => FileType::from_raw_mode(fs::fstat(file)?.st_mode).is_dir(),
-        Target::Missing { .. } => false,
+fn may_alter(rules: &GuardRules, call: &Call, name: Name, subject: &Subject) -> bool {
+    let (Target::Existing(file), Some(status)) = (&subject.target, subject.status) else {
+        return true;
     };
-    Ok(match effect {
-        Effect::Rename => true,
-        Effect::Open | Effect::Plant | Effect::Link => !is_folder,
-        Effect::Remove => !is_folder && matches!(target, Target::Existing(_)),
-        Effect::MakeFolder | Effect::Alter | Effect::Label => false,
-    })
-}
-
-fn may_alter(
-    rules: &GuardRules,
-    call: &Call,
-    name: Name,
-    target: &Target,
-    path: &Path,
-) -> Result<bool> {
-    let Target::Existing(file) = target else {
-        return Ok(true);
-    };
-    if rules.writable.iter().any(|root| path.starts_with(root)) {
-        return Ok(true);
+    let path = &subject.path;
+    if is_below(path, &rules.writable) {
+        return true;
     }
     // A pipe, a socket, or a file that is in no folder.
-    let is_nameless = !path.is_absolute() || fs::fstat(file)?.st_nlink == 0;
+    let is_nameless = !path.is_absolute() || status.st_nlink == 0;
     // `mesg` changes the mode of the terminal that it has open.
     let is_own_terminal = matches!(name, Name::Descriptor(_))
         && rustix::termios::isatty(file)
         && path.starts_with("/dev/pts");
     let touches_null = call.number == libc::SYS_utimensat && path == Path::new("/dev/null");
-    Ok(is_nameless || is_own_terminal || touches_null)
+    is_nameless || is_own_terminal || touches_null
 }

@@ -9,9 +9,11 @@ mod destination;
 mod file_calls;
 mod files;
 mod filter;
+mod hard_links;
 mod listener;
 mod message;
 mod process;
+mod protected;
 mod resolve;
 mod rules;
 mod send;
@@ -30,6 +32,8 @@ use super::restrictions::Restrictions;
 use call::{Call, Reply, Work};
 use file_calls::FILE_CALLS;
 use listener::Listener;
+pub(super) use protected::Protection;
+pub(super) use rules::Files;
 pub(crate) use rules::{GuardRules, SignalRules};
 use signals::{OWNER_IOCTLS, Signalling};
 
@@ -55,6 +59,19 @@ impl Guard {
             .restrictions
             .write()
             .unwrap_or_else(PoisonError::into_inner) = now;
+        self.rules.files().protection.forget_survey();
+    }
+
+    /// Forgets what held only for the last command, or may have changed since.
+    pub(super) fn begin_command(&self) {
+        let mut files = self.rules.files();
+        files.protection.begin_command();
+        files.hard_links = hard_links::HardLinks::default();
+    }
+
+    /// Whether the project is no longer where the permissions say.
+    pub(super) fn has_project_moved(&self) -> bool {
+        self.rules.files().protection.has_moved()
     }
 
     /// Filters the calling process for good, and returns the listener. It allocates nothing, so it

@@ -1,8 +1,10 @@
 //! What the guard is asked to enforce.
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
+use super::hard_links::HardLinks;
+use super::protected::Protection;
 use crate::sandbox::lookups::Lookups;
 use crate::sandbox::network::Network;
 use crate::sandbox::refusals::Refusals;
@@ -15,6 +17,7 @@ pub(crate) struct GuardRules {
     pub(crate) protects: bool,
     /// A session's are replaced between its commands.
     pub(in crate::sandbox) restrictions: RwLock<Restrictions>,
+    pub(in crate::sandbox) files: Mutex<Files>,
     /// Unix sockets may be reached only below these, and not in a hidden folder inside one. None: anywhere.
     pub(crate) sockets: Option<Vec<PathBuf>>,
     /// None: any host may be reached.
@@ -27,7 +30,26 @@ pub(crate) struct GuardRules {
     pub(crate) refusals: Refusals,
 }
 
+/// What the guard learns about files while commands run.
+pub(in crate::sandbox) struct Files {
+    pub(super) protection: Protection,
+    pub(super) hard_links: HardLinks,
+}
+
+impl Files {
+    pub(in crate::sandbox) fn new(protection: Protection) -> Self {
+        Self {
+            protection,
+            hard_links: HardLinks::default(),
+        }
+    }
+}
+
 impl GuardRules {
+    pub(super) fn files(&self) -> MutexGuard<'_, Files> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn restrictions(&self) -> RwLockReadGuard<'_, Restrictions> {
         self.restrictions
             .read()

@@ -1,0 +1,81 @@
+//! Reads a git configuration file along with all that it includes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::config::Config;
+use crate::paths::real;
+use crate::text::{expand_home, inert};
+
+const MAX_FILES: usize = 256;
+const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
+
+/// A configuration that cannot be read in full, so that what it makes git run is unknown.
+#[derive(Debug, thiserror::Error)]
+#[error("git's configuration {} {fault}", inert(&file.to_string_lossy()))]
+pub(crate) struct SettingsError {
+    pub(crate) file: PathBuf,
+    fault: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Settings {
+    /// The files that were asked for, and those that they include. They need not exist.
+    pub(crate) files: Vec<PathBuf>,
+    configs: Vec<Config>,
+    home: PathBuf,
+}
+
+impl Settings {
+    /// Every include is followed, whatever its condition.
+    pub(crate) fn read(mut pending: Vec<PathBuf>, home: &Path) -> Result<Self, SettingsError> {
+        let mut this = Self {
+            home: home.into(),
+            ..Self::default()
+        };
+        let mut seen = Vec::new();
+        while let Some(file) = pending.pop() {
+            let fail = |fault| SettingsError {
+                file: file.clone(),
+                fault,
+            };
+            let folder = file.parent().unwrap_or(&file);
+            // Includes can form a circle.
+            let identity = (real(folder), real(&file));
+            if !seen.contains(&identity) {
+                seen.push(identity);
+                let config = Config::parse(&text_of(&file).map_err(fail)?);
+                let sections = ["include", "includeif"].into_iter();
+                let included = sections.flat_map(|section| config.values(section, "path"));
+                pending.extend(included.map(|path| folder.join(expand_home(path.as_ref(), home))));
+                this.configs.push(config);
+            }
+            if this.files.len() + pending.len() >= MAX_FILES {
+                return Err(fail(format!("leads to more than {MAX_FILES} includes")));
+            }
+            this.files.push(file);
+        }
+        Ok(this)
+    }
+
+    /// Each value of a key, as a path that starts at `base`.
+    pub(crate) fn paths(&self, section: &str, key: &str, base: &Path) -> Vec<PathBuf> {
+        let values = (self.configs.iter()).flat_map(|config| config.values(section, key));
+        let paths = values.map(|value| base.join(expand_home(value.as_ref(), &self.home)));
+        paths.collect()
+    }
+}
+
+/// Empty for what git would not read either.
+fn text_of(file: &Path) -> Result<String, String> {
+    match file.metadata() {
+        Ok(found) if found.len() > MAX_FILE_BYTES => {
+            Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20))
+        }
+        Ok(found) if found.is_file() => match fs::read(file) {
+            Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            Err(cause) => Err(format!("cannot be read ({cause})")),
+        },
+        _ => Ok(String::new()),
+    }
+}

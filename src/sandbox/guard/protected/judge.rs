@@ -1,0 +1,176 @@
+//! The rules for a change to one path.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::FileType;
+use rustix::io::Errno;
+
+use super::change::{Act, Change, Objection};
+use super::places::Whereabouts;
+use super::repositories::Repositories;
+use super::scope::{Scope, is_build_output};
+use super::survey::Survey;
+use crate::permissions::{Hold, Position};
+use crate::sandbox::refusals::Refusal;
+use crate::sandbox::restrictions::Restrictions;
+
+/// Why a path is protected.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reason {
+    Name,
+    Hook,
+    Submodule,
+    Place,
+}
+
+/// What the current command has done to nested repositories.
+#[derive(Default)]
+pub(super) struct Recent {
+    /// The folders in which git has begun one. git may fill those.
+    pub(super) begun: VecDeque<PathBuf>,
+    /// The folders whose `.git` has been removed. The rest of them may be removed too.
+    pub(super) dismantled: VecDeque<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Judge<'a> {
+    pub(super) scope: &'a Scope,
+    pub(super) recent: &'a Recent,
+    pub(super) rules: &'a Restrictions,
+    pub(super) survey: &'a Survey,
+    pub(super) disk: &'a dyn Fn() -> Whereabouts,
+}
+
+impl Judge<'_> {
+    pub(super) fn check(&self, change: &Change<'_>) -> Result<(), Objection> {
+        let Change {
+            act, path, kind, ..
+        } = *change;
+        let refuse = |path: &Path| Err(Objection::Refused(Refusal::Protected(path.into())));
+        let at = self.survey.tree.find(path);
+        if let Some(reason) = self.reason(path, &at) {
+            return match (act, kind) {
+                (Act::MakeFolder, Some(_)) => Err(Objection::Moot(Errno::EXIST)),
+                (Act::Remove | Act::Alter | Act::Close, None) => Err(Objection::Moot(Errno::NOENT)),
+                (Act::Remove, _) if self.may_remove(path, reason) => Ok(()),
+                _ if self.is_filled_by_git(change, reason) => Ok(()),
+                _ => refuse(path),
+            };
+        }
+        // What takes the place of a folder above a protected path decides what is found there.
+        let is_folder = kind == Some(FileType::Directory);
+        let replaces_folder = match act {
+            Act::MoveAway | Act::MoveHere(..) => true,
+            Act::Write | Act::MakeSymlink | Act::Link => !is_folder,
+            Act::Remove => !is_folder && kind.is_some(),
+            Act::Close => is_folder,
+            Act::MakeFolder | Act::Alter => false,
+        };
+        let is_move = matches!(act, Act::MoveAway | Act::MoveHere(..));
+        let is_symlink = matches!(act, Act::MakeSymlink | Act::MoveHere(_, FileType::Symlink));
+        if (replaces_folder && self.survey.tree.is_pinned(&at))
+            || (is_move && self.rules.move_would_expose(path))
+            || (is_symlink
+                && self.leads_to_protected(path, &at)
+                && !self.is_filled_by_git(change, Reason::Name))
+            || self.would_activate_hooks(change)
+        {
+            return refuse(path);
+        }
+        match act {
+            Act::MoveHere(from, FileType::Directory) => {
+                (self.obstacle_to_move(from, path)).map_or(Ok(()), |path| refuse(&path))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn reason(&self, path: &Path, at: &Position) -> Option<Reason> {
+        let repositories = self.repositories();
+        let repositories = repositories.as_ref();
+        match at.hold() {
+            Some(Hold::Place) => Some(Reason::Place),
+            _ if repositories.is_some_and(|all| all.belongs_to_submodule(path)) => {
+                Some(Reason::Submodule)
+            }
+            _ if repositories.is_some_and(|all| all.hook(path).is_some()) => Some(Reason::Hook),
+            hold => hold.map(|_| Reason::Name),
+        }
+    }
+
+    /// Whether a symlink at `path` would decide what is found at a protected path.
+    pub(super) fn leads_to_protected(&self, path: &Path, at: &Position) -> bool {
+        self.survey.tree.is_partial_match(at)
+            || self.repositories().is_some_and(|all| {
+                all.is_hooks(path) || (path.ends_with(".git") && all.may_have_hooks(path))
+            })
+    }
+
+    /// A build's output or a clone can be removed, whatever names it has brought along.
+    pub(super) fn may_remove(&self, path: &Path, reason: Reason) -> bool {
+        let inside = path
+            .parent()
+            .and_then(|folder| self.scope.inside_project(folder));
+        let Some(inside) = inside else {
+            return false;
+        };
+        let is_built = inside.iter().any(is_build_output);
+        let is_clone = |folder: &Path| {
+            self.recent.dismantled.iter().any(|known| known == folder)
+                || self.repositories().is_some_and(|all| all.is_nested(folder))
+        };
+        match reason {
+            Reason::Name => {
+                is_built
+                    || path
+                        .ancestors()
+                        .skip(1)
+                        .take(inside.iter().count())
+                        .any(is_clone)
+            }
+            Reason::Hook => is_built || self.is_template_hook(path),
+            Reason::Submodule | Reason::Place => false,
+        }
+    }
+
+    /// A new clone or worktree has to be complete, or git would take the missing files for deleted.
+    fn is_filled_by_git(&self, change: &Change<'_>, reason: Reason) -> bool {
+        let is_gits = match reason {
+            Reason::Name => true,
+            Reason::Submodule => self.repositories().is_some_and(|all| {
+                all.hook(change.path).is_none() || self.is_template_hook(change.path)
+            }),
+            Reason::Hook => self.is_template_hook(change.path),
+            Reason::Place => false,
+        };
+        let mut begun = self.recent.begun.iter();
+        is_gits && begun.any(|folder| change.path.starts_with(folder)) && (change.is_by_git)()
+    }
+
+    fn would_activate_hooks(&self, change: &Change<'_>) -> bool {
+        let is_persons = |name: &OsStr| self.is_template(name) && (change.is_by_git)();
+        change.kind.is_none()
+            && !matches!(change.act, Act::Remove | Act::Alter | Act::Close)
+            && (self.repositories())
+                .is_some_and(|all| all.would_activate_hooks(change.path, is_persons))
+    }
+
+    fn is_template_hook(&self, path: &Path) -> bool {
+        let hook = self.repositories().and_then(|all| all.hook(path));
+        hook.is_some_and(|name| self.is_template(name))
+    }
+
+    fn is_template(&self, name: &OsStr) -> bool {
+        self.survey.template_hooks.iter().any(|hook| hook == name)
+    }
+
+    pub(super) fn repositories(&self) -> Option<Repositories<'_>> {
+        let rules = self.rules.git.as_ref()?;
+        Some(Repositories {
+            rules,
+            disk: self.disk,
+        })
+    }
+}

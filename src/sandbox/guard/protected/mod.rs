@@ -1,0 +1,189 @@
+//! Decides whether a change to a file touches a protected path. For most paths that is one lookup
+//! in a [`PathTree`](crate::permissions::PathTree), with no look at the disk.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `change`, `scope` | What is asked, and about which folders |
+//! | `judge`, `moves` | The rules for one path, and for all that is in a folder that is renamed |
+//! | `places` | Where the project is, if the person has renamed it |
+//! | `survey` | What symlinks and git's settings lead to |
+//! | `repositories` | The files of submodules, and the hooks of nested repositories |
+
+mod change;
+mod judge;
+mod moves;
+mod places;
+mod repositories;
+mod scope;
+mod survey;
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+use super::resolve::Target;
+use crate::paths::{is_below, real};
+use crate::permissions::Permissions;
+use crate::sandbox::layout::Layout;
+use crate::sandbox::refusals::Refusal;
+use crate::sandbox::restrictions::Restrictions;
+pub(super) use change::{Act, Change, Objection};
+use judge::{Judge, Recent};
+use places::{Places, Whereabouts};
+use scope::Scope;
+use survey::{Survey, SurveyError};
+
+/// Of the repositories that one command makes or removes, only the latest are remembered.
+const MAX_RECENT: usize = 256;
+
+pub(in crate::sandbox) struct Protection {
+    scope: Scope,
+    places: Places,
+    survey: Option<Result<Survey, SurveyError>>,
+    recent: Recent,
+}
+
+impl Protection {
+    /// `mounts` is the root folder of the commands' namespace.
+    pub(in crate::sandbox) fn new(
+        permissions: &Permissions,
+        layout: &Layout,
+        mounts: Option<BorrowedFd<'_>>,
+    ) -> io::Result<Self> {
+        let project = permissions.project.as_ref();
+        let mut folders = layout.write.clone();
+        folders.retain(|folder| !layout.restrictions.tree.find(folder).is_clear());
+        let own = project.iter().flat_map(|project| project.folders());
+        let own = own.filter(|folder| is_below(folder, &layout.write) && folder.exists());
+        folders.extend(own.map(PathBuf::from));
+        Ok(Self {
+            scope: Scope {
+                home: real(&permissions.home),
+                project: project.map(|project| project.root.clone()),
+                state: permissions
+                    .state
+                    .all
+                    .iter()
+                    .map(|path| real(path))
+                    .collect(),
+            },
+            places: Places::open(folders, mounts)?,
+            survey: None,
+            recent: Recent::default(),
+        })
+    }
+
+    pub(super) fn begin_command(&mut self) {
+        let is_outdated =
+            |last: &mut Result<Survey, _>| last.as_ref().map_or(true, Survey::has_expired);
+        self.survey.take_if(is_outdated);
+        self.recent = Recent::default();
+    }
+
+    pub(super) fn forget_survey(&mut self) {
+        self.survey = None;
+    }
+
+    pub(super) fn has_moved(&self) -> bool {
+        self.places.have_moved()
+    }
+
+    /// The path of a command's file as the command sees it, and as the rules name it. The second is
+    /// None in a folder that has only taken the project's old name.
+    pub(super) fn name(&mut self, target: &Target) -> Result<(PathBuf, Option<PathBuf>), Errno> {
+        self.places.name(target)
+    }
+
+    /// The project's path on the disk, and a test of whether a path on the disk is protected.
+    pub(super) fn project_on_disk<'a>(
+        &'a self,
+        rules: &'a Restrictions,
+    ) -> Option<(PathBuf, impl Fn(&Path) -> bool + 'a)> {
+        let disk = self.places.now();
+        let project = disk.on_disk(self.scope.project.as_ref()?);
+        let is_protected = move |path: &Path| match (&self.survey, disk.named(path)) {
+            (Some(Ok(survey)), Some(path)) => {
+                let disk = || disk.clone();
+                let judge = self.judge(rules, survey, &disk);
+                judge.reason(&path, &survey.tree.find(&path)).is_some()
+            }
+            _ => true,
+        };
+        Some((project, is_protected))
+    }
+
+    pub(super) fn check(
+        &mut self,
+        rules: &Restrictions,
+        change: &Change<'_>,
+    ) -> Result<(), Objection> {
+        let matters = |path: &Path| self.places.hold(path) || !rules.tree.find(path).is_clear();
+        if !matters(change.path) && !matches!(change.act, Act::MoveHere(from, _) if matters(from)) {
+            return Ok(());
+        }
+        if self.survey.is_none() {
+            self.survey = Some(Survey::run(&self.scope, rules, &self.places.now()));
+        }
+        let disk = || self.places.now();
+        match &self.survey {
+            Some(Ok(survey)) => self.judge(rules, survey, &disk).check(change)?,
+            // The way out, for a command that has written such a file itself.
+            Some(Err(SurveyError::Settings(cause)))
+                if change.act == Act::Remove
+                    && disk().on_disk(change.path) == cause.file
+                    && rules.tree.find(change.path).hold().is_none()
+                    && !(rules.git.iter()).any(|git| git.is_among_submodules(change.path)) => {}
+            Some(Err(cause)) => {
+                return Err(Objection::Refused(Refusal::Unchecked(cause.to_string())));
+            }
+            None => return Err(Objection::Moot(Errno::ACCESS)),
+        }
+        self.remember(rules, change);
+        Ok(())
+    }
+
+    fn judge<'a>(
+        &'a self,
+        rules: &'a Restrictions,
+        survey: &'a Survey,
+        disk: &'a dyn Fn() -> Whereabouts,
+    ) -> Judge<'a> {
+        Judge {
+            scope: &self.scope,
+            recent: &self.recent,
+            rules,
+            survey,
+            disk,
+        }
+    }
+
+    /// Notes a repository that `change` begins or takes apart.
+    fn remember(&mut self, rules: &Restrictions, change: &Change<'_>) {
+        let Change { act, path, .. } = *change;
+        let tree = path.parent().filter(|_| path.ends_with(".git"));
+        let tree = tree.filter(|tree| self.scope.project.as_deref() != Some(tree));
+        let is_module = act == Act::MakeFolder
+            && (rules.git.as_ref()).is_some_and(|git| git.is_among_submodules(path));
+        let (list, folder) = match (act, tree) {
+            (Act::Remove, Some(tree)) => (&mut self.recent.dismantled, tree),
+            (Act::MakeFolder | Act::Write, _) if tree.is_some() || is_module => {
+                if change.kind.is_some() || !(change.is_by_git)() {
+                    return;
+                }
+                let is_empty = |tree: &&Path| {
+                    let entries = self.places.now().on_disk(tree).read_dir();
+                    entries.is_ok_and(|mut entries| entries.next().is_none())
+                };
+                let folder = tree.filter(is_empty).unwrap_or(path);
+                (&mut self.recent.begun, folder)
+            }
+            _ => return,
+        };
+        if !list.iter().any(|known| folder.starts_with(known)) {
+            list.truncate(MAX_RECENT - 1);
+            list.push_front(folder.into());
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Follows the folders that hold protected paths when the person renames them.
+//!
+//! The rules name each path as it was when the sandbox was built. The keeper holds the project and
+//! the other writable folders open, and asks the kernel where they are now.
+
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, Mode, OFlags, ResolveFlags};
+use rustix::io::{Errno, Result};
+
+use crate::sandbox::guard::resolve::{Target, path_of};
+use crate::sandbox::links::open_resolved;
+
+/// A folder that is renamed more often than this during one call makes the call fail.
+const MAX_TRIES: usize = 4;
+
+struct Place {
+    granted: PathBuf,
+    /// As the keeper sees it.
+    own: OwnedFd,
+    /// As commands see it, if they have mounts of their own. A rename may not show there.
+    mounted: Option<OwnedFd>,
+    /// Where commands saw it at the latest call.
+    seen_at: PathBuf,
+}
+
+/// The deepest comes first.
+pub(super) struct Places(Vec<Place>);
+
+impl Places {
+    /// `mounts` is the root folder of the commands' namespace.
+    pub(super) fn open(
+        mut folders: Vec<PathBuf>,
+        mounts: Option<BorrowedFd<'_>>,
+    ) -> io::Result<Self> {
+        folders.sort_by(|one, other| other.cmp(one));
+        folders.dedup();
+        let mut places = Vec::new();
+        for granted in folders {
+            let (flags, limits) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::IN_ROOT);
+            let open = |root| fs::openat2(root, &granted, flags, Mode::empty(), limits);
+            let mounted = match mounts.map(open).transpose() {
+                // The project's own `/tmp` has only that name there.
+                Err(Errno::NOENT) => continue,
+                mounted => mounted?,
+            };
+            places.push(Place {
+                own: open_resolved(&granted)?,
+                mounted,
+                seen_at: granted.clone(),
+                granted,
+            });
+        }
+        Ok(Self(places))
+    }
+
+    /// The path of a command's file as the command sees it, and as the rules name it. The second is
+    /// None in a folder that has taken the old name of one of these.
+    pub(super) fn name(&mut self, target: &Target) -> Result<(PathBuf, Option<PathBuf>)> {
+        for _ in 0..MAX_TRIES {
+            let (seen, mut is_settled) = (target.path()?, true);
+            for place in &mut self.0 {
+                let now = path_of(place.mounted.as_ref().unwrap_or(&place.own))?;
+                is_settled &= now.as_os_str() == place.seen_at.as_os_str();
+                place.seen_at = now;
+            }
+            if is_settled {
+                let mut places = self.0.iter();
+                let named = places.find_map(|place| moved(&seen, &place.seen_at, &place.granted));
+                let named = named.or_else(|| (!self.hold(&seen)).then(|| seen.clone()));
+                return Ok((seen, named));
+            }
+        }
+        Err(Errno::AGAIN)
+    }
+
+    /// Whether `named` lies in one of these.
+    pub(super) fn hold(&self, named: &Path) -> bool {
+        self.0.iter().any(|place| named.starts_with(&place.granted))
+    }
+
+    pub(super) fn have_moved(&self) -> bool {
+        self.now().0.iter().any(|(granted, now)| granted != now)
+    }
+
+    pub(super) fn now(&self) -> Whereabouts {
+        let pair = |place: &Place| {
+            let now = path_of(&place.own).unwrap_or_else(|_| place.granted.clone());
+            (place.granted.clone(), now)
+        };
+        Whereabouts(self.0.iter().map(pair).collect())
+    }
+}
+
+/// Each folder's path in the rules, and its path on the disk.
+#[derive(Clone)]
+pub(super) struct Whereabouts(Vec<(PathBuf, PathBuf)>);
+
+impl Whereabouts {
+    pub(super) fn on_disk(&self, named: &Path) -> PathBuf {
+        let found = self
+            .0
+            .iter()
+            .find_map(|(granted, now)| moved(named, granted, now));
+        found.unwrap_or_else(|| named.into())
+    }
+
+    /// None outside these folders.
+    pub(super) fn named(&self, on_disk: &Path) -> Option<PathBuf> {
+        self.0
+            .iter()
+            .find_map(|(granted, now)| moved(on_disk, now, granted))
+    }
+
+    /// Whether `on_disk` is one of these folders, or lies above one.
+    pub(super) fn is_whole(&self, on_disk: &Path) -> bool {
+        self.0.iter().any(|(_, now)| now.starts_with(on_disk))
+    }
+
+    /// The disk as it will be once the folder `from` has been renamed to `to`.
+    pub(super) fn after_move(&self, from: &Path, to: &Path) -> Self {
+        let first = (to.into(), self.on_disk(from));
+        Self([first].into_iter().chain(self.0.iter().cloned()).collect())
+    }
+}
+
+fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    let rest = path.strip_prefix(from).ok()?;
+    Some(if rest.as_os_str().is_empty() {
+        to.into()
+    } else {
+        to.join(rest)
+    })
+}
