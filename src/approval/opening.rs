@@ -79,7 +79,8 @@ pub(super) fn check(opened: &OpenedPath, permissions: &Permissions) -> Result<()
         || (changes && own_files.iter().any(|own| own.starts_with(path)))
     {
         "is or holds the server's state or configuration"
-    } else if changes && holds(&permissions.protected) {
+    } else if changes && (holds(&permissions.protected) || permissions.protected_names.holds(path))
+    {
         "is in PROTECTED_PATHS"
     } else if changes && real(&permissions.home).starts_with(path) {
         "is the home folder, or lies above it"

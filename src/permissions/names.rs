@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::paths::{ANY_FOLDERS, Comparer, PathSet};
+use super::paths::{ANY_FOLDERS, Comparer, PathSet, name_matches};
 use crate::config::PROJECT;
 
 /// Whether only a package manager puts things in a folder of this name.
@@ -89,6 +89,11 @@ impl ProtectedNames {
     }
 
     /// Whether `path` matches, or lies below a match.
+    pub(crate) fn holds(&self, path: &Path) -> bool {
+        self.holds_by(path, name_matches)
+    }
+
+    /// The same for a caller who compares the names itself.
     pub(crate) fn holds_by(&self, path: &Path, same: Comparer) -> bool {
         let mut inside = (self.roots.iter()).filter_map(|root| path.strip_prefix(root).ok());
         inside.any(|rest| {

@@ -300,7 +300,7 @@ mod tests {
             tree.add_names(&names, |_| true);
             others.iter().for_each(|pattern| tree.add_pattern(pattern));
             for path in given.iter().map(|rest| root.join(rest)) {
-                let expected = others.holds(&path) || names.holds_by(&path, name_matches);
+                let expected = others.holds(&path) || names.holds(&path);
                 prop_assert_eq!(tree.find(&path).hold().is_some(), expected, "{:?}", path);
             }
         }

@@ -102,13 +102,15 @@ pub(super) struct GitRules {
     pub(super) project: Project,
     /// Where the project's configuration and hooks really are.
     pub(super) common: PathBuf,
+    /// The other projects that a command can write, since the person has opened them.
+    pub(super) others: Vec<PathBuf>,
     /// Relative to a git folder.
     pub(super) names: Vec<PathBuf>,
 }
 
 impl GitRules {
     /// None if nothing in `.git` is protected.
-    pub(super) fn new(project: &Project, protected: &PathSet) -> Option<Self> {
+    pub(super) fn new(project: &Project, protected: &PathSet, roots: &[PathBuf]) -> Option<Self> {
         let dot_git = project.root.join(".git");
         let inside = protected
             .iter()
@@ -122,6 +124,11 @@ impl GitRules {
         let common = project.git_folder.clone().or_else(linked);
         Some(Self {
             project: project.clone(),
+            others: roots
+                .iter()
+                .filter(|root| **root != project.root)
+                .cloned()
+                .collect(),
             common: common.unwrap_or_else(|| real(&dot_git)),
             names,
         })
@@ -133,9 +140,16 @@ impl GitRules {
             .any(|name| Path::new("hooks").starts_with(name))
     }
 
+    /// What is left of `path` below the git folder of one of the projects.
+    pub(super) fn inside_git_folder<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let in_other = |root: &PathBuf| path.strip_prefix(root).ok()?.strip_prefix(".git").ok();
+        let own = path.strip_prefix(&self.common).ok();
+        own.or_else(|| self.others.iter().find_map(in_other))
+    }
+
     /// Whether `path` lies where the repository, or one of its worktrees, keeps submodules.
     pub(super) fn is_among_submodules(&self, path: &Path) -> bool {
-        let Ok(rest) = path.strip_prefix(&self.common) else {
+        let Some(rest) = self.inside_git_folder(path) else {
             return false;
         };
         let skipped = if rest.starts_with("worktrees") { 2 } else { 0 };

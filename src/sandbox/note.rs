@@ -158,7 +158,8 @@ fn way_to_write(path: &Path, permissions: &Permissions) -> String {
             .chain(permissions.protected.iter())
             .map(real),
     )
-    .holds(target);
+    .holds(target)
+        || permissions.protected_names.holds(target);
     if home.starts_with(target)
         || is_kernels
         || is_own
@@ -202,7 +203,7 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
         ),
         Refusal::Unchecked(why) => (
             format!("changes to the project, because {why}"),
-            key("correct that"),
+            "have the person correct that".into(),
         ),
         Refusal::HardLink(path) => (
             format!(

@@ -19,11 +19,17 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn new(permissions: &Permissions, write: &[PathBuf]) -> Self {
         let own = permissions.project.as_ref().map(|project| &project.root);
+        let own_git = permissions
+            .project
+            .as_ref()
+            .and_then(|project| project.git_folder.as_ref());
         let mut roots = permissions.protected_names.roots.clone();
         roots.retain(|root| {
             // A worktree in another project's `.claude` is a project like any other.
             let is_above_own = own.is_some_and(|own| own != root && own.starts_with(root));
-            let is_near = |folder: &PathBuf| root.starts_with(folder) || folder.starts_with(root);
+            let is_near = |folder: &PathBuf| {
+                root.starts_with(folder) || (folder.starts_with(root) && Some(folder) != own_git)
+            };
             permissions.writes
                 && write.iter().any(is_near)
                 && (!is_above_own || is_below(root, write))
@@ -91,7 +97,8 @@ impl Search {
             protected.extend(matches(&permissions.protected)?);
         }
         let project = permissions.project.as_ref();
-        let git = project.and_then(|project| GitRules::new(project, &permissions.protected));
+        let git = project
+            .and_then(|project| GitRules::new(project, &permissions.protected, &names.roots));
         if let Some(git) = &git {
             let ask = |cause| io::Error::other(format!("{cause}. Ask the person to correct that"));
             protected.extend(git.also_protected(&permissions.home).map_err(ask)?);

@@ -374,6 +374,42 @@ fn dotfiles_that_link_into_the_project_are_protected() {
 }
 
 #[test]
+fn another_project_that_the_person_opens_keeps_its_protected_paths() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "set -e; git init -q ../other; cd ../other; mkdir web; git init -q nested
+            git -c protocol.file.allow=always submodule -q add ~/src/app sub",
+        );
+        let (server, before) = (workspace.server(), snapshot(workspace, "../other"));
+        let open = |command, path| with(inside(command), json!({ "write_paths": [path] }));
+        let refused = server.refused(
+            "denied",
+            "exec_once",
+            open("true", "~/src/other/web/.vscode"),
+        );
+        assert_contains!(refused, "PROTECTED_PATHS");
+        let command =
+            "cd ../other; for file in web/.envrc nested/.git/hooks/x .git/modules/sub/config; do
+            echo x >>$file; done; touch file && rm file";
+        let (_, outcome) = server.answered("exec_once", open(command, "~/src/other"), "once");
+        assert_has!(outcome.unwrap(), "exit_code": 0);
+        assert_eq!(snapshot(workspace, "../other"), before);
+    });
+}
+
+#[test]
+fn a_worktree_in_a_protected_folder_is_a_project_like_any_other() {
+    on_each_system(|workspace| {
+        workspace.as_person("mkdir data; git worktree add -q .claude/worktrees/x; ln -s ../../../data .claude/worktrees/x");
+        workspace.server().works("touch data/file");
+        workspace.project = workspace.project.join(".claude/worktrees/x");
+        let server = workspace.server();
+        server.works("echo more >>README && git commit -qam second");
+        server.meets_wall("echo x >.envrc");
+    });
+}
+
+#[test]
 fn a_folder_of_settings_cannot_be_a_project() {
     on_system(System::ThisKernel, |workspace| {
         workspace.as_person(

@@ -57,8 +57,9 @@ impl Judge<'_> {
     }
 
     fn may_hold_repositories(&self, path: &Path) -> bool {
-        self.repositories()
-            .is_some_and(|all| all.may_have_hooks(path) || path.starts_with(&all.rules.common))
+        self.repositories().is_some_and(|all| {
+            all.may_have_hooks(path) || all.rules.inside_git_folder(path).is_some()
+        })
     }
 }
 

@@ -43,7 +43,8 @@ impl Repositories<'_> {
 
     /// Whether hooks are protected at or below `path`.
     pub(super) fn may_have_hooks(&self, path: &Path) -> bool {
-        let mut folders = self.rules.project.folders();
+        let others = self.rules.others.iter().map(|root| root.as_path());
+        let mut folders = self.rules.project.folders().chain(others);
         let inside = folders.find_map(|folder| path.strip_prefix(folder).ok());
         self.rules.protects_hooks()
             && inside.is_some_and(|rest| !rest.iter().any(holds_only_packages))
