@@ -1,5 +1,8 @@
-# The built-in configuration, whose default profile is read_only. `mcp-wezterm init` writes a copy to
-# ~/.config/mcp-wezterm/config.yaml. docs/configuration.md lists every key.
+# The built-in configuration, whose default profile is read_only. Do not copy it: a file with
+# `EXTENDS: built-in` starts from it, in each release. docs/configuration.md lists every key.
+
+# A command that connects to another host needs your yes, also under a profile that you add.
+NETWORK: ask
 
 # Runs without a question, in every profile. An entry matches whole leading words, and only
 # forms that change nothing: `ip addr` does not cover `ip addr add`, nor `find` `find -delete`.

@@ -1,4 +1,4 @@
-//! From the bytes of the file to a [`Config`]: its keys and their defaults.
+//! From the bytes of a file to a [`Layer`]: its keys, and what each of them changes.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,12 @@ use std::time::Duration;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 
+use super::BUILT_IN;
+use super::layers::{Conflict, Layer, ProfileChange, Section, SettingChange};
+use super::lists::ListReader;
+use super::lists::Plain::{self, Adds, Replaces};
 use super::settings::{Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell};
-use super::values::{Refusal, Scalar, boolean, choice, entry, key, list, number};
+use super::values::{Refusal, Scalar, boolean, choice, entry, key, number};
 use crate::text::excerpt;
 use crate::text::expand_home;
 
@@ -15,6 +19,7 @@ const MAX_SECONDS: f64 = 1e9;
 const MAX_COUNT: f64 = 1e6;
 
 const TOP_KEYS: &[&str] = &[
+    "EXTENDS",
     "ALLOWLIST",
     "DENYLIST",
     "DEFAULT_PROFILE",
@@ -35,6 +40,8 @@ const TOP_KEYS: &[&str] = &[
     "profiles",
 ];
 const PROFILE_KEYS: &[&str] = &[
+    "EXTENDS",
+    "ENABLED",
     "ENABLE_WRITE_COMMANDS",
     "CONFIRM_BEFORE_EXEC",
     "CONFIRM_METHOD",
@@ -53,6 +60,7 @@ const PROFILE_KEYS: &[&str] = &[
     "NETWORK",
     "ALLOWED_DOMAINS",
 ];
+const BASES: &[(&str, bool)] = &[("built-in", true)];
 const BACKENDS: &[(&str, Backend)] = &[
     ("auto", Backend::Auto),
     ("wezterm", Backend::Wezterm),
@@ -87,15 +95,20 @@ pub(super) enum Invalid {
     Fence(usize),
     #[error(transparent)]
     Yaml(#[from] serde_yaml::Error),
-    #[error("there is no profile `{0}` to be the default; set DEFAULT_PROFILE to one of: {1}")]
-    NoDefault(String, String),
-    #[error(
-        "profile `{0}` has $PROJECT in ALLOWED_PATHS, which only the kernel can hold it to; remove `CONFINE: off` and any `/`"
-    )]
-    OpenWorkspace(String),
+    #[error(transparent)]
+    Conflict(#[from] Conflict),
 }
 
 pub(super) fn parse(bytes: &[u8], home: &Path) -> Result<Config, Invalid> {
+    let own = read(bytes, home)?;
+    let base = match own.extends_built_in {
+        true => read(BUILT_IN.as_bytes(), home)?,
+        false => Layer::default(),
+    };
+    Ok(own.over(&base, home)?)
+}
+
+fn read(bytes: &[u8], home: &Path) -> Result<Layer, Invalid> {
     let text = str::from_utf8(bytes).map_err(|error| {
         let before = &bytes[..error.valid_up_to()];
         Invalid::Encoding(1 + memchr::memchr_iter(b'\n', before).count())
@@ -110,28 +123,7 @@ pub(super) fn parse(bytes: &[u8], home: &Path) -> Result<Config, Invalid> {
         return Err(Invalid::Typography(index + 1));
     }
     let document = serde_yaml::Deserializer::from_str(text);
-    let mut config = (document.deserialize_map(Top(home))).map_err(|e| explain(e, text))?;
-    if config.default_profile.is_empty() {
-        config.default_profile = match config.profiles.as_slice() {
-            [only] => only.name.clone(),
-            _ => "read_only".into(),
-        };
-    }
-    if config.find(&config.default_profile).is_none() {
-        let name = excerpt(&config.default_profile);
-        return Err(Invalid::NoDefault(name, config.profile_names()));
-    }
-    for profile in config
-        .profiles
-        .iter_mut()
-        .filter(|profile| profile.is_workspace)
-    {
-        if !profile.wants_confinement() {
-            return Err(Invalid::OpenWorkspace(excerpt(&profile.name)));
-        }
-        profile.confine = Confine::Required;
-    }
-    Ok(config)
+    (document.deserialize_map(Top(home))).map_err(|e| explain(e, text))
 }
 
 fn explain(error: serde_yaml::Error, text: &str) -> Invalid {
@@ -190,134 +182,67 @@ fn pattern(text: &str) -> Result<String, Refusal> {
         .ok_or_else(|| Refusal::NotPattern(excerpt(text)))?
 }
 
-/// Reads a key that is valid both at the top and in a profile.
-fn shared_key<'de, A: MapAccess<'de>>(
+/// Reads a key of a profile. Some of them may also stand at the top.
+fn profile_key<'de, A: MapAccess<'de>>(
     key: &str,
     map: &mut A,
-    into: &mut Draft,
     home: &Path,
-) -> Result<(), A::Error> {
-    let profile = &mut into.profile;
+) -> Result<ProfileChange, A::Error> {
+    let paths = |text: &str| project_path(text, home);
     match key {
-        "ALLOWLIST" => profile.allow = map.next_value_seed(list(entry))?,
-        "DENYLIST" => profile.deny = map.next_value_seed(list(entry))?,
-        "HIDDEN_PATHS" => {
-            profile.hidden_paths = map.next_value_seed(list(|t| project_path(t, home)))?
-        }
-        "HIDDEN_ENV" => profile.hidden_env = map.next_value_seed(list(pattern))?,
-        "PASS_ENV" => profile.pass_env = map.next_value_seed(list(pattern))?,
-        "ALLOWED_DOMAINS" => profile.allowed_domains = map.next_value_seed(list(pattern))?,
-        _ => into.network = Some(scalar(map, |t| choice(t, NETWORKS))?),
-    }
-    Ok(())
-}
-
-/// A profile before the top level's settings are folded in.
-struct Draft {
-    profile: Profile,
-    network: Option<Network>,
-}
-
-impl Draft {
-    fn new(name: String, home: &Path) -> Self {
-        Self {
-            profile: default_profile(name, home),
-            network: None,
-        }
-    }
-
-    fn under(self, top: &Self) -> Profile {
-        let (own, all) = (self.profile, &top.profile);
-        Profile {
-            allow: [&all.allow[..], &own.allow].concat(),
-            deny: [&all.deny[..], &own.deny].concat(),
-            hidden_paths: [&all.hidden_paths[..], &own.hidden_paths].concat(),
-            hidden_env: [&all.hidden_env[..], &own.hidden_env].concat(),
-            pass_env: [&all.pass_env[..], &own.pass_env].concat(),
-            allowed_domains: [&all.allowed_domains[..], &own.allowed_domains].concat(),
-            network: self.network.or(top.network).unwrap_or_default(),
-            ..own
-        }
+        "ALLOWLIST" => entries(map, Adds, entry, |p| &mut p.allow),
+        "DENYLIST" => entries(map, Adds, entry, |p| &mut p.deny),
+        "HIDDEN_PATHS" => entries(map, Adds, paths, |p| &mut p.hidden_paths),
+        "READ_PATHS" => entries(map, Adds, paths, |p| &mut p.read_paths),
+        "PRIVATE_PATHS" => entries(map, Adds, paths, |p| &mut p.private_paths),
+        "PROTECTED_PATHS" => entries(map, Adds, paths, |p| &mut p.protected_paths),
+        "HIDDEN_ENV" => entries(map, Adds, pattern, |p| &mut p.hidden_env),
+        "PASS_ENV" => entries(map, Adds, pattern, |p| &mut p.pass_env),
+        "ALLOWED_DOMAINS" => entries(map, Adds, pattern, |p| &mut p.allowed_domains),
+        // People write these three to narrow a profile, which adding would silently fail to do.
+        "ALLOWED_PATHS" => entries(
+            map,
+            Replaces,
+            |t| allowed_path(t, home),
+            |p| &mut p.allowed_paths,
+        ),
+        "ALLOWED_HOSTS" => entries(map, Replaces, entry, |p| {
+            p.allowed_hosts.get_or_insert_default()
+        }),
+        "CONFIRM_METHOD" => entries(
+            map,
+            Replaces,
+            |t| choice(t, METHODS),
+            |p| &mut p.confirm_methods,
+        ),
+        "ENABLE_WRITE_COMMANDS" => value(map, boolean, |p| &mut p.writes),
+        "CONFIRM_BEFORE_EXEC" => value(map, boolean, |p| &mut p.confirm),
+        "CONFINE" => value(map, |t| choice(t, CONFINEMENTS), |p| &mut p.confine),
+        "DEFAULT_TIMEOUT_S" => value(map, seconds_or_never, |p| &mut p.default_timeout),
+        _ => value(map, |t| choice(t, NETWORKS), |p| &mut p.network),
     }
 }
 
-fn default_profile(name: String, home: &Path) -> Profile {
-    Profile {
-        name,
-        writes: false,
-        confirm: true,
-        confirm_methods: vec![
-            ConfirmMethod::Zenity,
-            ConfirmMethod::Elicitation,
-            ConfirmMethod::Terminal,
-        ],
-        allow: Vec::new(),
-        deny: Vec::new(),
-        allowed_paths: vec![home.to_owned()],
-        is_workspace: false,
-        read_paths: Vec::new(),
-        private_paths: Vec::new(),
-        protected_paths: Vec::new(),
-        hidden_paths: Vec::new(),
-        hidden_env: Vec::new(),
-        pass_env: Vec::new(),
-        network: Network::Any,
-        allowed_domains: Vec::new(),
-        allowed_hosts: None,
-        confine: Confine::Auto,
-        default_timeout: Some(Duration::from_secs(60)),
-    }
-}
-
-struct Top<'a>(&'a Path);
-
-impl<'de> Visitor<'de> for Top<'_> {
-    type Value = Config;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("lines of the form `KEY: value`")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Config, A::Error> {
-        let home = self.0;
-        let mut config = Config {
-            path: None,
-            profiles: Vec::new(),
-            default_profile: String::new(),
-            backend: Backend::Auto,
-            shell: Shell::Bash,
-            max_wait: Duration::from_secs(50),
-            confirm_timeout: Duration::from_secs(300),
-            ssh_config: None,
-            max_sessions: 512,
-            max_log_bytes: 64 << 20,
-            max_disk_bytes: 4096 << 20,
-            idle_ttl: Some(Duration::from_secs(86_400)),
-        };
-        let (mut top, mut drafts, mut seen) =
-            (Draft::new(String::new(), home), Vec::new(), Vec::new());
-        while let Some(key) = map.next_key_seed(Scalar(|k: &str| key(k, TOP_KEYS, &mut seen)))? {
-            match key {
-                "DEFAULT_PROFILE" => config.default_profile = scalar(&mut map, entry)?,
-                "BACKEND" => config.backend = scalar(&mut map, |t| choice(t, BACKENDS))?,
-                "SHELL" => config.shell = scalar(&mut map, |t| choice(t, SHELLS))?,
-                "MAX_WAIT_S" => config.max_wait = scalar(&mut map, seconds)?,
-                "CONFIRM_TIMEOUT_S" => config.confirm_timeout = scalar(&mut map, seconds)?,
-                "SSH_CONFIG" => config.ssh_config = Some(scalar(&mut map, |t| path(t, home))?),
-                "MAX_SESSIONS" => config.max_sessions = scalar(&mut map, count)? as usize,
-                "MAX_LOG_MIB" => config.max_log_bytes = scalar(&mut map, count)? << 20,
-                "MAX_DISK_MIB" => config.max_disk_bytes = scalar(&mut map, count)? << 20,
-                "IDLE_TTL_S" => config.idle_ttl = scalar(&mut map, seconds_or_never)?,
-                "profiles" => drafts = map.next_value_seed(Profiles(home))?,
-                _ => shared_key(key, &mut map, &mut top, home)?,
-            }
-        }
-        if drafts.is_empty() {
-            drafts.push(Draft::new("read_only".into(), home));
-        }
-        config.profiles = drafts.into_iter().map(|draft| draft.under(&top)).collect();
-        Ok(config)
-    }
+/// Reads a key that holds for the whole server. None for any other key.
+fn setting_key<'de, A: MapAccess<'de>>(
+    key: &str,
+    map: &mut A,
+    home: &Path,
+) -> Option<Result<SettingChange, A::Error>> {
+    let mebibytes = |text: &str| Ok(count(text)? << 20);
+    Some(match key {
+        "DEFAULT_PROFILE" => setting(map, entry, |c| &mut c.default_profile),
+        "BACKEND" => setting(map, |t| choice(t, BACKENDS), |c| &mut c.backend),
+        "SHELL" => setting(map, |t| choice(t, SHELLS), |c| &mut c.shell),
+        "MAX_WAIT_S" => setting(map, seconds, |c| &mut c.max_wait),
+        "CONFIRM_TIMEOUT_S" => setting(map, seconds, |c| &mut c.confirm_timeout),
+        "SSH_CONFIG" => setting(map, |t| path(t, home).map(Some), |c| &mut c.ssh_config),
+        "MAX_SESSIONS" => setting(map, |t| Ok(count(t)? as usize), |c| &mut c.max_sessions),
+        "MAX_LOG_MIB" => setting(map, mebibytes, |c| &mut c.max_log_bytes),
+        "MAX_DISK_MIB" => setting(map, mebibytes, |c| &mut c.max_disk_bytes),
+        "IDLE_TTL_S" => setting(map, seconds_or_never, |c| &mut c.idle_ttl),
+        _ => return None,
+    })
 }
 
 fn scalar<'de, A: MapAccess<'de>, T>(
@@ -327,27 +252,83 @@ fn scalar<'de, A: MapAccess<'de>, T>(
     map.next_value_seed(Scalar(read))
 }
 
+fn setting<'de, A: MapAccess<'de>, T: Clone + 'static>(
+    map: &mut A,
+    read: impl FnOnce(&str) -> Result<T, Refusal>,
+    field: fn(&mut Config) -> &mut T,
+) -> Result<SettingChange, A::Error> {
+    let new = scalar(map, read)?;
+    Ok(Box::new(move |config| field(config).clone_from(&new)))
+}
+
+fn value<'de, A: MapAccess<'de>, T: Copy + 'static>(
+    map: &mut A,
+    read: impl FnOnce(&str) -> Result<T, Refusal>,
+    field: fn(&mut Profile) -> &mut T,
+) -> Result<ProfileChange, A::Error> {
+    let new = scalar(map, read)?;
+    Ok(Box::new(move |profile| {
+        *field(profile) = new;
+        Vec::new()
+    }))
+}
+
+fn entries<'de, A: MapAccess<'de>, T: Clone + PartialEq + 'static>(
+    map: &mut A,
+    plain: Plain,
+    read: impl Fn(&str) -> Result<T, Refusal>,
+    field: fn(&mut Profile) -> &mut Vec<T>,
+) -> Result<ProfileChange, A::Error> {
+    let change = map.next_value_seed(ListReader(plain, read))?;
+    Ok(Box::new(move |profile| change.apply(field(profile))))
+}
+
+struct Top<'a>(&'a Path);
+
+impl<'de> Visitor<'de> for Top<'_> {
+    type Value = Layer;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("lines of the form `KEY: value`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Layer, A::Error> {
+        let (home, mut layer, mut seen) = (self.0, Layer::default(), Vec::new());
+        while let Some(key) = map.next_key_seed(Scalar(|k: &str| key(k, TOP_KEYS, &mut seen)))? {
+            match key {
+                "EXTENDS" => layer.extends_built_in = scalar(&mut map, |t| choice(t, BASES))?,
+                "profiles" => layer.profiles = map.next_value_seed(Profiles(home))?,
+                _ => match setting_key(key, &mut map, home) {
+                    Some(change) => layer.settings.push(change?),
+                    None => (layer.top.changes).push((key, profile_key(key, &mut map, home)?)),
+                },
+            }
+        }
+        Ok(layer)
+    }
+}
+
 struct Profiles<'a>(&'a Path);
 
 impl<'de> DeserializeSeed<'de> for Profiles<'_> {
-    type Value = Vec<Draft>;
+    type Value = Vec<Section>;
 
-    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Vec<Draft>, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Vec<Section>, D::Error> {
         from.deserialize_map(self)
     }
 }
 
 impl<'de> Visitor<'de> for Profiles<'_> {
-    type Value = Vec<Draft>;
+    type Value = Vec<Section>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("profile names, each with its keys indented below it")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Draft>, A::Error> {
-        let mut profiles: Vec<Draft> = Vec::new();
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Section>, A::Error> {
+        let mut profiles: Vec<Section> = Vec::new();
         while let Some(name) = map.next_key_seed(Scalar(|name: &str| {
-            if profiles.iter().any(|draft| draft.profile.name == name) {
+            if profiles.iter().any(|section| section.name == name) {
                 return Err(Refusal::Repeated(excerpt(name)));
             }
             entry(name)
@@ -361,58 +342,32 @@ impl<'de> Visitor<'de> for Profiles<'_> {
 struct OneProfile<'a>(String, &'a Path);
 
 impl<'de> DeserializeSeed<'de> for OneProfile<'_> {
-    type Value = Draft;
+    type Value = Section;
 
-    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Draft, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Section, D::Error> {
         from.deserialize_map(self)
     }
 }
 
 impl<'de> Visitor<'de> for OneProfile<'_> {
-    type Value = Draft;
+    type Value = Section;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a profile's keys, indented below its name")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Draft, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Section, A::Error> {
         let Self(name, home) = self;
-        let mut draft = Draft::new(name, home);
-        let mut seen = Vec::new();
+        let (mut section, mut seen) = (Section::default(), Vec::new());
         while let Some(key) =
             map.next_key_seed(Scalar(|k: &str| key(k, PROFILE_KEYS, &mut seen)))?
         {
-            let profile = &mut draft.profile;
             match key {
-                "ENABLE_WRITE_COMMANDS" => profile.writes = scalar(&mut map, boolean)?,
-                "CONFIRM_BEFORE_EXEC" => profile.confirm = scalar(&mut map, boolean)?,
-                "CONFIRM_METHOD" => {
-                    profile.confirm_methods = map.next_value_seed(list(|t| choice(t, METHODS)))?;
-                }
-                "ALLOWED_PATHS" => {
-                    profile.allowed_paths = map.next_value_seed(list(|t| allowed_path(t, home)))?;
-                    profile.is_workspace =
-                        profile.allowed_paths.iter().any(|path| path.is_relative());
-                    profile.allowed_paths.retain(|path| path.is_absolute());
-                }
-                "READ_PATHS" => {
-                    profile.read_paths = map.next_value_seed(list(|t| project_path(t, home)))?
-                }
-                "PRIVATE_PATHS" => {
-                    profile.private_paths = map.next_value_seed(list(|t| project_path(t, home)))?
-                }
-                "PROTECTED_PATHS" => {
-                    profile.protected_paths =
-                        map.next_value_seed(list(|t| project_path(t, home)))?
-                }
-                "ALLOWED_HOSTS" => profile.allowed_hosts = Some(map.next_value_seed(list(entry))?),
-                "CONFINE" => profile.confine = scalar(&mut map, |t| choice(t, CONFINEMENTS))?,
-                "DEFAULT_TIMEOUT_S" => {
-                    profile.default_timeout = scalar(&mut map, seconds_or_never)?
-                }
-                _ => shared_key(key, &mut map, &mut draft, home)?,
+                "EXTENDS" => section.extends = Some(scalar(&mut map, entry)?),
+                "ENABLED" => section.is_disabled = !scalar(&mut map, boolean)?,
+                _ => (section.changes).push((key, profile_key(key, &mut map, home)?)),
             }
         }
-        Ok(draft)
+        Ok(Section { name, ..section })
     }
 }

@@ -1,6 +1,10 @@
 //! The configuration file: where it is found, what it may say, and the defaults.
 
+mod compare;
+mod copies;
 mod document;
+mod layers;
+mod lists;
 mod settings;
 mod values;
 
@@ -10,6 +14,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Result};
 use crate::text::{excerpt, expand_home};
+pub(crate) use compare::{Gap, GapKind};
+pub(crate) use copies::{is_earlier_copy, short_file};
 pub(crate) use settings::{
     Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell,
 };
@@ -18,21 +24,6 @@ pub(crate) use settings::{
 pub(crate) const USUAL_CONFIG: &str = ".config/mcp-wezterm/config.yaml";
 const BUILT_IN: &str = include_str!("../../config.yaml");
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
-
-/// What `init` writes: the built-in file, with another start in place of its first paragraph.
-pub(crate) fn for_new_users() -> String {
-    const START: &str = "\
-# Written by `mcp-wezterm init`. docs/configuration.md lists every key.
-
-# For calls that name no profile.
-DEFAULT_PROFILE: workspace
-
-# A command that connects to another host needs your yes, under any profile that does not say otherwise.
-NETWORK: ask
-";
-    let rest = BUILT_IN.split_once("\n\n").unwrap_or_default().1;
-    format!("{START}\n{rest}")
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ConfigError {
@@ -54,24 +45,27 @@ impl Config {
         // A dangling link counts as present: falling back would silently drop the person's rules.
         let present = usual.symlink_metadata().is_ok();
         let named = named.map(|path| expand_home(path, home));
-        let path = named.or(present.then_some(usual));
-        let bytes = match &path {
-            Some(path) => read_bounded(path).map_err(|cause| ConfigError::Unreadable {
-                path: path.clone(),
-                cause,
-            })?,
-            None => BUILT_IN.into(),
+        let Some(path) = named.or(present.then_some(usual)) else {
+            return Self::built_in(home);
         };
-        match document::parse(&bytes, home) {
-            Ok(mut config) => {
-                config.path = path.and_then(|path| std::path::absolute(path).ok());
-                Ok(config)
-            }
-            Err(cause) => Err(ConfigError::Invalid {
-                path: path.unwrap_or_else(|| "built-in config.yaml".into()),
-                cause: cause.to_string(),
-            }),
-        }
+        let bytes = read_bounded(&path).map_err(|cause| ConfigError::Unreadable {
+            path: path.clone(),
+            cause,
+        })?;
+        let mut config = Self::parse(&bytes, &path, home)?;
+        config.path = std::path::absolute(path).ok();
+        Ok(config)
+    }
+
+    pub(crate) fn built_in(home: &Path) -> Result<Self, ConfigError> {
+        Self::parse(BUILT_IN.as_bytes(), "built-in config.yaml".as_ref(), home)
+    }
+
+    fn parse(bytes: &[u8], path: &Path, home: &Path) -> Result<Self, ConfigError> {
+        document::parse(bytes, home).map_err(|cause| ConfigError::Invalid {
+            path: path.into(),
+            cause: cause.to_string(),
+        })
     }
 
     /// The files that the server reads its settings from, or would if they existed.

@@ -11,6 +11,7 @@ pub(crate) const PROJECT: &str = "$PROJECT";
 pub(crate) struct Config {
     /// None for the built-in configuration.
     pub(crate) path: Option<PathBuf>,
+    pub(crate) extends_built_in: bool,
     pub(crate) profiles: Vec<Profile>,
     pub(crate) default_profile: String,
     pub(crate) backend: Backend,

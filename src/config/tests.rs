@@ -89,3 +89,117 @@ fn a_mistake_is_reported_with_its_line_and_cause() {
         );
     }
 }
+
+fn extended(changes: &str) -> Config {
+    parse(&format!("{changes}\nEXTENDS: built-in")).unwrap()
+}
+
+#[test]
+fn the_short_file_is_the_built_in_configuration_with_another_default() {
+    let expected = Config {
+        extends_built_in: true,
+        default_profile: "workspace".into(),
+        ..parse(BUILT_IN).unwrap()
+    };
+    let short = short_file("workspace");
+    assert_eq!(parse(&short), Ok(expected));
+    let (start, examples) = short.split_once("#\n").unwrap();
+    let config = parse(&format!("{start}{}", examples.replace("# ", ""))).unwrap();
+    assert_eq!(
+        config.find("workspace").unwrap().allowed_domains,
+        ["example.org"]
+    );
+}
+
+#[test]
+fn plain_entries_add_to_a_built_in_list_and_remove_takes_from_it() {
+    let config = extended(
+        "DENYLIST: [halt]\nALLOWLIST: {REMOVE: [curl, git log], ADD: make}\n\
+         profiles: {ops: {HIDDEN_PATHS: {remove: ~/.ssh/}, PASS_ENV: {ONLY: [A]}}}",
+    );
+    for (own, built_in) in config
+        .profiles
+        .iter()
+        .zip(parse(BUILT_IN).unwrap().profiles)
+    {
+        assert_eq!(own.deny, [built_in.deny, vec!["halt".into()]].concat());
+        let mut allow = built_in.allow;
+        allow.retain(|entry| entry != "curl" && entry != "git log");
+        allow.push("make".into());
+        assert_eq!(own.allow, allow);
+        let hides_keys = own.hidden_paths.contains(&"/home/a/.ssh".into());
+        assert_eq!(
+            (hides_keys, own.pass_env != ["A"]),
+            (own.name != "ops", own.name != "ops")
+        );
+    }
+}
+
+#[test]
+fn what_the_person_narrows_stays_narrow_over_a_built_in_profile() {
+    let config = extended(
+        "NETWORK: none\nprofiles: {ops: {ALLOWED_PATHS: [/srv], CONFIRM_METHOD: zenity, ALLOWED_HOSTS: [web]}}",
+    );
+    assert!(config.profiles.iter().all(|p| p.network == Network::None));
+    let ops = config.find("ops").unwrap();
+    assert_eq!(ops.allowed_paths, [Path::new("/srv")]);
+    assert_eq!(ops.confirm_methods, [ConfirmMethod::Zenity]);
+    assert_eq!(ops.allowed_hosts, Some(vec!["web".into()]));
+    assert!(ops.writes);
+}
+
+#[test]
+fn a_profile_can_be_added_derived_from_a_built_in_one_or_disabled() {
+    let config = extended(
+        "profiles: {ops: {ENABLED: no}, mine: {}, data: {EXTENDS: workspace, ALLOWED_PATHS: {ADD: /data}}}",
+    );
+    assert!(config.find("ops").is_none());
+    let mine = config.find("mine").unwrap();
+    assert!(mine.hidden_paths.contains(&"/home/a/.ssh".into()) && mine.network == Network::Ask);
+    let mut expected = config.find("workspace").unwrap().clone();
+    expected.name = "data".into();
+    expected.allowed_paths.push("/data".into());
+    assert_eq!(config.find("data"), Some(&expected));
+}
+
+#[test]
+fn a_change_that_would_miss_its_target_is_refused() {
+    for (text, expected) in [
+        ("ALLOWLIST: {REMOVE: [crul]}", "ALLOWLIST removes `crul`"),
+        ("ALLOWLIST: {REMOV: [curl]}", "`REMOVE` at line 2"),
+        (
+            "profiles: {ops: {DENYLIST: {REMOVE: x}}}",
+            "DENYLIST of profile `ops` removes `x`",
+        ),
+        (
+            "profiles: {opps: {ENABLED: false}}",
+            "`opps` names no built-in profile",
+        ),
+        (
+            "profiles: {a: {EXTENDS: work}}",
+            "names no built-in profile",
+        ),
+        ("profiles: {read_only: {ENABLED: false}}", "DEFAULT_PROFILE"),
+        ("profiles: {workspace: {CONFINE: off}}", "only the kernel"),
+    ] {
+        let error = parse(&format!("EXTENDS: built-in\n{text}")).unwrap_err();
+        assert!(error.contains(expected), "{text}: {error}");
+    }
+    assert!(
+        parse("EXTENDS: base.yaml")
+            .unwrap_err()
+            .contains("not one of: built-in")
+    );
+    assert!(
+        parse("profiles: {a: {EXTENDS: ops}}")
+            .unwrap_err()
+            .contains("at its top")
+    );
+}
+
+#[test]
+fn a_file_without_extends_gets_nothing_that_is_built_in() {
+    for profile in parse(REFERENCE).unwrap().profiles {
+        assert!(profile.hidden_paths.is_empty() && profile.network == Network::Any);
+    }
+}

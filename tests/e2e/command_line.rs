@@ -90,7 +90,7 @@ fn doctor_names_each_problem_with_its_fix() {
         "ok   config",
         "`free` can write",
         "send to any host",
-        "copy HIDDEN_PATHS, HIDDEN_ENV, NETWORK",
+        "set HIDDEN_PATHS, HIDDEN_ENV, NETWORK",
         "Start WezTerm",
         "pass on DISPLAY",
         "confinement",

@@ -269,3 +269,72 @@ fn a_client_that_cuts_by_lines_gets_results_that_fit_and_loses_nothing() {
     );
     assert_eq!(job.pages(json!(0)), numbers(3000));
 }
+
+const CONFIG: &str = ".config/mcp-wezterm/config.yaml";
+const WRITTEN_BY_0_1: &str = include_str!("../data/config-of-init-0.1.0.yaml");
+const BEFORE_WORKSPACES: &str = include_str!("../data/config-before-workspaces.yaml");
+
+/// What `doctor` says about the configuration, after the line that names the file.
+fn about_config(world: &World) -> String {
+    let report = world.cli(&["doctor"]).stdout;
+    let lines = report
+        .lines()
+        .filter(|line| line[5..].starts_with("config "));
+    lines.skip(1).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn an_unchanged_earlier_copy_is_replaced_and_keeps_its_default_profile() {
+    let from_windows = format!("\u{feff}{}", WRITTEN_BY_0_1.replace('\n', "\r\n"));
+    for (old, default) in [
+        (WRITTEN_BY_0_1, "workspace"),
+        (&from_windows, "workspace"),
+        (BEFORE_WORKSPACES, "read_only"),
+    ] {
+        let world = new_user();
+        world.write(CONFIG, old);
+        assert_contains!(about_config(&world), "`mcp-wezterm init` replaces");
+        assert_contains!(init(&world, &["--dry-run"]).stdout, "Would replace");
+        assert_eq!(world.read(CONFIG), old);
+        assert_contains!(init(&world, &[]).stdout, "Replaced");
+        assert_eq!(world.read(&format!("{CONFIG}.bak-1")), old);
+        assert_contains!(world.read(CONFIG), "\nEXTENDS: built-in\n");
+        assert_eq!(about_config(&world), "");
+        let server = world.server();
+        assert_contains!(
+            server.greeting["instructions"],
+            format!("{default} (default)")
+        );
+        let key = json!({ "command": "cat ~/.ssh/id_rsa", "profile": "read_only" });
+        assert_has!(server.call("check_command", key), "verdict": "deny");
+    }
+}
+
+#[test]
+fn a_changed_copy_is_kept_and_doctor_names_what_it_lacks() {
+    let world = new_user();
+    let changed = BEFORE_WORKSPACES.replace("\"reboot\"", "\"halt\"");
+    world.write(CONFIG, &changed);
+    assert_contains!(init(&world, &[]).stdout, "Kept the configuration");
+    assert_eq!(world.read(CONFIG), changed);
+    assert_contains!(
+        about_config(&world),
+        "warn config      this file does not get",
+        "Add `EXTENDS: built-in`",
+        "lacks the built-in profiles: workspace",
+        "DENYLIST of `read_only`, `ops` lacks these built-in entries: reboot\n",
+        "~/.ssh, ",
+        "*TOKEN*, ",
+        "NETWORK of `read_only`, `ops` is looser than the built-in value: ask"
+    );
+    world.write(CONFIG, "profiles: {mine: {ALLOWED_PATHS: [$PROJECT]}}");
+    assert_contains!(about_config(&world), "PROTECTED_PATHS of `mine` lacks");
+    world.write(
+        CONFIG,
+        "EXTENDS: built-in\nprofiles: {ops: {HIDDEN_PATHS: {REMOVE: ~/.ssh}}}",
+    );
+    assert_eq!(
+        about_config(&world),
+        "ok   config      HIDDEN_PATHS of `ops` lacks these built-in entries: ~/.ssh"
+    );
+}

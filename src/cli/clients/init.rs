@@ -17,7 +17,7 @@ use crate::cli::doctor::run as doctor;
 use crate::cli::person::require_person;
 use crate::cli::setup::{Failure, Outcome, Setup};
 use crate::cli::trust::trust;
-use crate::config::{USUAL_CONFIG, for_new_users};
+use crate::config::{Config, USUAL_CONFIG, is_earlier_copy, short_file};
 use crate::sys::{THIS_PROGRAM, this_program};
 use crate::text::expand_home;
 use crate::text::{inert, inert_lines};
@@ -82,17 +82,40 @@ impl Init<'_> {
         if path.symlink_metadata().is_ok() {
             // No client is pointed at a server that would not start.
             self.setup.config()?;
-            return Ok(say(&format!("Kept the configuration {}", path.display()))?);
+            return self.renew_configuration(&path);
         }
         if !self.arguments.dry_run {
-            settings_file::put(&path, for_new_users().as_bytes(), 0o600)
+            settings_file::put(&path, short_file("workspace").as_bytes(), 0o600)
                 .map_err(|cause| failed(&path, &cause))?;
         }
         let verb = self.verb("Wrote", "Would write");
         Ok(say(&format!(
-            "{verb} {}: `workspace` is the default profile, and hosts are asked about",
+            "{verb} {}: it extends the built-in configuration, and `workspace` is the default profile",
             path.display()
         ))?)
+    }
+
+    /// Replaces a copy that holds no choice of the person's. Its default profile stays the default.
+    fn renew_configuration(&self, path: &Path) -> Result<(), Failure> {
+        let file = path.display();
+        if !is_earlier_copy(&settings_file::read(path)?) {
+            return Ok(say(&format!("Kept the configuration {file}"))?);
+        }
+        let profile = Config::load(Some(path), &self.setup.home)?.default_profile;
+        let what = format!(
+            "{file}, an unchanged earlier copy, with a file that extends the built-in configuration. `{profile}` stays the default profile"
+        );
+        if self.arguments.dry_run {
+            return Ok(say(&format!("Would replace {what}"))?);
+        }
+        let report = match settings_file::replace(path, short_file(&profile).as_bytes()) {
+            Ok(Some(backup)) => format!("Replaced {what}. The old one is {}", backup.display()),
+            Ok(None) => format!("Replaced {what}"),
+            Err(cause) => format!(
+                "Kept the outdated configuration {file}, since {cause}. Replace its text with `EXTENDS: built-in` and `DEFAULT_PROFILE: {profile}`"
+            ),
+        };
+        Ok(say(&report)?)
     }
 
     /// A folder that cannot be a project, such as the home folder, is no reason to stop.

@@ -1,5 +1,6 @@
 //! `mcp-wezterm doctor`.
 
+mod built_in;
 mod finding;
 mod walls;
 
@@ -57,6 +58,11 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
     );
     let shell = config.shell.program();
     let mut findings = vec![("config", Fine(source))];
+    findings.extend(
+        built_in::compare(setup)
+            .into_iter()
+            .map(|finding| ("config", finding)),
+    );
     let machine = this_machine(&setup.state, &setup.home);
     for profile in &config.profiles {
         let (call, grants) = (CallFacts::default(), Grants::default());

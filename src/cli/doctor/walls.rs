@@ -50,7 +50,7 @@ pub(super) fn left_open(profile: &Profile, permissions: &Permissions) -> Option<
         .unzip();
     (!keys.is_empty()).then(|| {
         Warning(format!(
-            "commands of `{}` can, without a question: {}. To close that, copy {} from the repository's config.yaml",
+            "commands of `{}` can, without a question: {}. To close that, set {}. `EXTENDS` brings the built-in values",
             profile.name,
             powers.join("; "),
             keys.join(", ")
