@@ -10,7 +10,7 @@
 //! | [`actors`] | Supervisor, session, policy, confirm, persistence, WezTerm, ssh |
 //! | [`approval`] | What a call asks permission for, the questions, and the ways to ask them |
 //! | [`keeper`] | The process that owns a terminal, and its protocol |
-//! | [`wezterm`], [`ssh`], [`sandbox`], [`store`] | One outside thing each |
+//! | [`wezterm`], [`ssh`], [`login`], [`sandbox`], [`store`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
 //! | [`git`], [`paths`] | Git's files and the project around a folder; symlinks, and what a pattern matches |
 //! | [`permissions`] | What a profile lets a call do, and what the person has granted |
@@ -30,6 +30,7 @@ mod environment;
 mod error;
 mod git;
 mod keeper;
+mod login;
 mod mcp;
 mod output;
 mod paths;

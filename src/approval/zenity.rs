@@ -10,7 +10,8 @@ use super::feed;
 use super::page::Page;
 use super::prompt::{Answer, Prompt};
 use crate::background::blocking;
-use crate::environment::{command_path, has_display, own_command};
+use crate::environment::{has_display, own_command};
+use crate::login::command_path;
 use crate::text::excerpt;
 
 const WIDTH_PIXELS: usize = 860;

@@ -10,7 +10,8 @@ use rustix::termios::{self, LocalModes, OptionalActions};
 
 use super::setup::{Outcome, runtime};
 use super::viewer::{Parting, Viewer};
-use crate::environment::{keep_own_path, variable};
+use crate::environment::variable;
+use crate::login::keep_own_path;
 use crate::store::{Pane, SessionFolder};
 use crate::sys::connect_socket;
 use crate::wezterm::{Instance, keep_titled};

@@ -81,6 +81,8 @@ impl Setup {
 
     pub(super) fn config(&self) -> Result<Config, ConfigError> {
         let mut config = Config::load(self.config_file.as_deref(), &self.home)?;
+        // Other servers may offer the profiles that this one leaves out.
+        crate::login::set_up(&config, &self.state);
         config.limit_profiles(&self.profiles).map(|()| config)
     }
 

@@ -89,7 +89,7 @@ async fn start() -> io::Result<tokio::net::UnixStream> {
         .arg0(name)
         .arg(subcommand)
         .env_clear()
-        .envs(environment::for_keepers(environment::command_path().await))
+        .envs(environment::for_keepers(crate::login::command_path().await))
         .stdin(theirs)
         .stdout(Stdio::null())
         .stderr(Stdio::null());

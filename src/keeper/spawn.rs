@@ -82,6 +82,8 @@ pub(super) fn sandbox(
     let Some(permissions) = &spec.confinement else {
         return Ok(None);
     };
+    crate::store::written::note(&spec.disk.state, permissions)
+        .map_err(|cause| Error::storage("note which folders the command can write", &cause))?;
     let own = OwnPaths {
         shell: terminal.map(|_| real(&spec.folder.shell())),
         terminal: terminal.map(PathBuf::from),

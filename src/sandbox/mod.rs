@@ -35,6 +35,7 @@ mod tests;
 mod toolchains;
 mod walls;
 
+pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
 pub(crate) use lookups::{Lookups, Neighbour};
 pub(crate) use note::Ending;

@@ -78,7 +78,7 @@ impl Connection {
     }
 
     pub(crate) async fn open(route: Route) -> Result<Self> {
-        let route = route.fit_to_settings().await;
+        let route = route.fit_to_settings().await?;
         let room = Arc::new(Semaphore::new(JOBS_PER_CONNECTION));
         if route.is_borrowed {
             return Ok(Self {

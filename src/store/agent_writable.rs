@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::folder::StateFolder;
-use super::grants;
+use super::{grants, written};
 use crate::environment;
 use crate::git;
 use crate::permissions::{Grant, Project};
 
-/// The projects that are granted in `state`, now or later, and some more folders.
+/// The projects that are granted in `state`, now or later, those that ever were worked in, and some more folders.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct AgentWritableDirs {
     state: StateFolder,
@@ -47,6 +47,7 @@ impl AgentWritableDirs {
     /// Holds for the rest of this process's life.
     pub(crate) fn apply(&self) {
         environment::distrust(self.folders.iter().map(PathBuf::as_path));
+        environment::distrust(written::folders(&self.state).iter().map(PathBuf::as_path));
         let state = self.state.clone();
         environment::distrust_also(move || {
             let granted = grants::with_worktrees(grants::load(&state).unwrap_or_default());

@@ -14,8 +14,9 @@ use tokio::process::Command;
 use tokio::task::spawn_blocking;
 use tracing::Instrument;
 
-use crate::environment::{command_path, find_program, trusted_path};
+use crate::environment::{find_program, kept_from_agents};
 use crate::error::{Code, Error};
+use crate::login::command_path;
 use crate::store::Pane;
 use crate::sys::connect_socket;
 use crate::sys::die_with_parent;
@@ -200,9 +201,9 @@ impl Instance {
                 return Err(CliError::Gone);
             }
             let mut cli = Command::new(find_program("wezterm", path).ok_or(CliError::Missing)?);
+            kept_from_agents(cli.as_std_mut(), path);
             cli.args(words)
                 .env("WEZTERM_UNIX_SOCKET", this.socket)
-                .env("PATH", trusted_path(path))
                 .env_remove("WEZTERM_PANE");
             cli.stdin(Stdio::piped())
                 .stdout(Stdio::piped())

@@ -9,10 +9,9 @@ use tokio::process::Command;
 
 use super::cli::Instance;
 use crate::background::blocking;
-use crate::environment::{
-    command_path, find_program, for_keepers, has_display, trusted_path, variable,
-};
+use crate::environment::{find_program, for_keepers, has_display, kept_from_agents, variable};
 use crate::error::{Code, Result};
+use crate::login::{command_path, skipped_file};
 
 const START_PATIENCE: Duration = Duration::from_secs(10);
 const RECHECK: Duration = Duration::from_millis(25);
@@ -89,15 +88,23 @@ fn start_and_wait(home: &Path, path: &str) -> Result<()> {
             "BACKEND is wezterm, and {cause}. Start WezTerm, or set BACKEND: auto"
         ))
     };
+    if let Some(file) = skipped_file() {
+        let file = file.display();
+        return Err(failed(format!(
+            "the first shell of a new WezTerm would run {file}, which agents can write"
+        )));
+    }
     let (program, arguments) = ways
         .into_iter()
         .filter(|(.., is_possible)| *is_possible)
         .find_map(|(name, arguments, _)| Some((find_program(name, path)?, arguments)))
         .ok_or_else(|| failed("no WezTerm is running or can be started".into()))?;
-    Command::new(&program)
+    let mut wezterm = Command::new(&program);
+    wezterm.env_clear().envs(for_keepers(path));
+    kept_from_agents(wezterm.as_std_mut(), path);
+    wezterm
         .args(arguments)
-        .env_clear()
-        .envs(for_keepers(&trusted_path(path)))
+        .current_dir(home)
         .env_remove("WEZTERM_UNIX_SOCKET")
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -33,6 +33,7 @@ mod network;
 mod opened_paths;
 mod output;
 mod own_project;
+mod own_programs;
 mod panes;
 mod permissions;
 mod persons_shell;

@@ -288,7 +288,7 @@ async fn start_session(
         // Not the jobs' connection: it outlives this server, and ssh may have questions for the person.
         let control = spec.folder.path().join("ssh");
         let route = Route::new(host, services.config.ssh_config.clone(), control);
-        spec.route = Some(route.fit_to_settings().await);
+        spec.route = Some(route.fit_to_settings().await?);
     }
     let info = spec.about.clone();
     let session = services

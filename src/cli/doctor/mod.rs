@@ -17,7 +17,8 @@ use super::setup::{Outcome, Setup, runtime};
 use crate::approval::assess::this_machine;
 use crate::approval::zenity;
 use crate::config::{Config, ConfirmMethod};
-use crate::environment::{command_path, find_program, has_display, own_command, variable};
+use crate::environment::{find_program, has_display, own_command, variable};
+use crate::login::{command_path, skipped_file};
 use crate::permissions::{CallFacts, Grants, Permissions};
 use crate::telemetry;
 use crate::text::inert;
@@ -63,6 +64,10 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
             .into_iter()
             .map(|finding| ("config", finding)),
     );
+    findings.extend(skipped_file().map(|file| {
+        let advice = format!("your start files use {}, which agents can write, so the server reads them for PATH without it. Your own shells still run it: move it out of the project, or add it to PROTECTED_PATHS", file.display());
+        ("shell", Warning(advice))
+    }));
     let machine = this_machine(&setup.state, &setup.home);
     for profile in &config.profiles {
         let (call, grants) = (CallFacts::default(), Grants::default());

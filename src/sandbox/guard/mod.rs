@@ -16,6 +16,7 @@ mod process;
 mod protected;
 mod resolve;
 mod rules;
+mod screen;
 mod send;
 mod signals;
 mod socket;
@@ -35,6 +36,7 @@ use listener::Listener;
 pub(super) use protected::Protection;
 pub(super) use rules::Files;
 pub(crate) use rules::{GuardRules, SignalRules};
+pub(crate) use screen::Screen;
 use signals::{OWNER_IOCTLS, Signalling};
 
 /// How many of a command's calls may block at once, each on a thread.
