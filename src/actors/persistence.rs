@@ -131,7 +131,8 @@ impl PersistenceActor {
         let folder = self.folder.clone();
         blocking(move || {
             let path = folder.audit_file();
-            let append = || audit::append(&path, &record);
+            let append =
+                || crate::store::reserve::with_room(&folder, || audit::append(&path, &record));
             let written = append().or_else(|_| folder.create().and_then(|()| append()));
             let doing = format_args!("write the audit log {}", path.display());
             written.map_err(|cause| Error::storage(doing, &cause))

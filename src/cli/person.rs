@@ -35,8 +35,5 @@ pub(super) fn require_person(subcommand: &str) -> Result<()> {
 
 /// A kill or takeover goes ahead even if it cannot be recorded: the disk may be why it is needed.
 pub(super) fn record_act(state: &StateFolder, session: &SessionInfo, action: &str, by: &str) {
-    let _ = audit::append(
-        &state.audit_file(),
-        &Decision::act_on(session, action, by).into(),
-    );
+    let _ = audit::append_act(state, Decision::act_on(session, action, by), false);
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use super::BUILT_IN;
 use super::layers::{Conflict, Layer, ProfileChange, Section, SettingChange};
 use super::lists::ListReader;
 use super::lists::Plain::{self, Adds, Replaces};
@@ -15,6 +14,7 @@ use super::values::{Refusal, Scalar, boolean, choice, entry, key, number};
 use crate::text::excerpt;
 use crate::text::expand_home;
 
+pub(super) const BUILT_IN: &str = include_str!("../../config.yaml");
 const MAX_SECONDS: f64 = 1e9;
 const MAX_COUNT: f64 = 1e6;
 

@@ -16,13 +16,13 @@ use crate::error::{Code, Result};
 use crate::text::{excerpt, expand_home};
 pub(crate) use compare::{Gap, GapKind};
 pub(crate) use copies::{is_earlier_copy, short_file};
+use document::BUILT_IN;
 pub(crate) use settings::{
     Backend, Config, Confine, ConfirmMethod, Network, PROJECT, Profile, Shell,
 };
 
 /// Below the home folder.
 pub(crate) const USUAL_CONFIG: &str = ".config/mcp-wezterm/config.yaml";
-const BUILT_IN: &str = include_str!("../../config.yaml");
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]

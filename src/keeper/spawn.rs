@@ -45,7 +45,7 @@ pub(super) fn register(spec: &Spec, status: Status) -> Result<StatusWriter> {
     let status_file = create().or_else(|_| {
         let _ = std::fs::remove_dir_all(spec.folder.path());
         spec.disk.make_room();
-        create()
+        crate::store::reserve::with_room(&spec.disk.state, create)
     });
     status_file.map_err(|cause| {
         Error::storage(

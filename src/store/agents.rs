@@ -85,7 +85,7 @@ pub(crate) fn register(
                 Ok(()) => {
                     let agent = Agent {
                         label,
-                        client,
+                        client: client.clone(),
                         project: project.map(|root| root.display().to_string()),
                         started_at: Moment::now(),
                     };
@@ -100,7 +100,7 @@ pub(crate) fn register(
             label = format!("{wanted}-{number}");
         }
     };
-    take().unwrap_or(Registration {
+    super::reserve::with_room(state, take).unwrap_or(Registration {
         label: wanted,
         _lock: None,
     })

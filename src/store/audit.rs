@@ -6,15 +6,20 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{FallocateFlags, fallocate};
 use serde::{Deserialize, Serialize};
 
-use super::files::{lock, private_file, with_suffix};
+use super::files::{is_full, lock, private_file, with_suffix};
+use super::folder::StateFolder;
+use super::reserve::with_room;
 use super::status::SessionInfo;
 use crate::clock::Moment;
 
 const FORMAT: u32 = 1;
 /// A full file replaces the one older file, so the log takes twice this at most.
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// Kept allocated past the end, where a program that fills the disk cannot take it.
+const HEADROOM_BYTES: u64 = 32 * 1024;
 const NEWEST_BYTES: u64 = 256 * 1024;
 pub(crate) const MAX_COMMAND_CHARS: usize = 16 * 1024;
 
@@ -132,6 +137,18 @@ pub(crate) fn older_file(path: &Path) -> PathBuf {
     with_suffix(path, ".1")
 }
 
+/// Records an act. Unless the record `is_required`, a disk that stays full is only warned of.
+pub(crate) fn append_act(state: &StateFolder, act: Decision, is_required: bool) -> io::Result<()> {
+    let record = act.into();
+    match with_room(state, || append(&state.audit_file(), &record)) {
+        Err(cause) if is_full(&cause) && !is_required => {
+            tracing::warn!("the disk is full, so the audit log does not record this");
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
 /// Opens the file anew each time, so that it follows another server's rotation.
 pub(crate) fn append(path: &Path, record: &Record) -> io::Result<()> {
     let open = || {
@@ -147,6 +164,7 @@ pub(crate) fn append(path: &Path, record: &Record) -> io::Result<()> {
         rotate(path, &file)?;
         (file, size) = (open()?, 0);
     }
+    let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, size, HEADROOM_BYTES);
     // A full disk may have cut the last line short, which must not spoil this one.
     let mut last = [b'\n'];
     if size > 0 {

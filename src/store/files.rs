@@ -1,10 +1,12 @@
 //! Creating and locking files that only their owner may read.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use crate::sys::{Draft, replace_file};
 
 /// A stopped process may hold a lock for ever.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
@@ -24,6 +26,31 @@ pub(super) fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600).custom_flags(libc::O_NONBLOCK);
     options
+}
+
+pub(super) fn is_full(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+    )
+}
+
+/// Replaces a JSON file atomically. On a full disk, text that is no longer than the old one is written
+/// over that, which needs no room. The caller must hold a lock.
+pub(super) fn replace_json(path: &Path, text: &[u8]) -> io::Result<()> {
+    // Without the sync, a power cut could leave an empty file, which counts as damaged.
+    let store = |file: &mut File, text: &[u8]| file.write_all(text).and_then(|()| file.sync_data());
+    match replace_file(path, Draft::Fixed, |draft| store(draft, text)) {
+        Err(cause) if is_full(&cause) => {
+            let length = path.metadata().map_or(0, |old| old.len() as usize);
+            let Some(padding) = length.checked_sub(text.len()) else {
+                return Err(cause);
+            };
+            let padded = [text, &vec![b' '; padding]].concat();
+            store(&mut private_file().write(true).open(path)?, &padded)
+        }
+        outcome => outcome,
+    }
 }
 
 pub(super) fn lock(file: &File) -> io::Result<()> {

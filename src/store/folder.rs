@@ -85,12 +85,13 @@ impl StateFolder {
     }
 
     pub(crate) fn create(&self) -> io::Result<()> {
-        create_private_folder(&self.sockets()).and_then(|()| create_private_folder(&self.grants()))
+        // A pause then needs no new block, even on a full disk.
+        create_private_folder(&self.sockets()).and_then(|()| create_private_folder(&self.pauses()))
     }
 
     /// Also the folders that are otherwise made when they are first needed.
     pub(crate) fn create_all(&self) -> io::Result<()> {
-        let later = [self.agents(), self.questions(), self.pauses()];
+        let later = [self.agents(), self.questions()];
         self.create()?;
         later
             .iter()

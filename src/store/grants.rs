@@ -4,7 +4,7 @@
 //! off that list no longer holds.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::agents;
 use super::audit::{self, Decision};
-use super::files::{lock, private_file, with_suffix};
+use super::files::{lock, private_file, replace_json, with_suffix};
 use super::folder::StateFolder;
+use super::reserve::with_room;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
 use crate::git;
@@ -189,12 +190,21 @@ fn change(
     let failed = |e| Error::storage("store the grants", &e);
     let mut options = private_file();
     options.append(true).create(true);
-    let guard = (state.create()).and_then(|()| options.open(with_suffix(path, ".lock")));
+    let guard = with_room(state, || {
+        state
+            .create()
+            .and_then(|()| options.open(with_suffix(path, ".lock")))
+    });
     let guard = guard.map_err(failed)?;
     lock(&guard).map_err(failed)?;
     let mut grants = read(path)?;
-    let store = |draft: &mut fs::File| {
-        edit(&mut grants)?;
+    let ids = |grants: &Grants| Vec::from_iter(grants.0.iter().map(|grant| grant.id.clone()));
+    let before = ids(&grants);
+    edit(&mut grants).map_err(failed)?;
+    if ids(&grants) == before {
+        return Ok(());
+    }
+    let store = || {
         let bytes = serde_json::to_vec_pretty(&Document {
             format: FORMAT,
             grants: grants.0,
@@ -202,11 +212,9 @@ fn change(
         if bytes.len() > MAX_FILE_BYTES {
             return Err(io::Error::other("they exceed 4 MiB, so revoke some"));
         }
-        draft.write_all(&bytes)?;
-        // Otherwise a power cut could leave an empty file, which counts as damaged.
-        draft.sync_data()
+        with_room(state, || replace_json(path, &bytes))
     };
-    crate::sys::replace_file(path, crate::sys::Draft::Fixed, store).map_err(failed)
+    store().map_err(failed)
 }
 
 fn record(state: &StateFolder, grant: &Grant, action: &str, by: &str) -> io::Result<()> {
@@ -226,5 +234,5 @@ fn record(state: &StateFolder, grant: &Grant, action: &str, by: &str) -> io::Res
         rule: format!("grant {}", grant.id),
         ..Decision::act(action, by)
     };
-    audit::append(&state.audit_file(), &decision.traced(action).into())
+    audit::append_act(state, decision.traced(action), action == "grant")
 }

@@ -10,6 +10,7 @@ mod folder;
 pub(crate) mod grants;
 pub(crate) mod pauses;
 pub(crate) mod questions;
+pub(crate) mod reserve;
 mod saved;
 mod session_folder;
 mod status;

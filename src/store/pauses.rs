@@ -9,6 +9,7 @@ use super::agents;
 use super::audit::{self, Decision};
 use super::files::{create_private_folder, private_file};
 use super::folder::StateFolder;
+use super::reserve::with_room;
 use crate::error::{Code, Error, Result};
 use crate::sys::cached::CachedFile;
 use crate::text::excerpt;
@@ -50,7 +51,7 @@ pub(crate) fn pause(state: &StateFolder, label: Option<&str>, by: &str) -> Resul
         mark(state.pauses().join(label.unwrap_or(ALL)))?;
         remove(state, |name| label.is_none() && name.starts_with("but "))
     };
-    store().map_err(|cause| Error::storage("store the pause", &cause))?;
+    with_room(state, store).map_err(|cause| Error::storage("store the pause", &cause))?;
     record(state, "pause", label, by)
         .map_err(|cause| Error::storage("audit the pause, which holds", &cause))
 }
@@ -58,10 +59,10 @@ pub(crate) fn pause(state: &StateFolder, label: Option<&str>, by: &str) -> Resul
 pub(crate) fn resume(state: &StateFolder, label: Option<&str>, by: &str) -> Result<()> {
     check_known(state, label)?;
     let store = || {
-        create_private_folder(&state.pauses())?;
+        with_room(state, || create_private_folder(&state.pauses()))?;
         record(state, "resume", label, by)?;
         if let Some(label) = label.filter(|_| is_paused(state, None)) {
-            mark(exception(state, label))?;
+            with_room(state, || mark(exception(state, label)))?;
         }
         remove(state, |name| label.is_none_or(|label| name == label))
     };
@@ -112,5 +113,5 @@ fn record(state: &StateFolder, action: &str, label: Option<&str>, by: &str) -> i
         command: format!("{action} {}", label.unwrap_or("all agents")),
         ..Decision::act(action, by)
     };
-    audit::append(&state.audit_file(), &decision.traced(action).into())
+    audit::append_act(state, decision.traced(action), false)
 }

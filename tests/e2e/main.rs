@@ -20,6 +20,7 @@ mod dialog;
 mod docs;
 mod elicitation;
 mod everyday;
+mod full_disk;
 mod grants;
 mod guard;
 mod gui;

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::card::{Card, Proven, read_memory_file, socket};
 use super::question::{OpenQuestion, Reply};
 use crate::error::{Code, Result};
-use crate::store::files::{create_private_folder, private_file};
+use crate::store::files::private_file;
 use crate::store::folder::StateFolder;
 use crate::sys::{bind_socket, connect_socket, identity, lineage, memory_file};
 
@@ -26,8 +26,7 @@ pub(crate) struct Posting {
 impl Posting {
     /// The socket on which the question is answered, and its path. It has to be there first.
     pub(crate) fn listen(state: &StateFolder, id: &str) -> io::Result<(UnixListener, PathBuf)> {
-        create_private_folder(&state.sockets())?;
-        create_private_folder(&state.questions())?;
+        crate::store::reserve::with_room(state, || state.create_all())?;
         clear_dead(state);
         let path = socket(state, id);
         Ok((bind_socket(&path)?, path))

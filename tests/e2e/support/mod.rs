@@ -19,7 +19,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-pub use process::{Owned, in_pid_namespace, is_alive, signal, unshare};
+pub use process::{Owned, in_namespaces, in_pid_namespace, is_alive, signal, unshare};
 pub use serde_json::{Value, json};
 pub use server::{Server, Session};
 pub use world::{BINARY, Ran, World};

@@ -50,7 +50,7 @@ pub fn in_pid_namespace(test: impl FnOnce()) {
 }
 
 /// The same, with `more` arguments for `unshare`.
-pub(super) fn in_namespaces(more: &[&str], test: impl FnOnce()) {
+pub fn in_namespaces(more: &[&str], test: impl FnOnce()) {
     const INSIDE: &str = "MCP_WEZTERM_TEST_IN_NAMESPACE";
     if std::env::var_os(INSIDE).is_some() {
         return test();
