@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::guard::{Files, Guard, GuardRules, Protection, SignalRules};
+use super::guard::{Files, Guard, GuardRules, Ipc, Protection, SignalRules};
 use super::layout::Layout;
 use super::lookups::Lookups;
 use super::mounts::replaced_folders;
@@ -13,7 +13,7 @@ use super::network::Network;
 use super::refusals::Refusals;
 use super::storage::Storage;
 use super::system::kernel_abi;
-use crate::paths::real;
+use crate::paths::{is_below, real, stable_name};
 use crate::permissions::Permissions;
 
 /// The sockets of name look-ups, `systemctl status` and `hostnamectl`. A workspace gets none of them.
@@ -78,8 +78,19 @@ impl Guarded<'_> {
             signals,
             has_namespace: self.has_namespace && is_workspace,
             opens_terminals: is_workspace,
+            ipc: (!(self.has_namespace && is_workspace)).then(|| self.ipc()),
             refusals: self.refusals.clone(),
         };
         Guard::new(rules).map(Some)
+    }
+
+    fn ipc(&self) -> Ipc {
+        let notes = self.storage.map(|own| own.settings.with_file_name("ipc"));
+        let owner = stable_name(&[notes
+            .as_deref()
+            .unwrap_or(self.permissions.profile.as_ref())]);
+        let shared_folder = (self.storage.map(|_| real(Path::new("/dev/shm"))))
+            .filter(|folder| !is_below(folder, &self.layout.write));
+        Ipc::new(owner, notes, shared_folder, self.refusals.clone())
     }
 }

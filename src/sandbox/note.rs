@@ -181,7 +181,8 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
             "a name look-up".into(),
             "use a program that follows HTTPS_PROXY".into(),
         ),
-        Refusal::Socket(name) => {
+        Refusal::SharedObject(name) => (format!("a change to {}, which this project did not make", shown(name)), String::new()),
+Refusal::Socket(name) => {
             let can_be_opened = name.starts_with('/') && !PathSet::new(permissions.hidden.iter().map(real)).holds(name.as_ref());
             let way = can_be_opened.then(|| argument("write_paths", name.as_ref()));
             (format!("the unix socket {}", shown(name)), way.unwrap_or_default())

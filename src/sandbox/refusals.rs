@@ -21,6 +21,8 @@ pub(crate) enum Refusal {
         pid: i32,
         session: Option<String>,
     },
+    /// Shared memory, a semaphore or a queue of another program's.
+    SharedObject(String),
     Protected(PathBuf),
     /// Any change to the project, since its protected paths cannot be told. This is a clause that says why.
     Unchecked(String),

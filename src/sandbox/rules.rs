@@ -22,9 +22,8 @@ pub(super) const DEVICE: Rights =
     make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | IoctlDev});
 pub(super) const READ_DEVICE: Rights = make_bitflags!(AccessFs::{ReadFile | IoctlDev});
 pub(super) const CONNECT: Rights = make_bitflags!(AccessFs::{ResolveUnix});
-/// Files in a folder that others use too: no listing, and nothing but plain files.
-pub(super) const SHARED_FILES: Rights =
-    make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | MakeReg | RemoveFile});
+/// Files in a folder that others use too. They cannot be listed, and only the guard changes them.
+pub(super) const SHARED_FILES: Rights = make_bitflags!(AccessFs::{ReadFile});
 
 pub(super) fn write() -> Rights {
     AccessFs::from_all(ABI::from(kernel_abi())) & !(AccessFs::MakeChar | AccessFs::MakeBlock)

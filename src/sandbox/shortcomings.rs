@@ -13,7 +13,7 @@ pub(crate) fn shortcomings() -> Vec<String> {
         return Vec::new();
     }
     let mut all = vec![
-        "User namespaces are forbidden here. So protected files and the modes of outside files are guarded by a check that a hostile program can outrun, /dev/shm is shared with your other programs, and /tmp is closed (TMPDIR works). On Ubuntu, give mcp-wezterm an AppArmor profile with `userns,` (docs/security.md has it); elsewhere raise user.max_user_namespaces".to_owned(),
+        "User namespaces are forbidden here. So protected files and the modes of outside files are guarded by a check that a hostile program can outrun, your other programs' files in /dev/shm can be read, and /tmp is closed (TMPDIR works). On Ubuntu, give mcp-wezterm an AppArmor profile with `userns,` (docs/security.md has it); elsewhere raise user.max_user_namespaces".to_owned(),
     ];
     all.extend((kernel_abi() < 3).then(|| {
         "Before Linux 6.2, a hostile program can also empty files outside the project".into()

@@ -198,17 +198,20 @@ fn change(
     let guard = guard.map_err(failed)?;
     lock(&guard).map_err(failed)?;
     let mut grants = read(path)?;
-    let ids = |grants: &Grants| Vec::from_iter(grants.0.iter().map(|grant| grant.id.clone()));
-    let before = ids(&grants);
-    edit(&mut grants).map_err(failed)?;
-    if ids(&grants) == before {
-        return Ok(());
-    }
-    let store = || {
-        let bytes = serde_json::to_vec_pretty(&Document {
+    let text = |grants: &Grants| {
+        serde_json::to_vec_pretty(&Document {
             format: FORMAT,
-            grants: grants.0,
-        })?;
+            grants: grants.0.clone(),
+        })
+    };
+    let store = || {
+        let before = text(&grants)?;
+        edit(&mut grants)?;
+        let bytes = text(&grants)?;
+        // Writing it again could fail on a full disk.
+        if bytes == before {
+            return Ok(());
+        }
         if bytes.len() > MAX_FILE_BYTES {
             return Err(io::Error::other("they exceed 4 MiB, so revoke some"));
         }

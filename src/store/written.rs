@@ -17,13 +17,16 @@ fn list(state: &StateFolder) -> PathBuf {
 
 /// To be called before a confined command starts.
 pub(crate) fn note(state: &StateFolder, permissions: &Permissions) -> io::Result<()> {
-    if !permissions.writes || (permissions.confirm && !permissions.is_workspace) {
-        return Ok(());
-    }
+    let is_unasked = permissions.writes && (!permissions.confirm || permissions.is_workspace);
+    let allowed = permissions.allowed_paths.iter().filter(|_| is_unasked);
     // Whoever can write all of the home folder or the system has nothing left to get round.
     let whole = [real(&permissions.home), "/usr/bin".into()];
-    let folders = permissions.allowed_paths.iter().map(|path| real(path));
+    let folders = allowed
+        .chain(permissions.opened(true))
+        .map(|path| real(path));
     folders
+        // A device or socket that was opened to it holds no code.
+        .filter(|path| path.is_dir() || path.is_file())
         .filter(|folder| !whole.iter().any(|inner| inner.starts_with(folder)))
         .try_for_each(|folder| add(state, &folder))
 }

@@ -52,6 +52,10 @@ pub(super) fn table(rules: &GuardRules) -> Table {
         connections(rules),
         signals(rules),
         files(rules),
+        rules
+            .ipc
+            .as_ref()
+            .map_or(Table::new(), |_| super::ipc::Ipc::table()),
     ]
     .concat()
 }

@@ -10,6 +10,7 @@ mod file_calls;
 mod files;
 mod filter;
 mod hard_links;
+mod ipc;
 mod listener;
 mod message;
 mod process;
@@ -32,6 +33,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use super::restrictions::Restrictions;
 use call::{Call, Reply, Work};
 use file_calls::FILE_CALLS;
+pub(super) use ipc::Ipc;
 use listener::Listener;
 pub(super) use protected::Protection;
 pub(super) use rules::Files;
@@ -130,6 +132,9 @@ fn finish_aside(call: &Call, work: Work, ticket: Arc<()>) {
 }
 
 fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
+    if let Some(reply) = rules.ipc.as_ref().and_then(|ipc| ipc.answer(call)) {
+        return reply;
+    }
     let signal = || {
         let scope = rules.signals.as_ref().ok_or(Errno::NOSYS)?;
         Signalling { rules, scope, call }.answer()

@@ -27,6 +27,8 @@ pub(crate) struct GuardRules {
     /// Whether mounts make all else read-only, and give the command terminals of its own.
     pub(crate) has_namespace: bool,
     pub(crate) opens_terminals: bool,
+    /// None if the command has an IPC namespace and a `/dev/shm` of its own.
+    pub(crate) ipc: Option<super::ipc::Ipc>,
     pub(crate) refusals: Refusals,
 }
 
