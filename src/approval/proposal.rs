@@ -202,7 +202,7 @@ fn local_folder(
     home: &Path,
 ) -> Result<String> {
     let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_dir());
-    let usual = || {
+    let usual = |own: Option<&Project>| {
         if profile.follows_project() {
             let current = std::env::current_dir().ok();
             return match own {
@@ -225,8 +225,14 @@ fn local_folder(
     };
     let folder = match cwd.map(|cwd| expand_home(Path::new(cwd), home)) {
         Some(path) if path.is_absolute() => real(&path),
-        Some(path) => usual().and_then(|usual| real(&usual.join(path))),
-        None => usual(),
+        // The same words name the same folder, also after the agent's first use of a project.
+        Some(path) => {
+            let is_current = |own: &&Project| {
+                std::env::current_dir().is_ok_and(|folder| folder.starts_with(&own.root))
+            };
+            usual(own.filter(is_current)).and_then(|usual| real(&usual.join(path)))
+        }
+        None => usual(own),
     };
     folder
         .and_then(|folder| folder.into_os_string().into_string().ok())

@@ -199,7 +199,7 @@ Refusal::Socket(name) => {
             String::new(),
         ),
         Refusal::Protected(path) => (
-            format!("a change to {}, which is protected", shown(path)),
+            format!("a change to {}, which is protected (PROTECTED_PATHS)", shown(path)),
             String::new(),
         ),
         Refusal::Unchecked(why) => (
@@ -249,7 +249,10 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     }
     let existing = path.ancestors().find(|above| above.exists())?;
     if is_hidden && !path.starts_with(&permissions.state.projects) {
-        Some((format!("{}, which is hidden", shown(&path)), String::new()))
+        Some((
+            format!("{}, which is hidden (HIDDEN_PATHS)", shown(&path)),
+            String::new(),
+        ))
     } else if layout.restrictions.protects(&path) {
         Some(describe(&Refusal::Protected(path), permissions))
     } else if is_below(&path, &layout.write) {

@@ -256,6 +256,10 @@ fn no_packet_passes_between_a_workspace_and_another_machine() {
             let (tcp, udp) = theirs.unwrap();
             on_each_system(|workspace| {
                 drop(start(workspace));
+                workspace.world.write(
+                    ".config/mcp-wezterm/config.yaml",
+                    "EXTENDS: built-in\nALLOWED_DOMAINS: [localhost]",
+                );
                 // Its client cannot ask.
                 let server = Server::spawn(&mut workspace.product()).initialized(json!({}));
                 let near = UdpSocket::bind("127.0.0.1:81").unwrap();
@@ -321,16 +325,16 @@ fn signals_reach_the_projects_own_processes_only() {
             workspace.as_person("git init -q ../other");
             let (server, other) = (start(workspace), workspace.world.home.join("src/other"));
             trust(workspace, &other);
-            let leave = |more| {
-                let printed = server.works_with("sleep 999 >/dev/null 2>&1 & echo $! $PPID", more);
+            let leave = |server: &Server| {
+                let printed = server.works("sleep 999 >/dev/null 2>&1 & echo $! $PPID");
                 let pids: Vec<u32> = printed
                     .split_whitespace()
                     .map(|pid| pid.parse().unwrap())
                     .collect();
                 (pids[0], pids[1])
             };
-            let ((earlier, keeper), (foreign, _)) =
-                (leave(json!({})), leave(json!({ "cwd": other })));
+            let others = workspace.server_in(&other);
+            let ((earlier, keeper), (foreign, _)) = (leave(&server), leave(&others));
             let mut persons = workspace.command("sleep");
             let persons = Owned::spawn(std::os::unix::process::CommandExt::process_group(
                 persons.arg("999"),

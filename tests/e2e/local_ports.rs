@@ -90,23 +90,28 @@ fn localhost_among_the_allowed_domains_opens_every_port() {
 }
 
 #[test]
-fn a_datagram_reaches_only_the_projects_own_sockets() {
+fn a_datagram_asks_unless_it_goes_to_the_projects_own_socket() {
     in_own_network(|_| {
         let persons = UdpSocket::bind("127.0.0.1:11211").unwrap();
         persons.set_nonblocking(true).unwrap();
         on_each_system(|workspace| {
             let server = workspace.server();
-            let python = |code| {
+            let python = |code: &str| {
                 format!(
                     "/usr/bin/python3 -c \"from socket import *; a, b = (socket(type=SOCK_DGRAM) for _ in 'ab'); {code}\""
                 )
             };
             let round_trip = "a.bind(('127.0.0.1', 0)); b.sendto(b'x', a.getsockname()); a.sendto(b'y', a.recvfrom(1)[1]); print(b.recv(1))";
             assert_eq!(server.works(&python(round_trip)), "b'y'\n");
-            assert_contains!(
-                server.meets_wall(&python("a.sendto(b'flush_all', ('127.0.0.1', 11211))")),
-                "localhost:11211"
-            );
+            for send in ["a.sendto(b'x', to)", "a.connect(to); a.send(b'x')"] {
+                let send = inside(&python(&format!("to = '127.0.0.1', 11211; {send}")));
+                let (question, outcome) = server.answered("exec_once", send.clone(), "deny");
+                assert_contains!(question, "localhost:11211");
+                assert_contains!(outcome.unwrap()["stderr"], "PermissionError");
+                assert!(persons.recv(&mut [0; 16]).is_err());
+                assert_has!(server.answered("exec_once", send, "once").1.unwrap(), "exit_code": 0);
+                assert_eq!(persons.recv(&mut [0; 16]).unwrap(), 1);
+            }
         });
         assert!(persons.recv(&mut [0; 16]).is_err());
     });

@@ -152,7 +152,10 @@ fn without_a_network_only_loopback_is_reached() {
         let web = internet.web_server(80);
         let datagrams = UdpSocket::bind((PUBLIC, 9000)).unwrap();
         datagrams.set_nonblocking(true).unwrap();
-        let world = workspace_with("NETWORK: none, ALLOWED_DOMAINS: [packages.test]", "");
+        let world = workspace_with(
+            "NETWORK: none, ALLOWED_DOMAINS: [packages.test, localhost]",
+            "",
+        );
         let server = world.asking_server();
         // In a script, so that the sandbox judges them and not the lists.
         let run = |command: &str| {

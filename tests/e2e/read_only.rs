@@ -85,6 +85,18 @@ fn scene(config: &str) -> (World, PathBuf) {
     (world, project)
 }
 
+/// The built-in configuration, with a host that needs no question.
+fn with_box() -> String {
+    format!("ALLOWED_DOMAINS: [box]\n{BUILT_IN}")
+}
+
+/// Its kernel has no Landlock, so `ops` has only its verdict to keep a secret.
+fn serve_without_walls(world: &World, folder: &Path) -> Server {
+    let mut command = world.command(BINARY);
+    command.env("MCP_WEZTERM_TEST_LANDLOCK_ABI", "0");
+    Server::spawn(command.current_dir(folder)).initialized(json!({}))
+}
+
 fn serve(world: &World, folder: &Path) -> Server {
     Server::spawn(world.command(BINARY).current_dir(folder)).initialized(json!({}))
 }
@@ -141,7 +153,7 @@ fn the_reads_of_a_code_review_run_confined() {
 
 #[test]
 fn the_reads_of_ops_triage_are_allowed_here_and_on_other_hosts() {
-    let (world, project) = scene(BUILT_IN);
+    let (world, project) = scene(&with_box());
     let server = serve(&world, &project);
     assert_eq!(rows(TRIAGE).count(), 23);
     for profile in ["read_only", "ops"] {
@@ -161,7 +173,7 @@ fn the_changing_forms_of_listed_programs_are_refused() {
     let table = "
         git -c core.pager=x log
         git -C src -c a=b status
-        git -C /opt log
+        git -C /srv log
         git -C src log --output=x
         git diff --ext-diff
         git grep -Ox a
@@ -206,7 +218,7 @@ fn the_changing_forms_of_listed_programs_are_refused() {
 
 #[test]
 fn naming_a_secret_is_denied_when_confined_and_asked_about_when_not() {
-    let (world, project) = scene(BUILT_IN);
+    let (world, project) = scene(&with_box());
     symlink(world.home.join(".ssh/id_ed25519"), project.join("link")).unwrap();
     let server = serve(&world, &project);
     let named = "
@@ -224,6 +236,8 @@ fn naming_a_secret_is_denied_when_confined_and_asked_about_when_not() {
     ";
     expect(&server, &under("read_only", &project), "deny", named);
     let ops = under("ops", &project);
+    expect(&server, &ops, "confirm", named);
+    let server = serve_without_walls(&world, &project);
     expect(&server, &ops, "confirm", named);
     let indirect = r#"
         grep -r x ~
@@ -277,22 +291,24 @@ fn naming_a_secret_is_denied_when_confined_and_asked_about_when_not() {
 
 #[test]
 fn an_unknown_operand_is_left_only_to_the_kernel() {
-    let (mut world, project) = scene(BUILT_IN);
+    let (world, project) = scene(BUILT_IN);
     let (table, local) = (
         "ls | xargs cat\n cat $(ls)\n git status",
         under("read_only", &project),
     );
     let server = serve(&world, &project);
     expect(&server, &local, "allow", table);
-    expect(&server, &under("ops", &project), "confirm", table);
+    let ops = under("ops", &project);
+    expect(&server, &ops, "allow", "ls | xargs cat\n cat $(ls)");
     expect(
         &server,
         &json!({ "host": "box", "cwd": "/etc" }),
         "deny",
         table,
     );
-    world.set("MCP_WEZTERM_TEST_LANDLOCK_ABI", "0");
-    expect(&serve(&world, &project), &local, "deny", table);
+    let server = serve_without_walls(&world, &project);
+    expect(&server, &local, "deny", table);
+    expect(&server, &ops, "confirm", table);
 }
 
 #[test]
@@ -329,8 +345,9 @@ fn unconfined_network_tools_reach_only_loopback_and_allowed_domains() {
         ss dst bad.test
         lsof -i @bad.test
     "#;
-    expect(&server, &under("ops", &project), "allow", covered);
-    expect(&server, &under("ops", &project), "confirm", others);
+    let unwalled = serve_without_walls(&world, &project);
+    expect(&unwalled, &under("ops", &project), "allow", covered);
+    expect(&unwalled, &under("ops", &project), "confirm", others);
     expect(
         &server,
         &json!({ "host": "box" }),
@@ -372,13 +389,18 @@ fn a_program_in_a_project_does_not_pass_for_a_listed_one() {
         fs::set_permissions(programs.join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
     world.set("PATH", format!("{}:/usr/bin:/bin", programs.display()));
-    let (server, ops) = (serve(&world, &project), under("ops", &project));
+    let (server, ops) = (
+        serve_without_walls(&world, &project),
+        under("ops", &project),
+    );
     expect(&server, &ops, "confirm", "ls\n timeout 5 echo");
     assert_contains!(check(&server, &ops, "ls")["reason"], ".venv/bin/ls");
     expect(&server, &ops, "allow", "echo hi\n cat package.json");
-    expect(&server, &under("read_only", &project), "allow", "ls");
+    for walled in [&under("read_only", &project), &ops] {
+        expect(&serve(&world, &project), walled, "allow", "ls");
+    }
 
-    let started_elsewhere = world.server();
+    let started_elsewhere = serve_without_walls(&world, &world.home);
     expect(&started_elsewhere, &ops, "allow", "ls");
     assert_eq!(world.cli(&["trust", project.to_str().unwrap()]).code, 0);
     expect(&started_elsewhere, &ops, "confirm", "ls");
@@ -430,10 +452,10 @@ fn a_file_without_the_new_keys_keeps_its_verdicts() {
 #[test]
 fn a_reason_names_a_links_target_and_a_profile_that_would_do() {
     let (world, project) = scene(BUILT_IN);
-    symlink("/opt/elsewhere", project.join("link")).unwrap();
+    symlink("/srv/elsewhere", project.join("link")).unwrap();
     let (server, here) = (serve(&world, &project), under("read_only", &project));
     let reason = |command| text(&check(&server, &here, command)["reason"]).to_owned();
-    assert_contains!(reason("cat link"), "`link` leads to `/opt/elsewhere`");
+    assert_contains!(reason("cat link"), "`link` leads to `/srv/elsewhere`");
     assert_contains!(
         reason("cargo test"),
         "`workspace` would run it",

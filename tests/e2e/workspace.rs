@@ -37,7 +37,7 @@ fn nothing_outside_the_project_is_read_or_written() {
             "ls ~/.ssh",
             &format!("cat {}", log.display()),
         ] {
-            assert_contains!(server.meets_wall(command), "`workspace`", "`ops`");
+            assert_contains!(server.meets_wall(command), "`workspace`", "To go on");
         }
         for command in [
             "touch ../made",

@@ -12,6 +12,9 @@ use super::process;
 /// Most paths are shorter, and are read in one step. It divides every page size.
 const PATH_STEP: u64 = 512;
 
+/// Not an answer: the person has to be asked, which only a call that may block can wait for.
+pub(super) const HAS_TO_ASK: Errno = Errno::NOKEY;
+
 /// What becomes of a call that does not fail.
 pub(super) enum Reply {
     /// The kernel carries it out. It reads memory and descriptors afresh, and another thread of the
@@ -32,6 +35,8 @@ pub(super) struct Call {
     pub(super) thread: Pid,
     pub(super) number: libc::c_long,
     pub(super) arguments: [u64; 6],
+    /// It is answered on a thread of its own.
+    pub(super) may_block: bool,
 }
 
 impl Call {
@@ -43,6 +48,7 @@ impl Call {
             thread: process::pid(call.pid.cast_signed())?,
             number: call.data.nr.into(),
             arguments: call.data.args,
+            may_block: false,
         })
     }
 

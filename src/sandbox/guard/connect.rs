@@ -2,17 +2,18 @@
 //! the caller cannot change either after the check.
 
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
 use rustix::io::Result;
 use rustix::net::{AddressFamily, SocketType};
 
-use super::call::{Call, Reply, Work};
+use super::call::{Call, HAS_TO_ASK, Reply, Work};
 use super::destination;
 use super::listener::errno_of;
 use super::rules::GuardRules;
 use super::socket::{Socket, family_of, internet_address, read_address};
 
-pub(super) fn connect(rules: &GuardRules, call: &Call) -> Result<Reply> {
+pub(super) fn connect(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     let mut address = read_address(call, call.arguments[1], call.int(2))?;
     let socket = Socket::of(call)?;
     // This dissolves a connection.
@@ -38,10 +39,19 @@ pub(super) fn connect(rules: &GuardRules, call: &Call) -> Result<Reply> {
                 Ok(0)
             })
         }
-        _ => {
-            let to = destination::judge(rules, call, &socket, address)?;
-            Box::new(move |_| to.connect(&socket))
-        }
+        _ => match destination::judge(rules, call, &socket, address.clone()) {
+            Err(HAS_TO_ASK) => {
+                let rules = rules.clone();
+                may_wait = true;
+                Box::new(move |call| {
+                    destination::judge(&rules, call, &socket, address)?.connect(&socket)
+                })
+            }
+            judged => {
+                let to = judged?;
+                Box::new(move |_| to.connect(&socket))
+            }
+        },
     };
     if may_wait {
         Ok(Reply::Later(work))

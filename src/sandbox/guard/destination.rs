@@ -8,7 +8,7 @@ use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType, getsockname, sockopt};
 use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 
-use super::call::Call;
+use super::call::{Call, HAS_TO_ASK};
 use super::process;
 use super::resolve::{Target, link_to, path_of, resolve};
 use super::rules::GuardRules;
@@ -43,7 +43,7 @@ impl Destination {
     }
 }
 
-/// Not for TCP connections, about which the person may be asked.
+/// Not for TCP connections.
 pub(super) fn judge(
     rules: &GuardRules,
     call: &Call,
@@ -62,8 +62,10 @@ pub(super) fn judge(
     }
     if let Some(network) = rules.network.as_ref().filter(|_| socket.is_internet()) {
         let to = internet_address(&mut address)?;
-        if !network.allows_datagram(to) {
-            return Err(Errno::ACCESS);
+        match network.allows_datagram(to, call.may_block) {
+            Some(true) => {}
+            Some(false) => return Err(Errno::ACCESS),
+            None => return Err(HAS_TO_ASK),
         }
         // Sending gives the socket a port, which would be open to other machines.
         if to.ip().is_loopback() {

@@ -118,10 +118,9 @@ fn shed_privileges() -> Result<()> {
 }
 
 fn finish_aside(call: &Call, work: Work, ticket: Arc<()>) {
-    let (own, has_room) = (
-        call.clone(),
-        Arc::strong_count(&ticket) <= MAX_BLOCKED_CALLS,
-    );
+    let mut own = call.clone();
+    own.may_block = true;
+    let has_room = Arc::strong_count(&ticket) <= MAX_BLOCKED_CALLS;
     let finish = move || {
         own.answer(Some(work(&own)));
         drop(ticket);

@@ -8,7 +8,7 @@ use rustix::event::PollFlags;
 use rustix::io::{Errno, Result};
 use rustix::net::sockopt::{Timeout, socket_timeout};
 
-use super::call::{Call, Reply};
+use super::call::{Call, HAS_TO_ASK, Reply};
 use super::listener::errno_of;
 use super::message::{MAX_PARTS, Message};
 use super::process::Status;
@@ -56,9 +56,12 @@ pub(super) fn send(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
         current: None,
     };
     let outcome = sending.advance(call);
-    if outcome == Err(Errno::AGAIN) && flags & libc::MSG_DONTWAIT == 0 && sending.socket.blocks()? {
+    if outcome == Err(HAS_TO_ASK) || sending.has_to_wait(outcome) {
         return Ok(Reply::Later(Box::new(move |call| {
-            let outcome = sending.wait_and_advance(call);
+            let mut outcome = sending.advance(call);
+            if sending.has_to_wait(outcome) {
+                outcome = sending.wait_and_advance(call);
+            }
             sending.result(call, outcome)
         })));
     }
@@ -69,6 +72,12 @@ impl Sending {
     /// Where the current `mmsghdr` is. The only `msghdr` of `sendmsg` is in the same place.
     fn entry(&self, call: &Call) -> u64 {
         call.arguments[1].wrapping_add(self.done * size_of::<libc::mmsghdr>() as u64)
+    }
+
+    fn has_to_wait(&self, outcome: Result<()>) -> bool {
+        outcome == Err(Errno::AGAIN)
+            && self.flags & libc::MSG_DONTWAIT == 0
+            && self.socket.blocks() == Ok(true)
     }
 
     fn advance(&mut self, call: &Call) -> Result<()> {

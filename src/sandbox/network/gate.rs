@@ -70,7 +70,7 @@ impl Gate {
 
     pub(super) fn admit_address(&self, to: SocketAddr) -> Result<(), Obstacle> {
         if is_loopback(to.ip()) {
-            return self.admit_local_port(Transport::Tcp, to);
+            return self.admit_local_port(Transport::Tcp, to, true);
         }
         self.permit(&Connection {
             host: to.ip().to_string(),
@@ -80,10 +80,10 @@ impl Gate {
         })
     }
 
-    pub(super) fn admit_datagram(&self, to: SocketAddr) -> Result<(), Obstacle> {
+    pub(super) fn admit_datagram(&self, to: SocketAddr, may_block: bool) -> Result<(), Obstacle> {
         let why = "UDP does not leave this machine";
         match to.port() {
-            _ if is_loopback(to.ip()) => self.admit_local_port(Transport::Udp, to),
+            _ if is_loopback(to.ip()) => self.admit_local_port(Transport::Udp, to, may_block),
             port if NAME_PORTS.contains(&port) => Err(self.refuse_look_up()),
             // Nothing can be sent there: libc only tries which of a name's addresses have a route.
             0 => Err(Obstacle::Refused(why.into())),
@@ -102,7 +102,7 @@ impl Gate {
             let mut outcome = Err(io::Error::from(io::ErrorKind::ConnectionRefused).into());
             for to in loopback.into_iter().map(|ip| SocketAddr::new(ip, port)) {
                 if matches!(outcome, Err(Obstacle::Failed(_))) {
-                    outcome = self.admit_local_port(Transport::Tcp, to).map(|()| to);
+                    outcome = self.admit_local_port(Transport::Tcp, to, true).map(|()| to);
                 }
             }
             return outcome.map(|to| Route::Direct(vec![to]));
@@ -147,8 +147,13 @@ impl Gate {
         Ok(Route::Direct(judged))
     }
 
-    /// The project's own ports are free. A datagram cannot wait, so for one nobody is asked.
-    fn admit_local_port(&self, transport: Transport, to: SocketAddr) -> Result<(), Obstacle> {
+    /// The project's own ports are free. Unless it `may_block`, it fails with `WouldBlock` rather than ask.
+    fn admit_local_port(
+        &self,
+        transport: Transport,
+        to: SocketAddr,
+        may_block: bool,
+    ) -> Result<(), Obstacle> {
         self.refuse_relays(to)?;
         let is_tcp = transport == Transport::Tcp;
         let program = match self.own_sockets.port(transport, to, &*self.rules.lookups) {
@@ -169,10 +174,12 @@ impl Gate {
         };
         if self.rules.allowed_domains.holds_local_port(to.port()) {
             Ok(())
-        } else if is_tcp && self.rules.asks {
+        } else if may_block && self.rules.asks {
             self.ask(&wanted)
         } else if self.rules.lookups.is_granted(&wanted) || self.questions.has_yes(&wanted) {
             Ok(())
+        } else if self.rules.asks {
+            Err(io::Error::from(io::ErrorKind::WouldBlock).into())
         } else {
             Err(self.refuse(wanted.to_string(), &why))
         }

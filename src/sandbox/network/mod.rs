@@ -100,9 +100,15 @@ impl Network {
         self.gate.may_ask(addresses::canonical(to))
     }
 
-    /// For a UDP socket's connection or datagram. Never blocks.
-    pub(crate) fn allows_datagram(&self, to: SocketAddr) -> bool {
-        self.gate.admit_datagram(addresses::canonical(to)).is_ok()
+    /// For a UDP socket's connection or datagram. None if the person has to be asked, unless it `may_block`.
+    pub(crate) fn allows_datagram(&self, to: SocketAddr, may_block: bool) -> Option<bool> {
+        match self
+            .gate
+            .admit_datagram(addresses::canonical(to), may_block)
+        {
+            Err(Obstacle::Failed(cause)) if cause.kind() == io::ErrorKind::WouldBlock => None,
+            outcome => Some(outcome.is_ok()),
+        }
     }
 
     pub(crate) fn questions(&self) -> &Questions {

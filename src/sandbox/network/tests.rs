@@ -133,7 +133,11 @@ fn loopback_is_free_but_for_name_servers_and_proxies() {
     let closed = ["127.0.0.53:53", "[::ffff:127.0.0.1]:53", "0.0.0.0:3128"];
     for to in closed.into_iter().chain([&*others_proxy]) {
         assert!(!lab.allows(to), "{to}");
-        assert!(!lab.network.allows_datagram(to.parse().unwrap()), "{to}");
+        assert_eq!(
+            lab.network.allows_datagram(to.parse().unwrap(), false),
+            Some(false),
+            "{to}"
+        );
     }
     assert_eq!(lab.refusals.take()[0], Refusal::NameLookup);
     let (port, served) = server(HELLO);
@@ -239,7 +243,11 @@ fn a_wildcard_does_not_cover_a_private_address() {
     for to in ["10.2.0.1:81", "[::ffff:10.3.0.1]:80", "[fd00::1]:80"] {
         assert!(!lab.allows(to), "{to}");
     }
-    assert!(!lab.network.allows_datagram("192.0.2.1:80".parse().unwrap()));
+    assert_eq!(
+        lab.network
+            .allows_datagram("192.0.2.1:80".parse().unwrap(), false),
+        Some(false)
+    );
     lab.network.questions().set_server(true);
     scope(|threads| {
         threads.spawn(|| lab.allows("[::ffff:10.3.0.1]:80"));
