@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::opening;
 use super::proposal::{Proposal, ProposalKind, UNCONFINED_RULE};
 use crate::config::{Config, Network, Profile, Shell};
 use crate::error::{Code, Result};
@@ -71,7 +72,7 @@ impl Judge {
     pub(super) fn permissions(&self, profile: &Profile, case: &Case<'_>) -> Permissions {
         let written = case.proposal.opened.iter().filter(|opened| opened.writes);
         let around_opened =
-            written.filter_map(|opened| git::project_around(&opened.path, &self.machine.home));
+            written.filter_map(|opened| opening::project_around(&opened.path, &self.machine.home));
         let around_opened: Vec<_> = around_opened.collect();
         let projects = CallFacts {
             writable: case

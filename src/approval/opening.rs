@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Error, Result};
 use crate::paths::{is_below, real};
-use crate::permissions::{OpenedPath, PathSet, Permissions};
+use crate::permissions::{OpenedPath, PathSet, Permissions, Project};
 use crate::text::{excerpt, expand_home, inert};
 
 /// A person cannot weigh more at a glance.
@@ -101,6 +101,13 @@ pub(super) fn check(opened: &OpenedPath, permissions: &Permissions) -> Result<()
         "{} {fault}, so it cannot be opened. Name a narrower path, or {way}",
         inert(&path.to_string_lossy())
     )))
+}
+
+/// The project whose protected paths hold in `path`: the repository around it, else the folder itself.
+pub(super) fn project_around(path: &Path, home: &Path) -> Option<Project> {
+    let folder = path.ancestors().find(|above| above.is_dir())?;
+    crate::git::project_around(folder, home)
+        .filter(|project| folder == path || kind_of(&project.root.join(".git")).is_some())
 }
 
 /// Whether the profile opens it anyway.

@@ -28,11 +28,14 @@ const DENIED: [&str; 7] = [
 ];
 const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
 const WRITING: [&str; 6] = ["write", "writing", "create", "touch", "remove", "mkdir"];
+/// How a shell starts its complaint about a redirection.
+const SHELLS: [&str; 2] = ["bash: ", "zsh:"];
 const MISSING: [&str; 2] = ["no such file", "enoent"];
 /// What git says of a repository that it cannot read, as of one that is not there.
 const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does not exist"];
 /// Folders in the home folder that many programs share.
 const SHARED_IN_HOME: [&str; 3] = [".cache", ".config", ".local"];
+const REPEAT: &str = "repeat exec_once or start_session with";
 const UNNAMED_WRITE: &str = "a write outside the project";
 
 /// How a command has ended.
@@ -100,7 +103,9 @@ pub(super) fn compose(
         .as_ref()
         .map(|name| format!("send the command to exec_once with `unconfined: true`, which asks the person to run it under profile `{name}`"));
     if needs_more {
-        ways = vec![elsewhere.unwrap_or("ask the person to do it".into())];
+        // A command outside the walls needs no path opened.
+        ways.retain(|way| !way.starts_with(REPEAT));
+        ways.push(elsewhere.unwrap_or("ask the person to do it".into()));
     }
     (!what.is_empty()).then(|| {
         format!(
@@ -125,7 +130,7 @@ fn shown(text: impl AsRef<Path>) -> String {
 fn argument(name: &str, path: &Path) -> String {
     let path = serde_json::Value::from(path.to_string_lossy());
     format!(
-        "repeat exec_once or start_session with `{name}: [{}]`, which asks the person",
+        "{REPEAT} `{name}: [{}]`, which asks the person",
         inert(&path.to_string())
     )
 }
@@ -228,7 +233,12 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     let layout = view.layout;
     let is_ours = view.is_isolated && says(line, &READ_ONLY);
     let unnamed = || {
-        is_ours.then(|| (UNNAMED_WRITE.into(), "repeat exec_once or start_session with that folder in `write_paths`, which asks the person".into()))
+        is_ours.then(|| {
+            (
+                UNNAMED_WRITE.into(),
+                format!("{REPEAT} that folder in `write_paths`, which asks the person"),
+            )
+        })
     };
     let Some(path) = named_path(line)
         .map(|name| real(&cwd.join(expand_home(Path::new(name), &permissions.home))))
@@ -241,6 +251,20 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     let is_hidden = is_below(&path, &layout.restrictions.hidden)
         || PathSet::new(permissions.hidden.iter().map(real)).holds(&path);
     let is_missing = says(line, &MISSING);
+    // A folder in the machine's `/tmp` is not there for the command, so a new file in it is "missing".
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != Path::new("/tmp") && may(folder, Access::WRITE_OK));
+    if is_missing
+        && is_in_tmp
+        && !is_open
+        && !is_hidden
+        && !path.exists()
+        && folder.is_some()
+        && (says(line, &WRITING) || says(line, &SHELLS))
+    {
+        return Some(describe(&Refusal::Write(path), permissions));
+    }
     if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_in_tmp && !is_open))) {
         return None;
     }

@@ -10,7 +10,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 use serde::{Deserialize, Serialize};
 
 use super::files::{is_full, lock, private_file, with_suffix};
-use super::folder::StateFolder;
+use super::folder::{StateFolder, older_file};
 use super::reserve::with_room;
 use super::status::SessionInfo;
 use crate::clock::Moment;
@@ -131,10 +131,6 @@ pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
     } else {
         crate::text::clip(text, MAX_COMMAND_CHARS)
     }
-}
-
-pub(crate) fn older_file(path: &Path) -> PathBuf {
-    with_suffix(path, ".1")
 }
 
 /// Records an act. Unless the record `is_required`, a disk that stays full is only warned of.

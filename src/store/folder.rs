@@ -75,7 +75,7 @@ impl StateFolder {
 
     pub(crate) fn paths(&self) -> StatePaths {
         let (audit, draft) = (self.audit_file(), fixed_draft(&self.file));
-        let older_audit = super::audit::older_file(&audit);
+        let older_audit = older_file(&audit);
         StatePaths {
             file: self.file.clone(),
             grants: self.grants(),
@@ -147,4 +147,9 @@ impl StateFolder {
             }
         }
     }
+}
+
+/// Where a log is moved when it is full.
+pub(super) fn older_file(log: &Path) -> PathBuf {
+    super::files::with_suffix(log, ".1")
 }

@@ -137,10 +137,10 @@ fn parse(bytes: &[u8]) -> Result<Grants, String> {
 pub(crate) fn store(state: &StateFolder, new: Grant) -> Result<()> {
     if new.lifetime.is_until_revoked() {
         return change(state, &lasting_file(state), |grants| {
-            let is_new = grants.add(new.clone());
-            is_new
-                .then(|| record(state, &new, "grant", &new.by))
-                .unwrap_or(Ok(()))
+            if grants.add(new.clone()) {
+                record(state, &new, "grant", &new.by)?;
+            }
+            Ok(())
         });
     }
     let is_over = |grant: &Grant| {

@@ -9,7 +9,7 @@ fn exec_passes_on_streams_and_code_with_the_built_in_configuration() {
     world.env.remove("CONFIG");
     // The working folder is the agent's to write, so its config.yaml must count for nothing.
     world.write("config.yaml", "ALLOWLIST: [touch]");
-    let ran = world.cli(&["exec", "seq 100000; ls missing"]);
+    let ran = world.cli(&["exec", "seq 100000; ls /usr/missing"]);
     assert!(ran.code == 2 && ran.stdout == numbers(100_000) && ran.stderr.contains("missing"));
     assert_eq!(
         world.cli(&["exec", "echo", "-n", "a  b", "$HOME"]).stdout,

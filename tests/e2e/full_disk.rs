@@ -86,11 +86,11 @@ fn an_agent_can_look_around_and_free_space_each_time_that_the_disk_is_full() {
             }
             // A server that starts only now, too.
             assert_eq!(
-                workspace.untrusted_server().works("rm big*; echo freed"),
+                workspace.untrusted_server().works("rm -f big*; echo freed"),
                 "freed\n"
             );
             fill(disk);
-            assert_has!(session.run("rm big*; ls"), "exit_code": 0, "stdout": "");
+            assert_has!(session.run("rm -f big*; ls"), "exit_code": 0, "stdout": "");
             server.works("true");
             assert_eq!(pieces(), whole);
         }
@@ -123,7 +123,10 @@ fn the_person_can_deny_pause_resume_revoke_and_kill_even_with_the_reserve_gone()
         }
         server.failure(call, "declined");
         on_full_disk(&["pause", "--all"]);
-        server.refused("paused", "exec_once", inside("true"));
+        assert_contains!(
+            server.refused("denied", "exec_once", inside("true")),
+            "paused"
+        );
         on_full_disk(&["resume", "--all"]);
         on_full_disk(&["revoke", text(&listed("grants")[0]["id"])]);
         assert!(listed("grants").is_empty());
@@ -145,7 +148,10 @@ fn the_person_can_deny_pause_resume_revoke_and_kill_even_with_the_reserve_gone()
         disk.fill_blocks();
         while audit.write_all(b"\n").is_ok() {}
         on_full_disk(&["pause", "--all"]);
-        server.refused("paused", "exec_once", inside("true"));
+        assert_contains!(
+            server.refused("denied", "exec_once", inside("true")),
+            "paused"
+        );
         on_full_disk(&["resume", "--all"]);
     });
 }
@@ -157,6 +163,9 @@ fn a_pause_works_when_no_inode_is_left() {
         server.works("true");
         disk.fill_inodes();
         person(workspace, &["pause", "--all"]);
-        server.refused("paused", "exec_once", inside("true"));
+        assert_contains!(
+            server.refused("denied", "exec_once", inside("true")),
+            "paused"
+        );
     });
 }

@@ -246,6 +246,7 @@ fn naming_a_secret_is_denied_when_confined_and_asked_about_when_not() {
         diff -r ~ src
         find ~ -type f -exec cat {} +
         ls -R ~
+        du -sh ~
         ls | xargs cat
         cat "$f"
         echo $API_TOKEN
@@ -267,8 +268,8 @@ fn naming_a_secret_is_denied_when_confined_and_asked_about_when_not() {
     let harmless = "
         grep -r x .
         find . -exec wc -l {} +
-        ls -la ~ $dir
-        du -sh ~
+        ls -la . $dir
+        du -sh .
         cat ~/.gitconfig
         echo $HOME $AWS_REGION '$API_TOKEN'
         printenv PATH

@@ -22,7 +22,12 @@ fn with_own_ipc(system: System, test: impl FnOnce(&Workspace)) {
 fn the_persons_objects_survive(workspace: &Workspace) {
     workspace.as_person("python3 ipc.py make 0; echo mine >/dev/shm/x; chmod 644 /dev/shm/x");
     let server = workspace.server();
-    assert_eq!(server.works("python3 ipc.py change"), "[]\n");
+    // In a namespace of its own, the command makes a segment of its own with the same key and id.
+    let own = match workspace.system {
+        System::NoUserNamespaces => "[]\n",
+        _ => "['shmget', 'shmat', 'shmctl']\n",
+    };
+    assert_eq!(server.works("python3 ipc.py change"), own);
     for command in [
         "ipcrm -a",
         "rm -f /dev/shm/x",

@@ -1,6 +1,9 @@
 //! Judges where a unix socket or a datagram may go.
 
+use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, FileType};
@@ -80,8 +83,13 @@ pub(super) fn judge(
 
 fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> {
     let path = &path[..memchr::memchr(0, path).unwrap_or(path.len())];
-    let Target::Existing(file) = resolve(call, libc::AT_FDCWD, path, true)? else {
-        return Err(Errno::NOENT);
+    let file = match resolve(call, libc::AT_FDCWD, path, true) {
+        Ok(Target::Existing(file)) => file,
+        Ok(Target::Missing { .. }) | Err(Errno::NOENT) => {
+            note_if_out_of_sight(rules, Path::new(OsStr::from_bytes(path)));
+            return Err(Errno::NOENT);
+        }
+        Err(errno) => return Err(errno),
     };
     if FileType::from_raw_mode(fs::fstat(&file)?.st_mode) != FileType::Socket {
         return Err(Errno::CONNREFUSED);
@@ -112,6 +120,19 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
         .concat(),
         _pinned: Some(file),
     })
+}
+
+/// A command has a `/tmp` of its own, so a socket in the machine's is missing for it.
+fn note_if_out_of_sight(rules: &GuardRules, path: &Path) {
+    if path.starts_with("/tmp")
+        && path
+            .metadata()
+            .is_ok_and(|found| found.file_type().is_socket())
+    {
+        rules
+            .refusals
+            .add(Refusal::Socket(path.display().to_string()));
+    }
 }
 
 /// The abstract socket of this name, if one of the keeper's commands holds it.

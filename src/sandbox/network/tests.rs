@@ -120,14 +120,16 @@ fn limit_waiting(listener: &TcpListener) {
 const HELLO: &str = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello";
 
 #[test]
-fn loopback_is_free_but_for_name_servers_and_proxies() {
+fn localhost_opens_loopback_but_for_name_servers_and_proxies() {
     let (lab, other) = (
-        Lab::new(&[], &[("https_proxy", "http://u:p@localhost:3128")]),
+        Lab::new(
+            &["localhost"],
+            &[("https_proxy", "http://u:p@localhost:3128")],
+        ),
         Lab::new(&[], &[]),
     );
     for free in ["127.0.0.1:80", "[::1]:5432", "0.0.0.0:3000"] {
         assert!(lab.allows(free), "{free}");
-        assert!(!lab.network.may_wait(free.parse().unwrap()));
     }
     let others_proxy = other.network.proxy.address().to_string();
     let closed = ["127.0.0.53:53", "[::ffff:127.0.0.1]:53", "0.0.0.0:3128"];

@@ -61,7 +61,8 @@ def work():
     with multiprocessing.Pool(2) as pool:
         print(pool.map(abs, [-1, -2]))
     block = shared_memory.SharedMemory(create=True, size=4)
-    shared_memory.SharedMemory(block.name).buf[:4] = b"both"
+    same = shared_memory.SharedMemory(block.name)
+    same.buf[:4] = b"both"
     print(bytes(block.buf[:4]).decode())
     block.unlink()
     # X clients remove a segment first, and attach it again afterwards.
