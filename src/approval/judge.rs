@@ -12,7 +12,7 @@ use crate::permissions::{
     Allowed, CallFacts, CommandInput, Grants, Machine, Permissions, Project, Scope,
 };
 use crate::policy::{self, Always, Dialect, Judgement, Place, Request, Rules, Verdict};
-use crate::{git, sandbox};
+use crate::sandbox;
 
 /// Parsing a profile's lists takes longer than a verdict does, so the latest ones are kept.
 const MAX_KEPT_RULES: usize = 16;

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{FallocateFlags, fallocate};
 use serde::{Deserialize, Serialize};
 
-use super::files::{is_full, lock, private_file, with_suffix};
+use super::files::{is_full, lock, private_file};
 use super::folder::{StateFolder, older_file};
 use super::reserve::with_room;
 use super::status::SessionInfo;

@@ -62,7 +62,16 @@ fn the_projects_own_ports_are_free_and_another_agents_are_not() {
             let other = workspace.server_in(&workspace.other_project("other"));
             let (question, outcome) =
                 other.answered("exec_once", inside("curl -s localhost:5173/README"), "deny");
-            assert_contains!(question, "python3, in session");
+            // Each server is in a `bwrap` of its own there, and cannot look into the other's.
+            let is_named = workspace.system != System::NoUserNamespaces;
+            assert_contains!(
+                question,
+                if is_named {
+                    "python3, in session"
+                } else {
+                    "a program of user"
+                }
+            );
             assert_has!(outcome.unwrap(), "stdout": "");
         });
     });

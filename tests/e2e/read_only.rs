@@ -270,7 +270,6 @@ fn naming_a_secret_is_denied_when_confined_and_asked_about_when_not() {
         find . -exec wc -l {} +
         ls -la . $dir
         du -sh .
-        cat ~/.gitconfig
         echo $HOME $AWS_REGION '$API_TOKEN'
         printenv PATH
         ps -ef

@@ -126,7 +126,10 @@ impl Shell {
         fs::create_dir_all(&folder)?;
         // When the shell is started again, a command may be waiting in the file.
         if self.command_file.is_none() {
-            self.command_file = Some(File::create(folder.join("command"))?);
+            let file = File::create(folder.join("command"))?;
+            // With a block of its own, it takes a short command on a full disk too.
+            file.write_all_at(b"\n", 0)?;
+            self.command_file = Some(file);
         }
         fs::write(
             self.hooks_file(),
