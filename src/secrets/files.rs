@@ -1,0 +1,98 @@
+//! Reads the secrets of one file.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::folders::{Stamp, is_env_name};
+use super::known::Secret;
+use super::names::is_among;
+use super::values::looks_random;
+use super::variables::{self, Origin};
+use super::{dotenv, git_settings};
+use crate::git;
+
+/// Of a longer file, only this much is read.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// A file with one of these in its name shows others what to fill in.
+const TEMPLATES: &str = "example sample template dist defaults";
+
+/// A `.env*` file, or else one of git's configuration files.
+pub(super) struct SecretsFile {
+    stamp: Stamp,
+    /// The index that said whether git tracks the file, if that mattered.
+    index: Option<(PathBuf, Stamp)>,
+    /// The file that was read, without symlinks.
+    pub(super) real: PathBuf,
+    pub(super) secrets: Vec<Secret>,
+    /// The values of a template. A `.env` that still has one of them has no secret there.
+    pub(super) placeholders: Vec<String>,
+    /// Further configuration files.
+    pub(super) includes: Vec<PathBuf>,
+}
+
+impl SecretsFile {
+    pub(super) fn read(path: &Path, home: &Path) -> Self {
+        let stamp = Stamp::of(path);
+        let (real, text) = read_text(path).unwrap_or_default();
+        let mut this = Self {
+            stamp,
+            index: None,
+            real,
+            secrets: Vec::new(),
+            placeholders: Vec::new(),
+            includes: Vec::new(),
+        };
+        if path.file_name().is_some_and(is_env_name) {
+            this.take_variables(path, &text);
+        } else {
+            for setting in git::settings(&text) {
+                this.secrets.extend(git_settings::secrets_of(&setting));
+                this.includes.extend(setting.included_file(path, home));
+            }
+        }
+        this
+    }
+
+    pub(super) fn is_current(&self, path: &Path) -> bool {
+        let mut index = self.index.iter();
+        self.stamp.is_same(Stamp::of(path))
+            && index.all(|(index, stamp)| stamp.is_same(Stamp::of(index)))
+    }
+
+    fn take_variables(&mut self, path: &Path, text: &str) {
+        for (name, value) in dotenv::parse(text) {
+            let secrets = variables::secrets_of(name, &value, Origin::Given);
+            self.secrets.extend(secrets);
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if (name.split(['.', '-', '_'])).any(|part| is_among(TEMPLATES, part)) {
+            let placeholders = (self.secrets).extract_if(.., |one| !looks_random(&one.value));
+            self.placeholders = placeholders.map(|one| one.value).collect();
+        }
+        // What is committed is no secret, and an agent has to be able to edit it.
+        if !self.secrets.is_empty()
+            && let Some(index) = git::Index::around(&self.real)
+        {
+            self.index = Some((index.file(), Stamp::of(&index.file())));
+            if index.tracks(&self.real) {
+                self.secrets.clear();
+            }
+        }
+    }
+}
+
+/// Where `path` really is, and its text. A named pipe is not opened, since its writer would take
+/// this for the program that it waits for.
+fn read_text(path: &Path) -> Option<(PathBuf, String)> {
+    let mut options = File::options();
+    let handle = options.read(true).custom_flags(libc::O_PATH).open(path);
+    let handle = handle.ok().filter(|it| it.metadata().is_ok_and(|m| m.is_file()))?;
+    let own = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
+    let (file, mut bytes) = (File::open(&own).ok()?, Vec::new());
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    Some((own.read_link().ok()?, text))
+}
