@@ -12,6 +12,7 @@
 //! | [`keeper`] | The process that owns a terminal, and its protocol |
 //! | [`wezterm`], [`ssh`], [`login`], [`sandbox`], [`store`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
+//! | [`secrets`] | Finding the secrets around a command, and masking them |
 //! | [`git`], [`paths`] | Git's files and the project around a folder; symlinks, and what a pattern matches |
 //! | [`permissions`] | What a profile lets a call do, and what the person has granted |
 //! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |
@@ -38,6 +39,7 @@ mod permissions;
 mod policy;
 mod random;
 mod sandbox;
+mod secrets;
 mod ssh;
 mod store;
 mod sys;

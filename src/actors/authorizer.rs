@@ -47,6 +47,7 @@ pub(super) struct Authorized {
     /// The command has to run inside the read-only walls of an allow list.
     pub(super) is_walled: bool,
     programs: Vec<String>,
+masked_text: String,
     audit_id: String,
 }
 
@@ -66,7 +67,7 @@ impl Authorized {
             terminal.profile = proposal.profile,
             server.address = proposal.host.as_ref().map(field::display),
             terminal.command.programs = self.programs.join(" "),
-            terminal.command.text = telemetry::captures_commands().then(|| clip(&proposal.text, MAX_COMMAND_CHARS)),
+            terminal.command.text = telemetry::captures_commands().then(|| &self.masked_text),
             process.exit.code = field::Empty,
             terminal.output.bytes = field::Empty,
             terminal.command.timed_out = field::Empty,
@@ -78,7 +79,7 @@ impl Authorized {
         };
         (
             ApprovedCommand {
-                command: proposal.text.clone(),
+                command: proposal.text.clone(), shown: self.masked_text.clone(),
                 timeout,
                 label,
             },
@@ -123,15 +124,15 @@ impl Authorizer {
         let mut asked: Option<Arc<Prompt>> = None;
         // A `once` for what the command needs is not used up while a later question is open.
         let mut unused_once = Vec::new();
-        let mut is_walled;
+        let (mut is_walled, mut masked_text);
         let (judgement, (decided_by, outcome)) = loop {
             let judged_at = Instant::now();
             let Assessment {
                 judgement,
                 question: prompt,
-                is_walled: needs_walls,
+                is_walled: needs_walls, masked_text: masked,
             } = self.policy.assess(&proposal).await?;
-            is_walled = needs_walls;
+            (is_walled, masked_text) = (needs_walls, masked);
             if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
                 self.confirm.withdraw(&stale);
             }
@@ -164,7 +165,7 @@ impl Authorizer {
                         id: random::word(AUDIT_ID_CHARS),
                         decided_by: method.as_str().into(),
                         outcome: answer.into(),
-                        ..decision(call, &proposal, &judgement)
+                        ..decision(call, &proposal, &masked_text, &judgement)
                     };
                     self.persistence.audit(record.into()).await?;
                     self.apply_yes(Arc::make_mut(&mut proposal), &prompt, method, answer)
@@ -190,7 +191,7 @@ impl Authorizer {
                 id: audit_id.clone(),
                 decided_by: decided_by.as_str().into(),
                 outcome: in_a_word(&outcome).into(),
-                ..decision(call, &proposal, &judgement)
+                ..decision(call, &proposal, &masked_text, &judgement)
             }));
             match outcome {
                 Ok(_) if judgement.beyond_allow_list => self.persistence.audit(record).await?,
@@ -205,7 +206,7 @@ impl Authorizer {
             proposal,
             is_once,
             is_walled,
-            programs: judgement.programs,
+            programs: judgement.programs, masked_text: clip(&masked_text, MAX_COMMAND_CHARS),
             audit_id,
         })
     }
@@ -322,8 +323,7 @@ fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
     outcome.clone().unwrap_or_else(|error| error.code.as_str())
 }
 
-fn decision(call: &Call, proposal: &Proposal, judgement: &Judgement) -> Decision {
-    let command = audit::command_text(&proposal.text, proposal.is_secret);
+fn decision(call: &Call, proposal: &Proposal, masked_text: &str, judgement: &Judgement) -> Decision { let command = audit::command_text(masked_text, proposal.is_secret);
     Decision {
         time: Moment::now().to_string(),
         client: call.client.clone(),

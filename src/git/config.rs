@@ -1,44 +1,112 @@
 //! The syntax of git's configuration files, as git-config(1) gives it.
 
+use std::fmt::{self, Display};
 use std::iter::Peekable;
+use std::path::{Path, PathBuf};
 use std::str::Chars;
+
+use crate::environment::variable;
+use crate::text::expand_home;
 
 type Text<'a> = Peekable<Chars<'a>>;
 
-/// The section, the key and the value of each setting. Sections and keys are in lower case, and
-/// subsections are left out.
-pub(crate) struct Config(Vec<(String, String, String)>);
+/// Its section and key are in lower case. It is displayed as a file would have it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Setting {
+    pub(crate) section: String,
+    pub(crate) subsection: Option<String>,
+    pub(crate) key: String,
+    /// None for a key that stands alone, which means true.
+    pub(crate) value: Option<String>,
+}
+
+pub(crate) struct Config(Vec<Setting>);
+
+/// The person's own configuration files, in the order in which git reads them.
+pub(crate) fn global_files(home: &Path) -> Vec<PathBuf> {
+    let folder = variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let usual = || vec![folder.join("git/config"), home.join(".gitconfig")];
+    variable("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file.into()])
+}
+
+/// Where git would stop at a syntax error, this reads on, so that no setting is missed.
+pub(crate) fn settings(text: &str) -> Vec<Setting> {
+    let text = text.replace("\r\n", "\n");
+    let mut text = text.chars().peekable();
+    let (mut section, mut subsection, mut settings) = (String::new(), None, Vec::new());
+    while let Some(&next) = text.peek() {
+        if next.is_ascii_alphabetic() {
+            let key = name(&mut text);
+            while text.next_if(|c| matches!(c, ' ' | '\t')).is_some() {}
+            settings.push(Setting {
+                section: section.clone(),
+                subsection: subsection.clone(),
+                key,
+                value: text.next_if_eq(&'=').map(|_| value(&mut text)),
+            });
+            continue;
+        }
+        match text.next() {
+            Some('[') => (section, subsection) = header(&mut text),
+            Some('#' | ';') => skip_line(&mut text),
+            _ => {}
+        }
+    }
+    settings
+}
 
 impl Config {
-    /// Where git would stop at a syntax error, this reads on, so that no setting is missed.
     pub(crate) fn parse(text: &str) -> Self {
-        let text = text.replace("\r\n", "\n");
-        let mut text = text.chars().peekable();
-        let (mut section, mut settings) = (String::new(), Vec::new());
-        while let Some(&next) = text.peek() {
-            if next.is_ascii_alphabetic() {
-                let key = name(&mut text);
-                while text.next_if(|c| matches!(c, ' ' | '\t')).is_some() {}
-                if text.next_if_eq(&'=').is_some() {
-                    settings.push((section.clone(), key, value(&mut text)));
-                }
-                continue;
-            }
-            match text.next() {
-                Some('[') => section = header(&mut text),
-                Some('#' | ';') => skip_line(&mut text),
-                _ => {}
-            }
-        }
-        Self(settings)
+        Self(settings(text))
     }
 
     /// Every value of `key` in `section` and its subsections, but for empty ones.
     pub(crate) fn values<'a>(&'a self, section: &str, key: &str) -> impl Iterator<Item = &'a str> {
-        let settings = self.0.iter();
-        settings
-            .filter(move |(s, k, value)| s == section && k == key && !value.is_empty())
-            .map(|(_, _, value)| value.as_str())
+        let meant = (self.0.iter()).filter(move |one| one.section == section && one.key == key);
+        meant.filter_map(|one| one.value.as_deref().filter(|value| !value.is_empty()))
+    }
+}
+
+impl Setting {
+    pub(crate) fn include(file: &Path) -> Self {
+        Self {
+            section: "include".into(),
+            subsection: None,
+            key: "path".into(),
+            value: Some(file.to_string_lossy().into()),
+        }
+    }
+
+    /// The file that this includes, whatever its condition. `own` is the file that it stands in.
+    pub(crate) fn included_file(&self, own: &Path, home: &Path) -> Option<PathBuf> {
+        let is_include = matches!(&*self.section, "include" | "includeif") && self.key == "path";
+        let path = self.value.as_ref().filter(|path| is_include && !path.is_empty())?;
+        Some(own.parent()?.join(expand_home(path.as_ref(), home)))
+    }
+
+    /// Makes an include of the file `own` name `target`, and hold from any other folder.
+    pub(crate) fn move_include(&mut self, own: &Path, target: &Path) {
+        self.value = Some(target.to_string_lossy().into());
+        if let Some((condition, folder)) = self.subsection.as_mut().zip(own.parent())
+            && let Some((kind @ ("gitdir" | "gitdir/i"), rest)) = condition.split_once(":./")
+        {
+            *condition = format!("{kind}:{}/{rest}", folder.display());
+        }
+    }
+}
+
+impl Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
+        write!(f, "[{}", self.section)?;
+        if let Some(subsection) = &self.subsection {
+            write!(f, " \"{}\"", escaped(subsection))?;
+        }
+        write!(f, "]\n\t{}", self.key)?;
+        if let Some(value) = &self.value {
+            write!(f, " = \"{}\"", escaped(value).replace('\n', r"\n"))?;
+        }
+        writeln!(f)
     }
 }
 
@@ -52,18 +120,24 @@ fn skip_line(text: &mut Text<'_>) {
 }
 
 /// Reads up to the `]`, which may also stand inside the quotes of a subsection.
-fn header(text: &mut Text<'_>) -> String {
-    let (section, mut is_quoted) = (name(text), false);
+fn header(text: &mut Text<'_>) -> (String, Option<String>) {
+    let (section, mut subsection, mut is_quoted) = (name(text), None::<String>, false);
     while let Some(next) = text.next() {
         match next {
-            '\\' => drop(text.next()),
+            '\\' => subsection.get_or_insert_default().extend(text.next()),
             '"' => is_quoted = !is_quoted,
             ']' if !is_quoted => break,
             '\n' => break,
-            _ => {}
+            _ if is_quoted => subsection.get_or_insert_default().push(next),
+            // The older form is `[section.subsection]`.
+            _ => match &mut subsection {
+                None if next == '.' => subsection = Some(String::new()),
+                Some(older) if next != ' ' => older.push(next.to_ascii_lowercase()),
+                _ => {}
+            },
         }
     }
-    section
+    (section, subsection)
 }
 
 fn value(text: &mut Text<'_>) -> String {

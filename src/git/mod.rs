@@ -1,9 +1,11 @@
 //! Reads git's files. It never runs git, since a repository's settings can make git run anything.
 
 mod config;
+mod index;
 mod project;
 mod settings;
 
-pub(crate) use config::Config;
 pub(crate) use project::{common_git_folder, own_git_folder, project_around, worktrees};
 pub(crate) use settings::{Settings, SettingsError};
+pub(crate) use config::{Config, Setting, global_files, settings};
+pub(crate) use index::Index;

@@ -14,6 +14,7 @@ mod lookups;
 mod marks;
 pub(crate) mod protocol;
 mod screen;
+mod secrets;
 mod shell;
 mod spawn;
 pub(crate) mod wire;

@@ -43,6 +43,7 @@ pub(crate) struct Spec {
     pub(crate) log_bytes: u64,
     pub(crate) disk: DiskLimit,
     pub(crate) confinement: Option<Permissions>,
+    pub(crate) secrets: crate::secrets::Sources,
     pub(crate) route: Option<Route>,
     pub(crate) agent_writable: crate::store::AgentWritableDirs,
     pub(crate) work: Work,
@@ -66,6 +67,8 @@ pub(crate) enum Work {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ApprovedCommand {
     pub(crate) command: String,
+    /// Its start, with masks for its secrets. Only this is listed, echoed and logged.
+    pub(crate) shown: String,
     pub(crate) timeout: Option<Duration>,
     pub(crate) label: TraceIds,
 }

@@ -14,6 +14,7 @@ use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
 use super::highlights;
 use super::protocol::{Highlight, Screen, Size};
 use crate::output::{Sequence, Token};
+use crate::secrets::{Found, Secrets, replace, replace_in_rows};
 
 /// A program that asks without reading gets no more answers than this.
 const MAX_ANSWER_BYTES: usize = 4096;
@@ -221,7 +222,7 @@ impl Emulator {
         (usize::try_from(point.line.0).unwrap_or(0), point.column.0)
     }
 
-    pub(super) fn text(&self) -> String {
+    fn text(&self) -> String {
         let lines = self
             .rows()
             .map(|row| row.flat_map(characters).collect::<String>());
@@ -229,14 +230,19 @@ impl Emulator {
         lines.join("\n").trim_end().to_owned()
     }
 
-    fn highlights(&self) -> Vec<Highlight> {
+    /// `lines` are the rows as text, and `secrets` says where each has one.
+fn highlights(&self, lines: &[&str], secrets: &[Vec<Found<'_>>]) -> Vec<Highlight> {
         let rows: Vec<_> = (0..self.term.screen_lines())
             .map(|row| &self.term.grid()[Line::from(row)][..])
             .collect();
         let with_text = |(row, columns): (usize, std::ops::Range<usize>)| {
-            let cells = rows[row][columns.clone()].iter();
-            let cells = cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
-            let text: String = cells.flat_map(characters).collect();
+            let line = lines.get(row)?;
+            let offset = |column: usize| {
+                let cells = rows[row][..column].iter();
+                let cells = cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
+                line.floor_char_boundary(cells.flat_map(characters).map(char::len_utf8).sum())
+            };
+            let text = replace(line, offset(columns.start)..offset(columns.end), &secrets[row]);
             (!text.trim().is_empty()).then(|| Highlight {
                 row,
                 start_col: columns.start,
@@ -248,12 +254,13 @@ impl Emulator {
         found.filter_map(with_text).take(MAX_HIGHLIGHTS).collect()
     }
 
-    pub(super) fn snapshot(&mut self) -> Screen {
-        self.wake();
+    pub(super) fn snapshot(&mut self, secrets: &Secrets) -> Screen { self.wake();
+ let text = self.text();
+ let lines: Vec<_> = text.split('\n').collect();
+ let found = secrets.find_in_rows(&lines, self.term.columns());
         let (cursor_row, cursor_col) = self.cursor();
         Screen {
-            screen: self.text(),
-            highlights: self.highlights(),
+            screen: replace_in_rows(&lines, &found), highlights: self.highlights(&lines, &found),
             is_stale: false,
             rows: self.term.screen_lines(),
             cols: self.term.columns(),
@@ -382,8 +389,8 @@ mod tests {
             assert!(slept.application_keys());
         }
         assert_eq!(
-            format!("{:?}", slept.snapshot()),
-            format!("{:?}", awake.snapshot())
+            format!("{:?}", slept.snapshot(&Secrets::default())),
+            format!("{:?}", awake.snapshot(&Secrets::default()))
         );
     }
 
@@ -396,7 +403,7 @@ mod tests {
         );
         second.feed(b"old text");
         second.feed(first.redraw().as_bytes());
-        assert_eq!(second.snapshot().screen, "日本 x\n\n\n  e\u{301}");
+        assert_eq!(second.snapshot(&Secrets::default()).screen, "日本 x\n\n\n  e\u{301}");
         assert_eq!(second.redraw(), first.redraw());
         assert!(second.application_keys() && second.is_full_screen());
     }

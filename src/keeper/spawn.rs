@@ -59,7 +59,7 @@ pub(super) fn register(spec: &Spec, status: Status) -> Result<StatusWriter> {
 pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<Instant>) {
     let run = Run {
         number,
-        command: Some(clip(&approved.command, LISTED_CHARS)),
+        command: Some(clip(&approved.shown, LISTED_CHARS)),
         label: approved.label.clone(),
         started_at: Some(Moment::now()),
         deadline: approved.timeout.map(|timeout| Moment::now() + timeout),

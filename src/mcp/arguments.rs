@@ -4,6 +4,7 @@ use rmcp::model::JsonObject;
 use serde_json::Value;
 
 use crate::error::{Code, Error, Result};
+use crate::secrets::first_mask;
 use crate::text::excerpt;
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -11,8 +12,10 @@ const MAX_LIST_ENTRIES: usize = 1024;
 /// The only arguments that do not end up in a C string.
 const MAY_HOLD_NUL: [&str; 2] = ["data", "stdin"];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Type {
+/// What these hold reaches a program.
+const INPUTS: [&str; 4] = ["command", "data", "stdin", "env"];
+
+#[derive(Clone, Copy, PartialEq, Eq)] enum Type {
     String,
     Number,
     Integer,
@@ -109,7 +112,21 @@ fn convert(name: &str, kind: Type, value: Value) -> Result<Value> {
             "`{name}` has a NUL character, which no shell can take. Remove it"
         )));
     }
-    Ok(converted)
+    match mask_in(&converted).filter(|_| INPUTS.contains(&name)) {
+        Some(mask) => Err(invalid(format!(
+            "`{name}` holds {}, which only stands for a secret and could overwrite it, so nothing was done. Let the program read the secret itself (`set -a; . ./.env`), and change a file's other lines without rewriting that one",
+            excerpt(mask)
+        ))),
+        None => Ok(converted),
+    }
+}
+
+fn mask_in(value: &Value) -> Option<&str> {
+    match value {
+        Value::String(text) => first_mask(text),
+        Value::Object(map) => map.values().find_map(mask_in),
+        _ => None,
+    }
 }
 
 pub(super) fn text_bytes(value: &Value) -> usize {

@@ -26,6 +26,7 @@ pub(crate) use pattern::{LastPattern, Pattern};
 pub(crate) use prompts::{asks, asks_for_secret};
 pub use read::page;
 pub(crate) use read::{Page, head_and_tail, tail};
+pub(crate) use recent::Update;
 pub use scan::{Scanner, Sequence, Token};
 pub(crate) use search::{Matcher, grep};
 

@@ -33,5 +33,4 @@ pub(crate) use project::Project;
 pub use resolve::Permissions;
 pub(crate) use resolve::{CallFacts, Machine, StatePaths};
 pub(crate) use tree::{Hold, PathTree, Position};
-#[cfg(feature = "internals")]
 pub use variables::HiddenVariables;

@@ -24,6 +24,19 @@ impl HiddenVariables {
         self.hidden.is_empty()
     }
 
+    /// Whether either list has `name`, so that the person takes it for a secret.
+    pub(crate) fn names(&self, name: &str) -> bool {
+        let name = name.to_ascii_uppercase();
+        (self.hidden.iter().chain(&self.passed)).any(|pattern| name_matches(pattern, &name))
+    }
+
+    /// Whether a confined command gets this variable without the logins in its URLs.
+    pub(crate) fn loses_logins(&self, name: &str) -> bool {
+        let name = name.to_ascii_uppercase();
+        let is_passed = self.passed.iter().any(|pattern| name_matches(pattern, &name));
+        !self.is_empty() && (name.len() > MAX_NAME_BYTES || !is_passed)
+    }
+
     pub(crate) fn holds(&self, name: &str) -> bool {
         let name = name.to_ascii_uppercase();
         let among = |all: &[String]| all.iter().any(|pattern| name_matches(pattern, &name));

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::git_copies::GitCopies;
 use super::links::Links;
 use super::restrictions::{Names, Restrictions, Search, outermost};
 use super::storage::Storage;
@@ -30,7 +31,8 @@ pub(super) struct Layout {
     pub(super) restrictions: Restrictions,
     /// The links that lead to all these, with their targets.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
-    /// Where `search` has looked.
+    pub(super) git_copies: GitCopies,
+/// Where `search` has looked.
     roots: Vec<PathBuf>,
     names: Names,
     search: Search,
@@ -65,7 +67,8 @@ impl Layout {
         let path = own_path();
         let mut wanted: Vec<PathBuf> = SYSTEM.split_whitespace().map(Into::into).collect();
         let (mut read, mut fragile) = (Vec::new(), vec![PathBuf::from("/etc/resolv.conf")]);
-        if permissions.describes_reading() {
+        let mut git_copies = GitCopies::default();
+if permissions.describes_reading() { git_copies = GitCopies::make(permissions, &mut links);
             wanted.extend(SYSTEM_TOOLCHAINS.split_whitespace().map(PathBuf::from));
             read = toolchains::find(
                 &path,
@@ -117,6 +120,7 @@ impl Layout {
         // These lie in the state folder, which is hidden but for them.
         write.extend(own_folders.cloned());
         read.extend(storage.map(|own| own.settings.clone()));
+read.extend(this.git_copies.copies().filter(|copy| copy.exists()));
         (this.read, this.write) = (outermost(read), outermost(write));
         Ok(this.restricted(permissions, hidden))
     }
@@ -132,7 +136,9 @@ impl Layout {
     fn search(&mut self, permissions: &Permissions, write: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
         self.search = Search::run(permissions, &self.roots, &self.names)?;
         self.stamps = self.take_stamps(permissions);
-        Ok(self.search.hidden(permissions, write))
+        let mut hidden = self.search.hidden(permissions, write);
+hidden.extend(self.git_copies.originals());
+Ok(hidden)
     }
 
     fn restricted(mut self, permissions: &Permissions, hidden: Vec<PathBuf>) -> Self {

@@ -5,7 +5,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `storage` and `links` |
+//! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `git_copies`, `storage` and `links` |
 //! | `restrictions` | Which paths in those are hidden or protected right now |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
@@ -15,6 +15,7 @@
 //! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
 mod git;
+mod git_copies;
 mod guard;
 mod guarding;
 mod layout;

@@ -27,6 +27,7 @@ use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
 use super::storage::{Storage, java_options};
 use crate::paths::{is_below, real};
 use crate::permissions::{self, PathSet, Permissions};
+use crate::secrets::{Reach, without_logins};
 use crate::sys::{self, Streams};
 use crate::text::inert;
 
@@ -59,6 +60,8 @@ pub(crate) struct Sandbox {
     own: OwnPaths,
     lookups: Arc<dyn Lookups>,
     hidden_variables: Vec<OsString>,
+/// The inherited variables that had a login, and what is left of each.
+without_logins: Vec<(OsString, String)>,
     refusals: Refusals,
     change_times: Vec<Option<SystemTime>>,
     pub(crate) expires: Instant,
@@ -132,7 +135,11 @@ impl Sandbox {
         let hidden_variables = names
             .filter(|name| permissions.hidden_variables.holds(&name.to_string_lossy()))
             .collect();
-        let refusals = Refusals::default();
+        let without_logins = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name, without_logins(&value.to_string_lossy())?)))
+            .filter(|(name, _)| permissions.hidden_variables.loses_logins(&name.to_string_lossy()))
+            .collect();
+ let refusals = Refusals::default();
         let network = network(&permissions, &lookups, &refusals)?;
         Self {
             guard: None,
@@ -144,8 +151,7 @@ impl Sandbox {
             storage,
             namespace,
             rules,
-            own,
-            hidden_variables,
+            own, hidden_variables, without_logins,
             lookups,
             refusals,
             expires: Instant::now() + LIFETIME,
@@ -205,6 +211,15 @@ impl Sandbox {
         Ok(())
     }
 
+    /// What its commands can read.
+    pub(crate) fn reach(&self) -> Reach {
+        let found = self.layout.restrictions.hidden.iter().cloned();
+        Reach {
+            readable: [&self.layout.read[..], &self.layout.write].concat(),
+            hidden: PathSet::new(found.chain(self.permissions.hidden.iter().map(PathBuf::from))),
+        }
+    }
+
     /// `TMPDIR`, as a command sees it.
     fn temporary_folder(&self) -> &Path {
         match (&self.storage, &self.namespace) {
@@ -216,9 +231,9 @@ impl Sandbox {
 
     /// To be called before the caller's own variables are set.
     pub(crate) fn set_variables(&self, command: &mut Command) {
-        for name in &self.hidden_variables {
-            command.env_remove(name);
-        }
+        command.envs(self.without_logins.iter().cloned());
+ for name in &self.hidden_variables { command.env_remove(name); }
+ command.envs(self.layout.git_copies.global.iter().map(|copy| ("GIT_CONFIG_GLOBAL", copy)));
         command.envs(self.storage.iter().flat_map(Storage::variables));
         command.envs(self.network.iter().flat_map(|network| network.variables()));
         let temporary = self.temporary_folder();

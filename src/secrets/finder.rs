@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,11 @@ const PAUSE_PER_SEARCH: u32 = 30;
 const MAX_PLACES: usize = 16;
 const MAX_PROJECTS: usize = 4;
 const MAX_FILES: usize = 1024;
+/// Only this much of a command is searched for secrets and for the names of files.
+const MAX_COMMAND_BYTES: usize = 128 * 1024;
+/// A server searches on the way of a call, so it does that less often than a keeper.
+const SERVERS_PAUSE: Duration = Duration::from_secs(5);
+const SYSTEM_SETTINGS: &str = "/etc/gitconfig";
 
 /// What a keeper has to be told in order to find a call's secrets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +41,7 @@ pub(crate) struct Sources {
 
 /// What a confined command can read. It must have no other secret masked: by printing guesses and
 /// watching what is masked or held back, it could learn what its walls keep from it.
+#[derive(Default)]
 pub(crate) struct Reach {
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) hidden: PathSet,
@@ -52,8 +58,13 @@ pub(crate) struct Finder {
     projects: Vec<PathBuf>,
     /// These folders are looked at each time, and so are all files that are known.
     near: Vec<PathBuf>,
+    /// Git's configuration files: the person's, and those of repositories.
     settings: Vec<PathBuf>,
+    repository_settings: Vec<PathBuf>,
+    /// The projects of the last search, and the files that it found.
+    searched: Vec<PathBuf>,
     found_deep: Vec<PathBuf>,
+    least_pause: Duration,
     next_search: Option<Instant>,
     folders: Folders,
     files: HashMap<PathBuf, SecretsFile>,
@@ -74,7 +85,16 @@ impl SharedFinder {
             ..Sources::default()
         };
         this.lock().restart(&sources, None);
+        this.lock().least_pause = SERVERS_PAUSE;
         this
+    }
+
+    /// The start of `command`, as it may be written down. `cwd` is None on another machine.
+    pub(crate) fn mask_command(&self, command: &str, cwd: Option<&Path>, variables: &BTreeMap<String, String>) -> String {
+        let mut finder = self.lock();
+        finder.add_variables(variables);
+        cwd.inspect(|cwd| finder.visit(cwd, command));
+        mask_shapes(&finder.secrets().mask(start_of(command)))
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Finder> {
@@ -90,10 +110,10 @@ impl PartialEq for SharedFinder {
 
 impl Sources {
     pub(crate) fn of(permissions: &Permissions) -> Self {
-        let own = permissions.project.as_ref().map(|project| &project.root);
+        let project = (permissions.project.as_ref()).or(permissions.own_project.as_ref());
         Self {
             home: permissions.home.clone(),
-            project: own.or(permissions.likely_agent_folders.first()).cloned(),
+            project: project.map(|project| project.root.clone()),
             variables: permissions.hidden_variables.clone(),
         }
     }
@@ -110,7 +130,9 @@ impl Finder {
             .get_or_insert_with(|| inherited_secrets(&sources.variables, reach.is_some()));
         (self.secrets, self.reach) = (Secrets(inherited.clone()), reach);
         (self.near, self.projects) = (Vec::new(), Vec::new());
-        self.settings = git::user_settings(&sources.home);
+        self.repository_settings.clear();
+        self.settings = git::global_files(&sources.home);
+        self.settings.push(SYSTEM_SETTINGS.into());
         self.taken.clear();
     }
 
@@ -127,12 +149,12 @@ impl Finder {
 
     /// Adds the secrets that `command` spells out, such as the `X` of `--token X`.
     pub(crate) fn add_command(&mut self, command: &str) {
-        self.secrets.extend(shapes::secrets_in(command, true));
+        self.secrets.extend(shapes::secrets_in(start_of(command), true));
     }
 
     /// The same for what is typed to a program.
     pub(crate) fn add_input(&mut self, input: &str) {
-        self.secrets.extend(shapes::secrets_in(input, false));
+        self.secrets.extend(shapes::secrets_in(start_of(input), false));
     }
 
     /// From now on, also looks where `command` is likely to read when it runs in `cwd`: in the
@@ -143,7 +165,7 @@ impl Finder {
         }
         self.enter(cwd);
         let ends_word = |c: char| c.is_whitespace() || "\"';&|<>()=`".contains(c);
-        let words = command.split(ends_word).filter(|word| !word.is_empty());
+        let words = start_of(command).split(ends_word).filter(|word| !word.is_empty());
         let (mut cwd, mut last, mut room) = (cwd.to_owned(), "", MAX_PLACES - 2);
         for word in words {
             let is_folder = matches!(std::mem::replace(&mut last, word), "cd" | "pushd" | "-C");
@@ -167,7 +189,9 @@ impl Finder {
         let each = self.projects.iter().rev();
         self.found_deep = (each.flat_map(|root| self.folders.files_below(root))).collect();
         self.found_deep.truncate(MAX_FILES);
-        self.next_search = Some(Instant::now() + began.elapsed() * PAUSE_PER_SEARCH);
+        self.searched.clone_from(&self.projects);
+        let pause = self.least_pause.max(began.elapsed() * PAUSE_PER_SEARCH);
+        self.next_search = Some(Instant::now() + pause);
     }
 
     /// The secrets as they are on the disk now, and all earlier ones.
@@ -186,29 +210,24 @@ impl Finder {
         let near = self.near.iter().rev();
         let mut paths: Vec<_> = near.flat_map(|at| self.folders.files_in(at)).collect();
         paths.truncate(MAX_FILES);
-        paths.extend(self.found_deep.iter().chain(&self.settings).cloned());
+        for more in [&self.found_deep, &self.settings, &self.repository_settings] {
+ paths.extend_from_slice(more);
+}
         self.read(paths);
         &self.secrets
-    }
-
-    /// `command` as it may be written down.
-    pub(crate) fn mask_command(&mut self, command: &str) -> String {
-        mask_shapes(&self.known_secrets().mask(command))
     }
 
     fn enter(&mut self, folder: &Path) {
         renew(&mut self.near, folder.into(), MAX_PLACES);
         if let Some(project) = git::project_around(folder, &self.sources.home) {
             let git_folder = project.git_folder.unwrap_or(project.root.join(".git"));
-            if !self.settings.contains(&git_folder.join("config")) {
-                self.settings.push(git_folder.join("config"));
-            }
+            renew(&mut self.repository_settings, git_folder.join("config"), MAX_PROJECTS);
             self.add_project(project.root);
         }
     }
 
     fn add_project(&mut self, root: PathBuf) {
-        if !self.folders.has_listed(&root) {
+        if !self.searched.contains(&root) {
             self.next_search = None;
         }
         renew(&mut self.near, root.clone(), MAX_PLACES);
@@ -253,6 +272,10 @@ impl Finder {
             }));
         }
     }
+}
+
+fn start_of(command: &str) -> &str {
+    &command[..command.floor_char_boundary(MAX_COMMAND_BYTES)]
 }
 
 /// Makes `path` the newest of at most `limit`.

@@ -78,8 +78,7 @@ impl Secrets {
     }
 
     pub(super) fn extend(&mut self, secrets: impl IntoIterator<Item = Secret>) {
-        for secret in secrets {
-            if !self.0.contains(&secret) {
+        for secret in secrets.into_iter().take(MAX_SECRETS) { if !self.0.contains(&secret) {
                 self.0.push(secret);
             }
         }

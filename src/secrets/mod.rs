@@ -1,7 +1,7 @@
 //! Keeps secrets out of what an agent is shown and what is written down, by putting `[hidden:NAME]`
 //! in their place. That stops accidents. It does not stop a program that encodes a secret.
 //!
-//! A [`Finder`] collects the [`Secrets`] around a command, and [`Secrets::mask`] takes them out of
+//! A [`SharedFinder`] collects the [`Secrets`] around a command, and [`Secrets::mask`] takes them out of
 //! a text. A [`Masker`] does the same for text that comes in pieces. [`mask_shapes`] needs to know
 //! no secret: it goes by the look of a command, such as `--token X`.
 //!
@@ -31,10 +31,11 @@ mod variables;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use finder::{Finder, Reach, SharedFinder, Sources};
+pub(crate) use finder::{Reach, SharedFinder, Sources};
 pub(crate) use git_settings::without_secrets;
 pub(crate) use known::Secrets;
 pub(crate) use logins::without_logins;
-pub(crate) use mask::{first_mask, replace};
+pub(crate) use mask::{Found, first_mask, replace};
+pub(crate) use screen::replace_in_rows;
 pub(crate) use shapes::mask_shapes;
 pub(crate) use stream::{Masker, Release};

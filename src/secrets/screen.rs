@@ -39,12 +39,10 @@ impl Secrets {
     /// As [`Secrets::mask`], for the text of a screen that is `columns` wide.
     pub(crate) fn mask_screen(&self, text: &str, columns: usize) -> String {
         let rows: Vec<_> = text.split('\n').collect();
-        let found = self.find_in_rows(&rows, columns);
-        let masked = (rows.iter().zip(found)).map(|(row, found)| replace(row, 0..row.len(), &found));
-        masked.collect::<Vec<_>>().join("\n")
-    }
+        replace_in_rows(&rows, &self.find_in_rows(&rows, columns))
+}
 
-    fn find_pieces(&self, text: &str) -> Vec<Found<'_>> {
+fn find_pieces(&self, text: &str) -> Vec<Found<'_>> {
         let random = self.0.iter().filter(|secret| looks_random(&secret.value));
         let pieces: HashMap<_, _> = random
             .flat_map(|secret| {
@@ -60,4 +58,10 @@ impl Secrets {
         });
         found.collect()
     }
+}
+
+/// The rows as one text, with masks for what [`Secrets::find_in_rows`] has found in them.
+pub(crate) fn replace_in_rows(rows: &[&str], found: &[Vec<Found<'_>>]) -> String {
+    let masked = (rows.iter().zip(found)).map(|(row, found)| replace(row, 0..row.len(), found));
+    masked.collect::<Vec<_>>().join("\n")
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::known::Secret;
 use super::logins;
-use super::mask::{Found, is_name_character, merged, replace};
+use super::mask::{Found, first_mask, is_name_character, merged, replace};
 use super::names::{Says, is_among, says};
 use super::values::{is_blank, is_distinctive, is_known_token, is_path, is_reference, looks_random};
 
@@ -92,7 +92,8 @@ pub(super) fn find(text: &str, has_arguments: bool) -> Vec<Shape<'_>> {
             }));
         shapes.extend(found.map(|found| Shape { found, is_argument }));
     }
-    shapes.retain(|shape| !is_code(text, &shape.found.range));
+    let is_masked = |range: &Range<usize>| first_mask(&text[range.clone()]).is_some();
+shapes.retain(|Shape { found, .. }| !is_code(text, &found.range) && !is_masked(&found.range));
     shapes
 }
 

@@ -14,6 +14,8 @@ use super::folder::{StateFolder, older_file};
 use super::reserve::with_room;
 use super::status::SessionInfo;
 use crate::clock::Moment;
+use crate::secrets::mask_shapes;
+use crate::text::clip;
 
 const FORMAT: u32 = 1;
 /// A full file replaces the one older file, so the log takes twice this at most.
@@ -129,7 +131,9 @@ pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
     if is_secret {
         "(typed at a password prompt)".into()
     } else {
-        crate::text::clip(text, MAX_COMMAND_CHARS)
+        // Cutting first could leave half of a secret, and masking all of a long text would take long.
+let masked = mask_shapes(&clip(text, 2 * MAX_COMMAND_CHARS));
+clip(&masked, MAX_COMMAND_CHARS)
     }
 }
 

@@ -10,6 +10,7 @@ use super::cli::{CliError, Instance, Listed};
 use crate::background::blocking;
 use crate::error::{Code, Error, Result};
 use crate::output::{Pattern, asks_for_secret};
+use crate::secrets::SharedFinder;
 use crate::store::Pane;
 use crate::sys::hides_input;
 use crate::text::inert_lines;
@@ -23,7 +24,9 @@ pub(crate) struct AdoptedPane {
     wezterm: Instance,
     pane: u64,
     terminal: Option<PathBuf>,
-}
+folder: Option<String>,
+columns: usize,
+secrets: SharedFinder, }
 
 /// A pane's screen, with its size and cursor.
 pub(crate) struct Capture {
@@ -32,11 +35,11 @@ pub(crate) struct Capture {
 }
 
 impl AdoptedPane {
-    pub(crate) fn new(wezterm: Instance, listed: &Listed) -> Self {
+    pub(crate) fn new(wezterm: Instance, listed: &Listed, secrets: SharedFinder) -> Self {
         Self {
             wezterm,
             pane: listed.pane_id,
-            terminal: listed.tty_name.clone(),
+            terminal: listed.tty_name.clone(), folder: listed.folder(), columns: listed.size.cols, secrets,
         }
     }
 
@@ -61,7 +64,13 @@ impl AdoptedPane {
             .await
             .map_err(|error| self.explain(error))?;
         let lines: Vec<_> = text.trim_end().lines().map(str::trim_end).collect();
-        Ok(inert_lines(&lines.join("\n")))
+        let (text, this) = (lines.join("\n"), self.clone());
+        blocking(move || {
+            let mut finder = this.secrets.lock();
+            (this.folder.iter()).for_each(|folder| finder.visit(folder.as_ref(), ""));
+            Ok(inert_lines(&finder.secrets().mask_screen(&text, this.columns)))
+        })
+        .await
     }
 
     pub(crate) async fn screen(&self) -> Result<Capture> {

@@ -18,6 +18,7 @@ use crate::keeper::spawn;
 use crate::keeper::wire::Outbox;
 use crate::random;
 use crate::sandbox::Sandbox;
+use crate::secrets::SharedFinder;
 use crate::ssh::script;
 use crate::store::Stream;
 use crate::sys::{self, Streams};
@@ -55,9 +56,7 @@ pub(super) fn launch(
     spec: &Spec,
     text: &str,
     stdin: Option<&str>,
-    spare: Option<Spare>,
-    sandbox: Option<&Sandbox>,
-) -> Result<Launched> {
+    spare: Option<Spare>, sandbox: Option<&Sandbox>, finder: &SharedFinder,) -> Result<Launched> {
     let secret = spec.route.is_some().then(random::secret);
     let mut lifeline = None;
     let (pid, mut outputs) =
@@ -81,7 +80,7 @@ pub(super) fn launch(
             start_local(spec, text, stdin, sandbox)?
         };
     let pipes = Stream::BOTH.map(|stream| {
-        let mut capture = Capture::new(spec, stream);
+        let mut capture = Capture::new(spec, stream, finder.clone());
         if stream == Stream::Stdout {
             // While bash starts up, this costs the caller nothing. A failure is counted as loss.
             let _ = capture.create_now();

@@ -17,12 +17,13 @@ use rustix::process::{Pid, Signal};
 use super::duties::{Duties, refuse_start};
 use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
-use super::spawn;
+use super::{secrets, spawn};
 use super::wire::Connection;
 use crate::clock::Moment;
 use crate::error::{Code, Error};
 use crate::sandbox::Sandbox;
 use crate::sandbox::network::Questions;
+use crate::secrets::SharedFinder;
 use crate::ssh::script;
 use crate::store::{Phase, Status, StatusWriter};
 use crate::sys;
@@ -41,6 +42,7 @@ const TERMINATED: i32 = 128 + libc::SIGTERM;
 pub(super) struct Kept {
     channel: Option<Spare>,
     pub(super) sandbox: Option<Sandbox>,
+finder: SharedFinder,
 }
 
 struct Job {
@@ -118,7 +120,12 @@ impl Job {
             kept.sandbox.take_if(|_| spec.confinement.is_some()),
         )?;
         let (stdin, spare) = (stdin.as_deref(), kept.channel.take());
-        let launched = launch::launch(&spec, &order.command, stdin, spare, sandbox.as_ref())?;
+        let (finder, command) = (&kept.finder, &order.command);
+        secrets::begin(finder, &spec, sandbox.as_ref());
+        secrets::expect(finder, &spec, spec.cwd.as_deref(), command);
+        let launched = launch::launch(&spec, command, stdin, spare, sandbox.as_ref(), finder)?;
+        // While bash starts up, this costs the caller little.
+        finder.lock().search();
         Ok(Self {
             spec,
             sandbox,
@@ -155,7 +162,8 @@ impl Job {
         interests.extend(self.pipes.iter().filter_map(Pipe::interest));
         interests.extend(self.lifeline.as_ref().and_then(Lifeline::interest));
         interests.extend(self.questions().map(|asked| (asked.as_fd(), PollFlags::IN)));
-        let ready = sys::wait(&interests, self.next_alarm())?;
+        let flushes = self.pipes.iter().filter_map(Pipe::flush_due);
+let ready = sys::wait(&interests, flushes.chain(self.next_alarm()).min())?;
 
         let open = self.pipes.iter_mut().filter(|pipe| pipe.is_open());
         for (pipe, _) in open

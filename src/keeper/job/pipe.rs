@@ -1,6 +1,7 @@
 //! A job's stdout or stderr.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Instant;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
@@ -9,6 +10,7 @@ use rustix::io::Errno;
 use crate::keeper::capture::Capture;
 use crate::keeper::marks::Mark;
 use crate::output::{Scanner, Token};
+use crate::secrets::Release;
 
 const READ_BYTES: usize = 64 * 1024;
 /// A pipe holds 1 MiB at most. Draining stops there, since a background process may write for ever.
@@ -83,7 +85,8 @@ impl Pipe {
     }
 
     pub(super) fn last_text(&self) -> String {
-        String::from_utf8_lossy(&self.sink.last_text).into_owned()
+        let mut finder = self.sink.capture.finder.lock();
+ finder.secrets().mask(&String::from_utf8_lossy(&self.sink.last_text))
     }
 
     /// True when there was something to read.
@@ -95,7 +98,7 @@ impl Pipe {
                 .scanner
                 .feed(&self.buffer, &mut |token| self.sink.take(token)),
             Err(Errno::AGAIN | Errno::INTR) => {}
-            Ok(0) | Err(_) => self.fd = None,
+            Ok(0) | Err(_) => { self.fd = None; self.sink.capture.release(Release::All); }
         }
         !self.buffer.is_empty()
     }
@@ -108,12 +111,15 @@ impl Pipe {
         }
     }
 
-    pub(super) fn flush(&mut self) -> u64 {
+    pub(super) fn flush_due(&self) -> Option<Instant> { self.sink.capture.release_at }
+
+ pub(super) fn flush(&mut self) -> u64 {
         self.sink.capture.flush()
     }
 
     pub(super) fn finish(&mut self) {
         self.scanner.finish(&mut |token| self.sink.take(token));
         self.sink.capture.cleaner.finish();
+self.sink.capture.release(Release::All);
     }
 }

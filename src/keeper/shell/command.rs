@@ -7,8 +7,9 @@ use super::state::Session;
 use super::trigger::{self, Jobs};
 use crate::clock::Moment;
 use crate::config::Shell;
-use crate::keeper::spawn;
+use crate::keeper::{secrets, spawn};
 use crate::sandbox::network::Questions;
+use crate::secrets::Release;
 use crate::store::Run;
 use crate::sys::processes::last_pid;
 use crate::text::{clip, inert_lines};
@@ -38,15 +39,20 @@ impl Session {
         };
     }
 
-    pub(super) fn on_start(&mut self, command: &str) {
-        self.end_echo_filter();
+    /// Reads the secrets that `command` may print.
+    pub(super) fn expect_secrets(&mut self, command: &str) {
+        let (finder, cwd) = (&self.terminal.capture.finder, self.status.cwd.as_deref());
+        secrets::expect(finder, &self.shell.spec, cwd, command);
+    }
+
+    pub(super) fn on_start(&mut self) { self.end_echo_filter(); let command = std::mem::take(&mut self.shown_command);
         self.terminal
             .print(&inert_lines(&clip(command.trim_end(), ECHOED_CHARS)));
         self.terminal.print("\n");
         self.begin_run();
     }
 
-    pub(super) fn on_person_start(&mut self) {
+    pub(super) fn on_person_start(&mut self) { self.expect_secrets("");
         self.status.run = Some(Run {
             number: self.status.run_number() + 1,
             started_at: Some(Moment::now()),
@@ -73,6 +79,7 @@ impl Session {
         self.saw_output |= self.terminal.end_full_screen();
         self.terminal.capture.cleaner.finish();
         self.terminal.capture.cleaner.reset_charsets();
+self.terminal.capture.release(Release::All);
         let end = self.flush_log();
         self.terminal.capture.cleaner.seal();
         self.status.cwd = cwd.or(self.status.cwd.take());

@@ -143,8 +143,7 @@ impl Session {
             self.next_stop_check(),
             self.clients.next_frame_due(&self.terminal),
             self.idle_deadline(),
-            self.files_check,
-            self.sleep_time(),
+            self.files_check, self.terminal.capture.release_at, self.sleep_time(),
         ];
         alarms.into_iter().flatten().min()
     }
@@ -169,9 +168,7 @@ impl Session {
         if is_due(self.sampler.next_look) {
             self.sample();
         }
-        if let Some(full_screen) = &mut self.terminal.full_screen {
-            full_screen.on_time(now, &self.terminal.emulator);
-        }
+        self.terminal.copy_screen_if_due(now);
         if self.files_check.take_if(|at| *at <= now).is_some() {
             self.check_files();
         }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::keeper::screen::Emulator;
+
 
 /// The copy of the screen that `top` shows is written at most this often.
 const COPY_INTERVAL: Duration = Duration::from_millis(250);
@@ -30,10 +30,10 @@ impl FullScreen {
             .get_or_insert_with(|| Instant::now() + COPY_INTERVAL);
     }
 
-    pub(super) fn on_time(&mut self, now: Instant, emulator: &Emulator) {
+    pub(super) fn on_time(&mut self, now: Instant, text: impl FnOnce() -> String) {
         if self.copy_due.take_if(|due| *due <= now).is_some() {
             // Only a preview depends on it.
-            let _ = fs::write(&self.copy, emulator.text());
+            let _ = fs::write(&self.copy, text());
         }
     }
 }

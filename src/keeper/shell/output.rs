@@ -133,7 +133,7 @@ impl Session {
             Action::RecordPrompt => self.prompt_line = self.terminal.capture.cleaner.line().into(),
             Action::Trigger(text) => self.trigger(&text),
             Action::Interrupt => self.terminal.press(b"\x03"),
-            Action::BeginCommand(text) => self.on_start(&text),
+            Action::BeginCommand => self.on_start(),
             Action::BeginPersonCommand => self.on_person_start(),
             Action::EndCommand { code, cwd } => self.close_run(code, cwd),
             Action::NoteNotStarted => self.note("the shell did not start the command, and nothing of it ran; its line editor was interrupted or rebound"),

@@ -15,6 +15,7 @@ use crate::keeper::protocol::{
 };
 use crate::keeper::spawn;
 use crate::sandbox::network::Questions;
+use crate::secrets::Release;
 use crate::sys::waiting::Reading;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
@@ -87,7 +88,7 @@ impl Session {
         let awaits_reaction = self.keys.has_held_input() || self.sampler.awaits_reaction();
         Screen {
             is_stale: awaits_reaction && self.is_program_running() && self.status.waiting.is_none(),
-            ..self.terminal.emulator.snapshot()
+            ..self.terminal.snapshot()
         }
     }
 
@@ -137,6 +138,8 @@ impl Session {
             self.shell.spec.about.shell,
         ))?;
         let (run, deadline) = spawn::new_run(&approved, after + 1);
+self.expect_secrets(&approved.command);
+self.shown_command = approved.shown;
         self.status.run = Some(run);
         self.with_questions(Questions::begin_command);
         self.deadline = deadline;
@@ -148,9 +151,10 @@ impl Session {
             if action == Action::Interrupt {
                 self.keys.leave_prompt();
             }
-            self.perform(action);
-        }
-        Ok(())
+            self.perform(action); }
+// While the shell reads the command, this costs the caller little.
+self.terminal.capture.finder.lock().search();
+ Ok(())
     }
 
     pub(super) fn agent_input(
@@ -169,7 +173,8 @@ impl Session {
         if self.protocol.stage() == Stage::Starting {
             return Err(self.status.busy());
         }
-        let receiver = Receiver {
+        self.terminal.capture.finder.lock().add_input(text);
+let receiver = Receiver {
             mode: self.terminal.mode(),
             takes_pastes: self.terminal.emulator.brackets_pastes(),
             is_full_screen: self.terminal.full_screen.is_some(),
@@ -255,7 +260,7 @@ impl Session {
             && !self.terminal.has_unread_output()
             && self.stopping.is_none()
             && self.shell.rc_files != RcFiles::Restarting;
-        if waiting && !self.recover() {
+        if waiting && !self.recover() { self.terminal.capture.release(Release::Prompt);
             // Whoever waits for the screen to settle is to look again.
             self.terminal.frames += u64::from(self.sampler.saw_wait(&mut self.status));
         } else {

@@ -16,8 +16,9 @@ use crate::error::{Error, Result};
 use crate::keeper::capture::Capture;
 use crate::keeper::duties::Duties;
 use crate::keeper::protocol::{Spec, Work};
-use crate::keeper::spawn;
+use crate::keeper::{secrets, spawn};
 use crate::output::Scanner;
+use crate::secrets::SharedFinder;
 use crate::store::{Phase, Status, StatusWriter, Stream};
 use crate::sys::{self, processes::Escalation};
 
@@ -64,7 +65,9 @@ pub(super) struct Session {
     pub(super) echo_filter: Option<EchoFilter>,
     /// The prompt's last line, as drawn.
     pub(super) prompt_line: String,
-    /// When the current command has to be stopped.
+    /// What is echoed for the current command.
+ pub(super) shown_command: String,
+/// When the current command has to be stopped.
     pub(super) deadline: Option<Instant>,
     /// The processes that were there before the current command, which stopping it spares.
     pub(super) earlier_processes: Vec<Pid>,
@@ -96,7 +99,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn start(spec: Spec) -> Result<Self> {
         let status_file = spawn::register(&spec, Status::default())?;
-        let mut capture = Capture::new(&spec, Stream::Stdout);
+        let mut capture = Capture::new(&spec, Stream::Stdout, SharedFinder::default());
         capture
             .create_now()
             .map_err(|cause| Error::storage("create the session's log", &cause))?;
@@ -108,18 +111,19 @@ impl Session {
         };
         let terminal = Terminal::open(capture, size, spec.folder.screen())
             .map_err(|cause| Error::system("open a terminal", &cause))?;
-        Ok(Self {
-            _removals: sys::signal_removals(spec.folder.path()).ok(),
+        let removals = sys::signal_removals(spec.folder.path()).ok();
+ let shell = Shell::start(spec, &terminal)?;
+ secrets::begin(&terminal.capture.finder, &shell.spec, shell.sandbox.as_ref());
+ Ok(Self { _removals: removals,
             files_check: None,
             is_unreachable: false,
-            protocol: PromptProtocol::new(spec.route.is_some()),
-            shell: Shell::start(spec, &terminal)?,
+            protocol: PromptProtocol::new(shell.is_remote()), shell,
             terminal,
             scanner: Scanner::default(),
             buffer: Vec::new(),
             clients,
             echo_filter: None,
-            prompt_line: String::new(),
+            prompt_line: String::new(), shown_command: String::new(),
             deadline: None,
             earlier_processes: Vec::new(),
             has_background: false,

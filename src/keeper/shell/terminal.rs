@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
+use std::time::Instant;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
@@ -17,7 +18,7 @@ use rustix::termios::{
 use super::full_screen::FullScreen;
 use crate::keeper::audience::{Audience, audience};
 use crate::keeper::capture::Capture;
-use crate::keeper::protocol::Size;
+use crate::keeper::protocol::{Screen, Size};
 use crate::keeper::screen::Emulator;
 use crate::keeper::wire::Outbox;
 use crate::output::{Sequence, Token};
@@ -222,11 +223,23 @@ impl Terminal {
         }
     }
 
+    /// The screen, with masks for its secrets. Only viewers get it without those.
+    pub(super) fn snapshot(&mut self) -> Screen {
+        self.emulator.snapshot(self.capture.finder.lock().secrets())
+    }
+
+    pub(super) fn copy_screen_if_due(&mut self, now: Instant) {
+        if let Some(full_screen) = &mut self.full_screen {
+            let finder = &self.capture.finder;
+            full_screen.on_time(now, || self.emulator.snapshot(finder.lock().secrets()).screen);
+        }
+    }
+
     /// Logs the screen if nobody has seen it, and whatever is printed from here on. Returns whether
     /// it logged the screen.
     pub(super) fn end_full_screen(&mut self) -> bool {
         let unread = self.full_screen.take().filter(|full| !full.was_read);
-        let text = unread.map(|_| self.emulator.text());
+        let text = unread.map(|_| self.snapshot().screen);
         let text = text.filter(|text| !text.is_empty());
         if let Some(text) = &text {
             self.capture.cleaner.seal();
