@@ -47,7 +47,7 @@ pub(super) struct Authorized {
     /// The command has to run inside the read-only walls of an allow list.
     pub(super) is_walled: bool,
     programs: Vec<String>,
-masked_text: String,
+    masked_text: String,
     audit_id: String,
 }
 
@@ -79,7 +79,8 @@ impl Authorized {
         };
         (
             ApprovedCommand {
-                command: proposal.text.clone(), shown: self.masked_text.clone(),
+                command: proposal.text.clone(),
+                shown: self.masked_text.clone(),
                 timeout,
                 label,
             },
@@ -130,7 +131,8 @@ impl Authorizer {
             let Assessment {
                 judgement,
                 question: prompt,
-                is_walled: needs_walls, masked_text: masked,
+                is_walled: needs_walls,
+                masked_text: masked,
             } = self.policy.assess(&proposal).await?;
             (is_walled, masked_text) = (needs_walls, masked);
             if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
@@ -206,7 +208,8 @@ impl Authorizer {
             proposal,
             is_once,
             is_walled,
-            programs: judgement.programs, masked_text: clip(&masked_text, MAX_COMMAND_CHARS),
+            programs: judgement.programs,
+            masked_text: clip(&masked_text, MAX_COMMAND_CHARS),
             audit_id,
         })
     }
@@ -323,7 +326,13 @@ fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
     outcome.clone().unwrap_or_else(|error| error.code.as_str())
 }
 
-fn decision(call: &Call, proposal: &Proposal, masked_text: &str, judgement: &Judgement) -> Decision { let command = audit::command_text(masked_text, proposal.is_secret);
+fn decision(
+    call: &Call,
+    proposal: &Proposal,
+    masked_text: &str,
+    judgement: &Judgement,
+) -> Decision {
+    let command = audit::command_text(masked_text, proposal.is_secret);
     Decision {
         time: Moment::now().to_string(),
         client: call.client.clone(),

@@ -32,16 +32,17 @@ pub(crate) struct Assessment {
     pub(crate) is_walled: bool,
     /// Set when the verdict is to confirm.
     pub(crate) question: Option<Arc<Prompt>>,
-/// The start of the text, with masks for its secrets. Only this may be written down.
-pub(crate) masked_text: String, }
+    /// The start of the text, with masks for its secrets. Only this may be written down.
+    pub(crate) masked_text: String,
+}
 
 /// It does not change. Each call is given the grants that the server holds in memory.
 pub(crate) struct Assessor {
     judge: Judge,
     state: StateFolder,
     own: Arc<OwnProject>,
-secrets: SharedFinder,
- /// For each workspace profile.
+    secrets: SharedFinder,
+    /// For each workspace profile.
     projects: Vec<(String, Projects)>,
 }
 
@@ -55,7 +56,8 @@ impl From<Judged> for Assessment {
         Self {
             judgement,
             is_walled,
-            question: None, masked_text: String::new(),
+            question: None,
+            masked_text: String::new(),
         }
     }
 }
@@ -81,7 +83,11 @@ impl Assessor {
         Self {
             projects: projects.collect(),
             judge: Judge::new(config, this_machine(&state, home)),
-            state, own, secrets: SharedFinder::at(home), } }
+            state,
+            own,
+            secrets: SharedFinder::at(home),
+        }
+    }
 
     /// Settles where `text` would run, and with which permissions.
     pub(crate) fn propose(
@@ -186,16 +192,31 @@ impl Assessor {
     }
 
     /// `path` is the commands' `PATH`.
-    pub(crate) fn assess(&self, proposal: &Proposal, path: &str, kept: &Grants) -> Result<Assessment> {
+    pub(crate) fn assess(
+        &self,
+        proposal: &Proposal,
+        path: &str,
+        kept: &Grants,
+    ) -> Result<Assessment> {
         let cwd = proposal.cwd.as_deref().filter(|_| proposal.host.is_none());
-        let masked_text = (self.secrets).mask_command(&proposal.text, cwd.map(Path::new), &proposal.env);
+        let masked_text =
+            (self.secrets).mask_command(&proposal.text, cwd.map(Path::new), &proposal.env);
         let has_secret = first_mask(&masked_text).is_some();
         let assessment = self.assess_text(proposal, path, kept, has_secret)?;
-        Ok(Assessment { masked_text, ..assessment })
+        Ok(Assessment {
+            masked_text,
+            ..assessment
+        })
     }
 
     /// A refusal comes first, then what the command needs, then the command.
-    fn assess_text(&self, proposal: &Proposal, path: &str, kept: &Grants, has_secret: bool) -> Result<Assessment> {
+    fn assess_text(
+        &self,
+        proposal: &Proposal,
+        path: &str,
+        kept: &Grants,
+        has_secret: bool,
+    ) -> Result<Assessment> {
         let (grants, fault) = self.all_grants(kept);
         if let Some(to) = &proposal.connection {
             return self.assess_connection(proposal, to, &grants, &fault);
@@ -228,7 +249,9 @@ impl Assessor {
             Always::NotOffered => false,
             Always::Prefixes(_) => true,
             // Variables and input may be secrets, which are not written down.
-            Always::ExactCommand => proposal.env.is_empty() && proposal.stdin.is_none() && !has_secret,
+            Always::ExactCommand => {
+                proposal.env.is_empty() && proposal.stdin.is_none() && !has_secret
+            }
         };
         let prompt = Prompt {
             can_remember: can_remember && case.has_place() && !proposal.is_secret,
@@ -427,6 +450,8 @@ fn question(rule: &str, mut prompt: Prompt, fault: &str) -> Assessment {
     prompt.why += fault;
     Assessment {
         judgement: fixed(Verdict::Confirm, rule, prompt.why.clone()),
-        is_walled: false, question: Some(prompt.into()), masked_text: String::new(),
+        is_walled: false,
+        question: Some(prompt.into()),
+        masked_text: String::new(),
     }
 }

@@ -80,7 +80,10 @@ impl Setting {
     /// The file that this includes, whatever its condition. `own` is the file that it stands in.
     pub(crate) fn included_file(&self, own: &Path, home: &Path) -> Option<PathBuf> {
         let is_include = matches!(&*self.section, "include" | "includeif") && self.key == "path";
-        let path = self.value.as_ref().filter(|path| is_include && !path.is_empty())?;
+        let path = self
+            .value
+            .as_ref()
+            .filter(|path| is_include && !path.is_empty())?;
         Some(own.parent()?.join(expand_home(path.as_ref(), home)))
     }
 

@@ -31,7 +31,12 @@ pub(super) struct Capture {
 
 impl Capture {
     /// The file is made when there is something to keep: most jobs write nothing to stderr.
-    pub(super) fn new(spec: &Spec, stream: Stream, finder: SharedFinder) -> Self { Self { cleaner: Cleaner::default(), finder, masker: Masker::default(), release_at: None,
+    pub(super) fn new(spec: &Spec, stream: Stream, finder: SharedFinder) -> Self {
+        Self {
+            cleaner: Cleaner::default(),
+            finder,
+            masker: Masker::default(),
+            release_at: None,
             path: spec.folder.log(stream),
             capacity: spec.log_bytes,
             disk: spec.disk.clone(),
@@ -73,7 +78,10 @@ impl Capture {
         // The files are looked at after the text was read, so they have whatever it quotes from them.
         let text = (self.masker).feed(self.finder.lock().secrets(), update.text, release);
         self.release_at = (self.masker.held_bytes() > 0).then(|| Instant::now() + PAUSE);
-        let moved = update.retracted.iter().filter_map(|&at| self.masker.moved(at));
+        let moved = update
+            .retracted
+            .iter()
+            .filter_map(|&at| self.masker.moved(at));
         let (text, retracted) = (&*text, &moved.collect::<Vec<_>>()[..]);
         let is_first = self.end == 0;
         self.end += text.len() as u64;

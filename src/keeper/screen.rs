@@ -231,7 +231,7 @@ impl Emulator {
     }
 
     /// `lines` are the rows as text, and `secrets` says where each has one.
-fn highlights(&self, lines: &[&str], secrets: &[Vec<Found<'_>>]) -> Vec<Highlight> {
+    fn highlights(&self, lines: &[&str], secrets: &[Vec<Found<'_>>]) -> Vec<Highlight> {
         let rows: Vec<_> = (0..self.term.screen_lines())
             .map(|row| &self.term.grid()[Line::from(row)][..])
             .collect();
@@ -242,7 +242,11 @@ fn highlights(&self, lines: &[&str], secrets: &[Vec<Found<'_>>]) -> Vec<Highligh
                 let cells = cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
                 line.floor_char_boundary(cells.flat_map(characters).map(char::len_utf8).sum())
             };
-            let text = replace(line, offset(columns.start)..offset(columns.end), &secrets[row]);
+            let text = replace(
+                line,
+                offset(columns.start)..offset(columns.end),
+                &secrets[row],
+            );
             (!text.trim().is_empty()).then(|| Highlight {
                 row,
                 start_col: columns.start,
@@ -254,13 +258,15 @@ fn highlights(&self, lines: &[&str], secrets: &[Vec<Found<'_>>]) -> Vec<Highligh
         found.filter_map(with_text).take(MAX_HIGHLIGHTS).collect()
     }
 
-    pub(super) fn snapshot(&mut self, secrets: &Secrets) -> Screen { self.wake();
- let text = self.text();
- let lines: Vec<_> = text.split('\n').collect();
- let found = secrets.find_in_rows(&lines, self.term.columns());
+    pub(super) fn snapshot(&mut self, secrets: &Secrets) -> Screen {
+        self.wake();
+        let text = self.text();
+        let lines: Vec<_> = text.split('\n').collect();
+        let found = secrets.find_in_rows(&lines, self.term.columns());
         let (cursor_row, cursor_col) = self.cursor();
         Screen {
-            screen: replace_in_rows(&lines, &found), highlights: self.highlights(&lines, &found),
+            screen: replace_in_rows(&lines, &found),
+            highlights: self.highlights(&lines, &found),
             is_stale: false,
             rows: self.term.screen_lines(),
             cols: self.term.columns(),
@@ -403,7 +409,10 @@ mod tests {
         );
         second.feed(b"old text");
         second.feed(first.redraw().as_bytes());
-        assert_eq!(second.snapshot(&Secrets::default()).screen, "日本 x\n\n\n  e\u{301}");
+        assert_eq!(
+            second.snapshot(&Secrets::default()).screen,
+            "日本 x\n\n\n  e\u{301}"
+        );
         assert_eq!(second.redraw(), first.redraw());
         assert!(second.application_keys() && second.is_full_screen());
     }

@@ -15,7 +15,8 @@ const MAY_HOLD_NUL: [&str; 2] = ["data", "stdin"];
 /// What these hold reaches a program.
 const INPUTS: [&str; 4] = ["command", "data", "stdin", "env"];
 
-#[derive(Clone, Copy, PartialEq, Eq)] enum Type {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Type {
     String,
     Number,
     Integer,

@@ -33,7 +33,10 @@ impl HiddenVariables {
     /// Whether a confined command gets this variable without the logins in its URLs.
     pub(crate) fn loses_logins(&self, name: &str) -> bool {
         let name = name.to_ascii_uppercase();
-        let is_passed = self.passed.iter().any(|pattern| name_matches(pattern, &name));
+        let is_passed = self
+            .passed
+            .iter()
+            .any(|pattern| name_matches(pattern, &name));
         !self.is_empty() && (name.len() > MAX_NAME_BYTES || !is_passed)
     }
 

@@ -90,7 +90,8 @@ impl Copier<'_> {
             text += &cleaned.to_string();
         }
         let copy = is_changed.then(|| self.store(&text));
-        self.replaced.extend(copy.clone().map(|copy| (original, copy)));
+        self.replaced
+            .extend(copy.clone().map(|copy| (original, copy)));
         (text, copy)
     }
 
@@ -100,7 +101,10 @@ impl Copier<'_> {
         let folder = real(&self.permissions.state.projects).join("git-settings");
         let copy = folder.join(format!("{:016x}", stable_hash(&[Path::new(text)])));
         let write = || -> io::Result<()> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)?;
             let draft = copy.with_added_extension(crate::random::word(8));
             let fill = |file: &mut File| file.write_all(text.as_bytes());
             replace_file(&draft, Draft::Fixed, fill)?;

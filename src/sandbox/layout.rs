@@ -32,7 +32,7 @@ pub(super) struct Layout {
     /// The links that lead to all these, with their targets.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
     pub(super) git_copies: GitCopies,
-/// Where `search` has looked.
+    /// Where `search` has looked.
     roots: Vec<PathBuf>,
     names: Names,
     search: Search,
@@ -68,7 +68,8 @@ impl Layout {
         let mut wanted: Vec<PathBuf> = SYSTEM.split_whitespace().map(Into::into).collect();
         let (mut read, mut fragile) = (Vec::new(), vec![PathBuf::from("/etc/resolv.conf")]);
         let mut git_copies = GitCopies::default();
-if permissions.describes_reading() { git_copies = GitCopies::make(permissions, &mut links);
+        if permissions.describes_reading() {
+            git_copies = GitCopies::make(permissions, &mut links);
             wanted.extend(SYSTEM_TOOLCHAINS.split_whitespace().map(PathBuf::from));
             read = toolchains::find(
                 &path,
@@ -120,7 +121,7 @@ if permissions.describes_reading() { git_copies = GitCopies::make(permissions, &
         // These lie in the state folder, which is hidden but for them.
         write.extend(own_folders.cloned());
         read.extend(storage.map(|own| own.settings.clone()));
-read.extend(this.git_copies.copies().filter(|copy| copy.exists()));
+        read.extend(this.git_copies.copies().filter(|copy| copy.exists()));
         (this.read, this.write) = (outermost(read), outermost(write));
         Ok(this.restricted(permissions, hidden))
     }
@@ -137,8 +138,8 @@ read.extend(this.git_copies.copies().filter(|copy| copy.exists()));
         self.search = Search::run(permissions, &self.roots, &self.names)?;
         self.stamps = self.take_stamps(permissions);
         let mut hidden = self.search.hidden(permissions, write);
-hidden.extend(self.git_copies.originals());
-Ok(hidden)
+        hidden.extend(self.git_copies.originals());
+        Ok(hidden)
     }
 
     fn restricted(mut self, permissions: &Permissions, hidden: Vec<PathBuf>) -> Self {

@@ -134,7 +134,12 @@ pub(super) fn plan(
         mounts.insert(link.clone(), Mount::Link(target.clone()));
     }
     // Libraries that read git's configuration do not follow `GIT_CONFIG_GLOBAL`.
-    for (original, copy) in layout.git_copies.replaced.iter().filter(|(_, copy)| copy.exists()) {
+    for (original, copy) in layout
+        .git_copies
+        .replaced
+        .iter()
+        .filter(|(_, copy)| copy.exists())
+    {
         mounts.insert(original.clone(), Mount::ReadOnly(copy.clone()));
     }
     for (shared, own) in replaced {

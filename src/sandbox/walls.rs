@@ -60,8 +60,8 @@ pub(crate) struct Sandbox {
     own: OwnPaths,
     lookups: Arc<dyn Lookups>,
     hidden_variables: Vec<OsString>,
-/// The inherited variables that had a login, and what is left of each.
-without_logins: Vec<(OsString, String)>,
+    /// The inherited variables that had a login, and what is left of each.
+    without_logins: Vec<(OsString, String)>,
     refusals: Refusals,
     change_times: Vec<Option<SystemTime>>,
     pub(crate) expires: Instant,
@@ -137,9 +137,13 @@ impl Sandbox {
             .collect();
         let without_logins = std::env::vars_os()
             .filter_map(|(name, value)| Some((name, without_logins(&value.to_string_lossy())?)))
-            .filter(|(name, _)| permissions.hidden_variables.loses_logins(&name.to_string_lossy()))
+            .filter(|(name, _)| {
+                permissions
+                    .hidden_variables
+                    .loses_logins(&name.to_string_lossy())
+            })
             .collect();
- let refusals = Refusals::default();
+        let refusals = Refusals::default();
         let network = network(&permissions, &lookups, &refusals)?;
         Self {
             guard: None,
@@ -151,7 +155,9 @@ impl Sandbox {
             storage,
             namespace,
             rules,
-            own, hidden_variables, without_logins,
+            own,
+            hidden_variables,
+            without_logins,
             lookups,
             refusals,
             expires: Instant::now() + LIFETIME,
@@ -232,8 +238,16 @@ impl Sandbox {
     /// To be called before the caller's own variables are set.
     pub(crate) fn set_variables(&self, command: &mut Command) {
         command.envs(self.without_logins.iter().cloned());
- for name in &self.hidden_variables { command.env_remove(name); }
- command.envs(self.layout.git_copies.global.iter().map(|copy| ("GIT_CONFIG_GLOBAL", copy)));
+        for name in &self.hidden_variables {
+            command.env_remove(name);
+        }
+        command.envs(
+            self.layout
+                .git_copies
+                .global
+                .iter()
+                .map(|copy| ("GIT_CONFIG_GLOBAL", copy)),
+        );
         command.envs(self.storage.iter().flat_map(Storage::variables));
         command.envs(self.network.iter().flat_map(|network| network.variables()));
         let temporary = self.temporary_folder();

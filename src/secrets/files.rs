@@ -89,7 +89,9 @@ impl SecretsFile {
 fn read_text(path: &Path) -> Option<(PathBuf, String)> {
     let mut options = File::options();
     let handle = options.read(true).custom_flags(libc::O_PATH).open(path);
-    let handle = handle.ok().filter(|it| it.metadata().is_ok_and(|m| m.is_file()))?;
+    let handle = handle
+        .ok()
+        .filter(|it| it.metadata().is_ok_and(|m| m.is_file()))?;
     let own = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
     let (file, mut bytes) = (File::open(&own).ok()?, Vec::new());
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;

@@ -90,7 +90,12 @@ impl SharedFinder {
     }
 
     /// The start of `command`, as it may be written down. `cwd` is None on another machine.
-    pub(crate) fn mask_command(&self, command: &str, cwd: Option<&Path>, variables: &BTreeMap<String, String>) -> String {
+    pub(crate) fn mask_command(
+        &self,
+        command: &str,
+        cwd: Option<&Path>,
+        variables: &BTreeMap<String, String>,
+    ) -> String {
         let mut finder = self.lock();
         finder.add_variables(variables);
         cwd.inspect(|cwd| finder.visit(cwd, command));
@@ -149,12 +154,14 @@ impl Finder {
 
     /// Adds the secrets that `command` spells out, such as the `X` of `--token X`.
     pub(crate) fn add_command(&mut self, command: &str) {
-        self.secrets.extend(shapes::secrets_in(start_of(command), true));
+        self.secrets
+            .extend(shapes::secrets_in(start_of(command), true));
     }
 
     /// The same for what is typed to a program.
     pub(crate) fn add_input(&mut self, input: &str) {
-        self.secrets.extend(shapes::secrets_in(start_of(input), false));
+        self.secrets
+            .extend(shapes::secrets_in(start_of(input), false));
     }
 
     /// From now on, also looks where `command` is likely to read when it runs in `cwd`: in the
@@ -165,7 +172,9 @@ impl Finder {
         }
         self.enter(cwd);
         let ends_word = |c: char| c.is_whitespace() || "\"';&|<>()=`".contains(c);
-        let words = start_of(command).split(ends_word).filter(|word| !word.is_empty());
+        let words = start_of(command)
+            .split(ends_word)
+            .filter(|word| !word.is_empty());
         let (mut cwd, mut last, mut room) = (cwd.to_owned(), "", MAX_PLACES - 2);
         for word in words {
             let is_folder = matches!(std::mem::replace(&mut last, word), "cd" | "pushd" | "-C");
@@ -211,8 +220,8 @@ impl Finder {
         let mut paths: Vec<_> = near.flat_map(|at| self.folders.files_in(at)).collect();
         paths.truncate(MAX_FILES);
         for more in [&self.found_deep, &self.settings, &self.repository_settings] {
- paths.extend_from_slice(more);
-}
+            paths.extend_from_slice(more);
+        }
         self.read(paths);
         &self.secrets
     }
@@ -221,7 +230,11 @@ impl Finder {
         renew(&mut self.near, folder.into(), MAX_PLACES);
         if let Some(project) = git::project_around(folder, &self.sources.home) {
             let git_folder = project.git_folder.unwrap_or(project.root.join(".git"));
-            renew(&mut self.repository_settings, git_folder.join("config"), MAX_PROJECTS);
+            renew(
+                &mut self.repository_settings,
+                git_folder.join("config"),
+                MAX_PROJECTS,
+            );
             self.add_project(project.root);
         }
     }
@@ -266,10 +279,11 @@ impl Finder {
                 let mut files = self.files.values();
                 files.any(|file| file.placeholders.contains(&secret.value) && can_read(&file))
             };
-            self.secrets.extend(file.secrets.iter().map(|secret| Secret {
-                is_weak: secret.is_weak || is_placeholder(secret),
-                ..secret.clone()
-            }));
+            self.secrets
+                .extend(file.secrets.iter().map(|secret| Secret {
+                    is_weak: secret.is_weak || is_placeholder(secret),
+                    ..secret.clone()
+                }));
         }
     }
 }

@@ -23,7 +23,8 @@ pub(super) fn secrets_of(setting: &Setting) -> Vec<Secret> {
     let in_value = parts(&setting.key, setting.value.as_deref().unwrap_or_default());
     let in_header = parts("", setting.subsection.as_deref().unwrap_or_default());
     let all = in_value.into_iter().chain(in_header);
-    all.flat_map(|part| Secret::each_line(&name, part)).collect()
+    all.flat_map(|part| Secret::each_line(&name, part))
+        .collect()
 }
 
 /// `setting` without the logins in its URLs. None if it has a secret even then.

@@ -40,7 +40,8 @@ impl Secret {
         if !self.is_weak {
             return true;
         }
-        let before = &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES))..];
+        let before =
+            &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES))..];
         let word = before.rsplit(char::is_whitespace).next().unwrap_or(before);
         if word.contains("://") && word.ends_with(':') {
             return after.is_none_or(|after| after.starts_with('@'));
@@ -62,7 +63,8 @@ impl Secret {
         let parts = start.and_then(|start| head.split_at_checked(start));
         parts.is_some_and(|(earlier, last)| {
             last.eq_ignore_ascii_case(name)
-                && (separator.contains(['=', ':']) || earlier.ends_with('-') && !separator.is_empty())
+                && (separator.contains(['=', ':'])
+                    || earlier.ends_with('-') && !separator.is_empty())
         })
     }
 }
@@ -78,7 +80,8 @@ impl Secrets {
     }
 
     pub(super) fn extend(&mut self, secrets: impl IntoIterator<Item = Secret>) {
-        for secret in secrets.into_iter().take(MAX_SECRETS) { if !self.0.contains(&secret) {
+        for secret in secrets.into_iter().take(MAX_SECRETS) {
+            if !self.0.contains(&secret) {
                 self.0.push(secret);
             }
         }

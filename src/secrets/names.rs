@@ -15,7 +15,8 @@ const DESCRIPTIONS: &str = "ID IDS NAME USER USERNAME EMAIL HOST PORT DOMAIN URL
     EXPIRY EXPIRES EXPIRATION IN SECONDS MINUTES HOURS DAYS MS LENGTH SIZE LIMIT COUNT ROUNDS \
     ENABLED DISABLED REQUIRED VERSION SHA COMMIT REV REVISION DIGEST CHECKSUM ISSUER AUDIENCE SCOPE";
 /// A name that starts with one of these is a switch or a number, as `--no-password` is.
-const SWITCHES: &str = "NO ASK WITH WITHOUT USE SHOW SKIP ALLOW ENABLE DISABLE REQUIRE HAS IS MAX MIN";
+const SWITCHES: &str =
+    "NO ASK WITH WITHOUT USE SHOW SKIP ALLOW ENABLE DISABLE REQUIRE HAS IS MAX MIN";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Says {
@@ -37,8 +38,8 @@ fn words(name: &str) -> Vec<String> {
     let (mut all, mut last) = (Vec::<String>::new(), ' ');
     for c in name.chars() {
         if c.is_ascii_alphabetic() {
-            let goes_on = last.is_ascii_uppercase()
-                || (last.is_ascii_lowercase() && c.is_ascii_lowercase());
+            let goes_on =
+                last.is_ascii_uppercase() || (last.is_ascii_lowercase() && c.is_ascii_lowercase());
             match all.last_mut().filter(|_| goes_on) {
                 Some(word) => word.push(c.to_ascii_uppercase()),
                 None => all.push(c.to_ascii_uppercase().into()),

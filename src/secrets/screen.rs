@@ -40,9 +40,9 @@ impl Secrets {
     pub(crate) fn mask_screen(&self, text: &str, columns: usize) -> String {
         let rows: Vec<_> = text.split('\n').collect();
         replace_in_rows(&rows, &self.find_in_rows(&rows, columns))
-}
+    }
 
-fn find_pieces(&self, text: &str) -> Vec<Found<'_>> {
+    fn find_pieces(&self, text: &str) -> Vec<Found<'_>> {
         let random = self.0.iter().filter(|secret| looks_random(&secret.value));
         let pieces: HashMap<_, _> = random
             .flat_map(|secret| {

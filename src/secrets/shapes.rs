@@ -6,7 +6,9 @@ use super::known::Secret;
 use super::logins;
 use super::mask::{Found, first_mask, is_name_character, merged, replace};
 use super::names::{Says, is_among, says};
-use super::values::{is_blank, is_distinctive, is_known_token, is_path, is_reference, looks_random};
+use super::values::{
+    is_blank, is_distinctive, is_known_token, is_path, is_reference, looks_random,
+};
 
 const MAX_VALUE_BYTES: usize = 8192;
 /// These stand before the credentials in an `Authorization` header.
@@ -60,7 +62,9 @@ pub(super) fn find(text: &str, has_arguments: bool) -> Vec<Shape<'_>> {
         is_argument: has_arguments,
     };
     let mut shapes: Vec<_> = logins::find(text).map(in_url).collect();
-    let document = text.find("<<").and_then(|at| Some(at + text[at..].find('\n')?));
+    let document = text
+        .find("<<")
+        .and_then(|at| Some(at + text[at..].find('\n')?));
     let arguments_end = document.unwrap_or(text.len()) * usize::from(has_arguments);
     let (mut at, mut quote, mut options) = (0, None, Vec::new());
     while let Some(next) = text[at..].chars().next() {
@@ -70,7 +74,9 @@ pub(super) fn find(text: &str, has_arguments: bool) -> Vec<Shape<'_>> {
         match next {
             '"' | '\'' if quote.is_none() => quote = Some(next),
             _ if quote == Some(next) => quote = None,
-            '\\' if quote != Some('\'') && text[at..].starts_with(['"', '\'', '\\', '\n']) => at += 1,
+            '\\' if quote != Some('\'') && text[at..].starts_with(['"', '\'', '\\', '\n']) => {
+                at += 1
+            }
             ';' | '|' | '&' | '\n' if quote.is_none() => options.clear(),
             _ => {}
         }
@@ -93,7 +99,7 @@ pub(super) fn find(text: &str, has_arguments: bool) -> Vec<Shape<'_>> {
         shapes.extend(found.map(|found| Shape { found, is_argument }));
     }
     let is_masked = |range: &Range<usize>| first_mask(&text[range.clone()]).is_some();
-shapes.retain(|Shape { found, .. }| !is_code(text, &found.range) && !is_masked(&found.range));
+    shapes.retain(|Shape { found, .. }| !is_code(text, &found.range) && !is_masked(&found.range));
     shapes
 }
 
@@ -175,7 +181,9 @@ fn after_spaces(text: &str, at: usize) -> usize {
 /// The word that starts at `start`, or what is between its quotes.
 fn value_at(text: &str, start: usize) -> Option<Range<usize>> {
     let rest = &text[start..text.floor_char_boundary(start + MAX_VALUE_BYTES)];
-    let quote = ["\"", "'", "\\\""].into_iter().find(|q| rest.starts_with(q));
+    let quote = ["\"", "'", "\\\""]
+        .into_iter()
+        .find(|q| rest.starts_with(q));
     let range = match quote {
         Some(quote) => {
             let (start, inner) = (start + quote.len(), &rest[quote.len()..]);

@@ -27,7 +27,9 @@ pub(super) fn is_reference(value: &str) -> bool {
 
 pub(super) fn is_path(value: &str) -> bool {
     let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
-    ["/", "./", "../", "~/"].iter().any(|s| value.starts_with(s))
+    ["/", "./", "../", "~/"]
+        .iter()
+        .any(|s| value.starts_with(s))
         && !(value.chars().all(is_base64) && looks_random(value))
 }
 
@@ -53,9 +55,8 @@ pub(super) fn looks_random(value: &str) -> bool {
         run.len() >= MIN_RUN_BYTES && count * MAX_BYTES_PER_CHANGE >= run.len()
     };
     // By chance, some hexadecimal numbers have few changes.
-    let is_hexadecimal = |text: &str| {
-        text.len() >= 32 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
-    };
+    let is_hexadecimal =
+        |text: &str| text.len() >= 32 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
     value.len() >= MIN_BYTES
         && !value.contains(char::is_whitespace)

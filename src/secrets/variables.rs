@@ -3,7 +3,9 @@
 use super::known::Secret;
 use super::names::{Says, says};
 use super::shapes;
-use super::values::{is_blank, is_distinctive, is_known_token, is_path, is_reference, looks_random};
+use super::values::{
+    is_blank, is_distinctive, is_known_token, is_path, is_reference, looks_random,
+};
 
 /// How likely a variable is to hold a secret, by where it comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +38,9 @@ pub(super) fn secrets_of(name: &str, value: &str, origin: Origin) -> Vec<Secret>
     }
     if is_url && (origin != Origin::Inherited || says == Says::Secret) {
         // The path of a webhook is its password.
-        let path = value.split(['?', '#']).flat_map(|url| url.split('/').skip(3));
+        let path = value
+            .split(['?', '#'])
+            .flat_map(|url| url.split('/').skip(3));
         parts.extend(path.filter(|part| looks_random(part) && !part.contains(['=', '@'])));
     }
     let mut secrets = Vec::new();

@@ -132,8 +132,8 @@ pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
         "(typed at a password prompt)".into()
     } else {
         // Cutting first could leave half of a secret, and masking all of a long text would take long.
-let masked = mask_shapes(&clip(text, 2 * MAX_COMMAND_CHARS));
-clip(&masked, MAX_COMMAND_CHARS)
+        let masked = mask_shapes(&clip(text, 2 * MAX_COMMAND_CHARS));
+        clip(&masked, MAX_COMMAND_CHARS)
     }
 }
 

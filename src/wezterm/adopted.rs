@@ -24,9 +24,10 @@ pub(crate) struct AdoptedPane {
     wezterm: Instance,
     pane: u64,
     terminal: Option<PathBuf>,
-folder: Option<String>,
-columns: usize,
-secrets: SharedFinder, }
+    folder: Option<String>,
+    columns: usize,
+    secrets: SharedFinder,
+}
 
 /// A pane's screen, with its size and cursor.
 pub(crate) struct Capture {
@@ -39,7 +40,10 @@ impl AdoptedPane {
         Self {
             wezterm,
             pane: listed.pane_id,
-            terminal: listed.tty_name.clone(), folder: listed.folder(), columns: listed.size.cols, secrets,
+            terminal: listed.tty_name.clone(),
+            folder: listed.folder(),
+            columns: listed.size.cols,
+            secrets,
         }
     }
 
@@ -68,7 +72,9 @@ impl AdoptedPane {
         blocking(move || {
             let mut finder = this.secrets.lock();
             (this.folder.iter()).for_each(|folder| finder.visit(folder.as_ref(), ""));
-            Ok(inert_lines(&finder.secrets().mask_screen(&text, this.columns)))
+            Ok(inert_lines(
+                &finder.secrets().mask_screen(&text, this.columns),
+            ))
         })
         .await
     }

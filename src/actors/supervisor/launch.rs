@@ -170,7 +170,7 @@ fn plan(
     let (config, is_remote) = (&services.config, proposal.host.is_some());
     let profile = config.profile(Some(&proposal.profile))?;
     let secrets = crate::secrets::Sources::of(&permissions);
-let confinement = is_confined(profile, &permissions, is_remote)?.then_some(permissions);
+    let confinement = is_confined(profile, &permissions, is_remote)?.then_some(permissions);
     let about = SessionInfo {
         id: SessionId::new(kind),
         kind,
@@ -205,7 +205,9 @@ let confinement = is_confined(profile, &permissions, is_remote)?.then_some(permi
             state: services.state.clone(),
             max_bytes: config.max_disk_bytes,
         },
-        confinement, secrets, route: None,
+        confinement,
+        secrets,
+        route: None,
         agent_writable: AgentWritableDirs::for_keeper(&services.state, proposal.project.as_ref()),
         work: Work::Shell {
             idle_ttl: None,

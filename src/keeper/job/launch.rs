@@ -56,7 +56,10 @@ pub(super) fn launch(
     spec: &Spec,
     text: &str,
     stdin: Option<&str>,
-    spare: Option<Spare>, sandbox: Option<&Sandbox>, finder: &SharedFinder,) -> Result<Launched> {
+    spare: Option<Spare>,
+    sandbox: Option<&Sandbox>,
+    finder: &SharedFinder,
+) -> Result<Launched> {
     let secret = spec.route.is_some().then(random::secret);
     let mut lifeline = None;
     let (pid, mut outputs) =

@@ -17,8 +17,8 @@ use rustix::process::{Pid, Signal};
 use super::duties::{Duties, refuse_start};
 use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
-use super::{secrets, spawn};
 use super::wire::Connection;
+use super::{secrets, spawn};
 use crate::clock::Moment;
 use crate::error::{Code, Error};
 use crate::sandbox::Sandbox;
@@ -42,7 +42,7 @@ const TERMINATED: i32 = 128 + libc::SIGTERM;
 pub(super) struct Kept {
     channel: Option<Spare>,
     pub(super) sandbox: Option<Sandbox>,
-finder: SharedFinder,
+    finder: SharedFinder,
 }
 
 struct Job {
@@ -163,7 +163,7 @@ impl Job {
         interests.extend(self.lifeline.as_ref().and_then(Lifeline::interest));
         interests.extend(self.questions().map(|asked| (asked.as_fd(), PollFlags::IN)));
         let flushes = self.pipes.iter().filter_map(Pipe::flush_due);
-let ready = sys::wait(&interests, flushes.chain(self.next_alarm()).min())?;
+        let ready = sys::wait(&interests, flushes.chain(self.next_alarm()).min())?;
 
         let open = self.pipes.iter_mut().filter(|pipe| pipe.is_open());
         for (pipe, _) in open

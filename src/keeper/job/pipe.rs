@@ -86,7 +86,9 @@ impl Pipe {
 
     pub(super) fn last_text(&self) -> String {
         let mut finder = self.sink.capture.finder.lock();
- finder.secrets().mask(&String::from_utf8_lossy(&self.sink.last_text))
+        finder
+            .secrets()
+            .mask(&String::from_utf8_lossy(&self.sink.last_text))
     }
 
     /// True when there was something to read.
@@ -98,7 +100,10 @@ impl Pipe {
                 .scanner
                 .feed(&self.buffer, &mut |token| self.sink.take(token)),
             Err(Errno::AGAIN | Errno::INTR) => {}
-            Ok(0) | Err(_) => { self.fd = None; self.sink.capture.release(Release::All); }
+            Ok(0) | Err(_) => {
+                self.fd = None;
+                self.sink.capture.release(Release::All);
+            }
         }
         !self.buffer.is_empty()
     }
@@ -111,15 +116,17 @@ impl Pipe {
         }
     }
 
-    pub(super) fn flush_due(&self) -> Option<Instant> { self.sink.capture.release_at }
+    pub(super) fn flush_due(&self) -> Option<Instant> {
+        self.sink.capture.release_at
+    }
 
- pub(super) fn flush(&mut self) -> u64 {
+    pub(super) fn flush(&mut self) -> u64 {
         self.sink.capture.flush()
     }
 
     pub(super) fn finish(&mut self) {
         self.scanner.finish(&mut |token| self.sink.take(token));
         self.sink.capture.cleaner.finish();
-self.sink.capture.release(Release::All);
+        self.sink.capture.release(Release::All);
     }
 }

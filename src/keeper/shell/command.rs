@@ -45,14 +45,17 @@ impl Session {
         secrets::expect(finder, &self.shell.spec, cwd, command);
     }
 
-    pub(super) fn on_start(&mut self) { self.end_echo_filter(); let command = std::mem::take(&mut self.shown_command);
+    pub(super) fn on_start(&mut self) {
+        self.end_echo_filter();
+        let command = std::mem::take(&mut self.shown_command);
         self.terminal
             .print(&inert_lines(&clip(command.trim_end(), ECHOED_CHARS)));
         self.terminal.print("\n");
         self.begin_run();
     }
 
-    pub(super) fn on_person_start(&mut self) { self.expect_secrets("");
+    pub(super) fn on_person_start(&mut self) {
+        self.expect_secrets("");
         self.status.run = Some(Run {
             number: self.status.run_number() + 1,
             started_at: Some(Moment::now()),
@@ -79,7 +82,7 @@ impl Session {
         self.saw_output |= self.terminal.end_full_screen();
         self.terminal.capture.cleaner.finish();
         self.terminal.capture.cleaner.reset_charsets();
-self.terminal.capture.release(Release::All);
+        self.terminal.capture.release(Release::All);
         let end = self.flush_log();
         self.terminal.capture.cleaner.seal();
         self.status.cwd = cwd.or(self.status.cwd.take());

@@ -143,7 +143,9 @@ impl Session {
             self.next_stop_check(),
             self.clients.next_frame_due(&self.terminal),
             self.idle_deadline(),
-            self.files_check, self.terminal.capture.release_at, self.sleep_time(),
+            self.files_check,
+            self.terminal.capture.release_at,
+            self.sleep_time(),
         ];
         alarms.into_iter().flatten().min()
     }

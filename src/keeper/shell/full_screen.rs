@@ -4,8 +4,6 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-
-
 /// The copy of the screen that `top` shows is written at most this often.
 const COPY_INTERVAL: Duration = Duration::from_millis(250);
 

@@ -138,8 +138,8 @@ impl Session {
             self.shell.spec.about.shell,
         ))?;
         let (run, deadline) = spawn::new_run(&approved, after + 1);
-self.expect_secrets(&approved.command);
-self.shown_command = approved.shown;
+        self.expect_secrets(&approved.command);
+        self.shown_command = approved.shown;
         self.status.run = Some(run);
         self.with_questions(Questions::begin_command);
         self.deadline = deadline;
@@ -151,10 +151,11 @@ self.shown_command = approved.shown;
             if action == Action::Interrupt {
                 self.keys.leave_prompt();
             }
-            self.perform(action); }
-// While the shell reads the command, this costs the caller little.
-self.terminal.capture.finder.lock().search();
- Ok(())
+            self.perform(action);
+        }
+        // While the shell reads the command, this costs the caller little.
+        self.terminal.capture.finder.lock().search();
+        Ok(())
     }
 
     pub(super) fn agent_input(
@@ -174,7 +175,7 @@ self.terminal.capture.finder.lock().search();
             return Err(self.status.busy());
         }
         self.terminal.capture.finder.lock().add_input(text);
-let receiver = Receiver {
+        let receiver = Receiver {
             mode: self.terminal.mode(),
             takes_pastes: self.terminal.emulator.brackets_pastes(),
             is_full_screen: self.terminal.full_screen.is_some(),
@@ -260,7 +261,8 @@ let receiver = Receiver {
             && !self.terminal.has_unread_output()
             && self.stopping.is_none()
             && self.shell.rc_files != RcFiles::Restarting;
-        if waiting && !self.recover() { self.terminal.capture.release(Release::Prompt);
+        if waiting && !self.recover() {
+            self.terminal.capture.release(Release::Prompt);
             // Whoever waits for the screen to settle is to look again.
             self.terminal.frames += u64::from(self.sampler.saw_wait(&mut self.status));
         } else {

@@ -66,8 +66,8 @@ pub(super) struct Session {
     /// The prompt's last line, as drawn.
     pub(super) prompt_line: String,
     /// What is echoed for the current command.
- pub(super) shown_command: String,
-/// When the current command has to be stopped.
+    pub(super) shown_command: String,
+    /// When the current command has to be stopped.
     pub(super) deadline: Option<Instant>,
     /// The processes that were there before the current command, which stopping it spares.
     pub(super) earlier_processes: Vec<Pid>,
@@ -112,18 +112,25 @@ impl Session {
         let terminal = Terminal::open(capture, size, spec.folder.screen())
             .map_err(|cause| Error::system("open a terminal", &cause))?;
         let removals = sys::signal_removals(spec.folder.path()).ok();
- let shell = Shell::start(spec, &terminal)?;
- secrets::begin(&terminal.capture.finder, &shell.spec, shell.sandbox.as_ref());
- Ok(Self { _removals: removals,
+        let shell = Shell::start(spec, &terminal)?;
+        secrets::begin(
+            &terminal.capture.finder,
+            &shell.spec,
+            shell.sandbox.as_ref(),
+        );
+        Ok(Self {
+            _removals: removals,
             files_check: None,
             is_unreachable: false,
-            protocol: PromptProtocol::new(shell.is_remote()), shell,
+            protocol: PromptProtocol::new(shell.is_remote()),
+            shell,
             terminal,
             scanner: Scanner::default(),
             buffer: Vec::new(),
             clients,
             echo_filter: None,
-            prompt_line: String::new(), shown_command: String::new(),
+            prompt_line: String::new(),
+            shown_command: String::new(),
             deadline: None,
             earlier_processes: Vec::new(),
             has_background: false,

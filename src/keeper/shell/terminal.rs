@@ -231,7 +231,9 @@ impl Terminal {
     pub(super) fn copy_screen_if_due(&mut self, now: Instant) {
         if let Some(full_screen) = &mut self.full_screen {
             let finder = &self.capture.finder;
-            full_screen.on_time(now, || self.emulator.snapshot(finder.lock().secrets()).screen);
+            full_screen.on_time(now, || {
+                self.emulator.snapshot(finder.lock().secrets()).screen
+            });
         }
     }
 
