@@ -202,7 +202,13 @@ impl Assessor {
         let masked_text =
             (self.secrets).mask_command(&proposal.text, cwd.map(Path::new), &proposal.env);
         let has_secret = first_mask(&masked_text).is_some();
-        let assessment = self.assess_text(proposal, path, kept, has_secret)?;
+        let mut assessment = self.assess_text(proposal, path, kept, has_secret)?;
+        if let Some(question) = &mut assessment.question {
+            Arc::make_mut(question)
+                .masked_text
+                .0
+                .clone_from(&masked_text);
+        }
         Ok(Assessment {
             masked_text,
             ..assessment

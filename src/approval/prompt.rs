@@ -41,6 +41,17 @@ pub(crate) struct Prompt {
     /// For a command outside the walls, which may run what agents can write.
     pub(crate) changed: Option<ChangedCode>,
     pub(crate) reason: Reason,
+    pub(crate) masked_text: MaskedText,
+}
+
+/// The text as it may be written down. A secret that is found later does not make the question another one.
+#[derive(Clone, Debug, Default, Eq)]
+pub(crate) struct MaskedText(pub(crate) String);
+
+impl PartialEq for MaskedText {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Why the agent says that it needs this. Other words do not make the question another one.

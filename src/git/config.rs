@@ -30,7 +30,7 @@ pub(crate) fn global_files(home: &Path) -> Vec<PathBuf> {
 }
 
 /// Where git would stop at a syntax error, this reads on, so that no setting is missed.
-pub(crate) fn settings(text: &str) -> Vec<Setting> {
+pub(crate) fn parse_settings(text: &str) -> Vec<Setting> {
     let text = text.replace("\r\n", "\n");
     let mut text = text.chars().peekable();
     let (mut section, mut subsection, mut settings) = (String::new(), None, Vec::new());
@@ -57,7 +57,7 @@ pub(crate) fn settings(text: &str) -> Vec<Setting> {
 
 impl Config {
     pub(crate) fn parse(text: &str) -> Self {
-        Self(settings(text))
+        Self(parse_settings(text))
     }
 
     /// Every value of `key` in `section` and its subsections, but for empty ones.

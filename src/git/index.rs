@@ -88,3 +88,65 @@ fn read_number(bytes: &[u8], at: &mut usize) -> Option<usize> {
         number = number.checked_add(1)?.checked_mul(0x80)?;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    fn repository(init: &str, version: u8) -> tempfile::TempDir {
+        let top = tempfile::tempdir().unwrap();
+        // The long name makes version 4 spell a number in two bytes, and `-N` adds more flags.
+        let script = format!(
+            "git init -q {init} && mkdir web && long=$(printf %0200d 0) && \
+             touch .env .env.test $long planned web/.env web/.env.local zz && \
+             git add .env.test $long web/.env && git add -N planned && \
+             git update-index --index-version {version}"
+        );
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).current_dir(&top).env_clear();
+        shell.env("PATH", std::env::var_os("PATH").unwrap());
+        assert!(shell.env("HOME", top.path()).status().unwrap().success());
+        top
+    }
+
+    fn tracks(top: &Path, name: &str) -> bool {
+        let file = top.join(name);
+        Index::around(&file).unwrap().tracks(&file)
+    }
+
+    #[test]
+    fn reads_what_git_writes_in_each_format() {
+        for init in ["", "--object-format=sha256"] {
+            for version in [3, 4] {
+                let top = repository(init, version);
+                for name in [".env.test", "planned", "web/.env"] {
+                    assert!(tracks(top.path(), name), "{name} {init} {version}");
+                }
+                for name in [".env", "web", "web/.env.local", "zz"] {
+                    assert!(!tracks(top.path(), name), "{name} {init} {version}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_or_missing_index_tracks_nothing() {
+        let top = repository("", 3);
+        let file = top.path().join(".git/index");
+        let whole = fs::read(&file).unwrap();
+        let last_name = memchr::memmem::find(&whole, b"web/.env").unwrap();
+        for length in 0..=last_name + "web/.env".len() {
+            assert_eq!(has_entry(&whole[..length], 20, b"web/.env"), None);
+        }
+        fs::remove_file(file).unwrap();
+        assert!(!tracks(top.path(), "web/.env"));
+    }
+
+    #[test]
+    fn a_number_that_overflows_is_damage() {
+        assert_eq!(read_number(&[0x80, 0x48], &mut 0), Some(200));
+        assert_eq!(read_number(&[0xff; 16], &mut 0), None);
+    }
+}

@@ -5,7 +5,7 @@ mod index;
 mod project;
 mod settings;
 
-pub(crate) use config::{Config, Setting, global_files, settings};
+pub(crate) use config::{Config, Setting, global_files, parse_settings};
 pub(crate) use index::Index;
 pub(crate) use project::{common_git_folder, own_git_folder, project_around, worktrees};
 pub(crate) use settings::{Settings, SettingsError};

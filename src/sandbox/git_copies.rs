@@ -75,7 +75,7 @@ impl Copier<'_> {
         if hidden.holds(&original) || self.permissions.hidden.holds(file) {
             return (String::new(), None);
         }
-        let settings = git::settings(&read_settings(&original).unwrap_or_default());
+        let settings = git::parse_settings(&read_settings(&original).unwrap_or_default());
         let (mut text, mut is_changed) = (String::new(), false);
         for setting in settings {
             let cleaned = without_secrets(&setting);

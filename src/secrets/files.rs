@@ -48,7 +48,7 @@ impl SecretsFile {
         if path.file_name().is_some_and(is_env_name) {
             this.take_variables(path, &text);
         } else {
-            for setting in git::settings(&text) {
+            for setting in git::parse_settings(&text) {
                 this.secrets.extend(git_settings::secrets_of(&setting));
                 this.includes.extend(setting.included_file(path, home));
             }

@@ -45,6 +45,7 @@ mod questions;
 mod read_only;
 mod remote;
 mod screens;
+mod secrets;
 mod shared_memory;
 mod storage;
 mod supervision;

@@ -56,7 +56,7 @@ impl Reporter {
                 .as_ref()
                 .map_or(String::new(), |host| format!("{host}:"));
             let place = inert(spec.cwd.as_deref().unwrap_or("~"));
-            let command = inert_lines(&clip(order.command.trim_end(), SHOWN_COMMAND_CHARS));
+            let command = inert_lines(&clip(order.shown.trim_end(), SHOWN_COMMAND_CHARS));
             feed.show(
                 &spec.about.id,
                 format!("\x1b[1m{host}{place}$ {command}\x1b[m\n"),

@@ -11,6 +11,7 @@ use crate::background::blocking;
 use crate::clock::Moment;
 use crate::config::Shell;
 use crate::error::{Code, Error, Result};
+use crate::secrets::SharedFinder;
 use crate::store::{Kind, SessionId, SessionInfo, StatusFile};
 use crate::text::excerpt;
 use crate::wezterm::AdoptedPane;
@@ -139,8 +140,9 @@ pub(super) async fn adopt(
         opened: Vec::new(),
         created_at: Moment::now(),
     };
+    let adopted = AdoptedPane::new(wezterm, listed, SharedFinder::at(&services.home));
     services
         .supervisor
-        .open(info, StartMode::Adopt(AdoptedPane::new(wezterm, listed)))
+        .open(info, StartMode::Adopt(adopted))
         .await
 }

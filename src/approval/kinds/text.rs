@@ -105,7 +105,7 @@ impl Kind for Text {
     }
 
     fn for_audit_log(&self, prompt: &Prompt) -> String {
-        audit::command_text(&prompt.text, prompt.is_secret)
+        audit::command_text(&prompt.masked_text.0, prompt.is_secret)
     }
 
     fn grants(&self, prompt: &Prompt) -> Vec<Allowed> {

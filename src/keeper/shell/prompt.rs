@@ -49,7 +49,7 @@ pub(super) enum Action {
     Trigger(String),
     /// Press C-c.
     Interrupt,
-    BeginCommand(String),
+    BeginCommand,
     BeginPersonCommand,
     EndCommand {
         code: Option<i32>,
@@ -160,7 +160,8 @@ impl PromptProtocol {
             (Mark::CannotStart(cause), Stage::Starting) => vec![Action::FailStart(cause)],
             (Mark::Start, Stage::Triggered) => {
                 self.enter(Stage::Running, now);
-                vec![Action::BeginCommand(self.queued.take().unwrap_or_default())]
+                self.queued = None;
+                vec![Action::BeginCommand]
             }
             (Mark::PersonStart, Stage::Prompt) => {
                 self.enter(Stage::Running, now);

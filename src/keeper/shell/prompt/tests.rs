@@ -41,7 +41,7 @@ fn with_command(is_remote: bool, now: Instant) -> PromptProtocol {
 fn check(recording: &[u8], by_agent: bool, expected: &[Action], stage: Stage) {
     let mut all = vec![answer(), prepare("/"), HandBackLeftover, RecordPrompt];
     if by_agent {
-        all.extend([Trigger("text".into()), BeginCommand("text".into())]);
+        all.extend([Trigger("text".into()), BeginCommand]);
     }
     all.extend_from_slice(expected);
     let now = Instant::now();
