@@ -305,3 +305,18 @@ fn a_persons_pane_is_adopted_only_with_their_yes_and_never_closed() {
             .is_err_and(|e| e.starts_with("session_ended"))
     });
 }
+
+#[test]
+fn an_adopted_panes_secrets_are_masked() {
+    let world = world_with_wezterm!("");
+    world.write(".env", "API_KEY=swordfish-42\n");
+    let mux = Mux::start(&world);
+    let server = world.asking_server();
+    let pane = mux.open_shell();
+    mux.on(&pane, "send-text", &["--no-paste", "cat ~/.env\r"]);
+    mux.shows(&pane, "swordfish-42");
+    let (_, adopted) =
+        server.answered("attach_session", json!({ "wezterm_pane_id": pane }), "once");
+    let session = server.session(text(&adopted.unwrap()["session_id"]));
+    assert_contains!(session.screen(), "API_KEY=[hidden:API_KEY]");
+}

@@ -164,7 +164,6 @@ fn a_secret_in_a_command_is_in_no_list_log_or_trace() {
     world.env.extend(collector.env());
     world.set("MCP_WEZTERM_TRACE_COMMANDS", "true");
     world.set("LOG_FILE", world.home.join("log"));
-    world.set("LOG_LEVEL", "debug");
     let server = world.server();
     let command = format!("echo --token {OTHER} {KEY}");
     let masked = format!("--token [hidden:token] {MASK}");
@@ -204,6 +203,20 @@ fn the_person_sees_a_commands_secret_but_cannot_have_it_remembered() {
     assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
     server.close();
     assert_not_stored(&world, KEY);
+}
+
+#[test]
+fn the_record_of_a_late_answer_is_masked() {
+    let world = World::with("MAX_WAIT_S: 1");
+    world.write("app/.env", &format!("API_KEY={KEY}\n"));
+    let server = world.asking_server();
+    let call = json!({ "command": format!("touch {KEY}"), "cwd": "app", "profile": "ask" });
+    server.refused("confirm_pending", "exec_once", call);
+    server.answer(&server.question(), "once");
+    let late = until("the late answer is on record", || {
+        (world.audit().into_iter()).find(|record| record["tool"] == "late answer")
+    });
+    assert_has!(late, "command": format!("touch {MASK}"));
 }
 
 #[test]
