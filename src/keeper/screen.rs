@@ -376,7 +376,7 @@ mod tests {
         ] {
             let mut emulator = Emulator::new(Size { rows: 8, cols: 20 });
             emulator.feed(drawing.as_bytes());
-            let found = emulator.highlights();
+            let found = emulator.snapshot(&Secrets::default()).highlights;
             let found = found
                 .iter()
                 .map(|h| (h.row, h.start_col, h.end_col, h.text.as_str()));

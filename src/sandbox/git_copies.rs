@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use ring::digest::{SHA256, digest};
+
 use super::links::Links;
-use super::storage::stable_hash;
 use super::toolchains::read_settings;
 use crate::git::{self, Setting};
 use crate::paths::real;
@@ -99,7 +100,9 @@ impl Copier<'_> {
     /// a full disk, git has to do without the settings.
     fn store(&self, text: &str) -> PathBuf {
         let folder = real(&self.permissions.state.projects).join("git-settings");
-        let copy = folder.join(format!("{:016x}", stable_hash(&[Path::new(text)])));
+        let hash = digest(&SHA256, text.as_bytes());
+        let name = hash.as_ref().iter().map(|byte| format!("{byte:02x}"));
+        let copy = folder.join(name.collect::<String>());
         let write = || -> io::Result<()> {
             DirBuilder::new()
                 .recursive(true)

@@ -113,6 +113,7 @@ impl Layout {
             names: Names::new(permissions, &write),
             fragile,
             listed,
+            git_copies,
             ..Self::default()
         };
         let hidden = this.search(permissions, &write)?;
