@@ -177,10 +177,11 @@ impl Actor for PolicyActor {
                 for mut grant in grants {
                     grant.agent = self.agent.label();
                     let (state, listed) = (self.state.clone(), grant.clone());
+                    let assessor = Arc::clone(&own.assessor);
                     // One that cannot be listed could not be revoked, so it is not kept. The next
                     // message waits for this, since it may be the verdict that needs the grant.
                     if grant.agent.is_none()
-                        || blocking(move || grants::list_always(&state, listed))
+                        || blocking(move || grants::list_always(&state, assessor.masked(listed)))
                             .await
                             .is_ok()
                     {

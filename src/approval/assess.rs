@@ -215,6 +215,14 @@ impl Assessor {
         })
     }
 
+    /// `grant` as it may be written down. It then allows nothing, but can be listed and revoked.
+    pub(crate) fn masked(&self, mut grant: Grant) -> Grant {
+        if let Allowed::Command { command, .. } = &mut grant.allowed {
+            *command = (self.secrets).mask_command(command, None, &Default::default());
+        }
+        grant
+    }
+
     /// A refusal comes first, then what the command needs, then the command.
     fn assess_text(
         &self,

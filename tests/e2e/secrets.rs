@@ -194,13 +194,15 @@ fn the_person_sees_a_commands_secret_but_cannot_have_it_remembered() {
     let world = world_with_env();
     let server = world.asking_server();
     let call = json!({ "command": format!("echo {KEY} >got"), "cwd": "app", "profile": "ask" });
-    let call = server.begin("exec_once", call);
+    let (again, call) = (call.clone(), server.begin("exec_once", call));
     let question = server.question();
     assert_contains!(question["params"]["message"], KEY);
     let choices = &question["params"]["requestedSchema"]["properties"]["decision"];
     assert_has!(choices, "enum": ["deny", "once", "always"]);
     server.answer(&question, "always");
     assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
+    assert_has!(server.call("exec_once", again), "exit_code": 0);
+    assert_contains!(world.cli(&["grants"]).stdout, format!("echo {MASK} >got"));
     server.close();
     assert_not_stored(&world, KEY);
 }

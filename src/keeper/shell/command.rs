@@ -102,6 +102,9 @@ impl Session {
         }
         self.pid_before_jobs = None;
         self.protocol.end_command(Instant::now());
+        if std::mem::take(&mut self.command_has_secret) {
+            self.shell.erase_command();
+        }
         // If the agent typed, the sweep first has to show whether the command read it all.
         if !self.keys.agent_typed() {
             self.finish_run();

@@ -244,6 +244,14 @@ impl Shell {
         written.map_err(|cause| Error::storage("hand the command to the shell", &cause))
     }
 
+    /// Empties the file of a command that is over.
+    pub(super) fn erase_command(&self) {
+        if let Some(file) = &self.command_file {
+            // The next command replaces the text in any case.
+            let _ = file.set_len(0);
+        }
+    }
+
     /// The children of the shell, and the orphans that the keeper has adopted.
     pub(super) fn started_processes(&self) -> Vec<Pid> {
         let mut all = processes::children(getpid());

@@ -139,6 +139,7 @@ impl Session {
         ))?;
         let (run, deadline) = spawn::new_run(&approved, after + 1);
         self.expect_secrets(&approved.command);
+        self.command_has_secret = approved.shown != approved.command;
         self.shown_command = approved.shown;
         self.status.run = Some(run);
         self.with_questions(Questions::begin_command);

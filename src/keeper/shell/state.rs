@@ -67,6 +67,8 @@ pub(super) struct Session {
     pub(super) prompt_line: String,
     /// What is echoed for the current command.
     pub(super) shown_command: String,
+    /// Whether its real text differs from that, and so is not to stay on the disk.
+    pub(super) command_has_secret: bool,
     /// When the current command has to be stopped.
     pub(super) deadline: Option<Instant>,
     /// The processes that were there before the current command, which stopping it spares.
@@ -131,6 +133,7 @@ impl Session {
             echo_filter: None,
             prompt_line: String::new(),
             shown_command: String::new(),
+            command_has_secret: false,
             deadline: None,
             earlier_processes: Vec::new(),
             has_background: false,
