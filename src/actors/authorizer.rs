@@ -67,7 +67,7 @@ impl Authorized {
             terminal.profile = proposal.profile,
             server.address = proposal.host.as_ref().map(field::display),
             terminal.command.programs = self.programs.join(" "),
-            terminal.command.text = telemetry::captures_commands().then(|| &self.masked_text),
+            terminal.command.text = telemetry::captures_commands().then_some(&self.masked_text),
             process.exit.code = field::Empty,
             terminal.output.bytes = field::Empty,
             terminal.command.timed_out = field::Empty,
