@@ -248,7 +248,7 @@ impl Shell {
     pub(super) fn erase_command(&self) {
         if let Some(file) = &self.command_file {
             // The next command replaces the text in any case.
-            let _ = file.set_len(0);
+            let _ = file.write_all_at(b"\n", 0).and_then(|()| file.set_len(1));
         }
     }
 
