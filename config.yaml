@@ -87,7 +87,7 @@ profiles:
       "/run/systemd/resolve", "/var/lib/dpkg",
     ]
     # git runs what a repository configures, so these hold only where the kernel confines it.
-    ALLOWLIST: [
+    ALLOWLIST: &git_reads [
       "git status", "git log", "git diff", "git show", "git blame", "git grep", "git shortlog",
       "git describe", "git branch", "git tag", "git remote", "git reflog", "git config",
       "git stash list", "git stash show", "git worktree list", "git submodule status",
@@ -110,6 +110,7 @@ profiles:
     # Reading these asks, and so does reading another agent's project.
     PRIVATE_PATHS: ["~", "/home", "/root"]
     READ_PATHS: ["$PROJECT"]
+    ALLOWLIST: *git_reads
     NETWORK: ask
     DEFAULT_TIMEOUT_S: 60
 

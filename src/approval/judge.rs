@@ -74,6 +74,12 @@ impl Judge {
         let around_opened =
             written.filter_map(|opened| opening::project_around(&opened.path, &self.machine.home));
         let around_opened: Vec<_> = around_opened.collect();
+        // In another worktree of its repository, an agent reads as in its own.
+        let sibling = |own: &Project| {
+            case.project
+                .as_ref()
+                .filter(|around| around.shares_repository_with(own))
+        };
         let projects = CallFacts {
             writable: case
                 .proposal
@@ -81,7 +87,11 @@ impl Judge {
                 .as_ref()
                 .filter(|_| profile.is_workspace),
             around: case.project.as_ref(),
-            own: case.proposal.own.as_ref(),
+            own: case
+                .proposal
+                .own
+                .as_ref()
+                .map(|own| sibling(own).unwrap_or(own)),
             opened: &case.proposal.opened,
             around_opened: &around_opened,
         };

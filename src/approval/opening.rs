@@ -106,8 +106,12 @@ pub(super) fn check(opened: &OpenedPath, permissions: &Permissions) -> Result<()
 /// The project whose protected paths hold in `path`: the repository around it, else the folder itself.
 pub(super) fn project_around(path: &Path, home: &Path) -> Option<Project> {
     let folder = path.ancestors().find(|above| above.is_dir())?;
+    // An empty folder is as good as a new one, which may become a clone or a worktree.
+    let is_filled = path
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some());
     crate::git::project_around(folder, home)
-        .filter(|project| folder == path || kind_of(&project.root.join(".git")).is_some())
+        .filter(|project| is_filled || kind_of(&project.root.join(".git")).is_some())
 }
 
 /// Whether the profile opens it anyway.

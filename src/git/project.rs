@@ -49,6 +49,8 @@ pub(crate) fn worktrees(project: &Project) -> Vec<Project> {
             root,
         })
     });
+    // One inside the project is part of it. Claude Code keeps its own in a protected folder, though.
+    let clients_own = project.root.join(".claude/worktrees");
     let main = repository.parent().filter(|_| repository.ends_with(".git"));
     let main = main.map(|root| Project {
         root: root.into(),
@@ -56,7 +58,9 @@ pub(crate) fn worktrees(project: &Project) -> Vec<Project> {
     });
     linked
         .chain(main)
-        .filter(|other| !other.root.starts_with(&project.root))
+        .filter(|other| {
+            !other.root.starts_with(&project.root) || other.root.parent() == Some(&clients_own)
+        })
         .collect()
 }
 

@@ -180,7 +180,8 @@ impl Permissions {
             allowed_domains: HostSet(profile.allowed_domains.clone()),
             agent_folders,
             likely_agent_folders: folders(call.own.filter(|_| is_wary)),
-            distrusts_folders: is_wary && (profile.wants_confinement() || !profile.writes),
+            distrusts_folders: is_wary
+                && (profile.wants_confinement() || !profile.writes || profile.walls_allow_list()),
             home: machine.home.clone(),
             state: state.clone(),
         }

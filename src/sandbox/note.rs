@@ -112,7 +112,11 @@ pub(super) fn compose(
             "the sandbox of profile `{}` refused {}. To go on, {}",
             permissions.profile,
             what.join(", and "),
-            ways.join(", and ")
+            ways.join(if needs_more {
+                ". Otherwise, "
+            } else {
+                ", and "
+            })
         )
     })
 }
@@ -250,6 +254,10 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     let is_open = is_below(&path, &layout.write) || is_below(&path, &layout.read);
     let is_hidden = is_below(&path, &layout.restrictions.hidden)
         || PathSet::new(permissions.hidden.iter().map(real)).holds(&path);
+    // A program that looks into other processes complains of the files that those have open.
+    if path.starts_with("/proc") || path == Path::new("/dev/null") {
+        return None;
+    }
     let is_missing = says(line, &MISSING);
     // A folder in the machine's `/tmp` is not there for the command, so a new file in it is "missing".
     let folder = path
@@ -295,7 +303,14 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
             if path.starts_with("/dev") || (says(line, &WRITING) && permissions.writes) {
                 way_to_write(&path, permissions)
             } else {
-                argument("read_paths", &path)
+                // With only `.git` in sight, git would take every file for changed.
+                argument(
+                    "read_paths",
+                    path.ancestors()
+                        .find(|above| above.ends_with(".git"))
+                        .and_then(Path::parent)
+                        .unwrap_or(&path),
+                )
             },
         ))
     } else {

@@ -21,8 +21,8 @@ use crate::text::expand_home;
 /// After a search of whole projects, the next waits this many times as long as that one took.
 const PAUSE_PER_SEARCH: u32 = 30;
 /// Of each kind. Past this many, the oldest is no longer looked at, but its secrets stay known.
-const MAX_PLACES: usize = 16;
-const MAX_PROJECTS: usize = 4;
+const MAX_PLACES: usize = 32;
+const MAX_PROJECTS: usize = 16;
 const MAX_FILES: usize = 1024;
 /// Only this much of a command is searched for secrets and for the names of files.
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
@@ -34,8 +34,8 @@ const SYSTEM_SETTINGS: &str = "/etc/gitconfig";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sources {
     home: PathBuf,
-    /// This is searched wherever the command runs.
-    project: Option<PathBuf>,
+    /// These are searched wherever the command runs: the opened folders, and then its project.
+    projects: Vec<PathBuf>,
     variables: HiddenVariables,
 }
 
@@ -115,10 +115,13 @@ impl PartialEq for SharedFinder {
 
 impl Sources {
     pub(crate) fn of(permissions: &Permissions) -> Self {
+        let opened = permissions.opened.iter().map(|one| one.path.clone());
         let project = (permissions.project.as_ref()).or(permissions.own_project.as_ref());
         Self {
             home: permissions.home.clone(),
-            project: project.map(|project| project.root.clone()),
+            projects: opened
+                .chain(project.map(|project| project.root.clone()))
+                .collect(),
             variables: permissions.hidden_variables.clone(),
         }
     }
@@ -167,8 +170,11 @@ impl Finder {
     /// From now on, also looks where `command` is likely to read when it runs in `cwd`: in the
     /// project around that, in one that it changes to, and beside each `.env*` file that it names.
     pub(crate) fn visit(&mut self, cwd: &Path, command: &str) {
-        if let Some(project) = self.sources.project.clone() {
-            self.add_project(project);
+        for path in self.sources.projects.clone() {
+            match path.parent().filter(|_| path.is_file()) {
+                Some(folder) => renew(&mut self.near, folder.into(), MAX_PLACES),
+                None => self.add_project(path),
+            }
         }
         self.enter(cwd);
         let ends_word = |c: char| c.is_whitespace() || "\"';&|<>()=`".contains(c);

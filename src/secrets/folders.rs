@@ -55,7 +55,8 @@ struct Listing {
 pub(super) struct Folders(HashMap<Box<OsStr>, Listing>);
 
 pub(super) fn is_env_name(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b".env")
+    let name = name.as_encoded_bytes();
+    name.starts_with(b".env") || name.ends_with(b".env")
 }
 
 impl Folders {

@@ -131,7 +131,9 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
     let folder = world.folder_of("j000000000");
     let writable = json!({ "state": { "file": world.state_file() }, "folders": [] });
     let disk = json!({ "state": writable["state"], "max_bytes": 1 << 20 });
-    let start = json!({ "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "disk": disk, "agent_writable": writable, "work": work });
+    let secrets =
+        json!({ "home": world.home, "projects": [], "variables": { "hidden": [], "passed": [] } });
+    let start = json!({ "secrets": secrets, "about": about, "folder": folder, "env": {}, "log_bytes": 4096, "disk": disk, "agent_writable": writable, "work": work });
     let stop = json!({ "stop": { "run": 1 } });
     for (id, request) in [(1, json!({ "start": start })), (0, stop)] {
         let body = json!({ "id": id, "request": request }).to_string();

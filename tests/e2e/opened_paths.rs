@@ -209,3 +209,12 @@ fn a_device_can_be_opened() {
         assert_has!(server.answered("exec_once", with(inside(write), way_on), "once").1.unwrap(), "exit_code": 0);
     });
 }
+
+#[test]
+fn an_empty_folder_that_is_opened_can_become_a_worktree() {
+    on_each_system(|workspace| {
+        workspace.as_person("mkdir ../second");
+        let call = opening("git worktree add -q ../second", "write_paths", "../second");
+        assert_has!(workspace.server().answered("exec_once", call, "once").1.unwrap(), "exit_code": 0);
+    });
+}

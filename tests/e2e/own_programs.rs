@@ -155,15 +155,19 @@ fn the_dialog_gets_no_variable_that_leads_into_a_project() {
 #[test]
 fn no_wezterm_is_started_whose_first_shell_would_run_a_file_of_a_project() {
     let mut world = World::with("BACKEND: wezterm");
-    write_program(&world, "bin/wezterm-mux-server", "#!/bin/sh\n. ~/.bashrc\n");
+    write_program(
+        &world,
+        "bin/wezterm-mux-server",
+        "#!/bin/sh\ntouch ~/started\n",
+    );
     world.set(
         "PATH",
         format!("{}/bin:/usr/bin:/bin", world.home.display()),
     );
     world.write(".bashrc", ". ~/app/env.sh");
-    world.write("app/env.sh", PAYLOAD);
+    world.write("app/env.sh", "true");
     let refusal =
         server_in_project(&world).refused("wezterm_unavailable", "start_session", json!({}));
     assert_contains!(refusal, "app/env.sh");
-    assert!(!world.has("escaped"));
+    assert!(!world.has("started"));
 }

@@ -167,3 +167,32 @@ fn always_is_listed_and_revoked_and_ends_with_its_server() {
         assert_eq!(workspace.cli(&["grants", "--json"]).trim(), "[]");
     });
 }
+
+#[test]
+fn a_worktree_in_the_folder_of_claude_code_can_be_worked_in() {
+    on_each_system(|workspace| {
+        workspace.as_person("git worktree add -q .claude/worktrees/fix");
+        drop(workspace.server());
+        let server = workspace.server_in(&workspace.project.join(".claude/worktrees/fix"));
+        server.works("echo more >>README && git commit -qam more");
+        for file in [".envrc", "../../settings.json"] {
+            server.meets_wall(&format!("echo x >{file}"));
+        }
+    });
+}
+
+#[test]
+fn another_worktree_is_read_without_a_question_and_a_note_names_all_of_it() {
+    on_each_system(|workspace| {
+        workspace.as_person("git worktree add -q ../second");
+        let server = workspace.server();
+        for profile in ["read_only", "ops"] {
+            let call =
+                json!({ "command": "git status -sb", "profile": profile, "cwd": "~/src/second" });
+            assert_has!(server.call("exec_once", call), "stdout": "## second\n", "confined": true);
+        }
+        if workspace.system == System::NoUserNamespaces {
+            assert_contains!(server.meets_wall("cat ../second/.git"), "src/second\"]");
+        }
+    });
+}

@@ -299,7 +299,7 @@ fn an_unknown_operand_is_left_only_to_the_kernel() {
     let server = serve(&world, &project);
     expect(&server, &local, "allow", table);
     let ops = under("ops", &project);
-    expect(&server, &ops, "allow", "ls | xargs cat\n cat $(ls)");
+    expect(&server, &ops, "allow", table);
     expect(
         &server,
         &json!({ "host": "box", "cwd": "/etc" }),

@@ -272,3 +272,20 @@ fn output_that_only_starts_like_a_secret_is_not_lost() {
     assert_contains!(session.run(&command)["stdout"], &KEY[..9]);
     session.run_until("printf 'press q'; sleep 600", "^press q");
 }
+
+#[test]
+fn the_secrets_in_an_opened_folder_are_masked() {
+    on_each_system(|workspace| {
+        workspace.other_project("other");
+        workspace
+            .world
+            .write("src/other/web/prod.env", &format!("API_KEY={KEY}\n"));
+        let call = with(
+            inside("grep -rh API_KEY ../other"),
+            json!({ "read_paths": ["../other"] }),
+        );
+        let (_, outcome) = workspace.server().answered("exec_once", call, "once");
+        assert_has!(outcome.unwrap(), "stdout": format!("API_KEY={MASK}\n"));
+        assert_not_stored(&workspace.world, KEY);
+    });
+}

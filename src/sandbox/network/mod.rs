@@ -39,7 +39,7 @@ use proxy::Proxy;
 use upstream::Upstream;
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
-const NOT_PROXIED: &str = "localhost,127.0.0.1,::1";
+const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 
 /// Exists only under `NETWORK: ask` and `none`.
 pub(crate) struct Network {
