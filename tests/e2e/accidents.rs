@@ -127,7 +127,7 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
     let world = World::new();
     let (mut ours, theirs) = UnixStream::pair().unwrap();
     let about = json!({ "id": "j000000000", "kind": "job", "profile": "free", "confined": false, "shell": "bash", "created_at": 0 });
-    let work = json!({ "job": { "order": { "command": "sleep 311", "label": {} } } });
+    let work = json!({ "job": { "order": { "command": "sleep 311", "shown": "sleep 311", "label": {} } } });
     let folder = world.folder_of("j000000000");
     let writable = json!({ "state": { "file": world.state_file() }, "folders": [] });
     let disk = json!({ "state": writable["state"], "max_bytes": 1 << 20 });
