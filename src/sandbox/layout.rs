@@ -34,6 +34,8 @@ pub(super) struct Layout {
     pub(super) git_copies: GitCopies,
     /// Where `search` has looked.
     roots: Vec<PathBuf>,
+    /// The folder of the state file.
+    state_folder: PathBuf,
     names: Names,
     search: Search,
     /// Files that can be replaced from outside, which a rule or a mount does not survive.
@@ -111,6 +113,7 @@ impl Layout {
             roots: [&read[..], &write].concat(),
             links: links.followed.into_iter().collect(),
             names: Names::new(permissions, &write),
+            state_folder: real(permissions.state.file.parent().unwrap_or(home)),
             fragile,
             listed,
             git_copies,
@@ -157,8 +160,13 @@ impl Layout {
 
     fn take_stamps(&self, permissions: &Permissions) -> Vec<Stamp> {
         let fragile = self.fragile.iter().map(PathBuf::as_path);
+        // The state file is replaced after each call, which matters only where it is in sight.
+        let matters = |path: &&Path| {
+            !permissions.state.all.iter().any(|own| own == path)
+                || is_below(&self.state_folder, &self.roots)
+        };
         fragile
-            .chain(self.search.paths(permissions))
+            .chain(self.search.paths(permissions).filter(matters))
             .map(stamp)
             .collect()
     }

@@ -85,3 +85,17 @@ fn whatever_git_would_run_or_read_as_settings_is_protected() {
         assert!(!layout.restrictions.protects(&at(name)), "{name}");
     }
 }
+
+#[test]
+fn saving_the_state_file_outdates_only_a_layout_that_has_it_in_sight() {
+    for (state, stays_current) in [("state/sessions.json", true), ("app/sessions.json", false)] {
+        let (home, mut permissions) = home(&[("app/a", ""), (state, "")]);
+        let file = home.path().join(state);
+        (permissions.state.file, permissions.state.all) = (file.clone(), vec![file.clone()]);
+        permissions.hidden = PathSet::new([file.clone()]);
+        let layout = Layout::new(&permissions, None).unwrap();
+        fs::write(file.with_extension("new"), "").unwrap();
+        fs::rename(file.with_extension("new"), &file).unwrap();
+        assert_eq!(layout.is_current(&permissions), stays_current, "{state}");
+    }
+}
