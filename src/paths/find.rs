@@ -36,6 +36,11 @@ pub(crate) fn find(
         fault,
     };
     let names: Vec<_> = pattern.iter().collect();
+    let start: PathBuf = names.iter().take_while(|name| !is_pattern(name)).collect();
+    // A folder's own name can look like a pattern, so `start` may end early, but never too late.
+    if start.metadata().is_err_and(|cause| is_absent(cause.kind())) && start != pattern {
+        return Ok(Vec::new());
+    }
     let (mut found, mut listed) = (Vec::new(), HashSet::new());
     // Each is a path without symlinks but for its last name, and how many names it has matched.
     let mut pending = vec![(PathBuf::new(), 0, false)];

@@ -22,8 +22,8 @@ pub(crate) type Comparer = fn(&str, &str) -> bool;
 impl PathSet {
     pub fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut paths: Vec<_> = paths.into_iter().collect();
-        paths.sort();
-        paths.dedup();
+        paths.sort_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+        paths.dedup_by(|one, other| one.as_os_str() == other.as_os_str());
         Self(paths)
     }
 
@@ -94,9 +94,12 @@ pub(crate) fn is_pattern(path: impl AsRef<Path>) -> bool {
 
 /// What cannot be told counts as a match.
 pub(crate) fn name_matches(pattern: &str, name: &str) -> bool {
+    // Most names differ in their first letters, and compiling the pattern takes far longer.
+    let start = &pattern[..pattern.find(['*', '?', '[']).unwrap_or(0)];
     // A folder's own name can have a wildcard in it, and reaches a pattern through `~` or `$PROJECT`.
     pattern == name
         || (is_pattern(pattern)
+            && name.starts_with(start)
             && (pattern.len().max(name.len()) > MAX_NAME_BYTES
                 || compile(pattern).is_none_or(|pattern| pattern.matches(name))))
 }

@@ -482,3 +482,22 @@ fn hard_links_within_the_project_stay_one_file() {
         server.works("echo a >'x (deleted)'; echo b >>'x (deleted)'");
     });
 }
+
+#[test]
+fn a_switch_that_git_could_not_finish_is_named_with_its_repair() {
+    on_each_system(|workspace| {
+        workspace.as_person("git switch -qc other; echo new >mise.toml; git add .; git commit -qm new; git switch -q main; echo old >mise.toml; git add .; git commit -qm old");
+        let server = workspace.server();
+        assert_contains!(
+            server.inside("git switch other")["note"],
+            "HALF UPDATED",
+            "git checkout HEAD -- FILE"
+        );
+        let repair = with(
+            inside("git checkout HEAD -- mise.toml"),
+            json!({ "unconfined": true }),
+        );
+        server.answered("exec_once", repair, "once").1.unwrap();
+        assert_eq!(server.works("git status -s; cat mise.toml"), "new\n");
+    });
+}
