@@ -19,9 +19,9 @@ CHUNK = bytes(1 << 20)
 class Workspace:
     """A server with the built-in configuration, and a trusted project."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, settings: str = "") -> None:
         self.home = product_home(lab)
-        del self.home.env["CONFIG"]
+        self.home.write("config.yaml", f"EXTENDS: built-in\n{settings}")
         self.home.env["TMPDIR"] = str(lab.home().path)
         self.project = self.home.path / "project"
         self.project.mkdir()
@@ -86,7 +86,7 @@ def serve_zeros(listener: socket.socket, mebibytes: int) -> None:
 
 
 def download(lab: Lab) -> Iterator[Row]:
-    workspace, mebibytes = Workspace(lab), lab.size(512, 16)
+    workspace, mebibytes = Workspace(lab, "ALLOWED_DOMAINS: [localhost]"), lab.size(512, 16)
     listener = socket.create_server(("127.0.0.1", 0))
     threading.Thread(target=serve_zeros, args=(listener, mebibytes), daemon=True).start()
     curl = f"{find('curl')} -sS -o /dev/null -w '%{{size_download}} %{{http_connect}}'"
