@@ -229,6 +229,7 @@ Refusal::Socket(name) => {
             ),
             "put a copy in the file's place first".into(),
         ),
+        Refusal::Other { what, way } => (inert(what), inert(way)),
         Refusal::Write(path) => (
             format!("a write to {}", shown(path)),
             way_to_write(path, permissions),

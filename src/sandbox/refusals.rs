@@ -30,6 +30,11 @@ pub(crate) enum Refusal {
     HardLink(PathBuf),
     /// A change to a file outside the writable paths.
     Write(PathBuf),
+    /// Any other wall: what was refused, and the way on. That is empty if only `unconfined` would do.
+    Other {
+        what: String,
+        way: String,
+    },
 }
 
 /// Shared by the keeper and the threads that judge for it.
