@@ -158,6 +158,8 @@ pub(crate) struct Status {
     pub(crate) exit_code: Option<i32>,
     /// Whether it was ended on request, or lost its keeper.
     pub(crate) killed: bool,
+    /// Whether a job that has ended still has processes in the background.
+    pub(crate) has_leftovers: bool,
     /// Set when a shutdown or a crash ended it, until somebody dismisses it by killing it.
     pub(crate) interrupted: Option<Interruption>,
     /// Why ssh or the far side gave up.

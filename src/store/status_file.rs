@@ -51,10 +51,15 @@ impl StatusFile {
 
     /// Stops a session from being listed as interrupted. Its keeper must be gone.
     pub(crate) fn dismiss(folder: &SessionFolder) {
-        let Ok(StatusProbe { mut file, .. }) = Self::probe(folder) else {
+        let Ok(StatusProbe {
+            mut file,
+            lost_keeper,
+            ..
+        }) = Self::probe(folder)
+        else {
             return;
         };
-        if file.status.interrupted.take().is_some() {
+        if file.status.interrupted.take().is_some() || lost_keeper {
             let path = folder.status_file();
             let length = std::fs::metadata(&path).map_or(0, |file| file.len() as usize);
             let open = private_file().write(true).open(path);
@@ -84,7 +89,7 @@ impl StatusFile {
         if !folder.path().ends_with(stored.about.id.as_str()) {
             return Err(io::Error::other("its status file is another session's"));
         }
-        let lost_keeper = !has_keeper && !stored.status.is_ended();
+        let lost_keeper = !has_keeper && (!stored.status.is_ended() || stored.status.has_leftovers);
         if !has_keeper {
             stored.status.lose_keeper(folder);
         }
@@ -100,6 +105,7 @@ impl Status {
     /// Settles the status of a session whose keeper is gone, whether or not it stored a last status.
     pub(crate) fn lose_keeper(&mut self, folder: &SessionFolder) {
         (self.pane, self.waiting, self.full_screen) = (None, None, false);
+        self.has_leftovers = false;
         if self.is_ended() {
             return;
         }

@@ -2,6 +2,7 @@
 
 mod channel;
 mod launch;
+mod memory;
 mod pipe;
 
 use std::io;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use channel::Spare;
 use launch::Lifeline;
+use memory::MemoryKills;
 use pipe::Pipe;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal};
@@ -60,6 +62,8 @@ struct Job {
     stopping: Option<Escalation>,
     /// When its scheduling group is to get a lower priority. A short job is spared that.
     lower_at: Option<Instant>,
+    /// None for a remote job.
+    memory_kills: Option<MemoryKills>,
 }
 
 /// Returns when the job and all that it left in the background are over. Until then their output is
@@ -127,6 +131,7 @@ impl Job {
         // While bash starts up, this costs the caller little.
         finder.lock().search();
         Ok(Self {
+            memory_kills: spec.route.is_none().then(MemoryKills::so_far).flatten(),
             spec,
             sandbox,
             status_file,
@@ -341,9 +346,11 @@ impl Job {
         if finishing {
             let end = status.ends[0];
             status.update_run(|run| run.end = Some(end));
+            status.has_leftovers = !self.duties.is_childless && self.spec.route.is_none();
             spawn::note_wall(self.sandbox.as_ref(), status, &self.spec);
         }
-        if finishing || grown {
+        let is_cleared = self.duties.is_childless && std::mem::take(&mut status.has_leftovers);
+        if finishing || grown || is_cleared {
             // Nothing depends on the status file while the server lives.
             let _ = self.status_file.store();
         }
@@ -372,6 +379,11 @@ impl Job {
             && self.stopping.as_ref().is_some_and(Escalation::is_overdue)
         {
             run.note = Some("the remote host did not confirm the stop; its processes end when it notices the closed link".into());
+        } else if self.stopping.is_none() {
+            run.note = self
+                .memory_kills
+                .zip(run.exit_code)
+                .and_then(|(kills, code)| kills.explain(code));
         }
     }
 
