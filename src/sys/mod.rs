@@ -6,6 +6,7 @@ compile_error!("mcp-wezterm runs on Linux only: src/sys and src/sandbox need por
 pub(crate) mod cached;
 mod files;
 pub(crate) mod identity;
+pub(crate) mod interruption;
 pub(crate) mod lineage;
 mod poll;
 pub(crate) mod priority;

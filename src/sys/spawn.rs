@@ -167,7 +167,7 @@ pub(crate) fn spawn(
         | libc::SIGCHLD
         | prepare.map_or(0, |_| libc::CLONE_FILES);
     // SAFETY: the child runs on its own aligned stack, and CLONE_VFORK keeps that and all that the
-    // closure borrows in place. A keeper has no signal handler that could run in it.
+    // closure borrows in place. A keeper's only signal handler does nothing.
     let pid = unsafe {
         libc::clone(
             run,

@@ -108,7 +108,9 @@ impl Questions {
             },
         };
         drop(state);
-        let outcome = outcome.wait().clone();
+        // The question stays open, for a program that tries again.
+        let outcome = crate::sys::interruption::wait_for(&outcome).cloned();
+        let outcome = outcome.ok_or("the program did not wait for the answer")?;
         // A stored grant can be revoked, so nothing is kept of it here.
         if is_granted() {
             self.lock().by_server.retain(|known| known != to);
