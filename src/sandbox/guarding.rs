@@ -21,6 +21,11 @@ pub(super) const SERVICES: &str = "/run/dbus /run/systemd /run/nscd /run/avahi-d
 /// From this version on, Landlock keeps signals inside the sandbox.
 const SCOPING_ABI: i32 = 6;
 
+/// That of Linux 5.19. Before it, Landlock refuses to move a file to another folder, and a signal
+/// restarts a call that the keeper has already carried out.
+const OLDEST_WORKSPACE_ABI: i32 = 2;
+const TOO_OLD: &str = "a workspace needs Linux 5.19 or later: on this kernel files could not be moved between folders, and data could be sent twice. Install a newer kernel (on Ubuntu 22.04, linux-generic-hwe-22.04; in WSL2, run `wsl --update`). A profile with writes off, such as `read_only`, still runs";
+
 /// The parts of a sandbox that its guard follows from.
 pub(super) struct Guarded<'a> {
     pub(super) permissions: &'a Permissions,
@@ -40,6 +45,9 @@ impl Guarded<'_> {
     /// None where Landlock is all that the profile asks for.
     pub(super) fn guard(&self) -> io::Result<Option<Guard>> {
         let (layout, is_workspace) = (self.layout, self.storage.is_some());
+        if is_workspace && kernel_abi() < OLDEST_WORKSPACE_ABI {
+            return Err(io::Error::other(TOO_OLD));
+        }
         let judges_sockets = is_workspace || self.network.is_some();
         // A workspace also keeps changes from the hard links that its files have outside.
         let protects = layout.restrictions.protects_anything() || is_workspace;

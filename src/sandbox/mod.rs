@@ -12,7 +12,7 @@
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
 //! | `note`, `refusals` | Telling an agent which wall it has met |
-//! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
+//! | `system`, `shortcomings`, `trial` | What this system can enforce, and what it cannot |
 
 mod git;
 mod git_copies;
@@ -34,6 +34,7 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod toolchains;
+mod trial;
 mod walls;
 
 pub(crate) use guard::Screen;
@@ -42,4 +43,5 @@ pub(crate) use lookups::{Lookups, Neighbour};
 pub(crate) use note::Ending;
 pub(crate) use shortcomings::shortcomings;
 pub(crate) use system::kernel_abi;
+pub(crate) use trial::try_workspace;
 pub(crate) use walls::{OwnPaths, Sandbox};

@@ -97,7 +97,7 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
         ("wezterm", wezterm(setup, config).await),
     ]);
     findings.extend(
-        walls::confinement(config)
+        walls::confinement(config, &machine)
             .into_iter()
             .map(|finding| ("confinement", finding)),
     );

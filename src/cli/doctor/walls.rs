@@ -3,7 +3,7 @@
 use super::finding::Finding::{self, Failure, Fine, Warning};
 use crate::config::{Config, Confine, Network, Profile};
 use crate::paths::is_below;
-use crate::permissions::Permissions;
+use crate::permissions::{CallFacts, Grants, Machine, Permissions, Project};
 use crate::sandbox;
 
 /// A profile that can rewrite the rules, or the record of what it did, is bound by neither.
@@ -58,8 +58,8 @@ pub(super) fn left_open(profile: &Profile, permissions: &Permissions) -> Option<
     })
 }
 
-pub(super) fn confinement(config: &Config) -> Vec<Finding> {
-    let has_workspace = config.profiles.iter().any(|profile| profile.is_workspace);
+pub(super) fn confinement(config: &Config, machine: &Machine) -> Vec<Finding> {
+    let workspace = config.profiles.iter().find(|profile| profile.is_workspace);
     let is_required = config
         .profiles
         .iter()
@@ -78,7 +78,28 @@ pub(super) fn confinement(config: &Config) -> Vec<Finding> {
             "Landlock ABI {abi}: files, signals and unix sockets are confined"
         )),
     }];
-    if has_workspace {
+    if let Some(profile) = workspace {
+        let permissions = |project: &Project| {
+            let call = CallFacts {
+                writable: Some(project),
+                own: Some(project),
+                ..CallFacts::default()
+            };
+            Permissions::resolve(config, profile, machine, call, &Grants::default())
+        };
+        if let Err(cause) = sandbox::try_workspace(permissions) {
+            findings.push(Failure(format!(
+                "a trial command under `{}` failed: {cause}",
+                profile.name
+            )));
+            // Among them may be the cause.
+            findings.extend(sandbox::shortcomings().into_iter().map(Warning));
+            return findings;
+        }
+        findings.push(Fine(format!(
+            "a trial command ran under `{}`",
+            profile.name
+        )));
         let lacking = sandbox::shortcomings();
         findings.extend(
             lacking

@@ -2,10 +2,13 @@
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 
+use super::held_sockets::{HeldSockets, can_copy_descriptors};
 use super::listener::{Listener, checked};
 use super::process;
 
@@ -28,9 +31,31 @@ pub(super) enum Reply {
 
 pub(super) type Work = Box<dyn FnOnce(&Call) -> Result<i64> + Send>;
 
+/// The processes that share one filter: a command, and all that it starts.
+pub(super) struct Callers {
+    listener: Listener,
+    /// Set for good once two processes have shared a descriptor table.
+    share_descriptors: AtomicBool,
+    pub(super) sockets: HeldSockets,
+}
+
+impl Callers {
+    pub(super) fn new(listener: OwnedFd) -> Arc<Self> {
+        Arc::new(Self {
+            listener: Listener::new(listener),
+            share_descriptors: AtomicBool::new(false),
+            sockets: HeldSockets::default(),
+        })
+    }
+
+    pub(super) fn note_shared_descriptors(&self) {
+        self.share_descriptors.store(true, Ordering::SeqCst);
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Call {
-    listener: Arc<Listener>,
+    pub(super) callers: Arc<Callers>,
     id: u64,
     pub(super) thread: Pid,
     pub(super) number: libc::c_long,
@@ -40,10 +65,10 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn next(listener: &Arc<Listener>) -> Option<Self> {
-        let call = listener.next()?;
+    pub(super) fn next(callers: &Arc<Callers>) -> Option<Self> {
+        let call = callers.listener.next()?;
         Some(Self {
-            listener: listener.clone(),
+            callers: callers.clone(),
             id: call.id,
             thread: process::pid(call.pid.cast_signed())?,
             number: call.data.nr.into(),
@@ -57,12 +82,20 @@ impl Call {
     }
 
     pub(super) fn answer(&self, outcome: Option<Result<i64>>) {
-        self.listener.answer(self.id, outcome);
+        if matches!(self.number, libc::SYS_connect | libc::SYS_listen)
+            && matches!(outcome, None | Some(Ok(_) | Err(Errno::INPROGRESS)))
+            && !can_copy_descriptors()
+            && let Ok(socket) = self.look(self.int(0))
+        {
+            self.callers.sockets.release(&socket);
+        }
+        self.callers.listener.answer(self.id, outcome);
     }
 
     /// While the caller waits, its id has not gone to another process.
     pub(super) fn still_waits(&self) -> Result<()> {
-        self.listener
+        self.callers
+            .listener
             .is_waiting(self.id)
             .then_some(())
             .ok_or(Errno::SRCH)
@@ -130,14 +163,52 @@ impl Call {
             .ok_or(Errno::FAULT)
     }
 
+    /// Whether nothing can change the caller's descriptors while it waits. Ask this before looking
+    /// at one: another thread could replace it and then exit.
+    pub(super) fn is_alone(&self) -> bool {
+        // A folder has two links, and one for each folder in it.
+        let threads = fs::stat(format!("/proc/{}/task", self.thread.as_raw_pid()));
+        threads.is_ok_and(|threads| threads.st_nlink == 3)
+            && !self.callers.share_descriptors.load(Ordering::SeqCst)
+    }
+
+    /// Names the file behind one of the caller's descriptors. It may not be open for reading or writing.
+    pub(super) fn look(&self, descriptor: i32) -> Result<OwnedFd> {
+        let link = format!("/proc/{}/fd/{descriptor}", self.thread.as_raw_pid());
+        match fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+            Err(Errno::NOENT) => Err(Errno::BADF),
+            // That folder is closed once a process has made itself undumpable.
+            Err(_) if can_copy_descriptors() => self.take(descriptor),
+            outcome => outcome,
+        }
+    }
+
+    /// A field of what the kernel says about one of the caller's descriptors.
+    pub(super) fn describe(&self, descriptor: i32, field: &str) -> Option<i32> {
+        let about = format!("/proc/{}/fdinfo/{descriptor}", self.thread.as_raw_pid());
+        let about = std::fs::read_to_string(about).ok()?;
+        let value = about
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value?.trim().parse().ok()
+    }
+
     /// The open file behind one of the caller's descriptors.
     pub(super) fn take(&self, descriptor: i32) -> Result<OwnedFd> {
+        if descriptor < 0 {
+            return Err(Errno::BADF);
+        }
+        if !can_copy_descriptors() {
+            let file = self.look(descriptor)?;
+            self.still_waits()?;
+            return self.callers.sockets.get(&file);
+        }
         let caller = process::handle(self.thread)?;
         self.still_waits()?;
         pidfd_getfd(caller, descriptor, PidfdGetfdFlags::empty())
     }
 
     pub(super) fn give(&self, file: BorrowedFd<'_>, flags: i32) -> Result<i64> {
-        self.listener.give(self.id, file, flags)
+        self.callers.listener.give(self.id, file, flags)
     }
 }

@@ -281,7 +281,7 @@ fn open_follows(flags: i32) -> bool {
 
 fn locate(call: &Call, name: Name, follows: bool) -> Result<Target> {
     let (folder, address) = match name {
-        Name::Descriptor(index) => return call.take(call.int(index)).map(Target::Existing),
+        Name::Descriptor(index) => return call.look(call.int(index)).map(Target::Existing),
         Name::Path(index) => (libc::AT_FDCWD, call.arguments[index]),
         Name::Below(index) => (call.int(index), call.arguments[index + 1]),
     };
@@ -295,7 +295,7 @@ fn locate(call: &Call, name: Name, follows: bool) -> Result<Target> {
 }
 
 fn may_alter(rules: &GuardRules, call: &Call, name: Name, subject: &Subject) -> bool {
-    let (Target::Existing(file), Some(status)) = (&subject.target, subject.status) else {
+    let Some(status) = subject.status else {
         return true;
     };
     let path = &subject.path;
@@ -305,9 +305,9 @@ fn may_alter(rules: &GuardRules, call: &Call, name: Name, subject: &Subject) -> 
     // A pipe, a socket, or a file that is in no folder.
     let is_nameless = !path.is_absolute() || status.st_nlink == 0;
     // `mesg` changes the mode of the terminal that it has open.
-    let is_own_terminal = matches!(name, Name::Descriptor(_))
-        && rustix::termios::isatty(file)
-        && path.starts_with("/dev/pts");
+    let is_own_terminal = path.starts_with("/dev/pts")
+        && matches!(name, Name::Descriptor(index)
+            if call.take(call.int(index)).is_ok_and(rustix::termios::isatty));
     let touches_null = call.number == libc::SYS_utimensat && path == Path::new("/dev/null");
     is_nameless || is_own_terminal || touches_null
 }

@@ -6,6 +6,7 @@ use super::bpf::Action::{self, Allow, Fail, Trap};
 use super::bpf::Cases;
 use super::bpf::Test::{self, AnyBit, HighBits, Masked, OneOf};
 use super::file_calls::{ATTRIBUTE_IOCTLS, Effect, FILE_CALLS, Flags, WRITING};
+use super::held_sockets::can_copy_descriptors;
 use super::rules::GuardRules;
 use super::signals::{F_SETOWN_EX, OWNER_IOCTLS};
 
@@ -60,6 +61,25 @@ pub(super) fn table(rules: &GuardRules) -> Table {
     .concat()
 }
 
+/// For where the keeper cannot listen: all that it would judge fails.
+pub(super) fn without_traps(mut table: Table) -> Table {
+    for (call, cases) in &mut table {
+        for (_, action) in cases
+            .iter_mut()
+            .filter(|(_, action)| matches!(action, Trap))
+        {
+            *action = match *call {
+                // These are trapped only to keep track of descriptors.
+                call if call == SYS_clone || call == SYS_socket => Allow,
+                // Programs fall back on `openat`.
+                call if call == SYS_openat2 => Fail(ENOSYS),
+                _ => Fail(EACCES),
+            };
+        }
+    }
+    table
+}
+
 /// What would get past the other checks.
 fn ways_round(rules: &GuardRules) -> Table {
     // Programs fall back on ENOSYS. io_uring makes calls that no filter sees, and the new mount
@@ -103,14 +123,23 @@ fn connections(rules: &GuardRules) -> Table {
         OneOf(0, &[AF_NETLINK]),
         OneOf(2, &[NETLINK_ROUTE, NETLINK_SOCK_DIAG]),
     ];
+    let make = if can_copy_descriptors() { Allow } else { Trap };
+    let shares_descriptors = Masked {
+        index: 0,
+        mask: CLONE_FILES | CLONE_THREAD,
+        is: CLONE_FILES,
+    };
     let mut table = always(&[SYS_connect, SYS_sendmsg, SYS_sendmmsg], Trap);
     table.extend([
+        when(SYS_clone, &[shares_descriptors], Trap),
+        // Its flags are in memory, where they could change after a check. libc falls back on `clone`.
+        when(SYS_clone3, &[], Fail(ENOSYS)),
         when(SYS_sendto, &[AnyBit(4, !0)], Trap),
         when(SYS_sendto, &[HighBits(4)], Trap),
         when(SYS_socketpair, &[unix], Allow),
         when(SYS_socketpair, &[], Fail(EOPNOTSUPP)),
-        when(SYS_socket, &[unix], Allow),
-        when(SYS_socket, &queries, Allow),
+        when(SYS_socket, &[unix], make),
+        when(SYS_socket, &queries, make),
     ]);
     if rules.network.is_some() {
         let of_type = |is| Masked {
@@ -128,11 +157,11 @@ fn connections(rules: &GuardRules) -> Table {
             )
         };
         table.extend([
-            when(SYS_socket, &[internet, of_type(SOCK_STREAM), tcp], Allow),
+            when(SYS_socket, &[internet, of_type(SOCK_STREAM), tcp], make),
             when(
                 SYS_socket,
                 &[internet, of_type(SOCK_DGRAM), udp_or_ping],
-                Allow,
+                make,
             ),
             refuse(&[SOL_SOCKET], SOCKET_ROUTING),
             refuse(&[SOL_IP], IPV4_ROUTING),
@@ -140,7 +169,7 @@ fn connections(rules: &GuardRules) -> Table {
         ]);
         table.extend(always(&[SYS_bind, SYS_listen], Trap));
     } else {
-        table.push(when(SYS_socket, &[internet], Allow));
+        table.push(when(SYS_socket, &[internet], make));
     }
     let known_family = OneOf(0, &[AF_INET, AF_INET6, AF_NETLINK]);
     table.push(when(SYS_socket, &[known_family], Fail(EPROTONOSUPPORT)));

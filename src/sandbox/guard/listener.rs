@@ -7,10 +7,13 @@ use libc::{seccomp_notif, sock_filter};
 use rustix::event::PollFlags;
 use rustix::io::{Errno, Result};
 
+use crate::sandbox::system::kernel_abi;
 use crate::sys;
 
 const SET_FLAGS: libc::Ioctl = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
+/// Kernels with this Landlock end a blocked receive once no process uses the filter.
+const ENDS_RECEIVE_ABI: i32 = 6;
 
 /// The result of a call made through libc.
 pub(super) fn checked(returned: i64) -> Result<i64> {
@@ -26,17 +29,7 @@ pub(super) fn errno_of(error: io::Error) -> Errno {
 
 /// Filters the calling process for good, and returns the listener. It allocates nothing.
 pub(super) fn install(program: &[sock_filter]) -> Result<RawFd> {
-    let program = libc::sock_fprog {
-        len: program.len() as u16,
-        filter: program.as_ptr().cast_mut(),
-    };
-    let install = |more: libc::c_ulong| {
-        // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down.
-        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        let mode = libc::SECCOMP_SET_MODE_FILTER;
-        // SAFETY: the kernel only reads the program, which outlives the call.
-        checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags | more, &raw const program) })
-    };
+    let install = |more| set_filter(program, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | more);
     // Since Linux 5.19, a signal need not restart a call that the keeper is carrying out.
     let installed = match install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
         Err(Errno::INVAL) => install(0),
@@ -45,14 +38,39 @@ pub(super) fn install(program: &[sock_filter]) -> Result<RawFd> {
     installed.map(|listener| listener as RawFd)
 }
 
-pub(super) struct Listener(OwnedFd);
+/// Filters the calling process for good with a program that traps nothing. It allocates nothing.
+pub(super) fn install_alone(program: &[sock_filter]) -> Result<()> {
+    set_filter(program, 0).map(drop)
+}
+
+fn set_filter(program: &[sock_filter], flags: libc::c_ulong) -> Result<i64> {
+    let program = libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_ptr().cast_mut(),
+    };
+    // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down.
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    let mode = libc::SECCOMP_SET_MODE_FILTER;
+    // SAFETY: the kernel only reads the program, which outlives the call.
+    checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })
+}
+
+pub(super) struct Listener {
+    file: OwnedFd,
+    /// Whether a receive may block. That saves a poll for each call, and shortens the time in
+    /// which a signal makes the call fail.
+    waits_in_receive: bool,
+}
 
 impl Listener {
     pub(super) fn new(listener: OwnedFd) -> Self {
         // Since Linux 6.6, caller and keeper can take turns on one processor, which is faster.
         // SAFETY: the request takes a number, and touches no memory.
         unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
-        Self(listener)
+        Self {
+            file: listener,
+            waits_in_receive: kernel_abi() >= ENDS_RECEIVE_ABI,
+        }
     }
 
     /// # Safety
@@ -60,25 +78,32 @@ impl Listener {
     unsafe fn control<T>(&self, request: libc::Ioctl, data: &mut T) -> Result<i64> {
         let data = std::ptr::from_mut(data);
         // SAFETY: the caller vouches for the type.
-        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request, data) }.into())
+        checked(unsafe { libc::ioctl(self.file.as_raw_fd(), request, data) }.into())
     }
 
     /// Waits for a call. None once no process uses the filter.
     pub(super) fn next(&self) -> Option<seccomp_notif> {
+        let mut polls = !self.waits_in_receive;
         loop {
-            let ready = sys::wait(&[(self.0.as_fd(), PollFlags::IN)], None).ok()?[0];
-            if ready.contains(PollFlags::IN) {
-                // SAFETY: it holds numbers only, and the kernel wants them zero.
-                let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
-                // SAFETY: this is the request's structure.
-                match unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } {
-                    Ok(_) => return Some(call),
-                    // A signal took the caller away.
-                    Err(Errno::NOENT | Errno::INTR) => {}
-                    Err(_) => return None,
+            if polls {
+                let ready = sys::wait(&[(self.file.as_fd(), PollFlags::IN)], None).ok()?[0];
+                match (
+                    ready.contains(PollFlags::IN),
+                    ready.contains(PollFlags::HUP),
+                ) {
+                    (true, _) => {}
+                    (false, true) => return None,
+                    (false, false) => continue,
                 }
-            } else if ready.contains(PollFlags::HUP) {
-                return None;
+            }
+            // SAFETY: it holds numbers only, and the kernel wants them zero.
+            let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
+            // SAFETY: this is the request's structure.
+            match unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } {
+                Ok(_) => return Some(call),
+                // A signal took the caller away, or the last process has ended.
+                Err(Errno::NOENT | Errno::INTR) => polls = true,
+                Err(_) => return None,
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The guard: a seccomp filter, and the keeper's threads that answer the calls that it traps. It
 //! covers what Landlock and mounts cannot: connections, signals, and paths that do not exist yet.
 
+mod blocked;
 mod bpf;
 mod call;
 mod connect;
@@ -10,6 +11,7 @@ mod file_calls;
 mod files;
 mod filter;
 mod hard_links;
+mod held_sockets;
 mod ipc;
 mod listener;
 mod message;
@@ -25,34 +27,45 @@ mod terminal;
 
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 
 use rustix::io::{Errno, Result};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
+use super::refusals::Refusal;
 use super::restrictions::Restrictions;
-use call::{Call, Reply, Work};
+use blocked::Blocked;
+use call::{Call, Callers, Reply};
 use file_calls::FILE_CALLS;
+use held_sockets::OUT_OF_REACH;
+pub(super) use held_sockets::{ALLOW_COPYING, can_copy_descriptors};
 pub(super) use ipc::Ipc;
-use listener::Listener;
 pub(super) use protected::Protection;
 pub(super) use rules::Files;
 pub(crate) use rules::{GuardRules, SignalRules};
 pub(crate) use screen::Screen;
 use signals::{OWNER_IOCTLS, Signalling};
+use socket::Socket;
 
-/// How many of a command's calls may block at once, each on a thread.
-const MAX_BLOCKED_CALLS: usize = 512;
+pub(super) const LISTENER_TAKEN: &str = "something around the server already answers its system calls, and Linux allows only one such listener. In WSL2 that is mirrored networking: set `networkingMode=nat` in .wslconfig, and run `wsl --shutdown`. Elsewhere, start the server outside its other sandbox. A profile with writes off, such as `read_only`, still runs, without a network";
 
 pub(crate) struct Guard {
     rules: Arc<GuardRules>,
     program: Vec<libc::sock_filter>,
+    /// For where the listener is taken. None if the commands could not work without one.
+    strict_program: Option<Vec<libc::sock_filter>>,
+    is_strict: AtomicBool,
 }
 
 impl Guard {
     pub(crate) fn new(rules: GuardRules) -> io::Result<Self> {
+        let table = filter::table(&rules);
+        let strict = (!rules.protects).then(|| bpf::compile(filter::without_traps(table.clone())));
         Ok(Self {
-            program: bpf::compile(filter::table(&rules))?,
+            strict_program: strict.transpose()?,
+            is_strict: AtomicBool::new(false),
+            program: bpf::compile(table)?,
             rules: Arc::new(rules),
         })
     }
@@ -80,8 +93,39 @@ impl Guard {
 
     /// Filters the calling process for good, and returns the listener. It allocates nothing, so it
     /// may run between clone and exec. A trapped call then waits for [`Self::supervise`].
-    pub(crate) fn install(&self) -> io::Result<RawFd> {
-        Ok(listener::install(&self.program)?)
+    /// None if the listener is taken, and the filter refuses all that it would trap.
+    pub(crate) fn install(&self) -> io::Result<Option<RawFd>> {
+        match (listener::install(&self.program), &self.strict_program) {
+            (Err(Errno::BUSY), Some(strict)) => {
+                listener::install_alone(strict)?;
+                self.is_strict.store(true, Ordering::Relaxed);
+                Ok(None)
+            }
+            (listener, _) => Ok(Some(listener?)),
+        }
+    }
+
+    /// The note for a command that has failed with this output. `wall` is that of a wall which it met.
+    pub(super) fn explain_failure(&self, output: &str, wall: Option<String>) -> Option<String> {
+        let output = output.to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+        if let Some(folder) = self.rules.files().protection.replaced_folder() {
+            return Some(format!(
+                "{} has been replaced since this shell began, and its sandbox holds the old folder. To go on, use start_session or exec_once",
+                crate::text::inert(&folder.to_string_lossy())
+            ));
+        }
+        if wall.is_some() {
+            return wall;
+        }
+        if self.is_strict.load(Ordering::Relaxed) {
+            return says(&["connect", "resolv", "socket"]).then(|| {
+                format!("the sandbox refuses every connection here, because {LISTENER_TAKEN}")
+            });
+        }
+        says(&["interrupted system call"]).then(|| {
+            "a signal may have interrupted a call while it waited for the sandbox's check. Such a call has had no effect. To go on, repeat it, or have the program set its signal handlers with SA_RESTART".into()
+        })
     }
 
     /// Answers on a thread of its own, until no process uses the filter.
@@ -95,14 +139,19 @@ impl Guard {
 /// If this ends early, the listener closes, and every trapped call fails.
 fn serve(rules: &Arc<GuardRules>, listener: OwnedFd) -> Result<()> {
     shed_privileges()?;
-    let listener = Arc::new(Listener::new(listener));
-    // Each thread for a blocked call holds a copy.
-    let blocked = Arc::new(());
-    while let Some(call) = Call::next(&listener) {
+    let (callers, blocked) = (Callers::new(listener), Blocked::default());
+    while let Some(call) = Call::next(&callers) {
         match decide(rules, &call) {
             Ok(Reply::Proceed) => call.answer(None),
             Ok(Reply::Done(value)) => call.answer(Some(Ok(value))),
-            Ok(Reply::Later(work)) => finish_aside(&call, work, blocked.clone()),
+            Ok(Reply::Later(work)) => blocked.finish(&call, work),
+            Err(OUT_OF_REACH) => {
+                rules.refusals.add(Refusal::Other {
+                    what: "a call on a socket that it cannot check, since this system forbids pidfd_getfd".into(),
+                    way: format!("have the person {ALLOW_COPYING}"),
+                });
+                call.answer(Some(Err(Errno::PERM)));
+            }
             Err(errno) => call.answer(Some(Err(errno))),
         }
     }
@@ -117,19 +166,6 @@ fn shed_privileges() -> Result<()> {
     set_capabilities(None, sets)
 }
 
-fn finish_aside(call: &Call, work: Work, ticket: Arc<()>) {
-    let mut own = call.clone();
-    own.may_block = true;
-    let has_room = Arc::strong_count(&ticket) <= MAX_BLOCKED_CALLS;
-    let finish = move || {
-        own.answer(Some(work(&own)));
-        drop(ticket);
-    };
-    if !has_room || std::thread::Builder::new().spawn(finish).is_err() {
-        call.answer(Some(Err(Errno::NOBUFS)));
-    }
-}
-
 fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     if let Some(reply) = rules.ipc.as_ref().and_then(|ipc| ipc.answer(call)) {
         return reply;
@@ -140,8 +176,25 @@ fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     };
     match call.number {
         libc::SYS_connect => connect::connect(rules, call),
+        // Whoever connects is then told the caller's credentials, not the keeper's.
+        libc::SYS_listen if call.is_alone() && !Socket::of(call)?.is_internet() => {
+            Ok(Reply::Proceed)
+        }
         libc::SYS_listen => connect::listen(rules, call),
-        libc::SYS_bind => connect::bind(rules, call),
+        libc::SYS_bind => {
+            call.callers.sockets.release_closed();
+            connect::bind(rules, call)
+        }
+        libc::SYS_socket => {
+            let arguments = [0, 1, 2].map(|index| call.int(index));
+            let made =
+                (call.callers.sockets).make(arguments, |socket| call.give(socket, call.int(1)));
+            made.map(Reply::Done)
+        }
+        libc::SYS_clone => {
+            call.callers.note_shared_descriptors();
+            Ok(Reply::Proceed)
+        }
         libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => send::send(rules, call),
         libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => terminal::open_peer(call),
         libc::SYS_ioctl if OWNER_IOCTLS.contains(&call.int(1)) => signal(),

@@ -1,6 +1,6 @@
 //! What the guard needs to know about other processes.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
@@ -11,6 +11,11 @@ const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL as u3
 
 pub(super) fn pid(number: i32) -> Option<Pid> {
     Pid::from_raw(number.max(0))
+}
+
+/// A path by which the keeper reaches this very file.
+pub(super) fn link_to(file: &OwnedFd) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// The `status` file of a process or thread.

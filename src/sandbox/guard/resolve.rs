@@ -1,7 +1,7 @@
 //! Finds what a path means to the caller, whose mounts, folder and `/proc/self` are not the keeper's.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use super::call::Call;
+pub(super) use super::process::link_to;
 use super::process::{self, Status};
 
 /// As many as the kernel follows.
@@ -30,11 +31,6 @@ impl Target {
     }
 }
 
-/// A path by which the keeper reaches this very file.
-pub(super) fn link_to(file: &OwnedFd) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
-}
-
 /// The file's path among the mounts through which it was opened.
 pub(super) fn path_of(file: &OwnedFd) -> Result<PathBuf> {
     let path = fs::readlink(link_to(file), Vec::new())?;
@@ -54,7 +50,7 @@ pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> R
     let start = match (path.first(), folder) {
         (Some(b'/'), _) => callers(call, "root")?,
         (_, libc::AT_FDCWD) => callers(call, "cwd")?,
-        _ => call.take(folder)?,
+        _ => call.look(folder)?,
     };
     if path.is_empty() {
         return Ok(Target::Existing(start));

@@ -19,8 +19,8 @@ use rustix::io::{Errno, Result};
 
 use super::bpf::Action::{Fail, Trap};
 use super::bpf::{self, Test::OneOf};
-use super::call::Call;
-use super::listener::{self, Listener, errno_of};
+use super::call::{Call, Callers};
+use super::listener::{self, errno_of};
 use crate::paths::{Step, follow_links, is_below};
 
 /// The kernel reads this much of a script to find its interpreter.
@@ -91,8 +91,8 @@ impl Screen {
     }
 
     fn serve(&self, listener: OwnedFd) {
-        let listener = Arc::new(Listener::new(listener));
-        while let Some(call) = Call::next(&listener) {
+        let callers = Callers::new(listener);
+        while let Some(call) = Call::next(&callers) {
             call.answer(self.check(&call).err().map(Err));
         }
     }

@@ -1,4 +1,5 @@
-//! `sendto`, `sendmsg` and `sendmmsg`, which can name a destination, carried out for the caller.
+//! `sendto`, `sendmsg` and `sendmmsg`, which can name a destination. The keeper carries out those
+//! that the caller could change after the check.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -7,8 +8,11 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use rustix::io::{Errno, Result};
 use rustix::net::sockopt::{Timeout, socket_timeout};
+use rustix::net::{AddressFamily, SocketType};
 
+use super::blocked::{SIGNAL_CHECK, yield_to_signals};
 use super::call::{Call, HAS_TO_ASK, Reply};
+use super::held_sockets::{self, OUT_OF_REACH};
 use super::listener::errno_of;
 use super::message::{MAX_PARTS, Message};
 use super::process::Status;
@@ -16,12 +20,8 @@ use super::rules::GuardRules;
 use super::socket::Socket;
 use crate::sys;
 
-/// Nothing tells the keeper that a blocked caller has been signalled, so it looks this often.
-const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 /// A datagram socket counts as writable even while its receiver is full.
 const DATAGRAM_RETRY: Duration = Duration::from_millis(1);
-/// The kernel turns this into a restart or EINTR, as the caller's signal handler asks.
-const ERESTARTSYS: i32 = 512;
 
 struct Sending {
     rules: Arc<GuardRules>,
@@ -42,11 +42,27 @@ pub(super) fn send(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
             u64::from(call.int(2).cast_unsigned()).min(MAX_PARTS),
         ),
     };
-    // The first would connect, and the second would go on using the keeper's buffer.
-    if flags & (libc::MSG_FASTOPEN | libc::MSG_ZEROCOPY) != 0 {
+    // This would connect.
+    if flags & libc::MSG_FASTOPEN != 0 {
         return Err(Errno::OPNOTSUPP);
     }
-    let socket = Socket::of(call)?;
+    // Where the message cannot choose its destination and the socket cannot be swapped, the kernel
+    // sends it. The receiver then sees the caller's credentials.
+    let is_alone = call.is_alone();
+    let socket = match Socket::of(call) {
+        Err(OUT_OF_REACH) if is_alone && held_sockets::is_stream(&call.look(call.int(0))?) => {
+            return Ok(Reply::Proceed);
+        }
+        socket => socket?,
+    };
+    let is_sequenced = (socket.family, socket.kind) == (AddressFamily::UNIX, SocketType::SEQPACKET);
+    if is_alone && (socket.is_stream() || is_sequenced) {
+        return Ok(Reply::Proceed);
+    }
+    // The kernel would go on using the keeper's buffer.
+    if flags & libc::MSG_ZEROCOPY != 0 {
+        return Err(Errno::OPNOTSUPP);
+    }
     let mut sending = Sending {
         rules: rules.clone(),
         socket,
@@ -149,18 +165,6 @@ impl Sending {
             raise_broken_pipe(call)?;
         }
         outcome.map(|()| 0)
-    }
-}
-
-/// Fails if the caller has a signal to handle.
-fn yield_to_signals(call: &Call) -> Result<()> {
-    let status = Status::of(call.thread)?;
-    let has = |set| status.signals(set) & !status.signals("SigBlk") != 0;
-    match (has("SigPnd"), has("ShdPnd"), status.field("Threads")) {
-        (true, _, _) | (_, true, "1") => Err(Errno::from_raw_os_error(ERESTARTSYS)),
-        // Another thread may take it, and the kernel would then not translate ERESTARTSYS.
-        (_, true, _) => Err(Errno::INTR),
-        _ => Ok(()),
     }
 }
 

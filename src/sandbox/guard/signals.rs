@@ -7,6 +7,7 @@ use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::call::{Call, Reply};
+use super::held_sockets::OUT_OF_REACH;
 use super::listener::checked;
 use super::process::{self, Status, is_descendant};
 use super::resolve::owner_in_proc;
@@ -95,7 +96,19 @@ impl Signalling<'_> {
     }
 
     fn through_pidfd(&self) -> Result<Reply> {
-        let handle = self.call.take(self.call.int(0))?;
+        let handle = match self.call.take(self.call.int(0)) {
+            Err(OUT_OF_REACH) => {
+                let target = self
+                    .call
+                    .describe(self.call.int(0), "Pid")
+                    .ok_or(OUT_OF_REACH)?;
+                pidfd_open(
+                    process::pid(target).ok_or(Errno::SRCH)?,
+                    PidfdFlags::empty(),
+                )?
+            }
+            handle => handle?,
+        };
         let about = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", handle.as_raw_fd()));
         let about = about.unwrap_or_default();
         let target = match about.lines().find_map(|line| line.strip_prefix("Pid:")) {

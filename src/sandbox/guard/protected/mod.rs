@@ -86,6 +86,11 @@ impl Protection {
         self.survey = None;
     }
 
+    /// A writable folder whose path now leads to another one.
+    pub(super) fn replaced_folder(&self) -> Option<PathBuf> {
+        self.places.replaced()
+    }
+
     pub(super) fn has_moved(&self) -> bool {
         self.places.have_moved()
     }

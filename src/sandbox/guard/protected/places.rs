@@ -85,6 +85,17 @@ impl Places {
         self.now().0.iter().any(|(granted, now)| granted != now)
     }
 
+    pub(super) fn replaced(&self) -> Option<PathBuf> {
+        let identity = |status: fs::Stat| (status.st_dev, status.st_ino);
+        let is_replaced = |place: &&Place| {
+            let both = fs::stat(&place.granted)
+                .ok()
+                .zip(fs::fstat(&place.own).ok());
+            both.is_some_and(|(now, own)| identity(now) != identity(own))
+        };
+        (self.0.iter().rfind(is_replaced)).map(|place| place.granted.clone())
+    }
+
     pub(super) fn now(&self) -> Whereabouts {
         let pair = |place: &Place| {
             let now = path_of(&place.own).unwrap_or_else(|_| place.granted.clone());
