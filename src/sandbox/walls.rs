@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::guard::Guard;
+use super::guard::{Guard, LISTENER_TAKEN};
 use super::guarding::{Guarded, SERVICES};
 use super::layout::Layout;
 use super::lookups::Lookups;
@@ -34,7 +34,6 @@ use crate::text::inert;
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.
 const LIFETIME: Duration = Duration::from_secs(30);
 const DEVICES: &str = "/dev/null /dev/tty /dev/zero /dev/full";
-const ALREADY_GUARDED: &str = "the server runs inside another sandbox that answers system calls, and Linux allows only one. Start it outside that, or use an unconfined profile";
 
 /// What only one session or job can reach.
 #[derive(Default, PartialEq)]
@@ -269,7 +268,7 @@ impl Sandbox {
                 drop_privileges()?;
             }
             rules::enter(ruleset.as_fd())?;
-            listener.set(self.guard.as_ref().map(Guard::install).transpose()?);
+            listener.set(self.guard.as_ref().map_or(Ok(None), Guard::install)?);
             Ok(())
         };
         let started = sys::spawn(command, streams, Some(&enter));
@@ -278,7 +277,7 @@ impl Sandbox {
             .get()
             .map(|number| unsafe { OwnedFd::from_raw_fd(number) });
         let pid = started.map_err(|cause| match cause.raw_os_error() {
-            Some(libc::EBUSY) if self.guard.is_some() => io::Error::other(ALREADY_GUARDED),
+            Some(libc::EBUSY) if self.guard.is_some() => io::Error::other(LISTENER_TAKEN),
             _ => cause,
         })?;
         if let Some((guard, listener)) = self.guard.as_ref().zip(listener) {
@@ -322,7 +321,11 @@ impl Sandbox {
             split: &self.rules.split,
             is_isolated,
         };
-        note::compose(&self.permissions, &view, ending, &self.refusals.take())
+        let wall = note::compose(&self.permissions, &view, ending, &self.refusals.take());
+        match self.guard.as_ref().filter(|_| ending.has_failed) {
+            Some(guard) => guard.explain_failure(&ending.output, wall),
+            None => wall,
+        }
     }
 }
 
