@@ -386,12 +386,13 @@ fn a_link_that_another_projects_agent_made_widens_nothing() {
 }
 
 #[test]
-fn a_server_inside_another_guard_says_why_it_cannot_confine() {
+fn a_server_inside_another_guard_still_runs_read_only_commands() {
     on_each_system(|workspace| {
         let binary = workspace.world.binary.display().to_string();
         workspace.as_person(&format!("cp {binary} inner"));
         let nested = workspace.server().inside("HOME=$TMPDIR ./inner exec pwd");
-        assert_contains!(nested["stderr"], "inside another sandbox");
+        assert_has!(nested, "exit_code": 0);
+        assert_contains!(nested["stdout"], "src/app");
     });
 }
 
