@@ -54,6 +54,7 @@ fn a_workspace_works_under_dockers_seccomp_profile() {
                 .write("src/app/twin.py", include_str!("../data/guard/twin.py"));
             let server = serve(workspace, filtered(workspace, "docker"));
             server.works("mkdir -p d/e && cp -a README d/e && git add d && git commit -qm d && git mv d f && rm -r f");
+            assert_has!(read_only(&server, "cat README"), "exit_code": 0, "confined": true);
             server.meets_wall("echo x >> .git/config");
             server.meets_wall("chmod 600 ~/notes.txt");
             let node = "const s = require('http').createServer((_, r) => r.end('served')).listen(0, () => \
