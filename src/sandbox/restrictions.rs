@@ -47,6 +47,10 @@ impl Names {
         let mut all = Vec::new();
         for root in &self.roots {
             let (at, entries) = (self.tree.find(root), root.read_dir().into_iter().flatten());
+            // A worktree in `.claude` is protected as a whole, and its symlinks are no settings.
+            if at.hold().is_some() {
+                continue;
+            }
             let names = entries.flatten().map(|entry| entry.file_name());
             let held = names.filter(|name| self.tree.step(&at, name).hold().is_some());
             all.extend(held.map(|name| root.join(name)));
