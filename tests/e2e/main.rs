@@ -30,6 +30,7 @@ mod init;
 mod interactive;
 mod load;
 mod local_ports;
+mod names;
 mod network;
 mod opened_paths;
 mod output;

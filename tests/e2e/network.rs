@@ -334,3 +334,53 @@ fn a_question_about_a_host_is_in_its_commands_trace() {
         assert_eq!(named("confirm").trace_id, named("command").trace_id);
     });
 }
+
+/// Opens `count` connections to the proxy, sends `first` on each, and then fetches with curl.
+fn fetch_behind(world: &World, server: &Server, count: usize, first: &str) -> Value {
+    let script = format!(
+        r#"import os, socket, subprocess
+host, port = os.environ["http_proxy"][7:].split(":")
+held = []
+for _ in range({count}):
+    held.append(socket.create_connection((host, port)))
+    if first := b"{first}":
+        held[-1].sendall(first)
+        held[-1].recv(99)
+exit(subprocess.call("{FETCH} --fail --max-time 25", shell=True))"#
+    );
+    world.write("project/crowd.py", &script);
+    exec(world, server, "python3 crowd.py")
+}
+
+#[test]
+fn idle_connections_to_the_proxy_hold_up_no_other() {
+    needs!("curl", "python3");
+    in_own_network(|internet| {
+        internet.web_server(80);
+        let world = workspace_with("NETWORK: ask, ALLOWED_DOMAINS: [packages.test]", "");
+        let (server, tunnel) = (world.server(), r"CONNECT packages.test:80 HTTP/1.1\r\n\r\n");
+        assert_has!(fetch_behind(&world, &server, 400, ""), "stdout": "hello\n");
+        let full = fetch_behind(&world, &server, 320, tunnel);
+        assert_contains!(full["stderr"], "503");
+        assert_contains!(full["note"], "open fewer");
+        assert_has!(fetch_behind(&world, &server, 200, tunnel), "stdout": "hello\n");
+    });
+}
+
+#[test]
+fn an_https_url_that_is_handed_to_the_proxy_is_fetched_only_from_a_trusted_server() {
+    needs!("curl");
+    in_own_network(|internet| {
+        let mut world = workspace_with("NETWORK: ask, ALLOWED_DOMAINS: ['*.test']", "");
+        let certificate = internet.tls_server("packages.test");
+        let fetch = |world: &World, host: &str| {
+            let command = format!("curl -sS --request-target https://{host}/hello http://{host}");
+            world.write("project/script", &command);
+            exec(world, &world.server(), "bash script")["stdout"].clone()
+        };
+        assert_contains!(fetch(&world, "packages.test"), "certificate");
+        world.set("SSL_CERT_FILE", certificate);
+        assert_eq!(fetch(&world, "packages.test"), "GET /hello HTTP/1.1");
+        assert_contains!(fetch(&world, "other.test"), "certificate");
+    });
+}

@@ -27,14 +27,17 @@ pub(super) fn connect(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
             may_wait |= network.may_wait(to);
             Box::new(move |call| {
                 // The caller may have ended while the person was asked.
-                let connect = || {
-                    Ok(call
-                        .still_waits()
-                        .and_then(|()| socket.connect(&address))
-                        .map(drop)?)
+                let connect = |real| {
+                    call.still_waits()?;
+                    if real == to {
+                        socket.connect(&address)?;
+                    } else {
+                        socket.connect(&socket.address_of(real))?;
+                    }
+                    Ok(())
                 };
                 network
-                    .connect(socket.file.as_fd(), to, connect)
+                    .connect(socket.file.as_fd(), to, &connect)
                     .map_err(errno_of)?;
                 Ok(0)
             })

@@ -12,6 +12,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketType, getsockname, sockop
 use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 
 use super::call::{Call, HAS_TO_ASK};
+use super::listener::errno_of;
 use super::process;
 use super::resolve::{Target, link_to, path_of, resolve};
 use super::rules::GuardRules;
@@ -65,6 +66,17 @@ pub(super) fn judge(
     }
     if let Some(network) = rules.network.as_ref().filter(|_| socket.is_internet()) {
         let to = internet_address(&mut address)?;
+        if let Some(resolver) = network.resolver_for(to).map_err(errno_of)? {
+            socket.receive_locally(rules)?;
+            return Ok(Destination {
+                address: socket.address_of(resolver),
+                _pinned: None,
+            });
+        }
+        // libc does this to sort a name's addresses, and sends nothing. So it deserves no note.
+        if call.number == libc::SYS_connect && network.is_placeholder(to) {
+            return Err(Errno::ACCESS);
+        }
         match network.allows_datagram(to, call.may_block) {
             Some(true) => {}
             Some(false) => return Err(Errno::ACCESS),

@@ -54,6 +54,27 @@ impl Socket {
         checked(unsafe { libc::connect(socket, address.as_ptr().cast(), length) }.into())
     }
 
+    /// The `sockaddr` of `to` for this socket. An IPv6 socket reaches IPv4 by a mapped address.
+    pub(super) fn address_of(&self, to: SocketAddr) -> Vec<u8> {
+        let start = |family: AddressFamily| {
+            [family.as_raw().to_ne_bytes(), to.port().to_be_bytes()].concat()
+        };
+        let ip = match to.ip() {
+            IpAddr::V4(ip) if self.family == AddressFamily::INET => {
+                return [&start(AddressFamily::INET)[..], &ip.octets(), &[0; 8]].concat();
+            }
+            IpAddr::V4(ip) => ip.to_ipv6_mapped(),
+            IpAddr::V6(ip) => ip,
+        };
+        [
+            &start(AddressFamily::INET6)[..],
+            &[0; 4],
+            &ip.octets(),
+            &[0; 4],
+        ]
+        .concat()
+    }
+
     fn option<const SIZE: usize>(&self, name: i32) -> Result<[u8; SIZE]> {
         let (mut value, mut length) = ([0; SIZE], SIZE as libc::socklen_t);
         let (socket, buffer) = (self.file.as_raw_fd(), value.as_mut_ptr().cast());

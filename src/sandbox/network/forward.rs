@@ -1,32 +1,24 @@
-//! The proxy's HTTP: `CONNECT`, and requests for `http://` URLs.
+//! The proxy's HTTP: `CONNECT`, and requests for `http://` and `https://` URLs.
 
 use std::convert::Infallible;
 use std::io;
-use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-use http_body_util::{Either, Empty, Full};
-use hyper::body::{Body, Bytes, Incoming};
-use hyper::header::{self, HeaderMap, HeaderValue};
-use hyper::upgrade::Upgraded;
-use hyper::{Method, Request, Response, StatusCode, Uri, client, server};
+use http_body_util::{Either, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Method, Request, Response, StatusCode, Uri, server};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::task::JoinSet;
 
 use super::addresses::{plain_host, with_port};
+use super::dial::{self, MAX_BUFFER_BYTES, add_credentials, bare, send};
 use super::gate::{Gate, Obstacle, Route};
-use super::relay::{self, End};
-use super::upstream::{Hop, Scheme};
+use super::places::Place;
+use super::upstream::Scheme;
+use super::{relay, tls};
 
-/// For each direction of a connection. It also limits a request's head.
-const MAX_BUFFER_BYTES: usize = 512 * 1024;
-const CONNECT_TIME: Duration = Duration::from_secs(30);
-/// How long an address gets before the next is tried alongside, as where IPv6 leads nowhere.
-const HEAD_START: Duration = Duration::from_millis(250);
-const MAX_ADDRESSES: usize = 8;
 /// They are about one connection, and are not passed on to the next.
 const HOP_HEADERS: [&str; 7] = [
     "connection",
@@ -39,41 +31,50 @@ const HOP_HEADERS: [&str; 7] = [
 ];
 
 type Reply = Response<Either<Incoming, Full<Bytes>>>;
-/// One of the proxy's limited connections. All that works for it holds this.
-type Place = Arc<OwnedSemaphorePermit>;
 
-pub(super) async fn serve(client: TcpStream, gate: Arc<Gate>, place: OwnedSemaphorePermit) {
+pub(super) async fn serve(client: TcpStream, gate: Arc<Gate>, place: Place) {
     let place = Arc::new(place);
-    let _ = client.set_nodelay(true);
+    let held = Arc::clone(&place);
     let service = hyper::service::service_fn(move |request| {
-        let reply = respond(request, Arc::clone(&gate), Arc::clone(&place));
+        let reply = respond(request, Arc::clone(&gate), Arc::clone(&held));
         async move { Ok::<_, Infallible>(reply.await) }
     });
-    // A client that breaks off has nobody to be told.
-    let _ = server::conn::http1::Builder::new()
+    let connection = server::conn::http1::Builder::new()
         .max_buf_size(MAX_BUFFER_BYTES)
         .preserve_header_case(true)
         .auto_date_header(false)
+        .half_close(true)
         .serve_connection(TokioIo::new(client), service)
-        .with_upgrades()
-        .await;
+        .with_upgrades();
+    let mut connection = pin!(connection);
+    // A client that breaks off has nobody to be told.
+    tokio::select! {
+        _ = &mut connection => {}
+        () = place.is_wanted() => {
+            // This closes an idle connection now, and a busy one after its response.
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    }
 }
 
-async fn respond(request: Request<Incoming>, gate: Arc<Gate>, place: Place) -> Reply {
+async fn respond(request: Request<Incoming>, gate: Arc<Gate>, place: Arc<Place>) -> Reply {
     let Some((scheme, host, port)) = target(&request) else {
-        let text = "The sandbox's proxy takes CONNECT host:port, and requests for http:// URLs.";
+        let text = "The sandbox's proxy takes CONNECT host:port, and requests for http:// and https:// URLs.";
         return plain(StatusCode::BAD_REQUEST, format!("{text}\n"));
     };
     let (to, held) = (with_port(&host, port), Arc::clone(&place));
     let outcome = async {
+        let judged = host.clone();
         let judging = tokio::task::spawn_blocking(move || {
             let _held = held;
-            gate.admit_host(scheme, &host, port)
+            gate.admit_host(scheme, &judged, port)
         });
         let route = judging.await.map_err(io::Error::other)??;
         Ok(match scheme {
-            Scheme::Https => tunnel(request, &to, route, place).await?,
-            Scheme::Http => pass_on(request, route).await?,
+            _ if request.method() == Method::CONNECT => tunnel(request, &to, route, place).await?,
+            Scheme::Http => pass_on(request, &route).await?,
+            Scheme::Https => pass_on_with_tls(request, &host, &to, &route).await?,
         })
     };
     match outcome.await {
@@ -97,8 +98,13 @@ fn target(request: &Request<Incoming>) -> Option<(Scheme, String, u16)> {
     }
     // A port that is out of range would otherwise be taken for none.
     let has_no_port = url.authority()?.as_str().ends_with(url.host()?);
-    let port = url.port_u16().or(has_no_port.then_some(80))?;
-    (url.scheme_str() == Some("http")).then_some((Scheme::Http, host, port))
+    let (scheme, usual_port) = match url.scheme_str()? {
+        "http" => (Scheme::Http, 80),
+        "https" => (Scheme::Https, 443),
+        _ => return None,
+    };
+    let port = url.port_u16().or(has_no_port.then_some(usual_port))?;
+    Some((scheme, host, port))
 }
 
 fn plain(status: StatusCode, text: String) -> Reply {
@@ -111,13 +117,9 @@ async fn tunnel(
     request: Request<Incoming>,
     to: &str,
     route: Route,
-    place: Place,
+    place: Arc<Place>,
 ) -> io::Result<Reply> {
-    let stream = dial(&route).await?;
-    let far = match &route {
-        Route::Direct(_) => End::new(stream, Bytes::new()),
-        Route::Through(hop) => tunnel_through(hop, stream, to).await?,
-    };
+    let far = dial::open(&route, to).await?;
     tokio::spawn(async move {
         let _held = place;
         let near = hyper::upgrade::on(request).await;
@@ -126,103 +128,59 @@ async fn tunnel(
     Ok(plain(StatusCode::OK, String::new()))
 }
 
-async fn tunnel_through(hop: &Hop, stream: TcpStream, to: &str) -> io::Result<End> {
-    let mut request = Request::connect(to)
-        .header(header::HOST, to)
-        .body(Empty::<Bytes>::new())
-        .map_err(io::Error::other)?;
-    add_credentials(request.headers_mut(), hop);
-    let response = send(stream, request).await?;
-    if !response.status().is_success() {
-        let status = response.status();
-        return Err(io::Error::other(format!(
-            "the person's own proxy answered {status}"
-        )));
+async fn pass_on(mut request: Request<Incoming>, route: &Route) -> io::Result<Reply> {
+    set_headers(&mut request)?;
+    match route {
+        Route::Through(hop) => add_credentials(request.headers_mut(), hop),
+        Route::Direct(_) => keep_only_path(&mut request),
     }
-    let upgraded = hyper::upgrade::on(response).await;
-    bare(upgraded.map_err(io::Error::other)?)
+    send(dial::dial(route).await?, request).await.map(reply_of)
 }
 
-fn bare(upgraded: Upgraded) -> io::Result<End> {
-    let parts = (upgraded.downcast::<TokioIo<TcpStream>>())
-        .map_err(|_| io::Error::other("the tunnel is not on a TCP socket"))?;
-    Ok(End::new(parts.io.into_inner(), parts.read_buf))
+async fn pass_on_with_tls(
+    mut request: Request<Incoming>,
+    host: &str,
+    to: &str,
+    route: &Route,
+) -> io::Result<Reply> {
+    set_headers(&mut request)?;
+    keep_only_path(&mut request);
+    let stream = dial::open(route, to).await?.into_stream();
+    send(tls::connect(host, stream).await?, request)
+        .await
+        .map(reply_of)
 }
 
-async fn pass_on(mut request: Request<Incoming>, route: Route) -> io::Result<Reply> {
-    let url = request.uri().clone();
-    // The server is told the host that was judged, whatever the client wrote in its header.
-    let authority = url.authority().map_or("", |authority| authority.as_str());
+/// The server is told the host that was judged, whatever the client wrote in its header.
+fn set_headers(request: &mut Request<Incoming>) -> io::Result<()> {
+    let authority = request
+        .uri()
+        .authority()
+        .map_or("", |authority| authority.as_str());
     let host = authority.rsplit('@').next().unwrap_or_default();
     let host = HeaderValue::from_str(host).map_err(io::Error::other)?;
     remove_hop_headers(request.headers_mut());
     request.headers_mut().insert(header::HOST, host);
-    match &route {
-        Route::Through(hop) => add_credentials(request.headers_mut(), hop),
-        Route::Direct(_) => {
-            *request.uri_mut() =
-                (url.path_and_query().cloned()).map_or_else(Uri::default, Uri::from)
-        }
-    }
-    let mut response = send(dial(&route).await?, request).await?;
+    Ok(())
+}
+
+fn keep_only_path(request: &mut Request<Incoming>) {
+    let path = request.uri().path_and_query().cloned();
+    *request.uri_mut() = path.map_or_else(Uri::default, Uri::from);
+}
+
+fn reply_of(mut response: Response<Incoming>) -> Reply {
     remove_hop_headers(response.headers_mut());
-    Ok(response.map(Either::Left))
+    response.map(Either::Left)
 }
 
+/// The usual ones, and those that `Connection` names.
 fn remove_hop_headers(headers: &mut HeaderMap) {
-    for name in HOP_HEADERS {
+    let named: Vec<_> = (headers.get_all(header::CONNECTION).iter())
+        .flat_map(|list| list.as_bytes().split(|byte| *byte == b','))
+        .filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok())
+        .collect();
+    for name in named.iter().map(HeaderName::as_str).chain(HOP_HEADERS) {
         headers.remove(name);
-    }
-}
-
-fn add_credentials(headers: &mut HeaderMap, hop: &Hop) {
-    if let Some(credentials) = &hop.credentials {
-        headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
-    }
-}
-
-async fn send<B>(stream: TcpStream, request: Request<B>) -> io::Result<Response<Incoming>>
-where
-    B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Send + 'static,
-{
-    let (mut sender, connection) = client::conn::http1::Builder::new()
-        .max_buf_size(MAX_BUFFER_BYTES)
-        .preserve_header_case(true)
-        .handshake(TokioIo::new(stream))
-        .await
-        .map_err(io::Error::other)?;
-    tokio::spawn(connection.with_upgrades());
-    sender.send_request(request).await.map_err(io::Error::other)
-}
-
-async fn dial(route: &Route) -> io::Result<TcpStream> {
-    let connecting = async {
-        match route {
-            Route::Direct(addresses) => first_to_answer(addresses).await,
-            Route::Through(hop) => (TcpStream::connect((&*hop.host, hop.port)).await)
-                .map_err(|cause| io::Error::other(format!("the person's own proxy: {cause}"))),
-        }
-    };
-    let stream = tokio::time::timeout(CONNECT_TIME, connecting).await??;
-    stream.set_nodelay(true)?;
-    Ok(stream)
-}
-
-async fn first_to_answer(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    let mut untried = addresses.iter().take(MAX_ADDRESSES);
-    let (mut attempts, mut failure) = (JoinSet::new(), None);
-    loop {
-        if let Some(address) = untried.next() {
-            attempts.spawn(TcpStream::connect(*address));
-        }
-        let ended = tokio::select! {
-            ended = attempts.join_next() => ended,
-            () = tokio::time::sleep(HEAD_START), if untried.len() > 0 => continue,
-        };
-        match ended.transpose()? {
-            Some(Ok(stream)) => return Ok(stream),
-            Some(Err(cause)) => failure = failure.or(Some(cause)),
-            None => return Err(failure.unwrap_or_else(|| io::Error::other("it has no address"))),
-        }
     }
 }

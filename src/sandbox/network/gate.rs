@@ -5,6 +5,8 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
+use super::dns::PORT as DNS_PORT;
+use super::placeholders::Placeholders;
 use super::ports::{OwnSockets, Port};
 use super::questions::Questions;
 use super::upstream::{Hop, Scheme, Upstream};
@@ -13,7 +15,6 @@ use crate::sandbox::lookups::Lookups;
 use crate::sandbox::refusals::{Refusal, Refusals};
 use crate::sys::sockets::Transport;
 
-const DNS_PORT: u16 = 53;
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.
 const NAME_PORTS: [u16; 4] = [DNS_PORT, 853, 5353, 5355];
 
@@ -47,6 +48,7 @@ pub(super) struct Gate {
     pub(super) upstream: Upstream,
     pub(super) questions: Questions,
     pub(super) own_sockets: OwnSockets,
+    pub(super) placeholders: Placeholders,
 }
 
 impl Gate {
@@ -61,11 +63,17 @@ impl Gate {
             refusals,
             upstream,
             own_sockets: OwnSockets::default(),
+            placeholders: Placeholders::default(),
         })
     }
 
     pub(super) fn may_ask(&self, to: SocketAddr) -> bool {
         self.rules.asks && to.port() != DNS_PORT
+    }
+
+    /// Whether the stub resolver answers in the place of `to`.
+    pub(super) fn is_name_server(&self, to: SocketAddr) -> bool {
+        self.rules.asks && to.port() == DNS_PORT
     }
 
     pub(super) fn admit_address(&self, to: SocketAddr) -> Result<(), Obstacle> {
@@ -87,7 +95,13 @@ impl Gate {
             port if NAME_PORTS.contains(&port) => Err(self.refuse_look_up()),
             // Nothing can be sent there: libc only tries which of a name's addresses have a route.
             0 => Err(Obstacle::Refused(why.into())),
-            _ => Err(self.refuse(to.to_string(), why)),
+            port => {
+                let name = self.placeholders.name_at(to.ip());
+                Err(self.refuse(
+                    name.map_or(to.to_string(), |name| with_port(&name, port)),
+                    why,
+                ))
+            }
         }
     }
 
@@ -231,6 +245,49 @@ impl Gate {
             why: why.into(),
         });
         Obstacle::Refused(why.into())
+    }
+
+    pub(super) fn refuse_record(&self, host: &str) {
+        self.note(
+            format!("a look-up of {host}, since only addresses can be looked up"),
+            "",
+        );
+    }
+
+    pub(super) fn note_dropped_answer(&self, host: &str) {
+        self.note(
+            format!(
+                "a look-up of {host} by a program that takes answers only from the real name server"
+            ),
+            "have the program use the proxy in HTTPS_PROXY, or use another program",
+        );
+    }
+
+    /// The command sees only an error number, and took the placeholder for a successful look-up.
+    pub(super) fn note_unreachable(&self, to: &str, cause: &io::Error) {
+        self.note(
+            format!("a connection to {to}, which is allowed but cannot be reached ({cause})"),
+            "check the host's name and port",
+        );
+    }
+
+    pub(super) fn note_failed_hop(&self, host: &str, port: u16, cause: &io::Error) {
+        self.note(
+            format!("a connection to {}, which has to go through the person's own proxy ({cause})", with_port(host, port)),
+            &format!("have the person add {host} to NO_PROXY and start the server again, if it can be reached without their proxy"),
+        );
+    }
+
+    pub(super) fn note_full_proxy(&self, limit: usize) {
+        self.note(
+            format!("a connection through its proxy, which already has {limit} in use"),
+            "close some, or open fewer at a time",
+        );
+    }
+
+    fn note(&self, what: String, way: &str) {
+        let way = way.into();
+        self.refusals.add(Refusal::Other { what, way });
     }
 
     fn refuse_look_up(&self) -> Obstacle {

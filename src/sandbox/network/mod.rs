@@ -1,7 +1,9 @@
 //! Which hosts a confined command may reach.
 //!
-//! The guard hands every connection to [`Network`]. A command cannot look names up, so it reaches
-//! them through a proxy in its keeper, which is judged by the same rules.
+//! The guard hands every connection to [`Network`]. A command's look-ups go to a stub resolver,
+//! which answers with a placeholder address. A connection to a placeholder is judged by its name,
+//! and only then is the name looked up. Programs that follow `HTTPS_PROXY` use a proxy in the
+//! keeper instead, which is judged by the same rules.
 //!
 //! | File | Job |
 //! |---|---|
@@ -9,20 +11,32 @@
 //! | `gate` | The verdict on a host and port |
 //! | `ports` | Whose a port of this machine is |
 //! | `questions` | What is asked of the person, and their answers |
+//! | `resolver`, `dns` | The stub resolver, and its messages |
+//! | `placeholders` | The addresses that stand for names |
+//! | `direct` | Connecting a command's socket to a name's real address |
 //! | `proxy` | The proxy's socket and thread, and whom it serves |
-//! | `forward` | Its HTTP |
+//! | `places` | Its limit on connections |
+//! | `forward`, `tls` | Its HTTP, and its TLS for `https://` URLs |
+//! | `dial` | Its connections to hosts |
 //! | `relay` | Copying a tunnel's bytes |
 //! | `upstream` | The person's own proxy |
 
 mod addresses;
+mod dial;
+mod direct;
+mod dns;
 mod forward;
 mod gate;
+mod placeholders;
+mod places;
 mod ports;
 mod proxy;
 mod questions;
 mod relay;
+mod resolver;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod upstream;
 
 use std::io;
@@ -30,13 +44,16 @@ use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use rustix::io::Errno;
+
 pub(crate) use gate::NetworkRules;
 pub(crate) use questions::{Notice, Questions, Ruling};
 
 use super::refusals::Refusals;
-use gate::{Gate, Obstacle};
-use proxy::Proxy;
-use upstream::Upstream;
+use direct::Connect;
+use gate::{Gate, Obstacle, Route};
+use proxy::{Proxy, Service};
+use upstream::{Scheme, Upstream};
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
@@ -45,6 +62,7 @@ const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 pub(crate) struct Network {
     gate: Arc<Gate>,
     proxy: Proxy,
+    resolver: resolver::UdpSockets,
 }
 
 impl Network {
@@ -55,37 +73,110 @@ impl Network {
     fn behind(upstream: Upstream, rules: NetworkRules, refusals: Refusals) -> io::Result<Self> {
         let gate = Arc::new(Gate::new(rules, upstream, refusals)?);
         let proxy = Proxy::bind(Arc::clone(&gate))?;
-        Ok(Self { gate, proxy })
+        Ok(Self {
+            gate,
+            proxy,
+            resolver: Default::default(),
+        })
     }
 
     /// They replace every variable that names the person's own proxy, and with it its password.
     pub(crate) fn variables(&self) -> Vec<(String, String)> {
         let url = format!("http://{}", self.proxy.address());
+        let theirs = std::env::var("RES_OPTIONS").unwrap_or_default();
+        let options = format!("{theirs} {}", resolver::OPTIONS)
+            .trim_start()
+            .to_owned();
         let both_cases = |name: &str| [name.to_owned(), name.to_ascii_lowercase()];
         let proxies = PROXY_VARIABLES.into_iter().flat_map(both_cases);
         (proxies.chain(self.gate.upstream.variables().iter().cloned()))
             .map(|name| (name, url.clone()))
             .chain(both_cases("NO_PROXY").map(|name| (name, NOT_PROXIED.into())))
-            .chain([("NODE_USE_ENV_PROXY".into(), "1".into())])
+            .chain([
+                ("NODE_USE_ENV_PROXY".into(), "1".into()),
+                ("RES_OPTIONS".into(), options),
+            ])
             .collect()
     }
 
-    /// A command's TCP connection, which `connect` makes if it is allowed. This blocks while the person is asked.
+    /// A command's TCP connection. If it is allowed, `connect` is called with the address that it
+    /// really goes to. This blocks while the person is asked.
     pub(crate) fn connect(
         &self,
         socket: BorrowedFd<'_>,
         to: SocketAddr,
-        connect: impl FnOnce() -> io::Result<()>,
+        connect: Connect<'_>,
     ) -> io::Result<()> {
         let to = addresses::canonical(to);
         if to == self.proxy.address() {
-            return self.proxy.let_in(socket, connect);
+            return self.proxy.let_in(socket, Service::Http, connect);
+        }
+        if self.gate.is_name_server(to) {
+            return self.proxy.let_in(socket, Service::Resolver, connect);
+        }
+        if let Some(host) = self.gate.placeholders.name_at(to.ip()) {
+            return self.connect_by_name(socket, &host, to.port(), connect);
         }
         match self.gate.admit_address(to) {
-            Ok(()) => connect(),
+            Ok(()) => connect(to),
             Err(Obstacle::Failed(cause)) => Err(cause),
-            Err(Obstacle::Refused(_)) => Err(io::Error::from_raw_os_error(libc::EACCES)),
+            Err(Obstacle::Refused(_)) => Err(Errno::ACCESS.into()),
         }
+    }
+
+    fn connect_by_name(
+        &self,
+        socket: BorrowedFd<'_>,
+        host: &str,
+        port: u16,
+        connect: Connect<'_>,
+    ) -> io::Result<()> {
+        // Programs call connect again to learn how the first call went. The address is ignored
+        // then, and this one leads nowhere if the socket has been disconnected meanwhile.
+        if rustix::net::getpeername(socket).is_ok() {
+            return connect(self.proxy.address());
+        }
+        let to = addresses::with_port(host, port);
+        let scheme = if port == 80 {
+            Scheme::Http
+        } else {
+            Scheme::Https
+        };
+        let route = match self.gate.admit_host(scheme, host, port) {
+            Ok(route) => route,
+            Err(Obstacle::Refused(_)) => return Err(Errno::ACCESS.into()),
+            Err(Obstacle::Failed(cause)) => {
+                self.gate.note_unreachable(&to, &cause);
+                return Err(Errno::HOSTUNREACH.into());
+            }
+        };
+        if let Route::Direct(addresses) = &route
+            && let Some(outcome) = direct::connect(socket, addresses, connect)
+        {
+            return outcome;
+        }
+        let has_hop = matches!(route, Route::Through(_));
+        match self.proxy.open(route, to) {
+            Ok(far) => self.proxy.let_in(socket, Service::Relay(far), connect),
+            Err(cause) => {
+                if has_hop {
+                    self.gate.note_failed_hop(host, port, &cause);
+                }
+                Err(Errno::from_io_error(&cause)
+                    .unwrap_or(Errno::HOSTUNREACH)
+                    .into())
+            }
+        }
+    }
+
+    /// Where a datagram goes instead of `to`, if that is a name server.
+    pub(crate) fn resolver_for(&self, to: SocketAddr) -> io::Result<Option<SocketAddr>> {
+        let stub = || (self.resolver).instead_of(to.ip(), &self.proxy.runtime()?, &self.gate);
+        self.gate.is_name_server(to).then(stub).transpose()
+    }
+
+    pub(crate) fn is_placeholder(&self, to: SocketAddr) -> bool {
+        self.gate.placeholders.name_at(to.ip()).is_some()
     }
 
     /// Notes that a command listens or receives on this socket, so that reaching it needs no question.

@@ -36,6 +36,12 @@ impl OwnSockets {
         }
     }
 
+    /// Whether a datagram from this address is known to be a command's.
+    pub(super) fn sends_from(&self, from: SocketAddr) -> bool {
+        let sockets = receivers(Transport::Udp, from).unwrap_or_default();
+        (sockets.iter()).any(|socket| self.lock().contains(&socket.cookie))
+    }
+
     pub(super) fn port(&self, transport: Transport, to: SocketAddr, lookups: &dyn Lookups) -> Port {
         match receivers(transport, to) {
             Err(_) => Port::Foreign("a program that this system does not name".into()),

@@ -10,43 +10,68 @@ use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::io::AsyncWriteExt;
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::addresses::{PROXIES, canonical};
-use super::forward;
-use super::gate::Gate;
+use super::direct::Connect;
+use super::gate::{Gate, Route};
+use super::places::{MAX_CONNECTIONS, Places};
+use super::relay::{self, End};
+use super::{dial, forward, resolver};
 
-/// Further ones wait their turn. Each takes up to four of the keeper's usual 1024 descriptors.
-const MAX_CONNECTIONS: usize = 128;
+/// Connections that are accepted and have no place: those that wait for one, and the resolver's.
+const MAX_UNPLACED: usize = 64;
 const MAX_WAITING: usize = 256;
 /// After running out of descriptors, say.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+const FULL: &[u8] =
+    b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
+/// How long a client that is turned away has to read why.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// What a command's connection is served with.
+pub(super) enum Service {
+    Http,
+    Resolver,
+    /// The bytes of a connection that the keeper has made for it.
+    Relay(End),
+}
+
+type Waiting = VecDeque<(Arc<TcpStream>, Service)>;
+
 /// The commands' ends of the connections that have not been accepted yet.
 #[derive(Default)]
-struct Expected(Mutex<VecDeque<Arc<TcpStream>>>);
+struct Expected(Mutex<Waiting>);
 
 impl Expected {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<Arc<TcpStream>>> {
+    fn lock(&self) -> MutexGuard<'_, Waiting> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// No other socket can have both of these addresses while that one is held.
-    fn claim(&self, from: SocketAddr, to: SocketAddr) -> bool {
+    fn claim(&self, from: SocketAddr, to: SocketAddr) -> Option<Service> {
         let is =
             |found: io::Result<SocketAddr>, wanted| found.is_ok_and(|a| canonical(a) == wanted);
         let mut sockets = self.lock();
         let index = (sockets.iter())
-            .position(|socket| is(socket.local_addr(), from) && is(socket.peer_addr(), to));
-        index.and_then(|index| sockets.remove(index)).is_some()
+            .position(|(socket, _)| is(socket.local_addr(), from) && is(socket.peer_addr(), to));
+        sockets.remove(index?).map(|(_, service)| service)
     }
+}
+
+/// The first connection starts it.
+enum Thread {
+    Idle(TcpListener),
+    Running(Handle),
 }
 
 pub(super) struct Proxy {
     address: SocketAddr,
-    /// Until the first connection starts the thread.
-    idle: Mutex<Option<TcpListener>>,
+    thread: Mutex<Thread>,
     expected: Arc<Expected>,
     gate: Arc<Gate>,
     stop: CancellationToken,
@@ -57,7 +82,7 @@ impl Proxy {
         let listener = TcpListener::bind((PROXIES, 0))?;
         Ok(Self {
             address: listener.local_addr()?,
-            idle: Mutex::new(Some(listener)),
+            thread: Mutex::new(Thread::Idle(listener)),
             expected: Arc::default(),
             gate,
             stop: CancellationToken::new(),
@@ -72,31 +97,41 @@ impl Proxy {
     pub(super) fn let_in(
         &self,
         socket: BorrowedFd<'_>,
-        connect: impl FnOnce() -> io::Result<()>,
+        service: Service,
+        connect: Connect<'_>,
     ) -> io::Result<()> {
-        self.start()?;
+        self.runtime()?;
         // Programs call connect again to learn how the first call went.
         if rustix::net::getpeername(socket).is_ok() {
-            return connect();
+            return connect(self.address);
         }
         let socket = Arc::new(TcpStream::from(socket.try_clone_to_owned()?));
         let mut expected = self.expected.lock();
         if expected.len() >= MAX_WAITING {
             expected.pop_front();
         }
-        expected.push_back(Arc::clone(&socket));
+        expected.push_back((Arc::clone(&socket), service));
         drop(expected);
-        connect().inspect_err(|error| {
+        connect(self.address).inspect_err(|error| {
             if error.raw_os_error() != Some(libc::EINPROGRESS) {
-                (self.expected.lock()).retain(|other| !Arc::ptr_eq(other, &socket));
+                (self.expected.lock()).retain(|(other, _)| !Arc::ptr_eq(other, &socket));
             }
         })
     }
 
-    fn start(&self) -> io::Result<()> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(listener) = &*idle else {
-            return Ok(());
+    /// Blocks until the keeper has a connection of its own to `to`.
+    pub(super) fn open(&self, route: Route, to: String) -> io::Result<End> {
+        let (sender, outcome) = std::sync::mpsc::sync_channel(1);
+        let opening = async move { sender.send(dial::open(&route, &to).await).is_ok() };
+        self.runtime()?.spawn(opening);
+        outcome.recv().map_err(io::Error::other)?
+    }
+
+    pub(super) fn runtime(&self) -> io::Result<Handle> {
+        let mut thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner);
+        let listener = match &*thread {
+            Thread::Idle(listener) => listener,
+            Thread::Running(runtime) => return Ok(runtime.clone()),
         };
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_io()
@@ -112,14 +147,15 @@ impl Proxy {
         let (expected, gate) = (Arc::clone(&self.expected), Arc::clone(&self.gate));
         let serving = accept(listener, self.address, expected, gate);
         let serving = self.stop.clone().run_until_cancelled_owned(serving);
+        let handle = runtime.handle().clone();
         std::thread::Builder::new()
             .name("proxy".into())
             .spawn(move || {
                 runtime.block_on(serving);
                 runtime.shutdown_background();
             })?;
-        *idle = None;
-        Ok(())
+        *thread = Thread::Running(handle.clone());
+        Ok(handle)
     }
 }
 
@@ -136,14 +172,49 @@ async fn accept(
     expected: Arc<Expected>,
     gate: Arc<Gate>,
 ) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-        match listener.accept().await {
-            Ok((client, from)) if expected.claim(from, address) => {
-                tokio::spawn(forward::serve(client, Arc::clone(&gate), place));
-            }
-            Ok(_stranger) => {}
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+    let (places, room) = (
+        Arc::new(Places::new()),
+        Arc::new(Semaphore::new(MAX_UNPLACED)),
+    );
+    while let Ok(unplaced) = Arc::clone(&room).acquire_owned().await {
+        let Ok((client, from)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        if let Some(service) = expected.claim(from, address) {
+            let (gate, places) = (Arc::clone(&gate), Arc::clone(&places));
+            tokio::spawn(serve(client, service, gate, places, unplaced));
         }
     }
+}
+
+async fn serve(
+    mut client: tokio::net::TcpStream,
+    service: Service,
+    gate: Arc<Gate>,
+    places: Arc<Places>,
+    unplaced: OwnedSemaphorePermit,
+) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    let far = match service {
+        Service::Resolver => return resolver::serve_stream(client, &gate).await,
+        Service::Relay(far) => Some(far),
+        Service::Http => None,
+    };
+    let Some(place) = places.take().await else {
+        gate.note_full_proxy(MAX_CONNECTIONS);
+        if far.is_none() {
+            client.write_all(FULL).await?;
+            // Closing with the request unread would reset the connection.
+            let mut sink = tokio::io::sink();
+            tokio::time::timeout(LINGER, tokio::io::copy(&mut client, &mut sink)).await??;
+        }
+        return Ok(());
+    };
+    drop(unplaced);
+    match far {
+        Some(far) => relay::run(End::new(client, Default::default()), far).await?,
+        None => forward::serve(client, gate, place).await,
+    }
+    Ok(())
 }

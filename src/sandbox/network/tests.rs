@@ -7,7 +7,7 @@ use std::thread::{JoinHandle, scope};
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
-use rustix::net::{AddressFamily, SocketType};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 
 use super::*;
 use crate::permissions::{Connection, HostSet};
@@ -48,17 +48,25 @@ impl Lab {
         }
     }
 
-    /// The verdict only: nothing is connected.
+    /// Whether the connection would go to that very address. Nothing is connected.
     fn allows(&self, to: &str) -> bool {
         let any = self.network.questions().as_fd();
-        (self.network.connect(any, to.parse().unwrap(), || Ok(()))).is_ok()
+        let to = addresses::canonical(to.parse().unwrap());
+        let connect = |real| {
+            if real == to {
+                Ok(())
+            } else {
+                Err(Errno::ACCESS.into())
+            }
+        };
+        self.network.connect(any, to, &connect).is_ok()
     }
 
     fn to_proxy(&self) -> TcpStream {
         let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
         let to = self.network.proxy.address();
-        let connect = || Ok(rustix::net::connect(&socket, &to)?);
-        self.network.connect(socket.as_fd(), to, connect).unwrap();
+        let connect = |to| Ok(rustix::net::connect(&socket, &to)?);
+        self.network.connect(socket.as_fd(), to, &connect).unwrap();
         socket.into()
     }
 
@@ -165,7 +173,7 @@ fn a_request_that_names_no_plain_host_and_port_is_turned_away() {
     let lab = Lab::new(&[], &[]);
     for line in [
         "CONNECT localhost",
-        "GET https://localhost:1/",
+        "GET ftp://localhost:1/",
         "GET http://localhost:99999/",
         "GET http://a$b.test/",
     ] {
@@ -271,4 +279,50 @@ fn the_hosts_file_is_read_as_libc_reads_it() {
     let expected = ["10.0.0.1", "10.0.0.3"].map(|a| a.parse::<IpAddr>().unwrap());
     assert_eq!(addresses::listed(file, "b"), expected);
     assert!(addresses::listed(file, "c").is_empty());
+}
+
+#[test]
+fn headers_that_connection_names_go_no_further_and_a_half_close_gets_its_reply() {
+    let lab = Lab::new(&["localhost"], &[]);
+    let (port, served) = server(
+        "HTTP/1.1 200 OK\r\nConnection: X-Back\r\nX-Back: 1\r\nContent-Length: 5\r\n\r\nhello",
+    );
+    let mut stream = lab.to_proxy();
+    let headers = "Connection: x-one , X-Two\r\nX-One: 1\r\nX-Two: 2\r\nX-Kept: 3";
+    write!(
+        stream,
+        "GET http://localhost:{port}/ HTTP/1.1\r\n{headers}\r\n\r\n"
+    )
+    .unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    let response = exchange(stream, "");
+    assert!(
+        response.ends_with("hello") && !response.contains("X-Back"),
+        "{response}"
+    );
+    let head = served.join().unwrap();
+    assert!(
+        head.contains("X-Kept") && !head.contains("X-One") && !head.contains("X-Two"),
+        "{head}"
+    );
+}
+
+#[test]
+fn a_dead_address_of_a_name_is_passed_over() {
+    for flags in [SocketFlags::empty(), SocketFlags::NONBLOCK] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let alive = listener.local_addr().unwrap();
+        let new =
+            |flags| socket_with(AddressFamily::INET, SocketType::STREAM, flags, None).unwrap();
+        // Bound and not listening, so that it refuses and nothing else can take its port.
+        let dead = new(SocketFlags::empty());
+        rustix::net::bind(&dead, &SocketAddr::new(alive.ip(), 0)).unwrap();
+        let refusing = rustix::net::getsockname(&dead).unwrap().try_into().unwrap();
+        let socket = new(flags);
+        let connect = |to| Ok(rustix::net::connect(&socket, &to)?);
+        assert!(direct::connect(socket.as_fd(), &[refusing, alive], &connect).is_some());
+        limit_waiting(&listener);
+        let (_, from) = listener.accept().unwrap();
+        assert_eq!(from, TcpStream::from(socket).local_addr().unwrap());
+    }
 }

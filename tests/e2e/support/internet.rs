@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread::spawn;
 
+use rustls::pki_types::PrivateKeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use tempfile::TempDir;
 
 use super::find;
@@ -20,7 +22,7 @@ pub const PRIVATE: Ipv4Addr = Ipv4Addr::new(10, 9, 8, 7);
 type Log = Arc<Mutex<Vec<String>>>;
 
 /// `intranet.test` is [`PRIVATE`] by /etc/hosts. The name server answers [`PRIVATE`] for names that
-/// start with `inner`, and [`PUBLIC`] for all others.
+/// start with `inner`, no address for those that start with `missing`, and [`PUBLIC`] for all others.
 pub struct Internet {
     folder: TempDir,
     look_ups: Log,
@@ -57,8 +59,10 @@ impl Internet {
         }
         fs::write(folder.path().join("hello"), "hello\n").unwrap();
         let (socket, look_ups) = (UdpSocket::bind("127.0.0.1:53").unwrap(), Log::default());
-        let log = Arc::clone(&look_ups);
-        spawn(move || serve_names(&socket, &log));
+        for socket in [socket, UdpSocket::bind((PRIVATE, 53)).unwrap()] {
+            let log = Arc::clone(&look_ups);
+            spawn(move || serve_names(&socket, &log));
+        }
         Self { folder, look_ups }
     }
 
@@ -67,12 +71,63 @@ impl Internet {
         self.folder.path()
     }
 
+    /// The name server is at 127.0.0.1 and at [`PRIVATE`].
+    pub fn set_resolv_conf(&self, content: &str) {
+        fs::write(self.files().join("resolv.conf"), content).unwrap();
+    }
+
+    /// Sends `greeting` to each connection, and reads until the client closes.
+    pub fn greeter(&self, port: u16, greeting: &'static [u8]) {
+        let listener = TcpListener::bind((PUBLIC, port)).unwrap();
+        spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                spawn(move || {
+                    stream.write_all(greeting)?;
+                    stream.shutdown(Shutdown::Write)?;
+                    io::copy(&mut stream, &mut io::sink())
+                });
+            }
+        });
+    }
+
+    /// On port 443. It answers with the request's first line. Returns the file of its certificate.
+    pub fn tls_server(&self, name: &str) -> PathBuf {
+        let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+        let file = self.files().join("certificate.pem");
+        fs::write(&file, made.cert.pem()).unwrap();
+        let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
+        #[allow(deprecated, reason = "ring is the only provider that is built")]
+        let config = ServerConfig::builder().with_no_client_auth();
+        let config = Arc::new(
+            config
+                .with_single_cert(vec![made.cert.der().clone()], key)
+                .unwrap(),
+        );
+        let listener = TcpListener::bind((PUBLIC, 443)).unwrap();
+        spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let session = ServerConnection::new(Arc::clone(&config)).unwrap();
+                let mut stream = StreamOwned::new(session, stream);
+                let first = BufReader::new(&mut stream).lines().next();
+                if let Some(Ok(line)) = first {
+                    let length = line.len();
+                    let _ = write!(
+                        stream,
+                        "HTTP/1.0 200 OK\r\nContent-Length: {length}\r\n\r\n{line}"
+                    );
+                }
+            }
+        });
+        file
+    }
+
     pub fn was_looked_up(&self, name: &str) -> bool {
         let look_ups = self.look_ups.lock().unwrap();
         look_ups.iter().any(|seen| seen.contains(name))
     }
 
-    /// On every address. It also takes whole URLs, and so can play a proxy.
+    /// On every address. It also takes whole URLs and `CONNECT`, and so can play a proxy. Its
+    /// tunnels lead back to itself, and only those to ports 80 and 443 are allowed.
     pub fn web_server(&self, port: u16) -> WebServer {
         let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).unwrap();
         let (heads, files) = (Log::default(), PathBuf::from(self.files()));
@@ -102,6 +157,13 @@ fn serve_file(mut stream: TcpStream, files: &Path, log: &Log) -> io::Result<()> 
     let head = head.join("\n");
     log.lock().unwrap().push(head.clone());
     let url = head.split(' ').nth(1).unwrap_or_default();
+    if head.starts_with("CONNECT ") {
+        if !url.ends_with(":80") && !url.ends_with(":443") {
+            return stream.write_all(b"HTTP/1.0 403 Forbidden\r\nContent-Length: 0\r\n\r\n");
+        }
+        stream.write_all(b"HTTP/1.0 200 OK\r\n\r\n")?;
+        return serve_file(stream, files, log);
+    }
     let url: hyper::Uri = url.parse().map_err(io::Error::other)?;
     let (mut path, mut kind) = (files.join(url.path().trim_start_matches('/')), "");
     if path.is_dir() {
@@ -128,7 +190,7 @@ fn serve_names(socket: &UdpSocket, log: &Log) {
             at += 1 + length;
         }
         let name = labels.join(".");
-        let wants_address = query[at + 1..at + 3] == TYPE_A;
+        let wants_address = query[at + 1..at + 3] == TYPE_A && !name.starts_with("missing");
         let mut reply = query[..at + 5].to_vec();
         // A response without error, to one question, with one answer or none.
         let flags_and_counts = [0x81, 0x80, 0, 1, 0, wants_address.into(), 0, 0, 0, 0];
