@@ -7,12 +7,21 @@ use super::shapes;
 use super::values::{is_blank, is_known_token};
 use crate::git::Setting;
 
+/// The login and the rest of a proxy that is written without a scheme, as git allows.
+fn bare_proxy_login<'a>(key: &str, text: &'a str) -> Option<(&'a str, &'a str)> {
+    text.rsplit_once('@')
+        .filter(|_| key == "proxy" && !text.contains("://"))
+}
+
 /// The secrets in `text`, which is a value or a subsection.
 fn parts<'a>(key: &str, text: &'a str) -> Vec<&'a str> {
     // A value that starts with `!` is a command, which may fetch the secret.
     let is_named = says(key) == Says::Secret && !is_blank(text) && !text.starts_with('!');
     if is_named || is_known_token(text) {
         return vec![text];
+    }
+    if let Some((login, _)) = bare_proxy_login(key, text) {
+        return Vec::from_iter(login.split_once(':').map(|(_, password)| password));
     }
     let shapes = shapes::find(text, true).into_iter();
     shapes.map(|shape| &text[shape.found.range]).collect()
@@ -29,7 +38,10 @@ pub(super) fn secrets_of(setting: &Setting) -> Vec<Secret> {
 
 /// `setting` without the logins in its URLs. None if it has a secret even then.
 pub(crate) fn without_secrets(setting: &Setting) -> Option<Setting> {
-    let clean = |text: &String| without_logins(text).unwrap_or_else(|| text.clone());
+    let clean = |text: &String| match bare_proxy_login(&setting.key, text) {
+        Some((_, rest)) => rest.into(),
+        None => without_logins(text).unwrap_or_else(|| text.clone()),
+    };
     let cleaned = Setting {
         subsection: setting.subsection.as_ref().map(clean),
         value: setting.value.as_ref().map(clean),
