@@ -58,9 +58,17 @@ impl Settings {
         Ok(this)
     }
 
+    pub(crate) fn values<'a>(
+        &'a self,
+        section: &'a str,
+        key: &'a str,
+    ) -> impl Iterator<Item = &'a str> {
+        (self.configs.iter()).flat_map(move |config| config.values(section, key))
+    }
+
     /// Each value of a key, as a path that starts at `base`.
     pub(crate) fn paths(&self, section: &str, key: &str, base: &Path) -> Vec<PathBuf> {
-        let values = (self.configs.iter()).flat_map(|config| config.values(section, key));
+        let values = self.values(section, key);
         let paths = values.map(|value| base.join(expand_home(value.as_ref(), &self.home)));
         paths.collect()
     }

@@ -145,9 +145,12 @@ pub(super) fn note_wall(sandbox: Option<&Sandbox>, status: &mut Status, spec: &S
     }
     // A question that is still open counts as a wall.
     (sandbox.and_then(Sandbox::questions)).inspect(|questions| questions.end_command());
-    let wall = sandbox
-        .zip(status.run.as_ref())
-        .and_then(|(sandbox, run)| sandbox.note(&ending(run, status, spec)));
+    let wall = sandbox.zip(status.run.as_ref()).and_then(|(sandbox, run)| {
+        let ending = ending(run, status, spec);
+        let remark = sandbox.remark(run.command.as_deref().unwrap_or_default(), &ending);
+        (sandbox.note(&ending).into_iter().chain(remark))
+            .reduce(|wall, remark| format!("{wall}; {remark}"))
+    });
     if let Some((run, wall)) = status.run.as_mut().zip(wall) {
         run.note = Some(
             run.note

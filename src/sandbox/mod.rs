@@ -16,6 +16,7 @@
 
 mod git;
 mod git_copies;
+mod git_proxies;
 mod guard;
 mod guarding;
 mod layout;

@@ -189,19 +189,24 @@ fn way_to_write(path: &Path, permissions: &Permissions) -> String {
 
 fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
     match refusal {
-        Refusal::Network { to, why } => (
-            format!("a connection to {} ({why})", shown(to)),
-            "have the person allow it when asked, or add the host to ALLOWED_DOMAINS, with NETWORK: ask".into(),
+        Refusal::Network { to, why, way } => {
+            (format!("a connection to {} ({why})", shown(to)), inert(way))
+        }
+        Refusal::SharedObject(name) => (
+            format!(
+                "a change to {}, which this project did not make",
+                shown(name)
+            ),
+            String::new(),
         ),
-        Refusal::NameLookup => (
-            "a name look-up".into(),
-            "use a program that follows HTTPS_PROXY".into(),
-        ),
-        Refusal::SharedObject(name) => (format!("a change to {}, which this project did not make", shown(name)), String::new()),
-Refusal::Socket(name) => {
-            let can_be_opened = name.starts_with('/') && !PathSet::new(permissions.hidden.iter().map(real)).holds(name.as_ref());
+        Refusal::Socket(name) => {
+            let can_be_opened = name.starts_with('/')
+                && !PathSet::new(permissions.hidden.iter().map(real)).holds(name.as_ref());
             let way = can_be_opened.then(|| argument("write_paths", name.as_ref()));
-            (format!("the unix socket {}", shown(name)), way.unwrap_or_default())
+            (
+                format!("the unix socket {}", shown(name)),
+                way.unwrap_or_default(),
+            )
         }
         Refusal::Signal {
             pid,
@@ -215,7 +220,10 @@ Refusal::Socket(name) => {
             String::new(),
         ),
         Refusal::Protected(path) => (
-            format!("a change to {}, which is protected (PROTECTED_PATHS)", shown(path)),
+            format!(
+                "a change to {}, which is protected (PROTECTED_PATHS)",
+                shown(path)
+            ),
             String::new(),
         ),
         Refusal::Unchecked(why) => (

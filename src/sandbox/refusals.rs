@@ -9,11 +9,12 @@ const MAX_REFUSALS: usize = 16;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
     /// A connection or datagram to `host:port`. `why` is a clause, such as "the person said no".
+    /// `way` is as in `Other`.
     Network {
         to: String,
         why: String,
+        way: String,
     },
-    NameLookup,
     /// A unix socket, by its path or as `@name`.
     Socket(String),
     /// With the session that the process belongs to, if it is one of this state folder's.

@@ -91,6 +91,9 @@ impl Sandbox {
                 last.questions()
                     .inspect(|questions| questions.end_command());
                 last.refusals.take();
+                last.network
+                    .iter()
+                    .for_each(|network| network.forget_remarks());
                 if last.own.scratch == own.scratch {
                     return Ok(Self { own, ..last });
                 }
@@ -144,7 +147,7 @@ impl Sandbox {
             })
             .collect();
         let refusals = Refusals::default();
-        let network = network(&permissions, &lookups, &refusals)?;
+        let network = network(&permissions, &layout, &lookups, &refusals)?;
         Self {
             guard: None,
             change_times: change_times(&rules),
@@ -289,6 +292,11 @@ impl Sandbox {
         Ok(pid)
     }
 
+    /// What `command` could not find out about the network for itself.
+    pub(crate) fn remark(&self, command: &str, ending: &Ending<'_>) -> Option<String> {
+        (self.network.as_ref()?).take_remarks(command, ending.has_failed, &ending.output)
+    }
+
     /// What the keeper has to carry between the commands' connections and its server.
     pub(crate) fn questions(&self) -> Option<&Questions> {
         self.network.as_deref().map(Network::questions)
@@ -328,13 +336,18 @@ impl Sandbox {
 
 fn network(
     permissions: &Permissions,
+    layout: &Layout,
     lookups: &Arc<dyn Lookups>,
     refusals: &Refusals,
 ) -> io::Result<Option<Arc<Network>>> {
     if permissions.network == permissions::Network::Any {
         return Ok(None);
     }
+    let (home, mut agents_write) = (permissions.home.clone(), layout.write.clone());
+    agents_write.extend(permissions.agent_folders.iter().cloned());
+    agents_write.push(real(&permissions.state.projects));
     let rules = NetworkRules {
+        git_proxies: Box::new(move || super::git_proxies::read(&home, &agents_write)),
         asks: permissions.network == permissions::Network::Ask,
         allowed_domains: permissions.allowed_domains.clone(),
         lookups: Arc::clone(lookups),
