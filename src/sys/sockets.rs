@@ -25,7 +25,7 @@ pub(crate) enum Transport {
 }
 
 pub(crate) struct BoundSocket {
-    address: SocketAddr,
+    pub(crate) address: SocketAddr,
     /// The kernel never gives this number to another socket.
     pub(crate) cookie: u64,
     pub(crate) user: u32,
@@ -71,9 +71,24 @@ impl BoundSocket {
     }
 }
 
-/// The sockets that could get what is sent to `to`. sock_diag(7) is asked, since reading
-/// `/proc/net/tcp` goes through every connection of the machine.
+/// The sockets that could get what is sent to `to`.
 pub(crate) fn receivers(transport: Transport, to: SocketAddr) -> io::Result<Vec<BoundSocket>> {
+    list(transport, to.port(), |socket| socket.may_receive(to))
+}
+
+/// The sockets on `port`, whatever their address. With port 0, those on every port.
+pub(crate) fn on_port(transport: Transport, port: u16) -> io::Result<Vec<BoundSocket>> {
+    list(transport, port, |socket| {
+        port == 0 || socket.address.port() == port
+    })
+}
+
+/// sock_diag(7) is asked, since reading `/proc/net/tcp` goes through every connection of the machine.
+fn list(
+    transport: Transport,
+    port: u16,
+    is_wanted: impl Fn(&BoundSocket) -> bool,
+) -> io::Result<Vec<BoundSocket>> {
     let link = socket_with(
         AddressFamily::NETLINK,
         SocketType::DGRAM,
@@ -82,17 +97,13 @@ pub(crate) fn receivers(transport: Transport, to: SocketAddr) -> io::Result<Vec<
     )?;
     let (mut found, mut buffer) = (Vec::new(), vec![0; BUFFER_BYTES]);
     for family in [libc::AF_INET, libc::AF_INET6] {
-        send(
-            &link,
-            &request(transport, family, to.port()),
-            SendFlags::empty(),
-        )?;
+        send(&link, &request(transport, family, port), SendFlags::empty())?;
         let mut is_done = false;
         while !is_done {
             let (length, _) = recv(&link, &mut buffer[..], RecvFlags::empty())?;
             is_done = read_part(&buffer[..length], &mut found)
                 .ok_or_else(|| io::Error::other("the kernel does not list its sockets"))?;
-            found.retain(|socket| socket.may_receive(to));
+            found.retain(&is_wanted);
         }
     }
     Ok(found)

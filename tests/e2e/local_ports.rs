@@ -125,3 +125,61 @@ fn a_datagram_asks_unless_it_goes_to_the_projects_own_socket() {
         assert!(persons.recv(&mut [0; 16]).is_err());
     });
 }
+
+/// The first text between backticks after `before`.
+fn advised(note: &Value, before: &str) -> String {
+    let (_, rest) = text(note)
+        .split_once(before)
+        .unwrap_or_else(|| panic!("{note}"));
+    rest.split('`').nth(1).unwrap().into()
+}
+
+const BIND: &str =
+    "/usr/bin/python3 -c 'import socket, sys; socket.create_server((\"\", int(sys.argv[1])))'";
+
+#[test]
+fn the_note_names_the_projects_own_listener_and_its_advice_frees_the_port() {
+    needs!("lsof", "ss", "fuser");
+    in_own_network(|_| {
+        on_each_system(|workspace| {
+            let server = workspace.server();
+            serve(&server, 5173);
+            let taken = server.inside(&format!("{BIND} 5173"));
+            assert_contains!(
+                taken["note"],
+                "port 5173",
+                "(python3)",
+                "this project's session"
+            );
+            let kill = advised(&taken["note"], "To free it");
+            for command in ["lsof -ti:5173", "ss -ltnp", "fuser 5173/tcp"] {
+                assert_eq!(advised(&server.inside(command)["note"], "port 5173"), kill);
+            }
+            assert_eq!(server.inside("lsof -ti:5174").get("note"), None);
+            server.works(&kill);
+            until_true("the port is free", || {
+                TcpStream::connect("127.0.0.1:5173").is_err()
+            });
+            server.works(&format!("{BIND} 5173"));
+        });
+    });
+}
+
+#[test]
+fn a_port_of_the_persons_is_not_offered_for_killing() {
+    in_own_network(|internet| {
+        internet.web_server(9200);
+        on_each_system(|workspace| {
+            let server = workspace.server();
+            let taken = server.inside(&format!("{BIND} 9200"));
+            assert_contains!(
+                taken["note"],
+                "port 9200",
+                "outside this project",
+                "another port"
+            );
+            assert!(!text(&taken["note"]).contains("kill"));
+            server.works(&format!("{BIND} 9200 2>/dev/null || {BIND} 9201"));
+        });
+    });
+}

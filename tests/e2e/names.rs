@@ -132,7 +132,7 @@ fn a_name_is_judged_as_typed_and_its_real_address_is_judged_too() {
             assert_contains!(question, "inner.wild.test", &PRIVATE.to_string());
             assert_eq!(web.requests().len(), served);
             assert_contains!(
-                server.meets_wall(fetch("missing.wild.test")),
+                server.inside(fetch("missing.wild.test"))["note"],
                 "missing.wild.test:80",
                 "cannot be reached"
             );
@@ -162,7 +162,11 @@ fn a_name_is_reached_through_the_persons_proxy_or_around_it_as_the_note_advises(
                 "Basic bWU6c2VzYW1l"
             );
             let query = script(workspace, "cat </dev/tcp/db.test/5432");
-            assert_contains!(server.meets_wall(query), "403", "add db.test to NO_PROXY");
+            assert_contains!(
+                server.inside(query)["note"],
+                "403",
+                "add db.test to NO_PROXY"
+            );
             workspace.world.set("NO_PROXY", "db.test");
             assert_eq!(workspace.server().works(query), "hello\n");
         });
@@ -190,6 +194,77 @@ exit(1)'"#;
                 "HTTPS_PROXY"
             );
             assert_eq!(server.works("curl -sS http://db.test/hello"), "hello\n");
+        });
+    });
+}
+
+#[test]
+fn gits_own_proxy_setting_is_honoured_and_leads_only_to_allowed_hosts() {
+    in_own_network(|internet| {
+        let theirs = internet.web_server(3128);
+        std::fs::create_dir_all(internet.files().join("repo/info")).unwrap();
+        let refs = format!("{}\trefs/heads/main\n", "a".repeat(40));
+        std::fs::write(internet.files().join("repo/info/refs"), refs).unwrap();
+        on_each_system(|workspace| {
+            allow(workspace, "code.test");
+            let list = |host| format!("git ls-remote http://{host}/repo");
+            for proxy in [
+                "http://me:sesame@proxy.test:3128",
+                "me:sesame@localhost:3128",
+            ] {
+                workspace.as_person(&format!("git config --global http.proxy {proxy}"));
+                let (server, before) = (workspace.server(), theirs.requests().len());
+                assert_contains!(server.works(&list("code.test")), "refs/heads/main");
+                assert_contains!(
+                    theirs.requests()[before],
+                    "GET http://code.test/repo",
+                    "Basic bWU6c2VzYW1l"
+                );
+                assert!(
+                    !server
+                        .works("git config --global http.proxy")
+                        .contains("sesame")
+                );
+                let (question, _) =
+                    server.answered("exec_once", inside(&list("other.test")), "deny");
+                assert_contains!(question, "other.test:80");
+            }
+            // What an agent can write does not choose where the keeper connects.
+            workspace.as_person("git config --global include.path $PWD/settings");
+            let (question, _) =
+                workspace
+                    .server()
+                    .answered("exec_once", inside(&list("code.test")), "deny");
+            assert_contains!(question, "localhost:3128");
+        });
+        assert!(!theirs.requests().concat().contains("other.test"));
+    });
+}
+
+#[test]
+fn a_datagram_to_a_name_needs_the_way_outside_that_its_note_names() {
+    needs!("python3", "getent");
+    in_own_network(|_| {
+        let receiver = std::net::UdpSocket::bind((PUBLIC, 9000)).unwrap();
+        receiver.set_nonblocking(true).unwrap();
+        on_each_system(|workspace| {
+            let server = workspace.server();
+            let send = |port| {
+                script(
+                    workspace,
+                    &format!(
+                        r#"python3 -c 'from socket import *; socket(type=SOCK_DGRAM).sendto(b"x", ("stats.test", {port}))'"#
+                    ),
+                )
+            };
+            assert_contains!(server.meets_wall(send(5353)), "through libc");
+            server.works("getent hosts stats.test");
+            let note = server.meets_wall(send(9000));
+            assert_contains!(note, "stats.test:9000", "`unconfined: true`");
+            assert!(!note.contains("ALLOWED_DOMAINS") && receiver.recv(&mut [0; 8]).is_err());
+            let outside = with(inside(send(9000)), json!({ "unconfined": true }));
+            assert_has!(server.answered("exec_once", outside, "once").1.unwrap(), "exit_code": 0);
+            assert_eq!(receiver.recv(&mut [0; 8]).unwrap(), 1);
         });
     });
 }

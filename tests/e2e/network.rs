@@ -270,8 +270,10 @@ fn the_persons_proxy_is_used_but_cannot_be_reached_or_read() {
         let variables = exec(&world, &server, "env");
         assert!(!text(&variables["stdout"]).contains("sesame"));
         let around = exec(&world, &server, &format!("{FETCH} -x 127.0.0.1:3128"));
-        assert_contains!(around["note"], "own proxy");
+        assert_contains!(around["note"], "own proxy", "this command's HTTPS_PROXY");
         assert_eq!(theirs.requests().len(), 1);
+        let advised = exec(&world, &server, &format!("{FETCH} -x $HTTPS_PROXY"));
+        assert_has!(advised, "stdout": "hello\n");
     });
 }
 
@@ -382,5 +384,73 @@ fn an_https_url_that_is_handed_to_the_proxy_is_fetched_only_from_a_trusted_serve
         world.set("SSL_CERT_FILE", certificate);
         assert_eq!(fetch(&world, "packages.test"), "GET /hello HTTP/1.1");
         assert_contains!(fetch(&world, "other.test"), "certificate");
+    });
+}
+
+#[test]
+fn the_entry_that_a_note_names_lets_the_command_through() {
+    needs!("curl");
+    in_own_network(|internet| {
+        internet.web_server(80);
+        let public = PUBLIC.to_string();
+        for (network, host) in [
+            ("ask", "packages.test"),
+            ("ask", "inner.test"),
+            ("ask", &public),
+            ("ask", "localhost"),
+            ("none", "localhost"),
+        ] {
+            let fetch = |domains: &str| {
+                let world = workspace_with(
+                    &format!("NETWORK: {network}, ALLOWED_DOMAINS: [{domains}]"),
+                    "",
+                );
+                world.write("project/script", &format!("curl -fsS http://{host}/hello"));
+                exec(&world, &world.server(), "bash script")
+            };
+            let refused = fetch("");
+            assert_contains!(refused["note"], "` to ALLOWED_DOMAINS");
+            let entry = text(&refused["note"]).split('`').nth_back(1).unwrap();
+            assert_has!(fetch(&format!("'{entry}'")), "stdout": "hello\n");
+        }
+    });
+}
+
+#[test]
+fn without_a_network_the_note_says_how_to_get_one() {
+    needs!("curl");
+    in_own_network(|internet| {
+        internet.web_server(80);
+        for way in ["", "--noproxy '*'"] {
+            let fetch = |network: &str| {
+                let keys = format!("NETWORK: {network}, ALLOWED_DOMAINS: [packages.test]");
+                let world = workspace_with(&keys, "");
+                world.write("project/script", &format!("{FETCH} -f {way}"));
+                exec(&world, &world.server(), "bash script")
+            };
+            assert_contains!(fetch("none")["note"], "set NETWORK: ask");
+            assert_has!(fetch("ask"), "stdout": "hello\n");
+        }
+    });
+}
+
+#[test]
+fn more_downloads_than_the_proxy_has_pipes_arrive_whole() {
+    needs!("python3");
+    in_own_network(|internet| {
+        let (_web, content) = (internet.web_server(80), numbers(100_000));
+        std::fs::write(internet.files().join("large"), &content).unwrap();
+        let world = workspace_with("NETWORK: ask, ALLOWED_DOMAINS: [packages.test]", "");
+        world.write("project/large", &content);
+        let script = r#"import os, http.client
+def start():
+    tunnel = http.client.HTTPConnection(os.environ["http_proxy"][7:])
+    tunnel.set_tunnel("packages.test", 80)
+    tunnel.request("GET", "/large")
+    return tunnel.sock.dup(), tunnel.getresponse()
+open_at_once = [start() for _ in range(40)]
+print(sum(response.read() == open("large", "rb").read() for _, response in open_at_once))"#;
+        world.write("project/many.py", script);
+        assert_has!(exec(&world, &world.server(), "python3 many.py"), "stdout": "40\n");
     });
 }

@@ -12,6 +12,7 @@ use super::destination;
 use super::listener::errno_of;
 use super::rules::GuardRules;
 use super::socket::{Socket, family_of, internet_address, read_address};
+use crate::sys::sockets::Transport;
 
 pub(super) fn connect(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     let mut address = read_address(call, call.arguments[1], call.int(2))?;
@@ -78,6 +79,18 @@ pub(super) fn bind(rules: &GuardRules, call: &Call) -> Result<Reply> {
     let socket = Socket::of(call)?;
     if socket.is_internet() && !socket.is_stream() {
         socket.receive_locally(rules)?;
+    }
+    // This is only for the note, so a bad address is left to the kernel.
+    if let Some(network) = rules.network.as_ref().filter(|_| socket.is_internet())
+        && let Ok(mut address) = read_address(call, call.arguments[1], call.int(2))
+        && let Ok(address) = internet_address(&mut address)
+    {
+        let transport = if socket.is_stream() {
+            Transport::Tcp
+        } else {
+            Transport::Udp
+        };
+        network.note_bind(transport, address.port());
     }
     Ok(Reply::Proceed)
 }

@@ -16,7 +16,7 @@ use super::addresses::{plain_host, with_port};
 use super::dial::{self, MAX_BUFFER_BYTES, add_credentials, bare, send};
 use super::gate::{Gate, Obstacle, Route};
 use super::places::Place;
-use super::upstream::Scheme;
+use super::upstream::{Scheme, Upstream};
 use super::{relay, tls};
 
 /// They are about one connection, and are not passed on to the next.
@@ -32,11 +32,21 @@ const HOP_HEADERS: [&str; 7] = [
 
 type Reply = Response<Either<Incoming, Full<Bytes>>>;
 
-pub(super) async fn serve(client: TcpStream, gate: Arc<Gate>, place: Place) {
+pub(super) async fn serve(
+    client: TcpStream,
+    gate: Arc<Gate>,
+    upstream: Arc<Upstream>,
+    place: Place,
+) {
     let place = Arc::new(place);
     let held = Arc::clone(&place);
     let service = hyper::service::service_fn(move |request| {
-        let reply = respond(request, Arc::clone(&gate), Arc::clone(&held));
+        let reply = respond(
+            request,
+            Arc::clone(&gate),
+            Arc::clone(&upstream),
+            Arc::clone(&held),
+        );
         async move { Ok::<_, Infallible>(reply.await) }
     });
     let connection = server::conn::http1::Builder::new()
@@ -58,7 +68,12 @@ pub(super) async fn serve(client: TcpStream, gate: Arc<Gate>, place: Place) {
     }
 }
 
-async fn respond(request: Request<Incoming>, gate: Arc<Gate>, place: Arc<Place>) -> Reply {
+async fn respond(
+    request: Request<Incoming>,
+    gate: Arc<Gate>,
+    upstream: Arc<Upstream>,
+    place: Arc<Place>,
+) -> Reply {
     let Some((scheme, host, port)) = target(&request) else {
         let text = "The sandbox's proxy takes CONNECT host:port, and requests for http:// and https:// URLs.";
         return plain(StatusCode::BAD_REQUEST, format!("{text}\n"));
@@ -68,7 +83,7 @@ async fn respond(request: Request<Incoming>, gate: Arc<Gate>, place: Arc<Place>)
         let judged = host.clone();
         let judging = tokio::task::spawn_blocking(move || {
             let _held = held;
-            gate.admit_host(scheme, &judged, port)
+            gate.admit_host(&upstream, scheme, &judged, port)
         });
         let route = judging.await.map_err(io::Error::other)??;
         Ok(match scheme {

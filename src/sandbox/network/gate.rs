@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
+use super::advice::{self, NO_NARROW_WAY, OPEN_NETWORK, USE_LIBC, USE_OWN_PROXY};
 use super::dns::PORT as DNS_PORT;
 use super::placeholders::Placeholders;
 use super::ports::{OwnSockets, Port};
@@ -24,6 +25,8 @@ pub(crate) struct NetworkRules {
     pub(crate) allowed_domains: HostSet,
     /// The stored grants are read for each connection, so that a revocation holds at once.
     pub(crate) lookups: Arc<dyn Lookups>,
+    /// Reads the URLs of `http.proxy` in the person's git configuration. The first connection calls it.
+    pub(crate) git_proxies: Box<dyn Fn() -> Vec<String> + Send + Sync>,
 }
 
 /// The way to a host that is allowed.
@@ -43,9 +46,9 @@ pub(super) enum Obstacle {
 }
 
 pub(super) struct Gate {
-    rules: NetworkRules,
+    pub(super) rules: NetworkRules,
     refusals: Refusals,
-    pub(super) upstream: Upstream,
+    pub(super) upstream: Arc<Upstream>,
     pub(super) questions: Questions,
     pub(super) own_sockets: OwnSockets,
     pub(super) placeholders: Placeholders,
@@ -61,7 +64,7 @@ impl Gate {
             questions: Questions::new(refusals.clone())?,
             rules,
             refusals,
-            upstream,
+            upstream: upstream.into(),
             own_sockets: OwnSockets::default(),
             placeholders: Placeholders::default(),
         })
@@ -100,6 +103,7 @@ impl Gate {
                 Err(self.refuse(
                     name.map_or(to.to_string(), |name| with_port(&name, port)),
                     why,
+                    NO_NARROW_WAY,
                 ))
             }
         }
@@ -108,6 +112,7 @@ impl Gate {
     /// `host` is in its plain spelling. No name server hears of it before it is allowed, since a look-up carries data out.
     pub(super) fn admit_host(
         &self,
+        upstream: &Upstream,
         scheme: Scheme,
         host: &str,
         port: u16,
@@ -130,7 +135,7 @@ impl Gate {
         let mut found = addresses::known(host);
         let shown = found.iter().copied().find_map(private);
         self.permit(&at(shown))?;
-        if let Some(hop) = self.upstream.hop(scheme, host, port)? {
+        if let Some(hop) = upstream.hop(scheme, host, port)? {
             return Ok(Route::Through(hop));
         }
         if found.is_empty() {
@@ -195,7 +200,7 @@ impl Gate {
         } else if self.rules.asks {
             Err(io::Error::from(io::ErrorKind::WouldBlock).into())
         } else {
-            Err(self.refuse(wanted.to_string(), &why))
+            Err(self.refuse(wanted.to_string(), &why, &advice::add_to_allowed(&wanted)))
         }
     }
 
@@ -205,11 +210,11 @@ impl Gate {
             _ if to.ip() == PROXIES => "that is the proxy of another session or job",
             port if NAME_PORTS.contains(&port) => return Err(self.refuse_look_up()),
             port if self.upstream.is_on_loopback(port) => {
-                "that is the person's own proxy, which leads anywhere; use the one in HTTPS_PROXY"
+                "that is the person's own proxy, which leads anywhere"
             }
             _ => return Ok(()),
         };
-        Err(self.refuse(to.to_string(), why))
+        Err(self.refuse(to.to_string(), why, USE_OWN_PROXY))
     }
 
     fn permit(&self, to: &Connection) -> Result<(), Obstacle> {
@@ -220,6 +225,7 @@ impl Gate {
             return Err(self.refuse(
                 with_port(&to.host, to.port),
                 "the profile has NETWORK: none",
+                OPEN_NETWORK,
             ));
         }
         if self.rules.allowed_domains.holds(to) {
@@ -239,10 +245,11 @@ impl Gate {
             || self.questions.has_yes(to)
     }
 
-    fn refuse(&self, to: String, why: &str) -> Obstacle {
+    fn refuse(&self, to: String, why: &str, way: &str) -> Obstacle {
         self.refusals.add(Refusal::Network {
             to,
             why: why.into(),
+            way: way.into(),
         });
         Obstacle::Refused(why.into())
     }
@@ -250,7 +257,7 @@ impl Gate {
     pub(super) fn refuse_record(&self, host: &str) {
         self.note(
             format!("a look-up of {host}, since only addresses can be looked up"),
-            "",
+            NO_NARROW_WAY,
         );
     }
 
@@ -260,21 +267,6 @@ impl Gate {
                 "a look-up of {host} by a program that takes answers only from the real name server"
             ),
             "have the program use the proxy in HTTPS_PROXY, or use another program",
-        );
-    }
-
-    /// The command sees only an error number, and took the placeholder for a successful look-up.
-    pub(super) fn note_unreachable(&self, to: &str, cause: &io::Error) {
-        self.note(
-            format!("a connection to {to}, which is allowed but cannot be reached ({cause})"),
-            "check the host's name and port",
-        );
-    }
-
-    pub(super) fn note_failed_hop(&self, host: &str, port: u16, cause: &io::Error) {
-        self.note(
-            format!("a connection to {}, which has to go through the person's own proxy ({cause})", with_port(host, port)),
-            &format!("have the person add {host} to NO_PROXY and start the server again, if it can be reached without their proxy"),
         );
     }
 
@@ -291,7 +283,12 @@ impl Gate {
     }
 
     fn refuse_look_up(&self) -> Obstacle {
-        self.refusals.add(Refusal::NameLookup);
+        let way = if self.rules.asks {
+            USE_LIBC
+        } else {
+            OPEN_NETWORK
+        };
+        self.note("a name look-up".into(), way);
         Obstacle::Refused("name servers cannot be reached".into())
     }
 }

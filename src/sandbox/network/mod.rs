@@ -10,6 +10,8 @@
 //! | `addresses` | Kinds of address, and the names that are known without a look-up |
 //! | `gate` | The verdict on a host and port |
 //! | `ports` | Whose a port of this machine is |
+//! | `holders` | Who holds a port, in words |
+//! | `advice`, `remarks` | What notes say: the way on from a refusal, and why something else failed |
 //! | `questions` | What is asked of the person, and their answers |
 //! | `resolver`, `dns` | The stub resolver, and its messages |
 //! | `placeholders` | The addresses that stand for names |
@@ -22,17 +24,20 @@
 //! | `upstream` | The person's own proxy |
 
 mod addresses;
+mod advice;
 mod dial;
 mod direct;
 mod dns;
 mod forward;
 mod gate;
+mod holders;
 mod placeholders;
 mod places;
 mod ports;
 mod proxy;
 mod questions;
 mod relay;
+mod remarks;
 mod resolver;
 #[cfg(test)]
 mod tests;
@@ -42,7 +47,7 @@ mod upstream;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustix::io::Errno;
 
@@ -50,10 +55,12 @@ pub(crate) use gate::NetworkRules;
 pub(crate) use questions::{Notice, Questions, Ruling};
 
 use super::refusals::Refusals;
+use crate::sys::sockets::Transport;
 use direct::Connect;
 use gate::{Gate, Obstacle, Route};
 use proxy::{Proxy, Service};
-use upstream::{Scheme, Upstream};
+use remarks::Remarks;
+use upstream::{NamedProxy, Scheme, Upstream};
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
@@ -63,6 +70,8 @@ pub(crate) struct Network {
     gate: Arc<Gate>,
     proxy: Proxy,
     resolver: resolver::UdpSockets,
+    git_proxies: OnceLock<Vec<NamedProxy>>,
+    remarks: Remarks,
 }
 
 impl Network {
@@ -77,6 +86,8 @@ impl Network {
             gate,
             proxy,
             resolver: Default::default(),
+            git_proxies: OnceLock::new(),
+            remarks: Remarks::default(),
         })
     }
 
@@ -109,12 +120,19 @@ impl Network {
     ) -> io::Result<()> {
         let to = addresses::canonical(to);
         if to == self.proxy.address() {
-            return self.proxy.let_in(socket, Service::Http, connect);
+            let service = Service::Http(Arc::clone(&self.gate.upstream));
+            return self.proxy.let_in(socket, service, connect);
         }
         if self.gate.is_name_server(to) {
             return self.proxy.let_in(socket, Service::Resolver, connect);
         }
-        if let Some(host) = self.gate.placeholders.name_at(to.ip()) {
+        let name = self.gate.placeholders.name_at(to.ip());
+        let is_meant = |proxy: &&NamedProxy| proxy.is_at(name.as_deref(), to.ip(), to.port());
+        if let Some(proxy) = self.git_proxies().iter().find(is_meant) {
+            let service = Service::Http(Arc::clone(&proxy.upstream));
+            return self.proxy.let_in(socket, service, connect);
+        }
+        if let Some(host) = name {
             return self.connect_by_name(socket, &host, to.port(), connect);
         }
         match self.gate.admit_address(to) {
@@ -122,6 +140,15 @@ impl Network {
             Err(Obstacle::Failed(cause)) => Err(cause),
             Err(Obstacle::Refused(_)) => Err(Errno::ACCESS.into()),
         }
+    }
+
+    fn git_proxies(&self) -> &[NamedProxy] {
+        self.git_proxies.get_or_init(|| {
+            let urls = (self.gate.rules.git_proxies)();
+            (urls.iter())
+                .filter_map(|url| self.gate.upstream.named_proxy(url))
+                .collect()
+        })
     }
 
     fn connect_by_name(
@@ -142,11 +169,16 @@ impl Network {
         } else {
             Scheme::Https
         };
-        let route = match self.gate.admit_host(scheme, host, port) {
+        let route = match self
+            .gate
+            .admit_host(&self.gate.upstream, scheme, host, port)
+        {
             Ok(route) => route,
             Err(Obstacle::Refused(_)) => return Err(Errno::ACCESS.into()),
             Err(Obstacle::Failed(cause)) => {
-                self.gate.note_unreachable(&to, &cause);
+                // The command took the placeholder for a successful look-up.
+                self.remarks
+                    .add(format!("{to} is allowed, but cannot be reached: {cause}"));
                 return Err(Errno::HOSTUNREACH.into());
             }
         };
@@ -156,11 +188,11 @@ impl Network {
             return outcome;
         }
         let has_hop = matches!(route, Route::Through(_));
-        match self.proxy.open(route, to) {
+        match self.proxy.open(route, to.clone()) {
             Ok(far) => self.proxy.let_in(socket, Service::Relay(far), connect),
             Err(cause) => {
                 if has_hop {
-                    self.gate.note_failed_hop(host, port, &cause);
+                    self.remarks.add(format!("{to} is allowed, but cannot be reached: {cause}. If it needs no proxy, have the person add {host} to NO_PROXY and start the server again"));
                 }
                 Err(Errno::from_io_error(&cause)
                     .unwrap_or(Errno::HOSTUNREACH)
@@ -184,6 +216,27 @@ impl Network {
         if let Ok(cookie) = rustix::net::sockopt::socket_cookie(socket) {
             self.gate.own_sockets.add(cookie);
         }
+    }
+
+    /// Notes that a command is about to bind to `port`, which may be taken.
+    pub(crate) fn note_bind(&self, transport: Transport, port: u16) {
+        if port != 0 {
+            self.remarks.note_bind(transport, port);
+        }
+    }
+
+    /// What the command that has ended could not find out for itself, such as who holds a port.
+    pub(crate) fn take_remarks(
+        &self,
+        command: &str,
+        has_failed: bool,
+        output: &str,
+    ) -> Option<String> {
+        (self.remarks).take(command, has_failed, output, &*self.gate.rules.lookups)
+    }
+
+    pub(crate) fn forget_remarks(&self) {
+        self.remarks.clear();
     }
 
     /// Whether [`Self::connect`] might wait for a person.

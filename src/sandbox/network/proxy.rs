@@ -20,6 +20,7 @@ use super::direct::Connect;
 use super::gate::{Gate, Route};
 use super::places::{MAX_CONNECTIONS, Places};
 use super::relay::{self, End};
+use super::upstream::Upstream;
 use super::{dial, forward, resolver};
 
 /// Connections that are accepted and have no place: those that wait for one, and the resolver's.
@@ -35,7 +36,8 @@ const LINGER: Duration = Duration::from_secs(1);
 
 /// What a command's connection is served with.
 pub(super) enum Service {
-    Http,
+    /// With the proxies to go through.
+    Http(Arc<Upstream>),
     Resolver,
     /// The bytes of a connection that the keeper has made for it.
     Relay(End),
@@ -196,14 +198,12 @@ async fn serve(
     unplaced: OwnedSemaphorePermit,
 ) -> io::Result<()> {
     client.set_nodelay(true)?;
-    let far = match service {
-        Service::Resolver => return resolver::serve_stream(client, &gate).await,
-        Service::Relay(far) => Some(far),
-        Service::Http => None,
-    };
+    if matches!(service, Service::Resolver) {
+        return resolver::serve_stream(client, &gate).await;
+    }
     let Some(place) = places.take().await else {
         gate.note_full_proxy(MAX_CONNECTIONS);
-        if far.is_none() {
+        if matches!(service, Service::Http(_)) {
             client.write_all(FULL).await?;
             // Closing with the request unread would reset the connection.
             let mut sink = tokio::io::sink();
@@ -212,9 +212,10 @@ async fn serve(
         return Ok(());
     };
     drop(unplaced);
-    match far {
-        Some(far) => relay::run(End::new(client, Default::default()), far).await?,
-        None => forward::serve(client, gate, place).await,
+    match service {
+        Service::Relay(far) => relay::run(End::new(client, Default::default()), far).await?,
+        Service::Http(upstream) => forward::serve(client, gate, upstream, place).await,
+        Service::Resolver => {}
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use rustix::event::{EventfdFlags, eventfd};
 use serde::{Deserialize, Serialize};
 
+use super::advice;
 use crate::permissions::Connection;
 use crate::sandbox::refusals::{Refusal, Refusals};
 
@@ -145,6 +146,10 @@ impl Questions {
                     None => to.to_string(),
                 },
                 why: why.clone(),
+                way: format!(
+                    "{}, or allow it if they are asked",
+                    advice::add_to_allowed(to)
+                ),
             });
         }
         outcome

@@ -40,6 +40,7 @@ impl Lab {
             asks: true,
             allowed_domains: HostSet(domains.iter().map(ToString::to_string).collect()),
             lookups: Arc::new(NothingStored),
+            git_proxies: Box::new(Vec::new),
         };
         let variables = variables.iter().map(|&(n, v)| (n.into(), v.into()));
         Self {
@@ -149,7 +150,9 @@ fn localhost_opens_loopback_but_for_name_servers_and_proxies() {
             "{to}"
         );
     }
-    assert_eq!(lab.refusals.take()[0], Refusal::NameLookup);
+    assert!(
+        matches!(&lab.refusals.take()[0], Refusal::Other { what, .. } if what == "a name look-up")
+    );
     let (port, served) = server(HELLO);
     let url = format!("http://127.0.0.1:{port}");
     let behind = Lab::new(&[], &[("HTTP_PROXY", &url)]);
@@ -226,8 +229,9 @@ fn answers_last_as_long_as_they_say() {
     questions.set_server(false);
     lab.refusals.take();
     assert!(lab.allows(&once) && !lab.allows(&no) && !lab.allows(&always));
-    let (to, why) = (no.clone(), "no".into());
-    assert_eq!(lab.refusals.take()[0], Refusal::Network { to, why });
+    assert!(
+        matches!(&lab.refusals.take()[0], Refusal::Network { to, why, .. } if *to == no && why == "no")
+    );
     questions.end_command();
     assert!(!lab.allows(&once));
     questions.set_server(true);
@@ -325,4 +329,21 @@ fn a_dead_address_of_a_name_is_passed_over() {
         let (_, from) = listener.accept().unwrap();
         assert_eq!(from, TcpStream::from(socket).local_addr().unwrap());
     }
+}
+
+#[test]
+fn the_resolver_answers_only_its_own_commands() {
+    let lab = Lab::new(&[], &[]);
+    let stub = lab.network.resolver_for("127.0.0.1:53".parse().unwrap());
+    let stub = stub.unwrap().unwrap();
+    let [stranger, own] = [(); 2].map(|()| std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
+    lab.network.note_own(own.as_fd());
+    for socket in [&stranger, &own] {
+        let query = b"id\x01\0\0\x01\0\0\0\0\0\0\x01a\0\0\x01\0\x01";
+        socket.send_to(query, stub).unwrap();
+    }
+    own.set_read_timeout(Some(TIME_LIMIT)).unwrap();
+    own.recv(&mut [0; 64]).unwrap();
+    stranger.set_nonblocking(true).unwrap();
+    assert!(stranger.recv(&mut [0; 64]).is_err());
 }

@@ -1,16 +1,19 @@
 //! The person's own proxy, as the keeper's variables name it.
 
 use std::io;
-use std::sync::OnceLock;
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
 
 use hyper::Uri;
 use hyper::header::HeaderValue;
+use hyper::http::uri::Authority;
 use hyper_util::client::proxy::matcher::Matcher;
 
 use super::addresses::{self, is_loopback, plain_host, with_port};
 
 /// What curl and most others assume where a proxy's URL has no port.
-const USUAL_PORTS: [u16; 3] = [80, 443, 1080];
+const USUAL_PORTS: [u16; 3] = [80, 443, CURL_PORT];
+const CURL_PORT: u16 = 1080;
 
 #[derive(Clone, Copy)]
 pub(super) enum Scheme {
@@ -28,13 +31,49 @@ pub(super) struct Hop {
 
 pub(super) struct Upstream {
     matcher: Matcher,
+    no_proxy: String,
     /// Every variable that names a proxy, such as `npm_config_proxy` too, and their values.
     names: Vec<String>,
     urls: Vec<String>,
     loopback_ports: OnceLock<Vec<u16>>,
 }
 
+/// A proxy that a program's own settings name. The keeper's proxy answers in its place, and goes
+/// through it to the hosts that are allowed.
+pub(super) struct NamedProxy {
+    host: String,
+    port: u16,
+    pub(super) upstream: Arc<Upstream>,
+}
+
+impl NamedProxy {
+    /// `name` is what `address` stands for, if that is a placeholder.
+    pub(super) fn is_at(&self, name: Option<&str>, address: IpAddr, port: u16) -> bool {
+        port == self.port
+            && (name == Some(&self.host) || addresses::known(&self.host).contains(&address))
+    }
+}
+
 impl Upstream {
+    /// `url` is read as curl reads it. None unless it is an `http://` proxy.
+    pub(super) fn named_proxy(&self, url: &str) -> Option<NamedProxy> {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+        let authority: Authority = rest.trim_end_matches('/').parse().ok()?;
+        let (port, url) = match authority.port_u16() {
+            Some(port) => (port, format!("http://{authority}")),
+            None => (CURL_PORT, format!("http://{authority}:{CURL_PORT}")),
+        };
+        let variables = [
+            ("all_proxy".into(), url),
+            ("no_proxy".into(), self.no_proxy.clone()),
+        ];
+        Some(NamedProxy {
+            host: plain_host(authority.host()).filter(|_| scheme == "http")?,
+            port,
+            upstream: Arc::new(Self::new(variables.into_iter())),
+        })
+    }
+
     pub(super) fn from_environment() -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -59,11 +98,13 @@ impl Upstream {
             .https(value("https_proxy"))
             .no(value("no_proxy"))
             .build();
+        let no_proxy = value("no_proxy");
         let (names, urls) = (set.into_iter())
             .filter(|(name, value)| !ends_with(name, "no_proxy") && value.contains(':'))
             .unzip();
         Self {
             matcher,
+            no_proxy,
             names,
             urls,
             loopback_ports: OnceLock::new(),
