@@ -31,6 +31,7 @@ mod interactive;
 mod like_the_kernel;
 mod load;
 mod local_ports;
+mod names;
 mod network;
 mod opened_paths;
 mod other_systems;

@@ -270,8 +270,10 @@ fn the_persons_proxy_is_used_but_cannot_be_reached_or_read() {
         let variables = exec(&world, &server, "env");
         assert!(!text(&variables["stdout"]).contains("sesame"));
         let around = exec(&world, &server, &format!("{FETCH} -x 127.0.0.1:3128"));
-        assert_contains!(around["note"], "own proxy");
+        assert_contains!(around["note"], "own proxy", "this command's HTTPS_PROXY");
         assert_eq!(theirs.requests().len(), 1);
+        let advised = exec(&world, &server, &format!("{FETCH} -x $HTTPS_PROXY"));
+        assert_has!(advised, "stdout": "hello\n");
     });
 }
 
@@ -332,5 +334,123 @@ fn a_question_about_a_host_is_in_its_commands_trace() {
             "packages.test"
         );
         assert_eq!(named("confirm").trace_id, named("command").trace_id);
+    });
+}
+
+/// Opens `count` connections to the proxy, sends `first` on each, and then fetches with curl.
+fn fetch_behind(world: &World, server: &Server, count: usize, first: &str) -> Value {
+    let script = format!(
+        r#"import os, socket, subprocess
+host, port = os.environ["http_proxy"][7:].split(":")
+held = []
+for _ in range({count}):
+    held.append(socket.create_connection((host, port)))
+    if first := b"{first}":
+        held[-1].sendall(first)
+        held[-1].recv(99)
+exit(subprocess.call("{FETCH} --fail --max-time 25", shell=True))"#
+    );
+    world.write("project/crowd.py", &script);
+    exec(world, server, "python3 crowd.py")
+}
+
+#[test]
+fn idle_connections_to_the_proxy_hold_up_no_other() {
+    needs!("curl", "python3");
+    in_own_network(|internet| {
+        internet.web_server(80);
+        let world = workspace_with("NETWORK: ask, ALLOWED_DOMAINS: [packages.test]", "");
+        let (server, tunnel) = (world.server(), r"CONNECT packages.test:80 HTTP/1.1\r\n\r\n");
+        assert_has!(fetch_behind(&world, &server, 400, ""), "stdout": "hello\n");
+        let full = fetch_behind(&world, &server, 320, tunnel);
+        assert_contains!(full["stderr"], "503");
+        assert_contains!(full["note"], "open fewer");
+        assert_has!(fetch_behind(&world, &server, 200, tunnel), "stdout": "hello\n");
+    });
+}
+
+#[test]
+fn an_https_url_that_is_handed_to_the_proxy_is_fetched_only_from_a_trusted_server() {
+    needs!("curl");
+    in_own_network(|internet| {
+        let mut world = workspace_with("NETWORK: ask, ALLOWED_DOMAINS: ['*.test']", "");
+        let certificate = internet.tls_server("packages.test");
+        let fetch = |world: &World, host: &str| {
+            let command = format!("curl -sS --request-target https://{host}/hello http://{host}");
+            world.write("project/script", &command);
+            exec(world, &world.server(), "bash script")["stdout"].clone()
+        };
+        assert_contains!(fetch(&world, "packages.test"), "certificate");
+        world.set("SSL_CERT_FILE", certificate);
+        assert_eq!(fetch(&world, "packages.test"), "GET /hello HTTP/1.1");
+        assert_contains!(fetch(&world, "other.test"), "certificate");
+    });
+}
+
+#[test]
+fn the_entry_that_a_note_names_lets_the_command_through() {
+    needs!("curl");
+    in_own_network(|internet| {
+        internet.web_server(80);
+        let public = PUBLIC.to_string();
+        for (network, host) in [
+            ("ask", "packages.test"),
+            ("ask", "inner.test"),
+            ("ask", &public),
+            ("ask", "localhost"),
+            ("none", "localhost"),
+        ] {
+            let fetch = |domains: &str| {
+                let world = workspace_with(
+                    &format!("NETWORK: {network}, ALLOWED_DOMAINS: [{domains}]"),
+                    "",
+                );
+                world.write("project/script", &format!("curl -fsS http://{host}/hello"));
+                exec(&world, &world.server(), "bash script")
+            };
+            let refused = fetch("");
+            assert_contains!(refused["note"], "` to ALLOWED_DOMAINS");
+            let entry = text(&refused["note"]).split('`').nth_back(1).unwrap();
+            assert_has!(fetch(&format!("'{entry}'")), "stdout": "hello\n");
+        }
+    });
+}
+
+#[test]
+fn without_a_network_the_note_says_how_to_get_one() {
+    needs!("curl");
+    in_own_network(|internet| {
+        internet.web_server(80);
+        for way in ["", "--noproxy '*'"] {
+            let fetch = |network: &str| {
+                let keys = format!("NETWORK: {network}, ALLOWED_DOMAINS: [packages.test]");
+                let world = workspace_with(&keys, "");
+                world.write("project/script", &format!("{FETCH} -f {way}"));
+                exec(&world, &world.server(), "bash script")
+            };
+            assert_contains!(fetch("none")["note"], "set NETWORK: ask");
+            assert_has!(fetch("ask"), "stdout": "hello\n");
+        }
+    });
+}
+
+#[test]
+fn more_downloads_than_the_proxy_has_pipes_arrive_whole() {
+    needs!("python3");
+    in_own_network(|internet| {
+        let (_web, content) = (internet.web_server(80), numbers(100_000));
+        std::fs::write(internet.files().join("large"), &content).unwrap();
+        let world = workspace_with("NETWORK: ask, ALLOWED_DOMAINS: [packages.test]", "");
+        world.write("project/large", &content);
+        let script = r#"import os, http.client
+def start():
+    tunnel = http.client.HTTPConnection(os.environ["http_proxy"][7:])
+    tunnel.set_tunnel("packages.test", 80)
+    tunnel.request("GET", "/large")
+    return tunnel.sock.dup(), tunnel.getresponse()
+open_at_once = [start() for _ in range(40)]
+print(sum(response.read() == open("large", "rb").read() for _, response in open_at_once))"#;
+        world.write("project/many.py", script);
+        assert_has!(exec(&world, &world.server(), "python3 many.py"), "stdout": "40\n");
     });
 }

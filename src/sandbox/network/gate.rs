@@ -5,6 +5,9 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
+use super::advice::{self, NO_NARROW_WAY, OPEN_NETWORK, USE_LIBC, USE_OWN_PROXY};
+use super::dns::PORT as DNS_PORT;
+use super::placeholders::Placeholders;
 use super::ports::{OwnSockets, Port};
 use super::questions::Questions;
 use super::upstream::{Hop, Scheme, Upstream};
@@ -13,7 +16,6 @@ use crate::sandbox::lookups::Lookups;
 use crate::sandbox::refusals::{Refusal, Refusals};
 use crate::sys::sockets::Transport;
 
-const DNS_PORT: u16 = 53;
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.
 const NAME_PORTS: [u16; 4] = [DNS_PORT, 853, 5353, 5355];
 
@@ -23,6 +25,8 @@ pub(crate) struct NetworkRules {
     pub(crate) allowed_domains: HostSet,
     /// The stored grants are read for each connection, so that a revocation holds at once.
     pub(crate) lookups: Arc<dyn Lookups>,
+    /// Reads the URLs of `http.proxy` in the person's git configuration. The first connection calls it.
+    pub(crate) git_proxies: Box<dyn Fn() -> Vec<String> + Send + Sync>,
 }
 
 /// The way to a host that is allowed.
@@ -42,11 +46,12 @@ pub(super) enum Obstacle {
 }
 
 pub(super) struct Gate {
-    rules: NetworkRules,
+    pub(super) rules: NetworkRules,
     refusals: Refusals,
-    pub(super) upstream: Upstream,
+    pub(super) upstream: Arc<Upstream>,
     pub(super) questions: Questions,
     pub(super) own_sockets: OwnSockets,
+    pub(super) placeholders: Placeholders,
 }
 
 impl Gate {
@@ -59,13 +64,19 @@ impl Gate {
             questions: Questions::new(refusals.clone())?,
             rules,
             refusals,
-            upstream,
+            upstream: upstream.into(),
             own_sockets: OwnSockets::default(),
+            placeholders: Placeholders::default(),
         })
     }
 
     pub(super) fn may_ask(&self, to: SocketAddr) -> bool {
         self.rules.asks && to.port() != DNS_PORT
+    }
+
+    /// Whether the stub resolver answers in the place of `to`.
+    pub(super) fn is_name_server(&self, to: SocketAddr) -> bool {
+        self.rules.asks && to.port() == DNS_PORT
     }
 
     pub(super) fn admit_address(&self, to: SocketAddr) -> Result<(), Obstacle> {
@@ -87,13 +98,21 @@ impl Gate {
             port if NAME_PORTS.contains(&port) => Err(self.refuse_look_up()),
             // Nothing can be sent there: libc only tries which of a name's addresses have a route.
             0 => Err(Obstacle::Refused(why.into())),
-            _ => Err(self.refuse(to.to_string(), why)),
+            port => {
+                let name = self.placeholders.name_at(to.ip());
+                Err(self.refuse(
+                    name.map_or(to.to_string(), |name| with_port(&name, port)),
+                    why,
+                    NO_NARROW_WAY,
+                ))
+            }
         }
     }
 
     /// `host` is in its plain spelling. No name server hears of it before it is allowed, since a look-up carries data out.
     pub(super) fn admit_host(
         &self,
+        upstream: &Upstream,
         scheme: Scheme,
         host: &str,
         port: u16,
@@ -116,7 +135,7 @@ impl Gate {
         let mut found = addresses::known(host);
         let shown = found.iter().copied().find_map(private);
         self.permit(&at(shown))?;
-        if let Some(hop) = self.upstream.hop(scheme, host, port)? {
+        if let Some(hop) = upstream.hop(scheme, host, port)? {
             return Ok(Route::Through(hop));
         }
         if found.is_empty() {
@@ -181,7 +200,7 @@ impl Gate {
         } else if self.rules.asks {
             Err(io::Error::from(io::ErrorKind::WouldBlock).into())
         } else {
-            Err(self.refuse(wanted.to_string(), &why))
+            Err(self.refuse(wanted.to_string(), &why, &advice::add_to_allowed(&wanted)))
         }
     }
 
@@ -191,11 +210,11 @@ impl Gate {
             _ if to.ip() == PROXIES => "that is the proxy of another session or job",
             port if NAME_PORTS.contains(&port) => return Err(self.refuse_look_up()),
             port if self.upstream.is_on_loopback(port) => {
-                "that is the person's own proxy, which leads anywhere; use the one in HTTPS_PROXY"
+                "that is the person's own proxy, which leads anywhere"
             }
             _ => return Ok(()),
         };
-        Err(self.refuse(to.to_string(), why))
+        Err(self.refuse(to.to_string(), why, USE_OWN_PROXY))
     }
 
     fn permit(&self, to: &Connection) -> Result<(), Obstacle> {
@@ -206,6 +225,7 @@ impl Gate {
             return Err(self.refuse(
                 with_port(&to.host, to.port),
                 "the profile has NETWORK: none",
+                OPEN_NETWORK,
             ));
         }
         if self.rules.allowed_domains.holds(to) {
@@ -225,16 +245,50 @@ impl Gate {
             || self.questions.has_yes(to)
     }
 
-    fn refuse(&self, to: String, why: &str) -> Obstacle {
+    fn refuse(&self, to: String, why: &str, way: &str) -> Obstacle {
         self.refusals.add(Refusal::Network {
             to,
             why: why.into(),
+            way: way.into(),
         });
         Obstacle::Refused(why.into())
     }
 
+    pub(super) fn refuse_record(&self, host: &str) {
+        self.note(
+            format!("a look-up of {host}, since only addresses can be looked up"),
+            NO_NARROW_WAY,
+        );
+    }
+
+    pub(super) fn note_dropped_answer(&self, host: &str) {
+        self.note(
+            format!(
+                "a look-up of {host} by a program that takes answers only from the real name server"
+            ),
+            "have the program use the proxy in HTTPS_PROXY, or use another program",
+        );
+    }
+
+    pub(super) fn note_full_proxy(&self, limit: usize) {
+        self.note(
+            format!("a connection through its proxy, which already has {limit} in use"),
+            "close some, or open fewer at a time",
+        );
+    }
+
+    fn note(&self, what: String, way: &str) {
+        let way = way.into();
+        self.refusals.add(Refusal::Other { what, way });
+    }
+
     fn refuse_look_up(&self) -> Obstacle {
-        self.refusals.add(Refusal::NameLookup);
+        let way = if self.rules.asks {
+            USE_LIBC
+        } else {
+            OPEN_NETWORK
+        };
+        self.note("a name look-up".into(), way);
         Obstacle::Refused("name servers cannot be reached".into())
     }
 }
