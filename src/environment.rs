@@ -65,10 +65,19 @@ const ONLY_DATA: &[&str] = &[
     "WEZTERM_UNIX_SOCKET",
 ];
 
+/// What start files export about the shell that read them, or about this server's own folders.
+const OF_ONE_SHELL: &str = "_ PATH PWD SHLVL SHELL HOME TERM TMPDIR ZDOTDIR PS0 PS1 PS2 PS4 PROMPT RPROMPT \
+    SAVEHIST GPG_TTY SSH_AGENT_PID GCONV_PATH LOCPATH";
+const OF_ONE_SHELL_PREFIXES: [&str; 4] = ["HIST", "MCP_WEZTERM_", "__mw", "LD_"];
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+pub(crate) type Variables = BTreeMap<OsString, OsString>;
 type FolderSource = Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
 
 /// `login` finds it.
 pub(crate) static COMMAND_PATH: OnceCell<String> = OnceCell::const_new();
+/// What the person's start files export, and the server's own environment lacks.
+static EXPORTED: Mutex<Variables> = Mutex::new(BTreeMap::new());
 /// Folders that agents can write, or could. They have no links in them.
 static DISTRUSTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 static DISTRUSTED_SOURCE: OnceLock<FolderSource> = OnceLock::new();
@@ -202,23 +211,65 @@ pub(crate) fn without_pagers() -> BTreeMap<String, String> {
         .collect()
 }
 
+/// Whether commands get this variable from the person's start files. The server's own value comes first.
+pub(crate) fn is_inheritable(name: &OsStr) -> bool {
+    let text = name.to_string_lossy();
+    let is_of_one_shell = OF_ONE_SHELL
+        .split_whitespace()
+        .chain(LOGIN_BOUND)
+        .any(|own| own == text)
+        || (OF_ONE_SHELL_PREFIXES
+            .iter()
+            .any(|prefix| text.starts_with(prefix))
+            && text != LIBRARY_PATH);
+    !text.is_empty() && !is_of_one_shell && !is_withheld(name) && std::env::var_os(name).is_none()
+}
+
+pub(crate) fn keep_exported(variables: Variables) {
+    EXPORTED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(variables);
+}
+
+/// The variables from the person's start files. Keepers and WezTerm run outside any sandbox with
+/// these, so the folders that agents can write are taken out.
+pub(crate) fn exported() -> Variables {
+    let all = EXPORTED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone();
+    if all.is_empty() {
+        return all;
+    }
+    let is_trusted = trust_test();
+    let cleaned = all.into_iter().filter_map(|(name, value)| {
+        // The loader looks for a relative entry in the working folder, which may be a project.
+        let is_kept =
+            |part: &PathBuf| (part.is_relative() && name != LIBRARY_PATH) || is_trusted(part);
+        let rest = std::env::join_paths(std::env::split_paths(&value).filter(is_kept)).ok()?;
+        (!rest.is_empty()).then_some((name, rest))
+    });
+    cleaned.collect()
+}
+
+fn is_withheld(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    WITHHELD.contains(&&*name)
+        || WITHHELD_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+}
+
 /// The environment of keepers, and so of local commands.
-pub(crate) fn for_keepers(path: &str) -> BTreeMap<OsString, OsString> {
-    let withheld = |name: &OsStr| {
-        let name = name.to_string_lossy();
-        WITHHELD.contains(&&*name)
-            || WITHHELD_PREFIXES
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-    };
-    let mut all: BTreeMap<_, _> = std::env::vars_os()
-        .filter(|(name, _)| !withheld(name))
-        .collect();
+pub(crate) fn for_keepers(path: &str) -> Variables {
+    let mut all = exported();
+    all.extend(std::env::vars_os().filter(|(name, _)| !is_withheld(name)));
     all.insert("PATH".into(), path.into());
-    if ["LC_ALL", "LC_CTYPE", "LANG"]
-        .iter()
-        .all(|name| variable(name).is_none())
-    {
+    if ["LC_ALL", "LC_CTYPE", "LANG"].iter().all(|name| {
+        all.get(OsStr::new(name))
+            .is_none_or(|value| value.is_empty())
+    }) {
         all.insert("LANG".into(), "C.UTF-8".into());
     }
     all

@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
 use std::process::ExitCode;
 
 use super::setup::{Outcome, Setup};
 use crate::store::{Stream, agents, load_saved};
+use crate::text::inert;
 
 const BLOCKS_PER_MIB: f64 = 2048.0;
 
@@ -21,6 +23,10 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     let state = &setup.state;
     let (probes, live, saved) = (state.survey()?, agents::live(state), load_saved(state));
     let (mut cleared, mut blocks, mut kept) = (0, 0, 0);
+    let running = probes.iter().filter(|probe| probe.has_keeper);
+    let in_use: Vec<_> = running
+        .filter_map(|probe| probe.file.about.project.clone())
+        .collect();
     for probe in probes.into_iter().filter(|probe| !probe.has_keeper) {
         let (about, status) = (probe.file.about, probe.file.status);
         let cursors = saved.get(&about.id).map_or([0; 2], |saved| saved.cursors);
@@ -52,5 +58,43 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             "kept {kept} that running agents have not read yet; --all clears those too"
         )?;
     }
+    for entry in state
+        .paths()
+        .projects
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let Ok(project) = entry.path().join("project").read_link() else {
+            continue;
+        };
+        let is_gone = project.try_exists().is_ok_and(|exists| !exists);
+        // A session goes on in a project that has been renamed.
+        if is_gone
+            && !in_use
+                .iter()
+                .any(|used| used.repository().starts_with(&project))
+        {
+            remove_home(&entry.path())?;
+            let project = inert(&project.to_string_lossy());
+            writeln!(
+                io::stdout(),
+                "cleared the home and caches of {project}, which is gone"
+            )?;
+        }
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Go makes the folders of its cache read-only, and mount points have no permissions at all.
+fn remove_home(folder: &Path) -> io::Result<()> {
+    let mut pending = vec![folder.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending.extend(inner.map(|entry| entry.path()));
+    }
+    fs::remove_dir_all(folder)
 }

@@ -1,6 +1,8 @@
-//! The `PATH` that the person's shell would have.
+//! The `PATH` and the other variables that the person's shell would have.
 
+use std::ffi::OsStr;
 use std::io::{self, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::OnceLock;
@@ -12,7 +14,8 @@ use tokio::process::Command;
 use super::screening::start_screened;
 use crate::background::blocking;
 use crate::environment::{
-    COMMAND_PATH, HISTORY_HOOK, SESSION_VARIABLE, own_command, own_path, trusted_path, variable,
+    COMMAND_PATH, HISTORY_HOOK, SESSION_VARIABLE, Variables, exported, is_inheritable,
+    keep_exported, own_command, own_path, trusted_path, variable,
 };
 use crate::sys::{in_own_session, memory_file};
 
@@ -32,6 +35,9 @@ for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -r $file ]] || { .
 const READ_ZSHRC: &str = "for file in .zshenv .zshrc; do . ${ZDOTDIR:-$HOME}/$file; done";
 const PATH_LABEL: &str = "mcp-wezterm-path=";
 
+/// For all the variables together. Those beyond it are left out.
+const MAX_ANSWER_BYTES: u64 = 1024 * 1024;
+
 static SKIPPED: OnceLock<PathBuf> = OnceLock::new();
 
 /// The first file that the start files wanted, and were kept from because agents can write it.
@@ -45,8 +51,9 @@ pub(crate) async fn command_path() -> &'static str {
     let find = async || {
         let mut path = merged(&own_path(), "");
         for files in [StartFiles::Login, StartFiles::Interactive] {
-            let persons = path_after(files, &path).await;
-            path = merged(&path, &persons.unwrap_or_default());
+            let (persons, variables) = read_start_files(files, &path).await.unwrap_or_default();
+            path = merged(&path, &persons);
+            keep_exported(variables);
         }
         path
     };
@@ -113,18 +120,20 @@ fn reader_of(files: StartFiles, print: &str) -> Option<(&'static str, &'static s
     })
 }
 
-/// What these files make of `path`.
-async fn path_after(files: StartFiles, path: &str) -> Option<String> {
+/// What these files make of `path`, and the variables that they export.
+async fn read_start_files(files: StartFiles, path: &str) -> Option<(String, Variables)> {
     // A file, not a pipe: a daemon that the profile starts would hold a pipe open.
     let mut answer = memory_file(b"").ok()?;
     let (path, output) = (path.to_owned(), answer.try_clone().ok()?);
     let start = move || {
-        let print = format!(r#"\builtin printf '\n{PATH_LABEL}%s\n' "$PATH" >&0"#);
+        let print =
+            format!(r#"\builtin printf '\n{PATH_LABEL}%s\0' "$PATH" >&0; /usr/bin/env -0 >&0"#);
         let (shell, options, script) = reader_of(files, &print)?;
         let make = || {
             let mut command = own_command(shell).ok_or(io::ErrorKind::NotFound)?;
             command.args(options.split(' ')).arg("-c").arg(&script);
             command
+                .envs(exported())
                 .env("PATH", trusted_path(&path))
                 .env(SESSION_VARIABLE, "login");
             command
@@ -163,14 +172,23 @@ async fn path_after(files: StartFiles, path: &str) -> Option<String> {
             "agents can write this file, so the shell's start files were read for PATH without it"
         );
     }
-    let mut text = String::new();
-    answer
-        .rewind()
-        .and_then(|()| answer.read_to_string(&mut text))
-        .ok()?;
-    text.lines()
-        .find_map(|line| line.strip_prefix(PATH_LABEL))
-        .map(String::from)
+    let mut bytes = Vec::new();
+    answer.rewind().ok()?;
+    answer.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).ok()?;
+    // An entry that lacks its end has been cut off.
+    let mut entries = bytes
+        .split_inclusive(|&byte| byte == 0)
+        .filter_map(|entry| entry.strip_suffix(b"\0"));
+    let first = String::from_utf8_lossy(entries.next()?);
+    let path = first
+        .lines()
+        .find_map(|line| line.strip_prefix(PATH_LABEL))?;
+    let variables = entries.filter_map(|entry| {
+        let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+        let name = OsStr::from_bytes(name);
+        is_inheritable(name).then(|| (name.into(), OsStr::from_bytes(&value[1..]).into()))
+    });
+    Some((path.into(), variables.collect()))
 }
 
 #[cfg(test)]

@@ -96,28 +96,33 @@ impl Copier<'_> {
         (text, copy)
     }
 
-    /// A copy is named by its content, and so never changes under a command that is running. On
-    /// a full disk, git has to do without the settings.
+    /// On a full disk, git has to do without the settings.
     fn store(&self, text: &str) -> PathBuf {
         let folder = real(&self.permissions.state.projects).join("git-settings");
-        let hash = digest(&SHA256, text.as_bytes());
-        let name = hash.as_ref().iter().map(|byte| format!("{byte:02x}"));
-        let copy = folder.join(name.collect::<String>());
-        let write = || -> io::Result<()> {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)?;
-            let draft = copy.with_added_extension(crate::random::word(8));
-            let fill = |file: &mut File| file.write_all(text.as_bytes());
-            replace_file(&draft, Draft::Fixed, fill)?;
-            // Unlike a rename, this fails if another keeper came first, whose rules name its file.
-            let _ = std::fs::hard_link(&draft, &copy);
-            std::fs::remove_file(&draft)
-        };
-        if !copy.exists() {
-            let _ = write();
-        }
-        copy
+        store_by_content(&folder, text)
     }
+}
+
+/// A copy is named by its content, and so never changes under a command that is running. It is
+/// missing if it could not be written.
+pub(super) fn store_by_content(folder: &Path, text: &str) -> PathBuf {
+    let hash = digest(&SHA256, text.as_bytes());
+    let name = hash.as_ref().iter().map(|byte| format!("{byte:02x}"));
+    let copy = folder.join(name.collect::<String>());
+    let write = || -> io::Result<()> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+        let draft = copy.with_added_extension(crate::random::word(8));
+        let fill = |file: &mut File| file.write_all(text.as_bytes());
+        replace_file(&draft, Draft::Fixed, fill)?;
+        // Unlike a rename, this fails if another keeper came first, whose rules name its file.
+        let _ = std::fs::hard_link(&draft, &copy);
+        std::fs::remove_file(&draft)
+    };
+    if !copy.exists() {
+        let _ = write();
+    }
+    copy
 }

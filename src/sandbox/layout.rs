@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use super::git_copies::GitCopies;
 use super::links::Links;
 use super::restrictions::{Names, Restrictions, Search, outermost};
+use super::settings::Copies;
 use super::storage::Storage;
-use super::{git, toolchains};
+use super::{git, settings, toolchains};
 use crate::environment::own_path;
 use crate::paths::{is_below, real};
 use crate::permissions::Permissions;
@@ -32,6 +33,7 @@ pub(super) struct Layout {
     /// The links that lead to all these, with their targets.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
     pub(super) git_copies: GitCopies,
+    pub(super) copies: Copies,
     /// Where `search` has looked.
     roots: Vec<PathBuf>,
     /// The folder of the state file.
@@ -51,9 +53,15 @@ impl Layout {
     pub(super) fn new(permissions: &Permissions, storage: Option<&Storage>) -> io::Result<Self> {
         let Permissions { home, project, .. } = permissions;
         let mut links = Links::default();
-        let own_folders = storage
-            .into_iter()
-            .flat_map(|own| [&own.caches, &own.cargo, &own.tmp, &own.shm]);
+        let own_folders = storage.into_iter().flat_map(|own| {
+            [
+                &own.caches,
+                &own.cargo,
+                &own.home.folder,
+                &own.tmp,
+                &own.shm,
+            ]
+        });
         let agents_write = permissions.agent_folders.iter().chain(own_folders.clone());
         links.untrusted = agents_write.cloned().collect();
         let allowed = permissions.allowed_paths.iter();
@@ -78,14 +86,11 @@ impl Layout {
                 &links.resolve(home).unwrap_or(home.clone()),
                 &mut links,
             );
-            let is_harmless = |file: &PathBuf| {
-                toolchains::read_settings(file)
-                    .is_some_and(|text| !text.lines().any(toolchains::holds_secret))
-            };
-            let settings =
-                toolchains::settings(home, project.as_ref().map(|project| &*project.root));
             let mut files = git::user_files(home, &mut links);
-            files.extend(settings.into_iter().filter(is_harmless));
+            files.extend(settings::harmless(
+                home,
+                project.as_ref().map(|project| &*project.root),
+            ));
             fragile.extend_from_slice(&files);
             wanted.extend(files);
         } else {
@@ -111,7 +116,7 @@ impl Layout {
         fragile.extend_from_slice(&write);
         let mut this = Self {
             roots: [&read[..], &write].concat(),
-            links: links.followed.into_iter().collect(),
+            links: std::mem::take(&mut links.followed).into_iter().collect(),
             names: Names::new(permissions, &write),
             state_folder: real(permissions.state.file.parent().unwrap_or(home)),
             fragile,
@@ -122,6 +127,19 @@ impl Layout {
         let hidden = this.search(permissions, &write)?;
         read.retain(|path| !is_below(path, &hidden));
         write.retain(|path| !is_below(path, &hidden));
+        if let Some(own) = storage {
+            let is_readable = |file: &Path| {
+                !is_below(file, &hidden) && (is_below(file, &read) || is_below(file, &write))
+            };
+            this.copies = Copies::make(permissions, &own.home, &links, is_readable)?;
+            let copied = || this.copies.files.iter();
+            // A copy takes the place of the symlink to its original.
+            let places: Vec<_> = copied().map(|(name, _)| real(home).join(name)).collect();
+            this.links.retain(|(link, _)| !places.contains(link));
+            this.fragile
+                .extend(copied().map(|(_, original)| original.clone()));
+            this.stamps = this.take_stamps(permissions);
+        }
         // These lie in the state folder, which is hidden but for them.
         write.extend(own_folders.cloned());
         read.extend(storage.map(|own| own.settings.clone()));

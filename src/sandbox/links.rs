@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
@@ -42,8 +42,13 @@ impl Links {
 
 /// Fails if a link has been put in the way since `path` was resolved.
 pub(super) fn open_resolved(path: &Path) -> io::Result<OwnedFd> {
+    open_resolved_in(CWD, path)
+}
+
+/// The same for a path that is relative to `folder`.
+pub(super) fn open_resolved_in(folder: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
     Ok(openat2(
-        CWD,
+        folder,
         path,
         OFlags::PATH | OFlags::CLOEXEC,
         Mode::empty(),

@@ -6,18 +6,21 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `git_copies`, `storage` and `links` |
+//! | `home`, `settings`, `scrub` | A project's own home, and the person's settings in it without their secrets |
 //! | `restrictions` | Which paths in those are hidden or protected right now |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
-//! | `note`, `refusals` | Telling an agent which wall it has met |
+//! | `note`, `refusals`, `landings` | Telling an agent which wall it has met, and where its files really are |
 //! | `system`, `shortcomings` | What this system can enforce, and what it cannot |
 
 mod git;
 mod git_copies;
 mod guard;
 mod guarding;
+mod home;
+mod landings;
 mod layout;
 mod links;
 mod lookups;
@@ -28,6 +31,8 @@ mod note;
 mod refusals;
 mod restrictions;
 mod rules;
+mod scrub;
+mod settings;
 mod shortcomings;
 mod storage;
 mod system;

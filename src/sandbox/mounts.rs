@@ -1,12 +1,20 @@
 //! What is mounted where in a command's namespace.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
+use super::git_copies::store_by_content;
+use super::home::MountPoint;
 use super::layout::Layout;
-use super::restrictions::Restrictions;
-use super::storage::Storage;
+use super::restrictions::{Restrictions, outermost};
+use super::settings::{PNPM, pnpm_store};
+use super::storage::{PNPM_STORE, Storage};
+use super::toolchains::read_settings;
 use crate::paths::{is_below, real};
+use crate::permissions::{PathSet, Permissions};
+
+const SSH_INCLUDES: &str = "/etc/ssh/ssh_config.d";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Mount {
@@ -56,9 +64,11 @@ pub(super) fn restricting(restrictions: &Restrictions) -> Mounts {
 }
 
 /// `own_read` and `own_write` are the session's own folders. With `storage`, all else is read-only.
+/// `home` is the person's, if the project's own is to cover it.
 pub(super) fn plan(
     layout: &Layout,
     storage: Option<&Storage>,
+    home: Option<&Path>,
     own_read: &[PathBuf],
     own_write: &[PathBuf],
 ) -> Mounts {
@@ -98,6 +108,7 @@ pub(super) fn plan(
     }
     let replaced = storage.map_or(Vec::new(), |storage| replaced_folders(layout, storage));
     covered.extend(replaced.iter().map(|(shared, _)| shared.clone()));
+    covered.extend(home.map(PathBuf::from));
 
     // What is allowed has to be put back where it would be covered.
     let is_covered =
@@ -142,6 +153,9 @@ pub(super) fn plan(
     {
         mounts.insert(original.clone(), Mount::ReadOnly(copy.clone()));
     }
+    if let Some((home, storage)) = home.zip(storage) {
+        add_home(&mut mounts, layout, storage, home);
+    }
     for (shared, own) in replaced {
         // The way to a project in /tmp must not be the agent's to write, or it would seem to be the real one.
         let first_step =
@@ -152,4 +166,156 @@ pub(super) fn plan(
         mounts.insert(shared, Mount::Writable(own));
     }
     mounts
+}
+
+/// The person's home folder, if the project's own can cover it.
+pub(super) fn coverable_home(permissions: &Permissions, layout: &Layout) -> Option<PathBuf> {
+    let home = real(&permissions.home);
+    let among_work = PathSet::new(permissions.hidden_among_work.iter().map(real));
+    // Landlock's rule for the project's home extends to all that is mounted in it. So it could not
+    // hide a file there that the person makes or replaces while a command runs.
+    let needs_landlock = |path: &PathBuf| {
+        path.starts_with(&home) && !among_work.holds(path) && !is_below(path, &layout.write)
+    };
+    let is_in_sight = is_below(&home, &layout.read) || is_below(&home, &layout.write);
+    let is_personal = home.is_dir() && !Path::new("/tmp").starts_with(&home);
+    (is_personal && !is_in_sight && !layout.restrictions.hidden.iter().any(needs_landlock))
+        .then_some(home)
+}
+
+/// Tools make their own entries in dot folders. Any other folder that leads to a mount is read-only,
+/// so that a write beside the project fails instead of seeming to work.
+fn add_home(mounts: &mut Mounts, layout: &Layout, storage: &Storage, home: &Path) {
+    let own = &storage.home.folder;
+    unfold_symlinks(mounts, layout, home);
+    // The copy of it also names the store.
+    if !is_below(&home.join(PNPM), &layout.write) {
+        mounts.remove(&home.join(PNPM));
+    }
+    let names = mounts
+        .keys()
+        .filter_map(|path| path.strip_prefix(home).ok());
+    for name in names.map(PathBuf::from).collect::<Vec<_>>() {
+        let Some(first) = name.iter().next() else {
+            continue;
+        };
+        let top = home.join(first);
+        if !first.as_encoded_bytes().starts_with(b".") || own.starts_with(&top) {
+            mounts.entry(top).or_insert(Mount::Cover);
+        } else if layout.write.contains(&home.join(&name)) {
+            // A mount point cannot be renamed, which would move the project.
+            for above in name
+                .ancestors()
+                .skip(1)
+                .filter(|above| *above != Path::new(""))
+            {
+                if !is_below(&home.join(above), &layout.read) {
+                    mounts
+                        .entry(home.join(above))
+                        .or_insert(Mount::Writable(own.join(above)));
+                }
+            }
+        }
+    }
+    // The person's store often lies in a folder on `PATH`, which is read-only.
+    let store = real(&pnpm_store(home));
+    if is_below(&store, &layout.read) && !is_below(&store, &layout.write) && store.is_dir() {
+        mounts
+            .entry(store)
+            .or_insert(Mount::Writable(own.join(PNPM_STORE)));
+    }
+    mounts.insert(home.into(), Mount::Writable(own.clone()));
+}
+
+/// Where a dot folder such as `~/.cache` is a symlink, the project keeps a folder of its own there. That
+/// gets a symlink to each thing in the person's that can be read.
+fn unfold_symlinks(mounts: &mut Mounts, layout: &Layout, home: &Path) {
+    let roots = [&layout.read[..], &layout.write].concat();
+    for (link, _) in &layout.links {
+        let is_dotted = |name: &Path| name.as_os_str().as_encoded_bytes().starts_with(b".");
+        if !link.strip_prefix(home).is_ok_and(is_dotted)
+            || !matches!(mounts.get(link), Some(Mount::Link(_)))
+        {
+            continue;
+        }
+        let folder = real(link);
+        if !folder.is_dir() || is_below(&folder, &roots) {
+            continue;
+        }
+        mounts.remove(link);
+        let others = layout
+            .links
+            .iter()
+            .chain(&layout.git_copies.replaced)
+            .map(|(path, _)| path);
+        let inner = roots
+            .iter()
+            .chain(others)
+            .filter(|path| path.starts_with(&folder));
+        for path in outermost(inner.cloned().collect()) {
+            let place = link.join(path.strip_prefix(&folder).unwrap_or(&path));
+            let has_copy = |(name, _): &(&str, _)| home.join(name).starts_with(&place);
+            if !layout.copies.files.iter().any(has_copy) && !home.join(PNPM).starts_with(&place) {
+                mounts.insert(place, Mount::Link(path));
+            }
+        }
+    }
+}
+
+/// Makes what `mounts` need in the project's home, which is to cover `home`.
+pub(super) fn prepare_home(mounts: &Mounts, storage: &Storage, home: &Path) -> io::Result<()> {
+    let own = &storage.home;
+    let is_own = |path: &Path| {
+        let twin = path.strip_prefix(home).map(|name| own.folder.join(name));
+        twin.is_ok_and(|twin| mounts.get(path) == Some(&Mount::Writable(twin)))
+    };
+    for (path, mount) in mounts.iter().filter(|(path, _)| *path != home) {
+        if let Mount::Writable(source) = mount
+            && let Ok(name) = source.strip_prefix(&own.folder)
+            && name != Path::new("")
+        {
+            own.make_folder(name)?;
+        }
+        let holder = path
+            .ancestors()
+            .skip(1)
+            .find(|above| mounts.contains_key(*above));
+        let Some(name) = path
+            .strip_prefix(home)
+            .ok()
+            .filter(|_| holder.is_some_and(is_own))
+        else {
+            continue;
+        };
+        let kind = match mount {
+            Mount::Link(target) => MountPoint::Symlink(target),
+            Mount::Cover => MountPoint::Folder,
+            Mount::Writable(source) | Mount::ReadOnly(source) if source.is_dir() => {
+                MountPoint::Folder
+            }
+            _ => MountPoint::File,
+        };
+        own.make_mount_point(name, &kind, path)?;
+    }
+    Ok(())
+}
+
+/// ssh refuses included settings unless they are root's or the user's, and in a user namespace
+/// root's files seem to be nobody's. So copies that the user owns take their place.
+pub(super) fn ssh_settings(layout: &Layout, storage: &Storage) -> Mounts {
+    let entries = Path::new(SSH_INCLUDES)
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten();
+    let copy = |file: PathBuf| {
+        let is_readable =
+            is_below(&file, &layout.read) && !is_below(&file, &layout.restrictions.hidden);
+        let text = read_settings(&file).filter(|_| is_readable)?;
+        let copy = store_by_content(&storage.settings, &text);
+        copy.exists().then_some((file, Mount::ReadOnly(copy)))
+    };
+    entries
+        .filter_map(|entry| copy(real(&entry.path())))
+        .collect()
 }

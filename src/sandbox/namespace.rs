@@ -1,6 +1,7 @@
 //! A mount namespace, inside a user namespace unless this is root. It is built once, by a child that
 //! then exits, and each command joins it.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -20,7 +21,7 @@ use rustix::process::{
 };
 use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
-use super::links::open_resolved;
+use super::links::{open_resolved, open_resolved_in};
 use super::mounts::{Mount, Mounts};
 
 /// What the child reports, unless it has an error to tell.
@@ -182,7 +183,7 @@ fn unshare_namespaces() -> io::Result<&'static str> {
 fn apply_mounts(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Result<()> {
     let at =
         |path: &Path, cause: io::Error| io::Error::other(format!("{}: {cause}", path.display()));
-    // All are copied first, since one mount can cover the source of the next. Each takes a descriptor.
+    // The writable ones are copied before the tree becomes read-only. Each takes a descriptor.
     let most = getrlimit(Resource::Nofile).maximum;
     setrlimit(
         Resource::Nofile,
@@ -191,10 +192,12 @@ fn apply_mounts(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Resul
             maximum: most,
         },
     )?;
-    let trees = mounts
-        .iter()
-        .map(|(path, mount)| detached(mount).map_err(|cause| at(path, cause)));
-    let trees = trees.collect::<io::Result<Vec<_>>>()?;
+    let mut sources = Sources::default();
+    for (path, mount) in mounts {
+        sources
+            .hold(path, mount, mounts)
+            .map_err(|cause| at(path, cause))?;
+    }
     if let Some(isolation) = isolation {
         // Landlock does not cover modes, owners and times.
         restrict(
@@ -204,42 +207,81 @@ fn apply_mounts(mounts: &Mounts, isolation: Option<&Isolation<'_>>) -> io::Resul
         )?;
         own_terminals(isolation.terminal).map_err(|cause| at(Path::new("/dev/pts"), cause))?;
     }
-    for ((path, mount), tree) in mounts.iter().zip(&trees) {
-        mount_at(path, mount, tree.as_ref()).map_err(|cause| at(path, cause))?;
+    for (path, mount) in mounts {
+        let tree = sources.detached(path, mount);
+        tree.and_then(|tree| mount_at(path, mount, tree.as_ref()))
+            .map_err(|cause| at(path, cause))?;
     }
-    let covers = mounts
-        .values()
-        .zip(&trees)
-        .filter(|(mount, _)| **mount == Mount::Cover);
-    covers
-        .flat_map(|(_, tree)| tree)
-        .try_for_each(|tree| restrict(tree.as_fd(), libc::MOUNT_ATTR_RDONLY, false))
+    let mut covers = mounts.iter().filter(|(_, mount)| **mount == Mount::Cover);
+    covers.try_for_each(|(path, _)| {
+        restrict(open_resolved(path)?.as_fd(), libc::MOUNT_ATTR_RDONLY, false)
+    })
 }
 
-/// The mount, not yet attached anywhere. None for a link.
-fn detached(mount: &Mount) -> io::Result<Option<OwnedFd>> {
-    let (source, attributes) = match mount {
-        Mount::Link(_) => return Ok(None),
-        Mount::Cover => {
-            return new_file_system("tmpfs", &[("mode", "0111"), ("size", "1m")]).map(Some);
+/// What has to be opened before anything is mounted, since one mount can cover the source of the next.
+#[derive(Default)]
+struct Sources<'a> {
+    /// By the path that each is to be mounted at.
+    writable: BTreeMap<&'a Path, OwnedFd>,
+    /// The outermost folders that mounts will cover. All read-only sources in one share its descriptor.
+    covered: BTreeMap<&'a Path, OwnedFd>,
+}
+
+impl<'a> Sources<'a> {
+    fn hold(&mut self, path: &'a Path, mount: &'a Mount, all: &Mounts) -> io::Result<()> {
+        match mount {
+            Mount::Writable(source) => {
+                drop(self.writable.insert(path, copy_of(open_resolved(source)?)?))
+            }
+            Mount::ReadOnly(source) => {
+                let above = source
+                    .ancestors()
+                    .skip(1)
+                    .filter(|above| all.contains_key(*above));
+                if let Some(folder) = above
+                    .last()
+                    .filter(|folder| !self.covered.contains_key(folder))
+                {
+                    self.covered.insert(folder, open_resolved(folder)?);
+                }
+            }
+            Mount::Cover | Mount::Sealed | Mount::Link(_) => {}
         }
-        Mount::Writable(source) => (&**source, 0),
-        Mount::ReadOnly(source) => (&**source, libc::MOUNT_ATTR_RDONLY),
-        Mount::Sealed => (
-            Path::new("/dev/null"),
-            libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV,
-        ),
-    };
-    let tree = copy_of(source)?;
-    restrict(tree.as_fd(), attributes, true).map(|()| Some(tree))
+        Ok(())
+    }
+
+    /// The mount, not yet attached anywhere. None for a link.
+    fn detached(&mut self, path: &Path, mount: &Mount) -> io::Result<Option<OwnedFd>> {
+        let (source, attributes) = match mount {
+            Mount::Link(_) => return Ok(None),
+            Mount::Cover => {
+                return new_file_system("tmpfs", &[("mode", "0111"), ("size", "1m")]).map(Some);
+            }
+            Mount::Writable(_) => return Ok(self.writable.remove(path)),
+            Mount::ReadOnly(source) => (&**source, libc::MOUNT_ATTR_RDONLY),
+            Mount::Sealed => (
+                Path::new("/dev/null"),
+                libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV,
+            ),
+        };
+        let in_covered = source
+            .ancestors()
+            .skip(1)
+            .find_map(|above| Some((self.covered.get(above)?, source.strip_prefix(above).ok()?)));
+        let tree = copy_of(match in_covered {
+            Some((folder, rest)) => open_resolved_in(folder, rest)?,
+            None => open_resolved(source)?,
+        })?;
+        restrict(tree.as_fd(), attributes, true).map(|()| Some(tree))
+    }
 }
 
-fn copy_of(source: &Path) -> io::Result<OwnedFd> {
+fn copy_of(source: OwnedFd) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_EMPTY_PATH
         | OpenTreeFlags::AT_RECURSIVE;
-    Ok(open_tree(open_resolved(source)?, "", flags)?)
+    Ok(open_tree(source, "", flags)?)
 }
 
 fn new_file_system(kind: &str, options: &[(&str, &str)]) -> io::Result<OwnedFd> {
@@ -281,15 +323,36 @@ fn restrict(tree: BorrowedFd<'_>, attributes: u64, is_recursive: bool) -> io::Re
 
 /// A mount point is missing only inside a cover or the project's own `/tmp`.
 fn mount_at(path: &Path, mount: &Mount, tree: Option<&OwnedFd>) -> io::Result<()> {
-    if path.symlink_metadata().is_err() {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let (Err(_), Some(above), Some(name)) =
+        (path.symlink_metadata(), path.parent(), path.file_name())
+    {
+        let folder = make_folder(above)?;
         match mount {
-            Mount::Link(target) => std::os::unix::fs::symlink(target, path)?,
-            _ if tree.is_some_and(is_folder) => fs::create_dir_all(path)?,
-            _ => drop(File::create_new(path)?),
+            Mount::Link(target) => rustix::fs::symlinkat(target, folder, name)?,
+            _ if tree.is_some_and(is_folder) => drop(make_folder(path)?),
+            _ => rustix::fs::mknodat(
+                folder,
+                name,
+                rustix::fs::FileType::RegularFile,
+                Mode::RUSR,
+                0,
+            )?,
         }
     }
     tree.map_or(Ok(()), |tree| attach(tree, path))
+}
+
+/// Opens `path`, and makes what is missing of it. It follows no symlink, since a command may have made one.
+fn make_folder(path: &Path) -> io::Result<OwnedFd> {
+    match (open_resolved(path), path.parent().zip(path.file_name())) {
+        (Err(cause), Some((above, name))) if cause.kind() == io::ErrorKind::NotFound => {
+            match rustix::fs::mkdirat(make_folder(above)?, name, Mode::RWXU) {
+                Ok(()) | Err(rustix::io::Errno::EXIST) => open_resolved(path),
+                Err(cause) => Err(cause.into()),
+            }
+        }
+        (opened, _) => opened,
+    }
 }
 
 fn is_folder(tree: &OwnedFd) -> bool {
@@ -306,7 +369,7 @@ fn attach(tree: &OwnedFd, path: &Path) -> io::Result<()> {
 fn own_terminals(session: Option<&Path>) -> io::Result<()> {
     // The session's own would have no name any more, and libc looks for one in /dev too.
     if let Some(terminal) = session {
-        let _ = copy_of(terminal).and_then(|tree| {
+        let _ = open_resolved(terminal).and_then(copy_of).and_then(|tree| {
             Ok(move_mount(
                 tree,
                 "",

@@ -3,12 +3,15 @@
 //! The kernel does not say when Landlock or a mount refuses. So the command's own complaint is
 //! read, and counts only if it names a path that the sandbox closes and the user could open.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
+use super::landings::Landing;
 use super::layout::Layout;
 use super::refusals::Refusal;
+use super::settings::pnpm_store;
 use crate::paths::{is_below, real};
 use crate::permissions::{PathSet, Permissions};
 use crate::text::expand_home;
@@ -31,6 +34,18 @@ const WRITING: [&str; 6] = ["write", "writing", "create", "touch", "remove", "mk
 /// How a shell starts its complaint about a redirection.
 const SHELLS: [&str; 2] = ["bash: ", "zsh:"];
 const MISSING: [&str; 2] = ["no such file", "enoent"];
+/// What programs say that look for a file before they open it.
+const ABSENT: [&str; 4] = [
+    "not found",
+    "does not exist",
+    "cannot find",
+    "could not find",
+];
+const OTHER_STORE: [&str; 1] = ["err_pnpm_unexpected_store"];
+/// How programs start that fail to build a sandbox of their own.
+const SANDBOXES: [&str; 2] = ["bwrap: ", "unshare: "];
+/// The most paths that one call can open.
+const MAX_OPENED_PATHS: usize = 8;
 /// What git says of a repository that it cannot read, as of one that is not there.
 const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does not exist"];
 /// Folders in the home folder that many programs share.
@@ -56,6 +71,8 @@ pub(super) struct View<'a> {
     /// Folders in which nothing new can be made, because something in them is hidden.
     pub(super) split: &'a [PathBuf],
     pub(super) is_isolated: bool,
+    /// The person's home folder, if the project's own is in its place.
+    pub(super) covered_home: Option<&'a Path>,
 }
 
 /// What was refused, and the call that would get past it. That is empty if no narrow one would.
@@ -76,7 +93,10 @@ pub(super) fn compose(
             &["no new privileges"],
         ];
         // A program that only warns, and succeeds, has found another way.
-        says(line, &signs.concat()) && (ending.has_failed || !says(line, &["warning: "]))
+        (says(line, &signs.concat()) && (ending.has_failed || !says(line, &["warning: "])))
+            || (ending.has_failed
+                && (says(line, &OTHER_STORE)
+                    || (says(line, &ABSENT) && view.covered_home.is_some())))
     });
     let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
     // Programs try many things that they can do without, and do not complain then.
@@ -86,7 +106,13 @@ pub(super) fn compose(
     let refused = refusals
         .iter()
         .filter(matters)
-        .map(|refusal| describe(refusal, permissions));
+        .map(|refusal| match refusal {
+            Refusal::Socket(name) if is_in_own_home(name.as_ref(), view) => (
+                format!("the unix socket {}", shown(name)),
+                "have the program make its socket in $TMPDIR or in the project".into(),
+            ),
+            _ => describe(refusal, permissions),
+        });
     let mut walls: Vec<Wall> = Vec::new();
     for wall in refused.chain(
         complaints
@@ -128,6 +154,34 @@ pub(super) fn compose(
     })
 }
 
+fn is_in_own_home(path: &Path, view: &View<'_>) -> bool {
+    view.covered_home.is_some_and(|home| path.starts_with(home)) && !path.exists()
+}
+
+/// Says where the files really are that a command has written in the project's own home or `/tmp`.
+pub(super) fn of_landings(permissions: &Permissions, landings: &[Landing]) -> Option<String> {
+    let places = landings.iter().map(|Landing { seen, real }| {
+        format!(
+            "{} is really {}",
+            shown(seen),
+            inert(&real.to_string_lossy())
+        )
+    });
+    let places = places.reduce(|all, next| format!("{all}, and {next}"))?;
+    let home = real(&permissions.home);
+    let in_home = landings
+        .iter()
+        .find(|landing| landing.seen.starts_with(&home));
+    let way = in_home.map(|landing| match way_to_write(&landing.seen, permissions) {
+        way if way.is_empty() => ". The person's own home is unchanged".into(),
+        way => format!(". The person's own home is unchanged. To write there, {way}"),
+    });
+    Some(format!(
+        "this project's sandbox has its own home and /tmp, so for programs outside it {places}{}",
+        way.unwrap_or_default()
+    ))
+}
+
 fn says(line: &str, signs: &[&str]) -> bool {
     let line = line.to_lowercase();
     signs.iter().any(|sign| line.contains(sign))
@@ -149,6 +203,18 @@ fn argument(name: &str, path: &Path) -> String {
 /// What has to be opened for a write to `path`: the folder that it is in, since programs replace
 /// files and make others beside them. The home folder cannot be opened, so there it is the entry itself.
 fn way_to_write(path: &Path, permissions: &Permissions) -> String {
+    // A GPU's driver needs all of its devices.
+    if path.to_string_lossy().starts_with("/dev/nvidia") && path.exists() {
+        let devices = Path::new("/dev").read_dir().into_iter().flatten().flatten();
+        let mut all: Vec<_> = devices
+            .map(|entry| entry.path().to_string_lossy().into_owned())
+            .collect();
+        all.retain(|device| device.starts_with("/dev/nvidia") && !Path::new(device).is_dir());
+        if (1..=MAX_OPENED_PATHS).contains(&all.len()) {
+            let all = inert(&serde_json::Value::from(all).to_string());
+            return format!("{REPEAT} `write_paths: {all}`, which asks the person");
+        }
+    }
     let home = real(&permissions.home);
     let first_missing = path.ancestors().take_while(|above| !above.exists()).last();
     let is_plain_file = path.is_file() || first_missing == Some(path);
@@ -242,7 +308,22 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     if says(line, &["no new privileges"]) {
         return Some(("sudo".into(), String::new()));
     }
+    if SANDBOXES.iter().any(|name| line.starts_with(name))
+        && says(line, &[&DENIED[..], &READ_ONLY].concat())
+    {
+        return Some((
+            "the namespaces and mounts of a second sandbox inside it".into(),
+            String::new(),
+        ));
+    }
     let layout = view.layout;
+    if says(line, &OTHER_STORE) {
+        let store = real(&pnpm_store(&permissions.home));
+        let is_closed =
+            view.covered_home.is_none() && store.is_dir() && !is_below(&store, &layout.write);
+        let what = "the person's pnpm store. Do not reinstall, which would break their own pnpm";
+        return is_closed.then(|| (what.into(), argument("write_paths", &store)));
+    }
     let is_ours = view.is_isolated && says(line, &READ_ONLY);
     let unnamed = || {
         is_ours.then(|| {
@@ -259,6 +340,7 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     };
     let may = |path: &Path, mode| access(path, mode).is_ok();
     let is_in_tmp = view.is_isolated && path.starts_with("/tmp");
+    let is_replaced = is_in_tmp || view.covered_home.is_some_and(|home| path.starts_with(home));
     let is_open = is_below(&path, &layout.write) || is_below(&path, &layout.read);
     let is_hidden = is_below(&path, &layout.restrictions.hidden)
         || PathSet::new(permissions.hidden.iter().map(real)).holds(&path);
@@ -266,13 +348,14 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     if path.starts_with("/proc") || path == Path::new("/dev/null") {
         return None;
     }
-    let is_missing = says(line, &MISSING);
-    // A folder in the machine's `/tmp` is not there for the command, so a new file in it is "missing".
+    let is_missing = says(line, &MISSING)
+        || (says(line, &ABSENT) && !says(line, &NO_REPOSITORY) && !says(line, &DENIED));
+    // A folder in the person's home or the machine's `/tmp` is not there for the command, so a new file in it is "missing".
     let folder = path
         .parent()
         .filter(|folder| *folder != Path::new("/tmp") && may(folder, Access::WRITE_OK));
     if is_missing
-        && is_in_tmp
+        && is_replaced
         && !is_open
         && !is_hidden
         && !path.exists()
@@ -281,7 +364,7 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     {
         return Some(describe(&Refusal::Write(path), permissions));
     }
-    if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_in_tmp && !is_open))) {
+    if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_replaced && !is_open))) {
         return None;
     }
     if says(line, &NO_REPOSITORY) && (is_open || !may(&path, Access::READ_OK)) {
@@ -308,7 +391,12 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     } else if !is_ours && !is_open && may(&path, Access::READ_OK) {
         Some((
             format!("access to {}", shown(&path)),
-            if path.starts_with("/dev") || (says(line, &WRITING) && permissions.writes) {
+            if path.starts_with("/dev")
+                || path
+                    .metadata()
+                    .is_ok_and(|found| found.file_type().is_socket())
+                || (says(line, &WRITING) && permissions.writes)
+            {
                 way_to_write(&path, permissions)
             } else {
                 // With only `.git` in sight, git would take every file for changed.

@@ -25,6 +25,16 @@ pub(super) const CONNECT: Rights = make_bitflags!(AccessFs::{ResolveUnix});
 /// Files in a folder that others use too. They cannot be listed, and only the guard changes them.
 pub(super) const SHARED_FILES: Rights = make_bitflags!(AccessFs::{ReadFile});
 
+/// A process can often have only 1,024 descriptors, and a folder can have more entries than that.
+const MAX_OPEN_FILES: usize = 256;
+
+/// A file's device and inode numbers.
+type Identity = (u64, u64);
+
+fn identity(found: rustix::fs::Stat) -> Identity {
+    (found.st_dev, found.st_ino)
+}
+
 pub(super) fn write() -> Rights {
     AccessFs::from_all(ABI::from(kernel_abi())) & !(AccessFs::MakeChar | AccessFs::MakeBlock)
 }
@@ -33,6 +43,8 @@ pub(super) fn write() -> Rights {
 #[derive(Default)]
 pub(super) struct Rules {
     all: Vec<(OwnedFd, Rights)>,
+    /// The rules beyond [`MAX_OPEN_FILES`]. Each file is opened again for a ruleset.
+    closed: Vec<(PathBuf, Identity, Rights)>,
     /// The folders whose entries were allowed one by one. A later entry is not.
     pub(super) split: Vec<PathBuf>,
 }
@@ -40,8 +52,16 @@ pub(super) struct Rules {
 impl Rules {
     /// A path that cannot be opened is passed over, which only ever allows less.
     pub(super) fn allow(&mut self, path: &Path, rights: Rights) {
-        if let Ok(file) = open_resolved(path) {
-            self.allow_open(file, rights);
+        let Ok(file) = open_resolved(path) else {
+            return;
+        };
+        let before = self.all.len();
+        self.allow_open(file, rights);
+        if self.all.len() > before.max(MAX_OPEN_FILES)
+            && let Some((file, rights)) = self.all.pop()
+            && let Ok(found) = rustix::fs::fstat(file)
+        {
+            self.closed.push((path.into(), identity(found), rights));
         }
     }
 
@@ -76,7 +96,10 @@ impl Rules {
 
     /// Those of `paths` that a rule lets a command read. A rule stays with its file through a rename.
     pub(super) fn readable<'a>(&self, paths: &'a [PathBuf]) -> impl Iterator<Item = &'a PathBuf> {
-        let identity = |found: rustix::fs::Stat| (found.st_dev, found.st_ino);
+        let closed = self
+            .closed
+            .iter()
+            .filter(|(.., rights)| rights.contains(AccessFs::ReadFile));
         let reading = self
             .all
             .iter()
@@ -84,6 +107,7 @@ impl Rules {
         let files: HashSet<_> = reading
             .flat_map(|(file, _)| rustix::fs::fstat(file))
             .map(identity)
+            .chain(closed.map(|(_, file, _)| *file))
             .collect();
         paths.iter().filter(move |path| {
             let mut above = path.ancestors().flat_map(rustix::fs::stat);
@@ -106,7 +130,20 @@ impl Rules {
             let rules = rules.map(|(file, rights)| {
                 Ok::<_, RulesetError>(PathBeneath::new(file.as_fd(), *rights))
             });
-            Ok(ruleset.create()?.add_rules(rules)?.into())
+            let reopened =
+                self.closed
+                    .iter()
+                    .chain(&more.closed)
+                    .filter_map(|(path, known, rights)| {
+                        let file = open_resolved(path).ok()?;
+                        let is_same = identity(rustix::fs::fstat(&file).ok()?) == *known;
+                        is_same.then(|| Ok::<_, RulesetError>(PathBeneath::new(file, *rights)))
+                    });
+            Ok(ruleset
+                .create()?
+                .add_rules(rules)?
+                .add_rules(reopened)?
+                .into())
         };
         build()
             .map_err(io::Error::other)?

@@ -1,43 +1,53 @@
-//! A project's own caches and temporary folders. They last between commands, and none of the
+//! A project's own home, caches and temporary folders. They last between commands, and none of the
 //! person's tools looks there, so nothing that is planted in them runs outside the sandbox.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::toolchains::{cargo_home, holds_secret, read_settings};
+use super::home::Home;
+
+use super::links::open_resolved;
+use super::settings::{CARGO, Copies, pnpm_store};
+use super::toolchains::cargo_home;
 use crate::environment::{own_path, variable};
-use crate::paths::{real, stable_name};
+use crate::paths::{is_below, real, stable_name};
 use crate::permissions::{Permissions, Project};
-use crate::sys::{Draft, replace_file};
 
 /// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
 const MAX_TEMPORARY_ROOT_BYTES: usize = 24;
 
-/// Each tool's variable, and its folder among the caches. Most tools follow the first.
+/// Each tool's variable, its folder below the project's home, and where earlier releases had that in
+/// `caches`. The variables lead there also where the home cannot be mounted, and whatever the person has set.
 /// npm warns of every `npm_config_` variable that is not one of its own.
-const CACHES: &[(&str, &str)] = &[
-    ("XDG_CACHE_HOME", "xdg"),
-    ("PIP_CACHE_DIR", "pip"),
-    ("UV_CACHE_DIR", "uv"),
-    ("CONDA_PKGS_DIRS", "conda"),
-    ("npm_config_cache", "npm"),
-    ("PNPM_HOME", "pnpm"),
-    ("YARN_CACHE_FOLDER", "yarn"),
-    ("YARN_GLOBAL_FOLDER", "yarn-global"),
-    ("BUN_INSTALL_CACHE_DIR", "bun"),
-    ("DENO_DIR", "deno"),
-    ("GOPATH", "go"),
-    ("GOMODCACHE", "go/pkg/mod"),
-    ("GOCACHE", "go-build"),
-    ("GRADLE_USER_HOME", "gradle"),
-    ("NUGET_PACKAGES", "nuget"),
-    ("COMPOSER_CACHE_DIR", "composer"),
-    ("BUNDLE_USER_HOME", "bundler"),
-    ("CCACHE_DIR", "ccache"),
+const IN_HOME: &[(&str, &str, &str)] = &[
+    ("XDG_CACHE_HOME", ".cache", "xdg"),
+    ("PIP_CACHE_DIR", ".cache/pip", "pip"),
+    ("UV_CACHE_DIR", ".cache/uv", "uv"),
+    ("npm_config_cache", ".npm", "npm"),
+    ("YARN_CACHE_FOLDER", ".cache/yarn", "yarn"),
+    ("YARN_GLOBAL_FOLDER", ".yarn/berry", "yarn-global"),
+    ("BUN_INSTALL_CACHE_DIR", ".bun/install/cache", "bun"),
+    ("DENO_DIR", ".cache/deno", "deno"),
+    ("GOCACHE", ".cache/go-build", "go-build"),
+    ("GRADLE_USER_HOME", ".gradle", "gradle"),
+    ("NUGET_PACKAGES", ".nuget/packages", "nuget"),
+    ("COMPOSER_CACHE_DIR", ".cache/composer", "composer"),
+    ("BUNDLE_USER_HOME", ".bundle", "bundler"),
+    ("CCACHE_DIR", ".cache/ccache", "ccache"),
 ];
+/// These tools write where the person's own programs are, so their folders are in `caches` instead.
+const APART: &[(&str, &str)] = &[
+    ("CONDA_PKGS_DIRS", "conda"),
+    ("GOPATH", "go"),
+    ("GOBIN", "go/bin"),
+    ("GOMODCACHE", "go/pkg/mod"),
+    ("UV_TOOL_DIR", "uv-tools"),
+];
+const BROWSERS: &str = ".cache/ms-playwright";
+pub(super) const PNPM_STORE: &str = ".local/share/pnpm/store";
 
 /// A command can write in each of these folders, but cannot replace one.
 pub(super) struct Storage {
@@ -45,7 +55,8 @@ pub(super) struct Storage {
     pub(super) cargo: PathBuf,
     pub(super) tmp: PathBuf,
     pub(super) shm: PathBuf,
-    /// Copies of the person's settings without their secrets. Read-only.
+    pub(super) home: Home,
+    /// Read-only copies of the system's settings.
     pub(super) settings: PathBuf,
 }
 
@@ -70,10 +81,13 @@ impl Storage {
             caches: lasting.join("caches"),
             cargo: lasting.join("cargo"),
             settings: lasting.join("settings"),
+            home: Home::at(&lasting),
             shm: temporary.with_extension("shm"),
             tmp: temporary,
         };
+        let is_new = !this.home.folder.exists();
         for folder in [
+            &this.home.folder,
             &this.caches,
             &this.cargo,
             &this.settings,
@@ -87,32 +101,70 @@ impl Storage {
         }
         // For a person who wonders whose caches these are.
         let _ = symlink(root, lasting.join("project"));
-        this.carry_settings(&permissions.home)?;
+        if is_new {
+            this.adopt_earlier_caches();
+        }
+        this.home.clear_outdated();
         Ok(this)
     }
 
-    fn carry_settings(&self, home: &Path) -> io::Result<()> {
-        let own_cargo = cargo_home(home).join("config.toml");
-        if own_cargo.exists() {
-            let _ = symlink(own_cargo, self.cargo.join("config.toml"));
+    /// A cache that cannot be moved is filled again by its tool.
+    fn adopt_earlier_caches(&self) {
+        let moved = IN_HOME.iter().map(|(_, name, earlier)| (*name, *earlier));
+        for (name, earlier) in moved {
+            let earlier = self.caches.join(earlier);
+            if earlier.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                let _ = self.home.adopt(&earlier, name.as_ref());
+            }
         }
-        // A registry is often named in the same file as the token for it.
-        let npmrc = read_settings(&home.join(".npmrc")).unwrap_or_default();
-        let harmless: String = npmrc
-            .split_inclusive('\n')
-            .filter(|line| !holds_secret(line))
-            .collect();
-        if read_settings(&self.settings.join("npmrc")).as_ref() == Some(&harmless) {
-            return Ok(());
+        if let Ok(earlier) = open_resolved(&self.caches.join("pnpm"))
+            && let Ok(new) = self
+                .home
+                .make_folder(&Path::new(PNPM_STORE).with_file_name(""))
+        {
+            let _ = rustix::fs::renameat(earlier, "store", new, "store");
         }
-        let write = |file: &mut fs::File| file.write_all(harmless.as_bytes());
-        replace_file(&self.settings.join("npmrc"), Draft::Random, write)
     }
 
-    pub(super) fn variables(&self) -> Vec<(&'static str, PathBuf)> {
-        let caches = CACHES
-            .iter()
-            .map(|(name, folder)| (*name, self.caches.join(folder)));
+    /// Gives the project's `CARGO_HOME` the person's settings, unless a command has written its own.
+    pub(super) fn link_cargo_settings(&self, copies: &Copies, persons: &Path) {
+        let is_copied = copies.files.iter().any(|(name, _)| *name == CARGO);
+        let target = match is_copied {
+            true => self.home.folder.join(CARGO),
+            false => cargo_home(persons).join("config.toml"),
+        };
+        let link = self.cargo.join("config.toml");
+        if link.read_link().is_ok_and(|now| now != target) {
+            let _ = fs::remove_file(&link);
+        }
+        if target.exists() {
+            let _ = symlink(target, link);
+        }
+    }
+
+    /// `is_mounted` says whether the project's home is in the place of the person's.
+    pub(super) fn variables(
+        &self,
+        copies: &Copies,
+        writable: &[PathBuf],
+        persons: &Path,
+        is_mounted: bool,
+    ) -> Vec<(&'static str, PathBuf)> {
+        let home = if is_mounted {
+            persons
+        } else {
+            &self.home.folder
+        };
+        let in_home = IN_HOME.iter().map(|(variable, name, _)| (*variable, *name));
+        let in_home = in_home.chain(copies.variables.iter().copied());
+        let mut all: Vec<_> = in_home
+            .map(|(variable, name)| (variable, home.join(name)))
+            .collect();
+        all.extend(
+            APART
+                .iter()
+                .map(|(variable, name)| (*variable, self.caches.join(name))),
+        );
         // Last, so that what `cargo install` and `go install` made shadows none of the person's programs.
         let installed = [self.cargo.join("bin"), self.caches.join("go/bin")];
         let path = installed
@@ -120,12 +172,38 @@ impl Storage {
             .filter_map(|folder| folder.to_str())
             .filter(|folder| !folder.contains(':'))
             .fold(own_path(), |path, folder| format!("{path}:{folder}"));
-        let others = [
-            ("PATH", path.into()),
-            ("CARGO_HOME", self.cargo.clone()),
-            ("npm_config_userconfig", self.settings.join("npmrc")),
-        ];
-        caches.chain(others).collect()
+        all.extend([("PATH", path.into()), ("CARGO_HOME", self.cargo.clone())]);
+        let store = pnpm_store(persons);
+        if is_mounted || is_below(&real(&store), writable) {
+            all.push(("pnpm_config_store_dir", store.clone()));
+        }
+        if !is_mounted {
+            all.extend(self.instead_of_a_mount(writable, persons, store));
+        }
+        all
+    }
+
+    fn instead_of_a_mount(
+        &self,
+        writable: &[PathBuf],
+        persons: &Path,
+        store: PathBuf,
+    ) -> Vec<(&'static str, PathBuf)> {
+        let own = &self.home.folder;
+        let mut all = vec![match is_below(&real(&store), writable) {
+            true => ("npm_config_store_dir", store),
+            false => ("PNPM_HOME", own.join(PNPM_STORE).with_file_name("")),
+        }];
+        if variable("PLAYWRIGHT_BROWSERS_PATH").is_none() && persons.join(BROWSERS).is_dir() {
+            all.push(("PLAYWRIGHT_BROWSERS_PATH", persons.join(BROWSERS)));
+        }
+        // Maven splits its options at spaces.
+        if !own.to_string_lossy().contains(char::is_whitespace) {
+            let mut options = variable("MAVEN_OPTS").unwrap_or_default();
+            options.push(format!(" -Duser.home={}", own.display()));
+            all.push(("MAVEN_OPTS", options.into()));
+        }
+        all
     }
 }
 

@@ -60,7 +60,13 @@ fn mounts_hide_and_protect_and_keep_the_folders_above_in_place() {
         ("app/a/b.env", Mount::Sealed),
         ("app/c.env", Mount::Cover),
     ];
-    let mounts = plan(&Layout::new(&permissions, None).unwrap(), None, &[], &[]);
+    let mounts = plan(
+        &Layout::new(&permissions, None).unwrap(),
+        None,
+        None,
+        &[],
+        &[],
+    );
     assert_eq!(
         mounts,
         expected.map(|(name, mount)| (at(name), mount)).into()

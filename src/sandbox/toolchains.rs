@@ -1,4 +1,4 @@
-//! The toolchains outside the system's folders, and the settings that they need.
+//! The toolchains outside the system's folders.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,21 +13,16 @@ const IN_HOME: &str = ".rustup .cargo/bin .pyenv .nvm .config/nvm .volta .asdf .
     miniconda3 miniconda anaconda3 miniforge3 mambaforge micromamba .conda/envs go/bin \
     go/pkg/mod/golang.org .local/lib .local/pipx .local/share/pipx .local/share/uv/python \
     .local/share/uv/tools .local/share/mise .local/state/mise .local/share/fnm .local/share/gem \
-    .cache/ms-playwright .terminfo";
+    .cache/ms-playwright .cache/puppeteer .cache/Cypress .terminfo";
 /// Variables that say where one of them is.
 const ROOT_VARIABLES: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR VOLTA_HOME ASDF_DATA_DIR MISE_DATA_DIR \
     CONDA_PREFIX MAMBA_ROOT_PREFIX UV_PYTHON_INSTALL_DIR UV_TOOL_DIR GOROOT JAVA_HOME \
-    HOMEBREW_PREFIX SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE";
+    HOMEBREW_PREFIX SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE \
+    CURL_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_CAPATH PIP_CERT CARGO_HTTP_CAINFO DENO_CERT NIX_SSL_CERT_FILE \
+    PLAYWRIGHT_BROWSERS_PATH MAVEN_HOME GRADLE_HOME";
 /// What belongs to the programs in a `bin` folder, beside it.
 const BESIDE_BIN: &str =
     "lib lib32 lib64 libexec include share pyvenv.cfg conda-meta ssl conf release";
-/// Below the home folder. Each can be read unless it holds a secret.
-const SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .config/pip/pip.conf .pip/pip.conf .config/uv/uv.toml \
-    .config/go/env .condarc .mambarc .conda/environments.txt \
-    .config/mise/config.toml .asdfrc .m2/settings.xml .inputrc";
-/// Tools look for these in every folder above the project, and some fail if they cannot read one.
-const INHERITED_SETTINGS: &str = ".cargo/config.toml .cargo/config .python-version .tool-versions .nvmrc \
-    .node-version rust-toolchain rust-toolchain.toml .editorconfig rustfmt.toml .rustfmt.toml mise.toml";
 /// These have thousands of entries, and no link that leaves the system's folders.
 const DISTRIBUTIONS_OWN: &str = "/usr/bin /usr/sbin /bin /sbin";
 const MAX_PROGRAM_FOLDERS: usize = 256;
@@ -129,67 +124,10 @@ pub(super) fn cargo_home(home: &Path) -> PathBuf {
     variable("CARGO_HOME").map_or_else(|| home.join(".cargo"), PathBuf::from)
 }
 
-/// The settings that tools look for, whether or not they exist.
-pub(super) fn settings(home: &Path, project: Option<&Path>) -> Vec<PathBuf> {
-    let above = project
-        .into_iter()
-        .flat_map(|root| root.ancestors().skip(1))
-        .chain([home]);
-    let inherited = above.flat_map(|folder| {
-        INHERITED_SETTINGS
-            .split_whitespace()
-            .map(|name| folder.join(name))
-    });
-    let own = SETTINGS.split_whitespace().map(|name| home.join(name));
-    own.chain(inherited)
-        .chain([cargo_home(home).join("config.toml")])
-        .collect()
-}
-
 /// A settings file's text, if it is a plain file of a sensible size.
 pub(super) fn read_settings(file: &Path) -> Option<String> {
     file.metadata()
         .ok()
         .filter(|found| found.is_file() && found.len() <= MAX_SETTINGS_BYTES)?;
     Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
-}
-
-/// Whether a line of a settings file names a secret, or has a login in a URL.
-pub(super) fn holds_secret(line: &str) -> bool {
-    // `cargo:token` only names a way to log in.
-    let line = line.to_lowercase().replace("cargo:token", "");
-    let mut authorities = line
-        .split("://")
-        .skip(1)
-        .filter_map(|rest| rest.split('/').next());
-    let words = [
-        "token",
-        "password",
-        "secret",
-        "_auth",
-        "authident",
-        "apikey",
-        "_key",
-        "/t/",
-    ];
-    words.iter().any(|word| line.contains(word))
-        || authorities.any(|authority| authority.contains('@'))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_lines_with_a_login_count_as_secret() {
-        for (line, is_secret) in [
-            ("//packages.example/:_authToken=abc", true),
-            ("index-url = https://me:pw@packages.example/simple", true),
-            ("token = \"abc\"", true),
-            ("registry=https://packages.example/@scope", false),
-            ("global-credential-providers = [\"cargo:token\"]", false),
-        ] {
-            assert_eq!(holds_secret(line), is_secret, "{line}");
-        }
-    }
 }

@@ -1,13 +1,13 @@
 //! A sandbox that is ready for commands. A keeper keeps one for its next jobs, since building it
 //! takes longer than a small job does.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::process::{Pid, Signal};
@@ -15,6 +15,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::guard::Guard;
 use super::guarding::{Guarded, SERVICES};
+use super::landings::{Landing, Watch};
 use super::layout::Layout;
 use super::lookups::Lookups;
 use super::mounts;
@@ -51,6 +52,9 @@ pub(crate) struct Sandbox {
     layout: Layout,
     storage: Option<Storage>,
     namespace: Option<Namespace>,
+    /// The person's home folder, if the project's own is mounted over it.
+    covered_home: Option<PathBuf>,
+    watch: RefCell<Watch>,
     rules: Rules,
     /// Made of `rules`, for the commands that have nothing of their own.
     common_ruleset: OnceCell<OwnedFd>,
@@ -110,7 +114,10 @@ impl Sandbox {
             .map(|project| Storage::open(&permissions, project))
             .transpose()?;
         let layout = Layout::new(&permissions, storage.as_ref())?;
-        let mut namespace = None;
+        storage
+            .iter()
+            .for_each(|own| own.link_cargo_settings(&layout.copies, &permissions.home));
+        let (mut namespace, mut covered_home) = (None, None);
         let Restrictions {
             hidden, protected, ..
         } = &layout.restrictions;
@@ -119,12 +126,31 @@ impl Sandbox {
             || hidden.iter().any(|path| is_below(path, &layout.write))
             || !permissions.hidden_among_work.is_empty()
         {
-            let mounts = mounts::plan(
-                &layout,
-                storage.as_ref(),
-                own.shell.as_slice(),
-                own.scratch.as_slice(),
-            );
+            let plan = |home: Option<&Path>| {
+                mounts::plan(
+                    &layout,
+                    storage.as_ref(),
+                    home,
+                    own.shell.as_slice(),
+                    own.scratch.as_slice(),
+                )
+            };
+            // Mount points would be in the way of tools where nothing can be mounted.
+            covered_home = storage
+                .as_ref()
+                .and_then(|_| mounts::coverable_home(&permissions, &layout))
+                .filter(|_| can_mount());
+            let mut mounts = plan(covered_home.as_deref());
+            if let Some(storage) = &storage {
+                // On a full disk, a command does without the mount, and can still free space.
+                if covered_home
+                    .take_if(|home| mounts::prepare_home(&mounts, storage, home).is_err())
+                    .is_some()
+                {
+                    mounts = plan(None);
+                }
+                mounts.extend(mounts::ssh_settings(&layout, storage));
+            }
             let isolation = storage.as_ref().map(|_| Isolation {
                 terminal: own.terminal.as_deref(),
             });
@@ -147,6 +173,8 @@ impl Sandbox {
         let network = network(&permissions, &lookups, &refusals)?;
         Self {
             guard: None,
+            covered_home: covered_home.filter(|_| namespace.is_some()),
+            watch: RefCell::default(),
             change_times: change_times(&rules),
             common_ruleset: OnceCell::new(),
             network,
@@ -188,6 +216,7 @@ impl Sandbox {
     /// An error if something that is now hidden cannot be hidden from it.
     pub(crate) fn refresh(&mut self, cwd: &Path) -> io::Result<()> {
         self.guard.iter().for_each(Guard::begin_command);
+        self.watch_writes("");
         // A search under the project's old name would find nothing. The guard follows the project.
         let has_moved = self.guard.as_ref().is_some_and(Guard::has_project_moved);
         if has_moved || self.layout.is_current(&self.permissions) {
@@ -248,7 +277,14 @@ impl Sandbox {
                 .iter()
                 .map(|copy| ("GIT_CONFIG_GLOBAL", copy)),
         );
-        command.envs(self.storage.iter().flat_map(Storage::variables));
+        if let Some(storage) = &self.storage {
+            command.envs(storage.variables(
+                &self.layout.copies,
+                &self.layout.write,
+                &self.permissions.home,
+                self.covered_home.is_some(),
+            ));
+        }
         command.envs(self.network.iter().flat_map(|network| network.variables()));
         let temporary = self.temporary_folder();
         if self.storage.is_some() && self.namespace.is_none() {
@@ -261,6 +297,11 @@ impl Sandbox {
 
     pub(crate) fn spawn(&self, command: &Command, streams: &Streams<'_>) -> io::Result<Pid> {
         self.guard.iter().for_each(Guard::begin_command);
+        let words: Vec<_> = command
+            .get_args()
+            .map(|word| word.to_string_lossy())
+            .collect();
+        self.watch_writes(&words.join(" "));
         let ruleset = self.ruleset()?;
         let listener = Cell::new(None);
         let enter = || {
@@ -287,6 +328,28 @@ impl Sandbox {
                 .inspect_err(|_| sys::processes::signal(&[pid], Signal::KILL))?;
         }
         Ok(pid)
+    }
+
+    /// Starts to look for what `command` writes in the project's own home and `/tmp`.
+    fn watch_writes(&self, command: &str) {
+        let Some(storage) = self.storage.as_ref().filter(|_| self.namespace.is_some()) else {
+            return;
+        };
+        let home = self
+            .covered_home
+            .iter()
+            .map(|home| (home.as_path(), &storage.home.folder));
+        let folders = home.chain([(Path::new("/tmp"), &storage.tmp)]);
+        let folders: Vec<_> = folders
+            .map(|(seen, real)| Landing {
+                seen: seen.into(),
+                real: real.clone(),
+            })
+            .collect();
+        let shared = [&self.layout.read[..], &self.layout.write];
+        let home = self.covered_home.as_ref().unwrap_or(&self.permissions.home);
+        self.watch
+            .replace(Watch::begin(&folders, &shared, home, command));
     }
 
     /// What the keeper has to carry between the commands' connections and its server.
@@ -321,9 +384,20 @@ impl Sandbox {
             layout: &self.layout,
             split: &self.rules.split,
             is_isolated,
+            covered_home: self.covered_home.as_deref(),
         };
-        note::compose(&self.permissions, &view, ending, &self.refusals.take())
+        let wall = note::compose(&self.permissions, &view, ending, &self.refusals.take());
+        let landed = note::of_landings(&self.permissions, &self.watch.take().landings());
+        wall.into_iter()
+            .chain(landed)
+            .reduce(|wall, landed| format!("{wall}; {landed}"))
     }
+}
+
+/// Asked once by each keeper.
+fn can_mount() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(Namespace::is_available)
 }
 
 fn network(

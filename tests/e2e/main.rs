@@ -24,6 +24,8 @@ mod full_disk;
 mod grants;
 mod guard;
 mod gui;
+mod home;
+mod home_tools;
 mod hooks;
 mod imports;
 mod init;

@@ -11,7 +11,7 @@ fn opening(command: &str, argument: &str, path: &str) -> Value {
 }
 
 /// The argument that a note tells the agent to send.
-fn advised(note: &str) -> Value {
+pub fn advised(note: &str) -> Value {
     let (name, paths) = note
         .split('`')
         .find(|part| part.contains("_paths: "))
@@ -33,7 +33,8 @@ fn the_argument_that_a_note_names_gets_the_command_through() {
             "mkdir -p ~/.tool/cache",
             "echo x > ~/report.txt",
         ] {
-            let note = server.meets_wall(command);
+            // A write that lands in the project's own home succeeds, and has a note too.
+            let note = text(&server.inside(command)["note"]).to_owned();
             assert!(!note.contains("`ops`"), "{note}");
             let (_, outcome) =
                 server.answered("exec_once", with(inside(command), advised(&note)), "once");

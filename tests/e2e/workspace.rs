@@ -39,16 +39,20 @@ fn nothing_outside_the_project_is_read_or_written() {
         ] {
             assert_contains!(server.meets_wall(command), "`workspace`", "To go on");
         }
-        for command in [
-            "touch ../made",
-            "echo x >>~/.gitconfig",
-            "echo x >~/notes.txt",
-            "mkdir ~/made",
-        ] {
+        for command in ["touch ../made", "echo x >>~/.gitconfig"] {
             server.meets_wall(command);
         }
         for command in ["mv ~/notes.txt .", "ln ~/notes.txt hard", "rm ~/notes.txt"] {
             assert_ne!(server.inside(command)["exit_code"], 0, "{command}");
+        }
+        // With user namespaces these land in the project's own home, and the note says so.
+        for command in ["echo x >~/notes.txt", "mkdir ~/made"] {
+            let result = server.inside(command);
+            assert_contains!(result["note"], "sandbox", "_paths");
+            assert_eq!(
+                result["exit_code"] == 0,
+                workspace.system != System::NoUserNamespaces
+            );
         }
         assert!(
             !world.has("src/made")
@@ -110,12 +114,19 @@ fn toolchains_in_the_home_run_and_stay_as_they_are() {
         );
         for command in [
             "cat ~/.cargo/credentials.toml",
-            "cat ~/.npmrc",
             "cat ~/.local/share/diary",
             "touch ~/.cargo/bin/planted",
             "touch ~/.local/bin/planted",
         ] {
             server.meets_wall(command);
+        }
+        if workspace.system == System::NoUserNamespaces {
+            server.meets_wall("cat ~/.npmrc");
+        } else {
+            assert_eq!(
+                server.works("cat ~/.npmrc"),
+                "registry=http://mirror.test/\n"
+            );
         }
         // A link on PATH that the agent made leads nowhere.
         server.works("mkdir bin; ln -s ~/notes.txt bin/tool");
