@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::guard::Guard;
+use super::guard::{Guard, LISTENER_TAKEN};
 use super::guarding::{Guarded, SERVICES};
 use super::landings::{Landing, Watch};
 use super::layout::Layout;
@@ -35,7 +35,6 @@ use crate::text::inert;
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.
 const LIFETIME: Duration = Duration::from_secs(30);
 const DEVICES: &str = "/dev/null /dev/tty /dev/zero /dev/full";
-const ALREADY_GUARDED: &str = "the server runs inside another sandbox that answers system calls, and Linux allows only one. Start it outside that, or use an unconfined profile";
 
 /// What only one session or job can reach.
 #[derive(Default, PartialEq)]
@@ -310,7 +309,7 @@ impl Sandbox {
                 drop_privileges()?;
             }
             rules::enter(ruleset.as_fd())?;
-            listener.set(self.guard.as_ref().map(Guard::install).transpose()?);
+            listener.set(self.guard.as_ref().map_or(Ok(None), Guard::install)?);
             Ok(())
         };
         let started = sys::spawn(command, streams, Some(&enter));
@@ -319,7 +318,7 @@ impl Sandbox {
             .get()
             .map(|number| unsafe { OwnedFd::from_raw_fd(number) });
         let pid = started.map_err(|cause| match cause.raw_os_error() {
-            Some(libc::EBUSY) if self.guard.is_some() => io::Error::other(ALREADY_GUARDED),
+            Some(libc::EBUSY) if self.guard.is_some() => io::Error::other(LISTENER_TAKEN),
             _ => cause,
         })?;
         if let Some((guard, listener)) = self.guard.as_ref().zip(listener) {
@@ -387,6 +386,10 @@ impl Sandbox {
             covered_home: self.covered_home.as_deref(),
         };
         let wall = note::compose(&self.permissions, &view, ending, &self.refusals.take());
+        let wall = match self.guard.as_ref().filter(|_| ending.has_failed) {
+            Some(guard) => guard.explain_failure(&ending.output, wall),
+            None => wall,
+        };
         let landed = note::of_landings(&self.permissions, &self.watch.take().landings());
         wall.into_iter()
             .chain(landed)
