@@ -189,8 +189,9 @@ fn add_home(mounts: &mut Mounts, layout: &Layout, storage: &Storage, home: &Path
     let own = &storage.home.folder;
     unfold_symlinks(mounts, layout, home);
     // The copy of it also names the store.
-    if !is_below(&home.join(PNPM), &layout.write) {
-        mounts.remove(&home.join(PNPM));
+    let pnpm = home.join(PNPM);
+    if layout.read.contains(&pnpm) || matches!(mounts.get(&pnpm), Some(Mount::Link(_))) {
+        mounts.remove(&pnpm);
     }
     let names = mounts
         .keys()
