@@ -141,10 +141,10 @@ impl Home {
         }
         self.record(name, original)?;
         made(match kind {
-            MountPoint::Folder => DirBuilder::new().mode(0).create(&entry.path),
+            MountPoint::Folder => DirBuilder::new().mode(0o0).create(&entry.path),
             MountPoint::File => {
                 let mut options = File::options();
-                options.write(true).create_new(true).mode(0);
+                options.write(true).create_new(true).mode(0o0);
                 options.open(&entry.path).map(drop)
             }
             MountPoint::Symlink(target) => symlink(target, &entry.path),

@@ -98,8 +98,7 @@ fn without_url_secrets(text: &str) -> (String, String) {
             .map(|(at, _)| (&url[..at], &url[at + 1..]));
         let last = logins
             .filter(has_login)
-            .filter(|(login, _)| !login.ends_with('/'))
-            .next_back();
+            .rfind(|(login, _)| !login.ends_with('/'));
         let url = last.map_or(url, |(_, address)| address);
         let (host, path) = url.split_at(url.find(['/', '?']).unwrap_or(url.len()));
         // conda has its token after `/t/`.

@@ -1,5 +1,7 @@
 //! Real tools in a home where the person has used them before.
 
+use std::os::unix::process::CommandExt;
+
 use crate::opened_paths::advised;
 use crate::support::internet::in_own_network;
 use crate::support::workspace::*;
@@ -171,7 +173,20 @@ fn ssh_reads_the_systems_included_settings() {
                 .success()
         );
         on_system(System::ThisKernel, |workspace| {
-            assert_contains!(succeeds(&workspace.server(), "ssh -G box"), "port 2222");
+            workspace.cli(&["trust", "."]);
+            let (world, mut product) = (&workspace.world, workspace.product());
+            // The usual test user is nobody, to whom root's files would seem to belong.
+            if rustix::process::getuid().is_root() {
+                world.run(
+                    world
+                        .command("chown")
+                        .args(["-R", "1:1"])
+                        .arg(world.outside("")),
+                );
+                product.uid(1).gid(1);
+            }
+            let server = Server::spawn(&mut product).initialized(json!({ "elicitation": {} }));
+            assert_contains!(succeeds(&server, "ssh -G box"), "port 2222");
         });
     });
 }
