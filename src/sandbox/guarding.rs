@@ -34,6 +34,8 @@ pub(super) struct Guarded<'a> {
     pub(super) storage: Option<&'a Storage>,
     pub(super) scratch: Option<&'a Path>,
     pub(super) has_namespace: bool,
+    /// Where the project's own home is mounted, if it is.
+    pub(super) own_home: Option<&'a Path>,
     /// The root folder of the namespace.
     pub(super) mounts: Option<BorrowedFd<'a>>,
     pub(super) network: Option<&'a Arc<Network>>,
@@ -78,6 +80,7 @@ impl Guarded<'_> {
         });
         let rules = GuardRules {
             writable,
+            own_home: self.own_home.map(PathBuf::from),
             protects,
             restrictions: layout.restrictions.clone().into(),
             files: Files::new(Protection::new(self.permissions, layout, self.mounts)?).into(),

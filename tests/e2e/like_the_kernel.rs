@@ -45,7 +45,7 @@ fn headless_chromium_draws_a_page() {
             let page = "<body><script>document.body.append(6 * 7, ' drawn')</script>";
             workspace.world.write("src/app/page.html", page);
             let result = workspace.server().inside(
-                "timeout -s KILL 25 chromium --headless --no-sandbox --no-proxy-server --user-data-dir=$TMPDIR/profile \
+                "timeout -s KILL 25 chromium --headless --no-sandbox --user-data-dir=$TMPDIR/profile \
                 --screenshot=page.png --dump-dom file://$PWD/page.html",
             );
             assert!(text(&result["stdout"]).contains("42 drawn"), "{result}");

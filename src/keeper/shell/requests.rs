@@ -130,7 +130,7 @@ impl Session {
         if let Some(sandbox) = &mut self.shell.sandbox {
             let cwd = self.status.cwd.as_deref().unwrap_or("/");
             sandbox
-                .refresh(cwd.as_ref())
+                .refresh(cwd.as_ref(), &approved.command)
                 .map_err(|cause| Code::Denied.because(cause.to_string()))?;
         }
         self.shell.store_command(&trigger::script(

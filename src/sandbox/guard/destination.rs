@@ -116,6 +116,7 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
         .sockets
         .as_ref()
         .is_some_and(|roots| !roots.iter().any(opens))
+        && !rules.is_in_own_home(&real, &link_to(&file))
     {
         if !TRIED_BY_LIBC.iter().map(Path::new).any(is_below) {
             rules
@@ -134,9 +135,9 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
     })
 }
 
-/// A command has a `/tmp` of its own, so a socket in the machine's is missing for it.
+/// A command has a home and a `/tmp` of its own, so a socket in the person's is missing for it.
 fn note_if_out_of_sight(rules: &GuardRules, path: &Path) {
-    if path.starts_with("/tmp")
+    if path.is_absolute()
         && path
             .metadata()
             .is_ok_and(|found| found.file_type().is_socket())

@@ -265,8 +265,12 @@ fn has_inode(found: Result<Target>, inode: u64) -> bool {
 }
 
 fn is_git(rules: &GuardRules, call: &Call) -> bool {
-    let program = std::fs::read_link(format!("/proc/{}/exe", call.thread.as_raw_pid()));
-    program.is_ok_and(|program| program.ends_with("git") && !is_below(&program, &rules.writable))
+    let link = format!("/proc/{}/exe", call.thread.as_raw_pid());
+    std::fs::read_link(&link).is_ok_and(|program| {
+        program.ends_with("git")
+            && !is_below(&program, &rules.writable)
+            && !rules.is_in_own_home(&program, &link)
+    })
 }
 
 fn open_changes_content(flags: i32) -> bool {

@@ -1,7 +1,9 @@
 //! What the guard is asked to enforce.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use super::hard_links::HardLinks;
 use super::protected::Protection;
@@ -13,6 +15,8 @@ use crate::sandbox::restrictions::Restrictions;
 /// All paths are as the command sees them, and have no links in them.
 pub(crate) struct GuardRules {
     pub(crate) writable: Vec<PathBuf>,
+    /// Where the project's own home is mounted. The person's files in it are read-only mounts.
+    pub(crate) own_home: Option<PathBuf>,
     /// Whether changes to files are trapped, so that protected paths can be kept from them.
     pub(crate) protects: bool,
     /// A session's are replaced between its commands.
@@ -48,6 +52,14 @@ impl Files {
 }
 
 impl GuardRules {
+    /// Whether the file at `path`, to which `link` in `/proc` leads, is one of the project's own home.
+    pub(super) fn is_in_own_home(&self, path: &Path, link: &str) -> bool {
+        self.own_home
+            .as_ref()
+            .is_some_and(|home| path.starts_with(home))
+            && statvfs(link).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::RDONLY))
+    }
+
     pub(super) fn files(&self) -> MutexGuard<'_, Files> {
         self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
