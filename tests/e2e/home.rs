@@ -294,9 +294,8 @@ fn a_socket_in_the_projects_home_is_its_own_and_one_in_a_toolchain_is_not() {
             )
         };
         let server = workspace.server();
-        server.works(&python(
-            "a.bind('$HOME/.s'); a.listen(); b.connect('$HOME/.s')",
-        ));
+        let own = python("a.bind('$HOME/.s'); a.listen(); b.connect('$HOME/.s')");
+        assert_has!(server.inside(&own), "exit_code": 0);
         assert_contains!(
             server.meets_wall(&python("b.connect('$HOME/.nvm/s')")),
             ".nvm/s"
