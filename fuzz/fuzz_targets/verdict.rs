@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use mcp_wezterm::internals::{
-    Dialect, Place, Request, HiddenVariables, PathSet, Permissions, Rules, Verdict, deny_listed, is_complete, judge,
+    Dialect, HiddenVariables, PathSet, Permissions, Place, Request, Rules, Verdict, deny_listed,
+    is_complete, judge,
 };
 
 const ALLOW: &str = "ls,cat,echo,grep,sort,uniq,find,sed,awk,tar,curl,wget,git,ip,printf,test,[,\
