@@ -186,7 +186,9 @@ async fn read_start_files(files: StartFiles, path: &str) -> Option<(String, Vari
     let variables = entries.filter_map(|entry| {
         let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
         let name = OsStr::from_bytes(name);
-        is_inheritable(name).then(|| (name.into(), OsStr::from_bytes(&value[1..]).into()))
+        let value =
+            crate::secrets::harmless_part(name.to_str()?, str::from_utf8(&value[1..]).ok()?)?;
+        is_inheritable(name).then(|| (name.into(), value.into()))
     });
     Some((path.into(), variables.collect()))
 }

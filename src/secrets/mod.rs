@@ -10,10 +10,12 @@
 //! | `finder`, `folders`, `files` | Where secrets are looked for, and when. Only these read the disk |
 //! | `dotenv`, `git_settings`, `variables` | The secrets in each kind of source |
 //! | `names`, `values`, `logins`, `shapes` | What counts as a secret |
+//! | `exported` | Which variables of the person's start files are passed on |
 //! | `known`, `mask` | Finding known secrets in a text, and the mask itself |
 //! | `stream`, `screen` | The same for output that comes in pieces, and for rows that cut a secret |
 
 mod dotenv;
+mod exported;
 mod files;
 mod finder;
 mod folders;
@@ -31,6 +33,7 @@ mod variables;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use exported::harmless_part;
 pub(crate) use finder::{Reach, SharedFinder, Sources};
 pub(crate) use git_settings::without_secrets;
 pub(crate) use known::Secrets;

@@ -302,3 +302,18 @@ fn a_socket_in_the_projects_home_is_its_own_and_one_in_a_toolchain_is_not() {
         );
     });
 }
+
+#[test]
+fn an_exported_secret_stays_behind_whatever_its_name() {
+    on_system(System::ThisKernel, |workspace| {
+        let exports = "export MYSQLPASS=sesame DB_PW=sesame MAILGUN=key-sesame8f3a9c1e7b2d4f6a8c0e CURL_OPTS='-u me:sesame'
+    export SLACK_WEBHOOK_URL=https://hooks.test/T0/sesame MAVEN_OPTS=-Dhttp.proxyPassword=sesame
+    export DB_CONN='Server=a;Password=sesame;' PIP_INDEX_URL=https://me:sesame@wheels.test/simple";
+        workspace.world.write(".bashrc", exports);
+        let show = "env | grep 'sesam[e]' | rev; echo $PIP_INDEX_URL";
+        assert_eq!(
+            workspace.server().works(show),
+            "https://wheels.test/simple\n"
+        );
+    });
+}
