@@ -11,13 +11,23 @@ const LOGIN_OPTIONS: [&str; 3] = ["-u", "--user", "--proxy-user"];
 
 /// `value` without its logins. None if what is left may still be a secret.
 pub(crate) fn harmless_part(name: &str, value: &str) -> Option<String> {
-    let capitals = name.to_ascii_uppercase();
     // The keeper needs a proxy's login, and keeps it from confined commands.
-    if capitals.ends_with("_PROXY") {
+    if name.to_ascii_uppercase().ends_with("_PROXY") {
         return Some(value.into());
     }
     let value = without_logins(value).unwrap_or(value.into());
-    let has_hint = HINTS_IN_NAME.iter().any(|hint| capitals.contains(hint)) && !is_path(&value);
+    let hints = |name: &str| {
+        HINTS_IN_NAME
+            .iter()
+            .any(|hint| name.to_ascii_uppercase().contains(hint))
+    };
+    // Options such as `-Dhttp.proxyPassword=x` have names of their own.
+    let inner = value
+        .split([' ', ';'])
+        .filter_map(|word| word.split_once('='));
+    let has_hint = inner
+        .chain([(name, &*value)])
+        .any(|(name, value)| hints(name) && !is_path(value));
     let mut words = value.split([' ', '=', ';']);
     let is_telling =
         |word| LOGIN_OPTIONS.contains(&word) || (!word.contains('/') && looks_random(word));

@@ -15,7 +15,7 @@ use super::call::{Call, HAS_TO_ASK};
 use super::listener::errno_of;
 use super::process;
 use super::resolve::{Target, link_to, path_of, resolve};
-use super::rules::GuardRules;
+use super::rules::{GuardRules, is_on_writable_mount};
 use super::socket::{Socket, family_of, internet_address};
 use crate::sandbox::refusals::Refusal;
 use crate::sys::processes::descendants;
@@ -110,7 +110,10 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
     let is_below = |root: &Path| real.starts_with(root);
     let opens = |root: &PathBuf| {
         let hides = |hidden: &PathBuf| is_below(hidden) && hidden.starts_with(root);
-        is_below(root) && !rules.restrictions().hidden.iter().any(hides)
+        // A folder that is only readable can be mounted inside the project's own `/tmp`.
+        let is_writable =
+            || *root == real || !rules.has_namespace || is_on_writable_mount(&link_to(&file));
+        is_below(root) && is_writable() && !rules.restrictions().hidden.iter().any(hides)
     };
     if rules
         .sockets

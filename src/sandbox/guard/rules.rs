@@ -51,13 +51,17 @@ impl Files {
     }
 }
 
+pub(super) fn is_on_writable_mount(file: &str) -> bool {
+    statvfs(file).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::RDONLY))
+}
+
 impl GuardRules {
     /// Whether the file at `path`, to which `link` in `/proc` leads, is one of the project's own home.
     pub(super) fn is_in_own_home(&self, path: &Path, link: &str) -> bool {
         self.own_home
             .as_ref()
             .is_some_and(|home| path.starts_with(home))
-            && statvfs(link).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::RDONLY))
+            && is_on_writable_mount(link)
     }
 
     pub(super) fn files(&self) -> MutexGuard<'_, Files> {
