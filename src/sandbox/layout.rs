@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::env_files::EnvFiles;
 use super::git_copies::GitCopies;
 use super::links::Links;
 use super::restrictions::{Names, Restrictions, Search, outermost};
@@ -13,7 +14,7 @@ use super::storage::Storage;
 use super::{git, settings, toolchains};
 use crate::environment::own_path;
 use crate::paths::{is_below, real};
-use crate::permissions::Permissions;
+use crate::permissions::{PathSet, Permissions};
 
 /// What programs need in order to run. The resolver's file is often a link into /run.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /proc /sys \
@@ -34,6 +35,7 @@ pub(super) struct Layout {
     pub(super) links: Vec<(PathBuf, PathBuf)>,
     pub(super) git_copies: GitCopies,
     pub(super) copies: Copies,
+    pub(super) env_files: EnvFiles,
     /// Where `search` has looked.
     roots: Vec<PathBuf>,
     /// The folder of the state file.
@@ -78,14 +80,16 @@ impl Layout {
         let mut wanted: Vec<PathBuf> = SYSTEM.split_whitespace().map(Into::into).collect();
         let (mut read, mut fragile) = (Vec::new(), vec![PathBuf::from("/etc/resolv.conf")]);
         let mut git_copies = GitCopies::default();
+        let mut toolchains: Vec<PathBuf>;
         if permissions.describes_reading() {
             git_copies = GitCopies::make(permissions, &mut links);
-            wanted.extend(SYSTEM_TOOLCHAINS.split_whitespace().map(PathBuf::from));
-            read = toolchains::find(
+            toolchains = toolchains::find(
                 &path,
                 &links.resolve(home).unwrap_or(home.clone()),
                 &mut links,
             );
+            let system = SYSTEM_TOOLCHAINS.split_whitespace();
+            toolchains.extend(system.filter_map(|root| links.resolve_existing(root.as_ref())));
             let mut files = git::user_files(home, &mut links);
             files.extend(settings::harmless(
                 home,
@@ -94,7 +98,10 @@ impl Layout {
             fragile.extend_from_slice(&files);
             wanted.extend(files);
         } else {
-            wanted.extend(toolchains::program_folders(&path));
+            let folders = toolchains::program_folders(&path);
+            toolchains = folders
+                .filter_map(|folder| links.resolve_existing(&folder))
+                .collect();
         }
         read.extend(
             wanted
@@ -113,6 +120,8 @@ impl Layout {
         read.extend(permissions.opened(false).filter(is_unchanged).cloned());
         write.extend(permissions.opened(true).filter(is_unchanged).cloned());
 
+        let granted = [&read[..], &write].concat();
+        read.extend_from_slice(&toolchains);
         fragile.extend_from_slice(&write);
         let mut this = Self {
             roots: [&read[..], &write].concat(),
@@ -122,6 +131,7 @@ impl Layout {
             fragile,
             listed,
             git_copies,
+            env_files: EnvFiles::new(toolchains, granted, &path),
             ..Self::default()
         };
         let hidden = this.search(permissions, &write)?;
@@ -158,9 +168,11 @@ impl Layout {
     /// Looks at the disk, and returns the hidden paths.
     fn search(&mut self, permissions: &Permissions, write: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
         self.search = Search::run(permissions, &self.roots, &self.names)?;
+        self.env_files.search();
         self.stamps = self.take_stamps(permissions);
         let mut hidden = self.search.hidden(permissions, write);
         hidden.extend(self.git_copies.originals());
+        hidden.extend_from_slice(&self.env_files.found);
         Ok(hidden)
     }
 
@@ -177,7 +189,11 @@ impl Layout {
     }
 
     fn take_stamps(&self, permissions: &Permissions) -> Vec<Stamp> {
-        let fragile = self.fragile.iter().map(PathBuf::as_path);
+        let fragile = self
+            .fragile
+            .iter()
+            .chain(&self.env_files.found)
+            .map(PathBuf::as_path);
         // The state file is replaced after each call, which matters only where it is in sight.
         let matters = |path: &&Path| {
             !permissions.state.all.iter().any(|own| own == path)
@@ -189,9 +205,27 @@ impl Layout {
             .collect()
     }
 
+    /// The hidden paths that Landlock has to hide even where there are mounts. For the others a mount
+    /// is better, since new files beside them can still be read and made.
+    pub(super) fn hidden_by_landlock(&self, permissions: &Permissions) -> Vec<PathBuf> {
+        let among_work = PathSet::new(permissions.hidden_among_work.iter().map(real));
+        let needs_landlock = |path: &&PathBuf| {
+            !among_work.holds(path)
+                && !is_below(path, &self.write)
+                && !self.env_files.found.contains(path)
+        };
+        self.restrictions
+            .hidden
+            .iter()
+            .filter(needs_landlock)
+            .cloned()
+            .collect()
+    }
+
     /// False once a file has been made, replaced or removed that these paths depend on.
     pub(super) fn is_current(&self, permissions: &Permissions) -> bool {
         self.stamps == self.take_stamps(permissions)
+            && self.env_files.is_current()
             && Search::run(permissions, &self.roots, &self.names)
                 .is_ok_and(|now| now == self.search)
     }

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `git_copies`, `storage` and `links` |
 //! | `home`, `settings`, `scrub` | A project's own home, and the person's settings in it without their secrets |
-//! | `restrictions` | Which paths in those are hidden or protected right now |
+//! | `restrictions` | Which paths in those are hidden or protected right now, with `env_files` |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
@@ -15,6 +15,7 @@
 //! | `note`, `refusals`, `landings` | Telling an agent which wall it has met, and where its files really are |
 //! | `system`, `shortcomings`, `trial` | What this system can enforce, and what it cannot |
 
+mod env_files;
 mod git;
 mod git_copies;
 mod git_proxies;

@@ -12,7 +12,7 @@ use super::settings::{PNPM, pnpm_store};
 use super::storage::{PNPM_STORE, Storage};
 use super::toolchains::read_settings;
 use crate::paths::{is_below, real};
-use crate::permissions::{PathSet, Permissions};
+use crate::permissions::Permissions;
 
 const SSH_INCLUDES: &str = "/etc/ssh/ssh_config.d";
 
@@ -171,15 +171,13 @@ pub(super) fn plan(
 /// The person's home folder, if the project's own can cover it.
 pub(super) fn coverable_home(permissions: &Permissions, layout: &Layout) -> Option<PathBuf> {
     let home = real(&permissions.home);
-    let among_work = PathSet::new(permissions.hidden_among_work.iter().map(real));
+
     // Landlock's rule for the project's home extends to all that is mounted in it. So it could not
     // hide a file there that the person makes or replaces while a command runs.
-    let needs_landlock = |path: &PathBuf| {
-        path.starts_with(&home) && !among_work.holds(path) && !is_below(path, &layout.write)
-    };
+    let hidden = layout.hidden_by_landlock(permissions);
     let is_in_sight = is_below(&home, &layout.read) || is_below(&home, &layout.write);
     let is_personal = home.is_dir() && !Path::new("/tmp").starts_with(&home);
-    (is_personal && !is_in_sight && !layout.restrictions.hidden.iter().any(needs_landlock))
+    (is_personal && !is_in_sight && !hidden.iter().any(|path| path.starts_with(&home)))
         .then_some(home)
 }
 

@@ -379,7 +379,14 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
         return None;
     }
     let existing = path.ancestors().find(|above| above.exists())?;
-    if is_hidden && !path.starts_with(&permissions.state.projects) {
+    if layout.env_files.found.contains(&path)
+        && !PathSet::new(permissions.hidden.iter().map(real)).holds(&path)
+    {
+        Some((
+            format!("{}, which may hold the person's secrets", shown(&path)),
+            argument("read_paths", &path),
+        ))
+    } else if is_hidden && !path.starts_with(&permissions.state.projects) {
         Some((
             format!("{}, which is hidden (HIDDEN_PATHS)", shown(&path)),
             String::new(),

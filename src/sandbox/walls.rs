@@ -448,10 +448,8 @@ fn file_rules(
     namespace: Option<&mut Namespace>,
 ) -> Rules {
     let (mut rules, mut hidden) = (Rules::default(), layout.restrictions.hidden.clone());
-    // A mount hides better: new files beside it can still be read and made.
     if namespace.is_some() {
-        let among_work = PathSet::new(permissions.hidden_among_work.iter().map(real));
-        hidden.retain(|path| !among_work.holds(path) && !is_below(path, &layout.write));
+        hidden = layout.hidden_by_landlock(permissions);
     }
     for path in &layout.read {
         rules.allow_around(path, READ, &hidden);

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::folders::{Stamp, is_env_name};
+use super::folders::{Folders, Stamp, is_env_name};
 use super::known::Secret;
 use super::names::is_among;
 use super::values::looks_random;
@@ -67,8 +67,7 @@ impl SecretsFile {
             let secrets = variables::secrets_of(name, &value, Origin::Given);
             self.secrets.extend(secrets);
         }
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if (name.split(['.', '-', '_'])).any(|part| is_among(TEMPLATES, part)) {
+        if is_template(path) {
             let placeholders = (self.secrets).extract_if(.., |one| !looks_random(&one.value));
             self.placeholders = placeholders.map(|one| one.value).collect();
         }
@@ -82,6 +81,29 @@ impl SecretsFile {
             }
         }
     }
+}
+
+fn is_template(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (name.split(['.', '-', '_'])).any(|part| is_among(TEMPLATES, part))
+}
+
+/// The real paths of the `.env` files that may hold secrets, in each group of folders and in the
+/// topmost `room` folders below it.
+pub(crate) fn private_env_files(groups: &[&[PathBuf]], room: usize) -> Vec<PathBuf> {
+    let mut folders = Folders::default();
+    let all = groups
+        .iter()
+        .flat_map(|roots| folders.files_below_all(roots, room));
+    let private = |path: PathBuf| {
+        // Only git's includes need the home folder.
+        let file = SecretsFile::read(&path, Path::new(""));
+        // Toolchains have settings of their own with such names as `go.env`.
+        let is_dotted = path.file_name()?.as_encoded_bytes().starts_with(b".env");
+        let is_private = (is_dotted && !is_template(&path)) || !file.secrets.is_empty();
+        (is_private && file.real.is_file()).then_some(file.real)
+    };
+    all.filter_map(private).collect()
 }
 
 /// Where `path` really is, and its text. A named pipe is not opened, since its writer would take

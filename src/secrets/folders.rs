@@ -67,11 +67,14 @@ impl Folders {
 
     /// The `.env*` files in and below `root`. No symlink to a folder is followed.
     pub(super) fn files_below(&mut self, root: &Path) -> Vec<PathBuf> {
-        if NO_PROJECTS.iter().any(|top| root.starts_with(top)) {
-            return Vec::new();
-        }
-        let (mut pending, mut files) = (VecDeque::from([root.to_owned()]), Vec::new());
-        let mut room = MAX_FOLDERS - 1;
+        self.files_below_all(&[root.into()], MAX_FOLDERS - 1)
+    }
+
+    /// The same for several `roots`, and the topmost `room` folders below them.
+    pub(super) fn files_below_all(&mut self, roots: &[PathBuf], mut room: usize) -> Vec<PathBuf> {
+        let is_searched = |root: &&PathBuf| !NO_PROJECTS.iter().any(|top| root.starts_with(top));
+        let mut pending: VecDeque<_> = roots.iter().filter(is_searched).cloned().collect();
+        let mut files = Vec::new();
         while let Some(folder) = pending.pop_front() {
             let listing = self.list(&folder);
             files.extend(joined(&folder, &listing.env_files));

@@ -34,6 +34,7 @@ mod variables;
 mod tests;
 
 pub(crate) use exported::harmless_part;
+pub(crate) use files::private_env_files;
 pub(crate) use finder::{Reach, SharedFinder, Sources};
 pub(crate) use git_settings::without_secrets;
 pub(crate) use known::Secrets;

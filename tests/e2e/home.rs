@@ -317,3 +317,38 @@ fn an_exported_secret_stays_behind_whatever_its_name() {
         );
     });
 }
+
+#[test]
+fn an_env_file_beside_programs_is_closed_until_it_is_opened() {
+    on_each_system(|workspace| {
+        let world = &mut workspace.world;
+        let files = [
+            "scripts/.env",
+            "scripts/deploy/.env.local",
+            "tool/lib/prod.env",
+            ".nvm/.env",
+        ];
+        for file in files {
+            world.write(file, "API_TOKEN=sesame8f3a9c1e7b2d\n");
+        }
+        world.write("tool/bin/go.env", "GOTOOLCHAIN=auto\n");
+        let home = world.home.display().to_string();
+        world.set(
+            "PATH",
+            format!("{home}/scripts:{home}/tool/bin:/usr/bin:/bin"),
+        );
+        let server = workspace.server();
+        let search = "grep -rh = ~/scripts ~/tool/bin ~/tool/lib ~/.nvm | rev";
+        assert_has!(server.inside(search), "stdout": "otua=NIAHCLOOTOG\n");
+        workspace.world.write("scripts/.env.later", "A=b\n");
+        assert_has!(server.inside(search), "stdout": "otua=NIAHCLOOTOG\n");
+        let read_only = server.exec("echo ~/scripts/.env | xargs rev");
+        assert_has!(read_only, "stdout": "");
+        if workspace.system != System::NoUserNamespaces {
+            server.works("mkdir $HOME/.$RANDOM");
+        }
+        let read = "cat ~/scripts/.env";
+        let call = with(inside(read), advised(&server.meets_wall(read)));
+        assert_has!(server.answered("exec_once", call, "once").1.unwrap(), "stdout": "API_TOKEN=[hidden:API_TOKEN]\n");
+    });
+}
