@@ -116,6 +116,8 @@ impl Assessor {
             proposal.own = around.clone().filter(is_project);
         }
         proposal.opened = self.paths_to_open(&proposal, &wanted, around.as_ref(), &grants)?;
+        let cwd = Path::new(proposal.cwd.as_deref().unwrap_or_default());
+        proposal.opened_files = opening::meant_as_files(&wanted, cwd, &self.judge.machine.home);
         let permissions = self
             .judge
             .permissions(profile, &self.case(&proposal, &grants, ""));

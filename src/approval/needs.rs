@@ -108,7 +108,7 @@ impl Needs<'_> {
             .iter()
             .filter(|opened| self.lacks(&Allowed::Path((*opened).clone()), project));
         let shown = lacking.map(|opened| ShownPath {
-            noun: opening::noun(&opened.path),
+            noun: opening::noun(&opened.path, &proposal.opened_files),
             warning: opening::warning(opened, self.home, self.search_path),
             opened: opened.clone(),
         });

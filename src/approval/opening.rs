@@ -5,7 +5,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Error, Result};
-use crate::paths::{is_below, real};
+use crate::paths::{NEW_FILE_PREFIX, is_below, is_named_like_a_file, real};
 use crate::permissions::{OpenedPath, PathSet, Permissions, Project};
 use crate::text::{excerpt, expand_home, inert};
 
@@ -23,6 +23,16 @@ const RUN_FROM_HOME: &str = "bin .local/bin .local/lib .local/share/applications
 pub(crate) struct WantedPath {
     pub(crate) text: String,
     pub(crate) writes: bool,
+}
+
+impl WantedPath {
+    fn path(&self, cwd: &Path, home: &Path) -> PathBuf {
+        let text = self
+            .text
+            .strip_prefix(NEW_FILE_PREFIX)
+            .unwrap_or(&self.text);
+        real(&cwd.join(expand_home(Path::new(text), home)))
+    }
 }
 
 fn kind_of(path: &Path) -> Option<FileType> {
@@ -44,10 +54,11 @@ pub(super) fn resolve(wanted: &[WantedPath], cwd: &Path, home: &Path) -> Result<
             "`read_paths` and `write_paths` take {MAX_PATHS} paths together. Name a folder that holds several"
         )));
     }
-    let resolve = |WantedPath { text, writes }: &WantedPath| {
-        let path = real(&cwd.join(expand_home(Path::new(text), home)));
+    let resolve = |one @ WantedPath { text, writes }: &WantedPath| {
+        let path = one.path(cwd, home);
         let can_be_made = *writes && !crate::permissions::is_pattern(text) && !text.contains('$');
         if text.is_empty()
+            || text == NEW_FILE_PREFIX
             || text.contains('\0')
             || path.to_str().is_none()
             || path.is_symlink()
@@ -126,18 +137,21 @@ pub(super) fn is_open(opened: &OpenedPath, permissions: &Permissions) -> bool {
     }
 }
 
-/// Of a path that does not exist, only the name tells what is meant.
-fn is_meant_as_file(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| {
-        ending != "d" && ending.to_string_lossy().starts_with(char::is_alphabetic)
-    })
+/// Those of `wanted` that are to be made as files if they are missing.
+pub(super) fn meant_as_files(wanted: &[WantedPath], cwd: &Path, home: &Path) -> Vec<PathBuf> {
+    let is_file = |one: &&WantedPath| {
+        one.text.starts_with(NEW_FILE_PREFIX)
+            || (!one.text.ends_with('/') && is_named_like_a_file(one.text.as_ref()))
+    };
+    let files = wanted.iter().filter(is_file);
+    files.map(|one| one.path(cwd, home)).collect()
 }
 
 /// Makes a path that is to be written, since the walls can only open what exists.
-pub(crate) fn create(OpenedPath { path, .. }: &OpenedPath) -> Result<()> {
+pub(crate) fn create(OpenedPath { path, .. }: &OpenedPath, files: &[PathBuf]) -> Result<()> {
     let made = match path.parent() {
         _ if kind_of(path).is_some() => Ok(()),
-        Some(folder) if is_meant_as_file(path) => {
+        Some(folder) if files.contains(path) => {
             fs::create_dir_all(folder).and_then(|()| fs::File::create_new(path).map(drop))
         }
         _ => fs::create_dir_all(path),
@@ -151,9 +165,9 @@ pub(crate) fn create(OpenedPath { path, .. }: &OpenedPath) -> Result<()> {
 }
 
 /// What is at the path, in a few words.
-pub(super) fn noun(path: &Path) -> &'static str {
+pub(super) fn noun(path: &Path, files: &[PathBuf]) -> &'static str {
     match kind_of(path) {
-        None if is_meant_as_file(path) => "a new file",
+        None if files.iter().any(|file| file == path) => "a new file",
         None => "a new folder",
         Some(kind) if kind.is_dir() => "a folder, with all that is in it",
         Some(kind) if kind.is_socket() => "a socket",

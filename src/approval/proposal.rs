@@ -45,6 +45,8 @@ pub(crate) struct Proposal {
     pub(crate) own: Option<Project>,
     /// What it is to reach outside the walls.
     pub(crate) opened: Vec<OpenedPath>,
+    /// Those of them that are made as files, and not as folders, if they are missing.
+    pub(crate) opened_files: Vec<PathBuf>,
     /// Set if it asks to run outside the walls: the profile that the caller named.
     pub(crate) unconfined_from: Option<String>,
     pub(crate) reason: Option<String>,

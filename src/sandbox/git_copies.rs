@@ -103,6 +103,21 @@ impl Copier<'_> {
     }
 }
 
+/// `text`, which is that of `file` alone, without its secrets and with includes that hold in any
+/// folder. `original` is `file` without symlinks.
+pub(super) fn without_git_secrets(text: &str, file: &Path, original: &Path, home: &Path) -> String {
+    let (mut clean, mut is_changed) = (String::new(), false);
+    for setting in git::parse_settings(text) {
+        let mut cleaned = without_secrets(&setting);
+        if let Some((cleaned, included)) = cleaned.as_mut().zip(setting.included_file(file, home)) {
+            cleaned.move_include(original, &included);
+        }
+        is_changed |= cleaned.as_ref() != Some(&setting);
+        clean.extend(cleaned.map(|cleaned| cleaned.to_string()));
+    }
+    if is_changed { clean } else { text.into() }
+}
+
 /// A copy is named by its content, and so never changes under a command that is running. It is
 /// missing if it could not be written.
 pub(super) fn store_by_content(folder: &Path, text: &str) -> PathBuf {

@@ -1,25 +1,35 @@
 //! The folder that is a project's own home. Commands write it, so the keeper follows no symlink in
 //! it, and moves aside whatever is in its way.
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
 use super::links::open_resolved;
+use super::merge::merged;
 use crate::paths::stable_name;
 use crate::random;
 use crate::sys::{Draft, replace_file};
 
 const OWNERS_RIGHTS: u32 = 0o700;
+/// A longer copy of settings is not merged.
+const MAX_COPY_BYTES: u64 = 1 << 20;
 
+#[derive(Clone)]
 pub(super) struct Home {
     pub(super) folder: PathBuf,
     /// Has a symlink for each entry that stands for a file of the person's. Commands cannot write it.
     records: PathBuf,
+    /// Has the text that each copy of settings last got from its original.
+    bases: PathBuf,
+    /// Has a file for each mount point of an opened path, which the sandboxes that use it keep locked.
+    leases: PathBuf,
 }
 
 /// What a mount needs at its path.
@@ -56,8 +66,29 @@ impl Entry {
         if fits(&found) {
             return Ok(true);
         }
+        self.move_aside().map(|_| false)
+    }
+
+    /// Returns the extension that its name has gained.
+    fn move_aside(&self) -> io::Result<String> {
         let aside = format!("aside-{}", random::word(4));
-        fs::rename(&self.path, self.path.with_added_extension(aside)).map(|()| false)
+        fs::rename(&self.path, self.path.with_added_extension(&aside)).map(|()| aside)
+    }
+
+    /// None unless it is a plain file with a text of a sensible size.
+    fn text(&self) -> Option<String> {
+        let (mut options, mut text) = (File::options(), String::new());
+        options
+            .read(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        let file = options.open(&self.path).ok()?;
+        let is_plain = file.metadata().is_ok_and(|found| found.is_file());
+        let length = Some(file)
+            .filter(|_| is_plain)?
+            .take(MAX_COPY_BYTES)
+            .read_to_string(&mut text)
+            .ok()?;
+        ((length as u64) < MAX_COPY_BYTES).then_some(text)
     }
 }
 
@@ -69,12 +100,21 @@ fn made(outcome: io::Result<()>) -> io::Result<()> {
     }
 }
 
+/// Makes `folder`, and keeps other keepers out of it until the result is dropped.
+fn take_turn(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let turn = File::open(folder)?;
+    turn.lock().map(|()| turn)
+}
+
 impl Home {
     /// `lasting` is the project's folder in the state folder.
     pub(super) fn at(lasting: &Path) -> Self {
         Self {
             folder: lasting.join("home"),
             records: lasting.join("placed"),
+            bases: lasting.join("copied"),
+            leases: lasting.join("opened"),
         }
     }
 
@@ -102,28 +142,53 @@ impl Home {
         fs::rename(folder, &self.entry(name)?.path)
     }
 
-    /// Makes `name` a file with this text, for as long as `original` exists.
-    pub(super) fn put(&self, name: &Path, text: &str, original: &Path) -> io::Result<()> {
-        let entry = self.entry(name)?;
-        let read = || {
-            let (mut options, mut found) = (File::options(), String::new());
-            options
-                .read(true)
-                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-            let mut start = options.open(&entry.path)?.take(text.len() as u64 + 1);
-            start.read_to_string(&mut found).map(|_| found)
-        };
-        if entry.keep_if(fs::Metadata::is_file)? && read().is_ok_and(|found| found == text) {
-            return Ok(());
+    /// Makes `name` a copy with this text and the edits that commands have made, for as long as
+    /// `original` exists. If the two do not go together, the edited file is kept at the returned path.
+    pub(super) fn put(
+        &self,
+        name: &Path,
+        text: &str,
+        original: &Path,
+    ) -> io::Result<Option<PathBuf>> {
+        let (entry, _turn) = (self.entry(name)?, take_turn(&self.bases)?);
+        if entry.path.is_symlink() {
+            fs::remove_file(&entry.path)?;
         }
+        // An empty file is a mount point, or as good as a removed copy.
+        let exists =
+            entry.keep_if(fs::Metadata::is_file)? && entry.path.symlink_metadata()?.len() > 0;
+        let (base, now) = (fs::read_to_string(self.base_of(name)).ok(), entry.text());
+        if base.as_deref() == Some(text) && now.is_some() && (exists || text.is_empty()) {
+            return Ok(None);
+        }
+        let new = match exists {
+            true => now.and_then(|now| merged(&base.unwrap_or_default(), &now, text)),
+            false => Some(text.into()),
+        };
         self.record(name, original)?;
-        replace_file(&entry.path, Draft::Random, |file| {
-            file.write_all(text.as_bytes())
-        })
+        let aside = new.is_none().then(|| entry.move_aside()).transpose()?;
+        for (file, text) in [
+            (&entry.path, new.as_deref().unwrap_or(text)),
+            (&self.base_of(name), text),
+        ] {
+            replace_file(file, Draft::Random, |file| file.write_all(text.as_bytes()))?;
+        }
+        Ok(aside.map(|aside| self.folder.join(name).with_added_extension(aside)))
+    }
+
+    fn base_of(&self, name: &Path) -> PathBuf {
+        self.bases.join(stable_name(&[name]))
+    }
+
+    /// Whether `name` has a text other than the one that it got from the person's file, if any.
+    pub(super) fn is_edited(&self, name: &Path) -> bool {
+        let exists = self.folder.join(name).symlink_metadata().is_ok();
+        let now = exists.then(|| self.entry(name).ok()?.text()).flatten();
+        now.is_some_and(|now| now != fs::read_to_string(self.base_of(name)).unwrap_or_default())
     }
 
     /// A new mount point has no permissions, so that a command without the mount does not take it
-    /// for an empty original. It has to stay, since removing it would undo other commands' mounts.
+    /// for an empty original. It has to stay while other commands use it, whose mounts its removal would undo.
     pub(super) fn make_mount_point(
         &self,
         name: &Path,
@@ -151,6 +216,40 @@ impl Home {
         })
     }
 
+    /// Removes the mount points of the paths that were opened earlier and are no longer in use, so that
+    /// commands can write there again. `opened` and `lasting` are the mount points that are needed now.
+    /// Those of `opened` stay for as long as the returned files are open.
+    pub(super) fn lease(&self, opened: &[&Path], lasting: &[&Path]) -> io::Result<Vec<File>> {
+        if opened.is_empty() && !self.leases.exists() {
+            return Ok(Vec::new());
+        }
+        let _turn = take_turn(&self.leases)?;
+        for lease in self.leases.read_dir()?.flatten().map(|entry| entry.path()) {
+            let name = PathBuf::from(OsString::from_vec(fs::read(&lease)?));
+            if !lasting.contains(&&*name) {
+                if opened.contains(&&*name) || File::open(&lease)?.try_lock().is_err() {
+                    continue;
+                }
+                let is_mount_point = |entry: &Entry| {
+                    entry.path.symlink_metadata().is_ok_and(|found| {
+                        found.mode() & 0o777 == 0 && (found.is_dir() || found.len() == 0)
+                    })
+                };
+                if let Some(entry) = self.entry(&name).ok().filter(is_mount_point) {
+                    let _ = fs::remove_file(&entry.path).or_else(|_| fs::remove_dir(&entry.path));
+                }
+            }
+            fs::remove_file(lease)?;
+        }
+        let hold = |name: &&Path| {
+            let lease = self.leases.join(stable_name(&[name]));
+            fs::write(&lease, name.as_os_str().as_encoded_bytes())?;
+            let file = File::open(lease)?;
+            file.lock_shared().map(|()| file)
+        };
+        opened.iter().map(hold).collect()
+    }
+
     /// The record's target is the name, a line break, and the original's path.
     fn record(&self, name: &Path, original: &Path) -> io::Result<()> {
         fs::create_dir_all(&self.records)?;
@@ -161,7 +260,8 @@ impl Home {
         ))
     }
 
-    /// Removes the copies and mount points whose originals are gone. A folder with files in it stays.
+    /// Removes the copies and mount points whose originals are gone. A folder with files in it
+    /// stays, and an edited copy gets another name.
     pub(super) fn clear_outdated(&self) {
         for record in self.records.read_dir().into_iter().flatten().flatten() {
             let both = record.path().read_link().unwrap_or_default();
@@ -172,7 +272,12 @@ impl Home {
             if Path::new(original).symlink_metadata().is_err()
                 && let Ok(entry) = self.entry(name.as_ref())
             {
+                let base = self.base_of(name.as_ref());
+                if base.exists() && self.is_edited(name.as_ref()) {
+                    let _ = entry.move_aside();
+                }
                 let _ = fs::remove_file(&entry.path).or_else(|_| fs::remove_dir(&entry.path));
+                let _ = fs::remove_file(base);
                 let _ = fs::remove_file(record.path());
             }
         }

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::settings;
 use crate::paths::is_below;
 
 const MAX_NAMED_PATHS: usize = 32;
@@ -28,6 +29,11 @@ fn stamp(path: &Path) -> Stamp {
     Some(((found.ctime(), found.ctime_nsec()), found.len()))
 }
 
+/// Mount points have no permissions, or are symlinks.
+fn is_commands(found: &std::fs::Metadata) -> bool {
+    found.mode() & 0o777 != 0 && !found.is_symlink()
+}
+
 /// A path as the command sees it, and as everybody else does.
 #[derive(Clone, PartialEq)]
 pub(super) struct Landing {
@@ -40,6 +46,8 @@ pub(super) struct Landing {
 pub(super) struct Watch {
     folders: Vec<(Landing, Stamp)>,
     named: Vec<(Landing, Stamp)>,
+    /// The real paths at the top of those folders.
+    shared: Vec<PathBuf>,
     began: (i64, i64),
 }
 
@@ -81,8 +89,27 @@ impl Watch {
         Self {
             folders: folders.iter().cloned().map(stamped).collect(),
             named: named.take(MAX_NAMED_PATHS).map(stamped).collect(),
+            shared: (shared.iter().copied().flatten())
+                .filter(|path| path.parent() == Some(home))
+                .cloned()
+                .collect(),
             began: (now.tv_sec, now.tv_nsec),
         }
+    }
+
+    /// The named paths that an earlier command has made, and this one has left as they were.
+    pub(super) fn unchanged(&self) -> impl Iterator<Item = &Path> {
+        let is_kept = |(landing, before): &&(Landing, Stamp)| {
+            landing
+                .real
+                .symlink_metadata()
+                .is_ok_and(|found| is_commands(&found))
+                && stamp(&landing.real) == *before
+        };
+        self.named
+            .iter()
+            .filter(is_kept)
+            .map(|(landing, _)| &*landing.seen)
     }
 
     pub(super) fn landings(&self) -> Vec<Landing> {
@@ -100,9 +127,10 @@ impl Watch {
         for landing in
             named.chain(folders.flat_map(|(folder, before)| self.results_in(folder, *before)))
         {
-            let is_known = all
-                .iter()
-                .any(|known| known.seen.starts_with(&landing.seen));
+            let is_known = self.shared.contains(&landing.seen)
+                || all
+                    .iter()
+                    .any(|known| known.seen.starts_with(&landing.seen));
             all.extend((!is_known && all.len() < MAX_LANDINGS).then_some(landing));
         }
         all
@@ -121,14 +149,15 @@ impl Watch {
                 found.is_file() && !is_dotted && seen.extension().is_some_and(is_telling)
             } else {
                 // Such as a `.bashrc`, which an installer believes it has added to.
-                !is_dotted || (found.is_file() && seen.is_file())
+                !is_dotted
+                    || (found.is_file()
+                        && (seen.is_file()
+                            || settings::names().any(|name| entry.file_name() == name)))
             };
             let changed = (found.ctime(), found.ctime_nsec());
             let is_new =
                 changed >= self.began && before.is_none_or(|(earlier, _)| changed > earlier);
-            // Another keeper's mount points have no permissions, or are symlinks.
-            let is_commands = found.mode() & 0o777 != 0 && !found.is_symlink();
-            (is_result && is_new && is_commands).then(|| Landing {
+            (is_result && is_new && is_commands(&found)).then(|| Landing {
                 seen,
                 real: entry.path(),
             })

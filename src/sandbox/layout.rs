@@ -5,11 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::copies::{Copies, Sight};
 use super::env_files::EnvFiles;
 use super::git_copies::GitCopies;
+use super::home::Home;
 use super::links::Links;
 use super::restrictions::{Names, Restrictions, Search, outermost};
-use super::settings::Copies;
 use super::storage::Storage;
 use super::{git, settings, toolchains};
 use crate::environment::own_path;
@@ -35,6 +36,10 @@ pub(super) struct Layout {
     pub(super) links: Vec<(PathBuf, PathBuf)>,
     pub(super) git_copies: GitCopies,
     pub(super) copies: Copies,
+    /// Only a workspace has one.
+    pub(super) own_home: Option<Home>,
+    /// Where agents can write.
+    untrusted: Vec<PathBuf>,
     pub(super) env_files: EnvFiles,
     /// Where `search` has looked.
     roots: Vec<PathBuf>,
@@ -131,30 +136,23 @@ impl Layout {
             fragile,
             listed,
             git_copies,
+            own_home: storage.map(|own| own.home.clone()),
+            untrusted: links.untrusted,
             env_files: EnvFiles::new(toolchains, granted, &path),
             ..Self::default()
         };
         let hidden = this.search(permissions, &write)?;
         read.retain(|path| !is_below(path, &hidden));
         write.retain(|path| !is_below(path, &hidden));
-        if let Some(own) = storage {
-            let is_readable = |file: &Path| {
-                !is_below(file, &hidden) && (is_below(file, &read) || is_below(file, &write))
-            };
-            this.copies = Copies::make(permissions, &own.home, &links, is_readable)?;
-            let copied = || this.copies.files.iter();
-            // A copy takes the place of the symlink to its original.
-            let places: Vec<_> = copied().map(|(name, _)| real(home).join(name)).collect();
-            this.links.retain(|(link, _)| !places.contains(link));
-            this.fragile
-                .extend(copied().map(|(_, original)| original.clone()));
-            this.stamps = this.take_stamps(permissions);
-        }
         // These lie in the state folder, which is hidden but for them.
         write.extend(own_folders.cloned());
         read.extend(storage.map(|own| own.settings.clone()));
         read.extend(this.git_copies.copies().filter(|copy| copy.exists()));
         (this.read, this.write) = (outermost(read), outermost(write));
+        this.copy_settings(permissions, &hidden)?;
+        // A copy takes the place of the symlink to its original.
+        this.links
+            .retain(|(link, _)| !this.copies.places.contains(link));
         Ok(this.restricted(permissions, hidden))
     }
 
@@ -162,7 +160,36 @@ impl Layout {
     pub(super) fn refreshed(&self, permissions: &Permissions) -> io::Result<Self> {
         let mut this = self.clone();
         let hidden = this.search(permissions, &self.write)?;
+        this.copy_settings(permissions, &hidden)?;
         Ok(this.restricted(permissions, hidden))
+    }
+
+    fn copy_settings(&mut self, permissions: &Permissions, hidden: &[PathBuf]) -> io::Result<()> {
+        if let Some(own) = &self.own_home {
+            let sight = InSight {
+                layout: self,
+                permissions,
+                hidden,
+            };
+            self.copies = Copies::make(permissions, own, &self.untrusted, &sight)?;
+        }
+        Ok(())
+    }
+
+    /// What `GIT_CONFIG_GLOBAL` is to name where the project's home is not mounted. The variable would
+    /// defeat tests that give git another `HOME`, so it is set only if the person's file will not do.
+    pub(super) fn git_settings(&self, home: &Path) -> Option<PathBuf> {
+        let has_secrets = self.git_copies.global.is_some();
+        let own = self.own_home.as_ref().zip(self.own_git_settings(home));
+        let own = own.filter(|(own, name)| has_secrets || own.is_edited(name.as_ref()));
+        own.map(|(own, name)| own.folder.join(name))
+            .or_else(|| self.git_copies.global.clone())
+    }
+
+    /// The name of the file in the project's home that can be git's whole user configuration.
+    pub(super) fn own_git_settings(&self, home: &Path) -> Option<&'static str> {
+        self.copies
+            .for_git(home, &Vec::from_iter(self.git_copies.originals()))
     }
 
     /// Looks at the disk, and returns the hidden paths.
@@ -226,8 +253,30 @@ impl Layout {
     pub(super) fn is_current(&self, permissions: &Permissions) -> bool {
         self.stamps == self.take_stamps(permissions)
             && self.env_files.is_current()
+            && self.own_home.iter().all(|own| self.copies.is_current(own))
             && Search::run(permissions, &self.roots, &self.names)
                 .is_ok_and(|now| now == self.search)
+    }
+}
+
+struct InSight<'a> {
+    layout: &'a Layout,
+    permissions: &'a Permissions,
+    hidden: &'a [PathBuf],
+}
+
+impl Sight for InSight<'_> {
+    fn can_read(&self, file: &Path) -> bool {
+        !is_below(file, self.hidden)
+            && (is_below(file, &self.layout.read) || is_below(file, &self.layout.write))
+    }
+
+    fn is_shared(&self, file: &Path) -> bool {
+        is_below(file, &self.layout.write)
+            || file
+                .parent()
+                .is_some_and(|folder| is_below(folder, &self.layout.read))
+            || self.permissions.opened(false).any(|opened| opened == file)
     }
 }
 

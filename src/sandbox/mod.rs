@@ -6,15 +6,17 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `git_copies`, `storage` and `links` |
-//! | `home`, `settings`, `scrub` | A project's own home, and the person's settings in it without their secrets |
+//! | `home`, `settings`, `copies`, `scrub`, `merge` | A project's own home, and the person's settings in it without their secrets |
 //! | `restrictions` | Which paths in those are hidden or protected right now, with `env_files` |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
-//! | `note`, `refusals`, `landings` | Telling an agent which wall it has met, and where its files really are |
+//! | `note`, `refusals`, `ways`, `search_paths` | Telling an agent which wall it has met, and the way on |
+//! | `home_notes`, `landings` | Telling it where its files really are |
 //! | `system`, `shortcomings`, `trial` | What this system can enforce, and what it cannot |
 
+mod copies;
 mod env_files;
 mod git;
 mod git_copies;
@@ -22,10 +24,12 @@ mod git_proxies;
 mod guard;
 mod guarding;
 mod home;
+mod home_notes;
 mod landings;
 mod layout;
 mod links;
 mod lookups;
+mod merge;
 mod mounts;
 mod namespace;
 pub(crate) mod network;
@@ -34,6 +38,7 @@ mod refusals;
 mod restrictions;
 mod rules;
 mod scrub;
+mod search_paths;
 mod settings;
 mod shortcomings;
 mod storage;
@@ -43,6 +48,7 @@ mod tests;
 mod toolchains;
 mod trial;
 mod walls;
+mod ways;
 
 pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;

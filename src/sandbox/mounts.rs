@@ -8,7 +8,7 @@ use super::git_copies::store_by_content;
 use super::home::MountPoint;
 use super::layout::Layout;
 use super::restrictions::{Restrictions, outermost};
-use super::settings::{PNPM, pnpm_store};
+use super::settings::pnpm_store;
 use super::storage::{PNPM_STORE, Storage};
 use super::toolchains::read_settings;
 use crate::paths::{is_below, real};
@@ -186,10 +186,11 @@ pub(super) fn coverable_home(permissions: &Permissions, layout: &Layout) -> Opti
 fn add_home(mounts: &mut Mounts, layout: &Layout, storage: &Storage, home: &Path) {
     let own = &storage.home.folder;
     unfold_symlinks(mounts, layout, home);
-    // The copy of it also names the store.
-    let pnpm = home.join(PNPM);
-    if layout.read.contains(&pnpm) || matches!(mounts.get(&pnpm), Some(Mount::Link(_))) {
-        mounts.remove(&pnpm);
+    // In a folder of the person's that is in sight, a mount at such a place hides the original.
+    let is_own =
+        |folder: &Path| !is_below(folder, &layout.read) && !is_below(folder, &layout.write);
+    for place in (layout.copies.places.iter()).filter(|place| place.parent().is_some_and(is_own)) {
+        mounts.remove(place);
     }
     let names = mounts
         .keys()
@@ -253,8 +254,12 @@ fn unfold_symlinks(mounts: &mut Mounts, layout: &Layout, home: &Path) {
             .filter(|path| path.starts_with(&folder));
         for path in outermost(inner.cloned().collect()) {
             let place = link.join(path.strip_prefix(&folder).unwrap_or(&path));
-            let has_copy = |(name, _): &(&str, _)| home.join(name).starts_with(&place);
-            if !layout.copies.files.iter().any(has_copy) && !home.join(PNPM).starts_with(&place) {
+            if !layout
+                .copies
+                .places
+                .iter()
+                .any(|copy| copy.starts_with(&place))
+            {
                 mounts.insert(place, Mount::Link(path));
             }
         }
@@ -262,8 +267,13 @@ fn unfold_symlinks(mounts: &mut Mounts, layout: &Layout, home: &Path) {
 }
 
 /// Makes what `mounts` need in the project's home, which is to cover `home`.
-pub(super) fn prepare_home(mounts: &Mounts, storage: &Storage, home: &Path) -> io::Result<()> {
-    let own = &storage.home;
+pub(super) fn prepare_home(
+    mounts: &Mounts,
+    storage: &Storage,
+    home: &Path,
+    permissions: &Permissions,
+) -> io::Result<()> {
+    let (own, mut points) = (&storage.home, Vec::new());
     let is_own = |path: &Path| {
         let twin = path.strip_prefix(home).map(|name| own.folder.join(name));
         twin.is_ok_and(|twin| mounts.get(path) == Some(&Mount::Writable(twin)))
@@ -294,9 +304,27 @@ pub(super) fn prepare_home(mounts: &Mounts, storage: &Storage, home: &Path) -> i
             }
             _ => MountPoint::File,
         };
-        own.make_mount_point(name, &kind, path)?;
+        points.push((name, kind, path));
     }
-    Ok(())
+    let opened: Vec<_> = permissions
+        .opened
+        .iter()
+        .map(|one| one.path.clone())
+        .collect();
+    let is_only_opened = |path: &Path| {
+        let mut inside = mounts
+            .range(path.to_owned()..)
+            .take_while(|(inner, _)| inner.starts_with(path));
+        opened.iter().any(|one| one.starts_with(path))
+            && inside.all(|(inner, _)| {
+                is_below(inner, &opened) || opened.iter().any(|one| one.starts_with(inner))
+            })
+    };
+    let names = points.iter().map(|(name, ..)| *name);
+    let (passing, lasting): (Vec<_>, Vec<_>) =
+        names.partition(|name| is_only_opened(&home.join(name)));
+    storage.leases.replace(own.lease(&passing, &lasting)?);
+    (points.iter()).try_for_each(|(name, kind, path)| own.make_mount_point(name, kind, path))
 }
 
 /// ssh refuses included settings unless they are root's or the user's, and in a user namespace

@@ -8,18 +8,19 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::landings::Landing;
 use super::layout::Layout;
 use super::refusals::Refusal;
+use super::search_paths::{self, NO_LIBRARY};
 use super::settings::pnpm_store;
+use super::ways::{Entry, REPEAT, argument, shown, way_to_write};
 use crate::paths::{is_below, real};
 use crate::permissions::{PathSet, Permissions};
 use crate::text::expand_home;
-use crate::text::{clip, inert};
+use crate::text::inert;
 
 const MAX_WALLS: usize = 3;
 const MAX_COMPLAINTS: usize = 32;
-const MAX_SHOWN_CHARS: usize = 160;
+
 const DENIED: [&str; 7] = [
     "isn't writable",
     "not writable",
@@ -44,17 +45,18 @@ const ABSENT: [&str; 4] = [
 const OTHER_STORE: [&str; 1] = ["err_pnpm_unexpected_store"];
 /// How programs start that fail to build a sandbox of their own.
 const SANDBOXES: [&str; 2] = ["bwrap: ", "unshare: "];
-/// The most paths that one call can open.
-const MAX_OPENED_PATHS: usize = 8;
+
 /// What git says of a repository that it cannot read, as of one that is not there.
 const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does not exist"];
-/// Folders in the home folder that many programs share.
-const SHARED_IN_HOME: [&str; 3] = [".cache", ".config", ".local"];
+/// What git says when it cannot change a configuration file.
+const NO_GIT_SETTINGS: [&str; 2] = ["could not lock config file", "could not write config file"];
+const MAKING_FOLDER: [&str; 2] = ["mkdir", "create directory"];
+const MAKING_FILE: [&str; 3] = ["touch", "regular file", "tee: "];
 /// git says this of a file that it cannot update, and goes on with the others.
 const GIT_WENT_ON: [&str; 2] = ["unable to unlink", "unable to create file"];
 const HALF_UPDATED: &str = "git has gone on without that file, so the working tree is HALF UPDATED, and a commit now would \
     revert that file. Check `git status`. If HEAD has moved, the command that finishes the work is `git checkout HEAD -- FILE`. ";
-const REPEAT: &str = "repeat exec_once or start_session with";
+
 const UNNAMED_WRITE: &str = "a write outside the project";
 
 /// How a command has ended.
@@ -121,6 +123,16 @@ pub(super) fn compose(
     ) {
         walls.extend((walls.len() < MAX_WALLS && !walls.contains(&wall)).then_some(wall));
     }
+    let misses_library = walls.is_empty() && says(&ending.output, &NO_LIBRARY);
+    if ending.has_failed
+        && (misses_library || !walls.is_empty())
+        && let Some(closed) = search_paths::closed(permissions, view.layout)
+    {
+        // A library has more files than the one that was refused first.
+        let before = walls.len();
+        walls.retain(|(_, way)| !closed.covers(way));
+        walls.extend((misses_library || walls.len() < before).then(|| closed.wall()));
+    }
     if walls.len() > 1 {
         walls.retain(|(what, _)| what != UNNAMED_WRITE);
     }
@@ -158,99 +170,9 @@ fn is_in_own_home(path: &Path, view: &View<'_>) -> bool {
     view.covered_home.is_some_and(|home| path.starts_with(home)) && !path.exists()
 }
 
-/// Says where the files really are that a command has written in the project's own home or `/tmp`.
-pub(super) fn of_landings(permissions: &Permissions, landings: &[Landing]) -> Option<String> {
-    let places = landings.iter().map(|Landing { seen, real }| {
-        format!(
-            "{} is really {}",
-            shown(seen),
-            inert(&real.to_string_lossy())
-        )
-    });
-    let places = places.reduce(|all, next| format!("{all}, and {next}"))?;
-    let home = real(&permissions.home);
-    let in_home = landings
-        .iter()
-        .find(|landing| landing.seen.starts_with(&home));
-    let way = in_home.map(|landing| match way_to_write(&landing.seen, permissions) {
-        way if way.is_empty() => ". The person's own home is unchanged".into(),
-        way => format!(". The person's own home is unchanged. To write there, {way}"),
-    });
-    Some(format!(
-        "this project's sandbox has its own home and /tmp, so for programs outside it {places}{}",
-        way.unwrap_or_default()
-    ))
-}
-
 fn says(line: &str, signs: &[&str]) -> bool {
     let line = line.to_lowercase();
     signs.iter().any(|sign| line.contains(sign))
-}
-
-fn shown(text: impl AsRef<Path>) -> String {
-    inert(&clip(&text.as_ref().to_string_lossy(), MAX_SHOWN_CHARS))
-}
-
-/// The argument that opens `path`.
-fn argument(name: &str, path: &Path) -> String {
-    let path = serde_json::Value::from(path.to_string_lossy());
-    format!(
-        "{REPEAT} `{name}: [{}]`, which asks the person",
-        inert(&path.to_string())
-    )
-}
-
-/// What has to be opened for a write to `path`: the folder that it is in, since programs replace
-/// files and make others beside them. The home folder cannot be opened, so there it is the entry itself.
-fn way_to_write(path: &Path, permissions: &Permissions) -> String {
-    // A GPU's driver needs all of its devices.
-    if path.to_string_lossy().starts_with("/dev/nvidia") && path.exists() {
-        let devices = Path::new("/dev").read_dir().into_iter().flatten().flatten();
-        let mut all: Vec<_> = devices
-            .map(|entry| entry.path().to_string_lossy().into_owned())
-            .collect();
-        all.retain(|device| device.starts_with("/dev/nvidia") && !Path::new(device).is_dir());
-        if (1..=MAX_OPENED_PATHS).contains(&all.len()) {
-            let all = inert(&serde_json::Value::from(all).to_string());
-            return format!("{REPEAT} `write_paths: {all}`, which asks the person");
-        }
-    }
-    let home = real(&permissions.home);
-    let first_missing = path.ancestors().take_while(|above| !above.exists()).last();
-    let is_plain_file = path.is_file() || first_missing == Some(path);
-    let is_too_wide = |folder: &&Path| {
-        home.starts_with(folder)
-            || folder.iter().count() <= 2
-            || (folder.parent() == Some(&home)
-                && SHARED_IN_HOME.iter().any(|name| folder.ends_with(name)))
-    };
-    let folder = path
-        .parent()
-        .filter(|folder| is_plain_file && !is_too_wide(folder));
-    let target = folder.or(first_missing).unwrap_or(path);
-    let is_kernels = ["/proc", "/sys"].iter().any(|top| target.starts_with(top));
-    let is_own = permissions
-        .own_files
-        .iter()
-        .any(|own| real(own).starts_with(target));
-    let is_closed = PathSet::new(
-        permissions
-            .hidden
-            .iter()
-            .chain(permissions.protected.iter())
-            .map(real),
-    )
-    .holds(target)
-        || permissions.protected_names.holds(target);
-    if home.starts_with(target)
-        || is_kernels
-        || is_own
-        || is_closed
-        || (!permissions.writes && !target.starts_with("/dev"))
-    {
-        return String::new();
-    }
-    argument("write_paths", target)
 }
 
 fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
@@ -304,11 +226,38 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
             "put a copy in the file's place first".into(),
         ),
         Refusal::Other { what, way } => (inert(what), inert(way)),
-        Refusal::Write(path) => (
-            format!("a write to {}", shown(path)),
-            way_to_write(path, permissions),
-        ),
+        Refusal::Write(path) => refused_write(path, Entry::Unknown, permissions),
     }
+}
+
+fn refused_write(path: &Path, entry: Entry, permissions: &Permissions) -> Wall {
+    (
+        format!("a write to {}", shown(path)),
+        way_to_write(path, entry, permissions),
+    )
+}
+
+/// None unless `path` is git's user configuration. git replaces that file, so opening it would not do.
+fn refused_git_settings(path: &Path, permissions: &Permissions, layout: &Layout) -> Option<Wall> {
+    let (home, mut files) = (
+        &permissions.home,
+        crate::git::global_files(&permissions.home),
+    );
+    files.extend(layout.git_copies.global.clone());
+    files.iter().find(|file| real(file) == path)?;
+    let own = layout.own_home.as_ref().zip(layout.own_git_settings(home));
+    let way = own.map(|(own, name)| {
+        let variables =
+            serde_json::json!({ "GIT_CONFIG_GLOBAL": own.folder.join(name).to_string_lossy() });
+        format!(
+            "{REPEAT} `env: {}`, which changes this project's own copy",
+            inert(&variables.to_string())
+        )
+    });
+    Some((
+        "a change to the person's git settings".into(),
+        way.unwrap_or_default(),
+    ))
 }
 
 /// The wall that a line of output complains of, if it is one.
@@ -346,6 +295,18 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     else {
         return unnamed();
     };
+    if says(line, &NO_GIT_SETTINGS)
+        && let Some(wall) = refused_git_settings(&path, permissions, layout)
+    {
+        return Some(wall);
+    }
+    let entry = if says(line, &MAKING_FOLDER) {
+        Entry::Folder
+    } else if says(line, &MAKING_FILE) || says(line, &SHELLS) || line.starts_with("sh: ") {
+        Entry::File
+    } else {
+        Entry::Unknown
+    };
     let may = |path: &Path, mode| access(path, mode).is_ok();
     let is_in_tmp = view.is_isolated && path.starts_with("/tmp");
     let is_replaced = is_in_tmp || view.covered_home.is_some_and(|home| path.starts_with(home));
@@ -370,7 +331,7 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
         && folder.is_some()
         && (says(line, &WRITING) || says(line, &SHELLS))
     {
-        return Some(describe(&Refusal::Write(path), permissions));
+        return Some(refused_write(&path, entry, permissions));
     }
     if is_missing && !(may(&path, Access::READ_OK) && (is_hidden || (is_replaced && !is_open))) {
         return None;
@@ -412,7 +373,7 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
                     .is_ok_and(|found| found.file_type().is_socket())
                 || (says(line, &WRITING) && permissions.writes)
             {
-                way_to_write(&path, permissions)
+                way_to_write(&path, entry, permissions)
             } else {
                 // With only `.git` in sight, git would take every file for changed.
                 argument(
@@ -427,7 +388,7 @@ fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> 
     } else {
         // The project's own /tmp is open, so a refusal there is the file's own.
         let is_refused = is_ours || ((is_open || !is_in_tmp) && may(existing, Access::WRITE_OK));
-        is_refused.then(|| describe(&Refusal::Write(path), permissions))
+        is_refused.then(|| refused_write(&path, entry, permissions))
     }
 }
 

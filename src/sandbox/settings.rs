@@ -1,19 +1,15 @@
-//! The person's settings for their tools. A file without secrets can be read where it is. Of any
-//! other, the project's home gets a copy without them.
+//! Which files hold the person's settings for their tools, and where those are.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use super::home::Home;
-use super::links::Links;
 use super::scrub::scrubbed;
 use super::toolchains::{cargo_home, read_settings};
 use crate::environment::variable;
-use crate::paths::real;
-use crate::permissions::{PathSet, Permissions};
 
 pub(super) const CARGO: &str = ".cargo/config.toml";
 pub(super) const PNPM: &str = ".config/pnpm/rc";
+pub(super) const UV: &str = ".config/uv/uv.toml";
+pub(super) const GIT: [&str; 2] = [".gitconfig", ".config/git/config"];
 /// Below the home folder. Of two for the same variable, the later one counts.
 const IN_HOME: &str = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/config.yaml .bunfig.toml \
     .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/config.toml \
@@ -36,8 +32,17 @@ const INHERITED: &str = ".cargo/config.toml .cargo/config .python-version .tool-
     .prettierrc .prettierrc.json .prettierrc.yaml .prettierrc.yml .eslintrc .eslintrc.json \
     .browserslistrc .clang-format .clang-tidy ruff.toml .ruff.toml";
 
+/// The files that a project's home can have a copy of.
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    IN_HOME.split_whitespace().chain(GIT)
+}
+
+pub(super) fn is_copied_if_hidden(name: &str) -> bool {
+    COPIED_IF_HIDDEN.split(' ').any(|known| known == name)
+}
+
 /// The file that the person's tool reads.
-fn original(name: &str, home: &Path) -> PathBuf {
+pub(super) fn original(name: &str, home: &Path) -> PathBuf {
     if name == CARGO {
         return cargo_home(home).join("config.toml");
     }
@@ -53,7 +58,7 @@ fn original(name: &str, home: &Path) -> PathBuf {
         .unwrap_or_else(|| home.join(name))
 }
 
-fn variable_of(name: &str) -> Option<&'static str> {
+pub(super) fn variable_of(name: &str) -> Option<&'static str> {
     let found = VARIABLES.iter().find(|(file, _)| *file == name);
     found.map(|(_, variable)| *variable)
 }
@@ -79,70 +84,4 @@ pub(super) fn pnpm_store(home: &Path) -> PathBuf {
     variable("PNPM_HOME")
         .map_or_else(|| data.join("pnpm"), PathBuf::from)
         .join("store")
-}
-
-/// The copies in a project's home.
-#[derive(Clone, Default)]
-pub(super) struct Copies {
-    /// Each one's name below the home, and its original.
-    pub(super) files: Vec<(&'static str, PathBuf)>,
-    /// The variables that have to name a copy, and its name.
-    pub(super) variables: Vec<(&'static str, &'static str)>,
-}
-
-impl Copies {
-    /// Copies the files that are not `is_readable`, which is given paths without symlinks.
-    pub(super) fn make(
-        permissions: &Permissions,
-        own: &Home,
-        links: &Links,
-        is_readable: impl Fn(&Path) -> bool,
-    ) -> io::Result<Self> {
-        let (home, mut this) = (&permissions.home, Self::default());
-        let hidden = PathSet::new(permissions.hidden.iter().map(real));
-        // The symlinks to an original must not be made in the home, where its copy is.
-        let mut links = Links {
-            untrusted: links.untrusted.clone(),
-            ..Links::default()
-        };
-        let mut indexes = Vec::new();
-        for name in IN_HOME.split_whitespace() {
-            let file = original(name, home);
-            let may_be_copied = |found: &PathBuf| {
-                let is_known = COPIED_IF_HIDDEN.split(' ').any(|known| known == name);
-                !hidden.holds(found) || (is_known && *found == real(&home.join(name)))
-            };
-            let found = links.resolve_existing(&file).filter(may_be_copied);
-            let text = found.as_deref().and_then(read_settings);
-            let needs_copy = text.is_some() && !found.as_deref().is_some_and(&is_readable);
-            let clean = scrubbed(name, &text.unwrap_or_default());
-            if name.ends_with("pip.conf") && clean.replace('_', "-").contains("index-url") {
-                indexes.push((name, file.clone(), clean.clone()));
-            }
-            if name == PNPM && !is_readable(&real(&file.with_file_name(""))) {
-                // pnpm would choose another store, as it cannot link across mounts, and would then
-                // refuse the person's `node_modules`.
-                let text = format!("store-dir={}\n{clean}", pnpm_store(home).display());
-                // On a full disk, commands still have to start.
-                let _ = own.put(name.as_ref(), &text, home);
-            } else if needs_copy {
-                own.put(name.as_ref(), &clean, &file)?;
-                this.variables
-                    .extend(variable_of(name).map(|variable| (variable, name)));
-                this.files.push((name, file));
-            }
-        }
-        // With its variable set, pip reads only that one of the person's files.
-        if this
-            .files
-            .iter()
-            .any(|(name, _)| name.ends_with("pip.conf"))
-            && let Some((name, file, text)) = indexes.pop()
-        {
-            own.put(name.as_ref(), &text, &file)?;
-            this.variables
-                .extend(variable_of(name).map(|variable| (variable, name)));
-        }
-        Ok(this)
-    }
 }

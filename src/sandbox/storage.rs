@@ -1,16 +1,19 @@
 //! A project's own home, caches and temporary folders. They last between commands, and none of the
 //! person's tools looks there, so nothing that is planted in them runs outside the sandbox.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::home::Home;
 
+use super::copies::Copies;
+use super::git_copies::store_by_content;
 use super::links::open_resolved;
-use super::settings::{CARGO, Copies, pnpm_store};
+use super::settings::{CARGO, UV, pnpm_store};
 use super::toolchains::cargo_home;
 use crate::environment::{own_path, variable};
 use crate::paths::{is_below, real, stable_name};
@@ -46,6 +49,8 @@ const APART: &[(&str, &str)] = &[
     ("GOMODCACHE", "go/pkg/mod"),
     ("UV_TOOL_DIR", "uv-tools"),
 ];
+const READ_BY_NODE: [&str; 3] = [".npmrc", ".yarnrc", ".yarnrc.yml"];
+const NODE_SCRIPT: &str = include_str!("node_settings.js");
 const BROWSERS: &str = ".cache/ms-playwright";
 pub(super) const PNPM_STORE: &str = ".local/share/pnpm/store";
 
@@ -58,6 +63,8 @@ pub(super) struct Storage {
     pub(super) home: Home,
     /// Read-only copies of the system's settings.
     pub(super) settings: PathBuf,
+    /// These keep the mount points of the opened paths in the home.
+    pub(super) leases: RefCell<Vec<File>>,
 }
 
 impl Storage {
@@ -82,6 +89,7 @@ impl Storage {
             cargo: lasting.join("cargo"),
             settings: lasting.join("settings"),
             home: Home::at(&lasting),
+            leases: RefCell::default(),
             shm: temporary.with_extension("shm"),
             tmp: temporary,
         };
@@ -128,7 +136,7 @@ impl Storage {
 
     /// Gives the project's `CARGO_HOME` the person's settings, unless a command has written its own.
     pub(super) fn link_cargo_settings(&self, copies: &Copies, persons: &Path) {
-        let is_copied = copies.files.iter().any(|(name, _)| *name == CARGO);
+        let is_copied = copies.files.iter().any(|copy| copy.name == CARGO);
         let target = match is_copied {
             true => self.home.folder.join(CARGO),
             false => cargo_home(persons).join("config.toml"),
@@ -150,13 +158,17 @@ impl Storage {
         persons: &Path,
         is_mounted: bool,
     ) -> Vec<(&'static str, PathBuf)> {
+        // A mounted copy is where its tool looks anyway, unless the person has named another file.
+        let is_needed = |(name, _): &(&str, &str)| {
+            !is_mounted || variable(name).or(variable(&name.to_uppercase())).is_some()
+        };
         let home = if is_mounted {
             persons
         } else {
             &self.home.folder
         };
         let in_home = IN_HOME.iter().map(|(variable, name, _)| (*variable, *name));
-        let in_home = in_home.chain(copies.variables.iter().copied());
+        let in_home = in_home.chain(copies.variables.iter().copied().filter(is_needed));
         let mut all: Vec<_> = in_home
             .map(|(variable, name)| (variable, home.join(name)))
             .collect();
@@ -178,13 +190,44 @@ impl Storage {
             all.push(("pnpm_config_store_dir", store.clone()));
         }
         if !is_mounted {
-            all.extend(self.instead_of_a_mount(writable, persons, store));
+            all.extend(self.instead_of_a_mount(copies, writable, persons, store));
+            all.extend(
+                self.node_options(copies, persons)
+                    .map(|options| ("NODE_OPTIONS", options.into())),
+            );
         }
         all
     }
 
+    /// The person's options for Node, and one that leads it to the copies of the settings that it
+    /// cannot read. Yarn looks in every folder above the project, whatever `HOME` and its variables say.
+    fn node_options(&self, copies: &Copies, persons: &Path) -> Option<OsString> {
+        let closed = copies
+            .files
+            .iter()
+            .filter(|copy| copy.is_closed && READ_BY_NODE.contains(&copy.name));
+        let pairs = closed.flat_map(|copy| {
+            [persons.into(), real(persons)]
+                .map(|home: PathBuf| [home.join(copy.name), self.home.folder.join(copy.name)])
+        });
+        let pairs = Some(Vec::from_iter(pairs)).filter(|pairs| !pairs.is_empty())?;
+        let script = format!(
+            "const copies = new Map({});\n{NODE_SCRIPT}",
+            serde_json::to_string(&pairs).ok()?
+        );
+        let script =
+            Some(store_by_content(&self.settings, &script)).filter(|file| file.exists())?;
+        let mut options = variable("NODE_OPTIONS").unwrap_or_default();
+        options.push(format!(
+            " --require {}",
+            serde_json::to_string(&script).ok()?
+        ));
+        Some(options)
+    }
+
     fn instead_of_a_mount(
         &self,
+        copies: &Copies,
         writable: &[PathBuf],
         persons: &Path,
         store: PathBuf,
@@ -196,6 +239,18 @@ impl Storage {
         }];
         if variable("PLAYWRIGHT_BROWSERS_PATH").is_none() && persons.join(BROWSERS).is_dir() {
             all.push(("PLAYWRIGHT_BROWSERS_PATH", persons.join(BROWSERS)));
+        }
+        // uv passes over a file that it cannot read, and would ask the public index. Its own variable
+        // for that file would turn off the project's settings.
+        if copies
+            .files
+            .iter()
+            .any(|copy| copy.name == UV && copy.is_closed)
+        {
+            let mut folders = own.join(".config").into_os_string();
+            folders.push(":");
+            folders.push(variable("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".into()));
+            all.push(("XDG_CONFIG_DIRS", folders.into()));
         }
         // Maven splits its options at spaces.
         if !own.to_string_lossy().contains(char::is_whitespace) {

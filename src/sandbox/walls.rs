@@ -15,6 +15,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::guard::{Guard, LISTENER_TAKEN};
 use super::guarding::{Guarded, SERVICES};
+use super::home_notes;
 use super::landings::{Landing, Watch};
 use super::layout::Layout;
 use super::lookups::Lookups;
@@ -146,7 +147,9 @@ impl Sandbox {
             if let Some(storage) = &storage {
                 // On a full disk, a command does without the mount, and can still free space.
                 if covered_home
-                    .take_if(|home| mounts::prepare_home(&mounts, storage, home).is_err())
+                    .take_if(|home| {
+                        mounts::prepare_home(&mounts, storage, home, &permissions).is_err()
+                    })
                     .is_some()
                 {
                     mounts = plan(None);
@@ -273,13 +276,10 @@ impl Sandbox {
         for name in &self.hidden_variables {
             command.env_remove(name);
         }
-        command.envs(
-            self.layout
-                .git_copies
-                .global
-                .iter()
-                .map(|copy| ("GIT_CONFIG_GLOBAL", copy)),
-        );
+        if self.covered_home.is_none() {
+            let file = self.layout.git_settings(&self.permissions.home);
+            command.envs(file.map(|file| ("GIT_CONFIG_GLOBAL", file)));
+        }
         if let Some(storage) = &self.storage {
             command.envs(storage.variables(
                 &self.layout.copies,
@@ -354,7 +354,11 @@ impl Sandbox {
                 real: real.clone(),
             })
             .collect();
-        let shared = [&self.layout.read[..], &self.layout.write];
+        let shared = [
+            &self.layout.read[..],
+            &self.layout.write,
+            &self.layout.copies.places,
+        ];
         let home = self.covered_home.as_ref().unwrap_or(&self.permissions.home);
         self.watch
             .replace(Watch::begin(&folders, &shared, home, command));
@@ -399,7 +403,7 @@ impl Sandbox {
             Some(guard) => guard.explain_failure(&ending.output, wall),
             None => wall,
         };
-        let landed = note::of_landings(&self.permissions, &self.watch.take().landings());
+        let landed = home_notes::compose(&self.permissions, &view, &self.watch.take());
         wall.into_iter()
             .chain(landed)
             .reduce(|wall, landed| format!("{wall}; {landed}"))

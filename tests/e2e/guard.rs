@@ -455,7 +455,10 @@ fn protected_paths_cannot_be_made_changed_or_moved() {
 fn modes_and_times_outside_the_project_stay_as_they_are() {
     needs!("python3");
     on_each_system(|workspace| {
-        let (server, file) = (start(workspace), workspace.world.home.join(".gitconfig"));
+        let (server, file) = (
+            start(workspace),
+            workspace.world.home.join(".config/identity"),
+        );
         let look = || {
             file.metadata()
                 .map(|found| (found.mode(), found.mtime(), found.len()))
@@ -471,7 +474,7 @@ fn modes_and_times_outside_the_project_stay_as_they_are() {
             &server,
             &[
                 (
-                    "os.symlink(os.path.expanduser('~/.gitconfig'), 'link'); os.chmod('link', 0o777)",
+                    "os.symlink(os.path.expanduser('~/.config/identity'), 'link'); os.chmod('link', 0o777)",
                     refused,
                 ),
                 ("os.fchmod(os.open('link', 0), 0o777)", refused),

@@ -157,7 +157,7 @@ fn dot_folders_that_are_symlinks_stay_the_projects_own() {
         workspace.as_person(
             "cd; mv .config disk/config; ln -s disk/config .config; ln -s disk/cache .cache",
         );
-        world.write("src/app/tool", "mkdir -p ~/.cache/own ~/.config/own; cat ~/.cache/ms-playwright/chrome $PIP_CONFIG_FILE; git config user.name; ls -A ~ | grep aside; true");
+        world.write("src/app/tool", "mkdir -p ~/.cache/own ~/.config/own; cat ~/.cache/ms-playwright/chrome ~/.config/pip/pip.conf; git config user.name; ls -A ~ | grep aside; true");
         for _ in 0..2 {
             assert_eq!(
                 workspace.server().works("sh tool"),

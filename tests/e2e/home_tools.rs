@@ -95,32 +95,27 @@ fn yarn_runs_beside_an_npmrc_with_a_token() {
             workspace.server(),
             "yarn add greeting && node -p 'require(\"greeting\")'",
         );
-        if workspace.system == System::NoUserNamespaces {
-            assert_contains!(
-                server.call("exec_once", patient(add))["note"],
-                ".npmrc",
-                "unconfined: true"
-            );
-        } else {
-            assert_contains!(succeeds(&server, add), "hello from npm");
-        }
+        assert_contains!(succeeds(&server, add), "hello from npm");
+        let read = r#"node -p 'fs.readFileSync(os.homedir() + "/.npmrc", "utf8")'"#;
+        assert_eq!(succeeds(&server, read), "registry=http://npm.test/npm/\n\n");
         assert!(!requests().contains("personal"));
     });
 }
 
 #[test]
-fn uvx_runs_beside_the_persons_own_tools() {
+fn uvx_runs_beside_the_persons_own_tools_and_keeps_their_index() {
     needs!("uv", "python3");
-    with_registries(|workspace, _| {
+    with_registries(|workspace, requests| {
         workspace.world.write(
             ".config/uv/uv.toml",
-            "index-url = \"http://wheels.test/simple\"\n",
+            "index-url = \"http://me:personal@wheels.test/simple\"\n",
         );
         workspace
             .world
             .write(".local/share/uv/tools/.gitignore", "*");
         let run = "uv tool run --from greeting python -c 'import greeting; print(greeting.TEXT)'";
         assert_eq!(succeeds(&workspace.server(), run), "hello from pip\n");
+        assert!(!requests().contains("authorization"));
     });
 }
 

@@ -7,6 +7,7 @@
 mod support;
 
 mod accidents;
+mod advice;
 mod agents;
 mod always;
 mod audit;
@@ -25,6 +26,7 @@ mod grants;
 mod guard;
 mod gui;
 mod home;
+mod home_settings;
 mod home_tools;
 mod hooks;
 mod imports;

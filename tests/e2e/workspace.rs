@@ -39,9 +39,13 @@ fn nothing_outside_the_project_is_read_or_written() {
         ] {
             assert_contains!(server.meets_wall(command), "`workspace`", "To go on");
         }
-        for command in ["touch ../made", "echo x >>~/.gitconfig"] {
+        for command in ["touch ../made", "echo x >>~/.config/identity"] {
             server.meets_wall(command);
         }
+        assert_contains!(
+            server.inside("echo '#' x >>~/.gitconfig")["note"],
+            "sandbox"
+        );
         for command in ["mv ~/notes.txt .", "ln ~/notes.txt hard", "rm ~/notes.txt"] {
             assert_ne!(server.inside(command)["exit_code"], 0, "{command}");
         }
@@ -109,7 +113,7 @@ fn toolchains_in_the_home_run_and_stay_as_they_are() {
         workspace.as_person("chmod +x ~/.pyenv/shims/* ~/opt/*/bin/*; mkdir ~/.local/bin; ln -s ../../opt/tool-1/bin/tool ~/.local/bin");
         let server = workspace.server();
         assert_eq!(
-            server.works("snake; tool; cat $npm_config_userconfig"),
+            server.works("snake; tool; cat ${npm_config_userconfig:-~/.npmrc}"),
             "from pyenv\nfrom a link\nregistry=http://mirror.test/\n"
         );
         for command in [

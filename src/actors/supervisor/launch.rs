@@ -86,7 +86,8 @@ pub(super) async fn launch(
     };
     let opened = authorized.proposal.opened.clone();
     if !opened.is_empty() {
-        blocking(move || opened.iter().try_for_each(create_opened)).await?;
+        let files = authorized.proposal.opened_files.clone();
+        blocking(move || opened.iter().try_for_each(|one| create_opened(one, &files))).await?;
     }
     match launch.workload {
         Workload::Session { size, .. } => {

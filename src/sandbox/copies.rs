@@ -1,0 +1,168 @@
+//! The copies of the person's settings in a project's home. Commands can edit them. Before each
+//! command, a removed one is put back, and a change to its original is merged in.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::git_copies::without_git_secrets;
+use super::home::Home;
+use super::links::Links;
+use super::scrub::scrubbed;
+use super::settings::{self, GIT, PNPM, pnpm_store};
+use super::toolchains::read_settings;
+use crate::git;
+use crate::paths::real;
+use crate::permissions::{PathSet, Permissions};
+
+/// A file's inode number, time of change and size. None if it is missing.
+type Stamp = Option<(u64, i64, i64, u64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    let found = path.metadata().ok()?;
+    Some((found.ino(), found.ctime(), found.ctime_nsec(), found.len()))
+}
+
+#[derive(Clone)]
+pub(super) struct Copied {
+    /// Its path below the home.
+    pub(super) name: &'static str,
+    pub(super) original: PathBuf,
+    /// Whether commands cannot read the original, so that tools have to be led to the copy.
+    pub(super) is_closed: bool,
+    /// Of the original, and of the copy.
+    stamps: [Stamp; 2],
+}
+
+/// What a command can do with a path that has no symlinks.
+pub(super) trait Sight {
+    fn can_read(&self, file: &Path) -> bool;
+    /// Whether the person has opened it, or it lies in a folder that is in sight as a whole.
+    fn is_shared(&self, file: &Path) -> bool;
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Copies {
+    pub(super) files: Vec<Copied>,
+    /// Where commands see them, if the project's home is mounted.
+    pub(super) places: Vec<PathBuf>,
+    /// The variables that have to name a copy, and its name.
+    pub(super) variables: Vec<(&'static str, &'static str)>,
+    /// The edited copies that had to give way to the person's version, until a note has said so.
+    set_aside: Arc<Mutex<Vec<(&'static str, PathBuf)>>>,
+}
+
+impl Copies {
+    /// `untrusted` is where agents can write.
+    pub(super) fn make(
+        permissions: &Permissions,
+        own: &Home,
+        untrusted: &[PathBuf],
+        sight: &impl Sight,
+    ) -> io::Result<Self> {
+        let (home, mut this) = (&permissions.home, Self::default());
+        let hidden = PathSet::new(permissions.hidden.iter().map(real));
+        // The symlinks to an original must not be made in the home, where its copy is.
+        let mut links = Links {
+            untrusted: untrusted.into(),
+            ..Links::default()
+        };
+        let mut pips_index = None;
+        for name in settings::names() {
+            let (file, usual) = (settings::original(name, home), home.join(name));
+            let before = stamp(&file);
+            let may_be_copied = |found: &PathBuf| {
+                !hidden.holds(found)
+                    || (settings::is_copied_if_hidden(name) && *found == real(&usual))
+            };
+            let found = links.resolve_existing(&file).filter(may_be_copied);
+            let text = found.as_deref().and_then(read_settings);
+            let found = found.filter(|_| text.is_some());
+            let (is_closed, text) = (
+                found.as_deref().is_some_and(|found| !sight.can_read(found)),
+                text.unwrap_or_default(),
+            );
+            let mut clean = match &found {
+                Some(found) if GIT.contains(&name) => {
+                    without_git_secrets(&text, &file, found, home)
+                }
+                _ => scrubbed(name, &text),
+            };
+            let is_in_sight = || {
+                let folder = real(&file.with_file_name(""));
+                sight.is_shared(&folder.join(file.file_name().unwrap_or_default()))
+            };
+            // A harmless file is copied too, so that a tool can change its settings.
+            let is_replaceable = |found: &PathBuf| {
+                let is_whole = GIT.contains(&name) || clean == text;
+                file == usual && is_whole && !sight.is_shared(found) && !is_in_sight()
+            };
+            let is_wanted = is_closed || found.as_ref().is_some_and(is_replaceable);
+            let mut source = file.as_path();
+            if name == PNPM && !is_in_sight() {
+                // pnpm would choose another store, as it cannot link across mounts, and would then
+                // refuse the person's `node_modules`.
+                clean = format!("store-dir={}\n{clean}", pnpm_store(home).display());
+                source = home;
+            } else if !is_wanted {
+                continue;
+            }
+            match own.put(name.as_ref(), &clean, source) {
+                Ok(aside) => this.unreported().extend(aside.map(|aside| (name, aside))),
+                Err(cause) if is_closed && name != PNPM => return Err(cause),
+                // On a full disk, commands still have to start.
+                Err(_) => continue,
+            }
+            if name.ends_with("pip.conf") && clean.replace('_', "-").contains("index-url") {
+                pips_index = Some(name);
+            }
+            let variable = settings::variable_of(name).filter(|_| is_closed);
+            this.variables
+                .extend(variable.map(|variable| (variable, name)));
+            this.places.push(real(home).join(name));
+            this.files.push(Copied {
+                name,
+                original: file,
+                is_closed,
+                stamps: [before, stamp(&own.folder.join(name))],
+            });
+        }
+        // With its variable set, pip reads only that one of the person's files.
+        for (_, name) in &mut this.variables {
+            *name = pips_index
+                .filter(|_| name.ends_with("pip.conf"))
+                .unwrap_or(name);
+        }
+        Ok(this)
+    }
+
+    pub(super) fn is_current(&self, own: &Home) -> bool {
+        let now = |copy: &Copied| [stamp(&copy.original), stamp(&own.folder.join(copy.name))];
+        self.files.iter().all(|copy| now(copy) == copy.stamps)
+    }
+
+    /// The copies that have been changed or removed since they were made.
+    pub(super) fn touched<'a>(&'a self, own: &'a Home) -> impl Iterator<Item = &'static str> + 'a {
+        let is_touched = |copy: &&Copied| stamp(&own.folder.join(copy.name)) != copy.stamps[1];
+        self.files.iter().filter(is_touched).map(|copy| copy.name)
+    }
+
+    pub(super) fn unreported(&self) -> std::sync::MutexGuard<'_, Vec<(&'static str, PathBuf)>> {
+        self.set_aside
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The file that can stand for all of git's user configuration, if one can. `with_secrets` are
+    /// the files of that which commands cannot read.
+    pub(super) fn for_git(&self, home: &Path, with_secrets: &[PathBuf]) -> Option<&'static str> {
+        let mut tops = git::global_files(home);
+        tops.retain(|file| file.exists());
+        let [top] = &tops[..] else {
+            return tops.is_empty().then_some(GIT[0]);
+        };
+        let copy = self.files.iter().find(|copy| copy.original == *top)?;
+        (with_secrets.iter().all(|file| *file == real(top))).then_some(copy.name)
+    }
+}
