@@ -84,11 +84,16 @@ impl Watch {
         let named = words
             .filter(|word| word.starts_with(['/', '~', '$']))
             .filter_map(landing);
+        // A tool's `config` command writes its file without naming it.
+        let settings = settings::names().filter(|_| command.contains(" config "));
+        let named = named
+            .take(MAX_NAMED_PATHS)
+            .chain(settings.filter_map(|name| landing(&format!("~/{name}"))));
         // The clock that the times of files come from.
         let now = clock_gettime(ClockId::RealtimeCoarse);
         Self {
             folders: folders.iter().cloned().map(stamped).collect(),
-            named: named.take(MAX_NAMED_PATHS).map(stamped).collect(),
+            named: named.map(stamped).collect(),
             shared: (shared.iter().copied().flatten())
                 .filter(|path| path.parent() == Some(home))
                 .cloned()

@@ -108,13 +108,7 @@ pub(super) fn compose(
     let refused = refusals
         .iter()
         .filter(matters)
-        .map(|refusal| match refusal {
-            Refusal::Socket(name) if is_in_own_home(name.as_ref(), view) => (
-                format!("the unix socket {}", shown(name)),
-                "have the program make its socket in $TMPDIR or in the project".into(),
-            ),
-            _ => describe(refusal, permissions),
-        });
+        .map(|refusal| describe(refusal, permissions));
     let mut walls: Vec<Wall> = Vec::new();
     for wall in refused.chain(
         complaints
@@ -166,10 +160,6 @@ pub(super) fn compose(
     })
 }
 
-fn is_in_own_home(path: &Path, view: &View<'_>) -> bool {
-    view.covered_home.is_some_and(|home| path.starts_with(home)) && !path.exists()
-}
-
 fn says(line: &str, signs: &[&str]) -> bool {
     let line = line.to_lowercase();
     signs.iter().any(|sign| line.contains(sign))
@@ -201,7 +191,9 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
             session: Some(id),
         } => (
             format!("a signal to process {pid}"),
-            format!("call kill_session with session_id {id}"),
+            format!(
+                "call kill_session with session_id {id} (while another agent still uses that session, send the command to exec_once with `unconfined: true` instead)"
+            ),
         ),
         Refusal::Signal { pid, session: None } => (
             format!("a signal to process {pid}, which it did not start"),

@@ -220,3 +220,77 @@ fn changes_go_on_once_the_person_has_corrected_what_could_not_be_checked() {
         server.works("touch made");
     });
 }
+
+#[test]
+fn another_projects_process_is_ended_as_the_note_says() {
+    on_each_system(|workspace| {
+        let (folder, server) = (workspace.other_project("other"), workspace.server());
+        for is_job in [true, false] {
+            let other = workspace.server_in(&folder);
+            let (file, wait) = (format!("src/other/{is_job}"), json!({ "wait_s": 0 }));
+            let command = format!("sh -c 'echo $$ >{is_job}; exec sleep 600'");
+            match is_job {
+                true => other.call("exec_once", with(inside(&command), wait)),
+                false => other
+                    .start(json!({ "profile": "workspace" }))
+                    .run_with(&command, wait),
+            };
+            let pid =
+                || std::fs::read_to_string(workspace.world.home.join(&file)).unwrap_or_default();
+            until_true("it has started", || pid().ends_with('\n'));
+            let kill = format!("kill {}", pid().trim());
+            let note = server.meets_wall(&kill);
+            // Here each server has a user namespace of its own, and its note names no session.
+            if is_job || workspace.system == System::NoUserNamespaces {
+                following(&server, &kill, &note);
+            } else {
+                other.close();
+                let id = note.split("session_id ").nth(1).unwrap().split(' ').next();
+                server
+                    .answered("kill_session", json!({ "session_id": id }), "once")
+                    .1
+                    .unwrap();
+            }
+            let process = std::path::Path::new("/proc").join(pid().trim());
+            until_true("it has ended", || !process.exists());
+        }
+    });
+}
+
+#[test]
+fn the_persons_shared_memory_is_changed_outside_the_walls() {
+    on_system(System::NoUserNamespaces, |workspace| {
+        let file = tempfile::Builder::new().make_in("/dev/shm", |path| {
+            Ok(workspace.as_person(&format!("echo mine >{}", path.display())))
+        });
+        let file = file.unwrap();
+        gets_past(
+            &workspace.server(),
+            &format!("rm {}", file.path().display()),
+            "did not make",
+        );
+        assert!(!file.path().exists());
+    });
+}
+
+#[test]
+fn a_host_that_the_person_refused_is_reached_when_they_allow_it() {
+    needs!("curl");
+    crate::support::internet::in_own_network(|internet| {
+        internet.web_server(80);
+        on_system(System::ThisKernel, |workspace| {
+            workspace
+                .world
+                .write("src/app/fetch", "curl -fsS http://packages.test/hello");
+            let server = workspace.server();
+            let fetch = |answer| {
+                server
+                    .answered("exec_once", inside("sh fetch"), answer)
+                    .1
+                    .unwrap()
+            };
+            assert_contains!(fetch("deny")["note"], "allow it if they are asked");
+            assert_has!(fetch("once"), "stdout": "hello\n");
+        });
+    });
+}

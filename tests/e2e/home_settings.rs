@@ -96,12 +96,18 @@ fn git_config_global_changes_the_projects_copy_and_unconfined_the_persons() {
 
 #[test]
 fn settings_that_the_person_has_none_of_do_not_pass_for_theirs() {
+    needs!("python3");
     on_system(System::ThisKernel, |workspace| {
         workspace.as_person("rm ~/.gitconfig");
         let set = workspace
             .server()
             .inside("git config --global alias.st status");
         assert_contains!(set["note"], "~/.gitconfig", "own copy");
+        let pip = "/usr/bin/python3 -m pip config set global.retries 1";
+        let set = workspace
+            .server()
+            .call("exec_once", with(inside(pip), json!({ "wait_s": 60 })));
+        assert_contains!(set["note"], "~/.config/pip/pip.conf", "own copy");
     });
 }
 
@@ -129,5 +135,19 @@ fn settings_with_secrets_stay_closed_in_a_folder_that_is_opened() {
                 "{result}"
             );
         }
+    });
+}
+
+#[test]
+fn settings_that_tools_look_for_above_the_project_can_be_read() {
+    on_each_system(|workspace| {
+        let cargo = "# The token is in another file\n[build]\njobs = 1\n";
+        workspace.world.write(".cargo/config.toml", cargo);
+        workspace.world.write(".prettierrc", "semi: false\n");
+        let read = "cat ../../.prettierrc ../../.cargo/config.toml $CARGO_HOME/config.toml";
+        assert_eq!(
+            workspace.server().works(read),
+            format!("semi: false\n{cargo}{cargo}")
+        );
     });
 }
