@@ -58,6 +58,13 @@ fn each_program_reaches_a_name_after_one_question_that_shows_it() {
                     80,
                     r#"python3 -c 'import urllib.request as r; print(r.urlopen("http://NAME/hello").read())'"#,
                 ),
+                (
+                    "asyncio",
+                    22,
+                    r#"python3 -c 'import asyncio as a
+async def get(): print(await (await a.open_connection("NAME", 22))[0].readline())
+a.run(get())'"#,
+                ),
                 ("udp", 80, "env -u RES_OPTIONS curl -sS http://NAME/hello"),
             ] {
                 let name = format!("{program}.{:?}.test", workspace.system).to_lowercase();
@@ -182,7 +189,7 @@ fn a_program_that_drops_the_answer_is_pointed_to_the_proxy() {
         on_each_system(|workspace| {
             allow(workspace, "db.test");
             let server = workspace.server();
-            // As musl does it: an answer counts only if it comes from port 53.
+            // An answer counts only if it comes from port 53.
             let strict = r#"python3 -c 'from socket import *; s = socket(type=SOCK_DGRAM)
 for _ in 1, 2:
     s.sendto(b"id\1\0\0\1\0\0\0\0\0\0\2db\4test\0\0\1\0\1", ("127.0.0.1", 53))
@@ -265,6 +272,150 @@ fn a_datagram_to_a_name_needs_the_way_outside_that_its_note_names() {
             let outside = with(inside(send(9000)), json!({ "unconfined": true }));
             assert_has!(server.answered("exec_once", outside, "once").1.unwrap(), "exit_code": 0);
             assert_eq!(receiver.recv(&mut [0; 8]).unwrap(), 1);
+        });
+    });
+}
+
+#[test]
+fn musls_resolver_finds_a_name_as_it_was_typed() {
+    needs!("musl-gcc");
+    in_own_network(|internet| {
+        internet.greeter(22, b"hello\n");
+        on_each_system(|workspace| {
+            let program = include_str!("../data/guard/look_up.c");
+            workspace.world.write("src/app/a.c", program);
+            workspace.as_person("musl-gcc -static a.c");
+            allow(workspace, "db.test");
+            let server = workspace.server();
+            for settings in [
+                "nameserver 127.0.0.1\n".into(),
+                format!("nameserver {PRIVATE}\nnameserver 127.0.0.1\n"),
+                "nameserver 2001:db8::53\nnameserver 127.0.0.1\n".into(),
+                "nameserver 127.0.0.1\nsearch cluster.test\noptions ndots:5\n".into(),
+            ] {
+                internet.set_resolv_conf(&settings);
+                assert_eq!(server.works("./a.out db.test"), "hello\n", "{settings}");
+            }
+        });
+    });
+}
+
+#[test]
+fn other_records_are_looked_up_once_the_note_is_followed() {
+    needs!("node", "dig");
+    in_own_network(|internet| {
+        on_each_system(|workspace| {
+            let host = format!("{:?}.test", workspace.system).to_lowercase();
+            let records = script(workspace, &format!(
+                "set -e; node -e 'dns.promises.resolveSrv(`_mongodb._tcp.{host}`).then(([a]) => console.log(a.name, a.port))'
+                dig +short TXT {host}; dig +short +tcp SRV _db._tcp.{host}"
+            ));
+            let note = workspace.server().meets_wall(records);
+            assert_contains!(note, &format!("add `{host}` to ALLOWED_DOMAINS"));
+            assert!(!internet.was_looked_up(&host));
+            allow(workspace, &format!("{host}, wiki"));
+            let server = workspace.server();
+            assert_eq!(
+                server.works(records),
+                "node.test 27017\n\"hello\"\n0 0 27017 node.test.\n"
+            );
+            let others = format!("dig +short TXT secret.{host} TXT _secret.wiki");
+            assert_eq!(server.inside(script(workspace, &others))["stdout"], "");
+        });
+        assert!(!internet.was_looked_up("secret"));
+    });
+}
+
+#[test]
+fn an_ipv6_host_is_reached_once_the_program_does_not_insist_on_ipv6() {
+    needs!("curl", "python3");
+    in_own_network(|internet| {
+        internet.ipv6_greeter(80, b"HTTP/1.0 200 OK\r\n\r\nhello\n");
+        on_each_system(|workspace| {
+            allow(workspace, "six.test");
+            let server = workspace.server();
+            let result = server.inside(script(
+                workspace,
+                "python3 -c 'from socket import *; getaddrinfo(\"six.test\", 80, AF_INET6)'",
+            ));
+            assert_contains!(result["note"], "six.test", "IPv6 only", "use IPv4");
+            assert_eq!(
+                server.works(script(workspace, "curl -sS http://six.test/")),
+                "hello\n"
+            );
+        });
+    });
+}
+
+#[test]
+fn an_event_loop_goes_on_while_the_person_is_asked() {
+    needs!("node");
+    // It reaches an allowed host while the first connection waits, and then reports on that one.
+    let program = "const net = require('net'), [host, port] = process.argv.slice(2);
+        const first = net.connect(+port, host, () => console.log('connected'));
+        first.on('data', said => process.stdout.write(said)).on('error', e => console.log(e.syscall, e.code));
+        first.on('lookup', () => setImmediate(second));
+        if (net.isIP(host)) setImmediate(second);
+        function second() { require('http').get('http://free.test/hello', reply => reply.resume()); }";
+    in_own_network(|internet| {
+        let web = internet.web_server(80);
+        internet.greeter(22, b"hello\n");
+        on_each_system(|workspace| {
+            allow(workspace, "free.test");
+            workspace.world.write("src/app/two.js", program);
+            let server = workspace.server();
+            for (target, answer, said) in [
+                ("asked.test 22", "once", "connected\nhello\n"),
+                ("203.0.113.7 22", "once", "connected\nhello\n"),
+                ("refused.test 22", "deny", "connect ECONNRESET\n"),
+                ("closed.test 23", "once", "connect ECONNRESET\n"),
+            ] {
+                let served = web.requests().len();
+                let command = script(workspace, &format!("node two.js {target}; false"));
+                let call = server.begin("exec_once", inside(command));
+                let question = server.question();
+                until_true("the other host is reached", || {
+                    web.requests().len() > served
+                });
+                server.answer(&question, answer);
+                let result = server.outcome(call).unwrap();
+                assert_eq!(result["stdout"], said, "{result}");
+                match target {
+                    "refused.test 22" => assert_contains!(result["note"], "the person said no"),
+                    "closed.test 23" => assert_contains!(result["note"], "Connection refused"),
+                    _ => assert_eq!(result.get("note"), None),
+                }
+            }
+        });
+        assert!(!internet.was_looked_up("refused"));
+    });
+}
+
+#[test]
+fn a_waiting_connection_is_in_progress_and_its_port_is_not_joined_to_a_later_server() {
+    needs!("python3");
+    let program = "import errno, select, socket, sys
+def begin():
+    link = socket.socket(); link.setblocking(False)
+    print(*(errno.errorcode[link.connect_ex(('db.test', 22))] for _ in 'ab'))
+    return link
+closed, kept = begin(), begin()
+address = closed.getsockname(); closed.close()
+server = socket.create_server(address)
+print(select.select([], [kept], [], 0)[1]); open('waits', 'w')
+select.select([kept], [], [])
+print(kept.recv(9), select.select([server], [], [], 0.2)[0])";
+    in_own_network(|internet| {
+        internet.greeter(22, b"hello");
+        on_each_system(|workspace| {
+            workspace.world.write("src/app/two.py", program);
+            let server = workspace.server();
+            let call = server.begin("exec_once", inside("python3 two.py"));
+            let question = server.question();
+            until_true("it waits", || workspace.project.join("waits").exists());
+            server.answer(&question, "once");
+            let said = "EINPROGRESS EALREADY\nEINPROGRESS EALREADY\n[]\nb'hello' []\n";
+            assert_has!(server.outcome(call).unwrap(), "stdout": said);
         });
     });
 }

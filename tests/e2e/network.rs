@@ -107,7 +107,7 @@ fn a_connection_to_an_address_is_asked_about_too() {
         let script = format!(
             r#"node -e 'net.connect(80, "{PUBLIC}").on("error", e => console.log(e.code)).on("data", d => console.log(`${{d}}`)).write("GET /hello HTTP/1.0\r\n\r\n")'"#
         );
-        for (decision, printed, requests) in [("deny", "EACCES", 0), ("once", "hello", 1)] {
+        for (decision, printed, requests) in [("deny", "ECONNRESET", 0), ("once", "hello", 1)] {
             let call = shell.begin("run_command", json!({ "command": script, "wait_s": 30 }));
             decide(&server, &format!("{PUBLIC}:80"), decision);
             assert_contains!(unasked(&server, call)["stdout"], printed);

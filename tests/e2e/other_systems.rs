@@ -90,6 +90,10 @@ fn a_workspace_works_under_dockers_seccomp_profile() {
             }
             let unchecked = "python3 -c \"import socket; socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b'x'])\"";
             assert_contains!(server.meets_wall(unchecked), "--cap-add SYS_PTRACE");
+            let threaded = "python3 -c \"import socket, threading as t; pair = socket.socketpair(); \
+                t.Thread(target=t.Event().wait, daemon=True).start(); pair[0].sendmsg([b'x'])\"";
+            assert_contains!(server.meets_wall(threaded), "allows pidfd_getfd");
+            workspace.server().works(threaded);
             let doctor = workspace
                 .world
                 .run(filtered(workspace, "docker").arg("doctor"));

@@ -37,6 +37,8 @@ const TRIED_BY_LIBC: &[&str] = &[
 #[derive(Default)]
 pub(super) struct Destination {
     pub(super) address: Vec<u8>,
+    /// It leads to the stub resolver, in the place of a name server.
+    pub(super) is_resolver: bool,
     /// While this is open, the address leads to the socket that was judged.
     _pinned: Option<OwnedFd>,
 }
@@ -58,6 +60,7 @@ pub(super) fn judge(
         return match (family_of(&address)?, &address[2..]) {
             (AddressFamily::UNIX, [0, name @ ..]) => Ok(Destination {
                 _pinned: Some(by_name(rules, socket, name)?),
+                is_resolver: false,
                 address,
             }),
             (AddressFamily::UNIX, path @ [_, ..]) => by_path(rules, call, path),
@@ -70,6 +73,7 @@ pub(super) fn judge(
             socket.receive_locally(rules)?;
             return Ok(Destination {
                 address: socket.address_of(resolver),
+                is_resolver: true,
                 _pinned: None,
             });
         }
@@ -89,7 +93,7 @@ pub(super) fn judge(
     }
     Ok(Destination {
         address,
-        _pinned: None,
+        ..Destination::default()
     })
 }
 
@@ -134,6 +138,7 @@ fn by_path(rules: &GuardRules, call: &Call, path: &[u8]) -> Result<Destination> 
             link_to(&file).as_bytes(),
         ]
         .concat(),
+        is_resolver: false,
         _pinned: Some(file),
     })
 }

@@ -32,13 +32,20 @@ impl Message {
     /// From the arguments of `sendto`.
     pub(super) fn plain(rules: &GuardRules, call: &Call, socket: &Socket) -> Result<Self> {
         let [_, data, length, _, name, name_length] = call.arguments;
-        Self::new(
+        let mut this = Self::new(
             rules,
             call,
             socket,
             [name, name_length],
             vec![[data, length]],
-        )
+        )?;
+        // musl drops an answer whose source differs from the address that it passed here. Only root
+        // can answer from port 53, so that address is changed to the one that will answer.
+        if this.to.is_resolver && this.to.address.len() == name_length as u32 as usize {
+            // Where it is read-only, the program has to accept the answer as it is.
+            let _ = call.write(name, &mut this.to.address);
+        }
+        Ok(this)
     }
 
     /// From the `msghdr` at `address`.

@@ -5,7 +5,12 @@ use std::net::Ipv4Addr;
 use super::addresses::plain_host;
 
 pub(super) const PORT: u16 = 53;
+/// Without extensions. A longer answer takes TCP.
+pub(super) const MAX_DATAGRAM_BYTES: usize = 512;
 const HEADER_BYTES: usize = 12;
+/// In the third byte of the header.
+const IS_RESPONSE: u8 = 0x80;
+const IS_TRUNCATED: u8 = 2;
 const MAX_LABEL_BYTES: usize = 63;
 const CLASS_INTERNET: [u8; 2] = [0, 1];
 const CACHE_SECONDS: u32 = 60;
@@ -13,10 +18,13 @@ const CACHE_SECONDS: u32 = 60;
 #[derive(Debug, PartialEq)]
 pub(super) enum Kind {
     Address,
-    /// AAAA, CNAME, SVCB and HTTPS, which programs ask for beside an address and can do without.
+    Ipv6Address,
+    /// CNAME, SVCB and HTTPS, which programs ask for beside an address and can do without.
     Optional,
     Reverse,
     /// Such as SRV, TXT and MX.
+    Record,
+    /// Zone transfers, and classes other than the internet.
     Other,
 }
 
@@ -25,6 +33,9 @@ pub(super) enum Answer {
     NoRecord,
     NoSuchName,
     Refused,
+    Failure,
+    /// The program has to ask again over TCP.
+    TooLong,
 }
 
 pub(super) struct Query<'a> {
@@ -52,9 +63,11 @@ impl<'a> Query<'a> {
         let kind = match u16::from_be_bytes([high, low]) {
             _ if class != CLASS_INTERNET => Kind::Other,
             1 => Kind::Address,
-            5 | 28 | 64 | 65 => Kind::Optional,
+            28 => Kind::Ipv6Address,
+            5 | 64 | 65 => Kind::Optional,
             12 => Kind::Reverse,
-            _ => Kind::Other,
+            128..256 => Kind::Other,
+            _ => Kind::Record,
         };
         Some(Self {
             bytes: &message[..at + 5],
@@ -66,13 +79,19 @@ impl<'a> Query<'a> {
     pub(super) fn reply(&self, answer: &Answer) -> Vec<u8> {
         let (code, count) = match answer {
             Answer::Address(_) => (0, 1),
-            Answer::NoRecord => (0, 0),
+            Answer::NoRecord | Answer::TooLong => (0, 0),
+            Answer::Failure => (2, 0),
             Answer::NoSuchName => (3, 0),
             Answer::Refused => (5, 0),
         };
         let mut reply = self.bytes.to_vec();
         // A response, with the query's wish for recursion, from a server that offers it.
-        let flags = [0x80 | reply[2] & 1, 0x80 | code];
+        let truncated = if matches!(answer, Answer::TooLong) {
+            IS_TRUNCATED
+        } else {
+            0
+        };
+        let flags = [IS_RESPONSE | truncated | reply[2] & 1, 0x80 | code];
         reply[2..4].copy_from_slice(&flags);
         reply[6..HEADER_BYTES].copy_from_slice(&[0, count, 0, 0, 0, 0]);
         if let Answer::Address(address) = answer {
@@ -84,6 +103,45 @@ impl<'a> Query<'a> {
         }
         reply
     }
+
+    /// The same question for a real name server. Only the judged name and the type are taken from
+    /// the program's message. None if that spells the name in another way.
+    pub(super) fn passed_on(&self, id: [u8; 2]) -> Option<Vec<u8>> {
+        // One question, with a wish for recursion.
+        let mut query = [&id[..], &[1, 0, 0, 1, 0, 0, 0, 0, 0, 0]].concat();
+        for label in self.host.as_ref()?.split('.') {
+            query.push(label.len() as u8);
+            query.extend(label.bytes());
+        }
+        let (name, end) = self.bytes.split_last_chunk::<5>()?;
+        name[HEADER_BYTES..]
+            .eq_ignore_ascii_case(&query[HEADER_BYTES..])
+            .then(|| [&query[..], end].concat())
+    }
+
+    /// `answer` [`answers`] the query from [`Self::passed_on`]. It gets the program's id and spelling.
+    pub(super) fn reply_with(&self, mut answer: Vec<u8>) -> Vec<u8> {
+        answer[..2].copy_from_slice(&self.bytes[..2]);
+        answer[HEADER_BYTES..self.bytes.len()].copy_from_slice(&self.bytes[HEADER_BYTES..]);
+        answer
+    }
+}
+
+/// Whether `answer` is a response with the id and the question of `query`.
+pub(super) fn answers(answer: &[u8], query: &[u8]) -> bool {
+    let question = answer.get(HEADER_BYTES..query.len());
+    question.is_some_and(|question| question.eq_ignore_ascii_case(&query[HEADER_BYTES..]))
+        && answer[..2] == query[..2]
+        && answer[2] & IS_RESPONSE != 0
+}
+
+pub(super) fn is_truncated(answer: &[u8]) -> bool {
+    answer.get(2).is_some_and(|flags| flags & IS_TRUNCATED != 0)
+}
+
+/// A message as TCP carries it.
+pub(super) fn framed(message: &[u8]) -> Vec<u8> {
+    [&(message.len() as u16).to_be_bytes()[..], message].concat()
 }
 
 #[cfg(test)]

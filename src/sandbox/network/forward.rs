@@ -83,7 +83,7 @@ async fn respond(
         let judged = host.clone();
         let judging = tokio::task::spawn_blocking(move || {
             let _held = held;
-            gate.admit_host(&upstream, scheme, &judged, port)
+            gate.admit_host(&upstream, scheme, &judged, port, true)
         });
         let route = judging.await.map_err(io::Error::other)??;
         Ok(match scheme {

@@ -1,4 +1,5 @@
 //! The verdict on a host and port. All of it may block: on the disk, a name server or the person.
+//! Without `may_block`, a verdict that needs the person fails with `WouldBlock` instead.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -10,6 +11,7 @@ use super::dns::PORT as DNS_PORT;
 use super::placeholders::Placeholders;
 use super::ports::{OwnSockets, Port};
 use super::questions::Questions;
+use super::remarks::Remarks;
 use super::upstream::{Hop, Scheme, Upstream};
 use crate::permissions::{Connection, HostSet};
 use crate::sandbox::lookups::Lookups;
@@ -52,6 +54,7 @@ pub(super) struct Gate {
     pub(super) questions: Questions,
     pub(super) own_sockets: OwnSockets,
     pub(super) placeholders: Placeholders,
+    pub(super) remarks: Remarks,
 }
 
 impl Gate {
@@ -67,6 +70,7 @@ impl Gate {
             upstream: upstream.into(),
             own_sockets: OwnSockets::default(),
             placeholders: Placeholders::default(),
+            remarks: Remarks::default(),
         })
     }
 
@@ -79,16 +83,17 @@ impl Gate {
         self.rules.asks && to.port() == DNS_PORT
     }
 
-    pub(super) fn admit_address(&self, to: SocketAddr) -> Result<(), Obstacle> {
+    pub(super) fn admit_address(&self, to: SocketAddr, may_block: bool) -> Result<(), Obstacle> {
         if is_loopback(to.ip()) {
-            return self.admit_local_port(Transport::Tcp, to, true);
+            return self.admit_local_port(Transport::Tcp, to, may_block);
         }
-        self.permit(&Connection {
+        let wanted = Connection {
             host: to.ip().to_string(),
             port: to.port(),
             private_address: private(to.ip()),
             program: None,
-        })
+        };
+        self.permit(&wanted, may_block)
     }
 
     pub(super) fn admit_datagram(&self, to: SocketAddr, may_block: bool) -> Result<(), Obstacle> {
@@ -116,12 +121,16 @@ impl Gate {
         scheme: Scheme,
         host: &str,
         port: u16,
+        may_block: bool,
     ) -> Result<Route, Obstacle> {
         if let Some(loopback) = addresses::of_loopback_host(host) {
             let mut outcome = Err(io::Error::from(io::ErrorKind::ConnectionRefused).into());
             for to in loopback.into_iter().map(|ip| SocketAddr::new(ip, port)) {
-                if matches!(outcome, Err(Obstacle::Failed(_))) {
-                    outcome = self.admit_local_port(Transport::Tcp, to, true).map(|()| to);
+                if matches!(&outcome, Err(Obstacle::Failed(cause)) if cause.kind() != io::ErrorKind::WouldBlock)
+                {
+                    outcome = self
+                        .admit_local_port(Transport::Tcp, to, may_block)
+                        .map(|()| to);
                 }
             }
             return outcome.map(|to| Route::Direct(vec![to]));
@@ -134,7 +143,7 @@ impl Gate {
         };
         let mut found = addresses::known(host);
         let shown = found.iter().copied().find_map(private);
-        self.permit(&at(shown))?;
+        self.permit(&at(shown), may_block)?;
         if let Some(hop) = upstream.hop(scheme, host, port)? {
             return Ok(Route::Through(hop));
         }
@@ -151,7 +160,7 @@ impl Gate {
         if covered.is_empty() {
             // The lowest, so that a name server that rotates its answers makes one question.
             covered.extend(found.into_iter().min());
-            self.permit(&at(covered.first().copied()))?;
+            self.permit(&at(covered.first().copied()), may_block)?;
         }
         self.direct(&covered, port)
     }
@@ -166,7 +175,7 @@ impl Gate {
         Ok(Route::Direct(judged))
     }
 
-    /// The project's own ports are free. Unless it `may_block`, it fails with `WouldBlock` rather than ask.
+    /// The project's own ports are free.
     fn admit_local_port(
         &self,
         transport: Transport,
@@ -193,12 +202,10 @@ impl Gate {
         };
         if self.rules.allowed_domains.holds_local_port(to.port()) {
             Ok(())
-        } else if may_block && self.rules.asks {
-            self.ask(&wanted)
-        } else if self.rules.lookups.is_granted(&wanted) || self.questions.has_yes(&wanted) {
-            Ok(())
         } else if self.rules.asks {
-            Err(io::Error::from(io::ErrorKind::WouldBlock).into())
+            self.ask(&wanted, may_block)
+        } else if self.rules.lookups.is_granted(&wanted) {
+            Ok(())
         } else {
             Err(self.refuse(wanted.to_string(), &why, &advice::add_to_allowed(&wanted)))
         }
@@ -217,7 +224,7 @@ impl Gate {
         Err(self.refuse(to.to_string(), why, USE_OWN_PROXY))
     }
 
-    fn permit(&self, to: &Connection) -> Result<(), Obstacle> {
+    fn permit(&self, to: &Connection, may_block: bool) -> Result<(), Obstacle> {
         if to.port == DNS_PORT {
             return Err(self.refuse_look_up());
         }
@@ -231,10 +238,14 @@ impl Gate {
         if self.rules.allowed_domains.holds(to) {
             return Ok(());
         }
-        self.ask(to)
+        self.ask(to, may_block)
     }
 
-    fn ask(&self, to: &Connection) -> Result<(), Obstacle> {
+    fn ask(&self, to: &Connection, may_block: bool) -> Result<(), Obstacle> {
+        if !may_block && self.questions.is_undecided(to) {
+            let is_granted = self.rules.lookups.is_granted(to).then_some(());
+            return Ok(is_granted.ok_or(io::Error::from(io::ErrorKind::WouldBlock))?);
+        }
         (self.questions.ask(to, || self.rules.lookups.is_granted(to))).map_err(Obstacle::Refused)
     }
 
@@ -254,11 +265,33 @@ impl Gate {
         Obstacle::Refused(why.into())
     }
 
-    pub(super) fn refuse_record(&self, host: &str) {
+    /// Whether the real name servers may be asked for records of `name`, such as SRV. Nobody is asked:
+    /// libraries try such records by themselves, and resolvers do not wait for a person.
+    pub(super) fn admits_records(&self, name: &str) -> bool {
+        // `_mongodb._tcp.HOST` is about HOST, and reaches that domain's name servers.
+        let mut host = name;
+        while let Some((_, rest)) = host.split_once('.').filter(|_| host.starts_with('_')) {
+            host = rest;
+        }
+        // Any other would reach those of a top-level domain, or the root's.
+        let has_domain = host.contains('.') && host.parse::<IpAddr>().is_err();
+        let wanted = Connection {
+            host: host.into(),
+            port: DNS_PORT,
+            private_address: None,
+            program: None,
+        };
+        if has_domain && self.rules.allowed_domains.holds(&wanted) {
+            return true;
+        }
+        let way = has_domain.then(|| advice::add_to_allowed(&host));
         self.note(
-            format!("a look-up of {host}, since only addresses can be looked up"),
-            NO_NARROW_WAY,
+            format!(
+                "a look-up of {name}, since only addresses can be looked up outside ALLOWED_DOMAINS"
+            ),
+            way.as_deref().unwrap_or(NO_NARROW_WAY),
         );
+        false
     }
 
     pub(super) fn note_dropped_answer(&self, host: &str) {

@@ -14,7 +14,10 @@
 //! | `advice`, `remarks` | What notes say: the way on from a refusal, and why something else failed |
 //! | `questions` | What is asked of the person, and their answers |
 //! | `resolver`, `dns` | The stub resolver, and its messages |
+//! | `name_servers` | The real name servers, for records other than addresses |
 //! | `placeholders` | The addresses that stand for names |
+//! | `target` | What a command's own socket is aimed at, and the way there |
+//! | `pending` | Keeping a non-blocking socket waiting while the person is asked |
 //! | `direct` | Connecting a command's socket to a name's real address |
 //! | `proxy` | The proxy's socket and thread, and whom it serves |
 //! | `places` | Its limit on connections |
@@ -31,6 +34,8 @@ mod dns;
 mod forward;
 mod gate;
 mod holders;
+mod name_servers;
+mod pending;
 mod placeholders;
 mod places;
 mod ports;
@@ -39,6 +44,7 @@ mod questions;
 mod relay;
 mod remarks;
 mod resolver;
+mod target;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -49,6 +55,7 @@ use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, OnceLock};
 
+use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
 
 pub(crate) use gate::NetworkRules;
@@ -59,8 +66,8 @@ use crate::sys::sockets::Transport;
 use direct::Connect;
 use gate::{Gate, Obstacle, Route};
 use proxy::{Proxy, Service};
-use remarks::Remarks;
-use upstream::{NamedProxy, Scheme, Upstream};
+use target::Target;
+use upstream::{NamedProxy, Upstream};
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
@@ -71,7 +78,6 @@ pub(crate) struct Network {
     proxy: Proxy,
     resolver: resolver::UdpSockets,
     git_proxies: OnceLock<Vec<NamedProxy>>,
-    remarks: Remarks,
 }
 
 impl Network {
@@ -87,7 +93,6 @@ impl Network {
             proxy,
             resolver: Default::default(),
             git_proxies: OnceLock::new(),
-            remarks: Remarks::default(),
         })
     }
 
@@ -111,13 +116,18 @@ impl Network {
     }
 
     /// A command's TCP connection. If it is allowed, `connect` is called with the address that it
-    /// really goes to. This blocks while the person is asked.
+    /// really goes to. While the person is asked, this blocks only if the socket does.
     pub(crate) fn connect(
         &self,
         socket: BorrowedFd<'_>,
         to: SocketAddr,
         connect: Connect<'_>,
     ) -> io::Result<()> {
+        // Programs call connect again to learn how the first call went. The address is ignored
+        // then, and this one leads nowhere if the socket has been disconnected meanwhile.
+        if pending::is_under_way(socket) {
+            return connect(self.proxy.address());
+        }
         let to = addresses::canonical(to);
         if to == self.proxy.address() {
             let service = Service::Http(Arc::clone(&self.gate.upstream));
@@ -132,14 +142,8 @@ impl Network {
             let service = Service::Http(Arc::clone(&proxy.upstream));
             return self.proxy.let_in(socket, service, connect);
         }
-        if let Some(host) = name {
-            return self.connect_by_name(socket, &host, to.port(), connect);
-        }
-        match self.gate.admit_address(to) {
-            Ok(()) => connect(to),
-            Err(Obstacle::Failed(cause)) => Err(cause),
-            Err(Obstacle::Refused(_)) => Err(Errno::ACCESS.into()),
-        }
+        let target = name.map_or(Target::Address(to), |host| Target::Name(host, to.port()));
+        self.connect_to(socket, target, connect)
     }
 
     fn git_proxies(&self) -> &[NamedProxy] {
@@ -151,52 +155,34 @@ impl Network {
         })
     }
 
-    fn connect_by_name(
+    fn connect_to(
         &self,
         socket: BorrowedFd<'_>,
-        host: &str,
-        port: u16,
+        target: Target,
         connect: Connect<'_>,
     ) -> io::Result<()> {
-        // Programs call connect again to learn how the first call went. The address is ignored
-        // then, and this one leads nowhere if the socket has been disconnected meanwhile.
-        if rustix::net::getpeername(socket).is_ok() {
-            return connect(self.proxy.address());
-        }
-        let to = addresses::with_port(host, port);
-        let scheme = if port == 80 {
-            Scheme::Http
-        } else {
-            Scheme::Https
-        };
-        let route = match self
-            .gate
-            .admit_host(&self.gate.upstream, scheme, host, port)
-        {
-            Ok(route) => route,
-            Err(Obstacle::Refused(_)) => return Err(Errno::ACCESS.into()),
-            Err(Obstacle::Failed(cause)) => {
-                // The command took the placeholder for a successful look-up.
-                self.remarks
-                    .add(format!("{to} is allowed, but cannot be reached: {cause}"));
-                return Err(Errno::HOSTUNREACH.into());
-            }
-        };
-        if let Route::Direct(addresses) = &route
-            && let Some(outcome) = direct::connect(socket, addresses, connect)
-        {
-            return outcome;
-        }
-        let has_hop = matches!(route, Route::Through(_));
-        match self.proxy.open(route, to.clone()) {
-            Ok(far) => self.proxy.let_in(socket, Service::Relay(far), connect),
-            Err(cause) => {
-                if has_hop {
-                    self.remarks.add(format!("{to} is allowed, but cannot be reached: {cause}. If it needs no proxy, have the person add {host} to NO_PROXY and start the server again"));
+        let blocks = !fcntl_getfl(socket)?.contains(OFlags::NONBLOCK);
+        let goes_on = || !blocks && self.proxy.connect_later(socket, &target, connect);
+        let route = match target.route(&self.gate, blocks) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                if goes_on() {
+                    return Err(Errno::INPROGRESS.into());
                 }
-                Err(Errno::from_io_error(&cause)
-                    .unwrap_or(Errno::HOSTUNREACH)
-                    .into())
+                target.route(&self.gate, true)?
+            }
+            route => route?,
+        };
+        let outcome = match (&target, &route) {
+            (Target::Address(to), _) => Some(connect(*to)),
+            (_, Route::Direct(addresses)) => direct::connect(socket, addresses, connect),
+            (_, Route::Through(_)) => None,
+        };
+        match outcome {
+            Some(outcome) => outcome,
+            None if goes_on() => Err(Errno::INPROGRESS.into()),
+            None => {
+                let far = self.proxy.open(target, route)?;
+                self.proxy.let_in(socket, Service::Relay(far), connect)
             }
         }
     }
@@ -204,7 +190,10 @@ impl Network {
     /// Where a datagram goes instead of `to`, if that is a name server.
     pub(crate) fn resolver_for(&self, to: SocketAddr) -> io::Result<Option<SocketAddr>> {
         let stub = || (self.resolver).instead_of(to.ip(), &self.proxy.runtime()?, &self.gate);
-        self.gate.is_name_server(to).then(stub).transpose()
+        let is_stub = self.resolver.is_at(addresses::canonical(to));
+        (is_stub || self.gate.is_name_server(to))
+            .then(stub)
+            .transpose()
     }
 
     pub(crate) fn is_placeholder(&self, to: SocketAddr) -> bool {
@@ -221,7 +210,7 @@ impl Network {
     /// Notes that a command is about to bind to `port`, which may be taken.
     pub(crate) fn note_bind(&self, transport: Transport, port: u16) {
         if port != 0 {
-            self.remarks.note_bind(transport, port);
+            self.gate.remarks.note_bind(transport, port);
         }
     }
 
@@ -232,11 +221,15 @@ impl Network {
         has_failed: bool,
         output: &str,
     ) -> Option<String> {
-        (self.remarks).take(command, has_failed, output, &*self.gate.rules.lookups)
+        if let Some(name) = self.gate.placeholders.take_unanswered() {
+            self.gate.remarks.add(format!("{name} was looked up for IPv6 only, and the sandbox gives names IPv4 addresses, also those of IPv6 hosts. To go on, let the program use IPv4, as by leaving out `-6`, or the proxy in HTTPS_PROXY"));
+        }
+        (self.gate.remarks).take(command, has_failed, output, &*self.gate.rules.lookups)
     }
 
     pub(crate) fn forget_remarks(&self) {
-        self.remarks.clear();
+        self.gate.remarks.clear();
+        self.gate.placeholders.take_unanswered();
     }
 
     /// Whether [`Self::connect`] might wait for a person.

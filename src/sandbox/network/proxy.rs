@@ -18,14 +18,18 @@ use tokio_util::sync::CancellationToken;
 use super::addresses::{PROXIES, canonical};
 use super::direct::Connect;
 use super::gate::{Gate, Route};
+use super::pending::Pending;
 use super::places::{MAX_CONNECTIONS, Places};
 use super::relay::{self, End};
+use super::target::Target;
 use super::upstream::Upstream;
-use super::{dial, forward, resolver};
+use super::{forward, resolver};
 
 /// Connections that are accepted and have no place: those that wait for one, and the resolver's.
 const MAX_UNPLACED: usize = 64;
 const MAX_WAITING: usize = 256;
+/// Each takes a descriptor and a thread. A further `connect` is held, as if its socket blocked.
+const MAX_PENDING: usize = 128;
 /// After running out of descriptors, say.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -76,6 +80,8 @@ pub(super) struct Proxy {
     thread: Mutex<Thread>,
     expected: Arc<Expected>,
     gate: Arc<Gate>,
+    places: Arc<Places>,
+    pending: Arc<Semaphore>,
     stop: CancellationToken,
 }
 
@@ -87,6 +93,8 @@ impl Proxy {
             thread: Mutex::new(Thread::Idle(listener)),
             expected: Arc::default(),
             gate,
+            places: Arc::new(Places::new()),
+            pending: Arc::new(Semaphore::new(MAX_PENDING)),
             stop: CancellationToken::new(),
         })
     }
@@ -103,10 +111,7 @@ impl Proxy {
         connect: Connect<'_>,
     ) -> io::Result<()> {
         self.runtime()?;
-        // Programs call connect again to learn how the first call went.
-        if rustix::net::getpeername(socket).is_ok() {
-            return connect(self.address);
-        }
+
         let socket = Arc::new(TcpStream::from(socket.try_clone_to_owned()?));
         let mut expected = self.expected.lock();
         if expected.len() >= MAX_WAITING {
@@ -121,10 +126,46 @@ impl Proxy {
         })
     }
 
-    /// Blocks until the keeper has a connection of its own to `to`.
-    pub(super) fn open(&self, route: Route, to: String) -> io::Result<End> {
+    /// Leaves a command's socket connecting, and relays it to `target` once that is allowed and has
+    /// answered. False if the socket cannot wait that way.
+    pub(super) fn connect_later(
+        &self,
+        socket: BorrowedFd<'_>,
+        target: &Target,
+        connect: Connect<'_>,
+    ) -> bool {
+        let start = || {
+            let (runtime, room) = (self.runtime().ok()?, Arc::clone(&self.pending));
+            let room = room.try_acquire_owned().ok()?;
+            let pending = Pending::begin(socket, connect)?;
+            let (target, gate, places) = (
+                target.clone(),
+                Arc::clone(&self.gate),
+                Arc::clone(&self.places),
+            );
+            Some(runtime.spawn(async move {
+                let (judged, judge) = (target.clone(), Arc::clone(&gate));
+                let route =
+                    tokio::task::spawn_blocking(move || judged.route(&judge, true)).await??;
+                let far = target.open(&gate, &route).await?;
+                serve(
+                    pending.complete().await?,
+                    Service::Relay(far),
+                    gate,
+                    places,
+                    room,
+                )
+                .await
+            }))
+        };
+        start().is_some()
+    }
+
+    /// Blocks until the keeper has a connection of its own to `target`.
+    pub(super) fn open(&self, target: Target, route: Route) -> io::Result<End> {
+        let gate = Arc::clone(&self.gate);
         let (sender, outcome) = std::sync::mpsc::sync_channel(1);
-        let opening = async move { sender.send(dial::open(&route, &to).await).is_ok() };
+        let opening = async move { sender.send(target.open(&gate, &route).await).is_ok() };
         self.runtime()?.spawn(opening);
         outcome.recv().map_err(io::Error::other)?
     }
@@ -147,7 +188,13 @@ impl Proxy {
             tokio::net::TcpListener::from_std(listener.try_clone()?)?
         };
         let (expected, gate) = (Arc::clone(&self.expected), Arc::clone(&self.gate));
-        let serving = accept(listener, self.address, expected, gate);
+        let serving = accept(
+            listener,
+            self.address,
+            expected,
+            gate,
+            Arc::clone(&self.places),
+        );
         let serving = self.stop.clone().run_until_cancelled_owned(serving);
         let handle = runtime.handle().clone();
         std::thread::Builder::new()
@@ -173,11 +220,9 @@ async fn accept(
     address: SocketAddr,
     expected: Arc<Expected>,
     gate: Arc<Gate>,
+    places: Arc<Places>,
 ) {
-    let (places, room) = (
-        Arc::new(Places::new()),
-        Arc::new(Semaphore::new(MAX_UNPLACED)),
-    );
+    let room = Arc::new(Semaphore::new(MAX_UNPLACED));
     while let Ok(unplaced) = Arc::clone(&room).acquire_owned().await {
         let Ok((client, from)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;

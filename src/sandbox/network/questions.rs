@@ -119,6 +119,12 @@ impl Questions {
         outcome
     }
 
+    /// Whether [`Self::ask`] would wait for the person, unless a grant covers it.
+    pub(super) fn is_undecided(&self, to: &Connection) -> bool {
+        let state = self.lock();
+        state.has_server && state.answer_for(to).is_none()
+    }
+
     pub(super) fn has_yes(&self, to: &Connection) -> bool {
         self.lock().answer_for(to) == Some(Ok(()))
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
-use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, TcpListener, TcpStream, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -19,10 +19,14 @@ use super::process::in_namespaces;
 pub const PUBLIC: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 7);
 pub const PRIVATE: Ipv4Addr = Ipv4Addr::new(10, 9, 8, 7);
 
+pub const PUBLIC_V6: &str = "2001:db8::7";
+
 type Log = Arc<Mutex<Vec<String>>>;
 
 /// `intranet.test` is [`PRIVATE`] by /etc/hosts. The name server answers [`PRIVATE`] for names that
 /// start with `inner`, no address for those that start with `missing`, and [`PUBLIC`] for all others.
+/// Those that start with `six` have only [`PUBLIC_V6`], and those below `cluster.test` have none.
+/// Every name has an SRV record for `node.test:27017`, and a TXT record.
 pub struct Internet {
     folder: TempDir,
     look_ups: Log,
@@ -78,7 +82,16 @@ impl Internet {
 
     /// Sends `greeting` to each connection, and reads until the client closes.
     pub fn greeter(&self, port: u16, greeting: &'static [u8]) {
-        let listener = TcpListener::bind((PUBLIC, port)).unwrap();
+        Self::greet(TcpListener::bind((PUBLIC, port)).unwrap(), greeting);
+    }
+
+    /// The same at [`PUBLIC_V6`].
+    pub fn ipv6_greeter(&self, port: u16, greeting: &'static [u8]) {
+        run("ip", &["address", "add", PUBLIC_V6, "dev", "lo", "nodad"]);
+        Self::greet(TcpListener::bind((PUBLIC_V6, port)).unwrap(), greeting);
+    }
+
+    fn greet(listener: TcpListener, greeting: &'static [u8]) {
         spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 spawn(move || {
@@ -181,7 +194,7 @@ fn serve_file(mut stream: TcpStream, files: &Path, log: &Log) -> io::Result<()> 
 
 fn serve_names(socket: &UdpSocket, log: &Log) {
     const HEADER_BYTES: usize = 12;
-    const TYPE_A: [u8; 2] = [0, 1];
+
     let mut query = [0; 512];
     while let Ok((_, from)) = socket.recv_from(&mut query) {
         let (mut at, mut labels) = (HEADER_BYTES, Vec::new());
@@ -190,16 +203,24 @@ fn serve_names(socket: &UdpSocket, log: &Log) {
             at += 1 + length;
         }
         let name = labels.join(".");
-        let wants_address = query[at + 1..at + 3] == TYPE_A && !name.starts_with("missing");
+        let (kind, is_six) = (query[at + 2], name.starts_with("six"));
+        let data = match kind {
+            _ if name.starts_with("missing") || name.ends_with(".cluster.test") => None,
+            1 if name.starts_with("inner") => Some(PRIVATE.octets().to_vec()),
+            1 if !is_six => Some(PUBLIC.octets().to_vec()),
+            16 => Some(b"\x05hello".to_vec()),
+            28 if is_six => Some(PUBLIC_V6.parse::<Ipv6Addr>().unwrap().octets().to_vec()),
+            33 => Some(b"\0\0\0\0\x69\x89\x04node\x04test\0".to_vec()),
+            _ => None,
+        };
         let mut reply = query[..at + 5].to_vec();
         // A response without error, to one question, with one answer or none.
-        let flags_and_counts = [0x81, 0x80, 0, 1, 0, wants_address.into(), 0, 0, 0, 0];
+        let flags_and_counts = [0x81, 0x80, 0, 1, 0, data.is_some().into(), 0, 0, 0, 0];
         reply[2..HEADER_BYTES].copy_from_slice(&flags_and_counts);
-        if wants_address {
-            // The question's name, type A, class IN, not to be cached, four bytes.
-            reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4]);
-            let is_inner = name.starts_with("inner");
-            reply.extend(if is_inner { PRIVATE } else { PUBLIC }.octets());
+        if let Some(data) = data {
+            // The question's name and type, class IN, not to be cached.
+            reply.extend([0xc0, 12, 0, kind, 0, 1, 0, 0, 0, 0, 0, data.len() as u8]);
+            reply.extend(data);
         }
         log.lock().unwrap().push(name);
         socket.send_to(&reply, from).unwrap();
