@@ -116,9 +116,8 @@ impl Assessor {
             proposal.own = around.clone().filter(is_project);
         }
         proposal.opened = self.paths_to_open(&proposal, &wanted, around.as_ref(), &grants)?;
-        let permissions = self
-            .judge
-            .permissions(profile, &self.case(&proposal, &grants, ""));
+        let case = Case::around(&proposal, around, &grants);
+        let permissions = self.judge.resolve(profile, &case).permissions.clone();
         for opened in &proposal.opened {
             opening::check(opened, &permissions)?;
         }
@@ -166,14 +165,15 @@ impl Assessor {
         if all.is_empty() && remembered.is_empty() && visited.is_none() {
             return Ok(all);
         }
-        let permissions = self
+        let resolved = self
             .judge
-            .permissions(profile, &self.case(proposal, grants, ""));
+            .resolve(profile, &Case::around(proposal, around.cloned(), grants));
+        let permissions = &resolved.permissions;
         let read = |path: &Path| OpenedPath {
             path: path.into(),
             writes: false,
         };
-        if !opening::is_open(&read(cwd), &permissions)
+        if !opening::is_open(&read(cwd), permissions)
             && !remembered
                 .iter()
                 .chain(&all)
@@ -182,10 +182,10 @@ impl Assessor {
             all.extend(visited.into_iter().flat_map(Project::folders).map(read));
         }
         all.iter()
-            .try_for_each(|one| opening::check(one, &permissions))?;
-        remembered.retain(|one| opening::check(one, &permissions).is_ok());
+            .try_for_each(|one| opening::check(one, permissions))?;
+        remembered.retain(|one| opening::check(one, permissions).is_ok());
         all.extend(remembered);
-        all.retain(|one| !opening::is_open(one, &permissions));
+        all.retain(|one| !opening::is_open(one, permissions));
         all.sort();
         all.dedup();
         Ok(all)

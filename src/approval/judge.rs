@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::opening;
 use super::proposal::{Proposal, ProposalKind, UNCONFINED_RULE};
+use super::resolved::{RecentPermissions, Resolved};
 use crate::config::{Config, Network, Profile, Shell};
 use crate::error::{Code, Result};
 use crate::permissions::{
@@ -22,6 +23,7 @@ const MAX_EXACT_COMMAND_BYTES: usize = 16 << 10;
 pub(super) struct Judge {
     pub(super) config: Arc<Config>,
     pub(super) machine: Machine,
+    recent: RecentPermissions,
     compiled: Mutex<VecDeque<Arc<Rules>>>,
     toolchains: OnceLock<Vec<PathBuf>>,
 }
@@ -52,7 +54,21 @@ impl From<Judgement> for Judged {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    /// One that is not judged, for its permissions.
+    pub(super) fn around(
+        proposal: &'a Proposal,
+        project: Option<Project>,
+        grants: &'a Grants,
+    ) -> Self {
+        Self {
+            proposal,
+            project,
+            grants,
+            path: "",
+        }
+    }
+
     /// A local session that has not told its folder may be in any project.
     pub(super) fn has_place(&self) -> bool {
         self.proposal.host.is_some() || self.proposal.cwd.is_some()
@@ -64,12 +80,13 @@ impl Judge {
         Self {
             config,
             machine,
+            recent: RecentPermissions::default(),
             compiled: Mutex::default(),
             toolchains: OnceLock::new(),
         }
     }
 
-    pub(super) fn permissions(&self, profile: &Profile, case: &Case<'_>) -> Permissions {
+    pub(super) fn resolve(&self, profile: &Profile, case: &Case<'_>) -> Arc<Resolved> {
         let written = case.proposal.opened.iter().filter(|opened| opened.writes);
         let around_opened =
             written.filter_map(|opened| opening::project_around(&opened.path, &self.machine.home));
@@ -95,11 +112,19 @@ impl Judge {
             opened: &case.proposal.opened,
             around_opened: &around_opened,
         };
-        Permissions::resolve(&self.config, profile, &self.machine, projects, case.grants)
+        self.recent
+            .resolve(&self.config, profile, &self.machine, projects, case.grants)
     }
 
     /// `path` is the commands' `PATH`.
-    fn rules(&self, mut permissions: Permissions, path: &str) -> Arc<Rules> {
+    fn rules<'a>(&self, resolved: &'a Resolved, is_walled: bool, path: &str) -> &'a Rules {
+        resolved.rules[usize::from(is_walled)].get_or_init(|| {
+            let plain = resolved.permissions.clone();
+            self.compile(if is_walled { plain.walled() } else { plain }, path)
+        })
+    }
+
+    fn compile(&self, mut permissions: Permissions, path: &str) -> Arc<Rules> {
         if permissions.describes_reading() && !permissions.is_workspace {
             let untrusted = [
                 &permissions.agent_folders[..],
@@ -200,22 +225,24 @@ impl Judge {
         if let Some(refusal) = on_host(profile, proposal) {
             return Ok(refusal.into());
         }
-        let permissions = self.permissions(profile, case);
+        let resolved = self.resolve(profile, case);
         if let Some(named) = proposal
             .unconfined_from
             .as_deref()
             .filter(|named| *named != profile.name)
         {
-            let named = self.permissions(self.config.profile(Some(named))?, case);
+            let named = self.resolve(self.config.profile(Some(named))?, case);
             if let Some(refusal) =
-                policy::deny_listed(&self.rules(named, case.path), &proposal.text)
+                policy::deny_listed(self.rules(&named, false, case.path), &proposal.text)
             {
                 return Ok(refusal.into());
             }
         }
         let is_new_job = proposal.kind == ProposalKind::Command && !proposal.in_session;
-        let has_walls = permissions.walls_allow_list && is_new_job && proposal.host.is_none();
-        let mut judgement = self.judge_text(profile, permissions.clone(), case)?;
+        let has_walls =
+            resolved.permissions.walls_allow_list && is_new_job && proposal.host.is_none();
+        let mut judgement =
+            self.judge_text(profile, self.rules(&resolved, false, case.path), case)?;
         // No sandbox lets these become root, and the person has listed them for just that.
         let needs_root = judgement
             .programs
@@ -232,7 +259,7 @@ impl Judge {
         } else if proposal.unconfined_from.is_some() {
             why_asked = Some("the agent asks to run it outside the walls".into());
         } else if has_walls && judgement.verdict != Verdict::Deny && !needs_root {
-            let walled = self.judge_text(profile, permissions.walled(), case)?;
+            let walled = self.judge_text(profile, self.rules(&resolved, true, case.path), case)?;
             if walled.verdict == Verdict::Allow {
                 return Ok(Judged {
                     judgement: walled,
@@ -270,15 +297,10 @@ impl Judge {
         Ok(judgement.into())
     }
 
-    fn judge_text(
-        &self,
-        profile: &Profile,
-        permissions: Permissions,
-        case: &Case<'_>,
-    ) -> Result<Judgement> {
-        let (proposal, rules) = (case.proposal, self.rules(permissions, case.path));
+    fn judge_text(&self, profile: &Profile, rules: &Rules, case: &Case<'_>) -> Result<Judgement> {
+        let proposal = case.proposal;
         if let Some(judgement) = on_input(profile, proposal.kind) {
-            return Ok(policy::deny_listed(&rules, &proposal.text).unwrap_or(judgement));
+            return Ok(policy::deny_listed(rules, &proposal.text).unwrap_or(judgement));
         }
         let granted = granted(profile, case);
         let prefixes = granted.iter().filter_map(|allowed| match allowed {
@@ -305,7 +327,7 @@ impl Judge {
             },
             approved: &prefixes,
         };
-        let judgement = policy::judge(&rules, &request).map_err(|limit| {
+        let judgement = policy::judge(rules, &request).map_err(|limit| {
             Code::TooLarge.because(format!("{limit}. Put the text in a file, or split it"))
         })?;
         Ok(settle_exact(judgement, proposal, &granted))

@@ -15,6 +15,7 @@ mod page;
 pub(crate) mod projects;
 mod prompt;
 pub(crate) mod proposal;
+mod resolved;
 mod subject;
 pub(crate) mod zenity;
 

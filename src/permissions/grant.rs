@@ -91,7 +91,7 @@ pub(crate) enum Lifetime {
     UntilRevoked,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Grant {
     pub(crate) id: String,
     #[serde(flatten)]
@@ -108,7 +108,7 @@ pub(crate) struct Grant {
     pub(crate) agent: Option<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Grants(pub(crate) Vec<Grant>);
 
 impl Display for Connection {

@@ -159,12 +159,15 @@ pub(crate) fn append(path: &Path, record: &Record) -> io::Result<()> {
             .open(path)
     };
     let mut file = open()?;
-    let mut size = file.metadata()?.len();
+    let found = file.metadata()?;
+    let (mut size, mut allocated) = (found.len(), found.blocks() * 512);
     if size >= MAX_FILE_BYTES {
         rotate(path, &file)?;
-        (file, size) = (open()?, 0);
+        (file, size, allocated) = (open()?, 0, 0);
     }
-    let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, size, HEADROOM_BYTES);
+    if allocated < size + HEADROOM_BYTES {
+        let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, size, HEADROOM_BYTES);
+    }
     // A full disk may have cut the last line short, which must not spoil this one.
     let mut last = [b'\n'];
     if size > 0 {

@@ -22,6 +22,8 @@ use crate::permissions::{Grant, Grants, Lifetime, Scope};
 
 const FORMAT: u64 = 1;
 const MAX_FILE_BYTES: usize = 4 << 20;
+/// The files are read for every call. One of this size takes a single read.
+const USUAL_FILE_BYTES: usize = 16 << 10;
 /// A session is allowed before its folder is made, and never this long before.
 const SESSION_START_TIME: Duration = Duration::from_secs(3600);
 
@@ -101,7 +103,7 @@ pub(crate) fn of_sessions(state: &StateFolder) -> Grants {
 }
 
 fn read(path: &Path) -> Result<Grants> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_FILE_BYTES);
     let opened = private_file().read(true).open(path);
     match opened.and_then(|file| file.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes)) {
         Ok(_) => parse(&bytes),
@@ -122,9 +124,16 @@ fn parse(bytes: &[u8]) -> Result<Grants, String> {
         format: u64,
     }
     let damaged = |cause| format!("is damaged ({cause}). Repair it");
-    match serde_json::from_slice(bytes).map_err(damaged)? {
-        Version { format: FORMAT } => serde_json::from_slice(bytes)
-            .map(|document: Document| Grants(document.grants))
+    let document = serde_json::from_slice::<Document>(bytes);
+    let version = match &document {
+        Ok(document) => Version {
+            format: document.format,
+        },
+        Err(_) => serde_json::from_slice(bytes).map_err(damaged)?,
+    };
+    match version {
+        Version { format: FORMAT } => document
+            .map(|document| Grants(document.grants))
             .map_err(damaged),
         Version { format } => Err(format!(
             "has format {format}, and this version reads format {FORMAT}. Use a newer mcp-wezterm"

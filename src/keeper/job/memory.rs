@@ -2,6 +2,10 @@
 //!
 //! Only root may read which process that was. Anyone may read how many there have been.
 
+use std::fs::File;
+use std::io::Read;
+
+const MAX_COUNTS_BYTES: usize = 16 << 10;
 const KILLED: i32 = 128 + libc::SIGKILL;
 const ADVICE: &str = "To go on, use less memory at once, as with fewer parallel jobs, or have the person raise the limit";
 
@@ -11,9 +15,21 @@ pub(super) struct MemoryKills(u64);
 
 impl MemoryKills {
     pub(super) fn so_far() -> Option<Self> {
-        let counts = std::fs::read_to_string("/proc/vmstat").ok()?;
-        let count = counts.split_once("\noom_kill ")?.1.lines().next()?;
-        count.parse().ok().map(Self)
+        let (mut file, mut counts) = (File::open("/proc/vmstat").ok()?, [0; MAX_COUNTS_BYTES]);
+        let mut length = 0;
+        // Each read makes the kernel add up the counters of all processors. One is usually enough.
+        loop {
+            length += file
+                .read(&mut counts[length..])
+                .ok()
+                .filter(|read| *read > 0)?;
+            let rest = str::from_utf8(&counts[..length])
+                .ok()?
+                .split_once("\noom_kill ");
+            if let Some((count, _)) = rest.and_then(|(_, rest)| rest.split_once('\n')) {
+                return count.parse().ok().map(Self);
+            }
+        }
     }
 
     /// The note for a job that began at this count, and has ended with `exit_code`.
