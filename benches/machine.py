@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from peers import SHELL_SERVER, TMUX_SERVER
+from peers import SANDBOXES, SHELL_SERVER, TMUX_SERVER
 
 
 def field(file: str, name: str) -> str:
@@ -41,6 +41,8 @@ def describe(binary: Path, peers: Path) -> str:
     for peer in (SHELL_SERVER, TMUX_SERVER):
         pins = (peers / peer / "installed").read_text().splitlines()
         versions += [pin.replace("==", " ") for pin in pins if pin.startswith(f"{peer}==")]
+    if (installed := peers / SANDBOXES / "installed").exists():
+        versions += [" ".join(pin.rsplit("@", 1)) for pin in installed.read_text().split()]
     return (
         f"Machine: {field('/proc/cpuinfo', 'model name')}, {len(os.sched_getaffinity(0))} cores, "
         f"{mebibytes('/proc/meminfo', 'MemTotal') / 1024:.0f} GiB, Linux {platform.release()}, "

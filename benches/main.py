@@ -20,6 +20,7 @@ from work import (
     load,
     memory,
     remote,
+    sandboxes,
     throughput,
     workspace,
 )
@@ -29,6 +30,7 @@ Benchmark = Callable[[Lab], Iterator[Row]]
 BENCHMARKS: dict[str, Benchmark] = {
     "exec": latency.exec_once,
     "workspace": workspace.exec_once,
+    "sandboxes": sandboxes.at_an_agents_pace,
     "compile": workspace.compile_c,
     "files": files.many_files,
     "npm": files.npm_install,

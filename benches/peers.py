@@ -7,6 +7,8 @@ from rpc import Client, Json
 
 SHELL_SERVER = "mcp-shell-server"
 TMUX_SERVER = "libtmux-mcp"
+# The folder of the npm packages that work/sandboxes.py measures.
+SANDBOXES = "sandboxes"
 
 
 class ShellServer(Client):
