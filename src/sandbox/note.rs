@@ -100,8 +100,10 @@ pub(super) fn compose(
     });
     let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
     // Programs try many things that they can do without, and do not complain then.
-    let matters = |refusal: &&Refusal| {
-        ending.has_failed || !complaints.is_empty() || matches!(refusal, Refusal::Network { .. })
+    let matters = |refusal: &&Refusal| match refusal {
+        Refusal::Network { .. } => true,
+        Refusal::Route(_) => complaints.iter().any(|line| says(line, &DENIED)),
+        _ => ending.has_failed || !complaints.is_empty(),
     };
     let refused = refusals
         .iter()
@@ -258,6 +260,10 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
         Refusal::Network { to, why, way } => {
             (format!("a connection to {} ({why})", shown(to)), inert(way))
         }
+        Refusal::Route(to) => (
+            format!("a connection to {to} (UDP does not leave this machine)"),
+            String::new(),
+        ),
         Refusal::SharedObject(name) => (
             format!(
                 "a change to {}, which this project did not make",

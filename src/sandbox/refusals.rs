@@ -15,6 +15,8 @@ pub(crate) enum Refusal {
         why: String,
         way: String,
     },
+    /// A UDP `connect` to this address of another machine. Most programs only do it to learn their route.
+    Route(String),
     /// A unix socket, by its path or as `@name`.
     Socket(String),
     /// With the session that the process belongs to, if it is one of this state folder's.

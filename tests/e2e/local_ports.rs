@@ -183,3 +183,26 @@ fn a_port_of_the_persons_is_not_offered_for_killing() {
         });
     });
 }
+
+#[test]
+fn a_program_that_only_asks_for_its_route_is_not_told_to_leave_the_walls() {
+    needs!("python3");
+    in_own_network(|_| {
+        on_each_system(|workspace| {
+            let server = workspace.server();
+            let connect = |call| {
+                format!(
+                    "python3 -c \"import socket; socket.socket(type=socket.SOCK_DGRAM).{call}(('{}', 443))\"",
+                    crate::support::internet::PUBLIC
+                )
+            };
+            server.works(&connect("connect_ex"));
+            let failed = server.inside(&format!("{} && false", connect("connect_ex")));
+            assert!(
+                failed["exit_code"] == 1 && failed.get("note").is_none(),
+                "{failed}"
+            );
+            assert_contains!(server.meets_wall(&connect("connect")), "UDP does not leave");
+        });
+    });
+}

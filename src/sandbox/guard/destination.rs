@@ -77,6 +77,9 @@ pub(super) fn judge(
         if call.number == libc::SYS_connect && network.is_placeholder(to) {
             return Err(Errno::ACCESS);
         }
+        if call.number == libc::SYS_connect && network.refuses_route(to) {
+            return Err(Errno::ACCESS);
+        }
         match network.allows_datagram(to, call.may_block) {
             Some(true) => {}
             Some(false) => return Err(Errno::ACCESS),

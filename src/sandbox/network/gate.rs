@@ -91,6 +91,15 @@ impl Gate {
         })
     }
 
+    /// Refuses a UDP `connect` to another machine, which sends nothing by itself. False for any other.
+    pub(super) fn refuses_route(&self, to: SocketAddr) -> bool {
+        let is_route = !is_loopback(to.ip()) && to.port() != 0 && !NAME_PORTS.contains(&to.port());
+        if is_route {
+            self.refusals.add(Refusal::Route(to.to_string()));
+        }
+        is_route
+    }
+
     pub(super) fn admit_datagram(&self, to: SocketAddr, may_block: bool) -> Result<(), Obstacle> {
         let why = "UDP does not leave this machine";
         match to.port() {

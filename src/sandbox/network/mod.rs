@@ -244,6 +244,10 @@ impl Network {
         self.gate.may_ask(addresses::canonical(to))
     }
 
+    pub(crate) fn refuses_route(&self, to: SocketAddr) -> bool {
+        self.gate.refuses_route(addresses::canonical(to))
+    }
+
     /// For a UDP socket's connection or datagram. None if the person has to be asked, unless it `may_block`.
     pub(crate) fn allows_datagram(&self, to: SocketAddr, may_block: bool) -> Option<bool> {
         match self
