@@ -14,6 +14,9 @@ use crate::permissions::{PathSet, Permissions};
 
 pub(super) const CARGO: &str = ".cargo/config.toml";
 pub(super) const PNPM: &str = ".config/pnpm/rc";
+/// Poetry fails if it cannot read the `auth.toml` beside this file. So a project always gets a copy,
+/// in a folder that has none.
+pub(super) const POETRY: &str = ".config/pypoetry/config.toml";
 /// Below the home folder. Of two for the same variable, the later one counts.
 const IN_HOME: &str = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/config.yaml .bunfig.toml \
     .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/config.toml \
@@ -66,7 +69,10 @@ pub(super) fn harmless(home: &Path, project: Option<&Path>) -> Vec<PathBuf> {
     let inherited = above
         .chain([home])
         .flat_map(|folder| INHERITED.split_whitespace().map(|name| folder.join(name)));
-    let own = IN_HOME.split_whitespace().map(|name| original(name, home));
+    let own = IN_HOME
+        .split_whitespace()
+        .filter(|name| *name != POETRY || project.is_none())
+        .map(|name| original(name, home));
     let is_harmless = |file: &PathBuf| {
         read_settings(file).is_some_and(|text| scrubbed(&file.to_string_lossy(), &text) == text)
     };

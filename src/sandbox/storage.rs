@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::home::Home;
 
 use super::links::open_resolved;
-use super::settings::{CARGO, Copies, pnpm_store};
+use super::settings::{CARGO, Copies, POETRY, pnpm_store};
 use super::toolchains::cargo_home;
 use crate::environment::{own_path, variable};
 use crate::paths::{is_below, real, stable_name};
@@ -179,6 +179,10 @@ impl Storage {
         }
         if !is_mounted {
             all.extend(self.instead_of_a_mount(writable, persons, store));
+            let is_copied = copies.files.iter().any(|(name, _)| *name == POETRY);
+            if is_copied && variable("POETRY_CONFIG_DIR").is_none() {
+                all.push(("POETRY_CONFIG_DIR", home.join(POETRY).with_file_name("")));
+            }
         }
         all
     }
