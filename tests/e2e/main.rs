@@ -48,6 +48,7 @@ mod protected;
 mod protocol;
 mod questions;
 mod read_only;
+mod real_tools;
 mod remote;
 mod screens;
 mod secrets;

@@ -9,6 +9,7 @@ pub mod internet;
 pub mod packages;
 mod process;
 pub mod pty;
+pub mod registries;
 mod server;
 pub mod sshd;
 pub mod wezterm;
@@ -24,8 +25,14 @@ pub use serde_json::{Value, json};
 pub use server::{Server, Session};
 pub use world::{BINARY, Ran, World};
 
-/// The longest that any one wait in a test may take.
-pub const TIME_LIMIT: Duration = Duration::from_secs(90);
+/// The longest that any one wait in a test may take. A build for an emulated machine sets a longer one.
+pub const TIME_LIMIT: Duration = match option_env!("MCP_WEZTERM_TEST_TIME_LIMIT_S") {
+    None => Duration::from_secs(90),
+    Some(text) => match u64::from_str_radix(text, 10) {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => panic!("MCP_WEZTERM_TEST_TIME_LIMIT_S is not a number"),
+    },
+};
 
 /// A command that runs until the test writes the file `go`.
 pub const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
