@@ -13,7 +13,7 @@ use super::home::Home;
 use super::copies::Copies;
 use super::git_copies::store_by_content;
 use super::links::open_resolved;
-use super::settings::{CARGO, UV, pnpm_store};
+use super::settings::{CARGO, POETRY, UV, pnpm_store};
 use super::toolchains::cargo_home;
 use crate::environment::{own_path, variable};
 use crate::paths::{is_below, real, stable_name};
@@ -251,6 +251,12 @@ impl Storage {
             folders.push(":");
             folders.push(variable("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".into()));
             all.push(("XDG_CONFIG_DIRS", folders.into()));
+        }
+        // Poetry fails if it cannot read the hidden `auth.toml` beside its settings.
+        if variable("POETRY_CONFIG_DIR").is_none()
+            && copies.files.iter().any(|copy| copy.name == POETRY)
+        {
+            all.push(("POETRY_CONFIG_DIR", own.join(POETRY).with_file_name("")));
         }
         // Maven splits its options at spaces.
         if !own.to_string_lossy().contains(char::is_whitespace) {

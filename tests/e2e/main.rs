@@ -50,6 +50,7 @@ mod protected;
 mod protocol;
 mod questions;
 mod read_only;
+mod real_tools;
 mod remote;
 mod screens;
 mod secrets;
