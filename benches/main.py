@@ -22,6 +22,7 @@ from work import (
     remote,
     sandboxes,
     throughput,
+    undo,
     workspace,
 )
 
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "compile": workspace.compile_c,
     "files": files.many_files,
     "npm": files.npm_install,
+    "undo": undo.costs,
     "download": workspace.download,
     "run": latency.run_command,
     "wezterm": latency.with_pane,

@@ -12,6 +12,7 @@
 //! | [`keeper`] | The process that owns a terminal, and its protocol |
 //! | [`wezterm`], [`ssh`], [`login`], [`sandbox`], [`store`] | One outside thing each |
 //! | [`policy`], [`output`] | Shell text and a profile in, a verdict out; cleaning, the log, and reading it |
+//! | [`undo`] | Recording what commands do to files, and taking it back |
 //! | [`secrets`] | Finding the secrets around a command, and masking them |
 //! | [`git`], [`paths`] | Git's files and the project around a folder; symlinks, and what a pattern matches |
 //! | [`permissions`] | What a profile lets a call do, and what the person has granted |
@@ -46,6 +47,7 @@ mod sys;
 mod telemetry;
 mod text;
 mod tools;
+mod undo;
 mod wezterm;
 
 /// What the benchmarks and fuzz targets use. It may change in any release.

@@ -3,6 +3,7 @@
 /// Without `i`, `l`, `o` and `u`, which are easily misread.
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 const SECRET_CHARS: usize = 24;
+const COMMAND_ID_CHARS: usize = 12;
 
 /// `chars` characters of five random bits each.
 pub(crate) fn word(chars: usize) -> String {
@@ -14,4 +15,9 @@ pub(crate) fn word(chars: usize) -> String {
 
 pub(crate) fn secret() -> String {
     word(SECRET_CHARS)
+}
+
+/// What names a command in the audit log and among the changes.
+pub(crate) fn command_id() -> String {
+    word(COMMAND_ID_CHARS)
 }

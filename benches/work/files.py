@@ -35,8 +35,8 @@ def sources(folder: str) -> dict[str, str]:
 class FileWork:
     """One project, in which plain bash and the workspace take turns."""
 
-    def __init__(self, lab: Lab) -> None:
-        self.lab, self.workspace = lab, Workspace(lab)
+    def __init__(self, lab: Lab, settings: str = "") -> None:
+        self.lab, self.workspace = lab, Workspace(lab, settings)
         self.project = self.workspace.project
         self.folders = range(lab.size(200, 5))
         self.count = len(self.folders) * FILES_PER_FOLDER
@@ -64,6 +64,13 @@ class FileWork:
         ours, floor = race(contenders, self.lab.size(7, 1), turn=1)
         return at_most(work, ours, floor, limit)
 
+    def add_packages(self) -> None:
+        for n in self.folders:
+            about = json.dumps({"name": f"p{n}", "version": "1.0.0"})
+            pack(self.project / f"p{n}.tgz", sources("package") | {"package/package.json": about})
+        wanted = {f"p{n}": f"file:p{n}.tgz" for n in self.folders}
+        (self.project / "package.json").write_text(json.dumps({"dependencies": wanted}))
+
     def remove(self, folder: str) -> None:
         shutil.rmtree(self.project / folder, ignore_errors=True)
 
@@ -89,10 +96,6 @@ def many_files(lab: Lab) -> Iterator[Row]:
 def npm_install(lab: Lab) -> Iterator[Row]:
     find("npm")
     work = FileWork(lab)
-    for n in work.folders:
-        about = json.dumps({"name": f"p{n}", "version": "1.0.0"})
-        pack(work.project / f"p{n}.tgz", sources("package") | {"package/package.json": about})
-    wanted = {f"p{n}": f"file:p{n}.tgz" for n in work.folders}
-    (work.project / "package.json").write_text(json.dumps({"dependencies": wanted}))
-    name = f"`npm install` of {len(wanted)} packages"
+    work.add_packages()
+    name = f"`npm install` of {len(work.folders)} packages"
     yield work.row(name, lambda: work.remove("node_modules"), NPM, work.count, 1.3)

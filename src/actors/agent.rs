@@ -7,7 +7,9 @@ use tokio::sync::OnceCell;
 
 use crate::approval::OwnProject;
 use crate::background::blocking;
+use crate::clock::Moment;
 use crate::error::{Code, Result};
+use crate::undo::About;
 
 use crate::store::agents::{self, Registration};
 use crate::store::{SessionInfo, StateFolder, pauses};
@@ -17,6 +19,7 @@ pub(crate) struct OwnAgent {
     state: StateFolder,
     pub(super) project: Arc<OwnProject>,
     registration: Arc<OnceCell<Registration>>,
+    started_at: Moment,
 }
 
 impl OwnAgent {
@@ -25,6 +28,7 @@ impl OwnAgent {
             state: state.clone(),
             project: Arc::new(OwnProject::new(home)),
             registration: Arc::default(),
+            started_at: Moment::now(),
         }
     }
 
@@ -57,6 +61,13 @@ impl OwnAgent {
             // It was started before the agent had a project, or by its server before a restart.
             _ => is_own,
         }
+    }
+
+    /// Another agent may have had its label before.
+    pub(super) fn has_made(&self, change: &About) -> bool {
+        change.agent.is_some()
+            && change.agent == self.label()
+            && change.started_at >= self.started_at
     }
 
     pub(crate) async fn check_not_paused(&self) -> Result<()> {

@@ -27,7 +27,6 @@ use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, Record};
 use crate::text::clip;
 use crate::{environment, random, telemetry};
 
-const AUDIT_ID_CHARS: usize = 12;
 const ONCE: &str = Answer::Once.as_str();
 
 #[derive(Clone)]
@@ -48,7 +47,7 @@ pub(super) struct Authorized {
     pub(super) is_walled: bool,
     programs: Vec<String>,
     masked_text: String,
-    audit_id: String,
+    pub(super) audit_id: String,
 }
 
 impl Authorized {
@@ -164,7 +163,7 @@ impl Authorizer {
             match answered? {
                 Some((Decider::Person(method), Ok(answer))) if prompt.is_preliminary() => {
                     let record = Decision {
-                        id: random::word(AUDIT_ID_CHARS),
+                        id: random::command_id(),
                         decided_by: method.as_str().into(),
                         outcome: answer.into(),
                         ..decision(call, &proposal, &masked_text, &judgement)
@@ -186,7 +185,7 @@ impl Authorizer {
 
         // The pause may have come while the proposal waited for its turn, or for an answer.
         let outcome = self.agent.check_not_paused().await.and(outcome);
-        let audit_id = random::word(AUDIT_ID_CHARS);
+        let audit_id = random::command_id();
         // What is typed to an allowed program may be anything, passwords too.
         if proposal.kind != ProposalKind::NestedInput || outcome.is_err() {
             let record = Record::Decision(Box::new(Decision {
@@ -341,8 +340,8 @@ fn decision(
         profile: proposal.profile.clone(),
         host: proposal.host.as_ref().map(ToString::to_string),
         cwd: proposal.cwd.clone(),
-        command: match proposal.connection.clone() {
-            Some(to) => format!("{}, for: {command}", Allowed::Connection { to }),
+        command: match &proposal.want {
+            Some(want) => format!("{want}, for: {command}"),
             None if proposal.opened.is_empty() => command,
             None => {
                 let opened = proposal

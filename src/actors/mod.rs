@@ -32,3 +32,4 @@ pub(crate) use services::Services;
 pub(crate) use session::handle::SessionHandle;
 pub(crate) use supervisor::actor::start;
 pub(crate) use supervisor::handle::{Launch, Ready, WaitForSeveral, Workload};
+pub(crate) use supervisor::selection::Selection;

@@ -21,6 +21,7 @@ use crate::permissions::{
     Allowed, Connection, Grant, Grants, Lifetime, Machine, OpenedPath, Permissions, Project, Scope,
 };
 use crate::policy::{Always, Judgement, Verdict};
+use crate::sandbox::Want;
 use crate::secrets::{SharedFinder, first_mask};
 use crate::store::{StateFolder, activity, grants};
 use crate::text::inert;
@@ -234,8 +235,18 @@ impl Assessor {
         has_secret: bool,
     ) -> Result<Assessment> {
         let (grants, fault) = self.all_grants(kept);
-        if let Some(to) = &proposal.connection {
-            return self.assess_connection(proposal, to, &grants, &fault);
+        match &proposal.want {
+            Some(Want::Connection(to)) => {
+                return self.assess_connection(proposal, to, &grants, &fault);
+            }
+            Some(Want::Unsaved(file)) => {
+                return Ok(question(
+                    "MAX_UNDO_MIB",
+                    proposal.unsaved_question(file),
+                    "",
+                ));
+            }
+            None => {}
         }
         let profile = self.judge.config.profile(Some(&proposal.profile))?;
         let case = self.case(proposal, &grants, path);

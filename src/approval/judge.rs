@@ -408,6 +408,7 @@ fn on_input(profile: &Profile, kind: ProposalKind) -> Option<Judgement> {
             let reason = "input to a program that was allowed";
             return Some(fixed(Verdict::Allow, "approved program", reason.into()));
         }
+        ProposalKind::Undo => ("undo", "taking a change back"),
         ProposalKind::PaneInput => ("adopted pane", "typing into a pane that the person opened"),
         ProposalKind::PersonsProgram => (
             "the person's program",

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use super::opening::{WantedPath, create as create_opened};
 use super::prompt::{Prompt, Reason, programs_by_need};
-use super::subject::Subject;
+use super::subject::{Subject, UnsavedQuestion};
 use crate::config::{Config, Profile, Shell};
 use crate::error::{Code, Result};
-use crate::permissions::{Allowed, Connection, OpenedPath, Project, Scope};
+use crate::permissions::{Allowed, OpenedPath, Project, Scope};
 use crate::policy::Judgement;
+use crate::sandbox::Want;
 use crate::ssh::Destination;
 use crate::store::SessionId;
 use crate::text::excerpt;
 use crate::text::expand_home;
+use crate::undo::Unsaved;
 
 pub(super) const UNCONFINED_RULE: &str = "unconfined";
 
@@ -52,8 +54,8 @@ pub(crate) struct Proposal {
     pub(crate) reason: Option<String>,
     /// What the person has said yes to within this call.
     pub(crate) answered: Vec<Allowed>,
-    /// Set when the proposal is that the running command `text` connects there.
-    pub(crate) connection: Option<Connection>,
+    /// Set when the proposal is what the running command `text` has come to need.
+    pub(crate) want: Option<Want>,
     pub(crate) shell: Shell,
     pub(crate) session: Option<SessionId>,
     /// False when `session` is the id that a new session or job would get.
@@ -77,6 +79,8 @@ pub(crate) enum ProposalKind {
     Adoption,
     /// Using a session that is another project's, or was approved for another agent.
     Takeover,
+    /// Taking a change back.
+    Undo,
 }
 
 impl Proposal {
@@ -118,10 +122,10 @@ impl Proposal {
         })
     }
 
-    /// That this command, which is running, may connect to `to`.
-    pub(crate) fn connection(self, to: Connection) -> Self {
+    /// That this command, which is running, may have `want`.
+    pub(crate) fn wanting(self, want: Want) -> Self {
         Self {
-            connection: Some(to),
+            want: Some(want),
             ..self
         }
     }
@@ -158,6 +162,19 @@ impl Proposal {
         }
     }
 
+    /// The question whether this command, which is running, may destroy `file` and others like it.
+    pub(super) fn unsaved_question(&self, file: &Unsaved) -> Prompt {
+        let subject = Subject::Unsaved(UnsavedQuestion {
+            file: file.clone(),
+            command: self.text.clone(),
+        });
+        Prompt {
+            session: self.session.as_ref().map(ToString::to_string),
+            can_remember: false,
+            ..self.question(subject, self.project.as_ref(), file.why.to_string())
+        }
+    }
+
     /// The question that the person is asked about it.
     pub(crate) fn prompt(&self, judgement: &Judgement) -> Prompt {
         Prompt {
@@ -168,6 +185,7 @@ impl Proposal {
                 }
                 ProposalKind::Session => "Start a session with these variables?",
                 ProposalKind::Takeover => "Let the agent use this session?",
+                ProposalKind::Undo => "Take this change back?",
                 ProposalKind::Adoption => "Let the agent read this pane?",
                 ProposalKind::NestedInput
                 | ProposalKind::PersonsProgram

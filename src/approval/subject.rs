@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::permissions::{Connection, OpenedPath};
+use crate::undo::Unsaved;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Subject {
@@ -13,6 +14,7 @@ pub(crate) enum Subject {
     Paths(PathsQuestion),
     Ssh(SshQuestion),
     Connection(ConnectionQuestion),
+    Unsaved(UnsavedQuestion),
 }
 
 /// The project is the prompt's.
@@ -65,4 +67,11 @@ impl PartialEq for ConnectionQuestion {
     fn eq(&self, other: &Self) -> bool {
         self.to == other.to
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct UnsavedQuestion {
+    /// The first that could not be saved.
+    pub(crate) file: Unsaved,
+    pub(crate) command: String,
 }

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp, civil};
+use jiff::Timestamp;
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
+use super::when::moment;
 use crate::store::audit::{self, Decision};
 
 const FOLLOW_TIME: Duration = Duration::from_millis(200);
@@ -44,24 +44,6 @@ pub(super) struct Arguments {
     /// Go on printing new records
     #[arg(short, long)]
     follow: bool,
-}
-
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = || {
-        let length = text
-            .parse::<Span>()
-            .ok()?
-            .to_duration(SpanRelativeTo::days_are_24_hours())
-            .ok()?;
-        Timestamp::now().checked_sub(length.abs()).ok()
-    };
-    let in_utc = || {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<civil::DateTime>().ok()?)
-            .ok()
-    };
-    (text.parse().ok().or_else(ago).or_else(in_utc))
-        .ok_or("give a length of time such as 10m, or a time such as 2026-01-31T09:00Z")
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {

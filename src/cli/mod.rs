@@ -2,6 +2,7 @@
 
 mod attach;
 mod audit;
+mod changes;
 mod check;
 mod clients;
 mod doctor;
@@ -22,6 +23,7 @@ mod table;
 mod top;
 mod trust;
 mod viewer;
+mod when;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -74,6 +76,12 @@ enum Command {
     Check(exec::Arguments),
     /// Watch every agent, answer its questions and stop it, on one screen
     Top,
+    /// List what agents' commands have changed in this project
+    Changes(changes::list::Arguments),
+    /// Print changes as a patch
+    Diff(changes::select::Selection),
+    /// Take changes back, and keep all other work
+    Undo(changes::undo::Arguments),
     /// List the sessions and running jobs
     Sessions(sessions::Arguments),
     /// Watch a session in this terminal and type into it; Ctrl-] detaches
@@ -82,7 +90,7 @@ enum Command {
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
     Kill(kill::Arguments),
-    /// Clear the logs of sessions and jobs that have ended
+    /// Clear the logs of sessions and jobs that have ended, and what undo no longer needs
     Prune(prune::Arguments),
     /// Show the questions that wait for your answer, of every server
     Questions(questions::Arguments),
@@ -169,6 +177,11 @@ fn dispatch(cli: Cli) -> Outcome {
         }
         Some(Command::Exec(arguments)) => exec::run(&setup, arguments),
         Some(Command::Check(arguments)) => check::run(&setup, arguments),
+        Some(Command::Changes(arguments)) => changes::list::run(&setup, &arguments),
+        Some(Command::Diff(selection)) => changes::diff::run(&setup, &selection),
+        Some(Command::Undo(arguments)) => {
+            setup.with_telemetry(|| changes::undo::run(&setup, &arguments))
+        }
         Some(Command::Top) => top::run(&setup),
         Some(Command::Sessions(arguments)) => sessions::run(&setup, &arguments),
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),

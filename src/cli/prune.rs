@@ -6,15 +6,17 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::ExitCode;
 
+use super::person::is_agents_command;
 use super::setup::{Outcome, Setup};
 use crate::store::{Stream, agents, load_saved};
 use crate::text::inert;
+use crate::undo::Trim;
 
 const BLOCKS_PER_MIB: f64 = 2048.0;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// Also output that a running agent has not read yet
+    /// Also output that a running agent has not read yet, and all that is saved for undo
     #[arg(long)]
     all: bool,
 }
@@ -58,6 +60,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             "kept {kept} that running agents have not read yet; --all clears those too"
         )?;
     }
+    prune_undo(setup, arguments.all)?;
     for entry in state
         .paths()
         .projects
@@ -85,6 +88,34 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Only the person can give up the last seven days.
+fn prune_undo(setup: &Setup, all: bool) -> io::Result<()> {
+    let trim = if all && !is_agents_command() {
+        Trim::All
+    } else {
+        Trim::Old
+    };
+    let usage = setup.state.undo_store(0).trim(trim);
+    let [freed, left] = [usage.freed_bytes, usage.bytes].map(|it| it as f64 / f64::from(1 << 20));
+    if usage.freed_bytes > 0 {
+        writeln!(
+            io::stdout(),
+            "cleared {freed:.1} MiB that was saved for undo"
+        )?;
+    }
+    if usage.changes > 0 {
+        let (count, advice) = (
+            usage.changes,
+            if all { "" } else { "; --all clears those too" },
+        );
+        writeln!(
+            io::stdout(),
+            "kept {count} recent change(s) for undo, {left:.1} MiB{advice}"
+        )?;
+    }
+    Ok(())
 }
 
 /// Go makes the folders of its cache read-only, and mount points have no permissions at all.

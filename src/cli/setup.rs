@@ -38,6 +38,7 @@ pub(super) enum Failure {
 
 pub(super) type Outcome = Result<ExitCode, Failure>;
 
+#[derive(Clone)]
 pub(super) struct Setup {
     pub(super) home: PathBuf,
     pub(super) state: StateFolder,

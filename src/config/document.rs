@@ -31,6 +31,7 @@ const TOP_KEYS: &[&str] = &[
     "MAX_SESSIONS",
     "MAX_LOG_MIB",
     "MAX_DISK_MIB",
+    "MAX_UNDO_MIB",
     "IDLE_TTL_S",
     "HIDDEN_PATHS",
     "HIDDEN_ENV",
@@ -230,6 +231,7 @@ fn setting_key<'de, A: MapAccess<'de>>(
     home: &Path,
 ) -> Option<Result<SettingChange, A::Error>> {
     let mebibytes = |text: &str| Ok(count(text)? << 20);
+    let mebibytes_or_off = |text: &str| if text == "0" { Ok(0) } else { mebibytes(text) };
     Some(match key {
         "DEFAULT_PROFILE" => setting(map, entry, |c| &mut c.default_profile),
         "BACKEND" => setting(map, |t| choice(t, BACKENDS), |c| &mut c.backend),
@@ -240,6 +242,7 @@ fn setting_key<'de, A: MapAccess<'de>>(
         "MAX_SESSIONS" => setting(map, |t| Ok(count(t)? as usize), |c| &mut c.max_sessions),
         "MAX_LOG_MIB" => setting(map, mebibytes, |c| &mut c.max_log_bytes),
         "MAX_DISK_MIB" => setting(map, mebibytes, |c| &mut c.max_disk_bytes),
+        "MAX_UNDO_MIB" => setting(map, mebibytes_or_off, |c| &mut c.max_undo_bytes),
         "IDLE_TTL_S" => setting(map, seconds_or_never, |c| &mut c.idle_ttl),
         _ => return None,
     })

@@ -188,6 +188,7 @@ fn default_config() -> Config {
         max_sessions: 512,
         max_log_bytes: 64 << 20,
         max_disk_bytes: 4096 << 20,
+        max_undo_bytes: 4096 << 20,
         idle_ttl: Some(Duration::from_secs(86_400)),
     }
 }

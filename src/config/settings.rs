@@ -22,6 +22,8 @@ pub(crate) struct Config {
     pub(crate) max_sessions: usize,
     pub(crate) max_log_bytes: u64,
     pub(crate) max_disk_bytes: u64,
+    /// Zero turns undo off.
+    pub(crate) max_undo_bytes: u64,
     /// None for never.
     pub(crate) idle_ttl: Option<Duration>,
 }

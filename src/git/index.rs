@@ -1,17 +1,12 @@
-//! Which files a repository tracks, by its index, as gitformat-index(5) gives it.
+//! Which files a repository tracks, by its index.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::entries::Entries;
 use super::project::own_git_folder;
 
 const MAX_INDEX_BYTES: u64 = 256 << 20;
-/// An entry starts with the file's times, numbers, mode, owners and size.
-const STAT_BYTES: usize = 40;
-/// Of SHA-1 and SHA-256. The index does not say which it has.
-const HASH_BYTES: [usize; 2] = [20, 32];
-const HAS_MORE_FLAGS: u16 = 0x4000;
-const NAME_LENGTH: u16 = 0x0fff;
 
 pub(crate) struct Index {
     top: PathBuf,
@@ -40,52 +35,9 @@ impl Index {
             let found = self.file().metadata().ok()?;
             let is_sensible = found.is_file() && found.len() <= MAX_INDEX_BYTES;
             let index = is_sensible.then(|| fs::read(self.file()).ok())??;
-            (HASH_BYTES.iter()).find_map(|&hash| has_entry(&index, hash, wanted.as_encoded_bytes()))
+            Some(Entries::parse(&index)?.has(wanted.as_encoded_bytes()))
         };
         look().unwrap_or(false)
-    }
-}
-
-/// None if `index` is damaged, or its hashes have another length.
-fn has_entry(index: &[u8], hash_bytes: usize, wanted: &[u8]) -> Option<bool> {
-    let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
-    let (count, mut rest) = rest.split_first_chunk()?;
-    let (is_compressed, mut name) = (u32::from_be_bytes(*version) == 4, Vec::new());
-    for _ in 0..u32::from_be_bytes(*count) {
-        let mut at = STAT_BYTES + hash_bytes;
-        let flags = u16::from_be_bytes(*rest.get(at..)?.first_chunk()?);
-        at += if flags & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
-        let mut dropped = name.len();
-        if is_compressed {
-            dropped = read_number(rest, &mut at)?;
-        }
-        name.truncate(name.len().checked_sub(dropped)?);
-        let end = at + memchr::memchr(0, rest.get(at..)?)?;
-        name.extend_from_slice(&rest[at..end]);
-        let length = usize::from(flags & NAME_LENGTH);
-        if name.is_empty() || length != name.len().min(NAME_LENGTH.into()) {
-            return None;
-        }
-        // The entries are sorted.
-        if *name >= *wanted {
-            return Some(name == wanted);
-        }
-        rest = rest.get((end + 1).next_multiple_of(if is_compressed { 1 } else { 8 })..)?;
-    }
-    Some(false)
-}
-
-/// Seven bits are in each byte, and the eighth says that more follow.
-fn read_number(bytes: &[u8], at: &mut usize) -> Option<usize> {
-    let mut number = 0_usize;
-    loop {
-        let byte = *bytes.get(*at)?;
-        *at += 1;
-        number = number.checked_add(usize::from(byte & 0x7f))?;
-        if byte & 0x80 == 0 {
-            return Some(number);
-        }
-        number = number.checked_add(1)?.checked_mul(0x80)?;
     }
 }
 
@@ -138,15 +90,9 @@ mod tests {
         let whole = fs::read(&file).unwrap();
         let last_name = memchr::memmem::find(&whole, b"web/.env").unwrap();
         for length in 0..=last_name + "web/.env".len() {
-            assert_eq!(has_entry(&whole[..length], 20, b"web/.env"), None);
+            assert!(Entries::parse(&whole[..length]).is_none());
         }
         fs::remove_file(file).unwrap();
         assert!(!tracks(top.path(), "web/.env"));
-    }
-
-    #[test]
-    fn a_number_that_overflows_is_damage() {
-        assert_eq!(read_number(&[0x80, 0x48], &mut 0), Some(200));
-        assert_eq!(read_number(&[0xff; 16], &mut 0), None);
     }
 }

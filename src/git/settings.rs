@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::config::Config;
+use super::config::{Config, global_files};
+use crate::environment::variable;
 use crate::paths::real;
 use crate::text::{expand_home, inert};
 
@@ -72,6 +73,19 @@ impl Settings {
         let paths = values.map(|value| base.join(expand_home(value.as_ref(), &self.home)));
         paths.collect()
     }
+}
+
+/// The person's own list of ignored files, unless it is longer than `max_bytes`.
+pub(crate) fn global_ignores(home: &Path, max_bytes: u64) -> Option<Vec<u8>> {
+    let settings = Settings::read(global_files(home), home).ok()?;
+    let folder = variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let named = settings
+        .paths("core", "excludesfile", home)
+        .into_iter()
+        .next();
+    let file = named.unwrap_or(folder.join("git/ignore"));
+    let found = file.metadata().ok()?;
+    (found.is_file() && found.len() <= max_bytes).then(|| fs::read(file).ok())?
 }
 
 /// Empty for what git would not read either.

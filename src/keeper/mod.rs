@@ -5,6 +5,7 @@
 
 mod audience;
 mod capture;
+mod changes;
 mod duties;
 mod end;
 mod forker;

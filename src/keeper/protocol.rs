@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error};
 use crate::permissions::Permissions;
-use crate::sandbox::network::{Notice, Ruling};
+use crate::sandbox::{Notice, Ruling};
 use crate::ssh::Route;
 use crate::store::disk::DiskLimit;
 use crate::store::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
 
 /// Raise this with any change to a message, or to a type that a message contains.
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 /// The id of a connection's first request, which is `Start` or `Hello`.
 pub(crate) const FIRST_ID: u64 = 1;
 /// The id of a request whose sender waits for no reply.
@@ -191,8 +191,8 @@ pub(crate) enum Event {
     Displaced,
     /// The job and all that it started are over, and the keeper can take another.
     Free,
-    /// A connection waits for the person, or no longer does.
-    Network(Notice),
+    /// A call waits for the person, or no longer does.
+    Question(Notice),
     /// The terminal's output for a viewer, which travels in a raw frame.
     #[serde(skip)]
     Output(Vec<u8>),

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use rustix::process::Pid;
 
+use super::changes;
 use super::lookups::StoredState;
 use super::protocol::{ApprovedCommand, Spec};
 use crate::clock::Moment;
@@ -105,7 +106,9 @@ pub(super) fn sandbox(
             .or(permissions.own_project.clone()),
     });
     let prepared = Sandbox::prepare(permissions, own, lookups, last);
+    let recorded = |sandbox: Sandbox| Ok(sandbox.with_journal(changes::open(spec, permissions)?));
     prepared
+        .and_then(recorded)
         .map(Some)
         .map_err(|cause| Error::system("confine the command", &cause))
 }
@@ -138,18 +141,26 @@ pub(super) fn start_shell(
     started.map_err(|cause| cannot_start(shell, cause))
 }
 
-/// Adds to the note of the command that has just ended, if it met a wall.
-pub(super) fn note_wall(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Spec) {
+/// Adds to the record of the command that has just ended: what it has changed, and any wall that it met.
+pub(super) fn conclude(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Spec) {
     for folder in activity::writable(spec.about.project.as_ref(), &spec.about.opened) {
         activity::note(&spec.disk.state, folder);
     }
     // A question that is still open counts as a wall.
-    (sandbox.and_then(Sandbox::questions)).inspect(|questions| questions.end_command());
+    sandbox.inspect(|sandbox| sandbox.questions().end_command());
+    let unsaved = status
+        .run
+        .as_mut()
+        .and_then(|run| changes::end(sandbox, run));
     let wall = sandbox.zip(status.run.as_ref()).and_then(|(sandbox, run)| {
         let ending = ending(run, status, spec);
         let remark = sandbox.remark(run.command.as_deref().unwrap_or_default(), &ending);
-        (sandbox.note(&ending).into_iter().chain(remark))
-            .reduce(|wall, remark| format!("{wall}; {remark}"))
+        (sandbox
+            .note(&ending)
+            .into_iter()
+            .chain(remark)
+            .chain(unsaved))
+        .reduce(|wall, remark| format!("{wall}; {remark}"))
     });
     if let Some((run, wall)) = status.run.as_mut().zip(wall) {
         run.note = Some(

@@ -18,7 +18,8 @@ pub(super) fn instructions(config: &Config) -> String {
          when state matters or the work is long; send_input with wait_s for interactive programs. Calls wait for you, up \
          to {} s: never sleep or poll, use wait_s, wait_for or wait_any. Long output comes as head and tail, and read_output \
          pages or greps the rest. A non-zero exit is a result, not an error. After `confirm_pending`, repeat the same call. \
-         After `denied` or `declined`, do not rephrase the command to get round it. At a wall, send what the result's note names.\nProfiles:\n{}",
+         After `denied` or `declined`, do not rephrase the command to get round it. At a wall, send what the result's note names. \
+         A result's `changes` says what the command did to the project; read_changes shows it, and undo takes it back.\nProfiles:\n{}",
         purposes.join("; "),
         config.max_wait.as_secs_f64(),
         profiles.join("\n")

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::text::inert;
 
 /// Shown as they are, above the other fields.
-const BODIES: [&str; 3] = ["stdout", "screen", "stderr"];
+const BODIES: [&str; 4] = ["stdout", "screen", "diff", "stderr"];
 
 pub(super) fn result(outcome: Result<Value>) -> CallToolResult {
     match outcome {
@@ -56,6 +56,9 @@ fn bodies(fields: &JsonObject) -> String {
 /// Null fields, and byte counts that are zero, are left out.
 fn summary(fields: &JsonObject) -> String {
     let shown = fields.iter().filter_map(|(name, value)| match value {
+        Value::Array(paths) if name == "paths" => {
+            Some(format!("{name}: {}", Value::from(paths.clone())))
+        }
         Value::Null | Value::Array(_) => None,
         _ if BODIES.contains(&name.as_str()) || (name.ends_with("_bytes") && *value == 0) => None,
         Value::String(text) => Some(format!("{name}: {}", inert(text))),

@@ -63,6 +63,8 @@ pub struct Permissions {
     pub likely_agent_folders: Vec<PathBuf>,
     /// Entries such as `git status`, which run what a folder configures, need confinement.
     pub distrusts_folders: bool,
+    /// Zero if undo is off, or no profile has a use for it.
+    pub max_undo_bytes: u64,
     pub home: PathBuf,
     pub state: StatePaths,
 }
@@ -74,6 +76,8 @@ pub struct StatePaths {
     pub(crate) grants: PathBuf,
     /// For each workspace's caches.
     pub(crate) projects: PathBuf,
+    /// What is saved for undo. No confined command can read it.
+    pub(crate) undo: PathBuf,
     /// Every file and folder, those above included.
     pub(crate) all: Vec<PathBuf>,
 }
@@ -182,6 +186,15 @@ impl Permissions {
             likely_agent_folders: folders(call.own.filter(|_| is_wary)),
             distrusts_folders: is_wary
                 && (profile.wants_confinement() || !profile.writes || profile.walls_allow_list()),
+            max_undo_bytes: if config
+                .profiles
+                .iter()
+                .any(|it| it.writes && it.wants_confinement())
+            {
+                config.max_undo_bytes
+            } else {
+                0
+            },
             home: machine.home.clone(),
             state: state.clone(),
         }
@@ -201,6 +214,11 @@ impl Permissions {
     pub(crate) fn opened(&self, writes: bool) -> impl Iterator<Item = &PathBuf> {
         let meant = self.opened.iter().filter(move |one| one.writes == writes);
         meant.map(|one| &one.path)
+    }
+
+    /// Whether what a confined command changes can be undone.
+    pub(crate) fn records_changes(&self) -> bool {
+        self.writes && self.max_undo_bytes > 0
     }
 
     /// Whether the profile says what may be read. Its commands can then also read toolchains.

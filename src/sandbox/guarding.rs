@@ -52,7 +52,9 @@ impl Guarded<'_> {
         }
         let judges_sockets = is_workspace || self.network.is_some();
         // A workspace also keeps changes from the hard links that its files have outside.
-        let protects = layout.restrictions.protects_anything() || is_workspace;
+        let protects = layout.restrictions.protects_anything()
+            || is_workspace
+            || self.permissions.records_changes();
         if !judges_sockets && !protects {
             return Ok(None);
         }

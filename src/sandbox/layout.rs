@@ -235,7 +235,8 @@ impl Layout {
     /// The hidden paths that Landlock has to hide even where there are mounts. For the others a mount
     /// is better, since new files beside them can still be read and made.
     pub(super) fn hidden_by_landlock(&self, permissions: &Permissions) -> Vec<PathBuf> {
-        let among_work = PathSet::new(permissions.hidden_among_work.iter().map(real));
+        let undo = [&*permissions.state.undo];
+        let among_work = PathSet::new(permissions.hidden_among_work.iter().chain(undo).map(real));
         let needs_landlock = |path: &&PathBuf| {
             !among_work.holds(path)
                 && !is_below(path, &self.write)

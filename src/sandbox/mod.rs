@@ -12,6 +12,8 @@
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
+//! | `want`, `questions` | What a running command needs a yes for, and the wait for that |
+//! | `writable` | The same walls for an undo that an agent asks for |
 //! | `note`, `refusals`, `ways`, `search_paths` | Telling an agent which wall it has met, and the way on |
 //! | `home_notes`, `landings` | Telling it where its files really are |
 //! | `system`, `shortcomings`, `trial` | What this system can enforce, and what it cannot |
@@ -32,8 +34,9 @@ mod lookups;
 mod merge;
 mod mounts;
 mod namespace;
-pub(crate) mod network;
+mod network;
 mod note;
+mod questions;
 mod refusals;
 mod restrictions;
 mod rules;
@@ -48,13 +51,18 @@ mod tests;
 mod toolchains;
 mod trial;
 mod walls;
+mod want;
 mod ways;
+mod writable;
 
 pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
 pub(crate) use lookups::{Lookups, Neighbour};
 pub(crate) use note::Ending;
+pub(crate) use questions::{Notice, Questions, Ruling};
 pub(crate) use shortcomings::shortcomings;
 pub(crate) use system::kernel_abi;
 pub(crate) use trial::try_workspace;
 pub(crate) use walls::{OwnPaths, Sandbox};
+pub(crate) use want::Want;
+pub(crate) use writable::WritablePaths;

@@ -163,7 +163,11 @@ impl Search {
             .hidden
             .iter()
             .filter(|path| !path.parent().is_some_and(is_pattern));
-        let all = named.chain(self.hidden.iter().map(PathBuf::as_path));
+        // A server with another configuration may have put something there.
+        let has_entries = |folder: &Path| folder.read_dir().is_ok_and(|mut it| it.next().is_some());
+        let undo = Some(&permissions.state.undo)
+            .filter(|it| permissions.max_undo_bytes > 0 || has_entries(it));
+        let all = named.chain(self.hidden.iter().chain(undo).map(PathBuf::as_path));
         outermost(all.map(real).filter(matters).collect())
     }
 }

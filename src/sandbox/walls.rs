@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::guard::{Guard, LISTENER_TAKEN};
+use super::guard::{Guard, LISTENER_TAKEN, Recording};
 use super::guarding::{Guarded, SERVICES};
 use super::home_notes;
 use super::landings::{Landing, Watch};
@@ -21,8 +21,9 @@ use super::layout::Layout;
 use super::lookups::Lookups;
 use super::mounts;
 use super::namespace::{Isolation, Namespace};
-use super::network::{Network, NetworkRules, Questions};
+use super::network::{Network, NetworkRules};
 use super::note::{self, Ending};
+use super::questions::Questions;
 use super::refusals::Refusals;
 use super::restrictions::Restrictions;
 use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
@@ -32,6 +33,7 @@ use crate::permissions::{self, PathSet, Permissions};
 use crate::secrets::{Reach, without_logins};
 use crate::sys::{self, Streams};
 use crate::text::inert;
+use crate::undo::Journal;
 
 /// A new toolchain is then found, and an idle keeper keeps no disk busy.
 const LIFETIME: Duration = Duration::from_secs(30);
@@ -61,6 +63,9 @@ pub(crate) struct Sandbox {
     /// None under `NETWORK: any`.
     network: Option<Arc<Network>>,
     guard: Option<Guard>,
+    questions: Arc<Questions>,
+    /// That of the present job or session.
+    journal: Option<Arc<Journal>>,
     own: OwnPaths,
     lookups: Arc<dyn Lookups>,
     hidden_variables: Vec<OsString>,
@@ -92,8 +97,7 @@ impl Sandbox {
         };
         match last.filter(is_current) {
             Some(last) => {
-                last.questions()
-                    .inspect(|questions| questions.end_command());
+                last.questions.end_command();
                 last.refusals.take();
                 last.network
                     .iter()
@@ -128,6 +132,7 @@ impl Sandbox {
             || !protected.is_empty()
             || hidden.iter().any(|path| is_below(path, &layout.write))
             || !permissions.hidden_among_work.is_empty()
+            || hidden.contains(&real(&permissions.state.undo))
         {
             let plan = |home: Option<&Path>| {
                 mounts::plan(
@@ -175,9 +180,14 @@ impl Sandbox {
             })
             .collect();
         let refusals = Refusals::default();
-        let network = network(&permissions, &layout, &lookups, &refusals)?;
+        let questions = Arc::new(Questions::new(refusals.clone())?);
+        // A sandbox is built at a server's request, so one is there.
+        questions.set_server(true);
+        let network = network(&permissions, &layout, &lookups, &questions, &refusals)?;
         Self {
             guard: None,
+            questions,
+            journal: None,
             covered_home: covered_home.filter(|_| namespace.is_some()),
             watch: RefCell::default(),
             change_times: change_times(&rules),
@@ -364,9 +374,28 @@ impl Sandbox {
             .replace(Watch::begin(&folders, &shared, home, command));
     }
 
-    /// What the keeper has to carry between the commands' connections and its server.
-    pub(crate) fn questions(&self) -> Option<&Questions> {
-        self.network.as_deref().map(Network::questions)
+    /// What the keeper has to carry between the commands and its server.
+    pub(crate) fn questions(&self) -> &Questions {
+        &self.questions
+    }
+
+    /// Has what the next commands change recorded in `journal`.
+    pub(crate) fn with_journal(self, journal: Option<Arc<Journal>>) -> Self {
+        let state = self.permissions.state.all.iter();
+        let recording = journal.clone().map(|journal| Recording {
+            journal,
+            folders: self.layout.write.as_slice().into(),
+            state: state.map(|path| real(path)).collect(),
+            questions: Arc::clone(&self.questions),
+        });
+        self.guard
+            .iter()
+            .for_each(|guard| guard.record(recording.clone()));
+        Self { journal, ..self }
+    }
+
+    pub(crate) fn journal(&self) -> Option<&Journal> {
+        self.journal.as_deref()
     }
 
     fn ruleset(&self) -> io::Result<OwnedFd> {
@@ -420,6 +449,7 @@ fn network(
     permissions: &Permissions,
     layout: &Layout,
     lookups: &Arc<dyn Lookups>,
+    questions: &Arc<Questions>,
     refusals: &Refusals,
 ) -> io::Result<Option<Arc<Network>>> {
     if permissions.network == permissions::Network::Any {
@@ -433,11 +463,9 @@ fn network(
         asks: permissions.network == permissions::Network::Ask,
         allowed_domains: permissions.allowed_domains.clone(),
         lookups: Arc::clone(lookups),
+        questions: Arc::clone(questions),
     };
-    let network = Network::new(rules, refusals.clone())?;
-    // A sandbox is built at a server's request, so one is there.
-    network.questions().set_server(true);
-    Ok(Some(Arc::new(network)))
+    Ok(Some(Network::new(rules, refusals.clone())?.into()))
 }
 
 /// When an entry was last made or removed in each folder whose entries have a rule each.

@@ -155,6 +155,13 @@ impl Finder {
         }
     }
 
+    /// Adds those of a `.env` file that is no longer on the disk as it was.
+    pub(crate) fn add_env_text(&mut self, text: &str) {
+        for (name, value) in super::dotenv::parse(text) {
+            self.secrets.extend(secrets_of(name, &value, Origin::Given));
+        }
+    }
+
     /// Adds the secrets that `command` spells out, such as the `X` of `--token X`.
     pub(crate) fn add_command(&mut self, command: &str) {
         self.secrets

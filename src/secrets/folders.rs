@@ -54,7 +54,7 @@ struct Listing {
 #[derive(Default)]
 pub(super) struct Folders(HashMap<Box<OsStr>, Listing>);
 
-pub(super) fn is_env_name(name: &OsStr) -> bool {
+pub(crate) fn is_env_name(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
     name.starts_with(b".env") || name.ends_with(b".env")
 }

@@ -36,6 +36,7 @@ mod tests;
 pub(crate) use exported::harmless_part;
 pub(crate) use files::private_env_files;
 pub(crate) use finder::{Reach, SharedFinder, Sources};
+pub(crate) use folders::is_env_name;
 pub(crate) use git_settings::without_secrets;
 pub(crate) use known::Secrets;
 pub(crate) use logins::without_logins;

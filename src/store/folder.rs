@@ -14,6 +14,7 @@ use crate::environment::variable;
 use crate::permissions::StatePaths;
 use crate::sys::{connect_socket, fixed_draft};
 use crate::text::expand_home;
+use crate::undo;
 
 const DEFAULT_STATE_FILE: &str = ".mcp-tools/mcp-wezterm/state/sessions.json";
 
@@ -73,6 +74,11 @@ impl StateFolder {
         self.data().join("watchers")
     }
 
+    pub(crate) fn undo_store(&self, max_bytes: u64) -> undo::Store {
+        let folder = self.data().join("undo");
+        undo::Store { folder, max_bytes }
+    }
+
     pub(crate) fn paths(&self) -> StatePaths {
         let (audit, draft) = (self.audit_file(), fixed_draft(&self.file));
         let older_audit = older_file(&audit);
@@ -80,13 +86,16 @@ impl StateFolder {
             file: self.file.clone(),
             grants: self.grants(),
             projects: self.data().join("projects"),
+            undo: self.undo_store(0).folder,
             all: vec![self.file.clone(), draft, self.data(), older_audit, audit],
         }
     }
 
     pub(crate) fn create(&self) -> io::Result<()> {
         // A pause then needs no new block, even on a full disk.
-        create_private_folder(&self.sockets()).and_then(|()| create_private_folder(&self.pauses()))
+        // The store for undo has to be there for a mount to hide it.
+        let folders = [self.sockets(), self.pauses(), self.undo_store(0).folder];
+        folders.iter().try_for_each(|it| create_private_folder(it))
     }
 
     /// Also the folders that are otherwise made when they are first needed.

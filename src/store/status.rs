@@ -14,6 +14,7 @@ use crate::error::{Code, Error};
 use crate::permissions::{OpenedPath, Project};
 use crate::random;
 use crate::text::excerpt;
+use crate::undo::Brief;
 
 const ID_CHARS: usize = 10;
 
@@ -195,6 +196,9 @@ pub(crate) struct Run {
     pub(crate) timed_out: bool,
     /// Anything unusual about how it ran.
     pub(crate) note: Option<String>,
+    /// What it has done to the project.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) changes: Option<Brief>,
 }
 
 /// Ties a command to its audit record and its span, also for a later server.

@@ -1,13 +1,15 @@
 //! Files and sockets that are reached by other means than an ordinary path.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FallocateFlags, MemfdFlags};
+use rustix::fs::{FallocateFlags, MemfdFlags, Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::path::DecInt;
 
 /// This program, for starting it again. The path gives the same version after an upgrade.
 pub(crate) const THIS_PROGRAM: &str = "/proc/self/exe";
@@ -82,4 +84,47 @@ pub(crate) fn signal_removals(folder: &Path) -> io::Result<File> {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(folder),
     }
+}
+
+/// Whether any process has the file open, or mapped, for writing. The kernel refuses a read lease
+/// then. None where leases cannot be had: on another user's file, or a network file system.
+pub(crate) fn has_writer(file: &File) -> Option<bool> {
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: both requests take a number, and touch no memory.
+    let control =
+        |request, value: libc::c_int| unsafe { libc::fcntl(file.as_raw_fd(), request, value) };
+    // A writer that comes during the lease raises a signal. SIGIO would end this process.
+    control(F_SETSIG, libc::SIGWINCH);
+    if control(libc::F_SETLEASE, libc::F_RDLCK) == 0 {
+        control(libc::F_SETLEASE, libc::F_UNLCK);
+        return Some(false);
+    }
+    let is_refused = io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
+    // NFS and SMB refuse a lease in the same way if their server has not given them one.
+    let is_remote =
+        |it: rustix::fs::StatFs| [0x6969, 0xff53_4d42, 0xfe53_4d42].contains(&it.f_type);
+    (is_refused && !rustix::fs::fstatfs(file).is_ok_and(is_remote)).then_some(true)
+}
+
+/// Calls `act` with a folder and a name that lead to this very file. A path through `/proc/self`
+/// takes twice as long, and the guard follows several for each call.
+pub(crate) fn own_descriptor<T>(
+    file: &impl AsRawFd,
+    act: impl FnOnce(&File, DecInt) -> rustix::io::Result<T>,
+) -> rustix::io::Result<T> {
+    thread_local! {
+        /// Only threads of a keeper or a command line use it, and those never fork without an exec.
+        static FOLDER: OnceCell<File> = const { OnceCell::new() };
+    }
+    FOLDER.with(|known| {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let folder = match known.get() {
+            Some(folder) => folder,
+            None => {
+                let folder = rustix::fs::open("/proc/self/fd", flags, Mode::empty())?;
+                known.get_or_init(|| folder.into())
+            }
+        };
+        act(folder, DecInt::new(file.as_raw_fd()))
+    })
 }

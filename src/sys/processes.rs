@@ -1,6 +1,10 @@
 //! The process tree, as `/proc` shows it.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid};
@@ -28,6 +32,24 @@ pub(crate) fn numbered(folder: &str) -> impl Iterator<Item = Pid> + use<> {
 
 pub(crate) fn threads(pid: Pid) -> impl Iterator<Item = Pid> {
     numbered(&path(pid, "task"))
+}
+
+/// The files that the processes in sight have open for writing, each with one such program and its PID.
+pub(crate) fn writers() -> HashMap<PathBuf, String> {
+    let mut all = HashMap::new();
+    for pid in numbered("/proc") {
+        let open = fs::read_dir(path(pid, "fd"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        // The mode of each symlink there says how its file is open.
+        let written = open.filter(|link| link.metadata().is_ok_and(|it| it.mode() & 0o200 != 0));
+        let name = LazyCell::new(|| stat(pid).map(|it| it.name).unwrap_or_default());
+        for file in written.filter_map(|link| link.path().read_link().ok()) {
+            all.insert(file, format!("{} (PID {})", *name, pid.as_raw_pid()));
+        }
+    }
+    all
 }
 
 pub(crate) struct Stat {

@@ -1,4 +1,4 @@
-//! The tools, one to a file. Their names, descriptions and input schemas must fit in 8 KB.
+//! The tools, one to a file. Their names, descriptions and input schemas must fit in 11 KB.
 
 mod arguments;
 mod interrupted;
@@ -12,12 +12,14 @@ mod exec_once;
 mod focus_ui;
 mod kill_session;
 pub(crate) mod list_sessions;
+mod read_changes;
 mod read_output;
 mod read_screen;
 mod resume_last;
 mod run_command;
 mod send_input;
 mod start_session;
+mod undo;
 mod wait_any;
 
 use tool::Entry;
@@ -31,6 +33,8 @@ pub(crate) const TOOLS: &[Entry] = &[
     Entry::of::<read_output::ReadOutput>(),
     Entry::of::<read_screen::ReadScreen>(),
     Entry::of::<wait_any::WaitAny>(),
+    Entry::of::<read_changes::ReadChanges>(),
+    Entry::of::<undo::Undo>(),
     Entry::of::<check_command::CheckCommand>(),
     Entry::of::<list_sessions::ListSessions>(),
     Entry::of::<kill_session::KillSession>(),

@@ -8,6 +8,7 @@ use super::tool::{Effect, Tool};
 use crate::actors::{Ready, Services, WaitForSeveral};
 use crate::approval::Call;
 use crate::error::{Code, Result};
+use crate::undo::Brief;
 
 pub(crate) struct WaitAny;
 
@@ -36,6 +37,8 @@ struct Woken {
     status: &'static str,
     exit_code: Option<i32>,
     matched: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Brief>,
     #[serde(flatten)]
     unread: Option<Unread>,
 }
@@ -88,6 +91,7 @@ impl Tool for WaitAny {
             status: output.status.as_str(),
             exit_code: output.exit_code,
             matched,
+            changes: output.changes,
             unread: collects.then(|| Unread {
                 stdout: output.stdout,
                 stderr: output.stderr.unwrap_or_default(),

@@ -9,22 +9,6 @@ use crate::support::*;
 const SESSIONS: usize = 20;
 const PRINTER: &str = "i=0; until [ -e stop ]; do for j in 1 2 3 4 5; do echo \"<$((i += 1))>\"; done; sleep 0.1; done; echo \"total $i\"; (exit 9)";
 
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % bound
-    }
-}
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// What the agent has been given of one session, by offset: a repeat must agree, and a gap fails.
 #[derive(Default)]
 struct Transcript(String);

@@ -21,7 +21,10 @@ impl Disk {
             .world
             .set("STATE_FILE", path.join("state/sessions.json"));
         workspace.project = path.join("app");
-        fs::create_dir_all(workspace.project.join(".git")).unwrap();
+        for folder in [".git", "build"] {
+            fs::create_dir_all(workspace.project.join(folder)).unwrap();
+        }
+        fs::write(workspace.project.join(".gitignore"), "/build\n").unwrap();
         Self(path)
     }
 
@@ -30,15 +33,20 @@ impl Disk {
         let mut file = options
             .append(true)
             .create(true)
-            .open(self.0.join("app/big"))
+            .open(self.0.join("app/build/big"))
             .unwrap();
         while file.write_all(&[1; 4096]).is_ok() {}
     }
 
     fn fill_inodes(&self) {
         for number in 0..1000 {
-            let _ = File::create(self.0.join(format!("app/big{number}")));
+            let _ = File::create(self.0.join(format!("app/build/big{number}")));
         }
+    }
+
+    fn free_bytes(&self) -> u64 {
+        let disk = rustix::fs::statvfs(&self.0).unwrap();
+        disk.f_bavail * disk.f_frsize
     }
 
     fn reserve(&self) -> PathBuf {
@@ -81,16 +89,14 @@ fn an_agent_can_look_around_and_free_space_each_time_that_the_disk_is_full() {
         for fill in [Disk::fill_blocks, Disk::fill_inodes] {
             fill(disk);
             for _ in 0..3 {
-                assert_contains!(server.works("ls"), "big");
+                assert_contains!(server.works("ls build"), "big");
                 fill(disk);
             }
             // A server that starts only now, too.
-            assert_eq!(
-                workspace.untrusted_server().works("rm -f big*; echo freed"),
-                "freed\n"
-            );
+            assert_has!(workspace.untrusted_server().inside("rm build/big*"), "exit_code": 0);
+            assert!(disk.free_bytes() > 4 << 20);
             fill(disk);
-            assert_has!(session.run("rm -f big*; ls"), "exit_code": 0, "stdout": "");
+            assert_has!(session.run("rm -f build/big*; ls build"), "exit_code": 0, "stdout": "");
             server.works("true");
             assert_eq!(pieces(), whole);
         }
@@ -167,5 +173,21 @@ fn a_pause_works_when_no_inode_is_left() {
             server.refused("denied", "exec_once", inside("true")),
             "paused"
         );
+    });
+}
+
+#[test]
+fn freeing_a_full_disk_of_the_persons_own_file_takes_their_yes() {
+    on_small_disk(|workspace, disk| {
+        let server = workspace.server();
+        server.works("true");
+        disk.fill_blocks();
+        workspace.as_person("mv build/big thesis");
+        let (question, refused) = server.answered("exec_once", inside("rm thesis"), "deny");
+        assert_contains!(question, "NO UNDO", "disk is too full");
+        assert_has!(refused.unwrap(), "exit_code": 1);
+        let (_, freed) = server.answered("exec_once", inside("rm thesis"), "once");
+        assert_contains!(freed.unwrap()["note"], "1 file(s) were not saved");
+        assert!(disk.free_bytes() > 4 << 20);
     });
 }

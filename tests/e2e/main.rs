@@ -62,6 +62,7 @@ mod top;
 mod traces;
 mod typed_input;
 mod unconfined;
+mod undo;
 mod viewer;
 mod waiting;
 mod workspace;

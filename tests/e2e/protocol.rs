@@ -3,13 +3,13 @@
 use crate::support::*;
 
 #[test]
-fn schemas_are_plain_and_fit_in_8_kb() {
+fn schemas_are_plain_and_fit_in_11_kb() {
     let world = World::new();
     let tools = world.server().tools();
-    assert_eq!(tools.len(), 13);
+    assert_eq!(tools.len(), 15);
     let shown: Vec<_> = tools.iter().map(|t| json!({ "name": t["name"], "description": t["description"], "inputSchema": t["inputSchema"] })).collect();
     let size = json!(shown).to_string().len();
-    assert!(size <= 9000, "{size} bytes");
+    assert!(size <= 11_000, "{size} bytes");
     for tool in &tools {
         assert!(
             tool["annotations"]["readOnlyHint"].is_boolean()

@@ -10,7 +10,7 @@ use tracing::Instrument;
 use super::connection::{Asker, Connection};
 use super::handle::{Message, Request, ScreenCapture, StartMode};
 use super::inputs::Inputs;
-use super::keeper_questions::Connections;
+use super::keeper_questions::KeeperQuestions;
 use super::link::{Link, LinkEvent};
 use super::pane::SessionPane;
 use super::parked::ParkedCalls;
@@ -39,7 +39,7 @@ pub(in crate::actors) struct SessionActor {
     shared: Shared,
     inputs: Inputs,
     parked: ParkedCalls,
-    connections: Connections,
+    questions: KeeperQuestions,
     pane: SessionPane,
     reporter: Reporter,
     alarm: Alarm,
@@ -89,7 +89,7 @@ impl SessionActor {
             },
             inputs: Inputs::default(),
             parked: ParkedCalls::default(),
-            connections: Connections::default(),
+            questions: KeeperQuestions::default(),
             pane: SessionPane::default(),
             reporter: Reporter::default(),
             alarm: Alarm::default(),
@@ -185,7 +185,7 @@ impl SessionActor {
             Message::Authorized(ticket, outcome) => {
                 self.inputs.on_authorized(ticket, outcome, shared)
             }
-            Message::Ruled(id, ruling) => self.connections.on_ruled(id, ruling, shared),
+            Message::Ruled(id, ruling) => self.questions.on_ruled(id, ruling, shared),
             Message::Searched(ticket, outcome) => self.parked.on_searched(ticket, outcome),
             Message::PaneOpened(outcome) => self.pane.on_opened(outcome),
             Message::Killed(reply) => shared
@@ -204,7 +204,7 @@ impl SessionActor {
 
     async fn on_request(&mut self, request: Request) {
         if let Some(call) = request.call() {
-            self.connections.saw(call, &self.shared);
+            self.questions.saw(call, &self.shared);
         }
         let is_known = self.shared.keeper.is_established();
         let shared = &mut self.shared;
@@ -267,7 +267,7 @@ impl SessionActor {
                 self.update(*status);
             }
             Event::Unread(text) => self.inputs.add_unread(text, &mut self.shared),
-            Event::Network(notice) => self.connections.on_notice(notice, &self.shared),
+            Event::Question(notice) => self.questions.on_notice(notice, &self.shared),
             Event::Displaced => {
                 self.reporter.save(self.shared.view.cursors, &self.shared);
                 let refusal =
@@ -324,10 +324,10 @@ impl SessionActor {
 
     async fn advance(&mut self) {
         if self.shared.keeper.is_closed() || self.shared.keeper.refusal().is_some() {
-            self.connections.withdraw_all();
+            self.questions.withdraw_all();
             (self.killers.drain(..)).for_each(|reply| drop(reply.send(Ok(()))));
         }
-        self.parked.standing_note = self.connections.note();
+        self.parked.standing_note = self.questions.note();
         loop {
             while let Some((asker, answer)) = self.shared.keeper.next_answer() {
                 self.on_answer(asker, answer);

@@ -15,7 +15,7 @@ use crate::actors::authorizer::Authorized;
 use crate::approval::Call;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{Screen, Spec};
-use crate::sandbox::network::Ruling;
+use crate::sandbox::Ruling;
 use crate::ssh::Channel;
 use crate::store::{Pane, ReportedStatus, SessionId};
 use crate::wezterm::{AdoptedPane, Feed};

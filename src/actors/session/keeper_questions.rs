@@ -1,4 +1,4 @@
-//! The keeper's questions about connections, on their way to the person and back.
+//! The keeper's questions, on their way to the person and back.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,8 +13,8 @@ use crate::approval::proposal::Proposal;
 use crate::approval::{Call, Elicitation};
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::Request;
-use crate::permissions::Connection;
-use crate::sandbox::network::{Notice, Ruling};
+
+use crate::sandbox::{Notice, Ruling, Want};
 use crate::store::Kind;
 use crate::telemetry;
 
@@ -23,22 +23,22 @@ const MARGIN: Duration = Duration::from_secs(1);
 
 struct Question {
     id: u64,
-    to: Connection,
+    want: Want,
     _withdraws: DropGuard,
 }
 
 #[derive(Default)]
-pub(super) struct Connections {
+pub(super) struct KeeperQuestions {
     /// The keeper limits how many there are.
     open: Vec<Question>,
     /// Of the latest call. The call itself is not kept, since that would hold back its trace.
     client: Option<String>,
     elicitation: Option<Elicitation>,
-    /// A job may connect before the call that started it has come to wait for it.
+    /// A job may ask before the call that started it has come to wait for it.
     early: Vec<Notice>,
 }
 
-impl Connections {
+impl KeeperQuestions {
     pub(super) fn saw(&mut self, call: &Call, shared: &Shared) {
         self.client.clone_from(&call.client);
         // The retry kind would have the client repeat a call whose command is running.
@@ -56,19 +56,22 @@ impl Connections {
             _ if self.elicitation.is_none() && shared.view.info.kind == Kind::Job => {
                 self.early.push(notice)
             }
-            Notice::Asked { id, to } => self.ask(id, to, shared),
+            Notice::Asked { id, want } => self.ask(id, want, shared),
             Notice::Withdrawn { id } => self.open.retain(|question| question.id != id),
         }
     }
 
-    fn ask(&mut self, id: u64, to: Connection, shared: &Shared) {
+    fn ask(&mut self, id: u64, want: Want, shared: &Shared) {
+        let (name, to) = match &want {
+            Want::Connection(to) => ("connection", Some(to)),
+            Want::Unsaved(_) => ("unsaved", None),
+        };
         let run = shared.view.status.run.as_ref();
         let span = tracing::info_span!(
             parent: None,
-            "connection",
-            terminal.session.id = shared.view.info.id.as_str(),
-            server.address = to.host,
-            server.port = i64::from(to.port),
+            "question", otel.name = name, terminal.session.id = shared.view.info.id.as_str(),
+            server.address = to.map(|to| to.host.as_str()),
+            server.port = to.map(|to| i64::from(to.port)),
         );
         let command_span = run.and_then(|run| run.label.traceparent.as_deref());
         telemetry::continue_trace(&span, command_span, None);
@@ -77,7 +80,7 @@ impl Connections {
         let call = Call {
             client: self.client.clone(),
             elicitation: Some(self.elicitation.clone().unwrap_or(Elicitation::Unsupported)),
-            ..Call::without_client("connection", time, span.clone())
+            ..Call::without_client(name, time, span.clone())
         };
         let text = match run.and_then(|run| Some((run.command.as_ref()?, run.finished))) {
             Some((command, false)) => command.clone(),
@@ -87,12 +90,12 @@ impl Connections {
         let proposal = shared.view.propose(text);
         self.open.push(Question {
             id,
-            to: to.clone(),
+            want: want.clone(),
             _withdraws: call.cancel.clone().drop_guard(),
         });
         let (services, address) = (Arc::clone(&shared.services), shared.address.clone());
         let work = async move {
-            let ruling = async { decide(&services, &call, proposal?, to).await }.await;
+            let ruling = async { decide(&services, &call, proposal?, want).await }.await;
             let ruling = ruling.unwrap_or_else(|error| Ruling::No(clause(&error)));
             address.tell(Message::Ruled(id, ruling));
         };
@@ -113,22 +116,17 @@ impl Connections {
 
     /// For the results that are returned meanwhile.
     pub(super) fn note(&self) -> Option<String> {
-        let to = &self.open.first()?.to;
+        let held = self.open.first()?.want.held();
         Some(format!(
-            "the sandbox holds a connection to {to} until the person has answered; read_output waits on"
+            "the sandbox holds {held} until the person has answered; read_output waits on"
         ))
     }
 }
 
-async fn decide(
-    services: &Services,
-    call: &Call,
-    command: Proposal,
-    to: Connection,
-) -> Result<Ruling> {
+async fn decide(services: &Services, call: &Call, command: Proposal, want: Want) -> Result<Ruling> {
     let authorized = services
         .authorizer
-        .authorize(call, command.connection(to))
+        .authorize(call, command.wanting(want))
         .await?;
     Ok(if authorized.is_once {
         Ruling::Once

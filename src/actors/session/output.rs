@@ -55,6 +55,9 @@ impl Wait {
             cwd: status.cwd.clone(),
             note: status.failure.as_ref().map(Error::to_string).or(note),
             is_settled: self.is_settled(view),
+            changes: own
+                .or(status.run.as_ref())
+                .and_then(|run| run.changes.clone()),
             ..Output::default()
         };
         if let Goal::Typed(Typed {

@@ -7,6 +7,7 @@ use crate::actors::delivery::Share;
 use crate::keeper::protocol::{Highlight, Screen};
 use crate::output::Pattern;
 use crate::store::{ReportedStatus, Stream};
+use crate::undo::Brief;
 
 /// How `read_output` reads.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +47,8 @@ pub(crate) struct Output {
     pub(crate) matched: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) timeout_in_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) changes: Option<Brief>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
     /// Counts this result against the memory limit for undelivered results, until it is dropped.

@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::changes;
 use super::children::Children;
 use super::handle::{Ending, Message};
 use super::launch::{self, Occupancy};
@@ -144,6 +145,13 @@ impl Supervisor {
                     ended: table.ended.len() + table.others_ended,
                 });
                 reply_later(reply, launch::launch(services, what.0, what.1, known));
+            }
+            Message::ListChanges(reply) => reply_later(reply, changes::list(services)),
+            Message::Diff(selection, reply) => {
+                reply_later(reply, changes::diff(services, selection))
+            }
+            Message::Undo(what, reply) => {
+                reply_later(reply, changes::undo(services, what.0, what.1))
             }
             Message::Adopt {
                 call,

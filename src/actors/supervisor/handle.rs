@@ -7,6 +7,7 @@ use tracing::Span;
 
 use super::reconcile::Survey;
 use super::restart::Child;
+use super::selection::{Diff, Selection};
 use crate::actors::address::{Address, Reply};
 use crate::actors::session::handle::{self as session, SessionHandle, StartMode};
 use crate::actors::session::result::Output;
@@ -17,6 +18,7 @@ use crate::clock::Moment;
 use crate::error::Result;
 use crate::keeper::protocol::Size;
 use crate::store::{Pane, ReportedStatus, SessionId, SessionInfo, Status};
+use crate::undo::{Listed, Undone};
 
 /// Something new to run.
 pub(crate) struct Launch {
@@ -95,6 +97,9 @@ pub(in crate::actors) enum Message {
     },
     WaitForSeveral(Box<(Call, WaitForSeveral)>, Reply<Vec<Ready>>),
     List(Reply<Vec<(SessionInfo, Status)>>),
+    ListChanges(Reply<(Vec<Listed>, Vec<String>)>),
+    Diff(Selection, Reply<Diff>),
+    Undo(Box<(Call, Selection)>, Reply<Undone>),
     Save(Reply<()>),
     Reconcile(Reply<()>),
     /// The last step of finding, launching and adopting: the session gets its actor.
@@ -125,6 +130,22 @@ impl SupervisorHandle {
             reply,
         };
         self.0.ask_here(message).await
+    }
+
+    /// Those of the agent's project, oldest first, and a clause for each that cannot be read.
+    pub(crate) async fn list_changes(&self) -> Result<(Vec<Listed>, Vec<String>)> {
+        self.0.ask_here(Message::ListChanges).await
+    }
+
+    pub(crate) async fn diff(&self, selection: Selection) -> Result<Diff> {
+        self.0
+            .ask_here(|reply| Message::Diff(selection, reply))
+            .await
+    }
+
+    pub(crate) async fn undo(&self, call: &Call, selection: Selection) -> Result<Undone> {
+        let request = Box::new((call.clone(), selection));
+        self.0.ask_here(|reply| Message::Undo(request, reply)).await
     }
 
     /// Finds a session, and picks it up if no server drives it. The person is asked about one that

@@ -1,6 +1,7 @@
 //! The supervisor: the table of sessions, launching, and the starting and restarting of every other actor.
 
 pub(super) mod actor;
+mod changes;
 mod children;
 pub(super) mod handle;
 mod launch;
@@ -8,5 +9,6 @@ mod pick_up;
 mod reconcile;
 mod restart;
 mod retention;
+pub(super) mod selection;
 mod several;
 mod table;

@@ -9,6 +9,7 @@ mod paths;
 mod project;
 mod ssh;
 mod text;
+mod unsaved;
 
 use super::subject::Subject;
 use kind::Kind;
@@ -21,6 +22,7 @@ impl Subject {
             Self::Paths(question) => question,
             Self::Ssh(question) => question,
             Self::Connection(question) => question,
+            Self::Unsaved(question) => question,
         }
     }
 }

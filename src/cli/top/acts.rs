@@ -3,16 +3,19 @@
 use std::io;
 
 use super::view::Action;
+use crate::cli::changes::select::Selection;
+use crate::cli::changes::undo::undo;
 use crate::cli::kill::end_all;
 use crate::cli::person::{caller, record_act, require_person};
-use crate::cli::setup::{Failure, runtime};
+use crate::cli::setup::{Failure, Setup, runtime};
 use crate::error::{Code, Error};
 use crate::store::questions::{self, Reply};
 use crate::store::{SessionId, StateFolder, StatusFile, grants, pauses};
 use crate::wezterm::jump_to;
 
 /// Blocks until it is done, and returns what to tell the person.
-pub(super) fn perform(state: &StateFolder, action: Action) -> Result<String, Failure> {
+pub(super) fn perform(setup: &Setup, action: Action) -> Result<String, Failure> {
+    let state = &setup.state;
     let all = |label: Option<String>| label.unwrap_or("all agents".into());
     Ok(match action {
         Action::Jump(id) => jump(state, &id)?,
@@ -50,7 +53,8 @@ pub(super) fn perform(state: &StateFolder, action: Action) -> Result<String, Fai
             grants::revoke(state, Some(&id), caller())?;
             format!("Revoked {id}")
         }
-        Action::Quit | Action::Attach(_) => String::new(),
+        Action::Undo(id) => undo(setup, &Selection::of(id).into())?,
+        Action::Quit | Action::Attach(_) | Action::Diff(_) => String::new(),
     })
 }
 

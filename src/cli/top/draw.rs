@@ -10,6 +10,7 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Row, Table, TableState};
 
 use super::answering::{Answering, wrap};
+use super::changes;
 use super::rows::{Item, State, short_time, since, state_text};
 use super::survey::Facts;
 use super::view::{KEYS, Page, View};
@@ -21,7 +22,7 @@ use crate::text::{clip, inert};
 
 const MAX_CELL_CHARS: usize = 400;
 const LIST_HINT: &str =
-    "Enter open   w WezTerm   x kill   p pause   g grants   d decisions   ? keys   q quit";
+    "Enter open  c changes  v diff  u undo  x kill  p pause  d decisions  ? keys";
 
 fn cell(text: &str) -> Span<'static> {
     inert(&clip(text, MAX_CELL_CHARS)).into()
@@ -48,7 +49,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View, facts: &Facts, previe
                 ("PROJECT", Fill(1)),
                 ("ALLOWS", Fill(1)),
             ];
-            draw_table(frame, body, columns, (view.row, all.len()), |at| {
+            draw_table(frame, body, columns, (Some(view.row), all.len()), |at| {
                 let [id, _, profile, host, project, allows] = grant_row(all[at].clone());
                 Row::new([id, profile, host + &project, allows].map(|text| cell(&text)))
             });
@@ -62,7 +63,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View, facts: &Facts, previe
                 ("EXIT", Length(4)),
                 ("COMMAND", Fill(1)),
             ];
-            draw_table(frame, body, columns, (view.row, all.len()), |at| {
+            draw_table(frame, body, columns, (Some(view.row), all.len()), |at| {
                 let [time, _, agent, .., outcome, exit, command] = decision_row(all[at].clone());
                 let moment = time
                     .parse::<jiff::Timestamp>()
@@ -71,6 +72,10 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View, facts: &Facts, previe
                 Row::new([ago, agent, outcome, exit, command].map(|text| cell(&text)))
             });
             "`mcp-wezterm audit` has them all   Esc back".into()
+        }
+        Page::Changes(agent, id) => {
+            draw_changes(frame, body, facts, agent.as_deref(), Some(id));
+            "Enter diff   u undo   Esc back".into()
         }
         Page::Keys => {
             let rows = KEYS.map(|(key, what)| Row::new([key, what]));
@@ -114,16 +119,42 @@ fn draw_table<const N: usize>(
     frame: &mut Frame<'_>,
     area: Rect,
     columns: [(&str, Constraint); N],
-    (selected, count): (usize, usize),
+    (selected, count): (Option<usize>, usize),
     row: impl Fn(usize) -> Row<'static>,
 ) {
-    let shown = page_of(selected, count, usize::from(area.height).saturating_sub(1));
-    let mut state = TableState::new().with_selected(selected.checked_sub(shown.start));
+    let shown = page_of(
+        selected.unwrap_or(0),
+        count,
+        usize::from(area.height).saturating_sub(1),
+    );
+    let mut state =
+        TableState::new().with_selected(selected.and_then(|at| at.checked_sub(shown.start)));
     let table = Table::new(shown.map(row), columns.map(|(_, width)| width))
         .header(Row::new(columns.map(|(heading, _)| heading)).style(Style::new().dim()))
         .highlight_symbol("> ")
         .row_highlight_style(Style::new().reversed());
     frame.render_stateful_widget(table, area, &mut state);
+}
+
+fn draw_changes(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    facts: &Facts,
+    agent: Option<&str>,
+    selected: Option<&str>,
+) {
+    let all = changes::of_agent(facts, agent);
+    let columns = [("AGO", Length(4)), ("COMMAND", Fill(2)), ("FILES", Fill(3))];
+    let at = all.iter().position(|it| Some(&*it.about.id) == selected);
+    draw_table(frame, area, columns, (at, all.len()), |at| {
+        let about = &all[at].about;
+        let cells = [
+            age(about.started_at),
+            about.shown_command(),
+            changes::files(facts, all[at]),
+        ];
+        Row::new(cells.map(|text| cell(&text)))
+    });
 }
 
 fn page_of(selected: usize, count: usize, height: usize) -> Range<usize> {
@@ -146,7 +177,7 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, view: &View, facts: &Facts, prev
     let narrow = area.width < 100;
     let columns = [
         ("AGENT", Length(if narrow { 17 } else { 24 })),
-        ("NAME", Length(10)),
+        ("NAME", Length(12)),
         ("STATE", Length(10)),
         ("FOR", Length(3)),
         ("PROFILE", Length(9)),
@@ -160,7 +191,7 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, view: &View, facts: &Facts, prev
         frame,
         list,
         columns,
-        (view.selected, view.items.len()),
+        (Some(view.selected), view.items.len()),
         |at| list_row(&view.items[at], Some(at) < first_agent, facts).unwrap_or_default(),
     );
     let (width, height) = (
@@ -178,7 +209,13 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, view: &View, facts: &Facts, prev
                 wrap(&start, width),
             )
         }
-        Item::Agent(_) => (String::new(), Vec::new()),
+        Item::Agent(label) => {
+            let block = Block::new()
+                .borders(Borders::TOP)
+                .title("Its changes to files ");
+            draw_changes(frame, block.inner(below), facts, label.as_deref(), None);
+            return frame.render_widget(block, below);
+        }
         Item::Session(id) => {
             let mut text = wrap(preview, width);
             text.drain(..text.len().saturating_sub(height));
@@ -231,8 +268,9 @@ fn list_row(item: &Item, is_urgent: bool, facts: &Facts) -> Option<Row<'static>>
                 None => "gone",
             };
             let project = live.and_then(|agent| agent.project.as_deref());
+            let changed = changes::total(facts, Some(label)).unwrap_or_default();
             row(
-                [label, "", state, "", "", project.unwrap_or_default()],
+                [label, &changed, state, "", "", project.unwrap_or_default()],
                 plain.fg(Color::Cyan).bold(),
             )
         }

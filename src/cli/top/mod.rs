@@ -3,6 +3,7 @@
 
 mod acts;
 mod answering;
+mod changes;
 mod draw;
 mod rows;
 mod survey;
@@ -23,6 +24,8 @@ use rustix::event::PollFlags;
 use rustix::stdio::stdin;
 
 use super::attach;
+use super::changes::diff;
+use super::changes::select::Selection;
 use super::person::is_agents_command;
 use super::setup::{Failure, Outcome, Setup};
 use crate::clock::Moment;
@@ -73,10 +76,14 @@ pub(super) fn run(setup: &Setup) -> Outcome {
     let _watcher = (!is_agents_command()).then(|| Watcher::new(&setup.state));
     // Its threads start after the signals are blocked, so they receive none.
     setup.with_telemetry(|| {
-        while let Some(id) = top.show(&signals)? {
-            top.view.message = attach::run(setup, id.as_str())
-                .err()
-                .map(|failure| failure.to_string());
+        loop {
+            let outcome = match top.show(&signals)? {
+                Action::Attach(id) => attach::run(setup, id.as_str()),
+                // The pager has to stay also for a short diff, since this screen comes back after it.
+                Action::Diff(id) => diff::show(setup, &Selection::of(id), "R"),
+                _ => break,
+            };
+            top.view.message = outcome.err().map(|failure| failure.to_string());
         }
         top.acts.into_iter().for_each(|act| drop(act.join()));
         Ok(ExitCode::SUCCESS)
@@ -84,8 +91,8 @@ pub(super) fn run(setup: &Setup) -> Outcome {
 }
 
 impl Top<'_> {
-    /// Holds the screen until the person quits, or picks a session to attach to.
-    fn show(&mut self, signals: &Signals) -> io::Result<Option<SessionId>> {
+    /// Holds the screen until the person quits, or does something that needs it.
+    fn show(&mut self, signals: &Signals) -> io::Result<Action> {
         let output = io::stdout().into_raw_mode()?.into_alternate_screen()?;
         let mut screen = Terminal::new(TermionBackend::new(output))?;
         let mut refresh_at = Some(Instant::now());
@@ -114,7 +121,7 @@ impl Top<'_> {
                 .iter()
                 .any(|&signal| signal != libc::SIGWINCH)
             {
-                return Ok(None);
+                return Ok(Action::Quit);
             }
             if ready.get(2).is_some_and(|ready| !ready.is_empty()) {
                 refresh_at = Some(Instant::now() + FRAME_TIME);
@@ -122,10 +129,8 @@ impl Top<'_> {
                 self.survey.read_everything();
                 self.refresh();
             }
-            match (!ready[0].is_empty()).then(|| self.take_keys()).flatten() {
-                Some(Action::Attach(id)) => return Ok(Some(id)),
-                Some(_) => return Ok(None),
-                None => {}
+            if let Some(action) = (!ready[0].is_empty()).then(|| self.take_keys()).flatten() {
+                return Ok(action);
             }
         }
     }
@@ -138,11 +143,13 @@ impl Top<'_> {
         };
         for key in bytes[..length].keys().flatten() {
             match self.view.press(key, &self.survey.facts) {
-                Some(action @ (Action::Quit | Action::Attach(_))) => return Some(action),
+                Some(action @ (Action::Quit | Action::Attach(_) | Action::Diff(_))) => {
+                    return Some(action);
+                }
                 Some(action) => {
-                    let state = self.setup.state.clone();
+                    let setup = self.setup.clone();
                     let act =
-                        std::thread::Builder::new().spawn(move || acts::perform(&state, action));
+                        std::thread::Builder::new().spawn(move || acts::perform(&setup, action));
                     match act {
                         Ok(act) => self.acts.push(act),
                         Err(cause) => {

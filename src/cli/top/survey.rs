@@ -8,6 +8,7 @@ use crate::store::agents::{self, Agent};
 use crate::store::questions::{self, OpenQuestion};
 use crate::store::{SessionId, StateFolder, StatusFile, pauses};
 use crate::sys::watch::{Change, WatchId, Watches};
+use crate::undo::{Listed, Recent};
 
 #[derive(Default)]
 pub(super) struct Facts {
@@ -17,11 +18,14 @@ pub(super) struct Facts {
     pub(super) agents: Vec<Agent>,
     pub(super) paused: BTreeSet<String>,
     pub(super) are_all_paused: bool,
+    /// Those of the last day, newest first.
+    pub(super) changes: Vec<Listed>,
 }
 
 pub(super) struct Survey {
     state: StateFolder,
     watches: Watches,
+    recent: Recent,
     data_folder: Option<WatchId>,
     session_folders: HashMap<WatchId, SessionId>,
     /// Why some changes go unnoticed.
@@ -34,6 +38,7 @@ impl Survey {
         let mut this = Self {
             state: state.clone(),
             watches: Watches::new()?,
+            recent: Recent::default(),
             data_folder: None,
             session_folders: HashMap::new(),
             blind_spot: None,
@@ -63,6 +68,7 @@ impl Survey {
             state.questions(),
             state.grants(),
             state.pauses(),
+            state.undo_store(0).folder,
             beside_audit,
         ];
         others
@@ -110,6 +116,9 @@ impl Survey {
         let (state, facts) = (&self.state, &mut self.facts);
         facts.questions = questions::open(state);
         facts.agents = agents::live(state);
+        if let Some(changes) = self.recent.read(&state.undo_store(0)) {
+            facts.changes = changes;
+        }
         let of_sessions = facts
             .sessions
             .values()

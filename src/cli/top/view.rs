@@ -3,14 +3,17 @@
 use ratatui::termion::event::Key;
 
 use super::answering::Answering;
+use super::changes;
 use super::rows::{Item, agent_of};
 use super::survey::Facts;
 use crate::permissions::Grant;
 use crate::store::SessionId;
 use crate::store::audit::Decision;
 use crate::store::questions::Reply;
+use crate::text::excerpt;
+use crate::undo::Listed;
 
-pub(super) const KEYS: [(&str, &str); 13] = [
+pub(super) const KEYS: [(&str, &str); 15] = [
     ("↑ ↓ j k", "Select; also PgUp, PgDn, Home and End"),
     ("n", "Go to the top, where what needs you is"),
     ("Enter", "Open the question, or attach to the session"),
@@ -22,12 +25,18 @@ pub(super) const KEYS: [(&str, &str); 13] = [
     ),
     ("p  r", "Pause its agent; resume it"),
     ("P  R", "Pause all agents, later ones too; resume all"),
+    ("c", "Its agent's changes to files"),
+    (
+        "v  u",
+        "The diff of its newest change, or of the selected one; undo that",
+    ),
     ("g", "Grants"),
     ("d", "Recent decisions"),
     ("?", "These keys"),
     ("Esc", "Back"),
     ("q", "Back, or quit"),
 ];
+const SHOWN_COMMAND_CHARS: usize = 32;
 const PAGE_ROWS: isize = 10;
 
 #[derive(Debug)]
@@ -41,6 +50,9 @@ pub(super) enum Action {
     Resume(Option<String>),
     Answer(String, Reply),
     Revoke(String),
+    /// Of the change with this id.
+    Diff(String),
+    Undo(String),
 }
 
 #[derive(Default)]
@@ -51,6 +63,8 @@ pub(super) enum Page {
     Grants(Vec<Grant>),
     /// Newest first.
     Decisions(Vec<Decision>),
+    /// Of this agent. The row that is selected is kept by its id, since new ones come in on top.
+    Changes(Option<String>, String),
     Keys,
 }
 
@@ -107,15 +121,19 @@ impl View {
             (_, Key::Char('g')) => (self.page, self.row) = (Page::Grants(Vec::new()), 0),
             (_, Key::Char('d')) => (self.page, self.row) = (Page::Decisions(Vec::new()), 0),
             (_, Key::Char('?')) => self.page = Page::Keys,
-            (_, Key::Up | Key::Char('k')) => self.step(-1),
-            (_, Key::Down | Key::Char('j')) => self.step(1),
-            (_, Key::PageUp) => self.step(-PAGE_ROWS),
-            (_, Key::PageDown) => self.step(PAGE_ROWS),
-            (_, Key::Home | Key::Char('n')) => self.step(isize::MIN),
-            (_, Key::End) => self.step(isize::MAX),
+            (_, Key::Up | Key::Char('k')) => self.step(-1, facts),
+            (_, Key::Down | Key::Char('j')) => self.step(1, facts),
+            (_, Key::PageUp) => self.step(-PAGE_ROWS, facts),
+            (_, Key::PageDown) => self.step(PAGE_ROWS, facts),
+            (_, Key::Home | Key::Char('n')) => self.step(isize::MIN, facts),
+            (_, Key::End) => self.step(isize::MAX, facts),
             (Page::Grants(grants), Key::Char('x')) => {
                 let id = grants.get(self.row)?.id.clone();
                 self.confirm(format!("Revoke {id}?"), Action::Revoke(id));
+            }
+            (Page::Changes(_, id), Key::Char(key @ ('\n' | 'v' | 'u'))) => {
+                let change = facts.changes.iter().find(|it| it.about.id == *id)?;
+                return self.act_on_change(change, key);
             }
             (Page::List, Key::Char('P')) => return Some(Action::Pause(None)),
             (Page::List, Key::Char('R')) => {
@@ -127,12 +145,31 @@ impl View {
         None
     }
 
-    fn step(&mut self, rows: isize) {
+    fn act_on_change(&mut self, change: &Listed, key: char) -> Option<Action> {
+        let id = change.about.id.clone();
+        if key != 'u' {
+            return Some(Action::Diff(id));
+        }
+        let command = excerpt(&crate::text::clip(
+            &change.about.command,
+            SHOWN_COMMAND_CHARS,
+        ));
+        self.confirm(format!("Undo `{command}`?"), Action::Undo(id));
+        None
+    }
+
+    fn step(&mut self, rows: isize, facts: &Facts) {
+        if let Page::Changes(agent, id) = &mut self.page {
+            let all = changes::of_agent(facts, agent.as_deref());
+            let at = all.iter().position(|it| it.about.id == *id).unwrap_or(0);
+            let next = all.get(at.saturating_add_signed(rows)).or(all.last());
+            *id = next.map(|it| it.about.id.clone()).unwrap_or_default();
+        }
         let (at, count) = match &self.page {
             Page::List => (&mut self.selected, self.items.len()),
             Page::Grants(grants) => (&mut self.row, grants.len()),
             Page::Decisions(decisions) => (&mut self.row, decisions.len()),
-            Page::Question(_) | Page::Keys => return,
+            Page::Question(_) | Page::Changes(..) | Page::Keys => return,
         };
         *at = at.saturating_add_signed(rows).min(count.saturating_sub(1));
         self.has_chosen = true;
@@ -167,6 +204,16 @@ impl View {
                     Action::Kill(ids),
                 );
             }
+            ('c', _, agent) => {
+                let first = changes::of_agent(facts, agent.as_deref())
+                    .first()
+                    .map(|it| it.about.id.clone());
+                self.page = Page::Changes(agent, first.unwrap_or_default());
+            }
+            ('v' | 'u', ..) => match changes::newest(facts, item) {
+                Some(change) => return self.act_on_change(change, key),
+                None => self.message = Some("It has changed no file".into()),
+            },
             ('p', _, Some(label)) => return Some(Action::Pause(Some(label))),
             ('r', _, Some(label)) => {
                 self.confirm(format!("Resume {label}?"), Action::Resume(Some(label)))

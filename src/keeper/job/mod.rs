@@ -20,11 +20,11 @@ use super::duties::{Duties, refuse_start};
 use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
 use super::wire::Connection;
-use super::{secrets, spawn};
+use super::{changes, secrets, spawn};
 use crate::clock::Moment;
 use crate::error::{Code, Error};
+use crate::sandbox::Questions;
 use crate::sandbox::Sandbox;
-use crate::sandbox::network::Questions;
 use crate::secrets::SharedFinder;
 use crate::ssh::script;
 use crate::store::{Phase, Status, StatusWriter};
@@ -89,6 +89,7 @@ pub(super) fn serve(
     while !job.is_over() {
         job.turn(server, signals)?;
     }
+    changes::close(job.sandbox.as_ref());
     let went_well = job.stopping.is_none() && job.status_file.content.status.failure.is_none();
     let route = job.spec.route.take();
     if let Some(sandbox) = job.sandbox.take() {
@@ -113,7 +114,7 @@ impl Job {
         run.start = Some(0);
         let status = Status {
             phase: Phase::Running,
-            run: Some(run),
+            run: Some(run.clone()),
             ..Status::default()
         };
         // This comes first, so that nothing runs which could not be listed or ended.
@@ -125,6 +126,7 @@ impl Job {
         )?;
         let (stdin, spare) = (stdin.as_deref(), kept.channel.take());
         let (finder, command) = (&kept.finder, &order.command);
+        changes::begin(sandbox.as_ref(), &spec.about, &run, Some(&order.shown));
         secrets::begin(finder, &spec, sandbox.as_ref());
         secrets::expect(finder, &spec, spec.cwd.as_deref(), command);
         let launched = launch::launch(&spec, command, stdin, spare, sandbox.as_ref(), finder)?;
@@ -194,14 +196,14 @@ impl Job {
                 questions.set_server(false);
             }
             for notice in questions.take_notices() {
-                server.send(&Event::Network(notice));
+                server.send(&Event::Question(notice));
             }
         }
         Ok(())
     }
 
     fn questions(&self) -> Option<&Questions> {
-        self.sandbox.as_ref()?.questions()
+        self.sandbox.as_ref().map(Sandbox::questions)
     }
 
     fn take_requests(&mut self, server: &mut Connection) {
@@ -347,7 +349,7 @@ impl Job {
             let end = status.ends[0];
             status.update_run(|run| run.end = Some(end));
             status.has_leftovers = !self.duties.is_childless && self.spec.route.is_none();
-            spawn::note_wall(self.sandbox.as_ref(), status, &self.spec);
+            spawn::conclude(self.sandbox.as_ref(), status, &self.spec);
         }
         let is_cleared = self.duties.is_childless && std::mem::take(&mut status.has_leftovers);
         if finishing || grown || is_cleared {

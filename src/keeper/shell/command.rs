@@ -7,9 +7,9 @@ use super::state::Session;
 use super::trigger::{self, Jobs};
 use crate::clock::Moment;
 use crate::config::Shell;
-use crate::keeper::secrets;
 use crate::keeper::spawn;
-use crate::sandbox::network::Questions;
+use crate::keeper::{changes, secrets};
+use crate::sandbox::Questions;
 use crate::secrets::Release;
 use crate::store::Run;
 use crate::sys::processes::last_pid;
@@ -46,6 +46,18 @@ impl Session {
         secrets::expect(finder, &self.shell.spec, cwd, command);
     }
 
+    /// `command` is None for one that the person has typed.
+    pub(super) fn begin_change(&self, command: Option<&str>) {
+        if let Some(run) = &self.status.run {
+            changes::begin(
+                self.shell.sandbox.as_ref(),
+                &self.status_file.content.about,
+                run,
+                command,
+            );
+        }
+    }
+
     pub(super) fn on_start(&mut self) {
         self.end_echo_filter();
         let command = std::mem::take(&mut self.shown_command);
@@ -62,6 +74,7 @@ impl Session {
             started_at: Some(Moment::now()),
             ..Run::default()
         });
+        self.begin_change(None);
         self.with_questions(Questions::begin_command);
         self.status.used_at = Moment::now();
         self.begin_run();
@@ -95,7 +108,7 @@ impl Session {
                 (run.start, run.earlier_output_end) = (Some(end), self.status.output_end);
             }
             (run.end, run.exit_code) = (Some(end), code);
-            spawn::note_wall(
+            spawn::conclude(
                 self.shell.sandbox.as_ref(),
                 &mut self.status,
                 &self.shell.spec,

@@ -8,6 +8,7 @@ use rustix::event::PollFlags;
 
 use super::prompt::Stage;
 use super::state::{Session, StopCause};
+use crate::keeper::changes;
 use crate::keeper::duties::refuse_start;
 use crate::keeper::protocol::{Answer, FIRST_ID, Spec};
 use crate::keeper::wire::Connection;
@@ -40,6 +41,7 @@ pub(in crate::keeper) fn serve(
     while session.protocol.stage() != Stage::Ended || !session.duties.is_childless {
         session.turn(signals)?;
     }
+    changes::close(session.shell.sandbox.as_ref());
     let _ = std::fs::remove_dir_all(folder.scratch());
     let _ = std::fs::remove_dir_all(folder.shell());
     let removed = std::fs::remove_file(folder.socket());

@@ -1,12 +1,12 @@
-//! Carrying the sandbox's questions about connections to the driver, and its answers back.
+//! Carrying the sandbox's questions to the driver, and its answers back.
 
 use super::state::Session;
 use crate::keeper::protocol::Event;
-use crate::sandbox::network::Questions;
+use crate::sandbox::Questions;
 
 impl Session {
     pub(super) fn questions(&self) -> Option<&Questions> {
-        self.shell.sandbox.as_ref()?.questions()
+        Some(self.shell.sandbox.as_ref()?.questions())
     }
 
     pub(super) fn with_questions(&self, act: impl FnOnce(&Questions)) {
@@ -21,7 +21,7 @@ impl Session {
         }
         let notices = self.questions().map(Questions::take_notices);
         for notice in notices.into_iter().flatten() {
-            self.clients.tell_driver(&Event::Network(notice));
+            self.clients.tell_driver(&Event::Question(notice));
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::keeper::protocol::{
     Answer, ApprovedCommand, Event, InputOptions, Numbered, Request, Role, Screen, unknown_request,
 };
 use crate::keeper::spawn;
-use crate::sandbox::network::Questions;
+use crate::sandbox::Questions;
 use crate::secrets::Release;
 use crate::sys::waiting::Reading;
 
@@ -142,6 +142,7 @@ impl Session {
         self.command_has_secret = approved.shown != approved.command;
         self.shown_command = approved.shown;
         self.status.run = Some(run);
+        self.begin_change(Some(&self.shown_command));
         self.with_questions(Questions::begin_command);
         self.deadline = deadline;
         let person_typed = self.keys.person_typed_at_prompt();

@@ -18,6 +18,9 @@ const PATH_STEP: u64 = 512;
 /// Not an answer: the person has to be asked, which only a call that may block can wait for.
 pub(super) const HAS_TO_ASK: Errno = Errno::NOKEY;
 
+/// Not an error: with this, work that may block lets the kernel carry the call out.
+pub(super) const PROCEED: Errno = Errno::KEYEXPIRED;
+
 /// What becomes of a call that does not fail.
 pub(super) enum Reply {
     /// The kernel carries it out. It reads memory and descriptors afresh, and another thread of the
@@ -82,6 +85,7 @@ impl Call {
     }
 
     pub(super) fn answer(&self, outcome: Option<Result<i64>>) {
+        let outcome = outcome.filter(|outcome| *outcome != Err(PROCEED));
         if matches!(self.number, libc::SYS_connect | libc::SYS_listen)
             && matches!(outcome, None | Some(Ok(_) | Err(Errno::INPROGRESS)))
             && !can_copy_descriptors()

@@ -7,19 +7,22 @@ use std::fs::{Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{self, Access, FileType};
 use rustix::io::{Errno, Result};
 
-use super::call::{Call, Reply};
+use super::call::{Call, PROCEED, Reply};
 use super::file_calls::{Effect, FileCall, Flags, Name, WRITING, mode_argument};
 use super::hard_links;
 use super::listener::errno_of;
 use super::protected::{Act, Change, Objection};
+use super::recording::Recording;
 use super::resolve::{Target, link_to, resolve};
 use super::rules::{Files, GuardRules};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
+use crate::undo::{Operation, Unsaved};
 
 /// The owner's rights to list a folder and to enter it.
 const LIST_AND_ENTER: u32 = 0o500;
@@ -50,7 +53,11 @@ impl Subject {
     }
 }
 
-pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result<Reply> {
+pub(super) fn check(
+    rules: &Arc<GuardRules>,
+    call: &Call,
+    shape: &'static FileCall,
+) -> Result<Reply> {
     let (effect, mut open_flags) = (shape.effect, None);
     let follows = match shape.flags {
         Flags::Follows => true,
@@ -74,6 +81,22 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
         }
     };
     let mut files = rules.files();
+    let recording = files.recording.clone();
+    recording
+        .iter()
+        .for_each(|it| it.journal.note_call(call.thread));
+    let hold = |(recording, file): (&Recording, Unsaved)| {
+        let (rules, recording) = (Arc::clone(rules), recording.clone());
+        // Much can change while the person thinks, so all is checked again.
+        Reply::Later(Box::new(move |call| {
+            match recording.ask(file).then(|| check(&rules, call, shape)) {
+                Some(Ok(Reply::Proceed)) => Err(PROCEED),
+                Some(Ok(Reply::Done(value))) => Ok(value),
+                Some(Err(errno)) => Err(errno),
+                Some(Ok(Reply::Later(_))) | None => Err(Errno::ACCESS),
+            }
+        }))
+    };
     let mut checker = Checker {
         rules,
         call,
@@ -87,9 +110,11 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
     };
     if let Some(&second) = shape.names.get(1) {
         let second = checker.find(locate(call, second, false)?)?;
-        return checker
-            .check_pair(effect, &first, &second)
-            .map(|()| Reply::Proceed);
+        checker.check_pair(effect, &first, &second)?;
+        let unsaved = recording
+            .as_ref()
+            .and_then(|it| Some((it, record_pair(it, call, effect, &first, &second).err()?)));
+        return Ok(unsaved.map_or(Reply::Proceed, hold));
     }
     let mode = mode_argument(call.number).map(|index| call.arguments[index] as u32);
     let act = match effect {
@@ -112,6 +137,13 @@ pub(super) fn check(rules: &GuardRules, call: &Call, shape: &FileCall) -> Result
         Effect::Open => open_flags.is_none_or(open_changes_content),
         effect => effect == Effect::Alter,
     };
+    if let Some(recording) = &recording
+        && let Some(operation) = operation(call, effect, act, open_flags, &first)
+        && recording.covered(&first.path).is_some()
+        && let Err(file) = recording.record(call, operation)
+    {
+        return Ok(hold((recording, file)));
+    }
     if changes_in_place && checker.has_names_outside(&first)? {
         return checker.separate(&first, name, effect, mode);
     }
@@ -160,9 +192,10 @@ impl Checker<'_> {
         }
         self.protect(Act::MoveAway, from)?;
         self.protect(Act::MoveHere(&from.path, kind), to)?;
-        let swaps = self.call.number == libc::SYS_renameat2
-            && self.call.int(4).cast_unsigned() & libc::RENAME_EXCHANGE != 0;
-        match to.kind().filter(|_| swaps) {
+        match to
+            .kind()
+            .filter(|_| has_rename_flag(self.call, libc::RENAME_EXCHANGE))
+        {
             Some(kind) => self.protect(Act::MoveHere(&to.path, kind), from),
             None => Ok(()),
         }
@@ -196,6 +229,7 @@ impl Checker<'_> {
         let Files {
             protection,
             hard_links,
+            ..
         } = &mut *self.files;
         if !hard_links.is_private(&file) {
             let Some((project, is_protected)) = protection.project_on_disk(&restrictions) else {
@@ -254,6 +288,80 @@ impl Checker<'_> {
     fn refuse(&self, refusal: Refusal) -> Errno {
         self.rules.refusals.add(refusal);
         Errno::ACCESS
+    }
+}
+
+fn has_rename_flag(call: &Call, flag: u32) -> bool {
+    call.number == libc::SYS_renameat2 && call.int(4).cast_unsigned() & flag != 0
+}
+
+/// None for a call that will fail, or changes nothing that undo covers.
+fn operation<'a>(
+    call: &Call,
+    effect: Effect,
+    act: Act<'_>,
+    open_flags: Option<i32>,
+    subject: &'a Subject,
+) -> Option<Operation<'a>> {
+    let (path, is_file) = (
+        &*subject.path,
+        subject.kind() == Some(FileType::RegularFile),
+    );
+    let writes = open_flags.is_none_or(open_changes_content);
+    let creates = open_flags.is_none_or(|flags| flags & libc::O_CREAT != 0);
+    Some(match (effect, subject.kind()) {
+        _ if subject.is_unlinked => return None,
+        (Effect::Open, _) if writes && is_file => Operation::Write(path),
+        (Effect::Open | Effect::MakeFolder | Effect::MakeSymlink | Effect::Plant, None)
+            if creates =>
+        {
+            Operation::Make(path)
+        }
+        (Effect::Remove, Some(_)) => Operation::Remove(path),
+        (Effect::Alter, Some(_)) if call.number == libc::SYS_truncate => Operation::Write(path),
+        (Effect::Alter, Some(FileType::Directory)) if act == Act::Close => Operation::Close(path),
+        (Effect::Alter, Some(_)) => Operation::SetMode(path),
+        _ => return None,
+    })
+}
+
+fn record_pair(
+    recording: &Recording,
+    call: &Call,
+    effect: Effect,
+    from: &Subject,
+    to: &Subject,
+) -> std::result::Result<(), Unsaved> {
+    let swaps = has_rename_flag(call, libc::RENAME_EXCHANGE);
+    let rename = |from: &Subject, to: &Subject| {
+        let listed = match &from.target {
+            Target::Existing(file) if from.kind() == Some(FileType::Directory) => {
+                Some(link_to(file))
+            }
+            _ => None,
+        };
+        let (from, to) = (recording.covered(&from.path), recording.covered(&to.path));
+        let folder = listed.as_deref().map(Path::new);
+        from.or(to).map_or(Ok(()), |_| {
+            recording.record(
+                call,
+                Operation::Rename {
+                    from,
+                    to,
+                    folder,
+                    swaps,
+                },
+            )
+        })
+    };
+    match (effect, to.status) {
+        (Effect::Link, None) => recording
+            .covered(&to.path)
+            .map_or(Ok(()), |to| recording.record(call, Operation::Make(to))),
+        (Effect::Link, Some(_)) => Ok(()),
+        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(()),
+        (_, Some(_)) if swaps => rename(from, to).and_then(|()| rename(to, from)),
+        _ => rename(from, to),
     }
 }
 

@@ -17,6 +17,7 @@ mod listener;
 mod message;
 mod process;
 mod protected;
+mod recording;
 mod resolve;
 mod rules;
 mod screen;
@@ -42,6 +43,7 @@ use held_sockets::OUT_OF_REACH;
 pub(super) use held_sockets::{ALLOW_COPYING, can_copy_descriptors};
 pub(super) use ipc::Ipc;
 pub(super) use protected::Protection;
+pub(super) use recording::Recording;
 pub(super) use rules::Files;
 pub(crate) use rules::{GuardRules, SignalRules};
 pub(crate) use screen::Screen;
@@ -84,6 +86,10 @@ impl Guard {
         let mut files = self.rules.files();
         files.protection.begin_command();
         files.hard_links = hard_links::HardLinks::default();
+    }
+
+    pub(super) fn record(&self, recording: Option<Recording>) {
+        self.rules.files().recording = recording;
     }
 
     /// Whether the project is no longer where the permissions say.

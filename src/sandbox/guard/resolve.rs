@@ -11,6 +11,7 @@ use rustix::io::{Errno, Result};
 use super::call::Call;
 pub(super) use super::process::link_to;
 use super::process::{self, Status};
+use crate::sys::own_descriptor;
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
@@ -33,7 +34,9 @@ impl Target {
 
 /// The file's path among the mounts through which it was opened.
 pub(super) fn path_of(file: &OwnedFd) -> Result<PathBuf> {
-    let path = fs::readlink(link_to(file), Vec::new())?;
+    let path = own_descriptor(file, |folder, name| {
+        fs::readlinkat(folder, name, Vec::new())
+    })?;
     Ok(OsString::from_vec(path.into_bytes()).into())
 }
 

@@ -7,6 +7,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use super::hard_links::HardLinks;
 use super::protected::Protection;
+use super::recording::Recording;
 use crate::sandbox::lookups::Lookups;
 use crate::sandbox::network::Network;
 use crate::sandbox::refusals::Refusals;
@@ -40,6 +41,8 @@ pub(crate) struct GuardRules {
 pub(in crate::sandbox) struct Files {
     pub(super) protection: Protection,
     pub(super) hard_links: HardLinks,
+    /// None if undo is off, or the commands cannot write.
+    pub(super) recording: Option<Recording>,
 }
 
 impl Files {
@@ -47,6 +50,7 @@ impl Files {
         Self {
             protection,
             hard_links: HardLinks::default(),
+            recording: None,
         }
     }
 }

@@ -1,15 +1,8 @@
 //! The ways on that the network's notes name.
 
-use std::fmt::Display;
-
 /// The note then offers `unconfined`.
 pub(super) const NO_NARROW_WAY: &str = "";
 pub(super) const OPEN_NETWORK: &str =
     "have the person set NETWORK: ask for this profile and start the server again";
 pub(super) const USE_OWN_PROXY: &str = "use the proxy that this command's HTTPS_PROXY names";
 pub(super) const USE_LIBC: &str = "use a program that looks names up through libc";
-
-/// The entry is exact, since a pattern would not cover a private address.
-pub(super) fn add_to_allowed(to: &impl Display) -> String {
-    format!("have the person add `{to}` to ALLOWED_DOMAINS and start the server again")
-}

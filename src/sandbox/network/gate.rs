@@ -6,16 +6,17 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
-use super::advice::{self, NO_NARROW_WAY, OPEN_NETWORK, USE_LIBC, USE_OWN_PROXY};
+use super::advice::{NO_NARROW_WAY, OPEN_NETWORK, USE_LIBC, USE_OWN_PROXY};
 use super::dns::PORT as DNS_PORT;
 use super::placeholders::Placeholders;
 use super::ports::{OwnSockets, Port};
-use super::questions::Questions;
 use super::remarks::Remarks;
 use super::upstream::{Hop, Scheme, Upstream};
 use crate::permissions::{Connection, HostSet};
 use crate::sandbox::lookups::Lookups;
+use crate::sandbox::questions::Questions;
 use crate::sandbox::refusals::{Refusal, Refusals};
+use crate::sandbox::want::{Want, add_to_allowed};
 use crate::sys::sockets::Transport;
 
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.
@@ -27,6 +28,7 @@ pub(crate) struct NetworkRules {
     pub(crate) allowed_domains: HostSet,
     /// The stored grants are read for each connection, so that a revocation holds at once.
     pub(crate) lookups: Arc<dyn Lookups>,
+    pub(crate) questions: Arc<Questions>,
     /// Reads the URLs of `http.proxy` in the person's git configuration. The first connection calls it.
     pub(crate) git_proxies: Box<dyn Fn() -> Vec<String> + Send + Sync>,
 }
@@ -51,27 +53,22 @@ pub(super) struct Gate {
     pub(super) rules: NetworkRules,
     refusals: Refusals,
     pub(super) upstream: Arc<Upstream>,
-    pub(super) questions: Questions,
+
     pub(super) own_sockets: OwnSockets,
     pub(super) placeholders: Placeholders,
     pub(super) remarks: Remarks,
 }
 
 impl Gate {
-    pub(super) fn new(
-        rules: NetworkRules,
-        upstream: Upstream,
-        refusals: Refusals,
-    ) -> io::Result<Self> {
-        Ok(Self {
-            questions: Questions::new(refusals.clone())?,
+    pub(super) fn new(rules: NetworkRules, upstream: Upstream, refusals: Refusals) -> Self {
+        Self {
             rules,
             refusals,
             upstream: upstream.into(),
             own_sockets: OwnSockets::default(),
             placeholders: Placeholders::default(),
             remarks: Remarks::default(),
-        })
+        }
     }
 
     pub(super) fn may_ask(&self, to: SocketAddr) -> bool {
@@ -216,7 +213,7 @@ impl Gate {
         } else if self.rules.lookups.is_granted(&wanted) {
             Ok(())
         } else {
-            Err(self.refuse(wanted.to_string(), &why, &advice::add_to_allowed(&wanted)))
+            Err(self.refuse(wanted.to_string(), &why, &add_to_allowed(&wanted)))
         }
     }
 
@@ -251,18 +248,26 @@ impl Gate {
     }
 
     fn ask(&self, to: &Connection, may_block: bool) -> Result<(), Obstacle> {
-        if !may_block && self.questions.is_undecided(to) {
+        if !may_block
+            && self
+                .rules
+                .questions
+                .is_undecided(&Want::Connection(to.clone()))
+        {
             let is_granted = self.rules.lookups.is_granted(to).then_some(());
             return Ok(is_granted.ok_or(io::Error::from(io::ErrorKind::WouldBlock))?);
         }
-        (self.questions.ask(to, || self.rules.lookups.is_granted(to))).map_err(Obstacle::Refused)
+        (self.rules.questions.ask(&Want::Connection(to.clone()), || {
+            self.rules.lookups.is_granted(to)
+        }))
+        .map_err(Obstacle::Refused)
     }
 
     /// Without a question.
     fn is_allowed(&self, to: &Connection) -> bool {
         self.rules.allowed_domains.holds(to)
             || self.rules.lookups.is_granted(to)
-            || self.questions.has_yes(to)
+            || self.rules.questions.has_yes(&Want::Connection(to.clone()))
     }
 
     fn refuse(&self, to: String, why: &str, way: &str) -> Obstacle {
@@ -293,7 +298,7 @@ impl Gate {
         if has_domain && self.rules.allowed_domains.holds(&wanted) {
             return true;
         }
-        let way = has_domain.then(|| advice::add_to_allowed(&host));
+        let way = has_domain.then(|| add_to_allowed(&host));
         self.note(
             format!(
                 "a look-up of {name}, since only addresses can be looked up outside ALLOWED_DOMAINS"

@@ -12,7 +12,6 @@
 //! | `ports` | Whose a port of this machine is |
 //! | `holders` | Who holds a port, in words |
 //! | `advice`, `remarks` | What notes say: the way on from a refusal, and why something else failed |
-//! | `questions` | What is asked of the person, and their answers |
 //! | `resolver`, `dns` | The stub resolver, and its messages |
 //! | `name_servers` | The real name servers, for records other than addresses |
 //! | `placeholders` | The addresses that stand for names |
@@ -40,7 +39,7 @@ mod placeholders;
 mod places;
 mod ports;
 mod proxy;
-mod questions;
+
 mod relay;
 mod remarks;
 mod resolver;
@@ -59,7 +58,6 @@ use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
 
 pub(crate) use gate::NetworkRules;
-pub(crate) use questions::{Notice, Questions, Ruling};
 
 use super::refusals::Refusals;
 use crate::sys::sockets::Transport;
@@ -86,7 +84,7 @@ impl Network {
     }
 
     fn behind(upstream: Upstream, rules: NetworkRules, refusals: Refusals) -> io::Result<Self> {
-        let gate = Arc::new(Gate::new(rules, upstream, refusals)?);
+        let gate = Arc::new(Gate::new(rules, upstream, refusals));
         let proxy = Proxy::bind(Arc::clone(&gate))?;
         Ok(Self {
             gate,
@@ -250,9 +248,5 @@ impl Network {
             Err(Obstacle::Failed(cause)) if cause.kind() == io::ErrorKind::WouldBlock => None,
             outcome => Some(outcome.is_ok()),
         }
-    }
-
-    pub(crate) fn questions(&self) -> &Questions {
-        &self.gate.questions
     }
 }

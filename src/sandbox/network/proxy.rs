@@ -211,7 +211,7 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.stop.cancel();
-        self.gate.questions.set_server(false);
+        self.gate.rules.questions.set_server(false);
     }
 }
 

@@ -13,11 +13,13 @@ use super::*;
 use crate::permissions::{Connection, HostSet};
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::{Lookups, Neighbour};
+use crate::sandbox::{Notice, Questions, Ruling, Want};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 struct Lab {
     network: Network,
+    questions: Arc<Questions>,
     refusals: Refusals,
 }
 
@@ -36,7 +38,9 @@ impl Lookups for NothingStored {
 impl Lab {
     fn new(domains: &[&str], variables: &[(&str, &str)]) -> Self {
         let refusals = Refusals::default();
+        let questions = Arc::new(Questions::new(refusals.clone()).unwrap());
         let rules = NetworkRules {
+            questions: Arc::clone(&questions),
             asks: true,
             allowed_domains: HostSet(domains.iter().map(ToString::to_string).collect()),
             lookups: Arc::new(NothingStored),
@@ -46,12 +50,13 @@ impl Lab {
         Self {
             network: Network::behind(Upstream::new(variables), rules, refusals.clone()).unwrap(),
             refusals,
+            questions,
         }
     }
 
     /// Whether the connection would go to that very address. Nothing is connected.
     fn allows(&self, to: &str) -> bool {
-        let any = self.network.questions().as_fd();
+        let any = self.questions.as_fd();
         let to = addresses::canonical(to.parse().unwrap());
         let connect = |real| {
             if real == to {
@@ -77,7 +82,7 @@ impl Lab {
     }
 
     fn notices(&self) -> Vec<Notice> {
-        let questions = self.network.questions();
+        let questions = &self.questions;
         let bell = [(questions.as_fd(), PollFlags::IN)];
         crate::sys::wait(&bell, Some(Instant::now() + TIME_LIMIT)).unwrap();
         questions.take_notices()
@@ -89,10 +94,10 @@ impl Lab {
             let waiting = threads.spawn(|| self.allows(to));
             let notices = self.notices();
             let Some(Notice::Asked { id, .. }) = notices.last() else {
-                self.network.questions().set_server(false);
+                self.questions.set_server(false);
                 panic!("no question among {notices:?}");
             };
-            then(self.network.questions(), *id);
+            then(&self.questions, *id);
             waiting.join().unwrap()
         })
     }
@@ -218,7 +223,7 @@ fn the_persons_proxy_is_gone_through_with_credentials_that_the_command_does_not_
 #[test]
 fn answers_last_as_long_as_they_say() {
     let lab = Lab::new(&[], &[]);
-    let questions = lab.network.questions();
+    let questions = &lab.questions;
     let [once, no, always] = [1, 2, 3].map(|port| format!("192.0.2.1:{port}"));
     assert!(!lab.allows(&once), "there is no server yet");
     questions.set_server(true);
@@ -241,7 +246,7 @@ fn answers_last_as_long_as_they_say() {
 #[test]
 fn an_open_question_fails_when_its_command_or_its_server_goes() {
     let lab = Lab::new(&[], &[]);
-    lab.network.questions().set_server(true);
+    lab.questions.set_server(true);
     assert!(!lab.asked("192.0.2.1:1", |q, _| q.end_command()));
     assert!(matches!(lab.notices()[..], [Notice::Withdrawn { .. }]));
     assert!(!lab.asked("192.0.2.1:1", |q, _| q.set_server(false)));
@@ -262,18 +267,20 @@ fn a_wildcard_does_not_cover_a_private_address() {
             .allows_datagram("192.0.2.1:80".parse().unwrap(), false),
         Some(false)
     );
-    lab.network.questions().set_server(true);
+    lab.questions.set_server(true);
     scope(|threads| {
         threads.spawn(|| lab.allows("[::ffff:10.3.0.1]:80"));
         let notices = lab.notices();
-        lab.network.questions().end_command();
+        lab.questions.end_command();
         let expected = Connection {
             program: None,
             host: "10.3.0.1".into(),
             port: 80,
             private_address: "10.3.0.1".parse().ok(),
         };
-        assert!(matches!(&notices[..], [Notice::Asked { to, .. }] if *to == expected));
+        assert!(
+            matches!(&notices[..], [Notice::Asked { want: Want::Connection(to), .. }] if *to == expected)
+        );
     });
 }
 

@@ -4,6 +4,7 @@
 mod macros;
 
 pub mod collector;
+mod dice;
 pub mod display;
 pub mod internet;
 pub mod packages;
@@ -20,6 +21,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use dice::{Dice, setting};
 pub use process::{Owned, in_namespaces, in_pid_namespace, is_alive, signal, unshare};
 pub use serde_json::{Value, json};
 pub use server::{Server, Session};

@@ -170,6 +170,29 @@ impl Workspace {
         ran.stdout
     }
 
+    /// Every path in the project, with its type, mode, target and content. Git's objects are left out.
+    pub fn picture(&self) -> String {
+        self.as_person(
+            r"{ find . -name objects -prune -o -printf '%p %y %m %l\n'; find . -name objects -prune -o -type f -exec cksum {} +; } | cat -v | sort",
+        )
+    }
+
+    /// Adds settings to the built-in configuration.
+    pub fn configure(&self, settings: &str) {
+        self.world.write(
+            ".config/mcp-wezterm/config.yaml",
+            &format!("EXTENDS: built-in\n{settings}\n"),
+        );
+    }
+
+    /// What a command of the product says as it fails.
+    #[track_caller]
+    pub fn cli_error(&self, arguments: &[&str]) -> String {
+        let ran = self.world.run(self.product().args(arguments));
+        assert_ne!(ran.code, 0, "{arguments:?}: {}", ran.stdout);
+        ran.stderr
+    }
+
     pub fn server(&self) -> Server {
         let trusted = self.world.run(self.product().args(["trust", "."]));
         assert_eq!(trusted.code, 0, "{}", trusted.stderr);
@@ -207,6 +230,14 @@ impl Server {
             "{command}: {result}"
         );
         text(&result["stdout"]).into()
+    }
+
+    /// The id of the change that a command has to make.
+    #[track_caller]
+    pub fn changes(&self, command: &str) -> String {
+        let result = self.inside(command);
+        assert!(result["changes"]["id"].is_string(), "{command}: {result}");
+        text(&result["changes"]["id"]).into()
     }
 
     /// The note of a command that has to fail at a wall.

@@ -21,6 +21,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::resolve::Target;
@@ -147,6 +148,40 @@ impl Protection {
         }
         self.remember(rules, change);
         Ok(())
+    }
+
+    /// Whether a command could put something of the type `replacement` in the place of what `was` at
+    /// `path`. None leaves that there, and only changes its mode.
+    pub(in crate::sandbox) fn allows(
+        &mut self,
+        rules: &Restrictions,
+        path: &Path,
+        was: Option<FileType>,
+        replacement: Option<Option<FileType>>,
+    ) -> bool {
+        let making = match replacement {
+            None => Some(Act::Alter),
+            Some(None) => None,
+            Some(Some(FileType::Directory)) => Some(Act::MakeFolder),
+            Some(Some(FileType::Symlink)) => Some(Act::MakeSymlink),
+            Some(Some(_)) => Some(Act::Write),
+        };
+        let is_removed = was.is_some() && replacement.is_some_and(|it| it != was);
+        let removal = is_removed.then_some((Act::Remove, was));
+        let making = making.map(|act| (act, was.filter(|_| !is_removed)));
+        removal.into_iter().chain(making).all(|(act, kind)| {
+            let is_by_git = &|| false;
+            self.check(
+                rules,
+                &Change {
+                    act,
+                    path,
+                    kind,
+                    is_by_git,
+                },
+            )
+            .is_ok()
+        })
     }
 
     fn judge<'a>(

@@ -6,6 +6,7 @@
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
@@ -15,6 +16,8 @@ use crate::sandbox::links::open_resolved;
 
 /// A folder that is renamed more often than this during one call makes the call fail.
 const MAX_TRIES: usize = 4;
+/// In a flood of calls, the kernel is asked where the folders are only this often.
+const RECHECK: Duration = Duration::from_millis(1);
 
 struct Place {
     granted: PathBuf,
@@ -26,8 +29,8 @@ struct Place {
     seen_at: PathBuf,
 }
 
-/// The deepest comes first.
-pub(super) struct Places(Vec<Place>);
+/// The deepest comes first. The time is when they were last seen where they had been before.
+pub(super) struct Places(Vec<Place>, Option<Instant>);
 
 impl Places {
     /// `mounts` is the root folder of the commands' namespace.
@@ -53,7 +56,7 @@ impl Places {
                 granted,
             });
         }
-        Ok(Self(places))
+        Ok(Self(places, None))
     }
 
     /// The path of a command's file as the command sees it, and as the rules name it. The second is
@@ -61,19 +64,29 @@ impl Places {
     pub(super) fn name(&mut self, target: &Target) -> Result<(PathBuf, Option<PathBuf>)> {
         for _ in 0..MAX_TRIES {
             let (seen, mut is_settled) = (target.path()?, true);
+            if self.1.is_some_and(|at| at.elapsed() < RECHECK)
+                && let Some(named) = self.named(&seen)
+            {
+                return Ok((seen, Some(named)));
+            }
             for place in &mut self.0 {
                 let now = path_of(place.mounted.as_ref().unwrap_or(&place.own))?;
                 is_settled &= now.as_os_str() == place.seen_at.as_os_str();
                 place.seen_at = now;
             }
+            self.1 = is_settled.then(Instant::now);
             if is_settled {
-                let mut places = self.0.iter();
-                let named = places.find_map(|place| moved(&seen, &place.seen_at, &place.granted));
-                let named = named.or_else(|| (!self.hold(&seen)).then(|| seen.clone()));
+                let named = self
+                    .named(&seen)
+                    .or_else(|| (!self.hold(&seen)).then(|| seen.clone()));
                 return Ok((seen, named));
             }
         }
         Err(Errno::AGAIN)
+    }
+
+    fn named(&self, seen: &Path) -> Option<PathBuf> {
+        (self.0.iter()).find_map(|place| moved(seen, &place.seen_at, &place.granted))
     }
 
     /// Whether `named` lies in one of these.

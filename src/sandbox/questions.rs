@@ -1,6 +1,6 @@
 //! What is asked of the person, and their answers.
 //!
-//! Connections wait here on threads of their own. The keeper's loop carries the questions to the
+//! Calls wait here on threads of their own. The keeper's loop carries the questions to the
 //! server and the answers back, and says when a command begins and ends.
 
 use std::io;
@@ -11,12 +11,11 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use rustix::event::{EventfdFlags, eventfd};
 use serde::{Deserialize, Serialize};
 
-use super::advice;
-use crate::permissions::Connection;
-use crate::sandbox::refusals::{Refusal, Refusals};
+use super::refusals::Refusals;
+use super::want::Want;
 
 const MAX_OPEN_QUESTIONS: usize = 16;
-/// For each of the two lists. The oldest answer goes first, and its host is asked about again.
+/// For each of the two lists. The oldest answer goes first, and its question is asked again.
 const MAX_ANSWERS: usize = 256;
 const NO_SERVER: &str = "no server that could ask the person is connected to this session";
 
@@ -27,7 +26,7 @@ static LAST_ID: AtomicU64 = AtomicU64::new(0);
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Notice {
-    Asked { id: u64, to: Connection },
+    Asked { id: u64, want: Want },
     Withdrawn { id: u64 },
 }
 
@@ -47,7 +46,7 @@ type Outcome = Result<(), String>;
 
 struct Question {
     id: u64,
-    to: Connection,
+    want: Want,
     outcome: Arc<OnceLock<Outcome>>,
 }
 
@@ -56,15 +55,18 @@ struct State {
     has_server: bool,
     open: Vec<Question>,
     notices: Vec<Notice>,
-    for_command: Vec<(Connection, Outcome)>,
+    for_command: Vec<(Want, Outcome)>,
     /// What the server has allowed by a grant that only it knows.
-    by_server: Vec<Connection>,
+    by_server: Vec<Want>,
 }
 
 impl State {
-    fn answer_for(&self, to: &Connection) -> Option<Outcome> {
-        let given = self.for_command.iter().find(|(known, _)| known == to);
-        (self.by_server.contains(to).then_some(Ok(())))
+    fn answer_for(&self, want: &Want) -> Option<Outcome> {
+        let given = self
+            .for_command
+            .iter()
+            .find(|(known, _)| known.is_same_question(want));
+        (self.by_server.contains(want).then_some(Ok(())))
             .or_else(|| given.map(|(_, outcome)| outcome.clone()))
     }
 }
@@ -90,22 +92,26 @@ impl Questions {
     }
 
     /// Blocks until there is an answer. A no is recorded, and comes with a clause that says why.
-    pub(super) fn ask(&self, to: &Connection, is_granted: impl Fn() -> bool) -> Outcome {
+    pub(super) fn ask(&self, want: &Want, is_granted: impl Fn() -> bool) -> Outcome {
         if is_granted() {
             return Ok(());
         }
         let mut state = self.lock();
-        let outcome = match state.open.iter().find(|question| question.to == *to) {
+        let outcome = match state
+            .open
+            .iter()
+            .find(|question| question.want.is_same_question(want))
+        {
             Some(question) => Arc::clone(&question.outcome),
-            None => match state.answer_for(to) {
-                Some(outcome) => return self.record(to, outcome),
-                None if !state.has_server => return self.record(to, Err(NO_SERVER.into())),
+            None => match state.answer_for(want) {
+                Some(outcome) => return self.record(want, outcome),
+                None if !state.has_server => return self.record(want, Err(NO_SERVER.into())),
                 None if state.open.len() >= MAX_OPEN_QUESTIONS => {
                     let why =
-                        format!("{MAX_OPEN_QUESTIONS} other hosts are waiting for the person");
-                    return self.record(to, Err(why));
+                        format!("{MAX_OPEN_QUESTIONS} other questions are waiting for the person");
+                    return self.record(want, Err(why));
                 }
-                None => self.open(&mut state, to),
+                None => self.open(&mut state, want),
             },
         };
         drop(state);
@@ -114,29 +120,35 @@ impl Questions {
         let outcome = outcome.ok_or("the program did not wait for the answer")?;
         // A stored grant can be revoked, so nothing is kept of it here.
         if is_granted() {
-            self.lock().by_server.retain(|known| known != to);
+            self.lock().by_server.retain(|known| known != want);
         }
         outcome
     }
 
     /// Whether [`Self::ask`] would wait for the person, unless a grant covers it.
-    pub(super) fn is_undecided(&self, to: &Connection) -> bool {
+    pub(super) fn is_undecided(&self, want: &Want) -> bool {
         let state = self.lock();
-        state.has_server && state.answer_for(to).is_none()
+        state.has_server && state.answer_for(want).is_none()
     }
 
-    pub(super) fn has_yes(&self, to: &Connection) -> bool {
-        self.lock().answer_for(to) == Some(Ok(()))
+    pub(super) fn has_yes(&self, want: &Want) -> bool {
+        self.lock().answer_for(want) == Some(Ok(()))
     }
 
-    fn open(&self, state: &mut State, to: &Connection) -> Arc<OnceLock<Outcome>> {
+    fn open(&self, state: &mut State, want: &Want) -> Arc<OnceLock<Outcome>> {
         let (id, outcome) = (LAST_ID.fetch_add(1, Ordering::Relaxed), Arc::default());
         state.open.push(Question {
             id,
-            to: to.clone(),
+            want: want.clone(),
             outcome: Arc::clone(&outcome),
         });
-        self.announce(state, Notice::Asked { id, to: to.clone() });
+        self.announce(
+            state,
+            Notice::Asked {
+                id,
+                want: want.clone(),
+            },
+        );
         outcome
     }
 
@@ -146,25 +158,15 @@ impl Questions {
         let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
     }
 
-    fn record(&self, to: &Connection, outcome: Outcome) -> Outcome {
+    fn record(&self, want: &Want, outcome: Outcome) -> Outcome {
         if let Err(why) = &outcome {
-            self.refusals.add(Refusal::Network {
-                to: match &to.program {
-                    Some(program) => format!("{to}, where {program} listens"),
-                    None => to.to_string(),
-                },
-                why: why.clone(),
-                way: format!(
-                    "{}, or allow it if they are asked",
-                    advice::add_to_allowed(to)
-                ),
-            });
+            self.refusals.add(want.refusal(why));
         }
         outcome
     }
 
     fn settle(&self, question: &Question, outcome: Outcome) {
-        let _ = question.outcome.set(self.record(&question.to, outcome));
+        let _ = question.outcome.set(self.record(&question.want, outcome));
     }
 
     pub(crate) fn take_notices(&self) -> Vec<Notice> {
@@ -181,13 +183,13 @@ impl Questions {
             return;
         };
         let question = state.open.remove(index);
-        let (to, mut outcome) = (question.to.clone(), Ok(()));
+        let (want, mut outcome) = (question.want.clone(), Ok(()));
         match ruling {
-            Ruling::Granted => keep(&mut state.by_server, to),
-            Ruling::Once => keep(&mut state.for_command, (to, Ok(()))),
+            Ruling::Granted => keep(&mut state.by_server, want),
+            Ruling::Once => keep(&mut state.for_command, (want, Ok(()))),
             Ruling::No(why) => {
                 outcome = Err(why);
-                keep(&mut state.for_command, (to, outcome.clone()));
+                keep(&mut state.for_command, (want, outcome.clone()));
             }
         }
         self.settle(&question, outcome);
@@ -200,8 +202,8 @@ impl Questions {
         state.by_server.clear();
         for question in std::mem::take(&mut state.open) {
             if can_ask {
-                let (id, to) = (question.id, question.to.clone());
-                self.announce(&mut state, Notice::Asked { id, to });
+                let (id, want) = (question.id, question.want.clone());
+                self.announce(&mut state, Notice::Asked { id, want });
                 state.open.push(question);
             } else {
                 self.settle(&question, Err(NO_SERVER.into()));

@@ -1,0 +1,82 @@
+//! `mcp-wezterm diff`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+
+use super::select::{Selected, Selection};
+use crate::cli::person::require_person;
+use crate::cli::setup::{Outcome, Setup};
+use crate::environment::{own_path, variable};
+use crate::text::inert_lines;
+use crate::undo::{Patch, PatchOptions};
+
+pub(in crate::cli) fn run(setup: &Setup, selection: &Selection) -> Outcome {
+    show(setup, selection, "FRX")
+}
+
+/// `less_options` hold unless the person has their own.
+pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, less_options: &str) -> Outcome {
+    // It has old secrets in it, unmasked.
+    require_person("diff")?;
+    let Some(Selected {
+        history,
+        changes,
+        paths,
+    }) = selection.load(setup)?
+    else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let is_terminal = io::stdout().is_terminal();
+    let options = PatchOptions {
+        with_binaries: !is_terminal,
+        is_shown: &|path: &Path| paths.is_empty() || paths.iter().any(|it| path.starts_with(it)),
+    };
+    let mut patch = Patch::new(&history, &changes, &options);
+    let remarks = |patch: &Patch<'_>| {
+        let each = changes
+            .iter()
+            .filter_map(|it| Some(format!("{}: {}", it.listed.about.id, it.listed.remark()?)));
+        each.chain(patch.remark())
+            .map(|remark| format!("mcp-wezterm: {remark}\n"))
+            .collect::<String>()
+    };
+    if !is_terminal {
+        patch.write(None, |part| io::stdout().write_all(part))?;
+        io::stderr().write_all(remarks(&patch).as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut pager = Command::new("/bin/sh");
+    pager
+        .args(["-c", "${PAGER:-$(command -v less || echo cat)}"])
+        .env("PATH", own_path());
+    pager.envs(variable("LESS").is_none().then_some(("LESS", less_options)));
+    let mut pager = pager.stdin(Stdio::piped()).spawn()?;
+    let written = pager.stdin.take().map_or(Ok(()), |mut input| {
+        patch.write(None, |part| input.write_all(coloured(part).as_bytes()))?;
+        input.write_all(remarks(&patch).as_bytes())
+    });
+    pager.wait()?;
+    Ok(written.map(|()| ExitCode::SUCCESS)?)
+}
+
+/// One file's part of a patch. Nothing in it can act on the terminal.
+fn coloured(part: &[u8]) -> String {
+    let text = inert_lines(&String::from_utf8_lossy(part));
+    if variable("NO_COLOR").is_some() {
+        return text;
+    }
+    let (mut out, mut is_heading) = (String::new(), true);
+    for line in text.lines() {
+        is_heading = (is_heading || line.starts_with("diff ")) && !line.starts_with("@@");
+        let style = match line.as_bytes().first() {
+            _ if is_heading => "1",
+            Some(b'@') => "36",
+            Some(b'+') => "32",
+            Some(b'-') => "31",
+            _ => "0",
+        };
+        out += &format!("\x1b[{style}m{line}\x1b[m\n");
+    }
+    out
+}

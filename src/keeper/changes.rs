@@ -1,0 +1,70 @@
+//! Tells the journal which command runs, and puts what that has changed into its status.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::protocol::Spec;
+use crate::clock::Moment;
+use crate::permissions::{Permissions, Project};
+use crate::sandbox::Sandbox;
+use crate::store::{Run, SessionInfo};
+use crate::undo::{About, Author, Journal};
+use crate::{git, random};
+
+const PERSONS_COMMAND: &str = "(typed by the person)";
+
+/// None if the commands cannot write, or undo is off.
+pub(super) fn open(spec: &Spec, permissions: &Permissions) -> io::Result<Option<Arc<Journal>>> {
+    if !permissions.records_changes() {
+        return Ok(None);
+    }
+    let (home, cwd) = (
+        &permissions.home,
+        Path::new(spec.cwd.as_deref().unwrap_or("/")),
+    );
+    let project = (permissions.project.clone()).or_else(|| git::project_around(cwd, home));
+    let project = project.unwrap_or_else(|| Project {
+        root: cwd.into(),
+        git_folder: None,
+    });
+    let store = spec.disk.state.undo_store(permissions.max_undo_bytes);
+    Journal::open(&store, &project, home).map(Some)
+}
+
+/// `command` is None for one that the person has typed.
+pub(super) fn begin(
+    sandbox: Option<&Sandbox>,
+    session: &SessionInfo,
+    run: &Run,
+    command: Option<&str>,
+) {
+    let Some(journal) = sandbox.and_then(Sandbox::journal) else {
+        return;
+    };
+    journal.begin(About {
+        id: (run.label.audit_id.clone()).unwrap_or_else(random::command_id),
+        started_at: run.started_at.unwrap_or_else(Moment::now),
+        author: command.map_or(Author::Person, |_| Author::Agent),
+        agent: command.and(session.agent.clone()),
+        session: Some(session.id.to_string()),
+        profile: Some(session.profile.clone()),
+        command: command.unwrap_or(PERSONS_COMMAND).into(),
+        undoes: Vec::new(),
+    });
+}
+
+/// Returns what the result has to say about files that were not saved.
+pub(super) fn end(sandbox: Option<&Sandbox>, run: &mut Run) -> Option<String> {
+    let summary = sandbox?.journal()?.end()?;
+    let gaps = summary.gaps();
+    run.changes = Some(summary.brief);
+    gaps
+}
+
+/// To be called when no process is left.
+pub(super) fn close(sandbox: Option<&Sandbox>) {
+    if let Some(journal) = sandbox.and_then(Sandbox::journal) {
+        journal.close();
+    }
+}

@@ -1,0 +1,46 @@
+//! Tells the journal what a call is about to do, and holds a call whose damage could not be undone.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::call::Call;
+use crate::paths::is_below;
+use crate::sandbox::questions::Questions;
+use crate::sandbox::want::Want;
+use crate::undo::{Journal, Operation, Syscall, Unsaved};
+
+#[derive(Clone)]
+pub(in crate::sandbox) struct Recording {
+    pub(in crate::sandbox) journal: Arc<Journal>,
+    /// What the command can write, without the project's own home and `/tmp`.
+    pub(in crate::sandbox) folders: Arc<[PathBuf]>,
+    /// The server's own files.
+    pub(in crate::sandbox) state: Arc<[PathBuf]>,
+    pub(in crate::sandbox) questions: Arc<Questions>,
+}
+
+impl Recording {
+    pub(super) fn covered<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        (is_below(path, &self.folders) && !is_below(path, &self.state)).then_some(path)
+    }
+
+    pub(super) fn record(&self, call: &Call, operation: Operation<'_>) -> Result<(), Unsaved> {
+        let syscall = Syscall {
+            thread: call.thread,
+            number: call.number,
+        };
+        self.journal
+            .record(operation, syscall, false)
+            .or_else(
+                |file| match self.questions.has_yes(&Want::Unsaved(file.clone())) {
+                    true => self.journal.record(operation, syscall, true),
+                    false => Err(file),
+                },
+            )
+    }
+
+    /// Blocks until the person has answered.
+    pub(super) fn ask(&self, file: Unsaved) -> bool {
+        self.questions.ask(&Want::Unsaved(file), || false).is_ok()
+    }
+}

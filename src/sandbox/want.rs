@@ -1,0 +1,74 @@
+//! What a running command needs the person's yes for.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::refusals::Refusal;
+use crate::permissions::{Allowed, Connection};
+use crate::undo::{Shortage, Unsaved};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Want {
+    Connection(Connection),
+    /// To destroy files that cannot be saved for undo, of which this is the first.
+    Unsaved(Unsaved),
+}
+
+impl Want {
+    /// Whether one answer settles both.
+    pub(super) fn is_same_question(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Unsaved(_), Self::Unsaved(_))) || self == other
+    }
+
+    /// What is held meanwhile, to follow "the sandbox holds".
+    pub(crate) fn held(&self) -> String {
+        match self {
+            Self::Connection(to) => format!("a connection to {to}"),
+            Self::Unsaved(file) => format!("a change that could not be undone ({file})"),
+        }
+    }
+
+    /// `why` is a clause, such as "the person said no".
+    pub(super) fn refusal(&self, why: &str) -> Refusal {
+        match self {
+            Self::Connection(to) => Refusal::Network {
+                to: match &to.program {
+                    Some(program) => format!("{to}, where {program} listens"),
+                    None => to.to_string(),
+                },
+                why: why.into(),
+                way: format!("{}, or allow it if they are asked", add_to_allowed(to)),
+            },
+            Self::Unsaved(file) => {
+                let room = match file.why {
+                    Shortage::Limit(_) => {
+                        "raise MAX_UNDO_MIB or run `mcp-wezterm prune --all`, or "
+                    }
+                    Shortage::Disk => "free disk space, or ",
+                    Shortage::Paths | Shortage::Other(_) => "",
+                };
+                Refusal::Other {
+                    what: format!("a change that could not be undone ({file}; {why})"),
+                    way: format!("have the person {room}allow it when they are asked"),
+                }
+            }
+        }
+    }
+}
+
+/// As the audit log has it.
+impl Display for Want {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Connection(to) => Allowed::Connection { to: to.clone() }.fmt(f),
+            Self::Unsaved(file) => write!(f, "destroy files unsaved ({file})"),
+        }
+    }
+}
+
+/// The entry is exact, since a pattern would not cover a private address.
+pub(super) fn add_to_allowed(to: &impl Display) -> String {
+    format!("have the person add `{to}` to ALLOWED_DOMAINS and start the server again")
+}

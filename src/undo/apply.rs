@@ -1,0 +1,452 @@
+//! The last stage of an undo: carries out a plan, and records that as a change of its own.
+//!
+//! All that will be replaced is saved before the first file is touched, and each file is renamed into
+//! place. So after a crash every path is as it was or as it is to be, and the same undo finishes the rest.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fmt::Write;
+use std::fs::{File, FileTimes};
+use std::io::{self, BufReader};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+
+use super::format::About;
+use super::plan::{Node, Plan, Target};
+use super::recorder::{Caller, Intent, Recorder};
+use super::source::Source;
+use super::space::Unsaved;
+use super::state::State;
+use super::summary::{Summary, Verb, shown};
+use super::tree::Tree;
+use crate::text::inert;
+
+/// What a file is called until it is complete.
+const DRAFT: &str = ".mcp-wezterm-undo";
+const COPIED_BYTES: u64 = 1 << 20;
+const OWNER_ALL: u32 = 0o700;
+const MAX_NAMED_CONFLICTS: usize = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum UndoError {
+    #[error("the change has none of those paths")]
+    NoSuchPaths,
+    #[error("nothing was changed, since other work is in the way:{0}")]
+    Conflicts(String),
+    #[error("nothing was changed: {0}")]
+    Refused(String),
+    #[error("nothing was changed: {0}")]
+    Unsaved(Unsaved),
+    #[error("nothing was changed: {0}")]
+    NotStarted(io::Error),
+    #[error(
+        "the undo stopped at {path}: {cause}. Nothing is lost: once that is mended, the same undo does the rest"
+    )]
+    Stopped { path: String, cause: io::Error },
+}
+
+/// What an undo does to one path. A type is None where nothing is.
+pub(crate) struct Edit {
+    /// Absolute.
+    pub(crate) path: PathBuf,
+    pub(crate) was: Option<FileType>,
+    pub(crate) will_be: Option<FileType>,
+    pub(crate) is_merged: bool,
+    pub(crate) is_rebuildable: bool,
+}
+
+impl Edit {
+    pub(crate) fn verb(&self) -> Verb {
+        match (self.was, self.will_be) {
+            (None, _) => Verb::Created,
+            (_, None) => Verb::Deleted,
+            _ => Verb::Modified,
+        }
+    }
+}
+
+pub(crate) struct Undone {
+    /// Of the undo's own change. None if there was nothing to do.
+    pub(crate) summary: Option<Summary>,
+    merged: usize,
+    left: usize,
+}
+
+impl Undone {
+    /// What the counts do not say.
+    pub(crate) fn remark(&self) -> Option<String> {
+        let (merged, left) = (self.merged, self.left);
+        let clauses = [
+            (self.summary.is_none() && left == 0).then(|| "nothing to undo: the files are as they were before".into()),
+            (merged > 0).then(|| format!("the later edits to {merged} file(s) were kept")),
+            (left > 0).then(|| format!("{left} file(s) stay as they are, since they have been rebuilt or were not saved")),
+            self.summary.as_ref().and_then(Summary::gaps),
+        ];
+        clauses
+            .into_iter()
+            .flatten()
+            .reduce(|one, other| format!("{one}; {other}"))
+    }
+}
+
+/// Gives the reason if an edit must not be made.
+type Vet<'a> = &'a mut dyn FnMut(&Edit) -> Result<(), String>;
+
+impl Plan<'_> {
+    /// Removals come first, the deepest first, and then all else from the top down.
+    pub(crate) fn edits(&self) -> impl Iterator<Item = Edit> {
+        let removed = self
+            .targets
+            .iter()
+            .rev()
+            .filter(|(_, it)| it.wanted.is_absent());
+        let others = self.targets.iter().filter(|(_, it)| !it.wanted.is_absent());
+        removed
+            .chain(others)
+            .map(|(path, target)| self.edit(path, target))
+    }
+
+    fn edit(&self, path: &Path, target: &Target) -> Edit {
+        Edit {
+            path: self.history.root().join(path),
+            was: type_of(&target.on_disk),
+            will_be: match &target.wanted {
+                Node::File { .. } => Some(FileType::RegularFile),
+                Node::Other(state) => type_of(state),
+            },
+            is_merged: self.merged.contains(path),
+            is_rebuildable: target.is_rebuildable,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), UndoError> {
+        if self.misses_paths {
+            return Err(UndoError::NoSuchPaths);
+        }
+        let mut text = String::new();
+        for (path, why) in self.conflicts.iter().take(MAX_NAMED_CONFLICTS) {
+            let _ = write!(text, "\n  {}: {}", inert(&shown(path, false)), inert(why));
+        }
+        if let more @ 1.. = self.conflicts.len().saturating_sub(MAX_NAMED_CONFLICTS) {
+            let _ = write!(text, "\n  and {more} more");
+        }
+        text.is_empty()
+            .then_some(())
+            .ok_or(UndoError::Conflicts(text))
+    }
+
+    pub(crate) fn apply(mut self, about: About, vet: Vet<'_>) -> Result<Undone, UndoError> {
+        self.check()?;
+        self.edits()
+            .try_for_each(|edit| vet(&edit))
+            .map_err(UndoError::Refused)?;
+        let site = &self.history.site;
+        let recorder = Recorder::new(Arc::clone(site), about);
+        let moves = self.moves();
+        let outcome = self.save(&recorder, &moves).and_then(|()| {
+            let mut writer = Writer {
+                tree: &site.tree,
+                folder: None,
+                modes: self.opened.iter().cloned().collect(),
+            };
+            let written = self.write(&mut writer, &recorder, &moves, vet);
+            // A folder that is closed hides what is in it.
+            writer
+                .closing()
+                .for_each(|folder| recorder.settle_below(folder));
+            written.and(writer.set_modes())
+        });
+        if !matches!(
+            outcome,
+            Err(UndoError::Unsaved(_) | UndoError::NotStarted(_))
+        ) {
+            self.opened.clear();
+        }
+        let summary = recorder.finish(true);
+        outcome.map(|()| Undone {
+            summary,
+            merged: self
+                .targets
+                .keys()
+                .filter(|it| self.merged.contains(*it))
+                .count(),
+            left: self.left,
+        })
+    }
+
+    /// The files that can simply be renamed back: each new path, by the present one.
+    fn moves(&self) -> HashMap<&Path, &Path> {
+        let is_free = |path: &Path| {
+            let mut above = path.ancestors().filter_map(|it| self.targets.get(it));
+            above.all(|it| it.on_disk == State::Absent || it.on_disk.is_folder())
+        };
+        let is_given_up = |path: &Path| {
+            let target = self.targets.get(path);
+            target.is_some_and(|it| it.source.is_some() || matches!(it.wanted, Node::Other(_)))
+        };
+        let mut uses = HashMap::<&Path, Vec<&Path>>::new();
+        for (to, target) in &self.targets {
+            if let Some(Source::Disk(from, _)) = &target.source {
+                uses.entry(from).or_default().push(to);
+            }
+        }
+        let single = uses
+            .into_iter()
+            .filter_map(|(from, to)| (to.len() == 1).then(|| (from, to[0])));
+        let is_simple = |(from, to): &(&Path, &Path)| {
+            self.targets[*to].on_disk == State::Absent
+                && is_free(to)
+                && is_given_up(from)
+                && from.is_relative()
+                && to.is_relative()
+        };
+        single.filter(is_simple).collect()
+    }
+
+    fn save(&self, recorder: &Recorder, moves: &HashMap<&Path, &Path>) -> Result<(), UndoError> {
+        let tree = &self.history.site.tree;
+        let intents = self.targets.iter().map(|(path, target)| {
+            let keeps_content =
+                matches!(target.wanted, Node::File { .. }) && target.source.is_none();
+            let is_kept = keeps_content || moves.contains_key(&**path);
+            (
+                &**path,
+                if is_kept {
+                    Intent::Keep
+                } else {
+                    Intent::Discard
+                },
+            )
+        });
+        // A step for the old path of a move comes before that for its new one.
+        let (leaving, others): (Vec<_>, Vec<_>) =
+            intents.partition(|(path, _)| moves.contains_key(path));
+        let caller = Caller {
+            call: None,
+            may_lose: self.force,
+        };
+        recorder
+            .touch(leaving.into_iter().chain(others), caller)
+            .map_err(UndoError::Unsaved)?;
+        for (folder, mode) in &self.opened {
+            recorder.set_mode_before(folder, *mode);
+        }
+        let has_changed = |(path, target): &(&PathBuf, &Target)| {
+            !target.on_disk.is_folder() && !tree.state(path).is_same_version(&target.on_disk)
+        };
+        self.targets
+            .iter()
+            .find(has_changed)
+            .map_or(Ok(()), |(path, _)| {
+                let why = format!(
+                    "{} has changed just now. Try again",
+                    inert(&shown(path, false))
+                );
+                Err(UndoError::NotStarted(io::Error::other(why)))
+            })
+    }
+
+    fn write(
+        &self,
+        writer: &mut Writer<'_>,
+        recorder: &Recorder,
+        moves: &HashMap<&Path, &Path>,
+        vet: Vet<'_>,
+    ) -> Result<(), UndoError> {
+        let mut each = |path: &Path, work: &mut dyn FnMut() -> io::Result<()>| {
+            let vetted = vet(&self.edit(path, &self.targets[path])).map_err(io::Error::other);
+            vetted
+                .and_then(|()| work())
+                .map_err(|cause| stopped(path, cause))
+        };
+        let arrivals: HashSet<_> = moves.values().copied().collect();
+        let mut made = HashSet::new();
+        for (from, to) in moves {
+            let above: Vec<_> = to.ancestors().skip(1).collect();
+            for folder in above.into_iter().rev() {
+                if self
+                    .targets
+                    .get(folder)
+                    .is_some_and(|it| it.on_disk == State::Absent)
+                    && made.insert(folder)
+                {
+                    each(folder, &mut || writer.make_folder(folder))?;
+                }
+            }
+            each(to, &mut || writer.rename(from, to))?;
+        }
+        for (path, target) in self.targets.iter().rev() {
+            let changes_kind = target.on_disk.is_folder() != target.wanted.is_folder();
+            let is_there = target.on_disk != State::Absent && !moves.contains_key(&**path);
+            if is_there && (target.wanted.is_absent() || changes_kind) {
+                each(path, &mut || {
+                    writer.remove(path, target.on_disk.is_folder())
+                })?;
+            }
+        }
+        for (path, target) in self.targets.iter().filter(|(_, it)| !it.wanted.is_absent()) {
+            each(path, &mut || match (&target.wanted, &target.source) {
+                (Node::Other(State::Folder { mode }), _) => {
+                    writer.modes.insert(path.clone(), *mode);
+                    match target.on_disk.is_folder() || made.contains(&**path) {
+                        true => Ok(()),
+                        false => writer.make_folder(path),
+                    }
+                }
+                (Node::Other(state), _) => writer.put_special(path, state),
+                (Node::File { mode, version }, Some(source)) if !arrivals.contains(&**path) => {
+                    // It may be a file that this undo has replaced by now.
+                    let saved = match source {
+                        Source::Disk(from, _) => recorder.saved(from),
+                        _ => None,
+                    };
+                    // A build tool has to notice that a file has other content now.
+                    let is_back = target.on_disk == State::Absent && version.stamp.modified > 0;
+                    let modified = is_back.then_some(version.stamp.modified.cast_unsigned());
+                    writer.put_file(path, saved.as_ref().unwrap_or(source), *mode, modified)
+                }
+                (Node::File { mode, .. }, _) => writer.tree.set_mode(path, *mode),
+            })?;
+        }
+        Ok(())
+    }
+}
+
+struct Writer<'a> {
+    tree: &'a Tree,
+    /// The folder that was last written in.
+    folder: Option<(PathBuf, Arc<OwnedFd>)>,
+    /// What folders get at the end. Until then each can be written.
+    modes: BTreeMap<PathBuf, u32>,
+}
+
+impl Writer<'_> {
+    fn parent<'p>(&mut self, path: &'p Path) -> io::Result<(Arc<OwnedFd>, &'p OsStr)> {
+        let (above, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::ErrorKind::InvalidInput)?;
+        if let Some((_, folder)) = self.folder.as_ref().filter(|(last, _)| last == above) {
+            return Ok((Arc::clone(folder), name));
+        }
+        if let State::Folder { mode } = self.tree.state(above)
+            && mode & OWNER_ALL != OWNER_ALL
+            && self.tree.set_mode(above, mode | OWNER_ALL).is_ok()
+        {
+            self.modes.entry(above.into()).or_insert(mode);
+        }
+        let folder = Arc::new(self.tree.folder(above)?);
+        // An undo that crashed may have left one.
+        let _ = fs::unlinkat(&folder, DRAFT, AtFlags::empty());
+        self.folder = Some((above.into(), Arc::clone(&folder)));
+        Ok((folder, name))
+    }
+
+    fn make_folder(&mut self, path: &Path) -> io::Result<()> {
+        let (folder, name) = self.parent(path)?;
+        Ok(fs::mkdirat(folder, name, Mode::from_raw_mode(OWNER_ALL))?)
+    }
+
+    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let ((from_folder, from), (to_folder, to)) = (self.parent(from)?, self.parent(to)?);
+        Ok(fs::renameat(from_folder, from, to_folder, to)?)
+    }
+
+    fn remove(&mut self, path: &Path, is_folder: bool) -> io::Result<()> {
+        let (folder, name) = self.parent(path)?;
+        let flags = if is_folder {
+            AtFlags::REMOVEDIR
+        } else {
+            AtFlags::empty()
+        };
+        fs::unlinkat(folder, name, flags)?;
+        self.modes.remove(path);
+        Ok(())
+    }
+
+    fn put(
+        &mut self,
+        path: &Path,
+        make: impl FnOnce(&OwnedFd) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (folder, name) = self.parent(path)?;
+        let put = make(&folder).and_then(|()| Ok(fs::renameat(&folder, DRAFT, &folder, name)?));
+        put.inspect_err(|_| {
+            let _ = fs::unlinkat(&folder, DRAFT, AtFlags::empty());
+        })
+    }
+
+    fn put_special(&mut self, path: &Path, state: &State) -> io::Result<()> {
+        self.put(path, |folder| match state {
+            State::Symlink { target } => Ok(fs::symlinkat(target, folder, DRAFT)?),
+            _ => Ok(fs::mknodat(
+                folder,
+                DRAFT,
+                FileType::Fifo,
+                Mode::empty(),
+                0,
+            )?),
+        })?;
+        match state {
+            State::Pipe { mode } => self.tree.set_mode(path, *mode),
+            _ => Ok(()),
+        }
+    }
+
+    /// `modified` is in nanoseconds since the Unix epoch.
+    fn put_file(
+        &mut self,
+        path: &Path,
+        source: &Source,
+        mode: u32,
+        modified: Option<u64>,
+    ) -> io::Result<()> {
+        let buffer_bytes = source.size().min(COPIED_BYTES) as usize;
+        let mut content = BufReader::with_capacity(buffer_bytes, source.open(self.tree)?);
+        self.put(path, |folder| {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let mut file = File::from(fs::openat(folder, DRAFT, flags, Mode::RUSR | Mode::WUSR)?);
+            if io::copy(&mut content, &mut file)? != source.size() {
+                return Err(io::Error::other("its saved content is damaged"));
+            }
+            fs::fchmod(&file, Mode::from_raw_mode(mode))?;
+            let time = modified.map(|time| UNIX_EPOCH + Duration::from_nanos(time));
+            time.map_or(Ok(()), |time| {
+                file.set_times(FileTimes::new().set_modified(time))
+            })
+        })
+    }
+
+    fn closing(&self) -> impl Iterator<Item = &Path> {
+        let closed = self.modes.iter().filter(|(_, mode)| *mode & 0o500 != 0o500);
+        closed.map(|(folder, _)| &**folder)
+    }
+
+    fn set_modes(&self) -> Result<(), UndoError> {
+        let mut deepest_first = self.modes.iter().rev();
+        deepest_first.try_for_each(|(path, mode)| {
+            self.tree
+                .set_mode(path, *mode)
+                .map_err(|cause| stopped(path, cause))
+        })
+    }
+}
+
+fn stopped(path: &Path, cause: io::Error) -> UndoError {
+    let path = inert(&shown(path, false));
+    UndoError::Stopped { path, cause }
+}
+
+fn type_of(state: &State) -> Option<FileType> {
+    match state {
+        State::Absent | State::Unknown => None,
+        State::Folder { .. } => Some(FileType::Directory),
+        State::Pipe { .. } => Some(FileType::Fifo),
+        State::Symlink { .. } => Some(FileType::Symlink),
+        State::File(_) => Some(FileType::RegularFile),
+    }
+}

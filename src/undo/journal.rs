@@ -1,0 +1,293 @@
+//! What one job or session does to files, cut into one change for each command.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use rustix::process::Pid;
+
+use super::format::{About, Author};
+use super::recorder::{Caller, Intent, Recorder, Site, Syscall};
+use super::space::Unsaved;
+use super::store::Store;
+use super::summary::Summary;
+use super::tree::Tree;
+use crate::clock::Moment;
+use crate::permissions::Project;
+
+/// Up to this many steps, each call first settles the earlier ones. After that only the thread does.
+const EAGER_STEPS: usize = 64;
+/// While a file stays open, the pause between looks grows from the first to the second.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(500));
+/// What runs in the background gets a new change after it has changed nothing for this long. The
+/// second is for caches, which a dev server writes all day.
+const QUIET: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(600));
+/// Of the commands that have left files open, only the latest are followed.
+const MAX_LINGERING: usize = 16;
+
+/// What a call is about to do. The paths are absolute, and have no symlinks in them.
+#[derive(Clone, Copy)]
+pub(crate) enum Operation<'a> {
+    /// Opens it for writing, or truncates it.
+    Write(&'a Path),
+    /// Makes something where nothing is.
+    Make(&'a Path),
+    SetMode(&'a Path),
+    /// Sets a folder's mode so that its owner cannot look into it.
+    Close(&'a Path),
+    Remove(&'a Path),
+    Rename {
+        /// Each is None if it lies outside the folders that undo covers.
+        from: Option<&'a Path>,
+        to: Option<&'a Path>,
+        /// If a folder is renamed: a path by which the keeper can list it.
+        folder: Option<&'a Path>,
+        /// What is at `to` is moved away too, by another operation.
+        swaps: bool,
+    },
+}
+
+#[derive(Default)]
+struct Changes {
+    /// The running command, or else the last.
+    about: About,
+    is_running: bool,
+    current: Option<Arc<Recorder>>,
+    touched_at: Option<Instant>,
+    /// Those that have ended, but whose files are still open.
+    lingering: Vec<Arc<Recorder>>,
+    has_thread: bool,
+    is_thread_idle: bool,
+}
+
+pub(crate) struct Journal {
+    site: Arc<Site>,
+    changes: Mutex<Changes>,
+    /// Held for reading while a call is recorded, and for writing while its change is ended.
+    turn: RwLock<()>,
+    wake: Condvar,
+}
+
+impl Journal {
+    pub(crate) fn open(store: &Store, project: &Project, home: &Path) -> io::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            site: Site::open(store, project, home)?.into(),
+            changes: Mutex::default(),
+            turn: RwLock::default(),
+            wake: Condvar::new(),
+        }))
+    }
+
+    fn changes(&self) -> MutexGuard<'_, Changes> {
+        self.changes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// From now on, all that changes is this command's.
+    pub(crate) fn begin(&self, about: About) {
+        self.switch(
+            |_| true,
+            |changes| (changes.about, changes.is_running) = (about, true),
+        );
+    }
+
+    /// None if the command has changed nothing. What changes from now on does so in its background.
+    pub(crate) fn end(&self) -> Option<Summary> {
+        self.switch(
+            |changes| changes.is_running,
+            |changes| changes.is_running = false,
+        )
+    }
+
+    /// To be called when no process is left.
+    pub(crate) fn close(&self) {
+        self.switch(|_| true, |changes| changes.is_running = false);
+        for recorder in std::mem::take(&mut self.changes().lingering) {
+            recorder.finish(true);
+        }
+    }
+
+    /// Ends the current change if `is_due`.
+    fn switch(
+        &self,
+        is_due: impl FnOnce(&Changes) -> bool,
+        next: impl FnOnce(&mut Changes),
+    ) -> Option<Summary> {
+        let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let mut changes = self.changes();
+        is_due(&changes).then(|| next(&mut changes))?;
+        self.wake.notify_all();
+        let recorder = changes.current.take()?;
+        let summary = recorder.finish(false);
+        if !recorder.record().pending.is_empty() {
+            changes.lingering.push(recorder);
+        }
+        if changes.lingering.len() > MAX_LINGERING {
+            changes.lingering.remove(0).finish(true);
+        }
+        summary
+    }
+
+    /// To be called for each trapped call, whatever it is about.
+    pub(crate) fn note_call(&self, thread: Pid) {
+        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let changes = self.changes();
+        let all = changes.lingering.iter().chain(&changes.current);
+        all.for_each(|recorder| recorder.note_call(thread));
+        let current = changes.current.clone();
+        drop(changes);
+        if let Some(recorder) = current.filter(|it| it.record().steps.len() <= EAGER_STEPS) {
+            recorder.settle_closed();
+        }
+    }
+
+    /// After an error the call must not go ahead, unless the person allows that: `may_lose`.
+    pub(crate) fn record(
+        self: &Arc<Self>,
+        operation: Operation<'_>,
+        call: Syscall,
+        may_lose: bool,
+    ) -> Result<(), Unsaved> {
+        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let (recorder, lingering) = self.current();
+        if let Operation::Close(folder) = operation {
+            recorder.settle_below(self.site.named(folder));
+        }
+        let paths = self.paths(operation);
+        for earlier in lingering {
+            paths.iter().for_each(|(path, _)| earlier.release(path));
+        }
+        let call = Some(call);
+        let paths = paths.iter().map(|(path, intent)| (&**path, *intent));
+        let recorded = recorder.touch(paths, Caller { call, may_lose });
+        self.wake_thread();
+        recorded
+    }
+
+    fn current(&self) -> (Arc<Recorder>, Vec<Arc<Recorder>>) {
+        let mut changes = self.changes();
+        let Changes {
+            about,
+            is_running,
+            current,
+            ..
+        } = &mut *changes;
+        let recorder = current.get_or_insert_with(|| {
+            let about = match is_running {
+                true => about.clone(),
+                false => About {
+                    id: crate::random::command_id(),
+                    started_at: Moment::now(),
+                    author: match about.author {
+                        Author::Person => Author::Person,
+                        _ => Author::Background,
+                    },
+                    ..about.clone()
+                },
+            };
+            Recorder::new(Arc::clone(&self.site), about).into()
+        });
+        let recorder = Arc::clone(recorder);
+        changes.touched_at = Some(Instant::now());
+        (recorder, changes.lingering.clone())
+    }
+
+    fn paths(&self, operation: Operation<'_>) -> Vec<(PathBuf, Intent)> {
+        let named = |path| self.site.named(path).to_owned();
+        let (from, to, folder, swaps) = match operation {
+            Operation::Write(path) => return vec![(named(path), Intent::Overwrite)],
+            Operation::Make(path) => return vec![(named(path), Intent::Create)],
+            Operation::Remove(path) => return vec![(named(path), Intent::Discard)],
+            Operation::SetMode(path) | Operation::Close(path) => {
+                return vec![(named(path), Intent::SetMode)];
+            }
+            Operation::Rename {
+                from,
+                to,
+                folder,
+                swaps,
+            } => (from.map(named), to.map(named), folder, swaps),
+        };
+        let keeps = |is_kept| {
+            if is_kept {
+                Intent::Keep
+            } else {
+                Intent::Discard
+            }
+        };
+        let leaving = keeps(to.is_some());
+        let mut paths: Vec<_> = from.iter().map(|from| (from.clone(), leaving)).collect();
+        paths.extend(to.iter().map(|to| (to.clone(), keeps(swaps))));
+        if let Some(Ok(folder)) = folder.map(Tree::open) {
+            folder.walk(|inside, _| {
+                paths.extend(from.iter().map(|from| (from.join(inside), leaving)));
+                paths.extend(to.iter().map(|to| (to.join(inside), Intent::Keep)));
+                true
+            });
+        }
+        paths
+    }
+
+    fn wake_thread(self: &Arc<Self>) {
+        let mut changes = self.changes();
+        if std::mem::take(&mut changes.is_thread_idle) {
+            self.wake.notify_all();
+        }
+        if !changes.has_thread {
+            // Without the thread, all is settled when the command ends.
+            let (this, thread) = (Arc::clone(self), std::thread::Builder::new());
+            changes.has_thread = thread
+                .name("undo".into())
+                .spawn(move || this.follow())
+                .is_ok();
+        }
+    }
+
+    /// Settles steps and ends the changes of the background, until none is left to follow.
+    fn follow(&self) {
+        let mut pause = PAUSES.0;
+        loop {
+            let mut changes = self.changes();
+            if changes.current.is_none() && changes.lingering.is_empty() {
+                changes.has_thread = false;
+                return;
+            }
+            let touched_at = changes.touched_at;
+            changes.is_thread_idle = pause > PAUSES.0;
+            let waited = self.wake.wait_timeout(changes, pause);
+            let (changes, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            pause = match changes.touched_at == touched_at {
+                true => PAUSES.1.min(pause * 2),
+                false => PAUSES.0,
+            };
+            drop(changes);
+            if self.settle() {
+                self.switch(|changes| !changes.is_running, |_| {});
+            }
+        }
+    }
+
+    /// True if the change of the background is to be ended.
+    fn settle(&self) -> bool {
+        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let changes = self.changes();
+        let (current, lingering) = (changes.current.clone(), changes.lingering.clone());
+        let quiet_for = changes
+            .touched_at
+            .filter(|_| !changes.is_running)
+            .map(|at| at.elapsed());
+        drop(changes);
+        for closed in lingering.iter().filter(|it| it.settle_closed() == 0) {
+            closed.finish(true);
+            self.changes()
+                .lingering
+                .retain(|it| !Arc::ptr_eq(it, closed));
+        }
+        let Some(current) = current else {
+            return false;
+        };
+        current.settle_closed();
+        let is_cache_only = || current.record().steps.iter().all(|it| it.is_rebuildable);
+        quiet_for.is_some_and(|time| time > QUIET.1 || (time > QUIET.0 && !is_cache_only()))
+    }
+}

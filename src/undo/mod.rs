@@ -1,0 +1,51 @@
+//! Records what confined commands do to files, shows it, and takes it back. docs/undo.md has the promises.
+//!
+//! The guard tells a [`Journal`] about each call before the kernel carries it out, so nothing is
+//! scanned or watched. All that one command did is a [`Change`]: for each path, what was there before
+//! and after. A project's [`History`] lists changes, prints them as a [`Patch`], and makes the [`Plan`] of an undo.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `state`, `format`, `summary` | What is at a path, how a change is stored, and its few-word form |
+//! | `tree` | Reading the project without following a symlink |
+//! | `git_paths`, `rebuildable` | Which files are git's own, and which can be made again |
+//! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
+//! | `journal`, `recorder`, `settle` | From a trapped call to a finished change |
+//! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
+//! | `patch`, `plan`, `structure`, `apply` | The diff, and the three stages of an undo |
+
+mod apply;
+mod format;
+mod git_paths;
+mod history;
+mod journal;
+mod patch;
+mod plan;
+mod rebuildable;
+mod recent;
+mod recorder;
+mod settle;
+mod shelves;
+mod source;
+mod space;
+mod state;
+mod store;
+mod structure;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod text;
+mod tree;
+mod versions;
+
+pub(crate) use apply::{Edit, UndoError, Undone};
+pub(crate) use format::{About, Author};
+pub(crate) use history::{Change, History, Listed, Progress};
+pub(crate) use journal::{Journal, Operation};
+pub(crate) use patch::{Patch, PatchOptions};
+pub(crate) use plan::{Plan, Request};
+pub(crate) use recent::Recent;
+pub(crate) use recorder::Syscall;
+pub(crate) use space::{Shortage, Trim, Unsaved};
+pub(crate) use store::Store;
+pub(crate) use summary::{Brief, Verb};

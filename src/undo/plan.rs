@@ -1,0 +1,371 @@
+//! The first stage of an undo: what each path is to become, and where other work is in the way.
+//! It takes the steps back from the last to the first, on a picture of the project. Nothing is written.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::git_paths::GitFile;
+use super::history::{Change, History};
+use super::settle::MAX_INDEX_BYTES;
+use super::source::Source;
+use super::state::{Stamp, State, Step};
+use super::text::{self, MAX_TEXT_BYTES};
+use super::versions::{Version, Versions};
+use crate::git;
+
+#[derive(Default)]
+pub(crate) struct Request {
+    /// Absolute. If there are any, only they and what is below them are taken back.
+    pub(crate) paths: Vec<PathBuf>,
+    /// Later edits give way, and what was not saved is passed over.
+    pub(crate) force: bool,
+}
+
+/// What is at a path in the picture.
+#[derive(Clone, Debug)]
+pub(super) enum Node {
+    File {
+        mode: u32,
+        version: Version,
+    },
+    /// Anything else, which its state describes in full.
+    Other(State),
+}
+
+/// A path that the undo has looked at.
+pub(super) struct Target {
+    pub(super) on_disk: State,
+    pub(super) wanted: Node,
+    /// For a file that gets other content: where that is.
+    pub(super) source: Option<Source>,
+    pub(super) is_rebuildable: bool,
+}
+
+pub(crate) struct Plan<'a> {
+    pub(super) history: &'a History,
+    pub(super) force: bool,
+    /// Once the plan is made, only those that change.
+    pub(super) targets: BTreeMap<PathBuf, Target>,
+    /// With the reason for each.
+    pub(super) conflicts: BTreeMap<PathBuf, String>,
+    /// The paths whose later edits have been kept.
+    pub(super) merged: HashSet<PathBuf>,
+    /// How many files stay as they are: those that can be rebuilt, and those that `force` passes over.
+    pub(super) left: usize,
+    /// One of the request's paths covers no step.
+    pub(super) misses_paths: bool,
+    /// The folders that had to be made readable, with their modes.
+    pub(super) opened: Vec<(PathBuf, u32)>,
+}
+
+struct Planner<'a, 'b> {
+    plan: Plan<'a>,
+    versions: &'b Versions<'b>,
+    /// The stamps of the files that a change has moved, and their old paths that are still to come.
+    moved: HashMap<(&'b str, Stamp), &'b Path>,
+    /// What such a file has become since. It is moved back with those edits.
+    edited: HashMap<Stamp, Node>,
+    /// The git folders that the changes have made. All else in them goes with them.
+    new_repositories: HashSet<&'b Path>,
+}
+
+impl Node {
+    pub(super) fn of(change: &Change, path: &Path, state: &State) -> Self {
+        match state {
+            State::File(file) => Self::File {
+                mode: file.mode,
+                version: Version::of(change, path, file),
+            },
+            other => Self::Other(other.clone()),
+        }
+    }
+
+    pub(super) fn on_disk(path: &Path, state: &State) -> Self {
+        match state {
+            State::File(file) => Self::File {
+                mode: file.mode,
+                version: Version::on_disk(path, file.stamp),
+            },
+            other => Self::Other(other.clone()),
+        }
+    }
+
+    pub(super) fn is_same(&self, other: &Self, versions: &Versions<'_>) -> bool {
+        match (self, other) {
+            (
+                Self::File { mode, version },
+                Self::File {
+                    mode: others,
+                    version: other,
+                },
+            ) => mode == others && versions.are_same(version, other),
+            (Self::Other(one), Self::Other(other)) => one.is_same_version(other),
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_absent(&self) -> bool {
+        matches!(self, Self::Other(State::Absent))
+    }
+
+    pub(super) fn is_folder(&self) -> bool {
+        matches!(self, Self::Other(State::Folder { .. }))
+    }
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(history: &'a History, changes: &[Change], request: &Request) -> Self {
+        let site = &history.site;
+        let is_meant = |step: &Step| {
+            let mut paths = request.paths.iter();
+            request.paths.is_empty() || paths.any(|it| site.root.join(&step.path).starts_with(it))
+        };
+        let mut steps: Vec<_> = (changes.iter())
+            .flat_map(|change| change.steps.iter().map(move |step| (change, step)))
+            .filter(|(_, step)| step.is_change() && is_meant(step))
+            .collect();
+        steps.sort_by_key(|(_, step)| step.time);
+        let versions = Versions::new(history, changes);
+        let mut planner = Planner {
+            plan: Plan {
+                history,
+                force: request.force,
+                targets: BTreeMap::new(),
+                conflicts: BTreeMap::new(),
+                merged: HashSet::new(),
+                left: 0,
+                misses_paths: !request.paths.iter().all(|path| {
+                    steps
+                        .iter()
+                        .any(|(_, step)| site.root.join(&step.path).starts_with(path))
+                }),
+                opened: Vec::new(),
+            },
+            versions: &versions,
+            moved: HashMap::new(),
+            edited: HashMap::new(),
+            new_repositories: HashSet::new(),
+        };
+        planner
+            .plan
+            .open_folders(steps.iter().map(|(_, step)| *step));
+        for (change, step) in &steps {
+            if let Some(stamp) = step
+                .before
+                .stamp()
+                .filter(|it| step.after.stamp() != Some(*it))
+            {
+                planner
+                    .moved
+                    .insert((&change.listed.about.id, stamp), &step.path);
+            }
+            if step.before == State::Absent && site.git.folder_of(&step.path) == Some(&step.path) {
+                planner.new_repositories.insert(&step.path);
+            }
+        }
+        for (change, step) in steps.iter().rev() {
+            planner.take_back(change, step);
+        }
+        planner.find_content();
+        planner.plan.fit_structure();
+        planner.plan
+    }
+
+    pub(super) fn target(&mut self, path: &Path) -> &mut Target {
+        let tree = &self.history.site.tree;
+        self.targets.entry(path.into()).or_insert_with(|| {
+            let mut on_disk = tree.state(path);
+            if let Some((_, mode)) = self.opened.iter().find(|(folder, _)| folder == path) {
+                on_disk = State::Folder { mode: *mode };
+            }
+            Target {
+                wanted: Node::on_disk(path, &on_disk),
+                on_disk,
+                source: None,
+                is_rebuildable: false,
+            }
+        })
+    }
+
+    pub(super) fn conflict(&mut self, path: &Path, why: impl Into<String>) {
+        self.conflicts.entry(path.into()).or_insert(why.into());
+    }
+}
+
+impl<'b> Planner<'_, 'b> {
+    fn take_back(&mut self, change: &'b Change, step: &'b Step) {
+        let (path, git) = (&*step.path, &self.plan.history.site.git);
+        let kind = git.kind(path);
+        let is_in_new_repository = git
+            .folder_of(path)
+            .is_some_and(|it| self.new_repositories.contains(it));
+        if kind == Some(GitFile::Object) && step.before == State::Absent && !is_in_new_repository {
+            return;
+        }
+        let target = self.plan.target(path);
+        target.is_rebuildable = step.is_rebuildable;
+        let now = target.wanted.clone();
+        let mut before = Node::of(change, path, &step.before);
+        let (after, id) = (
+            Node::of(change, path, &step.after),
+            &*change.listed.about.id,
+        );
+        if let Some(stamp) = step.before.stamp() {
+            self.moved.remove(&(id, stamp));
+            before = self.edited.remove(&stamp).unwrap_or(before);
+        }
+        let was_moved_here = step
+            .after
+            .stamp()
+            .filter(|it| self.moved.contains_key(&(id, *it)));
+        let wanted = if now.is_same(&after, self.versions) {
+            before
+        } else if now.is_same(&before, self.versions) {
+            return;
+        } else if let (Some(stamp), Node::File { .. }) = (was_moved_here, &now) {
+            self.plan.merged.insert(self.moved[&(id, stamp)].into());
+            self.edited.insert(stamp, now);
+            before
+        } else if let Some(merged) = self.merge(&after, &now, &before, kind) {
+            self.plan.merged.insert(path.into());
+            merged
+        } else if self.plan.force || (is_in_new_repository && self.is_trifle(kind, &now, &after)) {
+            before
+        } else if matches!(kind, Some(GitFile::Remark | GitFile::Object)) {
+            return;
+        } else if step.is_rebuildable {
+            return self.plan.left += 1;
+        } else {
+            return self.plan.conflict(path, why_in_conflict(&now, step));
+        };
+        self.plan.target(path).wanted = wanted;
+    }
+
+    /// Whether git has only made a remark, or noted the times of files.
+    fn is_trifle(&self, kind: Option<GitFile>, now: &Node, after: &Node) -> bool {
+        let bytes = |node: &Node| match node {
+            Node::File { version, .. } => self.versions.bytes(version, MAX_INDEX_BYTES),
+            Node::Other(_) => None,
+        };
+        let has_same_entries = || Some(git::has_same_entries(&bytes(now)?, &bytes(after)?));
+        kind == Some(GitFile::Remark)
+            || (kind == Some(GitFile::Index) && has_same_entries() == Some(true))
+    }
+
+    /// `now`, less the difference between `before` and `after`. The mode and the content are merged apart.
+    fn merge(
+        &self,
+        after: &Node,
+        now: &Node,
+        before: &Node,
+        kind: Option<GitFile>,
+    ) -> Option<Node> {
+        let pick = |after: u32, now: u32, before: u32| {
+            let is_clear = now == after || now == before || after == before;
+            is_clear.then_some(if after == before { now } else { before })
+        };
+        match (after, now, before) {
+            // A folder that was made goes whatever its mode is now, and one that is back stays.
+            (Node::Other(State::Folder { .. }), _, _) if now.is_folder() && before.is_absent() => {
+                Some(before.clone())
+            }
+            _ if after.is_absent() && now.is_folder() && before.is_folder() => Some(now.clone()),
+
+            (Node::File { .. }, Node::File { .. }, Node::Other(State::Absent)) => self
+                .is_trifle(kind.filter(|it| *it == GitFile::Index), now, after)
+                .then(|| before.clone()),
+            (
+                Node::File {
+                    mode: after_mode,
+                    version: base,
+                },
+                Node::File {
+                    mode,
+                    version: ours,
+                },
+                Node::File {
+                    mode: before_mode,
+                    version: theirs,
+                },
+            ) => Some(Node::File {
+                mode: pick(*after_mode, *mode, *before_mode)?,
+                version: self.merge_content(base, ours, theirs, kind)?,
+            }),
+            _ => None,
+        }
+    }
+
+    fn merge_content(
+        &self,
+        base: &Version,
+        ours: &Version,
+        theirs: &Version,
+        kind: Option<GitFile>,
+    ) -> Option<Version> {
+        let versions = self.versions;
+        if versions.are_same(base, theirs) || versions.are_same(ours, theirs) {
+            return Some(ours.clone());
+        }
+        if versions.are_same(base, ours) {
+            return Some(theirs.clone());
+        }
+        let all = |max| {
+            let [base, ours, theirs] = [base, ours, theirs].map(|it| versions.bytes(it, max));
+            Some([base?, ours?, theirs?])
+        };
+        let merged = match kind {
+            Some(GitFile::Index) => {
+                let [base, ours, theirs] = all(MAX_INDEX_BYTES)?;
+                git::merge_indexes(&base, &ours, &theirs)
+            }
+            Some(GitFile::Remark | GitFile::Object) => None,
+            _ => {
+                let [base, ours, theirs] = all(MAX_TEXT_BYTES)?;
+                text::merge(&base, &ours, &theirs)
+            }
+        };
+        merged.map(Version::merged)
+    }
+
+    /// Drops the targets that stay as they are, and finds the content of the others.
+    fn find_content(&mut self) {
+        for (path, mut target) in std::mem::take(&mut self.plan.targets) {
+            let on_disk = Node::on_disk(&path, &target.on_disk);
+            let stays = match (&on_disk, &target.wanted) {
+                (
+                    Node::File { mode, version: now },
+                    Node::File {
+                        mode: wanted,
+                        version,
+                    },
+                ) if self.versions.are_same(now, version) => mode == wanted,
+                (_, Node::File { version, .. }) => {
+                    target.source = self.versions.find(version);
+                    if target.source.is_none() && (self.plan.force || target.is_rebuildable) {
+                        self.plan.left += 1;
+                    } else if target.source.is_none() {
+                        self.plan
+                            .conflict(&path, "its old content was not saved, or has been dropped");
+                    }
+                    target.source.is_none()
+                }
+                (Node::Other(now), Node::Other(wanted)) => now == wanted,
+                (Node::File { .. }, Node::Other(_)) => false,
+            };
+            if !stays {
+                self.plan.targets.insert(path, target);
+            }
+        }
+    }
+}
+
+fn why_in_conflict(now: &Node, step: &Step) -> &'static str {
+    match (now, &step.before, &step.after) {
+        (Node::Other(State::Unknown), ..) => "it cannot be read",
+        (_, _, State::Unknown) => "what the command left there is not known",
+        (Node::Other(State::Absent), ..) => "it has been deleted or moved since",
+        (_, _, State::Absent) => "something else has been put there since",
+        (_, State::Absent, _) => "it was made by the change, and has been edited since",
+        _ => "it has been changed since, and the two edits cannot be merged",
+    }
+}

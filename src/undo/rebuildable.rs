@@ -1,0 +1,158 @@
+//! Which files can be made again: those in caches, and the ignored ones that agents have made.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::state::Stamp;
+use super::tree::Tree;
+use crate::git;
+use crate::paths::stable_name;
+
+const CACHES: &str = "node_modules bower_components .pnpm-store .parcel-cache .turbo .next .nuxt \
+    __pycache__ site-packages .tox .nox .gradle";
+/// These hold a build's output if git ignores them.
+const OUTPUTS: &str = "build _build dist target .cache .venv";
+const MAX_IGNORE_BYTES: u64 = 1 << 20;
+/// A longer list is started anew. The files that were on it then count as the person's.
+const MAX_MADE_BYTES: u64 = 2 << 20;
+/// What is known of more folders than this is forgotten, and looked up again.
+const MAX_FOLDERS: usize = 200_000;
+
+/// It remembers each folder as it was when first asked about, since `rm -r` removes its `.gitignore`
+/// and `CACHEDIR.TAG` at some point.
+pub(super) struct Rebuildable {
+    home: PathBuf,
+    /// One line for each version of an ignored file that an agent has made.
+    made_list: PathBuf,
+    made: Option<HashSet<String>>,
+    caches: HashMap<PathBuf, bool>,
+    ignored: HashMap<PathBuf, bool>,
+    rules: HashMap<PathBuf, Option<Gitignore>>,
+}
+
+impl Rebuildable {
+    pub(super) fn new(home: PathBuf, made_list: PathBuf) -> Self {
+        Self {
+            home,
+            made_list,
+            made: None,
+            caches: HashMap::new(),
+            ignored: HashMap::new(),
+            rules: HashMap::new(),
+        }
+    }
+
+    pub(super) fn forget_folders(&mut self) {
+        self.caches.clear();
+        self.ignored.clear();
+        self.rules.clear();
+    }
+
+    pub(super) fn is_in_cache(&mut self, tree: &Tree, path: &Path) -> bool {
+        path.parent().is_some_and(|at| self.is_cache(tree, at))
+    }
+
+    /// Whether `folder` is one, or lies in one. Outside the project nothing is.
+    pub(super) fn is_cache(&mut self, tree: &Tree, folder: &Path) -> bool {
+        let Some(name) = folder.file_name().filter(|_| folder.is_relative()) else {
+            return false;
+        };
+        if let Some(&known) = self.caches.get(folder) {
+            return known;
+        }
+        if self.caches.len() > MAX_FOLDERS {
+            self.forget_folders();
+        }
+        let is_among = |names: &str| names.split_whitespace().any(|one| name == one);
+        let is_cache = self.is_in_cache(tree, folder)
+            || is_among(CACHES)
+            || tree.state(&folder.join("CACHEDIR.TAG")).file().is_some()
+            || (is_among(OUTPUTS) && self.is_ignored(tree, folder, true));
+        self.caches.insert(folder.into(), is_cache);
+        is_cache
+    }
+
+    pub(super) fn is_ignored(&mut self, tree: &Tree, path: &Path, is_folder: bool) -> bool {
+        let Some(parent) = path.parent().filter(|_| path.is_relative()) else {
+            return false;
+        };
+        if let Some(&known) = self.ignored.get(path).filter(|_| is_folder) {
+            return known;
+        }
+        let is_ignored = self.is_ignored(tree, parent, true)
+            || (!path.iter().any(|name| name == ".git") && self.is_listed(tree, path, is_folder));
+        if is_folder {
+            self.ignored.insert(path.into(), is_ignored);
+        }
+        is_ignored
+    }
+
+    /// The nearest list that mentions `path` decides.
+    fn is_listed(&mut self, tree: &Tree, path: &Path, is_folder: bool) -> bool {
+        for folder in path.ancestors().skip(1) {
+            if !self.rules.contains_key(folder) {
+                let rules = self.read_rules(tree, folder);
+                self.rules.insert(folder.into(), rules);
+            }
+            let inside = path.strip_prefix(folder).unwrap_or(path);
+            let rules = self.rules[folder].as_ref();
+            let found = rules.map(|rules| rules.matched(inside, is_folder));
+            if let Some(found) = found.filter(|found| !found.is_none()) {
+                return found.is_ignore();
+            }
+        }
+        false
+    }
+
+    fn read_rules(&self, tree: &Tree, folder: &Path) -> Option<Gitignore> {
+        let read = |name: &str| tree.read_small(&folder.join(name), MAX_IGNORE_BYTES);
+        let mut lists = Vec::new();
+        if folder.as_os_str().is_empty() {
+            lists.extend(git::global_ignores(&self.home, MAX_IGNORE_BYTES));
+            lists.extend(read(".git/info/exclude"));
+        }
+        lists.extend(read(".gitignore"));
+        let mut rules = GitignoreBuilder::new(".");
+        for list in &lists {
+            let text = String::from_utf8_lossy(list);
+            for line in text.trim_start_matches('\u{feff}').lines() {
+                // git passes over a pattern that it cannot read, too.
+                let _ = rules.add_line(None, line);
+            }
+        }
+        lists.first().and_then(|_| rules.build().ok())
+    }
+
+    /// Whether this very version of an ignored file is an agent's work.
+    pub(super) fn is_made_by_agent(&mut self, path: &Path, stamp: Stamp) -> bool {
+        let made = self.made.get_or_insert_with(|| {
+            let list = std::fs::read_to_string(&self.made_list).unwrap_or_default();
+            list.lines().map(String::from).collect()
+        });
+        !made.is_empty() && made.contains(&key(path, stamp))
+    }
+
+    /// A file that cannot be noted counts as the person's, which is the safe side.
+    pub(super) fn note_made<'a>(&self, files: impl Iterator<Item = (&'a Path, Stamp)>) {
+        let lines: String = files.map(|(path, stamp)| key(path, stamp) + "\n").collect();
+        if lines.is_empty() {
+            return;
+        }
+        if (self.made_list.metadata()).is_ok_and(|list| list.len() > MAX_MADE_BYTES) {
+            let _ = std::fs::remove_file(&self.made_list);
+        }
+        let mut options = File::options();
+        let list = options.append(true).create(true).mode(0o600);
+        let _ = (list.open(&self.made_list)).and_then(|mut list| list.write_all(lines.as_bytes()));
+    }
+}
+
+fn key(path: &Path, stamp: Stamp) -> String {
+    let version = format!("{} {} {}", stamp.inode, stamp.size, stamp.modified);
+    stable_name(&[path, version.as_ref()])
+}

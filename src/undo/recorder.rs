@@ -1,0 +1,479 @@
+//! Records one change: before a call touches a path, it notes what is there, and saves what would be lost.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustix::process::Pid;
+
+use super::format::{About, Header, Line};
+use super::git_paths::{GitFile, GitPaths};
+use super::rebuildable::Rebuildable;
+use super::shelves::Shelves;
+use super::source::Source;
+use super::space::{Allowance, Shortage, Unsaved};
+use super::state::{Content, FileState, Form, Shelf, State, Step};
+use super::store::Store;
+use super::summary::shown;
+use super::tree::{Found, Tree};
+use crate::permissions::Project;
+use crate::sys::has_writer;
+
+/// Each takes about 400 bytes of the keeper's memory.
+const MAX_STEPS: usize = 500_000;
+/// What the folders and the two files of a change take on the disk, at the least.
+const OVERHEAD_BYTES: u64 = 20 << 10;
+
+/// What all the changes to one project have in common.
+pub(super) struct Site {
+    pub(super) store: Store,
+    pub(super) root: PathBuf,
+    pub(super) home: PathBuf,
+    pub(super) tree: Tree,
+    pub(super) git: GitPaths,
+}
+
+impl Site {
+    pub(super) fn open(store: &Store, project: &Project, home: &Path) -> io::Result<Self> {
+        Ok(Self {
+            store: store.clone(),
+            root: project.root.clone(),
+            home: home.into(),
+            tree: Tree::open_exactly(&project.root)?,
+            git: GitPaths::of(project),
+        })
+    }
+
+    /// An absolute path, as a step has it.
+    pub(super) fn named<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+}
+
+/// What a call does to the content of a file that is at the path.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Intent {
+    /// Nothing is there, as the guard has seen.
+    Create,
+    /// Nothing: it moves the file.
+    Keep,
+    SetMode,
+    Overwrite,
+    /// It removes the name.
+    Discard,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Syscall {
+    pub(crate) thread: Pid,
+    pub(crate) number: libc::c_long,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Caller {
+    /// None for an undo, whose steps stay open until its end.
+    pub(super) call: Option<Syscall>,
+    /// The person has allowed files to be destroyed unsaved.
+    pub(super) may_lose: bool,
+}
+
+/// A step whose result is not known yet.
+#[derive(Clone)]
+pub(super) struct Pending {
+    pub(super) syscall: Syscall,
+    /// The number of the latest call that touched it, and what that call found.
+    pub(super) call: u64,
+    pub(super) found: State,
+}
+
+pub(super) struct Files {
+    pub(super) folder: Arc<Path>,
+    journal: File,
+    journal_end: u64,
+    pub(super) shelves: Shelves,
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    pub(super) steps: Vec<Step>,
+    /// The latest step of each path.
+    pub(super) latest: HashMap<PathBuf, usize>,
+    /// By inode: the steps whose old content is still only in the project.
+    unsaved: HashMap<u64, Vec<usize>>,
+    pub(super) pending: BTreeMap<usize, Pending>,
+    /// Each thread's latest call, as long as the kernel may not have carried that out.
+    pub(super) in_flight: HashMap<Pid, u64>,
+    pub(super) calls: u64,
+    /// Lines that are not in the journal yet.
+    pub(super) lines: Vec<u8>,
+    pub(super) files: Option<Files>,
+    /// By inode: the names of each file that has several in the project.
+    names: Option<HashMap<u64, Vec<PathBuf>>>,
+    pub(super) lost: usize,
+    pub(super) skipped: usize,
+    /// How many new files, and how many bytes in all, have been copied as the command left them.
+    pub(super) copies: (usize, u64),
+}
+
+pub(super) struct Recorder {
+    pub(super) site: Arc<Site>,
+    pub(super) about: About,
+    record: Mutex<Record>,
+    rebuildable: Mutex<Rebuildable>,
+}
+
+impl Recorder {
+    pub(super) fn new(site: Arc<Site>, about: About) -> Self {
+        let made_list = site.store.project_folder(&site.root).join("made");
+        Self {
+            rebuildable: Rebuildable::new(site.home.clone(), made_list).into(),
+            record: Mutex::default(),
+            site,
+            about,
+        }
+    }
+
+    pub(super) fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn rebuildable(&self) -> MutexGuard<'_, Rebuildable> {
+        (self.rebuildable.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// To be called before a call changes these paths. After an error the call must not go ahead.
+    pub(super) fn touch<'a>(
+        &self,
+        paths: impl IntoIterator<Item = (&'a Path, Intent)>,
+        caller: Caller,
+    ) -> Result<(), Unsaved> {
+        let mut record = self.record();
+        record.calls += 1;
+        let (call, mut at_stake) = (record.calls, None);
+        record
+            .in_flight
+            .extend(caller.call.map(|it| (it.thread, call)));
+        for (path, intent) in paths {
+            // The kernel refuses the call too if the keeper cannot reach the path.
+            let look = || self.site.tree.look(path).ok();
+            let Some(found) = (intent == Intent::Create)
+                .then_some(Found::ABSENT)
+                .or_else(look)
+            else {
+                continue;
+            };
+            let is_shared = found.names > 1 && found.state.file().is_some();
+            if is_shared && matches!(intent, Intent::Overwrite | Intent::SetMode) {
+                for other in self.other_names(&mut record, path, &found) {
+                    self.touch_one(&mut record, &other, intent, &found, caller)?;
+                }
+            } else if matches!(intent, Intent::Create | Intent::Keep) {
+                record.names = None;
+            }
+            if self.touch_one(&mut record, path, intent, &found, caller)? {
+                at_stake = Some((path, found));
+            }
+        }
+        match (self.flush(&mut record), at_stake) {
+            (Err(why), Some((path, found))) => record.lose(path, &found, why, caller),
+            _ => Ok(()),
+        }
+    }
+
+    /// True if the call destroys something that only the journal can bring back.
+    fn touch_one(
+        &self,
+        record: &mut Record,
+        path: &Path,
+        intent: Intent,
+        found: &Found,
+        caller: Caller,
+    ) -> Result<bool, Unsaved> {
+        let destroys = matches!(intent, Intent::Overwrite | Intent::Discard);
+        let goes_on = |number: &usize| {
+            let after = &record.steps[*number].after;
+            *after == State::Unknown || after.is_same_version(&found.state)
+        };
+        let mut changed = Vec::new();
+        let number = match record.latest.get(path).copied().filter(goes_on) {
+            Some(number) => number,
+            None if record.steps.len() < MAX_STEPS => {
+                changed.push(record.steps.len());
+                record.begin_step(path, found, self.can_rebuild(path, &found.state))
+            }
+            None if destroys
+                && found.state.file().is_some()
+                && !self.can_rebuild(path, &found.state) =>
+            {
+                return record
+                    .lose(path, found, Shortage::Paths, caller)
+                    .and(Ok(false));
+            }
+            None => {
+                record.skipped += 1;
+                return Ok(false);
+            }
+        };
+        let step = &mut record.steps[number];
+        if std::mem::take(&mut step.after) != State::Unknown {
+            step.has_same_content = false;
+            Line::after(number, step).append_to(&mut record.lines);
+        }
+        // Nobody edits these by hand, so they need no look before the command's end.
+        let can_wait = intent != Intent::Discard
+            && (step.is_rebuildable || self.site.git.kind(path) == Some(GitFile::Object));
+        if can_wait {
+            record.pending.remove(&number);
+        } else if let Some(syscall) = caller.call {
+            let (call, found) = (record.calls, found.state.clone());
+            let pending = Pending {
+                syscall,
+                call,
+                found,
+            };
+            record.pending.insert(number, pending);
+        }
+        if intent != Intent::Discard {
+            record.drop_idle_link(number, &found.state);
+        }
+        let saved = match found.state.file().filter(|_| destroys) {
+            Some(file) => self.save_for_steps(record, path, file, found, intent, caller),
+            None => Ok(Vec::new()),
+        };
+        changed.extend(saved.iter().flatten());
+        changed.dedup();
+        for number in changed {
+            Line::before(number, &record.steps[number]).append_to(&mut record.lines);
+        }
+        let has_content = found.state.stamp().is_some_and(|stamp| stamp.size > 0);
+        Ok(saved?
+            .iter()
+            .any(|it| has_content && !record.steps[*it].is_rebuildable))
+    }
+
+    fn can_rebuild(&self, path: &Path, state: &State) -> bool {
+        let (mut known, tree) = (self.rebuildable(), &self.site.tree);
+        match state {
+            State::Folder { .. } => known.is_cache(tree, path),
+            _ if known.is_in_cache(tree, path) => true,
+            _ => (state.stamp()).is_some_and(|stamp| known.is_made_by_agent(path, stamp)),
+        }
+    }
+
+    /// Saves `file` for the steps that began with it, under this name or another, and returns those.
+    fn save_for_steps(
+        &self,
+        record: &mut Record,
+        path: &Path,
+        file: &FileState,
+        found: &Found,
+        intent: Intent,
+        caller: Caller,
+    ) -> Result<Vec<usize>, Unsaved> {
+        let Some(mut numbers) = record.unsaved.get(&file.stamp.inode).cloned() else {
+            return Ok(Vec::new());
+        };
+        // Its time may have been set since, which no trapped call shows.
+        let size_before = |number: &usize| Some(record.steps[*number].before.stamp()?.size);
+        numbers.retain(|number| size_before(number) == Some(file.stamp.size));
+        let shelf = match numbers.iter().all(|it| record.steps[*it].is_rebuildable) {
+            true => Shelf::Spare,
+            false => Shelf::Kept,
+        };
+        let mut save = || self.save(record, path, file, found.names, intent, shelf);
+        let content = match (save(), shelf) {
+            (Ok(content), _) => Some(content),
+            (Err(_), Shelf::Spare) => {
+                record.skipped += 1;
+                None
+            }
+            (Err(why), Shelf::Kept) => record.lose(path, found, why, caller).map(|()| None)?,
+        };
+        record.unsaved.remove(&file.stamp.inode);
+        for number in &numbers {
+            if let State::File(before) = &mut record.steps[*number].before {
+                (before.stamp, before.content) = (file.stamp, content);
+            }
+        }
+        numbers.retain(|_| content.is_some());
+        Ok(numbers)
+    }
+
+    fn save(
+        &self,
+        record: &mut Record,
+        path: &Path,
+        file: &FileState,
+        names: u64,
+        intent: Intent,
+        shelf: Shelf,
+    ) -> Result<Content, Shortage> {
+        let (tree, stamp) = (&self.site.tree, file.stamp);
+        if stamp.size == 0 {
+            return Ok(Content(shelf, Form::Packed(0)));
+        }
+        let (shelves, opened) = (&mut self.files(record)?.shelves, tree.read(path, stamp));
+        // A link is as good as a copy only if nothing can write to the file afterwards.
+        let never_changes =
+            shelf == Shelf::Spare || self.site.git.kind(path) == Some(GitFile::Object);
+        let is_final = |file| never_changes || (names == 1 && has_writer(file) != Some(true));
+        let linked = match &opened {
+            Ok(file) if intent == Intent::Discard && is_final(file) => {
+                shelves.link(file, stamp, shelf)?
+            }
+            Err(_) if intent == Intent::Discard => {
+                shelves.link(&tree.name(path, stamp)?, stamp, shelf)?
+            }
+            _ => None,
+        };
+        linked.map_or_else(|| shelves.copy(&opened?, path, stamp.size, shelf), Ok)
+    }
+
+    /// A change in place reaches all names of a file. Finding them takes one walk through the project.
+    fn other_names(&self, record: &mut Record, path: &Path, found: &Found) -> Vec<PathBuf> {
+        let tree = &self.site.tree;
+        let Some(stamp) = found
+            .state
+            .stamp()
+            .filter(|_| !self.can_rebuild(path, &found.state))
+        else {
+            return Vec::new();
+        };
+        let names = record.names.get_or_insert_with(|| {
+            let mut names = HashMap::<u64, Vec<PathBuf>>::new();
+            tree.walk(|path, entry| {
+                if !entry.is_folder && names.len() < MAX_STEPS {
+                    names.entry(entry.inode).or_default().push(path.into());
+                }
+                !entry.is_folder || !self.rebuildable().is_cache(tree, path)
+            });
+            names.retain(|_, paths| paths.len() > 1);
+            names
+        });
+        let others = names.get(&stamp.inode).into_iter().flatten();
+        let others = others.filter(|other| *other != path && tree.state(other) == found.state);
+        others.cloned().collect()
+    }
+
+    /// The folder of the change, which is made when it is first needed.
+    pub(super) fn files<'a>(&self, record: &'a mut Record) -> Result<&'a mut Files, Shortage> {
+        let (site, about) = (&self.site, &self.about);
+        let create = || {
+            let (folder, journal) = site.store.create_change(&site.root, &about.id)?;
+            let written = Header::write(&folder, about, None);
+            written.inspect_err(|_| drop(std::fs::remove_dir_all(&folder)))?;
+            io::Result::Ok((folder, journal))
+        };
+        if let Some(files) = record.files.take() {
+            return Ok(record.files.insert(files));
+        }
+        let mut allowance = Allowance::new(site.store.clone());
+        let (folder, journal) = create().or_else(|_| {
+            allowance.clear_disk();
+            create()
+        })?;
+        let mut shelves = Shelves::new(folder.clone(), allowance);
+        shelves.add_overhead(OVERHEAD_BYTES);
+        Ok(record.files.insert(Files {
+            folder: folder.into(),
+            journal,
+            journal_end: 0,
+            shelves,
+        }))
+    }
+
+    /// Lines that could not be written are kept for the next try.
+    pub(super) fn flush(&self, record: &mut Record) -> Result<(), Shortage> {
+        if record.lines.is_empty() {
+            return Ok(());
+        }
+        let mut lines = std::mem::take(&mut record.lines);
+        let written = self.files(record).and_then(|files| {
+            files.journal.write_all_at(&lines, files.journal_end)?;
+            files.journal_end += lines.len() as u64;
+            files.shelves.add_overhead(lines.len() as u64);
+            Ok(())
+        });
+        if written.is_ok() {
+            lines.clear();
+        }
+        record.lines = lines;
+        written
+    }
+
+    /// For a folder that an undo had opened before it noted its state.
+    pub(super) fn set_mode_before(&self, folder: &Path, mode: u32) {
+        let record = &mut *self.record();
+        if let Some(&number) = record.latest.get(folder) {
+            record.steps[number].before = State::Folder { mode };
+            Line::before(number, &record.steps[number]).append_to(&mut record.lines);
+        }
+    }
+
+    /// The content that `path` had before this change, if that has been saved.
+    pub(super) fn saved(&self, path: &Path) -> Option<Source> {
+        let record = self.record();
+        record.source(record.steps[*record.latest.get(path)?].before.file()?)
+    }
+}
+
+impl Record {
+    fn begin_step(&mut self, path: &Path, found: &Found, is_rebuildable: bool) -> usize {
+        let (number, now) = (
+            self.steps.len(),
+            SystemTime::now().duration_since(UNIX_EPOCH),
+        );
+        let earliest = self.steps.last().map_or(0, |last| last.time + 1);
+        self.steps.push(Step {
+            path: path.into(),
+            time: earliest.max(now.unwrap_or_default().as_micros() as u64),
+            before: found.state.clone(),
+            is_rebuildable,
+            ..Step::default()
+        });
+        self.latest.insert(path.into(), number);
+        if let Some(stamp) = found.state.stamp() {
+            self.unsaved.entry(stamp.inode).or_default().push(number);
+        }
+        number
+    }
+
+    /// Removes the link to a file whose removal has failed, since that file can still be written.
+    pub(super) fn drop_idle_link(&mut self, number: usize, now: &State) {
+        let step = &mut self.steps[number];
+        if let State::File(before) = &mut step.before
+            && now.stamp().is_some_and(|it| it.inode == before.stamp.inode)
+            && let Some(link) = before.content.take_if(|it| matches!(it.1, Form::Linked(_)))
+            && let Some(files) = &mut self.files
+        {
+            files.shelves.discard(link, before.stamp);
+            let waiting = self.unsaved.entry(before.stamp.inode).or_default();
+            waiting.push(number);
+            Line::before(number, step).append_to(&mut self.lines);
+        }
+    }
+
+    pub(super) fn source(&self, file: &FileState) -> Option<Source> {
+        let folder = Arc::clone(&self.files.as_ref()?.folder);
+        Some(Source::Stored(folder, file.content?, file.stamp))
+    }
+
+    fn lose(
+        &mut self,
+        path: &Path,
+        found: &Found,
+        why: Shortage,
+        caller: Caller,
+    ) -> Result<(), Unsaved> {
+        self.lost += usize::from(caller.may_lose);
+        caller.may_lose.then_some(()).ok_or_else(|| Unsaved {
+            path: shown(path, false),
+            bytes: found.state.stamp().map_or(0, |stamp| stamp.size),
+            why,
+        })
+    }
+}

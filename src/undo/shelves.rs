@@ -1,0 +1,230 @@
+//! Saves the content of files in the folder of one change.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, symlink};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, linkat};
+use rustix::path::DecInt;
+
+use super::space::{Allowance, Shortage};
+use super::state::{Content, Form, Shelf, Stamp};
+use super::store::create_folder;
+use super::tree::{link_to, read_bytes};
+use crate::paths::stable_name;
+use crate::sys::own_descriptor;
+
+pub(super) const PACK: &str = "pack";
+pub(super) const CHUNK_BYTES: u64 = 1 << 20;
+/// A larger file is saved in chunks, so that its next version can share those that are the same.
+const MAX_PACKED_BYTES: u64 = 2 * CHUNK_BYTES;
+/// Of what can be rebuilt, one change copies no more than this. Links cost no time, and have no such limit.
+const MAX_SPARE_COPY_BYTES: u64 = 256 << 20;
+const BLOCK_BYTES: u64 = 4096;
+
+#[derive(Default)]
+struct Open {
+    folder: Option<File>,
+    pack: Option<File>,
+    pack_end: u64,
+    bytes: u64,
+}
+
+pub(super) struct Shelves {
+    folder: PathBuf,
+    allowance: Allowance,
+    open: [Open; 2],
+    next_name: u64,
+    spare_copy_bytes: u64,
+    pub(super) has_chunks: bool,
+}
+
+impl Shelves {
+    pub(super) fn new(folder: PathBuf, allowance: Allowance) -> Self {
+        Self {
+            folder,
+            allowance,
+            open: Default::default(),
+            next_name: 0,
+            spare_copy_bytes: 0,
+            has_chunks: false,
+        }
+    }
+
+    pub(super) fn bytes(&self, shelf: Shelf) -> u64 {
+        self.open[shelf as usize].bytes
+    }
+
+    /// Counts what takes room whether there is any or not: the journal.
+    pub(super) fn add_overhead(&mut self, bytes: u64) {
+        let _ = self.allowance.take(bytes, Shelf::Kept, true);
+        self.open[Shelf::Kept as usize].bytes += bytes;
+    }
+
+    fn take(&mut self, bytes: u64, shelf: Shelf, is_link: bool) -> Result<(), Shortage> {
+        self.allowance.take(bytes, shelf, is_link)?;
+        let open = &mut self.open[shelf as usize];
+        if open.folder.is_none() {
+            let folder = self.folder.join(shelf.name());
+            create_folder(&folder)?;
+            open.folder = Some(File::open(folder)?);
+        }
+        open.bytes += bytes;
+        Ok(())
+    }
+
+    fn release(&mut self, bytes: u64, shelf: Shelf) {
+        self.open[shelf as usize].bytes -= bytes;
+        self.allowance.put_back(bytes);
+    }
+
+    /// Gives the store back what was not used, or all if the change has been removed.
+    pub(super) fn close(&mut self, is_removed: bool) {
+        for shelf in [Shelf::Kept, Shelf::Spare]
+            .into_iter()
+            .filter(|_| is_removed)
+        {
+            self.release(self.bytes(shelf), shelf);
+        }
+        self.allowance.close();
+    }
+
+    fn new_name(&mut self) -> u64 {
+        self.next_name += 1;
+        self.next_name
+    }
+
+    /// For a file that is about to lose its only name. None if it cannot be linked, as on another file system.
+    pub(super) fn link(
+        &mut self,
+        file: &impl AsRawFd,
+        stamp: Stamp,
+        shelf: Shelf,
+    ) -> Result<Option<Content>, Shortage> {
+        let (bytes, name) = (stamp.size.next_multiple_of(BLOCK_BYTES), self.new_name());
+        self.take(bytes, shelf, true)?;
+        let link = |folder: &File| {
+            own_descriptor(file, |own, from| {
+                linkat(
+                    own,
+                    from,
+                    folder,
+                    DecInt::new(name),
+                    AtFlags::SYMLINK_FOLLOW,
+                )
+            })
+        };
+        let folder = self.open[shelf as usize].folder.as_ref();
+        if folder.is_some_and(|folder| link(folder).is_ok()) {
+            return Ok(Some(Content(shelf, Form::Linked(name))));
+        }
+        self.release(bytes, shelf);
+        Ok(None)
+    }
+
+    /// For content that has turned out not to be needed. What is in a pack stays there.
+    pub(super) fn discard(&mut self, Content(shelf, form): Content, stamp: Stamp) {
+        let path = |name: u64| self.folder.join(shelf.name()).join(name.to_string());
+        match form {
+            Form::Linked(name) if fs::remove_file(path(name)).is_ok() => {
+                self.release(stamp.size.next_multiple_of(BLOCK_BYTES), shelf);
+            }
+            // The next count of the store finds the room.
+            Form::Chunked(name) => drop(fs::remove_dir_all(path(name))),
+            _ => {}
+        }
+    }
+
+    /// `path` is the file's, by which its last saved version is found.
+    pub(super) fn copy(
+        &mut self,
+        file: &File,
+        path: &Path,
+        size: u64,
+        shelf: Shelf,
+    ) -> Result<Content, Shortage> {
+        if shelf == Shelf::Spare {
+            let total = self.spare_copy_bytes + size;
+            if total > MAX_SPARE_COPY_BYTES {
+                return Err(Shortage::Disk);
+            }
+            self.spare_copy_bytes = total;
+        }
+        if size <= MAX_PACKED_BYTES {
+            return self.pack(&read_bytes(file, size)?, shelf);
+        }
+        let (name, bytes_before) = (self.new_name(), self.bytes(shelf));
+        let folder = self.folder.join(shelf.name()).join(name.to_string());
+        let latest = self.folder.with_file_name(stable_name(&[path]) + ".latest");
+        if let Err(cause) = self.copy_chunks(file, size, shelf, &folder, &latest) {
+            let _ = fs::remove_dir_all(&folder);
+            self.release(self.bytes(shelf) - bytes_before, shelf);
+            return Err(cause);
+        }
+        self.has_chunks = true;
+        // Without this symlink the next version is saved whole.
+        let _ = fs::remove_file(&latest);
+        let _ = symlink(&folder, &latest);
+        Ok(Content(shelf, Form::Chunked(name)))
+    }
+
+    fn copy_chunks(
+        &mut self,
+        mut file: &File,
+        size: u64,
+        shelf: Shelf,
+        folder: &Path,
+        latest: &Path,
+    ) -> Result<(), Shortage> {
+        if !latest.exists() {
+            // A file that cannot fit is refused before any of it has been copied.
+            let on_disk = rustix::fs::fstat(file).map_or(size, |it| it.st_blocks as u64 * 512);
+            self.take(on_disk.min(size), shelf, false)?;
+            self.release(on_disk.min(size), shelf);
+        }
+        self.take(BLOCK_BYTES, shelf, false)?;
+        create_folder(folder)?;
+        let [mut chunk, mut earlier, zeros] = [(); 3].map(|()| vec![0; CHUNK_BYTES as usize]);
+        for (number, start) in (0..size).step_by(CHUNK_BYTES as usize).enumerate() {
+            let length = (size - start).min(CHUNK_BYTES) as usize;
+            let (chunk, name) = (&mut chunk[..length], number.to_string());
+            file.read_exact(chunk)?;
+            if *chunk == zeros[..length] {
+                continue;
+            }
+            let (path, earlier) = (folder.join(&name), &mut earlier[..length]);
+            let mut share = || -> io::Result<bool> {
+                let mut old = File::open(latest.join(&name))?;
+                let is_same = old.metadata()?.len() == length as u64
+                    && old.read_exact(earlier).is_ok()
+                    && earlier == chunk;
+                let follow = AtFlags::SYMLINK_FOLLOW;
+                Ok(is_same && linkat(CWD, link_to(&old), CWD, &path, follow).is_ok())
+            };
+            if !share().unwrap_or(false) {
+                // Each chunk counts as a large file, so that together they leave room on the disk.
+                self.take(length as u64 + 1, shelf, false)?;
+                File::create_new(&path)?.write_all(chunk)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn pack(&mut self, bytes: &[u8], shelf: Shelf) -> Result<Content, Shortage> {
+        self.take(bytes.len() as u64, shelf, false)?;
+        let open = &mut self.open[shelf as usize];
+        let pack = match &open.pack {
+            Some(pack) => pack,
+            None => {
+                let path = self.folder.join(shelf.name()).join(PACK);
+                open.pack.insert(File::create_new(path)?)
+            }
+        };
+        let start = open.pack_end;
+        pack.write_all_at(bytes, start)?;
+        open.pack_end += bytes.len() as u64;
+        Ok(Content(shelf, Form::Packed(start)))
+    }
+}

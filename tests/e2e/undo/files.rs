@@ -1,0 +1,140 @@
+//! Each kind of change to a file, by each kind of caller.
+
+use super::*;
+
+#[test]
+fn every_kind_of_change_is_taken_back_byte_for_byte() {
+    on_each_system(|workspace| {
+        lived_in(workspace);
+        workspace.as_person(r"ln notes twin; mkfifo pipe; echo odd >$'odd\xff %41\n'; head -c 5000000 /dev/urandom >large");
+        let server = workspace.server();
+        for command in [
+            "echo x >src/main.c; echo y >>notes; : >.env; truncate -s 1 run",
+            "rm -rf src empty link pipe odd* .env large",
+            "sed -i s/1/one/ src/main.c; chmod 600 run; chmod 700 src; ln -sfn notes link",
+            "mv src lib; echo more >>lib/main.c; mv large lib/; mkdir src; echo new >src/main.c",
+            "mv run swap; mv large run; mv swap large; mv src/deep deep; rm deep/x",
+            "rm -r src; echo file >src; rm run; mkdir -p run/in; ln -s .. run/in/up",
+            "ln src/main.c other; echo through >>other; rm other",
+            "mv src $TMPDIR/away; mkdir -p $TMPDIR/new/sub; echo n >$TMPDIR/new/sub/n; mv $TMPDIR/new .; rm -r $TMPDIR/away",
+            "printf x | dd of=large bs=1 seek=3000000 conv=notrunc 2>/dev/null; mkdir -p a/b; touch a/b/c; chmod -R a-w a src",
+            "python3 -c 'import ctypes; assert ctypes.CDLL(None).renameat2(-100, b\"src\", -100, b\"run\", 2) == 0'",
+        ] {
+            round_trip(workspace, &server, command);
+        }
+    });
+}
+
+#[test]
+fn a_folder_that_was_closed_is_opened_again() {
+    on_this_kernel(|workspace| {
+        let (before, server) = (workspace.picture(), workspace.server());
+        let id = server.changes("echo x >src/deep/x; rm src/main.c; chmod 0 src/deep");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn a_static_program_is_recorded_too() {
+    needs!("cc");
+    on_this_kernel(|workspace| {
+        workspace.as_person(r#"echo 'int unlink(char *), truncate(char *, long); int main() { unlink("notes"); return truncate(".env", 0); }' | cc -static -xc - -o wipe"#);
+        round_trip(workspace, &workspace.server(), "./wipe");
+    });
+}
+
+#[test]
+fn a_result_names_its_change_briefly_and_only_if_there_is_one() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        for idle in [
+            "ls",
+            "touch run; git status",
+            "echo x >t; rm t; echo x >/tmp/t",
+            "cp notes n; cat n >notes; rm n",
+            "rm missing; rmdir src",
+        ] {
+            assert_eq!(server.inside(idle).get("changes"), None, "{idle}");
+        }
+        assert!(listed(workspace).is_empty() && store_kib(workspace) < 20);
+        let result = server.inside("echo x >new; echo x >>notes; rm run; mkdir node_modules; touch node_modules/{1..50} main.o");
+        assert_has!(result["changes"], "created": 52, "modified": 1, "deleted": 1, "paths": ["new", "notes", "run"]);
+        let many = server.inside("touch src/deep/a-file-with-quite-a-long-name-{1..500}");
+        assert!(many["changes"].to_string().len() < 220, "{many}");
+        assert_eq!(
+            workspace
+                .world
+                .audit()
+                .iter()
+                .filter(|it| it["id"] == many["changes"]["id"])
+                .count(),
+            1
+        );
+    });
+}
+
+#[test]
+fn a_sessions_commands_are_recorded_one_by_one_also_without_a_server() {
+    on_each_system(|workspace| {
+        lived_in(workspace);
+        let (before, server) = (workspace.picture(), workspace.server());
+        let session = server.start(json!({ "profile": "workspace" }));
+        assert_has!(session.run("rm notes")["changes"], "deleted": 1, "paths": ["notes"]);
+        assert_eq!(session.run("ls").get("changes"), None);
+        let wait = |name| format!("until [ -e {name} ]; do sleep 0.02; done");
+        session.run(&format!("({}; rm run) &", wait("one")));
+        workspace.as_person("touch one");
+        until_true("the background has a change", || {
+            listed(workspace).len() == 2
+        });
+        session.run_until(&format!("echo begun; {}; rm -r src", wait("two")), "begun");
+        drop(server);
+        workspace.as_person("touch two");
+        let all = until("all have ended", || {
+            Some(listed(workspace))
+                .filter(|all| all.len() == 3 && all.iter().all(|it| it["note"].is_null()))
+        });
+        assert_has!(all[1], "by": "background", "paths": ["run"]);
+        workspace.cli(&["undo", "--since", "1h"]);
+        workspace.as_person("rm one two");
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn a_profile_that_writes_plain_folders_has_undo_too() {
+    on_this_kernel(|workspace| {
+        workspace.configure("profiles:\n  plain: {ALLOWED_PATHS: [~/src], ENABLE_WRITE_COMMANDS: true, CONFIRM_BEFORE_EXEC: false}");
+        let (before, server) = (workspace.picture(), workspace.server());
+        let result = server.call(
+            "exec_once",
+            json!({ "command": "rm -r src", "profile": "plain" }),
+        );
+        server.call("undo", json!({ "id": result["changes"]["id"] }));
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn a_build_tool_notices_a_file_that_has_its_old_content_back() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let id = server.changes("echo broken >src/main.c");
+        workspace.as_person("touch -d '1 second ago' built; touch -d '1 hour ago' reference");
+        workspace.cli(&["undo", &id]);
+        workspace.as_person("[ src/main.c -nt built ]");
+    });
+}
+
+#[test]
+fn a_project_that_was_renamed_keeps_its_changes() {
+    on_this_kernel(|workspace| {
+        let before = workspace.picture();
+        let id = workspace.server().changes("rm -r src");
+        workspace.as_person("mv ../app ../renamed");
+        workspace.project.set_file_name("renamed");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
+    });
+}

@@ -1,0 +1,154 @@
+//! What the person and other agents have done stays.
+
+use super::*;
+
+#[test]
+fn a_later_edit_is_merged_and_one_that_overlaps_changes_nothing() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let id = server.changes("sed -i 2s/.*/agent/ src/main.c; rm notes");
+        workspace.as_person("sed -i 2s/.*/person/ src/main.c");
+        let edited = workspace.picture();
+        assert_contains!(workspace.cli_error(&["undo", &id]), "src/main.c", "--force");
+        assert_contains!(
+            server.refused("conflict", "undo", json!({ "id": id })),
+            "src/main.c"
+        );
+        assert_eq!(workspace.picture(), edited);
+        let forced = workspace.cli(&["undo", &id, "--force"]);
+        assert_eq!(
+            workspace.as_person("sed -n 2p src/main.c; cat notes"),
+            "2\ndraft\n"
+        );
+        workspace.cli(&[
+            "undo",
+            forced
+                .split('`')
+                .nth(1)
+                .unwrap()
+                .rsplit(' ')
+                .next()
+                .unwrap(),
+        ]);
+        assert_eq!(workspace.picture(), edited);
+
+        workspace.as_person("sed -i '2s/.*/agent/; 20s/.*/person/' src/main.c");
+        assert_contains!(
+            workspace.cli(&["undo", &id, "--dry-run"]),
+            "would merge src/main.c",
+            "would restore notes"
+        );
+        assert!(!workspace.project.join("notes").exists());
+        workspace.cli(&["undo", &id, "--path", "src"]);
+        assert_eq!(
+            workspace.as_person("sed -n '2p; 20p' src/main.c; ls notes || true"),
+            "2\nperson\n"
+        );
+        assert_contains!(
+            workspace.cli_error(&["undo", &id, "--path", "run"]),
+            "none of those paths"
+        );
+    });
+}
+
+#[test]
+fn what_the_person_does_during_the_command_is_not_the_commands() {
+    on_each_system(|workspace| {
+        lived_in(workspace);
+        let server = workspace.server();
+        let session = server.start(json!({ "profile": "workspace" }));
+        session.run_until("sed -i 2s/.*/agent/ src/main.c; echo agent >>notes; mkdir made; echo begun; read; sed -i 10s/.*/agent/ src/main.c", "begun");
+        workspace.as_person("sed -i 20s/.*/person/ src/main.c; sed -i '1i person' notes; echo mine >made/mine; rm run");
+        let id = listed(workspace)[0]["id"].clone();
+        assert_contains!(
+            server.refused("busy", "undo", json!({ "id": id })),
+            "still running"
+        );
+        assert_has!(session.send("\n")["changes"], "id": id, "deleted": 0);
+        server.call("undo", json!({ "id": id }));
+        let left = workspace
+            .as_person("sed -n '2p; 10p; 20p' src/main.c; cat notes made/mine; ls run || true");
+        assert_eq!(left, "2\n10\nperson\nperson\ndraft\nmine\n");
+    });
+}
+
+#[test]
+fn one_agents_changes_are_undone_and_anothers_stay() {
+    on_this_kernel(|workspace| {
+        let (one, other) = (workspace.server(), workspace.server());
+        one.changes("sed -i 2s/.*/one/ src/main.c; echo one >one");
+        other.changes("sed -i 20s/.*/other/ src/main.c; echo other >other");
+        one.changes("mv src lib; rm one notes");
+        let agent = listed(workspace)[0]["agent"].clone();
+        assert_contains!(
+            workspace.cli_error(&["undo", "--since", "1h", "--agent", "nobody"]),
+            text(&agent)
+        );
+        workspace.cli(&["undo", "--since", "1h", "--agent", text(&agent)]);
+        let left = workspace
+            .as_person("sed -n '2p; 20p' src/main.c; cat notes other; ls -d one lib || true");
+        assert_eq!(left, "2\nother\ndraft\nother\n");
+    });
+}
+
+#[test]
+fn a_file_that_was_moved_goes_back_with_its_later_edits() {
+    on_this_kernel(|workspace| {
+        let id = workspace.server().changes("mv src lib");
+        workspace.as_person("echo person >>lib/deep/x");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(
+            workspace.as_person("cat src/deep/x; ls -d lib || true"),
+            "deep\nperson\n"
+        );
+    });
+}
+
+#[test]
+fn a_file_that_is_open_for_writing_is_a_conflict() {
+    on_this_kernel(|workspace| {
+        let (before, server) = (workspace.picture(), workspace.server());
+        let session = server.start(json!({ "profile": "workspace" }));
+        let id = session.run("exec 7>notes")["changes"]["id"].clone();
+        assert_contains!(
+            workspace.cli_error(&["undo", text(&id)]),
+            "notes: bash (PID",
+            "open for writing"
+        );
+        // What is written through the descriptor later belongs to the command that opened it.
+        session.run("echo late >&7; exec 7>&-");
+        until_true("the file is noted", || {
+            workspace.cli(&["diff", text(&id)]).contains("+late")
+        });
+        workspace.cli(&["undo", text(&id)]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn a_deleted_file_is_saved_as_it_was_whoever_writes_to_it_afterwards() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("ln run ../outside");
+        let (before, server) = (workspace.picture(), workspace.server());
+        let mut open = std::fs::File::options()
+            .write(true)
+            .open(workspace.project.join("notes"))
+            .unwrap();
+        let id = server.changes("rm notes run");
+        std::io::Write::write_all(&mut open, b"LATER").unwrap();
+        workspace.as_person("echo later >../outside");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn build_output_that_was_made_again_is_no_conflict() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let id = server.changes("echo edit >notes; echo 1 >main.o");
+        assert_has!(server.inside("echo 22 >main.o")["changes"], "modified": 1, "paths": []);
+        assert_contains!(workspace.cli(&["undo", &id]), "1 file(s) stay as they are");
+        assert_eq!(workspace.as_person("cat notes main.o"), "draft\n22\n");
+    });
+}
