@@ -14,7 +14,7 @@ use super::recorder::{Pending, Record, Recorder, Syscall};
 use super::state::{FileState, Shelf, State, Step};
 use super::summary::{Brief, Summary, outcomes};
 use super::text::{MAX_TEXT_BYTES, is_text};
-use super::tree::read_bytes;
+use super::tree::{read_bytes, stamp_of};
 use crate::clock::Moment;
 use crate::git;
 use crate::sys::has_writer;
@@ -124,7 +124,9 @@ impl Recorder {
             let has_room = record.has_room_for_copy(&step);
             drop(record);
             // It may have been written and closed since the first look.
-            after = tree.state(&step.path);
+            if let (State::File(file), Ok(status)) = (&mut after, rustix::fs::fstat(&opened)) {
+                file.stamp = stamp_of(&status);
+            }
             let size = after.stamp().map_or(0, |stamp| stamp.size);
             bytes = (self.needs_bytes(&step, &after, has_room))
                 .then(|| read_bytes(opened, size).ok())

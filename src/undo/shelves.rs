@@ -16,17 +16,29 @@ use super::tree::{link_to, read_bytes};
 use crate::paths::stable_name;
 use crate::sys::own_descriptor;
 
-pub(super) const PACK: &str = "pack";
 pub(super) const CHUNK_BYTES: u64 = 1 << 20;
 /// A larger file is saved in chunks, so that its next version can share those that are the same.
 const MAX_PACKED_BYTES: u64 = 2 * CHUNK_BYTES;
 /// Of what can be rebuilt, one change copies no more than this. Links cost no time, and have no such limit.
 const MAX_SPARE_COPY_BYTES: u64 = 256 << 20;
 const BLOCK_BYTES: u64 = 4096;
+/// ext4 searches a folder's block name by name, so a link into a full one takes three times as long.
+const LINKS_PER_FOLDER: u64 = 64;
+
+/// Where `content` lies in the folder of a change.
+pub(super) fn path_of(folder: &Path, Content(shelf, form): Content) -> PathBuf {
+    folder.join(shelf.name()).join(match form {
+        Form::Packed(_) => "pack".into(),
+        Form::Linked(name) => format!("links-{}/{name}", name / LINKS_PER_FOLDER),
+        Form::Chunked(name) => name.to_string(),
+    })
+}
 
 #[derive(Default)]
 struct Open {
-    folder: Option<File>,
+    exists: bool,
+    /// The folder that takes the next links, and its number.
+    links: Option<(u64, File)>,
     pack: Option<File>,
     pack_end: u64,
     bytes: u64,
@@ -66,10 +78,9 @@ impl Shelves {
     fn take(&mut self, bytes: u64, shelf: Shelf, is_link: bool) -> Result<(), Shortage> {
         self.allowance.take(bytes, shelf, is_link)?;
         let open = &mut self.open[shelf as usize];
-        if open.folder.is_none() {
-            let folder = self.folder.join(shelf.name());
-            create_folder(&folder)?;
-            open.folder = Some(File::open(folder)?);
+        if !open.exists {
+            create_folder(&self.folder.join(shelf.name()))?;
+            open.exists = true;
         }
         open.bytes += bytes;
         Ok(())
@@ -103,7 +114,7 @@ impl Shelves {
         stamp: Stamp,
         shelf: Shelf,
     ) -> Result<Option<Content>, Shortage> {
-        let (bytes, name) = (stamp.size.next_multiple_of(BLOCK_BYTES), self.new_name());
+        let (bytes, name) = (linked_bytes(stamp), self.new_name());
         self.take(bytes, shelf, true)?;
         let link = |folder: &File| {
             own_descriptor(file, |own, from| {
@@ -116,23 +127,40 @@ impl Shelves {
                 )
             })
         };
-        let folder = self.open[shelf as usize].folder.as_ref();
-        if folder.is_some_and(|folder| link(folder).is_ok()) {
+        if self
+            .folder_for_link(name, shelf)
+            .is_ok_and(|folder| link(folder).is_ok())
+        {
             return Ok(Some(Content(shelf, Form::Linked(name))));
         }
         self.release(bytes, shelf);
         Ok(None)
     }
 
+    fn folder_for_link(&mut self, name: u64, shelf: Shelf) -> io::Result<&File> {
+        let (open, group) = (&mut self.open[shelf as usize], name / LINKS_PER_FOLDER);
+        let folder = match open.links.take().filter(|(last, _)| *last == group) {
+            Some((_, folder)) => folder,
+            None => {
+                let path =
+                    path_of(&self.folder, Content(shelf, Form::Linked(name))).with_file_name("");
+                // If the shelf has been dropped meanwhile, it is not made again.
+                fs::create_dir(&path)?;
+                File::open(path)?
+            }
+        };
+        Ok(&open.links.insert((group, folder)).1)
+    }
+
     /// For content that has turned out not to be needed. What is in a pack stays there.
-    pub(super) fn discard(&mut self, Content(shelf, form): Content, stamp: Stamp) {
-        let path = |name: u64| self.folder.join(shelf.name()).join(name.to_string());
+    pub(super) fn discard(&mut self, content @ Content(shelf, form): Content, stamp: Stamp) {
+        let path = path_of(&self.folder, content);
         match form {
-            Form::Linked(name) if fs::remove_file(path(name)).is_ok() => {
-                self.release(stamp.size.next_multiple_of(BLOCK_BYTES), shelf);
+            Form::Linked(_) if fs::remove_file(&path).is_ok() => {
+                self.release(linked_bytes(stamp), shelf);
             }
             // The next count of the store finds the room.
-            Form::Chunked(name) => drop(fs::remove_dir_all(path(name))),
+            Form::Chunked(_) => drop(fs::remove_dir_all(path)),
             _ => {}
         }
     }
@@ -156,7 +184,7 @@ impl Shelves {
             return self.pack(&read_bytes(file, size)?, shelf);
         }
         let (name, bytes_before) = (self.new_name(), self.bytes(shelf));
-        let folder = self.folder.join(shelf.name()).join(name.to_string());
+        let folder = path_of(&self.folder, Content(shelf, Form::Chunked(name)));
         let latest = self.folder.with_file_name(stable_name(&[path]) + ".latest");
         if let Err(cause) = self.copy_chunks(file, size, shelf, &folder, &latest) {
             let _ = fs::remove_dir_all(&folder);
@@ -218,7 +246,7 @@ impl Shelves {
         let pack = match &open.pack {
             Some(pack) => pack,
             None => {
-                let path = self.folder.join(shelf.name()).join(PACK);
+                let path = path_of(&self.folder, Content(shelf, Form::Packed(0)));
                 open.pack.insert(File::create_new(path)?)
             }
         };
@@ -227,4 +255,9 @@ impl Shelves {
         open.pack_end += bytes.len() as u64;
         Ok(Content(shelf, Form::Packed(start)))
     }
+}
+
+/// With its share of its folder.
+fn linked_bytes(stamp: Stamp) -> u64 {
+    stamp.size.next_multiple_of(BLOCK_BYTES) + BLOCK_BYTES / LINKS_PER_FOLDER
 }

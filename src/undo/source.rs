@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::shelves::{CHUNK_BYTES, PACK};
+use super::shelves::{CHUNK_BYTES, path_of};
 use super::state::{Content, Form, Stamp};
 use super::tree::{Tree, read_bytes, stamp_of};
 
@@ -89,13 +89,6 @@ impl Source {
         }
         Ok(true)
     }
-}
-
-fn path_of(folder: &Path, Content(shelf, form): Content) -> PathBuf {
-    folder.join(shelf.name()).join(match form {
-        Form::Packed(_) => PACK.into(),
-        Form::Linked(name) | Form::Chunked(name) => name.to_string(),
-    })
 }
 
 /// The chunks of a folder in a row, with zeros for those that are missing. It has no end.

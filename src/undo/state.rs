@@ -61,7 +61,7 @@ pub(super) enum Shelf {
 pub(super) enum Form {
     /// At this offset of the shelf's file `pack`.
     Packed(u64),
-    /// A hard link with this number for a name.
+    /// A hard link with this number for a name, in a folder `links-N`.
     Linked(u64),
     /// A folder with this number for a name, and a file for each chunk that is not all zeros.
     Chunked(u64),
