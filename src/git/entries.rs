@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 
+use super::extensions::{cached_ids, read_bitmap};
+use super::objects::hex;
+
 /// An entry starts with the file's times, numbers, mode, owners and size.
 const STAT_BYTES: usize = 40;
 const MODE: std::ops::Range<usize> = 24..28;
@@ -11,13 +14,19 @@ const SHA1_BYTES: usize = 20;
 const SHA256_BYTES: usize = 32;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const NAME_LENGTH: u16 = 0x0fff;
+const STAGE: u16 = 0x3000;
+/// Among the further flags: `git add -N` has staged no content.
+const IS_ONLY_PLANNED: u8 = 0x20;
+const SUBMODULE_MODE: [u8; 4] = 0o160000_u32.to_be_bytes();
+/// The extension of a split index.
+const LINK: &[u8; 4] = b"link";
 
 /// For each name, all of its entries but for that name. A path in conflict has several.
 pub(super) struct Entries<'a> {
     by_name: BTreeMap<Vec<u8>, Vec<&'a [u8]>>,
     hash_bytes: usize,
-    /// False if it is split or sparse, so that these entries are not all that it means.
-    is_plain: bool,
+    /// By their signatures.
+    extensions: Vec<(&'a [u8; 4], &'a [u8])>,
 }
 
 impl<'a> Entries<'a> {
@@ -43,29 +52,84 @@ impl<'a> Entries<'a> {
             let end = at + memchr::memchr(0, rest.get(at..)?)?;
             name.extend_from_slice(&rest[at..end]);
             let length = usize::from(flags & NAME_LENGTH);
-            if name.is_empty() || length != name.len().min(NAME_LENGTH.into()) {
+            if length != name.len().min(NAME_LENGTH.into()) {
                 return None;
             }
             by_name.entry(name.clone()).or_default().push(fields);
             rest = rest.get((end + 1).next_multiple_of(if is_compressed { 1 } else { 8 })..)?;
         }
-        let mut is_plain = true;
+        let mut extensions = Vec::new();
         while rest.len() != hash_bytes {
             let (signature, after) = rest.split_first_chunk::<4>()?;
             let (length, after) = after.split_first_chunk()?;
-            // An extension that starts with a capital is only a cache.
-            is_plain &= signature[0].is_ascii_uppercase();
-            rest = after.get(u32::from_be_bytes(*length) as usize..)?;
+            let (content, after) = after.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+            extensions.push((signature, content));
+            rest = after;
         }
-        Some(Self {
+        let all = Self {
             by_name,
             hash_bytes,
-            is_plain,
-        })
+            extensions,
+        };
+        // In a split index, an entry that replaces a shared one has no name.
+        (!all.has(b"") || all.link().is_some()).then_some(all)
     }
 
+    /// None also if it is split or sparse, so that these entries are not all that it means.
     fn plain(index: &'a [u8]) -> Option<Self> {
-        Self::parse(index).filter(|entries| entries.is_plain)
+        // An extension that starts with a capital is only a cache.
+        Self::parse(index)
+            .filter(|all| all.extensions.iter().all(|it| it.0[0].is_ascii_uppercase()))
+    }
+
+    /// If it is split: the hash of its shared part, and the bitmaps of the entries there that are deleted and replaced.
+    fn link(&self) -> Option<(&'a [u8], &'a [u8])> {
+        let (_, link) = self.extensions.iter().find(|it| it.0 == LINK)?;
+        link.split_at_checked(self.hash_bytes)
+    }
+
+    fn shared_part(&self) -> Option<String> {
+        let (hash, _) = self
+            .link()
+            .filter(|it| it.0.iter().any(|&byte| byte != 0))?;
+        Some(format!("sharedindex.{}", hex(hash)))
+    }
+
+    fn flags(&self, fields: &[u8]) -> u16 {
+        let at = STAT_BYTES + self.hash_bytes;
+        u16::from_be_bytes([fields[at], fields[at + 1]])
+    }
+
+    /// Takes in the entries of the shared part.
+    fn join(&mut self, shared: Self) -> Option<()> {
+        let (_, mut bitmaps) = self
+            .link()
+            .filter(|_| shared.hash_bytes == self.hash_bytes)?;
+        let count = shared.by_name.values().map(Vec::len).sum();
+        let deleted = read_bitmap(&mut bitmaps, count)?;
+        let replaced = read_bitmap(&mut bitmaps, count)?;
+        let mut replacements = self
+            .by_name
+            .remove(&b""[..])
+            .unwrap_or_default()
+            .into_iter();
+        let all = shared
+            .by_name
+            .iter()
+            .flat_map(|(name, all)| all.iter().map(move |it| (name, *it)));
+        for (position, (name, mut fields)) in all.enumerate() {
+            if replaced.contains(&position) {
+                fields = replacements.next()?;
+            }
+            if !deleted.contains(&position) {
+                let stage = |fields: &[u8]| shared.flags(fields) & STAGE;
+                let own = self.by_name.entry(name.clone()).or_default();
+                if let Err(at) = own.binary_search_by_key(&stage(fields), |it| stage(it)) {
+                    own.insert(at, fields);
+                }
+            }
+        }
+        Some(())
     }
 
     pub(super) fn has(&self, name: &[u8]) -> bool {
@@ -94,7 +158,11 @@ impl<'a> Entries<'a> {
         out.extend((all().count() as u32).to_be_bytes());
         for (name, fields) in all() {
             let end = out.len() + (fields.len() + name.len() + 1).next_multiple_of(8);
+            let at = out.len() + STAT_BYTES + self.hash_bytes;
             out.extend_from_slice(fields);
+            // An entry that had no name has no length either.
+            let flags = self.flags(fields) | name.len().min(NAME_LENGTH.into()) as u16;
+            out[at..at + 2].copy_from_slice(&flags.to_be_bytes());
             out.extend_from_slice(name);
             out.resize(end, 0);
         }
@@ -104,6 +172,63 @@ impl<'a> Entries<'a> {
         };
         [&out, hash.as_ref()].concat()
     }
+}
+
+/// The name of the file beside a split index that holds its shared part.
+pub(crate) fn shared_part(index: &[u8]) -> Option<String> {
+    Entries::parse(index)?.shared_part()
+}
+
+/// `index`, with its shared part if it is split. `read` gives a file beside it.
+pub(crate) fn whole_index(
+    index: Vec<u8>,
+    read: impl FnOnce(&str) -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
+    let may_be_split = memchr::memmem::find(&index, LINK).is_some();
+    let split = may_be_split.then(|| Entries::parse(&index)).flatten();
+    let Some(split) = split.filter(|it| it.link().is_some()) else {
+        return Some(index);
+    };
+    let Some(name) = split.shared_part() else {
+        return Some(split.to_bytes());
+    };
+    let (shared, mut whole) = (read(&name)?, split);
+    whole.join(Entries::plain(&shared)?)?;
+    Some(whole.to_bytes())
+}
+
+pub(crate) fn tracked_names(index: &[u8]) -> Option<BTreeSet<Vec<u8>>> {
+    Some(Entries::parse(index)?.by_name.into_keys().collect())
+}
+
+/// The objects that its entries need. A submodule's commit is in another repository.
+pub(crate) fn staged_ids(index: &[u8]) -> Option<Vec<String>> {
+    let all = Entries::parse(index)?;
+    let end = STAT_BYTES + all.hash_bytes;
+    let has_object = |fields: &&&[u8]| {
+        fields[MODE] != SUBMODULE_MODE
+            && fields
+                .get(end + 2)
+                .is_none_or(|it| it & IS_ONLY_PLANNED == 0)
+    };
+    let entries = all.by_name.values().flatten().filter(has_object);
+    Some(entries.map(|it| hex(&it[STAT_BYTES..end])).collect())
+}
+
+/// The objects that only its caches name.
+pub(crate) fn remembered_ids(index: &[u8]) -> Vec<String> {
+    let Some(all) = Entries::parse(index) else {
+        return Vec::new();
+    };
+    let each = all
+        .extensions
+        .iter()
+        .filter_map(|it| cached_ids(it.0, it.1, all.hash_bytes));
+    each.flatten().collect()
+}
+
+pub(crate) fn without_caches(index: &[u8]) -> Option<Vec<u8>> {
+    Some(Entries::plain(index)?.to_bytes())
 }
 
 /// False also if either cannot be read.

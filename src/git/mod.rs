@@ -2,12 +2,22 @@
 
 mod config;
 mod entries;
+mod extensions;
 mod index;
+mod objects;
 mod project;
+mod refs;
 mod settings;
 
 pub(crate) use config::{Config, Setting, global_files, parse_settings};
-pub(crate) use entries::{has_same_entries, merge_indexes};
+pub(crate) use entries::{
+    has_same_entries, merge_indexes, remembered_ids, shared_part, staged_ids, tracked_names,
+    whole_index, without_caches,
+};
 pub(crate) use index::Index;
+pub(crate) use objects::{loose_object, strike_packed};
 pub(crate) use project::{common_git_folder, own_git_folder, project_around, worktrees};
+pub(crate) use refs::{
+    leading_ids, packed_refs, packed_value, packed_without, reflog_without, symbolic_target,
+};
 pub(crate) use settings::{Settings, SettingsError, global_ignores};

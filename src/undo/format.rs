@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{State, Step, path_text};
+use super::state::{GitNote, State, Step, path_text};
 use super::summary::Summary;
 use crate::clock::Moment;
 use crate::sys::{Draft, replace_file};
@@ -110,6 +110,8 @@ pub(super) enum Line {
         state: State,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         rebuildable: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        git: Option<Box<GitNote>>,
     },
     After {
         step: usize,
@@ -129,6 +131,7 @@ impl Line {
             time: step.time,
             state: step.before.clone(),
             rebuildable: step.is_rebuildable,
+            git: step.git_note.clone(),
         }
     }
 
@@ -161,9 +164,10 @@ pub(super) fn read_steps(mut journal: impl BufRead) -> io::Result<Vec<Step>> {
                 time,
                 state,
                 rebuildable,
+                git,
             } => {
                 let step = steps.entry(step).or_default();
-                (step.path, step.time) = (path, time);
+                (step.path, step.time, step.git_note) = (path, time, git);
                 (step.before, step.is_rebuildable) = (state, rebuildable);
             }
             Line::After {

@@ -49,15 +49,50 @@ impl GitPaths {
             .last()
     }
 
+    /// For a path in `objects`, `refs` or `logs`: the git folder that has that area, and the path from there.
+    fn area<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'a Path)> {
+        let top = self.folder_of(path)?;
+        let inside = path.ancestors().take_while(|it| *it != top);
+        let folder = inside
+            .filter(|it| it.file_name().is_some_and(|it| is_area(&it)))
+            .last()?
+            .parent()?;
+        Some((folder, path.strip_prefix(folder).ok()?))
+    }
+
+    /// For a loose ref: its git folder, and its name.
+    pub(super) fn as_ref_name<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'a Path)> {
+        let is_lock = path.extension().is_some_and(|it| it == "lock");
+        self.area(path)
+            .filter(|(_, name)| name.starts_with("refs") && !is_lock)
+    }
+
+    pub(super) fn is_reflog(&self, path: &Path) -> bool {
+        self.area(path).is_some_and(|it| it.1.starts_with("logs"))
+    }
+
+    /// For a `HEAD`, its lock or its log: the git folder of that worktree.
+    pub(super) fn as_head<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        path.file_name()
+            .filter(|it| *it == "HEAD" || *it == "HEAD.lock")?;
+        match self.area(path) {
+            Some((folder, name)) => (name == "logs/HEAD").then_some(folder),
+            None => self.folder_of(path).and(path.parent()),
+        }
+    }
+
     pub(super) fn kind(&self, path: &Path) -> Option<GitFile> {
         let inside = path.strip_prefix(self.folder_of(path)?).ok()?;
-        // Submodules and worktrees have folders of their own in there, and a branch can have any name.
-        let is_area = |name: &&OsStr| matches!(name.as_bytes(), b"objects" | b"refs" | b"logs");
+
         let name = inside.file_name().unwrap_or_default();
         Some(match inside.iter().find(is_area).map(OsStr::as_bytes) {
             Some(b"objects") if inside.iter().any(|it| it == "info") => GitFile::Remark,
             Some(b"objects") if name == "multi-pack-index" => GitFile::Remark,
             Some(b"objects") => GitFile::Object,
+            // It lists the refs for plain HTTP servers.
+            Some(b"refs") if self.area(path).is_some_and(|it| it.0.ends_with("info")) => {
+                GitFile::Remark
+            }
             // This log is the list of stashes.
             Some(b"logs") if !inside.ends_with("refs/stash") => GitFile::Remark,
             None if name == "index" => GitFile::Index,
@@ -66,4 +101,18 @@ impl GitPaths {
             _ => GitFile::Other,
         })
     }
+}
+
+/// Submodules and worktrees have folders of their own in a git folder, and a branch can have any name.
+/// So the first such name on a path counts.
+fn is_area(name: &&OsStr) -> bool {
+    matches!(name.as_bytes(), b"objects" | b"refs" | b"logs")
+}
+
+/// The git folder that has the branches of the worktree whose own is `folder`.
+pub(super) fn common_folder(folder: &Path) -> &Path {
+    let list = folder
+        .parent()
+        .filter(|it| it.ends_with("worktrees") && !folder.ends_with(".git"));
+    list.and_then(Path::parent).unwrap_or(folder)
 }

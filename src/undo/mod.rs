@@ -8,18 +8,24 @@
 //! |---|---|
 //! | `state`, `format`, `summary` | What is at a path, how a change is stored, and its few-word form |
 //! | `tree` | Reading the project without following a symlink |
-//! | `git_paths`, `rebuildable` | Which files are git's own, and which can be made again |
+//! | `git_paths`, `tracked`, `rebuildable` | Which files are git's own, which it tracks, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
 //! | `journal`, `recorder`, `settle` | From a trapped call to a finished change |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply` | The diff, and the three stages of an undo |
+//! | `git_notes`, `picture`, `git_refs`, `git_heads`, `git_objects` | What keeps a repository sound: refs by value, where `HEAD` is, and objects that are gone |
 
 mod apply;
 mod format;
+mod git_heads;
+mod git_notes;
+mod git_objects;
 mod git_paths;
+mod git_refs;
 mod history;
 mod journal;
 mod patch;
+mod picture;
 mod plan;
 mod rebuildable;
 mod recent;
@@ -35,6 +41,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod text;
+mod tracked;
 mod tree;
 mod versions;
 

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use super::git_paths::GitFile;
 use super::history::{Change, History};
-use super::settle::MAX_INDEX_BYTES;
 use super::source::Source;
 use super::state::{Stamp, State, Step};
 use super::text::{self, MAX_TEXT_BYTES};
@@ -104,6 +103,13 @@ impl Node {
         }
     }
 
+    pub(super) fn version(&self) -> Option<&Version> {
+        match self {
+            Self::File { version, .. } => Some(version),
+            Self::Other(_) => None,
+        }
+    }
+
     pub(super) fn is_absent(&self) -> bool {
         matches!(self, Self::Other(State::Absent))
     }
@@ -116,13 +122,13 @@ impl Node {
 impl<'a> Plan<'a> {
     pub(crate) fn new(history: &'a History, changes: &[Change], request: &Request) -> Self {
         let site = &history.site;
-        let is_meant = |step: &Step| {
+        let is_meant = |path: &Path| {
             let mut paths = request.paths.iter();
-            request.paths.is_empty() || paths.any(|it| site.root.join(&step.path).starts_with(it))
+            request.paths.is_empty() || paths.any(|it| site.root.join(path).starts_with(it))
         };
         let mut steps: Vec<_> = (changes.iter())
             .flat_map(|change| change.steps.iter().map(move |step| (change, step)))
-            .filter(|(_, step)| step.is_change() && is_meant(step))
+            .filter(|(_, step)| step.is_change() && is_meant(&step.path))
             .collect();
         steps.sort_by_key(|(_, step)| step.time);
         let versions = Versions::new(history, changes);
@@ -163,10 +169,20 @@ impl<'a> Plan<'a> {
                 planner.new_repositories.insert(&step.path);
             }
         }
+        let mut refs = HashMap::new();
         for (change, step) in steps.iter().rev() {
-            planner.take_back(change, step);
+            let done = refs.entry(&change.listed.about.id).or_insert_with(|| {
+                planner
+                    .plan
+                    .picture(&versions)
+                    .take_back_refs(change, &is_meant)
+            });
+            if !done.contains(&*step.path) {
+                planner.take_back(change, step);
+            }
         }
         planner.find_content();
+        planner.plan.picture(&versions).provide_objects();
         planner.plan.fit_structure();
         planner.plan
     }
@@ -226,10 +242,12 @@ impl<'b> Planner<'_, 'b> {
             self.plan.merged.insert(self.moved[&(id, stamp)].into());
             self.edited.insert(stamp, now);
             before
-        } else if let Some(merged) = self.merge(&after, &now, &before, kind) {
+        } else if let Some(merged) = self.merge(path, &after, &now, &before, kind) {
             self.plan.merged.insert(path.into());
             merged
-        } else if self.plan.force || (is_in_new_repository && self.is_trifle(kind, &now, &after)) {
+        } else if self.plan.force
+            || (is_in_new_repository && self.is_trifle(path, kind, &now, &after))
+        {
             before
         } else if matches!(kind, Some(GitFile::Remark | GitFile::Object)) {
             return;
@@ -242,11 +260,8 @@ impl<'b> Planner<'_, 'b> {
     }
 
     /// Whether git has only made a remark, or noted the times of files.
-    fn is_trifle(&self, kind: Option<GitFile>, now: &Node, after: &Node) -> bool {
-        let bytes = |node: &Node| match node {
-            Node::File { version, .. } => self.versions.bytes(version, MAX_INDEX_BYTES),
-            Node::Other(_) => None,
-        };
+    fn is_trifle(&self, path: &Path, kind: Option<GitFile>, now: &Node, after: &Node) -> bool {
+        let bytes = |node: &Node| self.plan.whole_index(self.versions, path, node.version()?);
         let has_same_entries = || Some(git::has_same_entries(&bytes(now)?, &bytes(after)?));
         kind == Some(GitFile::Remark)
             || (kind == Some(GitFile::Index) && has_same_entries() == Some(true))
@@ -255,6 +270,7 @@ impl<'b> Planner<'_, 'b> {
     /// `now`, less the difference between `before` and `after`. The mode and the content are merged apart.
     fn merge(
         &self,
+        path: &Path,
         after: &Node,
         now: &Node,
         before: &Node,
@@ -272,7 +288,7 @@ impl<'b> Planner<'_, 'b> {
             _ if after.is_absent() && now.is_folder() && before.is_folder() => Some(now.clone()),
 
             (Node::File { .. }, Node::File { .. }, Node::Other(State::Absent)) => self
-                .is_trifle(kind.filter(|it| *it == GitFile::Index), now, after)
+                .is_trifle(path, kind.filter(|it| *it == GitFile::Index), now, after)
                 .then(|| before.clone()),
             (
                 Node::File {
@@ -289,7 +305,7 @@ impl<'b> Planner<'_, 'b> {
                 },
             ) => Some(Node::File {
                 mode: pick(*after_mode, *mode, *before_mode)?,
-                version: self.merge_content(base, ours, theirs, kind)?,
+                version: self.merge_content(path, base, ours, theirs, kind)?,
             }),
             _ => None,
         }
@@ -297,6 +313,7 @@ impl<'b> Planner<'_, 'b> {
 
     fn merge_content(
         &self,
+        path: &Path,
         base: &Version,
         ours: &Version,
         theirs: &Version,
@@ -309,19 +326,17 @@ impl<'b> Planner<'_, 'b> {
         if versions.are_same(base, ours) {
             return Some(theirs.clone());
         }
-        let all = |max| {
-            let [base, ours, theirs] = [base, ours, theirs].map(|it| versions.bytes(it, max));
-            Some([base?, ours?, theirs?])
-        };
         let merged = match kind {
             Some(GitFile::Index) => {
-                let [base, ours, theirs] = all(MAX_INDEX_BYTES)?;
-                git::merge_indexes(&base, &ours, &theirs)
+                let [base, ours, theirs] =
+                    [base, ours, theirs].map(|it| self.plan.whole_index(versions, path, it));
+                git::merge_indexes(&base?, &ours?, &theirs?)
             }
             Some(GitFile::Remark | GitFile::Object) => None,
             _ => {
-                let [base, ours, theirs] = all(MAX_TEXT_BYTES)?;
-                text::merge(&base, &ours, &theirs)
+                let [base, ours, theirs] =
+                    [base, ours, theirs].map(|it| versions.bytes(it, MAX_TEXT_BYTES));
+                text::merge(&base?, &ours?, &theirs?)
             }
         };
         merged.map(Version::merged)
@@ -330,6 +345,7 @@ impl<'b> Planner<'_, 'b> {
     /// Drops the targets that stay as they are, and finds the content of the others.
     fn find_content(&mut self) {
         for (path, mut target) in std::mem::take(&mut self.plan.targets) {
+            target.source = None;
             let on_disk = Node::on_disk(&path, &target.on_disk);
             let stays = match (&on_disk, &target.wanted) {
                 (

@@ -1,4 +1,5 @@
 //! Which files can be made again: those in caches, and the ignored ones that agents have made.
+//! A file that git tracks is never among them.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::state::Stamp;
+use super::tracked::Tracked;
 use super::tree::Tree;
 use crate::git;
 use crate::paths::stable_name;
@@ -33,10 +35,11 @@ pub(super) struct Rebuildable {
     caches: HashMap<PathBuf, bool>,
     ignored: HashMap<PathBuf, bool>,
     rules: HashMap<PathBuf, Option<Gitignore>>,
+    tracked: Tracked,
 }
 
 impl Rebuildable {
-    pub(super) fn new(home: PathBuf, made_list: PathBuf) -> Self {
+    pub(super) fn new(root: PathBuf, home: PathBuf, made_list: PathBuf) -> Self {
         Self {
             home,
             made_list,
@@ -44,6 +47,7 @@ impl Rebuildable {
             caches: HashMap::new(),
             ignored: HashMap::new(),
             rules: HashMap::new(),
+            tracked: Tracked::new(root),
         }
     }
 
@@ -51,14 +55,31 @@ impl Rebuildable {
         self.caches.clear();
         self.ignored.clear();
         self.rules.clear();
+        self.tracked.forget_folders();
+    }
+
+    /// To be called before any call on `path`.
+    pub(super) fn read_index_before(&mut self, tree: &Tree, path: &Path) {
+        self.tracked.read_before(tree, path);
+    }
+
+    pub(super) fn is_tracked(&mut self, tree: &Tree, path: &Path) -> bool {
+        self.tracked.has(tree, path)
     }
 
     pub(super) fn is_in_cache(&mut self, tree: &Tree, path: &Path) -> bool {
-        path.parent().is_some_and(|at| self.is_cache(tree, at))
+        path.parent()
+            .is_some_and(|at| self.looks_like_cache(tree, at))
+            && !self.is_tracked(tree, path)
+    }
+
+    /// Whether all in `folder` is part of one.
+    pub(super) fn is_cache(&mut self, tree: &Tree, folder: &Path) -> bool {
+        self.looks_like_cache(tree, folder) && !self.is_tracked(tree, folder)
     }
 
     /// Whether `folder` is one, or lies in one. Outside the project nothing is.
-    pub(super) fn is_cache(&mut self, tree: &Tree, folder: &Path) -> bool {
+    fn looks_like_cache(&mut self, tree: &Tree, folder: &Path) -> bool {
         let Some(name) = folder.file_name().filter(|_| folder.is_relative()) else {
             return false;
         };
@@ -69,22 +90,28 @@ impl Rebuildable {
             self.forget_folders();
         }
         let is_among = |names: &str| names.split_whitespace().any(|one| name == one);
-        let is_cache = self.is_in_cache(tree, folder)
+        let is_cache = folder
+            .parent()
+            .is_some_and(|at| self.looks_like_cache(tree, at))
             || is_among(CACHES)
             || tree.state(&folder.join("CACHEDIR.TAG")).file().is_some()
-            || (is_among(OUTPUTS) && self.is_ignored(tree, folder, true));
+            || (is_among(OUTPUTS) && self.matches_ignores(tree, folder, true));
         self.caches.insert(folder.into(), is_cache);
         is_cache
     }
 
     pub(super) fn is_ignored(&mut self, tree: &Tree, path: &Path, is_folder: bool) -> bool {
+        self.matches_ignores(tree, path, is_folder) && !self.is_tracked(tree, path)
+    }
+
+    fn matches_ignores(&mut self, tree: &Tree, path: &Path, is_folder: bool) -> bool {
         let Some(parent) = path.parent().filter(|_| path.is_relative()) else {
             return false;
         };
         if let Some(&known) = self.ignored.get(path).filter(|_| is_folder) {
             return known;
         }
-        let is_ignored = self.is_ignored(tree, parent, true)
+        let is_ignored = self.matches_ignores(tree, parent, true)
             || (!path.iter().any(|name| name == ".git") && self.is_listed(tree, path, is_folder));
         if is_folder {
             self.ignored.insert(path.into(), is_ignored);
@@ -129,12 +156,12 @@ impl Rebuildable {
     }
 
     /// Whether this very version of an ignored file is an agent's work.
-    pub(super) fn is_made_by_agent(&mut self, path: &Path, stamp: Stamp) -> bool {
+    pub(super) fn is_made_by_agent(&mut self, tree: &Tree, path: &Path, stamp: Stamp) -> bool {
         let made = self.made.get_or_insert_with(|| {
             let list = std::fs::read_to_string(&self.made_list).unwrap_or_default();
             list.lines().map(String::from).collect()
         });
-        !made.is_empty() && made.contains(&key(path, stamp))
+        !made.is_empty() && made.contains(&key(path, stamp)) && !self.is_tracked(tree, path)
     }
 
     /// A file that cannot be noted counts as the person's, which is the safe side.

@@ -11,6 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use rustix::process::Pid;
 
 use super::format::{About, Header, Line};
+use super::git_notes::GitNotes;
 use super::git_paths::{GitFile, GitPaths};
 use super::rebuildable::Rebuildable;
 use super::shelves::Shelves;
@@ -117,6 +118,7 @@ pub(super) struct Record {
     pub(super) skipped: usize,
     /// How many new files, and how many bytes in all, have been copied as the command left them.
     pub(super) copies: (usize, u64),
+    pub(super) git_notes: GitNotes,
 }
 
 pub(super) struct Recorder {
@@ -130,7 +132,7 @@ impl Recorder {
     pub(super) fn new(site: Arc<Site>, about: About) -> Self {
         let made_list = site.store.project_folder(&site.root).join("made");
         Self {
-            rebuildable: Rebuildable::new(site.home.clone(), made_list).into(),
+            rebuildable: Rebuildable::new(site.root.clone(), site.home.clone(), made_list).into(),
             record: Mutex::default(),
             site,
             about,
@@ -203,7 +205,12 @@ impl Recorder {
             Some(number) => number,
             None if record.steps.len() < MAX_STEPS => {
                 changed.push(record.steps.len());
-                record.begin_step(path, found, self.can_rebuild(path, &found.state))
+                let number = record.begin_step(path, found, self.can_rebuild(path, &found.state));
+                record.steps[number].git_note =
+                    record
+                        .git_notes
+                        .before(&self.site.tree, &self.site.git, path);
+                number
             }
             None if destroys
                 && found.state.file().is_some()
@@ -257,10 +264,11 @@ impl Recorder {
 
     fn can_rebuild(&self, path: &Path, state: &State) -> bool {
         let (mut known, tree) = (self.rebuildable(), &self.site.tree);
+        known.read_index_before(tree, path);
         match state {
             State::Folder { .. } => known.is_cache(tree, path),
             _ if known.is_in_cache(tree, path) => true,
-            _ => (state.stamp()).is_some_and(|stamp| known.is_made_by_agent(path, stamp)),
+            _ => (state.stamp()).is_some_and(|stamp| known.is_made_by_agent(tree, path, stamp)),
         }
     }
 

@@ -191,9 +191,19 @@ impl Recorder {
         let old = bytes.and_then(|_| self.record().source(before));
         match (old.and_then(|old| old.bytes(&self.site.tree, MAX_INDEX_BYTES))).zip(bytes) {
             // `git status` rewrites the index to note the times of files.
-            Some((old, new)) => old == new || (is_index && git::has_same_entries(&old, new)),
+            Some((old, new)) => old == new || (is_index && self.has_same_entries(step, old, new)),
             None => before.stamp == after.stamp || after.stamp.size + before.stamp.size == 0,
         }
+    }
+
+    fn has_same_entries(&self, step: &Step, old: Vec<u8>, new: &[u8]) -> bool {
+        let read = |name: &str| {
+            self.site
+                .tree
+                .read_small(&step.path.with_file_name(name), MAX_INDEX_BYTES)
+        };
+        let both = git::whole_index(old, read).zip(git::whole_index(new.into(), read));
+        both.is_some_and(|(old, new)| git::has_same_entries(&old, &new))
     }
 
     fn is_ignored_and_new(&self, step: &Step) -> bool {
@@ -219,6 +229,7 @@ impl Recorder {
         self.settle_all(|step| step.after == State::Unknown, urgency);
         let mut record = self.record();
         self.mark_ignored(&mut record);
+        self.note_git(&mut record);
         let is_recorded = self.flush(&mut record).is_ok();
         let outcomes = outcomes(record.steps.iter());
         let mut summary = Summary {
@@ -247,6 +258,18 @@ impl Recorder {
             let _ = Header::write(&files.folder, &self.about, Some(&summary));
         }
         is_change.then_some(summary)
+    }
+
+    /// Notes where `HEAD` has ended up, and which files git has begun to track.
+    fn note_git(&self, record: &mut Record) {
+        let (mut known, site) = (self.rebuildable(), &self.site);
+        for (number, step) in record.steps.iter_mut().enumerate() {
+            let is_tracked = step.is_rebuildable && known.is_tracked(&site.tree, &step.path);
+            step.is_rebuildable &= !is_tracked;
+            if record.git_notes.complete(&site.tree, &site.git, step) || is_tracked {
+                Line::before(number, step).append_to(&mut record.lines);
+            }
+        }
     }
 
     /// The command may have written the `.gitignore` after the files that it lists.

@@ -80,6 +80,28 @@ pub(super) struct Step {
     pub(super) is_rebuildable: bool,
     /// The file was written, but has the content that it had.
     pub(super) has_same_content: bool,
+    pub(super) git_note: Option<Box<GitNote>>,
+}
+
+/// What git's other files said, where a step's own file does not tell it all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum GitNote {
+    /// For a loose ref: its value in `packed-refs` when the step began.
+    Packed(String),
+    /// Where `HEAD` led when the step began, and when the change ended.
+    Head {
+        before: Option<Head>,
+        after: Option<Head>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Head {
+    /// What its file says.
+    pub(super) text: String,
+    /// None on a branch that has no commit yet.
+    pub(super) commit: Option<String>,
 }
 
 impl Shelf {

@@ -113,7 +113,7 @@ impl<'a> Versions<'a> {
         compared.unwrap_or(stamp.modified == others.modified)
     }
 
-    fn load_later(&self) -> Vec<Change> {
+    pub(super) fn load_later(&self) -> Vec<Change> {
         let starts = self.changes.iter().map(|it| it.listed.about.started_at);
         let (start, (all, _)) = (starts.min(), self.history.list());
         let later = all.iter().filter(|it| Some(it.summary.ended_at) >= start);

@@ -76,3 +76,50 @@ fn a_new_repository_goes_whole_unless_it_has_been_used() {
         );
     });
 }
+
+#[test]
+fn a_split_index_is_merged_too() {
+    for percent in [0, 100] {
+        on_this_kernel(|workspace| {
+            workspace.as_person(&format!("git config core.splitIndex true; git config splitIndex.maxPercentChange {percent}; mkdir many; (cd many; touch $(seq 300)); git add many; git commit -qm many; git update-index --split-index"));
+            let id = workspace
+                .server()
+                .changes("git add notes; git rm -qr --cached run 'many/1*'");
+            workspace.as_person("git add src/main.c; git rm -q many/77");
+            workspace.cli(&["undo", &id]);
+            let state = workspace.as_person("git fsck --no-dangling 2>&1; git status --porcelain");
+            assert_eq!(state, "D  many/77\nM  src/main.c\n?? notes\n");
+        });
+    }
+}
+
+#[test]
+fn a_tracked_file_in_a_cache_is_kept_like_any_other() {
+    const FILES: &str = "build/a node_modules/p/a tagged/a node_modules/inner/a";
+    for setup in ["true", "git update-index --split-index"] {
+        on_this_kernel(|workspace| {
+            workspace.as_person(&format!(
+                "echo build >>.gitignore; mkdir -p build node_modules/p tagged; git init -q node_modules/inner; touch tagged/CACHEDIR.TAG {FILES}
+                git add -f build/a node_modules/p/a tagged/a; git commit -qm built; git -C node_modules/inner add a; {setup}
+                echo edit | tee {FILES}"
+            ));
+            let server = workspace.server();
+            for command in [
+                "rm -rf build node_modules tagged",
+                &format!("echo agent | tee {FILES}"),
+                "git rm -qr --cached build; rm -r build",
+                "rm -rf .git; rm -r build",
+            ] {
+                workspace.as_person("echo output >build/out");
+                let id = server.changes(&format!("{command}; rm -f build/out"));
+                assert_contains!(workspace.cli(&["diff", &id]), "-edit");
+                workspace.cli(&["prune"]);
+                workspace.cli(&["undo", &id]);
+                let left = workspace.as_person(&format!("cat {FILES}; ls build"));
+                assert_eq!(left, "edit\nedit\nedit\nedit\na\n", "{command}");
+            }
+            let id = server.changes("echo new >build/new; git add -f build/new");
+            assert_contains!(workspace.cli(&["diff", &id]), "+new");
+        });
+    }
+}

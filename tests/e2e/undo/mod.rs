@@ -3,6 +3,7 @@
 mod crashes;
 mod files;
 mod git;
+mod git_later;
 mod limits;
 mod other_work;
 mod seeing;
