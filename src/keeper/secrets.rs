@@ -8,6 +8,10 @@ use crate::secrets::{Reach, SharedFinder};
 
 /// Starts afresh for a job or session.
 pub(super) fn begin(finder: &SharedFinder, spec: &Spec, sandbox: Option<&Sandbox>) {
+    if let Some(journal) = sandbox.and_then(Sandbox::journal) {
+        let finder = finder.clone();
+        journal.follow_env_files(move || finder.lock().env_files());
+    }
     // A remote command can read nothing on this machine.
     let remote = spec.route.as_ref().map(|_| Reach::default());
     let mut finder = finder.lock();

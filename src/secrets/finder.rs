@@ -162,6 +162,16 @@ impl Finder {
         }
     }
 
+    /// The real paths of the `.env` files that have secrets now.
+    pub(crate) fn env_files(&mut self) -> Vec<PathBuf> {
+        self.known_secrets();
+        let files = self.files.values().filter(|file| !file.secrets.is_empty());
+        let paths = files.map(|file| file.real.clone());
+        paths
+            .filter(|path| path.file_name().is_some_and(is_env_name))
+            .collect()
+    }
+
     /// Adds the secrets that `command` spells out, such as the `X` of `--token X`.
     pub(crate) fn add_command(&mut self, command: &str) {
         self.secrets

@@ -3,32 +3,25 @@
 //! All that will be replaced is saved before the first file is touched, and each file is renamed into
 //! place. So after a crash every path is as it was or as it is to be, and the same undo finishes the rest.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::fs::{File, FileTimes};
-use std::io::{self, BufReader};
-use std::os::fd::OwnedFd;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::FileType;
 
 use super::format::About;
+use super::left::NOT_SAVED;
 use super::plan::{Node, Plan, Target};
 use super::recorder::{Caller, Intent, Recorder};
 use super::source::Source;
 use super::space::Unsaved;
 use super::state::State;
 use super::summary::{Summary, Verb, shown};
-use super::tree::Tree;
+use super::writer::Writer;
 use crate::text::inert;
 
-/// What a file is called until it is complete.
-const DRAFT: &str = ".mcp-wezterm-undo";
-const COPIED_BYTES: u64 = 1 << 20;
-const OWNER_ALL: u32 = 0o700;
 const MAX_NAMED_CONFLICTS: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +30,10 @@ pub(crate) enum UndoError {
     NoSuchPaths,
     #[error("nothing was changed, since other work is in the way:{0}")]
     Conflicts(String),
+    #[error("nothing was changed, since no undo can bring these back:{0}")]
+    NotSaved(String),
+    #[error("nothing was changed: {0}")]
+    NothingSaved(String),
     #[error("nothing was changed: {0}")]
     Refused(String),
     #[error("nothing was changed: {0}")]
@@ -73,17 +70,18 @@ pub(crate) struct Undone {
     /// Of the undo's own change. None if there was nothing to do.
     pub(crate) summary: Option<Summary>,
     merged: usize,
-    left: usize,
+    left: Option<String>,
 }
 
 impl Undone {
     /// What the counts do not say.
     pub(crate) fn remark(&self) -> Option<String> {
-        let (merged, left) = (self.merged, self.left);
+        let merged = self.merged;
         let clauses = [
-            (self.summary.is_none() && left == 0).then(|| "nothing to undo: the files are as they were before".into()),
+            (self.summary.is_none() && self.left.is_none())
+                .then(|| "nothing to undo: the files are as they were before".into()),
             (merged > 0).then(|| format!("the later edits to {merged} file(s) were kept")),
-            (left > 0).then(|| format!("{left} file(s) stay as they are, since they have been rebuilt or were not saved")),
+            self.left.clone(),
             self.summary.as_ref().and_then(Summary::gaps),
         ];
         clauses
@@ -134,9 +132,20 @@ impl Plan<'_> {
         if let more @ 1.. = self.conflicts.len().saturating_sub(MAX_NAMED_CONFLICTS) {
             let _ = write!(text, "\n  and {more} more");
         }
-        text.is_empty()
-            .then_some(())
-            .ok_or(UndoError::Conflicts(text))
+        if self.conflicts.values().any(|why| why != NOT_SAVED) {
+            Err(UndoError::Conflicts(text))
+        } else if !text.is_empty() {
+            Err(UndoError::NotSaved(text))
+        } else if self.targets.is_empty() && !self.left.unsaved.is_empty() {
+            Err(UndoError::NothingSaved(self.remark().unwrap_or_default()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// What the undo does not put back, as a clause.
+    pub(crate) fn remark(&self) -> Option<String> {
+        self.left.remark()
     }
 
     pub(crate) fn apply(mut self, about: About, vet: Vet<'_>) -> Result<Undone, UndoError> {
@@ -148,17 +157,17 @@ impl Plan<'_> {
         let recorder = Recorder::new(Arc::clone(site), about);
         let moves = self.moves();
         let outcome = self.save(&recorder, &moves).and_then(|()| {
-            let mut writer = Writer {
-                tree: &site.tree,
-                folder: None,
-                modes: self.opened.iter().cloned().collect(),
-            };
+            let mut writer = Writer::new(site, &self.opened);
             let written = self.write(&mut writer, &recorder, &moves, vet);
             // A folder that is closed hides what is in it.
             writer
                 .closing()
                 .for_each(|folder| recorder.settle_below(folder));
-            written.and(writer.set_modes())
+            written.and(
+                writer
+                    .set_modes()
+                    .map_err(|(path, cause)| stopped(path, cause)),
+            )
         });
         if !matches!(
             outcome,
@@ -174,7 +183,7 @@ impl Plan<'_> {
                 .keys()
                 .filter(|it| self.merged.contains(*it))
                 .count(),
-            left: self.left,
+            left: self.remark(),
         })
     }
 
@@ -264,17 +273,35 @@ impl Plan<'_> {
                 .map_err(|cause| stopped(path, cause))
         };
         let arrivals: HashSet<_> = moves.values().copied().collect();
+        let tree = &self.history.site.tree;
+        // A file that goes unsaved is opened first if another path gets its content.
+        let mut held = HashMap::new();
+        for (path, target) in self
+            .targets
+            .iter()
+            .filter(|(it, _)| self.force && !arrivals.contains(&***it))
+        {
+            if let Some(source) = &target.source
+                && source
+                    .place()
+                    .is_some_and(|it| self.targets.contains_key(it) && recorder.saved(it).is_none())
+            {
+                held.insert(
+                    path,
+                    source.open(tree).map_err(|cause| stopped(path, cause))?,
+                );
+            }
+        }
         let mut made = HashSet::new();
         for (from, to) in moves {
             let above: Vec<_> = to.ancestors().skip(1).collect();
             for folder in above.into_iter().rev() {
-                if self
-                    .targets
-                    .get(folder)
-                    .is_some_and(|it| it.on_disk == State::Absent)
+                if let Some(target) = self.targets.get(folder)
+                    && let (State::Absent, Node::Other(State::Folder { mode })) =
+                        (&target.on_disk, &target.wanted)
                     && made.insert(folder)
                 {
-                    each(folder, &mut || writer.make_folder(folder))?;
+                    each(folder, &mut || writer.make_folder(folder, *mode))?;
                 }
             }
             each(to, &mut || writer.rename(from, to))?;
@@ -294,145 +321,24 @@ impl Plan<'_> {
                     writer.modes.insert(path.clone(), *mode);
                     match target.on_disk.is_folder() || made.contains(&**path) {
                         true => Ok(()),
-                        false => writer.make_folder(path),
+                        false => writer.make_folder(path, *mode),
                     }
                 }
                 (Node::Other(state), _) => writer.put_special(path, state),
                 (Node::File { mode, version }, Some(source)) if !arrivals.contains(&**path) => {
                     // It may be a file that this undo has replaced by now.
-                    let saved = match source {
-                        Source::Disk(from, _) => recorder.saved(from),
-                        _ => None,
-                    };
+                    let saved = source.place().and_then(|from| recorder.saved(from));
+                    let open = || saved.as_ref().unwrap_or(source).open(tree);
+                    let content = held.remove(path).map_or_else(open, Ok)?;
                     // A build tool has to notice that a file has other content now.
                     let is_back = target.on_disk == State::Absent && version.stamp.modified > 0;
                     let modified = is_back.then_some(version.stamp.modified.cast_unsigned());
-                    writer.put_file(path, saved.as_ref().unwrap_or(source), *mode, modified)
+                    writer.put_file(path, (content, source.size()), *mode, modified)
                 }
-                (Node::File { mode, .. }, _) => writer.tree.set_mode(path, *mode),
+                (Node::File { mode, .. }, _) => tree.set_mode(path, *mode),
             })?;
         }
         Ok(())
-    }
-}
-
-struct Writer<'a> {
-    tree: &'a Tree,
-    /// The folder that was last written in.
-    folder: Option<(PathBuf, Arc<OwnedFd>)>,
-    /// What folders get at the end. Until then each can be written.
-    modes: BTreeMap<PathBuf, u32>,
-}
-
-impl Writer<'_> {
-    fn parent<'p>(&mut self, path: &'p Path) -> io::Result<(Arc<OwnedFd>, &'p OsStr)> {
-        let (above, name) = path
-            .parent()
-            .zip(path.file_name())
-            .ok_or(io::ErrorKind::InvalidInput)?;
-        if let Some((_, folder)) = self.folder.as_ref().filter(|(last, _)| last == above) {
-            return Ok((Arc::clone(folder), name));
-        }
-        if let State::Folder { mode } = self.tree.state(above)
-            && mode & OWNER_ALL != OWNER_ALL
-            && self.tree.set_mode(above, mode | OWNER_ALL).is_ok()
-        {
-            self.modes.entry(above.into()).or_insert(mode);
-        }
-        let folder = Arc::new(self.tree.folder(above)?);
-        // An undo that crashed may have left one.
-        let _ = fs::unlinkat(&folder, DRAFT, AtFlags::empty());
-        self.folder = Some((above.into(), Arc::clone(&folder)));
-        Ok((folder, name))
-    }
-
-    fn make_folder(&mut self, path: &Path) -> io::Result<()> {
-        let (folder, name) = self.parent(path)?;
-        Ok(fs::mkdirat(folder, name, Mode::from_raw_mode(OWNER_ALL))?)
-    }
-
-    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        let ((from_folder, from), (to_folder, to)) = (self.parent(from)?, self.parent(to)?);
-        Ok(fs::renameat(from_folder, from, to_folder, to)?)
-    }
-
-    fn remove(&mut self, path: &Path, is_folder: bool) -> io::Result<()> {
-        let (folder, name) = self.parent(path)?;
-        let flags = if is_folder {
-            AtFlags::REMOVEDIR
-        } else {
-            AtFlags::empty()
-        };
-        fs::unlinkat(folder, name, flags)?;
-        self.modes.remove(path);
-        Ok(())
-    }
-
-    fn put(
-        &mut self,
-        path: &Path,
-        make: impl FnOnce(&OwnedFd) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let (folder, name) = self.parent(path)?;
-        let put = make(&folder).and_then(|()| Ok(fs::renameat(&folder, DRAFT, &folder, name)?));
-        put.inspect_err(|_| {
-            let _ = fs::unlinkat(&folder, DRAFT, AtFlags::empty());
-        })
-    }
-
-    fn put_special(&mut self, path: &Path, state: &State) -> io::Result<()> {
-        self.put(path, |folder| match state {
-            State::Symlink { target } => Ok(fs::symlinkat(target, folder, DRAFT)?),
-            _ => Ok(fs::mknodat(
-                folder,
-                DRAFT,
-                FileType::Fifo,
-                Mode::empty(),
-                0,
-            )?),
-        })?;
-        match state {
-            State::Pipe { mode } => self.tree.set_mode(path, *mode),
-            _ => Ok(()),
-        }
-    }
-
-    /// `modified` is in nanoseconds since the Unix epoch.
-    fn put_file(
-        &mut self,
-        path: &Path,
-        source: &Source,
-        mode: u32,
-        modified: Option<u64>,
-    ) -> io::Result<()> {
-        let buffer_bytes = source.size().min(COPIED_BYTES) as usize;
-        let mut content = BufReader::with_capacity(buffer_bytes, source.open(self.tree)?);
-        self.put(path, |folder| {
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-            let mut file = File::from(fs::openat(folder, DRAFT, flags, Mode::RUSR | Mode::WUSR)?);
-            if io::copy(&mut content, &mut file)? != source.size() {
-                return Err(io::Error::other("its saved content is damaged"));
-            }
-            fs::fchmod(&file, Mode::from_raw_mode(mode))?;
-            let time = modified.map(|time| UNIX_EPOCH + Duration::from_nanos(time));
-            time.map_or(Ok(()), |time| {
-                file.set_times(FileTimes::new().set_modified(time))
-            })
-        })
-    }
-
-    fn closing(&self) -> impl Iterator<Item = &Path> {
-        let closed = self.modes.iter().filter(|(_, mode)| *mode & 0o500 != 0o500);
-        closed.map(|(folder, _)| &**folder)
-    }
-
-    fn set_modes(&self) -> Result<(), UndoError> {
-        let mut deepest_first = self.modes.iter().rev();
-        deepest_first.try_for_each(|(path, mode)| {
-            self.tree
-                .set_mode(path, *mode)
-                .map_err(|cause| stopped(path, cause))
-        })
     }
 }
 

@@ -98,6 +98,9 @@ impl Header {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct PathText(#[serde(with = "path_text")] PathBuf);
+
 /// A later line about a step replaces what an earlier one said.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -110,6 +113,10 @@ pub(super) enum Line {
         state: State,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         rebuildable: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        appended: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        moved_to: Option<PathText>,
     },
     After {
         step: usize,
@@ -129,6 +136,8 @@ impl Line {
             time: step.time,
             state: step.before.clone(),
             rebuildable: step.is_rebuildable,
+            appended: step.is_appended,
+            moved_to: step.moved_to.clone().map(PathText),
         }
     }
 
@@ -161,10 +170,13 @@ pub(super) fn read_steps(mut journal: impl BufRead) -> io::Result<Vec<Step>> {
                 time,
                 state,
                 rebuildable,
+                appended,
+                moved_to,
             } => {
                 let step = steps.entry(step).or_default();
                 (step.path, step.time) = (path, time);
                 (step.before, step.is_rebuildable) = (state, rebuildable);
+                (step.is_appended, step.moved_to) = (appended, moved_to.map(|it| it.0));
             }
             Line::After {
                 step,

@@ -121,6 +121,7 @@ impl History {
         create_folder(&folder)?;
         let folder = File::open(folder)?;
         folder.try_lock()?;
+        self.site.close_opened();
         Ok(folder)
     }
 

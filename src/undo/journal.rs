@@ -31,6 +31,8 @@ const MAX_LINGERING: usize = 16;
 pub(crate) enum Operation<'a> {
     /// Opens it for writing, or truncates it.
     Write(&'a Path),
+    /// Opens it for writing at its end only.
+    Append(&'a Path),
     /// Makes something where nothing is.
     Make(&'a Path),
     SetMode(&'a Path),
@@ -81,6 +83,17 @@ impl Journal {
 
     fn changes(&self) -> MutexGuard<'_, Changes> {
         self.changes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `list` gives the `.env` files that have secrets. Only the first call counts.
+    pub(crate) fn follow_env_files(&self, list: impl Fn() -> Vec<PathBuf> + Send + Sync + 'static) {
+        self.site.env_files.get_or_init(|| Box::new(list));
+    }
+
+    /// Whether the file with this inode may be open for appending without having been saved.
+    pub(crate) fn is_appended_unsaved(&self, inode: impl FnOnce() -> Option<u64>) -> bool {
+        let inodes = self.site.appended();
+        !inodes.is_empty() && inode().is_none_or(|it| inodes.contains(&it))
     }
 
     /// From now on, all that changes is this command's.
@@ -196,6 +209,7 @@ impl Journal {
         let named = |path| self.site.named(path).to_owned();
         let (from, to, folder, swaps) = match operation {
             Operation::Write(path) => return vec![(named(path), Intent::Overwrite)],
+            Operation::Append(path) => return vec![(named(path), Intent::Append)],
             Operation::Make(path) => return vec![(named(path), Intent::Create)],
             Operation::Remove(path) => return vec![(named(path), Intent::Discard)],
             Operation::SetMode(path) | Operation::Close(path) => {

@@ -8,17 +8,25 @@
 //! |---|---|
 //! | `state`, `format`, `summary` | What is at a path, how a change is stored, and its few-word form |
 //! | `tree` | Reading the project without following a symlink |
-//! | `git_paths`, `rebuildable` | Which files are git's own, and which can be made again |
+//! | `git_paths`, `rebuildable`, `owned` | Which files are git's own, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
-//! | `journal`, `recorder`, `settle` | From a trapped call to a finished change |
+//! | `journal`, `recorder`, `harmless`, `settle` | From a trapped call to a finished change |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
-//! | `patch`, `plan`, `structure`, `apply` | The diff, and the three stages of an undo |
+//! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
+//! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
+//! | `env_files` | The old secrets that an agent's diff has masked |
 
 mod apply;
+mod chosen;
+mod env_files;
 mod format;
 mod git_paths;
+mod harmless;
 mod history;
 mod journal;
+mod left;
+mod opened;
+mod owned;
 mod patch;
 mod plan;
 mod rebuildable;
@@ -37,6 +45,7 @@ mod tests;
 mod text;
 mod tree;
 mod versions;
+mod writer;
 
 pub(crate) use apply::{Edit, UndoError, Undone};
 pub(crate) use format::{About, Author};

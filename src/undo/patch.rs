@@ -107,20 +107,6 @@ impl<'a> Patch<'a> {
         }
     }
 
-    /// Each version of the text files that `is_meant`.
-    pub(crate) fn texts(&self, is_meant: impl Fn(&Path) -> bool) -> Vec<String> {
-        let meant = self
-            .differences
-            .iter()
-            .filter(|it| is_meant(it.from) || is_meant(it.to));
-        let blobs = meant
-            .flat_map(|it| [&it.before, &it.after])
-            .filter_map(|node| self.blob(node, MAX_TEXT_BYTES)?);
-        blobs
-            .map(|blob| String::from_utf8_lossy(&blob.bytes).into())
-            .collect()
-    }
-
     /// Hands over the patch one file at a time. `mask` gets each text before it is compared.
     pub(crate) fn write(
         &mut self,

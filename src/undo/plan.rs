@@ -4,8 +4,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::chosen::Chosen;
 use super::git_paths::GitFile;
 use super::history::{Change, History};
+use super::left::{Left, NOT_SAVED};
 use super::settle::MAX_INDEX_BYTES;
 use super::source::Source;
 use super::state::{Stamp, State, Step};
@@ -50,8 +52,7 @@ pub(crate) struct Plan<'a> {
     pub(super) conflicts: BTreeMap<PathBuf, String>,
     /// The paths whose later edits have been kept.
     pub(super) merged: HashSet<PathBuf>,
-    /// How many files stay as they are: those that can be rebuilt, and those that `force` passes over.
-    pub(super) left: usize,
+    pub(super) left: Left,
     /// One of the request's paths covers no step.
     pub(super) misses_paths: bool,
     /// The folders that had to be made readable, with their modes.
@@ -116,15 +117,7 @@ impl Node {
 impl<'a> Plan<'a> {
     pub(crate) fn new(history: &'a History, changes: &[Change], request: &Request) -> Self {
         let site = &history.site;
-        let is_meant = |step: &Step| {
-            let mut paths = request.paths.iter();
-            request.paths.is_empty() || paths.any(|it| site.root.join(&step.path).starts_with(it))
-        };
-        let mut steps: Vec<_> = (changes.iter())
-            .flat_map(|change| change.steps.iter().map(move |step| (change, step)))
-            .filter(|(_, step)| step.is_change() && is_meant(step))
-            .collect();
-        steps.sort_by_key(|(_, step)| step.time);
+        let Chosen { steps, blocked } = Chosen::new(&site.root, changes, &request.paths);
         let versions = Versions::new(history, changes);
         let mut planner = Planner {
             plan: Plan {
@@ -133,7 +126,7 @@ impl<'a> Plan<'a> {
                 targets: BTreeMap::new(),
                 conflicts: BTreeMap::new(),
                 merged: HashSet::new(),
-                left: 0,
+                left: Left::default(),
                 misses_paths: !request.paths.iter().all(|path| {
                     steps
                         .iter()
@@ -165,6 +158,9 @@ impl<'a> Plan<'a> {
         }
         for (change, step) in steps.iter().rev() {
             planner.take_back(change, step);
+        }
+        for (path, why) in blocked.into_iter().filter(|_| !request.force) {
+            planner.plan.conflict(path, why);
         }
         planner.find_content();
         planner.plan.fit_structure();
@@ -234,7 +230,8 @@ impl<'b> Planner<'_, 'b> {
         } else if matches!(kind, Some(GitFile::Remark | GitFile::Object)) {
             return;
         } else if step.is_rebuildable {
-            return self.plan.left += 1;
+            self.plan.left.changed.insert(path.into());
+            return;
         } else {
             return self.plan.conflict(path, why_in_conflict(&now, step));
         };
@@ -342,10 +339,9 @@ impl<'b> Planner<'_, 'b> {
                 (_, Node::File { version, .. }) => {
                     target.source = self.versions.find(version);
                     if target.source.is_none() && (self.plan.force || target.is_rebuildable) {
-                        self.plan.left += 1;
+                        self.plan.left.unsaved.insert(path.clone());
                     } else if target.source.is_none() {
-                        self.plan
-                            .conflict(&path, "its old content was not saved, or has been dropped");
+                        self.plan.conflict(&path, NOT_SAVED);
                     }
                     target.source.is_none()
                 }

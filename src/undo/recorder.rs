@@ -1,17 +1,18 @@
 //! Records one change: before a call touches a path, it notes what is there, and saves what would be lost.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::process::Pid;
 
 use super::format::{About, Header, Line};
 use super::git_paths::{GitFile, GitPaths};
+use super::owned::Owned;
 use super::rebuildable::Rebuildable;
 use super::shelves::Shelves;
 use super::source::Source;
@@ -35,6 +36,9 @@ pub(super) struct Site {
     pub(super) home: PathBuf,
     pub(super) tree: Tree,
     pub(super) git: GitPaths,
+    /// The inodes of the files that were opened for appending without being saved.
+    pub(super) appended: Mutex<HashSet<u64>>,
+    pub(super) env_files: OnceLock<Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>>,
 }
 
 impl Site {
@@ -45,6 +49,8 @@ impl Site {
             home: home.into(),
             tree: Tree::open_exactly(&project.root)?,
             git: GitPaths::of(project),
+            appended: Mutex::default(),
+            env_files: OnceLock::new(),
         })
     }
 
@@ -62,6 +68,7 @@ pub(super) enum Intent {
     /// Nothing: it moves the file.
     Keep,
     SetMode,
+    Append,
     Overwrite,
     /// It removes the name.
     Discard,
@@ -103,9 +110,10 @@ pub(super) struct Record {
     /// The latest step of each path.
     pub(super) latest: HashMap<PathBuf, usize>,
     /// By inode: the steps whose old content is still only in the project.
-    unsaved: HashMap<u64, Vec<usize>>,
+    pub(super) unsaved: HashMap<u64, Vec<usize>>,
     pub(super) pending: BTreeMap<usize, Pending>,
     /// Each thread's latest call, as long as the kernel may not have carried that out.
+    /// A swap is recorded as two calls, and this is the first.
     pub(super) in_flight: HashMap<Pid, u64>,
     pub(super) calls: u64,
     /// Lines that are not in the journal yet.
@@ -124,14 +132,17 @@ pub(super) struct Recorder {
     pub(super) about: About,
     record: Mutex<Record>,
     rebuildable: Mutex<Rebuildable>,
+    owned: Mutex<Owned>,
 }
 
 impl Recorder {
     pub(super) fn new(site: Arc<Site>, about: About) -> Self {
         let made_list = site.store.project_folder(&site.root).join("made");
+        let owned = Owned::new(made_list.with_file_name("owned")).into();
         Self {
             rebuildable: Rebuildable::new(site.home.clone(), made_list).into(),
             record: Mutex::default(),
+            owned,
             site,
             about,
         }
@@ -145,6 +156,10 @@ impl Recorder {
         (self.rebuildable.lock()).unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(super) fn owned(&self) -> MutexGuard<'_, Owned> {
+        self.owned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// To be called before a call changes these paths. After an error the call must not go ahead.
     pub(super) fn touch<'a>(
         &self,
@@ -154,9 +169,10 @@ impl Recorder {
         let mut record = self.record();
         record.calls += 1;
         let (call, mut at_stake) = (record.calls, None);
-        record
-            .in_flight
-            .extend(caller.call.map(|it| (it.thread, call)));
+        if let Some(syscall) = caller.call {
+            record.in_flight.entry(syscall.thread).or_insert(call);
+        }
+        let mut moving: Option<(&Path, Found)> = None;
         for (path, intent) in paths {
             // The kernel refuses the call too if the keeper cannot reach the path.
             let look = || self.site.tree.look(path).ok();
@@ -167,15 +183,22 @@ impl Recorder {
                 continue;
             };
             let is_shared = found.names > 1 && found.state.file().is_some();
-            if is_shared && matches!(intent, Intent::Overwrite | Intent::SetMode) {
+            if is_shared && matches!(intent, Intent::Append | Intent::Overwrite | Intent::SetMode) {
                 for other in self.other_names(&mut record, path, &found) {
                     self.touch_one(&mut record, &other, intent, &found, caller)?;
                 }
             } else if matches!(intent, Intent::Create | Intent::Keep) {
                 record.names = None;
             }
-            if self.touch_one(&mut record, path, intent, &found, caller)? {
-                at_stake = Some((path, found));
+            let from = moving.take().filter(|_| caller.call.is_some());
+            match self.touch_one(&mut record, path, intent, &found, caller) {
+                Ok(true) => at_stake = Some((path, found)),
+                Ok(false) => moving = (intent == Intent::Keep).then_some((path, found)),
+                Err(_)
+                    if from.is_some_and(|(from, new)| {
+                        self.is_replaced_by_copy(&record, (from, &new), (path, &found))
+                    }) => {}
+                Err(file) => return Err(file),
             }
         }
         match (self.flush(&mut record), at_stake) {
@@ -193,7 +216,7 @@ impl Recorder {
         found: &Found,
         caller: Caller,
     ) -> Result<bool, Unsaved> {
-        let destroys = matches!(intent, Intent::Overwrite | Intent::Discard);
+        let destroys = matches!(intent, Intent::Append | Intent::Overwrite | Intent::Discard);
         let goes_on = |number: &usize| {
             let after = &record.steps[*number].after;
             *after == State::Unknown || after.is_same_version(&found.state)
@@ -218,14 +241,19 @@ impl Recorder {
                 return Ok(false);
             }
         };
+        let was_pending = record.pending.contains_key(&number);
         let step = &mut record.steps[number];
-        if std::mem::take(&mut step.after) != State::Unknown {
+        let (is_new, was) = (
+            !changed.is_empty(),
+            (std::mem::take(&mut step.after), step.has_same_content),
+        );
+        if was.0 != State::Unknown {
             step.has_same_content = false;
             Line::after(number, step).append_to(&mut record.lines);
         }
         // Nobody edits these by hand, so they need no look before the command's end.
         let can_wait = intent != Intent::Discard
-            && (step.is_rebuildable || self.site.git.kind(path) == Some(GitFile::Object));
+            && (self.is_in_cache(step) || self.site.git.kind(path) == Some(GitFile::Object));
         if can_wait {
             record.pending.remove(&number);
         } else if let Some(syscall) = caller.call {
@@ -249,10 +277,21 @@ impl Recorder {
         for number in changed {
             Line::before(number, &record.steps[number]).append_to(&mut record.lines);
         }
+        if saved.is_err() && is_new {
+            record.put_step_back(number, found.state.clone(), true);
+        } else if saved.is_err() && was.0 != State::Unknown && !was_pending {
+            record.put_step_back(number, was.0, was.1);
+        }
         let has_content = found.state.stamp().is_some_and(|stamp| stamp.size > 0);
         Ok(saved?
             .iter()
             .any(|it| has_content && !record.steps[*it].is_rebuildable))
+    }
+
+    pub(super) fn is_in_cache(&self, step: &Step) -> bool {
+        step.is_rebuildable
+            && (step.before.is_folder()
+                || self.rebuildable().is_in_cache(&self.site.tree, &step.path))
     }
 
     fn can_rebuild(&self, path: &Path, state: &State) -> bool {
@@ -279,7 +318,15 @@ impl Recorder {
         };
         // Its time may have been set since, which no trapped call shows.
         let size_before = |number: &usize| Some(record.steps[*number].before.stamp()?.size);
-        numbers.retain(|number| size_before(number) == Some(file.stamp.size));
+        let is_appended = |number: &usize| record.steps[*number].is_appended;
+        numbers.retain(|it| is_appended(it) || size_before(it) == Some(file.stamp.size));
+        let (inode, has_grown) = (file.stamp.inode, numbers.iter().any(is_appended));
+        let appends = intent == Intent::Append;
+        if appends && has_grown && self.let_append(record, inode, &numbers) {
+            return Ok(Vec::new());
+        }
+        // A link could not stand for the start of a file.
+        let intent = if has_grown { Intent::Overwrite } else { intent };
         let shelf = match numbers.iter().all(|it| record.steps[*it].is_rebuildable) {
             true => Shelf::Spare,
             false => Shelf::Kept,
@@ -291,12 +338,24 @@ impl Recorder {
                 record.skipped += 1;
                 None
             }
+            (Err(_), Shelf::Kept) if appends && self.let_append(record, inode, &numbers) => {
+                return Ok(Vec::new());
+            }
             (Err(why), Shelf::Kept) => record.lose(path, found, why, caller).map(|()| None)?,
         };
         record.unsaved.remove(&file.stamp.inode);
         for number in &numbers {
-            if let State::File(before) = &mut record.steps[*number].before {
-                (before.stamp, before.content) = (file.stamp, content);
+            let step = &mut record.steps[*number];
+            if let State::File(before) = &mut step.before {
+                before.content = content;
+                if before.stamp.size == file.stamp.size {
+                    before.stamp = file.stamp;
+                }
+            }
+            step.is_appended = false;
+            step.moved_to = (step.path != path).then(|| path.into());
+            if content.is_none() {
+                Line::before(*number, step).append_to(&mut record.lines);
             }
         }
         numbers.retain(|_| content.is_some());

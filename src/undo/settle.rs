@@ -88,8 +88,12 @@ impl Recorder {
             record.steps[number].clone(),
             record.pending.get(&number).cloned(),
         );
-        let is_in_flight =
-            |it: &Pending| record.in_flight.get(&it.syscall.thread) == Some(&it.call);
+        let is_in_flight = |it: &Pending| {
+            record
+                .in_flight
+                .get(&it.syscall.thread)
+                .is_some_and(|first| *first <= it.call)
+        };
         let in_flight = pending.clone().filter(is_in_flight);
         drop(record);
         let is_current = |record: &Record| {
@@ -104,7 +108,7 @@ impl Recorder {
         if urgency == Urgency::IfClosed && (pending.is_none() || is_open) {
             return;
         }
-        if let Some(file) = after.file().copied().filter(|_| !step.is_rebuildable)
+        if let Some(file) = after.file().copied().filter(|_| !self.is_in_cache(&step))
             && self.site.git.kind(&step.path) != Some(GitFile::Object)
             && let Ok(opened) = tree.read(&step.path, file.stamp)
         {
@@ -167,6 +171,7 @@ impl Recorder {
             _ => MAX_TEXT_BYTES,
         };
         stamp.size <= max_bytes
+            && !step.is_rebuildable
             && match step.before.file() {
                 Some(before) if before.content.is_none() && before.stamp == stamp => false,
                 Some(before) => has_room || before.stamp.size == stamp.size,
@@ -188,6 +193,9 @@ impl Recorder {
         if before.stamp.size != after.stamp.size && !is_index {
             return false;
         }
+        if step.is_appended {
+            return before.stamp.inode == after.stamp.inode;
+        }
         let old = bytes.and_then(|_| self.record().source(before));
         match (old.and_then(|old| old.bytes(&self.site.tree, MAX_INDEX_BYTES))).zip(bytes) {
             // `git status` rewrites the index to note the times of files.
@@ -201,7 +209,8 @@ impl Recorder {
         let is_folder = step.after.is_folder();
         step.before == State::Absent
             && (known.is_in_cache(tree, &step.path)
-                || known.is_ignored(tree, &step.path, is_folder))
+                || (known.is_ignored(tree, &step.path, is_folder)
+                    && !self.owned().holds(&step.path)))
     }
 
     /// Ends the change, and returns its summary unless it has changed nothing. With `is_final`, files
@@ -219,6 +228,7 @@ impl Recorder {
         self.settle_all(|step| step.after == State::Unknown, urgency);
         let mut record = self.record();
         self.mark_ignored(&mut record);
+        self.copy_env_files(&mut record);
         let is_recorded = self.flush(&mut record).is_ok();
         let outcomes = outcomes(record.steps.iter());
         let mut summary = Summary {
@@ -252,6 +262,14 @@ impl Recorder {
     /// The command may have written the `.gitignore` after the files that it lists.
     fn mark_ignored(&self, record: &mut Record) {
         self.rebuildable().forget_folders();
+        let taken = record.steps.iter().filter(|step| {
+            !step.is_rebuildable
+                && step.before.file().is_some()
+                && step.after.file().is_none()
+                && self.site.git.folder_of(&step.path).is_none()
+        });
+        // A disk that is too full for this list is too full for that of the agents' files.
+        let _ = self.owned().add(taken.map(|step| &*step.path));
         // A file of the person's stays theirs when it is moved, and so does one that an undo brings back.
         let persons = record.steps.iter().filter(|step| !step.is_rebuildable);
         let persons: HashSet<_> = persons.filter_map(|step| step.before.stamp()).collect();

@@ -19,6 +19,8 @@ pub(super) enum Source {
     /// In the project.
     Disk(PathBuf, Stamp),
     Merged(Arc<[u8]>),
+    /// This many bytes of a version that has grown since.
+    Start(Box<Source>, u64),
 }
 
 impl Source {
@@ -26,6 +28,16 @@ impl Source {
         match self {
             Self::Stored(.., stamp) | Self::Disk(_, stamp) => stamp.size,
             Self::Merged(bytes) => bytes.len() as u64,
+            Self::Start(_, size) => *size,
+        }
+    }
+
+    /// The file in the project that it reads.
+    pub(super) fn place(&self) -> Option<&Path> {
+        match self {
+            Self::Disk(path, _) => Some(path),
+            Self::Start(whole, _) => whole.place(),
+            _ => None,
         }
     }
 
@@ -50,6 +62,7 @@ impl Source {
         let (path, form, size) = match self {
             _ if self.size() == 0 => return Ok(Box::new(io::empty())),
             Self::Merged(bytes) => return Ok(Box::new(Cursor::new(Arc::clone(bytes)))),
+            Self::Start(whole, size) => return Ok(Box::new(whole.open(tree)?.take(*size))),
             Self::Disk(path, stamp) => return Ok(Box::new(tree.read(path, *stamp)?)),
             Self::Stored(folder, content, it) => (path_of(folder, *content), content.1, it.size),
         };

@@ -80,6 +80,10 @@ pub(super) struct Step {
     pub(super) is_rebuildable: bool,
     /// The file was written, but has the content that it had.
     pub(super) has_same_content: bool,
+    /// The file could not be saved, and has only been appended to, so it starts with its old content.
+    pub(super) is_appended: bool,
+    /// The name that the old file had when it was written or deleted, if that is another.
+    pub(super) moved_to: Option<PathBuf>,
 }
 
 impl Shelf {

@@ -1,10 +1,10 @@
 //! The second stage of an undo: makes the plan fit the folders, the programs and the repositories around it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::git_paths::GitFile;
-use super::plan::{Node, Plan};
+use super::plan::{Node, Plan, Target};
 use super::state::{State, Step};
 use super::summary::shown;
 use crate::sys::{has_writer, processes};
@@ -23,22 +23,49 @@ impl Plan<'_> {
             .map(|it| &it.path)
             .collect();
         closed.sort();
-        let tree = &self.history.site.tree;
+        let (site, tree) = (&self.history.site, &self.history.site.tree);
         for path in closed {
             if let state @ State::Folder { mode } = tree.state(path)
                 && is_closed(&state)
-                && tree.set_mode(path, mode | LIST_AND_ENTER).is_ok()
             {
-                self.opened.push((path.clone(), mode));
+                site.note_opened(path, mode, mode | LIST_AND_ENTER);
+                if tree.set_mode(path, mode | LIST_AND_ENTER).is_ok() {
+                    self.opened.push((path.clone(), mode));
+                }
             }
         }
     }
 
     pub(super) fn fit_structure(&mut self) {
+        self.drop_hollow_folders();
         self.provide_folders();
         self.keep_full_folders();
         if !self.force {
             self.find_writers();
+        }
+    }
+
+    /// A cache does not come back as empty folders, which a build tool could take for its finished work.
+    fn drop_hollow_folders(&mut self) {
+        let above = self
+            .left
+            .unsaved
+            .iter()
+            .flat_map(|path| path.ancestors().skip(1));
+        for folder in above.collect::<BTreeSet<_>>().into_iter().rev() {
+            let inside = self.targets.range(folder.to_owned()..);
+            let inside: Vec<_> = inside
+                .take_while(|(path, _)| path.starts_with(folder))
+                .collect();
+            let is_hollow = |(_, it): &(_, &Target)| {
+                it.is_rebuildable && it.on_disk == State::Absent && it.wanted.is_folder()
+            };
+            if self.targets.contains_key(folder) && inside.iter().all(is_hollow) {
+                let paths: Vec<_> = inside.into_iter().map(|(path, _)| path.clone()).collect();
+                for path in paths {
+                    self.targets.remove(&path);
+                }
+            }
         }
     }
 
@@ -155,5 +182,6 @@ impl Drop for Plan<'_> {
         for (folder, mode) in self.opened.iter().rev() {
             let _ = self.history.site.tree.set_mode(folder, *mode);
         }
+        self.history.site.forget_opened();
     }
 }

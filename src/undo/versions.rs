@@ -63,6 +63,8 @@ pub(super) struct Versions<'a> {
     /// What those changes know, and what all the later ones do. Each is read when it is first needed.
     own: OnceCell<Sources>,
     later: OnceCell<Sources>,
+    /// By the stamp that a file had before: the change that has appended to it.
+    appended: OnceCell<HashMap<Stamp, &'a Change>>,
 }
 
 impl<'a> Versions<'a> {
@@ -72,6 +74,7 @@ impl<'a> Versions<'a> {
             changes,
             own: OnceCell::new(),
             later: OnceCell::new(),
+            appended: OnceCell::new(),
         }
     }
 
@@ -91,6 +94,29 @@ impl<'a> Versions<'a> {
             .or_else(|| among(self.own.get_or_init(|| sources_in(self.changes))))
             .or_else(empty)
             .or_else(|| among(self.later.get_or_init(|| sources_in(&self.load_later()))))
+            .or_else(|| self.find_as_start(version.stamp))
+    }
+
+    /// For a file that could not be saved, and has only been appended to.
+    fn find_as_start(&self, stamp: Stamp) -> Option<Source> {
+        let appended = self.appended.get_or_init(|| {
+            let all = self
+                .changes
+                .iter()
+                .flat_map(|change| change.steps.iter().map(move |step| (change, step)));
+            let all = all.filter(|(_, step)| step.is_appended);
+            all.filter_map(|(change, step)| Some((step.before.stamp()?, change)))
+                .collect()
+        });
+        let change = appended.get(&stamp)?;
+        let grown = change.steps.iter().rev().find_map(|step| {
+            let file = step
+                .after
+                .file()
+                .filter(|it| it.stamp.inode == stamp.inode && it.stamp.size > stamp.size)?;
+            self.find(&Version::of(change, &step.path, file))
+        });
+        Some(Source::Start(grown?.into(), stamp.size))
     }
 
     pub(super) fn bytes(&self, version: &Version, max_bytes: u64) -> Option<Vec<u8>> {

@@ -127,9 +127,11 @@ pub(super) async fn diff(services: Arc<Services>, selection: Selection) -> Resul
         };
         finder.restart(&Sources::of(&permissions), Some(reach));
         finder.visit(history.root(), "");
-        // The project may no longer have the secrets that the change has removed.
-        let is_env_file = |path: &Path| path.file_name().is_some_and(secrets::is_env_name);
-        for text in Patch::new(&history, &changes, &everything).texts(is_env_file) {
+        // The project may no longer have the secrets that it had at the time of the change.
+        let is_env_file = |path: &Path| {
+            path.file_name().is_some_and(secrets::is_env_name) && (everything.is_shown)(path)
+        };
+        for text in history.past_texts(is_env_file).map_err(unreadable)? {
             finder.add_env_text(&text);
         }
         let is_meant =
@@ -211,9 +213,10 @@ pub(super) async fn undo(
             UndoError::Conflicts(_) => Code::Conflict.because(format!(
                 "{error}\nUndo the later changes first, name the other files in `paths`, or {by_person} --force`"
             )),
+            UndoError::NotSaved(_) => Code::StorageFailed.because(format!("{error}\nName the other files in `paths` to undo those")),
             UndoError::Refused(_) => Code::Denied.because(format!("{error}. Name the other files in `paths`, or {by_person}`")),
             UndoError::Unsaved(_) => Code::StorageFailed.because(format!("{error}. To go on, {by_person} --force`")),
-            UndoError::NotStarted(_) | UndoError::Stopped { .. } => Code::StorageFailed.because(error.to_string()),
+            UndoError::NothingSaved(_) | UndoError::NotStarted(_) | UndoError::Stopped { .. } => Code::StorageFailed.because(error.to_string()),
         })
     })
     .await

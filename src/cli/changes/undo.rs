@@ -147,6 +147,7 @@ fn rehearsal(plan: &Plan<'_>, root: &std::path::Path) -> Result<String, UndoErro
             rebuildable.len()
         );
     }
+    text.extend(plan.remark().map(|remark| remark + "\n"));
     Ok(text + "nothing was changed")
 }
 
@@ -156,6 +157,7 @@ fn refusal(error: UndoError) -> Error {
         UndoError::Conflicts(_) => Code::Conflict.because(format!(
             "{error}\nUndo the later changes first, choose other files with --path, or overwrite these with --force"
         )),
+        UndoError::NotSaved(_) => Code::StorageFailed.because(format!("{error}\nChoose other files with --path, or undo the rest with --force")),
         UndoError::Unsaved(_) => Code::StorageFailed.because(format!("{error}. With --force the undo goes ahead, and cannot itself be undone in full")),
         _ => Code::StorageFailed.because(error.to_string()),
     }

@@ -88,6 +88,9 @@ pub(super) fn mode_argument(number: c_long) -> Option<usize> {
         .find_map(|(call, index)| (call == number).then_some(index))
 }
 
+/// It is checked only for a file that undo could not save, and has let a program open for appending.
+pub(super) const FTRUNCATE: &FileCall = &call(SYS_ftruncate, Alter, &[Descriptor(0)], Follows);
+
 pub(super) const FILE_CALLS: &[FileCall] = &[
     call(SYS_openat, Open, &[Below(0)], Flags::Open(2)),
     call(SYS_openat2, Open, &[Below(0)], OpenHow),

@@ -13,11 +13,11 @@ use rustix::fs::{self, Access, FileType};
 use rustix::io::{Errno, Result};
 
 use super::call::{Call, PROCEED, Reply};
-use super::file_calls::{Effect, FileCall, Flags, Name, WRITING, mode_argument};
+use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
 use super::hard_links;
 use super::listener::errno_of;
 use super::protected::{Act, Change, Objection};
-use super::recording::Recording;
+use super::recording::{Recording, is_touch_of_large_file, only_appends};
 use super::resolve::{Target, link_to, resolve};
 use super::rules::{Files, GuardRules};
 use crate::paths::is_below;
@@ -140,14 +140,29 @@ pub(super) fn check(
     if let Some(recording) = &recording
         && let Some(operation) = operation(call, effect, act, open_flags, &first)
         && recording.covered(&first.path).is_some()
-        && let Err(file) = recording.record(call, operation)
     {
-        return Ok(hold((recording, file)));
+        if is_touch_of_large_file(call, open_flags, first.status) {
+            return Err(Errno::ACCESS);
+        }
+        if let Err(file) = recording.record(call, operation) {
+            return Ok(hold((recording, file)));
+        }
     }
     if changes_in_place && checker.has_names_outside(&first)? {
         return checker.separate(&first, name, effect, mode);
     }
     Ok(Reply::Proceed)
+}
+
+/// Any other file was saved, or asked about, when it was opened.
+pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
+    let inode = || Some(fs::fstat(call.look(call.int(0)).ok()?).ok()?.st_ino);
+    let is_at_stake =
+        (rules.files().recording.as_ref()).is_some_and(|it| it.journal.is_appended_unsaved(inode));
+    match is_at_stake {
+        true => check(rules, call, FTRUNCATE),
+        false => Ok(Reply::Proceed),
+    }
 }
 
 struct Checker<'a> {
@@ -311,6 +326,9 @@ fn operation<'a>(
     let creates = open_flags.is_none_or(|flags| flags & libc::O_CREAT != 0);
     Some(match (effect, subject.kind()) {
         _ if subject.is_unlinked => return None,
+        (Effect::Open, _) if is_file && open_flags.is_some_and(only_appends) => {
+            Operation::Append(path)
+        }
         (Effect::Open, _) if writes && is_file => Operation::Write(path),
         (Effect::Open | Effect::MakeFolder | Effect::MakeSymlink | Effect::Plant, None)
             if creates =>
@@ -318,7 +336,11 @@ fn operation<'a>(
             Operation::Make(path)
         }
         (Effect::Remove, Some(_)) => Operation::Remove(path),
-        (Effect::Alter, Some(_)) if call.number == libc::SYS_truncate => Operation::Write(path),
+        (Effect::Alter, Some(_))
+            if matches!(call.number, libc::SYS_truncate | libc::SYS_ftruncate) =>
+        {
+            Operation::Write(path)
+        }
         (Effect::Alter, Some(FileType::Directory)) if act == Act::Close => Operation::Close(path),
         (Effect::Alter, Some(_)) => Operation::SetMode(path),
         _ => return None,

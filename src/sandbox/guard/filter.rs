@@ -71,6 +71,8 @@ pub(super) fn without_traps(mut table: Table) -> Table {
             *action = match *call {
                 // These are trapped only to keep track of descriptors.
                 call if call == SYS_clone || call == SYS_socket => Allow,
+                // This one is trapped only for undo.
+                call if call == SYS_ftruncate => Allow,
                 // Programs fall back on `openat`.
                 call if call == SYS_openat2 => Fail(ENOSYS),
                 _ => Fail(EACCES),
@@ -219,6 +221,9 @@ fn files(rules: &GuardRules) -> Table {
             _ => continue,
         };
         table.push(when(call.number, &tests, Trap));
+    }
+    if protects {
+        table.push(when(SYS_ftruncate, &[], Trap));
     }
     if is_bare {
         table.push(when(SYS_ioctl, &[OneOf(1, ATTRIBUTE_IOCTLS)], Trap));

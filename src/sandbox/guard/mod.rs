@@ -204,6 +204,7 @@ fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
         libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => send::send(rules, call),
         libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => terminal::open_peer(call),
         libc::SYS_ioctl if OWNER_IOCTLS.contains(&call.int(1)) => signal(),
+        libc::SYS_ftruncate => files::check_truncation(rules, call),
         number => match FILE_CALLS.iter().find(|shape| shape.number == number) {
             Some(shape) => files::check(rules, call, shape),
             None => signal(),

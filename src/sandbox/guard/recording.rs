@@ -3,11 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::Stat;
+
 use super::call::Call;
 use crate::paths::is_below;
 use crate::sandbox::questions::Questions;
 use crate::sandbox::want::Want;
 use crate::undo::{Journal, Operation, Syscall, Unsaved};
+
+/// A smaller file is saved when it is touched, and those who watch it see it closed as usual.
+const LARGE_BYTES: i64 = 1 << 20;
 
 #[derive(Clone)]
 pub(in crate::sandbox) struct Recording {
@@ -43,4 +48,22 @@ impl Recording {
     pub(super) fn ask(&self, file: Unsaved) -> bool {
         self.questions.ask(&Want::Unsaved(file), || false).is_ok()
     }
+}
+
+pub(super) fn only_appends(flags: i32) -> bool {
+    flags & (libc::O_ACCMODE | libc::O_TRUNC | libc::O_APPEND) == libc::O_WRONLY | libc::O_APPEND
+}
+
+/// Such an open is refused, and `touch` then sets the times by the path. So nothing has to be saved, and
+/// a program that only has that name can write nothing.
+pub(super) fn is_touch_of_large_file(
+    call: &Call,
+    flags: Option<i32>,
+    status: Option<Stat>,
+) -> bool {
+    let usual = libc::O_NOCTTY | libc::O_NONBLOCK;
+    let program = || std::fs::read_link(format!("/proc/{}/exe", call.thread.as_raw_pid()));
+    flags.is_some_and(|flags| flags & usual == usual)
+        && status.is_some_and(|status| status.st_size > LARGE_BYTES)
+        && program().is_ok_and(|program| program.ends_with("touch"))
 }

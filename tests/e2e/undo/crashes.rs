@@ -43,6 +43,23 @@ fn chaos_kills_keepers_and_undos_and_nothing_is_lost() {
     });
 }
 
+#[test]
+fn folders_have_their_modes_after_an_undo_that_was_killed() {
+    in_pid_namespace(|| {
+        on_this_kernel(|workspace| {
+            workspace.as_person("mkdir -p many/a many/b many/z; cd many; touch z/{1..3000}; chmod 775 . z; chmod 750 a; chmod 555 b");
+            let before = workspace.picture();
+            let id = workspace.server().changes("rm -rf many");
+            let mut undo = Owned::spawn(workspace.product().args(["undo", &id]));
+            while !workspace.project.join("many/z").exists() && is_alive(undo.pid()) {}
+            signal(undo.pid(), Signal::KILL);
+            undo.exit();
+            workspace.cli(&["undo", &id]);
+            assert_eq!(workspace.picture(), before);
+        });
+    });
+}
+
 /// The sample has a packed copy, a link, chunks, a symlink and a folder.
 #[test]
 fn a_store_of_format_1_opens_whole() {

@@ -138,3 +138,48 @@ fn a_project_that_was_renamed_keeps_its_changes() {
         assert_eq!(workspace.picture(), before);
     });
 }
+
+#[test]
+fn an_undo_of_the_new_name_moves_the_file_back() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("mkdir -m 750 src/void; ln -s main.c src/alias; chmod 750 src");
+        let (before, server) = (workspace.picture(), workspace.server());
+        for (command, path) in [
+            ("mv notes new", "new"),
+            ("mv notes run", "run"),
+            ("mv notes new; echo more >>new; mv new newer", "newer"),
+            ("mv notes new; sed -i s/d/D/ new", "new"),
+            ("mv link new", "new"),
+            ("mv src lib", "lib"),
+        ] {
+            let id = server.changes(command);
+            server.call("undo", json!({ "id": id, "paths": [path] }));
+            assert_eq!(workspace.picture(), before, "{command}");
+        }
+        let id = server.changes("mv notes old; echo fresh >notes; rm run");
+        assert_contains!(
+            workspace.cli_error(&["undo", &id, "--path", "old"]),
+            "old: it was moved here from notes"
+        );
+        workspace.cli(&["undo", &id, "--path", "old", "--path", "notes"]);
+        assert_eq!(
+            workspace.as_person("cat notes; ls old run || true"),
+            "draft\n"
+        );
+    });
+}
+
+#[test]
+fn a_sparse_file_comes_back_sparse() {
+    on_this_kernel(|workspace| {
+        workspace.as_person(
+            "echo start >disk; truncate -s 9M disk; echo middle >>disk; truncate -s 20M disk",
+        );
+        let (before, server) = (workspace.picture(), workspace.server());
+        for command in ["rm disk", "echo x >disk"] {
+            workspace.cli(&["undo", &server.changes(command)]);
+            assert_eq!(workspace.picture(), before);
+            workspace.as_person("[ $(du -k disk | cut -f1) -lt 200 ]");
+        }
+    });
+}

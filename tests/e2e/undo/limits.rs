@@ -38,6 +38,13 @@ fn what_cannot_be_saved_waits_for_the_persons_yes() {
             workspace.cli_error(&["undo", id]),
             "one: its old content was not saved"
         );
+        for refusal in [
+            workspace.cli_error(&["undo", id]),
+            server.refused("storage_failed", "undo", json!({ "id": id })),
+        ] {
+            assert_contains!(refusal, "no undo can bring these back");
+            assert!(!refusal.contains("later changes"), "{refusal}");
+        }
         workspace.cli(&["undo", id, "--force"]);
         assert_eq!(workspace.as_person("ls"), "README\n");
     });
@@ -129,5 +136,89 @@ fn a_limit_of_zero_turns_undo_off() {
             result["exit_code"] == 0 && result.get("changes").is_none(),
             "{result}"
         );
+    });
+}
+
+#[test]
+fn an_undo_says_that_a_cache_which_was_not_saved_is_gone() {
+    on_this_kernel(|workspace| {
+        workspace.configure("MAX_UNDO_MIB: 2");
+        workspace.as_person(&format!(
+            "echo build >>.gitignore; mkdir -p build/sub build/void; {RANDOM} >build/sub/o"
+        ));
+        let id = workspace.server().changes("rm -r build notes");
+        assert_contains!(
+            workspace.cli_error(&["undo", &id, "--path", "build"]),
+            "nothing was changed",
+            "cannot be brought back"
+        );
+        assert_contains!(
+            workspace.cli(&["undo", &id]),
+            "undone: 1 created",
+            "1 file(s) cannot be brought back",
+            "build/sub/o"
+        );
+        assert!(!workspace.project.join("build").exists());
+    });
+}
+
+#[test]
+fn what_destroys_nothing_of_a_large_file_asks_nothing() {
+    on_each_system(|workspace| {
+        workspace.configure("MAX_UNDO_MIB: 2");
+        workspace.as_person(&format!("{RANDOM} >big; touch -d 2020-01-01 big"));
+        let (before, server) = (workspace.picture(), workspace.server());
+        for idle in [
+            "touch big; [ -n \"$(find big -mmin -9)\" ]",
+            ": >>big",
+            "cp big copy; mv copy big",
+        ] {
+            let result = server.inside(idle);
+            assert_has!(result, "exit_code": 0, "stderr": "");
+            assert_eq!(
+                (result.get("changes"), result.get("note")),
+                (None, None),
+                "{idle}"
+            );
+        }
+        for command in [
+            "echo one >>big; echo two >>big",
+            "echo one >>big; mv big moved",
+        ] {
+            let id = server.changes(command);
+            assert_contains!(
+                workspace.cli_error(&["undo", &id]),
+                "cannot be saved",
+                "--force"
+            );
+            workspace.cli(&["undo", &id, "--force"]);
+            assert_eq!(workspace.picture(), before, "{command}");
+        }
+        for harmful in [
+            "python3 -c 'open(\"big\", \"a\").truncate(0)'",
+            "cp big copy; printf other | dd of=copy conv=notrunc; mv copy big; rm copy",
+            ": >>big; rm big",
+            "true >big; touch -d 2021-01-01 big",
+        ] {
+            let (question, outcome) = server.answered("exec_once", inside(harmful), "deny");
+            assert_contains!(question, "NO UNDO");
+            assert_eq!(outcome.unwrap().get("changes"), None, "{harmful}");
+            assert_eq!(workspace.picture(), before, "{harmful}");
+        }
+        let grown = inside("echo more >>big; rm big");
+        assert_contains!(server.answered("exec_once", grown, "deny").0, "NO UNDO");
+    });
+}
+
+#[test]
+fn a_git_gc_that_writes_the_same_large_pack_asks_nothing() {
+    on_this_kernel(|workspace| {
+        workspace.configure("MAX_UNDO_MIB: 2");
+        workspace.as_person(&format!(
+            "{RANDOM} >big; git add big; git commit -qm big; git gc -q; git gc -q"
+        ));
+        let result = workspace.server().inside("git gc -q && git fsck");
+        assert_has!(result, "exit_code": 0);
+        assert_eq!(result.get("note"), None);
     });
 }

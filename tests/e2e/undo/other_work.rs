@@ -152,3 +152,64 @@ fn build_output_that_was_made_again_is_no_conflict() {
         assert_eq!(workspace.as_person("cat notes main.o"), "draft\n22\n");
     });
 }
+
+#[test]
+fn an_ignored_file_of_the_persons_stays_theirs_after_a_round_trip() {
+    for (away, back) in [
+        ("git stash -aq", "git stash pop -q"),
+        ("cp .env kept.o; rm .env", "cp kept.o .env"),
+        ("cp .env kept.o; rm .env", "mv kept.o .env"),
+    ] {
+        on_this_kernel(|workspace| {
+            let (secret, server) = (workspace.as_person("cat .env"), workspace.server());
+            server.changes(away);
+            server.changes(back);
+            let removal = server.inside("rm .env")["changes"].clone();
+            assert_has!(removal, "paths": [".env"]);
+            workspace.cli(&["prune"]);
+            workspace.cli(&["undo", text(&removal["id"])]);
+            assert_eq!(workspace.as_person("cat .env"), secret, "{back}");
+        });
+    }
+}
+
+#[test]
+fn an_agents_ignored_file_that_the_person_has_edited_is_named_and_is_theirs() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let id = server.changes("echo edit >notes; echo agent | tee one.o >two.o");
+        workspace.as_person("echo person >>one.o");
+        let session = server.start(json!({ "profile": "workspace" }));
+        session.run_until("echo again >two.o; mkdir mark; echo begun; read", "begun");
+        workspace.as_person("echo person >>two.o");
+        session.send("\n");
+        for arguments in [&["undo", &id, "--dry-run"][..], &["undo", &id]] {
+            assert_contains!(
+                workspace.cli(arguments),
+                "edited or rebuilt after the change: one.o, two.o"
+            );
+        }
+        let removal = server.changes("rm one.o two.o");
+        workspace.cli(&["prune"]);
+        workspace.cli(&["undo", &removal]);
+        assert_eq!(
+            workspace.as_person("cat one.o two.o"),
+            "agent\nperson\nagain\nperson\n"
+        );
+    });
+}
+
+#[test]
+fn edits_are_merged_only_with_a_line_between_them() {
+    on_this_kernel(|workspace| {
+        let id = workspace.server().changes("sed -i 2s/.*/agent/ src/main.c");
+        workspace.as_person("sed -i 3s/.*/person/ src/main.c");
+        assert_contains!(workspace.cli_error(&["undo", &id]), "cannot be merged");
+        workspace.as_person("sed -i '3s/.*/3/; 4s/.*/person/' src/main.c");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(
+            workspace.as_person("sed -n 2,4p src/main.c"),
+            "2\n3\nperson\n"
+        );
+    });
+}

@@ -106,3 +106,27 @@ fn top_shows_an_agents_changes_with_keys_for_the_diff_and_for_undo() {
         assert_eq!(workspace.picture(), before);
     });
 }
+
+#[test]
+fn a_secret_stays_masked_after_it_has_left_the_env_file() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("echo DB_PASSWORD=Vb7Qm2Xc9Lk4Tz8Hn3Rw >src/deep/.env");
+        let server = workspace.server();
+        let by_job = server.changes("cat .env src/deep/.env >copy");
+        let session = server.start(json!({ "profile": "workspace" }));
+        let assert_masked = |id: &str, secret: &str| {
+            let diff = server.call("read_changes", json!({ "id": id }))["diff"].clone();
+            assert_contains!(diff, "+API_KEY=[hidden:API_KEY]");
+            assert!(!text(&diff).contains(secret), "{diff}");
+        };
+        workspace.as_person("echo API_KEY=Pq5Wn8Jt2Ys6Ub9Dk4Mf >.env; rm src/deep/.env");
+        assert_masked(&by_job, "k3Jd9s8");
+        assert_masked(&by_job, "Vb7Qm2X");
+        let in_session = session.run("cp .env second")["changes"]["id"].clone();
+        workspace.as_person("echo API_KEY=Hx3Ze7Gc5Na9Sv2Bj8Ld >.env");
+        assert_masked(text(&in_session), "Pq5Wn8J");
+        let before_removal = server.changes("cp .env third");
+        server.changes("rm .env");
+        assert_masked(&before_removal, "Hx3Ze7G");
+    });
+}
