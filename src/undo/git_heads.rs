@@ -18,7 +18,7 @@ pub(super) struct Shift {
 /// By the ref's name.
 pub(super) type Shifts = BTreeMap<PathBuf, Shift>;
 
-impl Picture<'_, '_> {
+impl Picture<'_, '_, '_> {
     /// `done` is what the change did to the refs of the repository in `folder`, and `planned` what the undo is to do.
     pub(super) fn mind_heads(
         &mut self,
@@ -62,7 +62,7 @@ impl Picture<'_, '_> {
                     );
                 } else if is_deleted {
                     planned.remove(branch);
-                    self.plan.left += 1;
+                    self.plan.left.changed.insert(folder.join(branch));
                 }
             }
             let Some((before, after)) = before.zip(after).filter(|_| !self.plan.force) else {

@@ -36,7 +36,7 @@ struct Need {
     ids: Ids,
 }
 
-impl Picture<'_, '_> {
+impl Picture<'_, '_, '_> {
     pub(super) fn provide_objects(&mut self) {
         let versions = self.versions;
         let later = LazyCell::new(|| versions.load_later());
@@ -87,7 +87,7 @@ Some(id) => self.give_up(&need.path, format!("it would point at object {id:.9}, 
             path,
             git::packed_without(&wanted, |name| dead.contains_key(name)),
         );
-        self.plan.left += 1;
+        self.plan.left.unsaved.insert(path.into());
         true
     }
 
@@ -95,7 +95,7 @@ Some(id) => self.give_up(&need.path, format!("it would point at object {id:.9}, 
     fn give_up(&mut self, path: &Path, why: String) {
         if self.plan.force {
             self.plan.targets.remove(path);
-            self.plan.left += 1;
+            self.plan.left.unsaved.insert(path.into());
         } else {
             self.plan.conflict(path, why);
         }

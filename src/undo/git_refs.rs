@@ -41,7 +41,7 @@ impl<'c> Steps<'c> {
     }
 }
 
-impl Picture<'_, '_> {
+impl Picture<'_, '_, '_> {
     /// Returns the paths that it has dealt with.
     pub(super) fn take_back_refs<'c>(
         &mut self,

@@ -8,22 +8,30 @@
 //! |---|---|
 //! | `state`, `format`, `summary` | What is at a path, how a change is stored, and its few-word form |
 //! | `tree` | Reading the project without following a symlink |
-//! | `git_paths`, `tracked`, `rebuildable` | Which files are git's own, which it tracks, and which can be made again |
+//! | `git_paths`, `tracked`, `rebuildable`, `owned` | Which files are git's own, which it tracks, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
-//! | `journal`, `recorder`, `settle` | From a trapped call to a finished change |
+//! | `journal`, `recorder`, `harmless`, `settle` | From a trapped call to a finished change |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
-//! | `patch`, `plan`, `structure`, `apply` | The diff, and the three stages of an undo |
+//! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
+//! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
+//! | `env_files` | The old secrets that an agent's diff has masked |
 //! | `git_notes`, `picture`, `git_refs`, `git_heads`, `git_objects` | What keeps a repository sound: refs by value, where `HEAD` is, and objects that are gone |
 
 mod apply;
+mod chosen;
+mod env_files;
 mod format;
 mod git_heads;
 mod git_notes;
 mod git_objects;
 mod git_paths;
 mod git_refs;
+mod harmless;
 mod history;
 mod journal;
+mod left;
+mod opened;
+mod owned;
 mod patch;
 mod picture;
 mod plan;
@@ -44,6 +52,7 @@ mod text;
 mod tracked;
 mod tree;
 mod versions;
+mod writer;
 
 pub(crate) use apply::{Edit, UndoError, Undone};
 pub(crate) use format::{About, Author};

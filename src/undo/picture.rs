@@ -12,13 +12,13 @@ use crate::git;
 const NEW_FILE_MODE: u32 = 0o644;
 const NEW_FOLDER_MODE: u32 = 0o755;
 
-pub(super) struct Picture<'p, 'a> {
+pub(super) struct Picture<'p, 'a, 'v> {
     pub(super) plan: &'p mut Plan<'a>,
-    pub(super) versions: &'p Versions<'p>,
+    pub(super) versions: &'p Versions<'v>,
 }
 
 impl<'a> Plan<'a> {
-    pub(super) fn picture<'p>(&'p mut self, versions: &'p Versions<'p>) -> Picture<'p, 'a> {
+    pub(super) fn picture<'p, 'v>(&'p mut self, versions: &'p Versions<'v>) -> Picture<'p, 'a, 'v> {
         Picture {
             plan: self,
             versions,
@@ -45,7 +45,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl Picture<'_, '_> {
+impl Picture<'_, '_, '_> {
     pub(super) fn node(&self, path: &Path) -> Node {
         match self.plan.targets.get(path) {
             Some(target) => target.wanted.clone(),

@@ -4,8 +4,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::chosen::Chosen;
 use super::git_paths::GitFile;
 use super::history::{Change, History};
+use super::left::{Left, NOT_SAVED};
 use super::source::Source;
 use super::state::{Stamp, State, Step};
 use super::text::{self, MAX_TEXT_BYTES};
@@ -49,8 +51,7 @@ pub(crate) struct Plan<'a> {
     pub(super) conflicts: BTreeMap<PathBuf, String>,
     /// The paths whose later edits have been kept.
     pub(super) merged: HashSet<PathBuf>,
-    /// How many files stay as they are: those that can be rebuilt, and those that `force` passes over.
-    pub(super) left: usize,
+    pub(super) left: Left,
     /// One of the request's paths covers no step.
     pub(super) misses_paths: bool,
     /// The folders that had to be made readable, with their modes.
@@ -126,11 +127,7 @@ impl<'a> Plan<'a> {
             let mut paths = request.paths.iter();
             request.paths.is_empty() || paths.any(|it| site.root.join(path).starts_with(it))
         };
-        let mut steps: Vec<_> = (changes.iter())
-            .flat_map(|change| change.steps.iter().map(move |step| (change, step)))
-            .filter(|(_, step)| step.is_change() && is_meant(&step.path))
-            .collect();
-        steps.sort_by_key(|(_, step)| step.time);
+        let Chosen { steps, blocked } = Chosen::new(&site.root, changes, &request.paths);
         let versions = Versions::new(history, changes);
         let mut planner = Planner {
             plan: Plan {
@@ -139,7 +136,7 @@ impl<'a> Plan<'a> {
                 targets: BTreeMap::new(),
                 conflicts: BTreeMap::new(),
                 merged: HashSet::new(),
-                left: 0,
+                left: Left::default(),
                 misses_paths: !request.paths.iter().all(|path| {
                     steps
                         .iter()
@@ -180,6 +177,9 @@ impl<'a> Plan<'a> {
             if !done.contains(&*step.path) {
                 planner.take_back(change, step);
             }
+        }
+        for (path, why) in blocked.into_iter().filter(|_| !request.force) {
+            planner.plan.conflict(path, why);
         }
         planner.find_content();
         planner.plan.picture(&versions).provide_objects();
@@ -252,7 +252,8 @@ impl<'b> Planner<'_, 'b> {
         } else if matches!(kind, Some(GitFile::Remark | GitFile::Object)) {
             return;
         } else if step.is_rebuildable {
-            return self.plan.left += 1;
+            self.plan.left.changed.insert(path.into());
+            return;
         } else {
             return self.plan.conflict(path, why_in_conflict(&now, step));
         };
@@ -358,10 +359,9 @@ impl<'b> Planner<'_, 'b> {
                 (_, Node::File { version, .. }) => {
                     target.source = self.versions.find(version);
                     if target.source.is_none() && (self.plan.force || target.is_rebuildable) {
-                        self.plan.left += 1;
+                        self.plan.left.unsaved.insert(path.clone());
                     } else if target.source.is_none() {
-                        self.plan
-                            .conflict(&path, "its old content was not saved, or has been dropped");
+                        self.plan.conflict(&path, NOT_SAVED);
                     }
                     target.source.is_none()
                 }
