@@ -162,13 +162,16 @@ impl Finder {
         }
     }
 
-    /// The real paths of the `.env` files that have secrets now.
-    pub(crate) fn env_files(&mut self) -> Vec<PathBuf> {
+    /// The real path of each `.env` file that has secrets now, and their values.
+    pub(crate) fn env_files(&mut self) -> Vec<(PathBuf, Vec<String>)> {
         self.known_secrets();
-        let files = self.files.values().filter(|file| !file.secrets.is_empty());
-        let paths = files.map(|file| file.real.clone());
-        paths
-            .filter(|path| path.file_name().is_some_and(is_env_name))
+        let has_secrets = |file: &&SecretsFile| {
+            !file.secrets.is_empty() && file.real.file_name().is_some_and(is_env_name)
+        };
+        let values = |file: &SecretsFile| file.secrets.iter().map(|it| it.value.clone()).collect();
+        let files = self.files.values().filter(has_secrets);
+        files
+            .map(|file| (file.real.clone(), values(file)))
             .collect()
     }
 

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use memchr::memmem;
 
 use super::format::Line;
 use super::history::History;
@@ -12,25 +14,55 @@ use super::source::Source;
 use super::state::{Shelf, State, Step};
 use super::text::MAX_TEXT_BYTES;
 
+/// A change with more versions of files than this is taken to show every secret.
+const MAX_SEARCHED_FILES: usize = 200;
 /// Of the copies in one change.
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 /// Past this, the texts of the oldest changes are left out.
 const MAX_PAST_BYTES: usize = 64 << 20;
 
 impl Recorder {
-    /// Copies the project's `.env` files, which the person may edit where no journal sees it.
-    /// Each is a step that changes nothing.
-    pub(super) fn copy_env_files(&self, record: &mut Record) {
+    /// The `.env` files with a secret that the change's diff may show.
+    fn env_files_in_diff(&self, record: &Record) -> Vec<PathBuf> {
         let site = &self.site;
-        let is_in_diff = |step: &Step| {
+        let is_in_diff = |step: &&Step| {
             step.is_change() && !step.is_rebuildable && site.git.folder_of(&step.path).is_none()
         };
-        let Some(list) = (site.env_files.get()).filter(|_| record.steps.iter().any(is_in_diff))
-        else {
-            return;
-        };
-        let mut room = MAX_COPIED_BYTES;
-        for path in list()
+        let sources = record.steps.iter().filter(is_in_diff).flat_map(|step| {
+            let both = step.before.file().into_iter().chain(step.after.file());
+            let both = both.filter(|file| file.stamp.size <= MAX_TEXT_BYTES);
+            both.map(|file| {
+                record
+                    .source(file)
+                    .unwrap_or_else(|| Source::Disk(step.path.clone(), file.stamp))
+            })
+        });
+        let sources: Vec<_> = sources.take(MAX_SEARCHED_FILES + 1).collect();
+        let list = site.env_files.get().filter(|_| !sources.is_empty());
+        let mut files = list.map(|list| list()).unwrap_or_default();
+        if !files.is_empty()
+            && sources.len() <= MAX_SEARCHED_FILES
+            && sources.iter().map(Source::size).sum::<u64>() <= MAX_TEXT_BYTES
+        {
+            let texts = sources
+                .iter()
+                .filter_map(|it| it.bytes(&site.tree, MAX_TEXT_BYTES));
+            let text = texts.collect::<Vec<_>>().concat();
+            files.retain(|(_, values)| {
+                values
+                    .iter()
+                    .any(|it| memmem::find(&text, it.as_bytes()).is_some())
+            });
+        }
+        files.into_iter().map(|(path, _)| path).collect()
+    }
+
+    /// Copies those files, since the person may edit them where no journal sees it.
+    /// Each is a step that changes nothing.
+    pub(super) fn copy_env_files(&self, record: &mut Record) {
+        let (site, paths, mut room) =
+            (&self.site, self.env_files_in_diff(record), MAX_COPIED_BYTES);
+        for path in paths
             .iter()
             .filter_map(|it| it.strip_prefix(&site.root).ok())
         {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 
 use super::format::{About, Author};
-use super::recorder::{Caller, Intent, Recorder, Site, Syscall};
+use super::recorder::{Caller, EnvFiles, Intent, Recorder, Site, Syscall};
 use super::space::Unsaved;
 use super::store::Store;
 use super::summary::Summary;
@@ -86,7 +86,7 @@ impl Journal {
     }
 
     /// `list` gives the `.env` files that have secrets. Only the first call counts.
-    pub(crate) fn follow_env_files(&self, list: impl Fn() -> Vec<PathBuf> + Send + Sync + 'static) {
+    pub(crate) fn follow_env_files(&self, list: impl Fn() -> EnvFiles + Send + Sync + 'static) {
         self.site.env_files.get_or_init(|| Box::new(list));
     }
 

@@ -29,6 +29,9 @@ const MAX_STEPS: usize = 500_000;
 /// What the folders and the two files of a change take on the disk, at the least.
 const OVERHEAD_BYTES: u64 = 20 << 10;
 
+/// The `.env` files that have secrets, each with their values.
+pub(super) type EnvFiles = Vec<(PathBuf, Vec<String>)>;
+
 /// What all the changes to one project have in common.
 pub(super) struct Site {
     pub(super) store: Store,
@@ -38,7 +41,7 @@ pub(super) struct Site {
     pub(super) git: GitPaths,
     /// The inodes of the files that were opened for appending without being saved.
     pub(super) appended: Mutex<HashSet<u64>>,
-    pub(super) env_files: OnceLock<Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>>,
+    pub(super) env_files: OnceLock<Box<dyn Fn() -> EnvFiles + Send + Sync>>,
 }
 
 impl Site {

@@ -23,6 +23,16 @@ fn a_symlink_does_not_lead_an_undo_out_of_the_project() {
 }
 
 #[test]
+fn a_symlink_does_not_make_an_undo_remove_a_file_outside() {
+    on_this_kernel(|workspace| {
+        let id = workspace.server().changes("echo same >src/deep/made");
+        workspace.as_person("mv src/deep ~/outside; ln -s ~/outside src/deep");
+        workspace.cli(&["undo", &id, "--force"]);
+        assert_eq!(workspace.as_person("cat ~/outside/made"), "same\n");
+    });
+}
+
+#[test]
 fn an_agents_undo_writes_nothing_that_its_commands_could_not() {
     on_this_kernel(|workspace| {
         let id = workspace.server().changes("rm notes run src/deep/x");
