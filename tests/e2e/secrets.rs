@@ -27,12 +27,17 @@ fn assert_not_stored(world: &World, secret: &str) {
     let state = world.state_file();
     let holders = |part: &str| {
         let mut grep = world.command("grep");
-        grep.args(["-rlF", part]).arg(state.parent().unwrap());
+        // Undo's copies of the project's files have to be exact.
+        grep.args(["-rlF", "--exclude-dir=undo", part])
+            .arg(state.parent().unwrap());
         world.run(&mut grep).stdout
     };
     until_true("the audit log is written", || !world.audit().is_empty());
     assert_ne!(holders("[hidden:"), "");
     assert_eq!(holders(secret), "");
+    let mut grep = world.command("grep");
+    grep.args(["-rlF", "--include=about.json", "--include=journal", secret]);
+    assert_eq!(world.run(grep.arg(state.parent().unwrap())).stdout, "");
 }
 
 #[test]

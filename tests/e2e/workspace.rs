@@ -352,10 +352,10 @@ fn hidden_and_read_paths_hold_inside_and_outside_the_project() {
 fn a_profile_that_can_write_the_whole_home_cannot_write_the_grants() {
     on_each_system(|workspace| {
         let server = with_profile(workspace, "ALLOWED_PATHS: [~]");
-        workspace.world.write("plant", "touch ~/made; cd ~/.mcp-tools/mcp-wezterm; touch state/sessions.json.d/grants/x || mv state aside");
+        workspace.world.write("plant", "touch ~/src/made; cd ~/.mcp-tools/mcp-wezterm; touch state/sessions.json.d/grants/x || mv state aside");
         assert_ne!(server.inside("sh ~/plant")["exit_code"], 0);
         let grants = workspace.world.folder_of("grants");
-        assert!(workspace.world.has("made") && grants.exists() && !grants.join("x").exists());
+        assert!(workspace.world.has("src/made") && grants.exists() && !grants.join("x").exists());
     });
 }
 
