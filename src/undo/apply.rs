@@ -235,6 +235,7 @@ impl Plan<'_> {
         let (leaving, others): (Vec<_>, Vec<_>) =
             intents.partition(|(path, _)| moves.contains_key(path));
         let caller = Caller {
+            expects_file: false,
             call: None,
             may_lose: self.force,
         };

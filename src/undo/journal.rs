@@ -39,6 +39,8 @@ pub(crate) enum Operation<'a> {
     /// Sets a folder's mode so that its owner cannot look into it.
     Close(&'a Path),
     Remove(&'a Path),
+    /// The same, where the guard has seen a regular file.
+    RemoveFile(&'a Path),
     Rename {
         /// Each is None if it lies outside the folders that undo covers.
         from: Option<&'a Path>,
@@ -170,9 +172,13 @@ impl Journal {
         for earlier in lingering {
             paths.iter().for_each(|(path, _)| earlier.release(path));
         }
-        let call = Some(call);
+        let caller = Caller {
+            call: Some(call),
+            may_lose,
+            expects_file: matches!(operation, Operation::RemoveFile(_)),
+        };
         let paths = paths.iter().map(|(path, intent)| (&**path, *intent));
-        let recorded = recorder.touch(paths, Caller { call, may_lose });
+        let recorded = recorder.touch(paths, caller);
         self.wake_thread();
         recorded
     }
@@ -211,7 +217,9 @@ impl Journal {
             Operation::Write(path) => return vec![(named(path), Intent::Overwrite)],
             Operation::Append(path) => return vec![(named(path), Intent::Append)],
             Operation::Make(path) => return vec![(named(path), Intent::Create)],
-            Operation::Remove(path) => return vec![(named(path), Intent::Discard)],
+            Operation::Remove(path) | Operation::RemoveFile(path) => {
+                return vec![(named(path), Intent::Discard)];
+            }
             Operation::SetMode(path) | Operation::Close(path) => {
                 return vec![(named(path), Intent::SetMode)];
             }

@@ -90,6 +90,8 @@ pub(super) struct Caller {
     pub(super) call: Option<Syscall>,
     /// The person has allowed files to be destroyed unsaved.
     pub(super) may_lose: bool,
+    /// The path had a regular file a moment ago, so it can be opened at once.
+    pub(super) expects_file: bool,
 }
 
 /// A step whose result is not known yet.
@@ -180,11 +182,12 @@ impl Recorder {
         let mut moving: Option<(&Path, Found)> = None;
         for (path, intent) in paths {
             // The kernel refuses the call too if the keeper cannot reach the path.
-            let look = || self.site.tree.look(path).ok();
-            let Some(found) = (intent == Intent::Create)
-                .then_some(Found::ABSENT)
-                .or_else(look)
-            else {
+            let opened = || self.site.tree.look_into(path).ok();
+            let look = || {
+                (caller.expects_file.then(opened).flatten())
+                    .or_else(|| self.site.tree.look(path).ok())
+            };
+            let Some(found) = (intent == Intent::Create).then(Found::absent).or_else(look) else {
                 continue;
             };
             let is_shared = found.names > 1 && found.state.file().is_some();
@@ -342,7 +345,7 @@ impl Recorder {
             true => Shelf::Spare,
             false => Shelf::Kept,
         };
-        let mut save = || self.save(record, path, file, found.names, intent, shelf);
+        let mut save = || self.save(record, path, file, found, intent, shelf);
         let content = match (save(), shelf) {
             (Ok(content), _) => Some(content),
             (Err(_), Shelf::Spare) => {
@@ -378,7 +381,7 @@ impl Recorder {
         record: &mut Record,
         path: &Path,
         file: &FileState,
-        names: u64,
+        found: &Found,
         intent: Intent,
         shelf: Shelf,
     ) -> Result<Content, Shortage> {
@@ -386,11 +389,12 @@ impl Recorder {
         if stamp.size == 0 {
             return Ok(Content(shelf, Form::Packed(0)));
         }
-        let (shelves, opened) = (&mut self.files(record)?.shelves, tree.read(path, stamp));
+        let shelves = &mut self.files(record)?.shelves;
+        let opened = (found.opened.take()).map_or_else(|| tree.read(path, stamp), Ok);
         // A link is as good as a copy only if nothing can write to the file afterwards.
         let never_changes =
             shelf == Shelf::Spare || self.site.git.kind(path) == Some(GitFile::Object);
-        let is_final = |file| never_changes || (names == 1 && has_writer(file) != Some(true));
+        let is_final = |file| never_changes || (found.names == 1 && has_writer(file) != Some(true));
         let linked = match &opened {
             Ok(file) if intent == Intent::Discard && is_final(file) => {
                 shelves.link(file, stamp, shelf)?

@@ -1,6 +1,7 @@
 //! The project's files, as the keeper or the command line sees them. No symlink is ever followed, so
 //! nothing that a command does can lead a read or a write out of the project.
 
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
@@ -27,14 +28,19 @@ pub(super) struct Found {
     pub(super) names: u64,
     /// When its content, mode or name last changed, in seconds since the Unix epoch.
     pub(super) changed: i64,
+    /// The file, if it has been opened for reading already.
+    pub(super) opened: Cell<Option<File>>,
 }
 
 impl Found {
-    pub(super) const ABSENT: Self = Self {
-        state: State::Absent,
-        names: 0,
-        changed: 0,
-    };
+    pub(super) fn absent() -> Self {
+        Self {
+            state: State::Absent,
+            names: 0,
+            changed: 0,
+            opened: Cell::default(),
+        }
+    }
 }
 
 pub(super) struct Entry {
@@ -68,17 +74,29 @@ impl Tree {
     pub(super) fn look(&self, path: &Path) -> io::Result<Found> {
         let handle = match self.handle(path, OFlags::PATH) {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {
-                return Ok(Found::ABSENT);
+                return Ok(Found::absent());
             }
             handle => handle?,
         };
-        let status = fs::fstat(&handle)?;
+        Self::describe(&handle)
+    }
+
+    /// The same for a file that is about to be saved, which is opened only once.
+    pub(super) fn look_into(&self, path: &Path) -> io::Result<Found> {
+        let file = self.handle(path, READ)?;
+        let found = Self::describe(&file)?;
+        found.opened.set(Some(file.into()));
+        Ok(found)
+    }
+
+    fn describe(handle: &OwnedFd) -> io::Result<Found> {
+        let status = fs::fstat(handle)?;
         let mode = status.st_mode & MODE_BITS;
         let state = match FileType::from_raw_mode(status.st_mode) {
             FileType::Directory => State::Folder { mode },
             FileType::Fifo => State::Pipe { mode },
             FileType::Symlink => {
-                let target = fs::readlinkat(&handle, "", Vec::new())?.into_bytes();
+                let target = fs::readlinkat(handle, "", Vec::new())?.into_bytes();
                 let target = OsString::from_vec(target).into();
                 State::Symlink { target }
             }
@@ -94,6 +112,7 @@ impl Tree {
             // The field is narrower on some processors.
             names: status.st_nlink as _,
             changed: status.st_ctime,
+            opened: Cell::default(),
         })
     }
 

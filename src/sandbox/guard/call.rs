@@ -4,7 +4,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::fs::{self, Mode, OFlags};
+use rustix::fs;
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 
@@ -178,8 +178,7 @@ impl Call {
 
     /// Names the file behind one of the caller's descriptors. It may not be open for reading or writing.
     pub(super) fn look(&self, descriptor: i32) -> Result<OwnedFd> {
-        let link = format!("/proc/{}/fd/{descriptor}", self.thread.as_raw_pid());
-        match fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+        match process::follow(self.thread, &format!("fd/{descriptor}")) {
             Err(Errno::NOENT) => Err(Errno::BADF),
             // That folder is closed once a process has made itself undumpable.
             Err(_) if can_copy_descriptors() => self.take(descriptor),

@@ -335,6 +335,7 @@ fn operation<'a>(
         {
             Operation::Make(path)
         }
+        (Effect::Remove, _) if is_file => Operation::RemoveFile(path),
         (Effect::Remove, Some(_)) => Operation::Remove(path),
         (Effect::Alter, Some(_))
             if matches!(call.number, libc::SYS_truncate | libc::SYS_ftruncate) =>

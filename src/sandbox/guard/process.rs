@@ -1,7 +1,9 @@
 //! What the guard needs to know about other processes.
 
+use std::cell::RefCell;
 use std::os::fd::{AsRawFd, OwnedFd};
 
+use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
 
@@ -16,6 +18,25 @@ pub(super) fn pid(number: i32) -> Option<Pid> {
 /// A path by which the keeper reaches this very file.
 pub(super) fn link_to(file: &OwnedFd) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
+}
+
+/// Names what a link in the thread's folder of `/proc` leads to, such as `cwd` or `fd/3`.
+pub(super) fn follow(thread: Pid, link: &str) -> Result<OwnedFd> {
+    thread_local! {
+        /// The latest caller's folder. It is tied to that thread, and is empty once the thread has ended.
+        static LATEST: RefCell<Option<(Pid, OwnedFd)>> = const { RefCell::new(None) };
+    }
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let open = |folder: &OwnedFd| fs::openat(folder, link, flags, Mode::empty());
+    LATEST.with_borrow_mut(|latest| {
+        let known = latest.as_ref().filter(|(owner, _)| *owner == thread);
+        if let Some(Ok(file)) = known.map(|(_, folder)| open(folder)) {
+            return Ok(file);
+        }
+        let folder = format!("/proc/{}", thread.as_raw_pid());
+        let folder = fs::open(folder, flags, Mode::empty())?;
+        open(&latest.insert((thread, folder)).1)
+    })
 }
 
 /// The `status` file of a process or thread.

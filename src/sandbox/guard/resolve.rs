@@ -41,11 +41,7 @@ pub(super) fn path_of(file: &OwnedFd) -> Result<PathBuf> {
 }
 
 fn callers(call: &Call, link: &str) -> Result<OwnedFd> {
-    fs::open(
-        format!("/proc/{}/{link}", call.thread.as_raw_pid()),
-        LOOK,
-        Mode::empty(),
-    )
+    process::follow(call.thread, link)
 }
 
 /// `folder` is a descriptor of the caller's, or `AT_FDCWD`. An empty path means `folder` itself.
