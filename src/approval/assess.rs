@@ -21,7 +21,7 @@ use crate::permissions::{
     Allowed, Connection, Grant, Grants, Lifetime, Machine, OpenedPath, Permissions, Project, Scope,
 };
 use crate::policy::{Always, Judgement, Verdict};
-use crate::sandbox::Want;
+use crate::sandbox::{Loan, Want};
 use crate::secrets::{SharedFinder, first_mask};
 use crate::store::{StateFolder, activity, grants};
 use crate::text::inert;
@@ -239,6 +239,9 @@ impl Assessor {
             Some(Want::Connection(to)) => {
                 return self.assess_connection(proposal, to, &grants, &fault);
             }
+            Some(Want::Lending(loan)) => {
+                return Ok(assess_lending(proposal, loan, &grants, &fault));
+            }
             Some(Want::Unsaved(file)) => {
                 return Ok(question(
                     "MAX_UNDO_MIB",
@@ -453,6 +456,15 @@ impl Assessor {
         }
         (grants::with_worktrees(all), fault)
     }
+}
+
+fn assess_lending(proposal: &Proposal, loan: &Loan, grants: &Grants, fault: &str) -> Assessment {
+    let login = loan.lending.clone();
+    if grants.allow(&Allowed::Lending { login }, &proposal.scope(), None) {
+        let reason = "the person has allowed this use of their login".to_owned();
+        return Judged::from(fixed(Verdict::Allow, "granted login", reason)).into();
+    }
+    question("login", proposal.lending_question(loan), fault)
 }
 
 /// The folders that agents can write, each with the time since when.

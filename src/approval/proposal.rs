@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use super::opening::{WantedPath, create as create_opened};
 use super::prompt::{Prompt, Reason, programs_by_need};
-use super::subject::{Subject, UnsavedQuestion};
+use super::subject::{LendingQuestion, Subject, UnsavedQuestion};
 use crate::config::{Config, Profile, Shell};
 use crate::error::{Code, Result};
 use crate::permissions::{Allowed, OpenedPath, Project, Scope};
 use crate::policy::Judgement;
-use crate::sandbox::Want;
+use crate::sandbox::{Loan, Want};
 use crate::ssh::Destination;
 use crate::store::SessionId;
 use crate::text::excerpt;
@@ -172,6 +172,22 @@ impl Proposal {
             session: self.session.as_ref().map(ToString::to_string),
             can_remember: false,
             ..self.question(subject, self.project.as_ref(), file.why.to_string())
+        }
+    }
+
+    /// The question whether this command, which is running, may have a login used for it.
+    pub(super) fn lending_question(&self, loan: &Loan) -> Prompt {
+        let subject = Subject::Lending(LendingQuestion {
+            loan: loan.clone(),
+            command: self.text.clone(),
+        });
+        let why = "your logins are used only for what you allow".into();
+        // Another session's request gets an answer of its own.
+        let session = (self.session.as_ref()).filter(|_| loan.lending.is_asked_each_time());
+        Prompt {
+            session: session.map(ToString::to_string),
+            can_remember: loan.lending.can_be_granted(),
+            ..self.question(subject, self.project.as_ref(), why)
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::permissions::{Connection, OpenedPath};
+use crate::sandbox::Loan;
 use crate::undo::Unsaved;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +16,20 @@ pub(crate) enum Subject {
     Ssh(SshQuestion),
     Connection(ConnectionQuestion),
     Unsaved(UnsavedQuestion),
+    Lending(LendingQuestion),
+}
+
+#[derive(Clone, Debug, Eq)]
+pub(crate) struct LendingQuestion {
+    pub(crate) loan: Loan,
+    /// The command that asked first. It is shown, but does not make the question another one.
+    pub(crate) command: String,
+}
+
+impl PartialEq for LendingQuestion {
+    fn eq(&self, other: &Self) -> bool {
+        self.loan == other.loan
+    }
 }
 
 /// The project is the prompt's.

@@ -140,6 +140,9 @@ struct SessionArgument {
 }
 
 pub(crate) fn run() -> ExitCode {
+    if let Some(code) = crate::sandbox::run_stand_in() {
+        return code;
+    }
     // A keeper skips the argument parser, whose memory would be paid once for each keeper.
     if std::env::args_os().skip(1).eq(["host"]) {
         return crate::keeper::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);

@@ -1,4 +1,4 @@
-//! Tells the journal which command runs, and puts what that has changed into its status.
+//! Tells the journal and the lender which command runs, and puts what that has changed into its status.
 
 use std::io;
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::protocol::Spec;
 use crate::clock::Moment;
 use crate::permissions::{Permissions, Project};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Borrower, Sandbox};
 use crate::store::{Run, SessionInfo};
 use crate::undo::{About, Author, Journal};
 use crate::{git, random};
@@ -39,6 +39,13 @@ pub(super) fn begin(
     run: &Run,
     command: Option<&str>,
 ) {
+    if let Some(lender) = sandbox.and_then(Sandbox::lender) {
+        lender.begin_command(Borrower {
+            session: Some(session.id.to_string()),
+            agent: command.and(session.agent.clone()),
+            traceparent: run.label.traceparent.clone(),
+        });
+    }
     let Some(journal) = sandbox.and_then(Sandbox::journal) else {
         return;
     };

@@ -1,9 +1,12 @@
 //! Answers a sandbox's questions from the state folder.
 
+use std::io;
+
 use rustix::process::Pid;
 
-use crate::permissions::{Allowed, Connection, Project, Scope};
-use crate::sandbox::{Lookups, Neighbour};
+use crate::permissions::{Allowed, Connection, Lending, Project, Scope};
+use crate::sandbox::{Borrower, Lookups, Neighbour};
+use crate::store::audit::{self, Decision};
 use crate::store::{StateFolder, StatusFile, grants};
 use crate::sys::identity::Process;
 use crate::sys::processes::ancestors;
@@ -16,10 +19,36 @@ pub(super) struct StoredState {
     pub(super) own_project: Option<Project>,
 }
 
+impl StoredState {
+    fn allows(&self, wanted: &Allowed) -> bool {
+        grants::load(&self.state).is_ok_and(|grants| grants.allow(wanted, &self.scope, None))
+    }
+}
+
 impl Lookups for StoredState {
     fn is_granted(&self, to: &Connection) -> bool {
-        let wanted = Allowed::Connection { to: to.clone() };
-        grants::load(&self.state).is_ok_and(|grants| grants.allow(&wanted, &self.scope, None))
+        self.allows(&Allowed::Connection { to: to.clone() })
+    }
+
+    fn is_lent(&self, lending: &Lending) -> bool {
+        let login = lending.clone();
+        self.allows(&Allowed::Lending { login })
+    }
+
+    fn record_lending(&self, lending: &Lending, borrower: &Borrower) -> io::Result<()> {
+        let traceparent = borrower.traceparent.as_deref().unwrap_or_default();
+        let project = self.scope.project.as_ref();
+        let act = Decision {
+            agent: borrower.agent.clone(),
+            session: borrower.session.clone(),
+            profile: self.scope.profile.clone(),
+            cwd: project.map(|project| project.root.to_string_lossy().into_owned()),
+            command: audit::command_text(&lending.to_string(), false),
+            rule: lending.name().into(),
+            trace_id: traceparent.split('-').nth(1).map(Into::into),
+            ..Decision::act("lend", "keeper")
+        };
+        audit::append_act(&self.state, act, true)
     }
 
     /// That of the nearest keeper above `process`.

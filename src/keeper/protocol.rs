@@ -21,7 +21,7 @@ use crate::store::disk::DiskLimit;
 use crate::store::{Pane, SessionFolder, SessionInfo, Status, TraceIds};
 
 /// Raise this with any change to a message, or to a type that a message contains.
-pub(crate) const VERSION: u32 = 4;
+pub(crate) const VERSION: u32 = 5;
 /// The id of a connection's first request, which is `Start` or `Hello`.
 pub(crate) const FIRST_ID: u64 = 1;
 /// The id of a request whose sender waits for no reply.

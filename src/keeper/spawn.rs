@@ -126,6 +126,7 @@ pub(super) fn local_shell(shell: &str, spec: &Spec, sandbox: Option<&Sandbox>) -
     }
     sandbox.inspect(|sandbox| sandbox.set_variables(&mut command));
     command.envs(&spec.env);
+    sandbox.inspect(|sandbox| sandbox.add_git_settings(&mut command));
     Ok(command)
 }
 

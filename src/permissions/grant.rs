@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::lending::Lending;
 use super::project::Project;
 use crate::clock::Moment;
 use crate::random;
@@ -56,6 +57,10 @@ pub(crate) enum Allowed {
     /// Logging in to the scope's host.
     Ssh,
     Path(OpenedPath),
+    /// This use of one of the person's logins.
+    Lending {
+        login: Lending,
+    },
     /// Any command that starts so.
     Prefix {
         prefix: String,
@@ -136,6 +141,7 @@ impl Display for Allowed {
                 let verb = if *writes { "write" } else { "read" };
                 write!(f, "{verb} {}", path.display())
             }
+            Self::Lending { login } => write!(f, "use your login to {login}"),
             Self::Prefix { prefix } => write!(f, "run `{prefix} …`"),
             Self::Command {
                 command, folder, ..
@@ -156,6 +162,7 @@ impl Allowed {
             (Self::Path(own), Self::Path(wanted)) => {
                 wanted.path.starts_with(&own.path) && (own.writes || !wanted.writes)
             }
+            (Self::Lending { login }, _) if !login.can_be_granted() => false,
             _ => self == wanted,
         }
     }
@@ -203,7 +210,7 @@ impl Grant {
             (Lifetime::Server, Allowed::Prefix { .. } | Allowed::Command { .. }) => {
                 (&self.scope.profile, &self.scope.host) == (&scope.profile, &scope.host)
             }
-            (_, Allowed::Connection { .. } | Allowed::Path(_)) => {
+            (_, Allowed::Connection { .. } | Allowed::Path(_) | Allowed::Lending { .. }) => {
                 let repository = |scope: &Scope| scope.project.as_ref().map(Project::repository);
                 self.scope.profile == scope.profile && repository(&self.scope) == repository(scope)
             }

@@ -10,10 +10,12 @@
 //! | `paths`, `hosts`, `variables` | The one matcher for each of these |
 //! | `names`, `tree` | The names that are protected at any depth, and all protected paths compiled for the guard |
 //! | `grant` | A person's yes: what it covers, where it holds, and how long it lasts |
+//! | `lending` | What the person's logins can be lent for |
 //! | `project` | What `$PROJECT` stands for |
 
 mod grant;
 mod hosts;
+mod lending;
 mod names;
 mod paths;
 mod project;
@@ -26,6 +28,7 @@ pub(crate) use grant::{
     Allowed, CommandInput, Connection, Grant, Grants, Lifetime, OpenedPath, Scope,
 };
 pub(crate) use hosts::HostSet;
+pub(crate) use lending::{KeyKind, Lending};
 pub(crate) use names::{holds_dependencies, holds_only_packages};
 pub use paths::PathSet;
 pub(crate) use paths::{ANY_FOLDERS, MAX_NAME_BYTES, is_pattern, name_matches};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::guard::{Files, Guard, GuardRules, Ipc, Protection, SignalRules};
 use super::layout::Layout;
+use super::lending::Lender;
 use super::lookups::Lookups;
 use super::mounts::replaced_folders;
 use super::network::Network;
@@ -39,6 +40,7 @@ pub(super) struct Guarded<'a> {
     /// The root folder of the namespace.
     pub(super) mounts: Option<BorrowedFd<'a>>,
     pub(super) network: Option<&'a Arc<Network>>,
+    pub(super) lender: Option<&'a Arc<Lender>>,
     pub(super) lookups: &'a Arc<dyn Lookups>,
     pub(super) refusals: &'a Refusals,
 }
@@ -88,6 +90,7 @@ impl Guarded<'_> {
             files: Files::new(Protection::new(self.permissions, layout, self.mounts)?).into(),
             sockets,
             network: self.network.cloned(),
+            lender: self.lender.cloned(),
             signals,
             has_namespace: self.has_namespace && is_workspace,
             opens_terminals: is_workspace,

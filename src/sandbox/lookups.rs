@@ -1,8 +1,18 @@
 //! What a sandbox has to look up while its commands run.
 
+use std::io;
+
 use rustix::process::Pid;
 
-use crate::permissions::Connection;
+use crate::permissions::{Connection, Lending};
+
+/// The command to which a login is lent, for the audit log.
+#[derive(Clone, Default)]
+pub(crate) struct Borrower {
+    pub(crate) session: Option<String>,
+    pub(crate) agent: Option<String>,
+    pub(crate) traceparent: Option<String>,
+}
 
 /// The session or job that a process outside this sandbox belongs to.
 pub(crate) struct Neighbour {
@@ -19,4 +29,14 @@ pub(crate) trait Lookups: Send + Sync {
     fn is_granted(&self, to: &Connection) -> bool;
 
     fn neighbour(&self, process: Pid) -> Option<Neighbour>;
+
+    /// Whether a stored grant allows this use of a login now.
+    fn is_lent(&self, _: &Lending) -> bool {
+        false
+    }
+
+    /// Writes a use of a login to the audit log.
+    fn record_lending(&self, _: &Lending, _: &Borrower) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }

@@ -13,6 +13,7 @@
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
 //! | `want`, `questions` | What a running command needs a yes for, and the wait for that |
+//! | `lending` | Using the person's logins for a command that cannot read them |
 //! | `writable` | The same walls for an undo that an agent asks for |
 //! | `note`, `refusals`, `ways`, `search_paths` | Telling an agent which wall it has met, and the way on |
 //! | `home_notes`, `landings` | Telling it where its files really are |
@@ -29,6 +30,7 @@ mod home;
 mod home_notes;
 mod landings;
 mod layout;
+mod lending;
 mod links;
 mod lookups;
 mod merge;
@@ -57,12 +59,13 @@ mod writable;
 
 pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
-pub(crate) use lookups::{Lookups, Neighbour};
+pub(crate) use lending::run_stand_in;
+pub(crate) use lookups::{Borrower, Lookups, Neighbour};
 pub(crate) use note::Ending;
 pub(crate) use questions::{Notice, Questions, Ruling};
 pub(crate) use shortcomings::shortcomings;
 pub(crate) use system::kernel_abi;
 pub(crate) use trial::try_workspace;
 pub(crate) use walls::{OwnPaths, Sandbox};
-pub(crate) use want::Want;
+pub(crate) use want::{Loan, Want};
 pub(crate) use writable::WritablePaths;

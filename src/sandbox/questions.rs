@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::refusals::Refusals;
 use super::want::Want;
+use crate::permissions::Lending;
 
 const MAX_OPEN_QUESTIONS: usize = 16;
 /// For each of the two lists. The oldest answer goes first, and its question is asked again.
@@ -26,8 +27,15 @@ static LAST_ID: AtomicU64 = AtomicU64::new(0);
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Notice {
-    Asked { id: u64, want: Want },
-    Withdrawn { id: u64 },
+    Asked {
+        id: u64,
+        want: Want,
+    },
+    Withdrawn {
+        id: u64,
+    },
+    /// A login is being used. Only the server can give that a span.
+    Lent(Lending),
 }
 
 /// The server's answer.
@@ -135,6 +143,13 @@ impl Questions {
         self.lock().answer_for(want) == Some(Ok(()))
     }
 
+    pub(super) fn tell_of_lending(&self, lending: &Lending) {
+        let mut state = self.lock();
+        if state.has_server {
+            self.announce(&mut state, Notice::Lent(lending.clone()));
+        }
+    }
+
     fn open(&self, state: &mut State, want: &Want) -> Arc<OnceLock<Outcome>> {
         let (id, outcome) = (LAST_ID.fetch_add(1, Ordering::Relaxed), Arc::default());
         state.open.push(Question {
@@ -185,6 +200,7 @@ impl Questions {
         let question = state.open.remove(index);
         let (want, mut outcome) = (question.want.clone(), Ok(()));
         match ruling {
+            Ruling::Once | Ruling::Granted if want.is_asked_each_time() => {}
             Ruling::Granted => keep(&mut state.by_server, want),
             Ruling::Once => keep(&mut state.for_command, (want, Ok(()))),
             Ruling::No(why) => {

@@ -18,8 +18,9 @@ use super::guarding::{Guarded, SERVICES};
 use super::home_notes;
 use super::landings::{Landing, Watch};
 use super::layout::Layout;
+use super::lending::{Lender, StandIns, Variables};
 use super::lookups::Lookups;
-use super::mounts;
+use super::mounts::{self, Mount};
 use super::namespace::{Isolation, Namespace};
 use super::network::{Network, NetworkRules};
 use super::note::{self, Ending};
@@ -62,6 +63,10 @@ pub(crate) struct Sandbox {
     common_ruleset: OnceCell<OwnedFd>,
     /// None under `NETWORK: any`.
     network: Option<Arc<Network>>,
+    /// Only a workspace has one.
+    lender: Option<Arc<Lender>>,
+    /// They lead commands to the lender.
+    lending_variables: Variables,
     guard: Option<Guard>,
     questions: Arc<Questions>,
     /// That of the present job or session.
@@ -125,6 +130,9 @@ impl Sandbox {
             .iter()
             .for_each(|own| own.link_cargo_settings(&layout.copies, &permissions.home));
         let (mut namespace, mut covered_home) = (None, None);
+        let mut stand_ins = storage
+            .as_ref()
+            .and_then(|own| StandIns::find(&own.settings));
         let Restrictions {
             hidden, protected, ..
         } = &layout.restrictions;
@@ -160,13 +168,20 @@ impl Sandbox {
                     mounts = plan(None);
                 }
                 mounts.extend(mounts::ssh_settings(&layout, storage));
+                stand_ins = stand_ins.and_then(|found| {
+                    mounts.insert(found.mount_point()?, Mount::ReadOnly(found.binary.clone()));
+                    Some(found)
+                });
             }
             let isolation = storage.as_ref().map(|_| Isolation {
                 terminal: own.terminal.as_deref(),
             });
             namespace = Namespace::build(&mounts, isolation)?;
         }
-        let rules = file_rules(&permissions, &layout, namespace.as_mut());
+        let mut rules = file_rules(&permissions, &layout, namespace.as_mut());
+        stand_ins
+            .iter()
+            .for_each(|found| rules.allow(&found.binary, READ));
         let names = std::env::vars_os().map(|(name, _)| name);
         let hidden_variables = names
             .filter(|name| permissions.hidden_variables.holds(&name.to_string_lossy()))
@@ -184,7 +199,14 @@ impl Sandbox {
         // A sandbox is built at a server's request, so one is there.
         questions.set_server(true);
         let network = network(&permissions, &layout, &lookups, &questions, &refusals)?;
+        let lender = (storage.as_ref())
+            .map(|_| Lender::new(&permissions, &layout.write, &lookups, &questions, &refusals));
+        let lending_variables = (stand_ins.zip(lender.as_ref()))
+            .map(|(found, lender)| found.set_up(lender, namespace.is_some()))
+            .unwrap_or_default();
         Self {
+            lender,
+            lending_variables,
             guard: None,
             questions,
             journal: None,
@@ -221,6 +243,7 @@ impl Sandbox {
                 .as_ref()
                 .map(|namespace| namespace.root.as_fd()),
             network: self.network.as_ref(),
+            lender: self.lender.as_ref(),
             lookups: &self.lookups,
             refusals: &self.refusals,
         };
@@ -299,6 +322,7 @@ impl Sandbox {
             ));
         }
         command.envs(self.network.iter().flat_map(|network| network.variables()));
+        self.lending_variables.add_plain(command);
         let temporary = self.temporary_folder();
         if self.storage.is_some() && self.namespace.is_none() {
             command.env("JAVA_TOOL_OPTIONS", java_options(temporary));
@@ -306,6 +330,15 @@ impl Sandbox {
         command
             .env("TMPDIR", temporary)
             .env("TMPPREFIX", temporary.join("zsh"));
+    }
+
+    /// To be called after the caller's own variables are set, which may hold settings for git too.
+    pub(crate) fn add_git_settings(&self, command: &mut Command) {
+        self.lending_variables.add_git_settings(command);
+    }
+
+    pub(crate) fn lender(&self) -> Option<&Lender> {
+        self.lender.as_deref()
     }
 
     pub(crate) fn spawn(&self, command: &Command, streams: &Streams<'_>) -> io::Result<Pid> {

@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::refusals::Refusal;
-use crate::permissions::{Allowed, Connection};
+use crate::permissions::{Allowed, Connection, Lending};
+use crate::text::inert;
 use crate::undo::{Shortage, Unsaved};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,30 @@ pub(crate) enum Want {
     Connection(Connection),
     /// To destroy files that cannot be saved for undo, of which this is the first.
     Unsaved(Unsaved),
+    Lending(Loan),
+}
+
+/// One use of one of the person's logins.
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+pub(crate) struct Loan {
+    pub(crate) lending: Lending,
+    /// Lines for the question, such as the commits of a push. A short question shows the first two.
+    pub(crate) details: Vec<String>,
+}
+
+/// Other details make another question only where each use is asked about.
+impl PartialEq for Loan {
+    fn eq(&self, other: &Self) -> bool {
+        self.lending == other.lending
+            && (!self.lending.is_asked_each_time() || self.details == other.details)
+    }
+}
+
+impl From<Lending> for Loan {
+    fn from(lending: Lending) -> Self {
+        let details = Vec::new();
+        Self { lending, details }
+    }
 }
 
 impl Want {
@@ -22,10 +47,16 @@ impl Want {
         matches!((self, other), (Self::Unsaved(_), Self::Unsaved(_))) || self == other
     }
 
+    /// Whether a yes is used up by the call that asked.
+    pub(super) fn is_asked_each_time(&self) -> bool {
+        matches!(self, Self::Lending(loan) if loan.lending.is_asked_each_time())
+    }
+
     /// What is held meanwhile, to follow "the sandbox holds".
     pub(crate) fn held(&self) -> String {
         match self {
             Self::Connection(to) => format!("a connection to {to}"),
+            Self::Lending(loan) => format!("a request to {}", inert(&loan.lending.to_string())),
             Self::Unsaved(file) => format!("a change that could not be undone ({file})"),
         }
     }
@@ -40,6 +71,10 @@ impl Want {
                 },
                 why: why.into(),
                 way: format!("{}, or allow it if they are asked", add_to_allowed(to)),
+            },
+            Self::Lending(loan) => Refusal::Other {
+                what: format!("the person's login to {} ({why})", loan.lending),
+                way: "have the person allow it when they are asked".into(),
             },
             Self::Unsaved(file) => {
                 let room = match file.why {
@@ -63,6 +98,7 @@ impl Display for Want {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Connection(to) => Allowed::Connection { to: to.clone() }.fmt(f),
+            Self::Lending(loan) => write!(f, "use your login to {}", loan.lending),
             Self::Unsaved(file) => write!(f, "destroy files unsaved ({file})"),
         }
     }

@@ -3,6 +3,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("mcp-wezterm runs on Linux only: src/sys and src/sandbox need porting");
 
+pub(crate) mod awaited;
 pub(crate) mod cached;
 mod files;
 pub(crate) mod identity;

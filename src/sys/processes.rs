@@ -153,12 +153,18 @@ pub(crate) fn signal(pids: &[Pid], signal: Signal) {
 
 /// Reaps what has ended. Returns each one's exit code, and whether any child is left.
 pub(crate) fn reap() -> (Vec<(Pid, i32)>, bool) {
-    let mut ended = Vec::new();
+    let (mut ended, mut awaited) = (Vec::new(), super::awaited::unreaped());
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some((pid, status))) => {
                 let by_signal = status.terminating_signal().map(|signal| 128 + signal);
-                ended.extend(status.exit_status().or(by_signal).map(|code| (pid, code)));
+                let code = status.exit_status().or(by_signal);
+                if let Some(code) = code {
+                    ended.push((pid, code));
+                    for (_, place) in awaited.extract_if(.., |(child, _)| *child == pid) {
+                        let _ = place.set(code);
+                    }
+                }
             }
             outcome => return (ended, outcome.is_ok()),
         }

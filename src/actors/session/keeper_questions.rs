@@ -13,6 +13,7 @@ use crate::approval::proposal::Proposal;
 use crate::approval::{Call, Elicitation};
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::Request;
+use crate::permissions::Lending;
 
 use crate::sandbox::{Notice, Ruling, Want};
 use crate::store::Kind;
@@ -53,6 +54,7 @@ impl KeeperQuestions {
 
     pub(super) fn on_notice(&mut self, notice: Notice, shared: &Shared) {
         match notice {
+            Notice::Lent(lending) => trace_lending(&lending, shared),
             _ if self.elicitation.is_none() && shared.view.info.kind == Kind::Job => {
                 self.early.push(notice)
             }
@@ -65,6 +67,7 @@ impl KeeperQuestions {
         let (name, to) = match &want {
             Want::Connection(to) => ("connection", Some(to)),
             Want::Unsaved(_) => ("unsaved", None),
+            Want::Lending(_) => ("login", None),
         };
         let run = shared.view.status.run.as_ref();
         let span = tracing::info_span!(
@@ -121,6 +124,20 @@ impl KeeperQuestions {
             "the sandbox holds {held} until the person has answered; read_output waits on"
         ))
     }
+}
+
+/// The keeper has written the audit record.
+fn trace_lending(lending: &Lending, shared: &Shared) {
+    let span = tracing::info_span!(
+        parent: None,
+        "lend",
+        terminal.session.id = shared.view.info.id.as_str(),
+        terminal.login.purpose = lending.name(),
+        terminal.login.target = telemetry::captures_commands().then(|| lending.to_string()),
+    );
+    let run = shared.view.status.run.as_ref();
+    let command_span = run.and_then(|run| run.label.traceparent.as_deref());
+    telemetry::continue_trace(&span, command_span, None);
 }
 
 async fn decide(services: &Services, call: &Call, command: Proposal, want: Want) -> Result<Ruling> {

@@ -5,6 +5,7 @@
 
 mod connection;
 mod kind;
+mod lending;
 mod paths;
 mod project;
 mod ssh;
@@ -23,6 +24,7 @@ impl Subject {
             Self::Ssh(question) => question,
             Self::Connection(question) => question,
             Self::Unsaved(question) => question,
+            Self::Lending(question) => question,
         }
     }
 }

@@ -12,6 +12,7 @@ use super::destination;
 use super::listener::errno_of;
 use super::rules::GuardRules;
 use super::socket::{Socket, family_of, internet_address, read_address};
+use crate::sandbox::lending::{is_keepers_address, let_in};
 use crate::sys::sockets::Transport;
 
 pub(super) fn connect(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
@@ -20,6 +21,16 @@ pub(super) fn connect(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     // This dissolves a connection.
     if family_of(&address)? == AddressFamily::UNSPEC {
         return socket.connect(&address).map(Reply::Done);
+    }
+    if let Some(lender) = rules
+        .lender
+        .clone()
+        .filter(|_| is_keepers_address(&address))
+    {
+        return Ok(Reply::Later(Box::new(move |_| {
+            let connect = |real: &[u8]| Ok(socket.connect(real).map(drop)?);
+            let_in(&lender, connect).map(|()| 0).map_err(errno_of)
+        })));
     }
     let mut may_wait = socket.kind != SocketType::DGRAM && socket.blocks()?;
     let work: Work = match rules.network.clone() {

@@ -20,7 +20,7 @@ mod protected;
 mod recording;
 mod resolve;
 mod rules;
-mod screen;
+pub(super) mod screen;
 mod send;
 mod signals;
 mod socket;

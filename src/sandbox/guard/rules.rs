@@ -8,6 +8,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use super::hard_links::HardLinks;
 use super::protected::Protection;
 use super::recording::Recording;
+use crate::sandbox::lending::Lender;
 use crate::sandbox::lookups::Lookups;
 use crate::sandbox::network::Network;
 use crate::sandbox::refusals::Refusals;
@@ -27,6 +28,8 @@ pub(crate) struct GuardRules {
     pub(crate) sockets: Option<Vec<PathBuf>>,
     /// None: any host may be reached.
     pub(crate) network: Option<Arc<Network>>,
+    /// None: no login is lent.
+    pub(crate) lender: Option<Arc<Lender>>,
     /// None: signals are left to Landlock.
     pub(crate) signals: Option<SignalRules>,
     /// Whether mounts make all else read-only, and give the command terminals of its own.
