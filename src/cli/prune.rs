@@ -61,6 +61,12 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         )?;
     }
     prune_undo(setup, arguments.all)?;
+    if let count @ 1.. = crate::sandbox::prune_relays(&state.paths().relay)? {
+        writeln!(
+            io::stdout(),
+            "cleared what was fetched from {count} git remote(s)"
+        )?;
+    }
     for entry in state
         .paths()
         .projects

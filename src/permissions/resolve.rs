@@ -78,6 +78,8 @@ pub struct StatePaths {
     pub(crate) projects: PathBuf,
     /// What is saved for undo. No confined command can read it.
     pub(crate) undo: PathBuf,
+    /// What each project has fetched with a lent login. Only keepers write there.
+    pub(crate) relay: PathBuf,
     /// Every file and folder, those above included.
     pub(crate) all: Vec<PathBuf>,
 }

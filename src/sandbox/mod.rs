@@ -59,7 +59,7 @@ mod writable;
 
 pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
-pub(crate) use lending::run_stand_in;
+pub(crate) use lending::{prune_relays, run_stand_in};
 pub(crate) use lookups::{Borrower, Lookups, Neighbour};
 pub(crate) use note::Ending;
 pub(crate) use questions::{Notice, Questions, Ruling};

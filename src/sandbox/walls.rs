@@ -18,7 +18,7 @@ use super::guarding::{Guarded, SERVICES};
 use super::home_notes;
 use super::landings::{Landing, Watch};
 use super::layout::Layout;
-use super::lending::{Lender, StandIns, Variables};
+use super::lending::{Lender, StandIns, Variables, lfs_refusal};
 use super::lookups::Lookups;
 use super::mounts::{self, Mount};
 use super::namespace::{Isolation, Namespace};
@@ -460,6 +460,13 @@ impl Sandbox {
             is_isolated,
             covered_home: self.covered_home.as_deref(),
         };
+        if let Some(refusal) = self
+            .lender
+            .as_ref()
+            .and_then(|_| lfs_refusal(&ending.output))
+        {
+            self.refusals.add(refusal);
+        }
         let wall = note::compose(&self.permissions, &view, ending, &self.refusals.take());
         let wall = match self.guard.as_ref().filter(|_| ending.has_failed) {
             Some(guard) => guard.explain_failure(&ending.output, wall),

@@ -87,6 +87,7 @@ impl StateFolder {
             grants: self.grants(),
             projects: self.data().join("projects"),
             undo: self.undo_store(0).folder,
+            relay: self.data().join("relay"),
             all: vec![self.file.clone(), draft, self.data(), older_audit, audit],
         }
     }

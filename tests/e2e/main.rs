@@ -32,6 +32,7 @@ mod hooks;
 mod imports;
 mod init;
 mod interactive;
+mod lent_git;
 mod like_the_kernel;
 mod load;
 mod local_ports;

@@ -30,8 +30,8 @@ impl Channel {
     pub(super) fn open(name: &str) -> io::Result<Self> {
         let connected = UnixStream::connect_addr(&SocketAddr::from_abstract_name(ADDRESS)?);
         let channel = Self(connected.map_err(|cause| {
-            io::Error::other(format!(
-                "no keeper answers ({cause}). Logins are lent only to the commands of a workspace"
+            io::Error::new(io::ErrorKind::NotConnected, format!(
+"no keeper answers ({cause}). Logins are lent only to the commands of a workspace"
             ))
         })?);
         channel.send(&(RELEASE, name))?;

@@ -9,10 +9,12 @@
 //! | `stand_in`, `stand_ins` | What a stand-in is; the list of them, and their place inside the walls |
 //! | `channel`, `desk` | A stand-in's connection to its keeper, and the keeper's end of it |
 //! | `outside` | Running the person's own programs |
+//! | `git` | Fetch and push |
 //! | `variables` | What commands find in their environment, git's settings included |
 
 mod channel;
 mod desk;
+mod git;
 mod lender;
 mod outside;
 mod stand_in;
@@ -21,6 +23,8 @@ mod variables;
 
 pub(super) use channel::is_keepers_address;
 pub(super) use desk::let_in;
+pub(super) use git::lfs_refusal;
+pub(crate) use git::prune_relays;
 pub(crate) use lender::Lender;
 pub(super) use stand_ins::StandIns;
 pub(crate) use stand_ins::run_stand_in;

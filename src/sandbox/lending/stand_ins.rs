@@ -7,12 +7,13 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::git;
 use super::lender::Lender;
 use super::stand_in::StandIn;
 use super::variables::Variables;
 use crate::paths::stable_name;
 
-const ALL: &[StandIn] = &[];
+const ALL: &[StandIn] = &[git::SSH, git::HTTPS];
 const PROGRAM: &str = "mcp-wezterm";
 
 pub(super) fn named(name: &[u8]) -> Option<&'static StandIn> {

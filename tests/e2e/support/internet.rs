@@ -38,7 +38,7 @@ pub fn in_own_network(test: impl FnOnce(&Internet)) {
     in_namespaces(&["--net"], || test(&Internet::set_up()));
 }
 
-fn run(program: &str, arguments: &[&str]) {
+pub(super) fn run(program: &str, arguments: &[&str]) {
     let mut command = Command::new(find(program).unwrap());
     assert!(command.args(arguments).status().unwrap().success());
 }

@@ -6,6 +6,7 @@ mod macros;
 pub mod collector;
 mod dice;
 pub mod display;
+pub mod forge;
 pub mod internet;
 pub mod packages;
 mod process;

@@ -1,0 +1,34 @@
+//! Fetch and push with the person's login.
+//!
+//! Inside the walls, git runs a stand-in for ssh or for its https helper, so no URL is rewritten. The
+//! keeper plays the remote for it, and moves objects through a bare repository that only keepers can
+//! write. The person's own git runs there, and never sees the project.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `ssh`, `https`, `inside` | The two stand-ins, and what they share |
+//! | `request`, `packets` | What they ask of the keeper, and git's own framing |
+//! | `remote` | Which URLs a login is lent for |
+//! | `serve`, `fetch`, `push`, `updates` | The keeper's side, and what a push would do |
+//! | `settings`, `persons_git` | The part of the person's configuration that logs in, and their git |
+//! | `relay`, `refs` | The bare repositories, and a remote's list of refs |
+
+mod fetch;
+mod https;
+mod inside;
+mod packets;
+mod persons_git;
+mod push;
+mod refs;
+mod relay;
+mod remote;
+mod request;
+mod serve;
+mod settings;
+mod ssh;
+mod updates;
+
+pub(super) use https::HTTPS;
+pub(crate) use relay::prune_relays;
+pub(in crate::sandbox) use serve::lfs_refusal;
+pub(super) use ssh::SSH;

@@ -1,0 +1,164 @@
+//! The bare repositories through which objects pass. Only keepers write them.
+//!
+//! | In a project's folder | Holds |
+//! |---|---|
+//! | `REMOTE.git` | Only what came from that remote. `refs/fetched/ID` is each id that was fetched as one of its branches or tags, and `refs/other/ID` any other |
+//! | `NAME.tmp` | A push that is being judged, or a shallow fetch |
+//! | `lock` | Nothing. Whoever uses the folder holds a shared lock on it |
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use ring::digest::{SHA256, digest};
+
+use super::persons_git::PersonsGit;
+use super::refs::Refs;
+use crate::paths::{real, stable_name};
+use crate::permissions::Permissions;
+
+const LOCK: &str = "lock";
+const NAME_BYTES: usize = 16;
+
+/// A project's folder, which `prune` leaves alone while this lives.
+pub(super) struct Relays {
+    pub(super) folder: PathBuf,
+    _in_use: File,
+}
+
+impl Relays {
+    pub(super) fn open(permissions: &Permissions) -> io::Result<Self> {
+        let project = permissions
+            .project
+            .as_ref()
+            .ok_or(io::ErrorKind::NotFound)?;
+        let folder = real(&permissions.state.relay).join(stable_name(&[&project.repository()]));
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
+        let lock = File::create(folder.join(LOCK))?;
+        lock.lock_shared()?;
+        Ok(Self {
+            folder,
+            _in_use: lock,
+        })
+    }
+}
+
+/// Clears the repositories in `all` that are not in use, and returns how many there were.
+pub(crate) fn prune_relays(all: &Path) -> io::Result<usize> {
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+    let mut cleared = 0;
+    for project in entries(all).map(|entry| entry.path()) {
+        let lock = File::open(project.join(LOCK));
+        if lock.as_ref().is_ok_and(|lock| lock.try_lock().is_ok()) {
+            for repository in entries(&project).filter(|entry| entry.path().is_dir()) {
+                fs::remove_dir_all(repository.path())?;
+                cleared += 1;
+            }
+        }
+    }
+    Ok(cleared)
+}
+
+pub(super) struct Relay {
+    pub(super) path: PathBuf,
+    is_temporary: bool,
+}
+
+impl Relay {
+    /// An agent chooses the URL, and must not find two with one name.
+    fn lasting_path(git: &PersonsGit<'_>, refs: &Refs) -> PathBuf {
+        let hash = digest(
+            &SHA256,
+            format!("{} {}", refs.object_format(), git.remote.url).as_bytes(),
+        );
+        let name = hash.as_ref()[..NAME_BYTES]
+            .iter()
+            .map(|byte| format!("{byte:02x}"));
+        git.folder.join(name.collect::<String>() + ".git")
+    }
+
+    pub(super) fn exists(git: &PersonsGit<'_>, refs: &Refs) -> bool {
+        Self::lasting_path(git, refs).exists()
+    }
+
+    /// That of the remote. It is never shallow.
+    pub(super) fn lasting(git: &PersonsGit<'_>, refs: &Refs) -> io::Result<Self> {
+        let path = Self::lasting_path(git, refs);
+        if !path.exists() {
+            // Another keeper may come first.
+            let made = fs::rename(&Self::temporary(git, refs)?.path, &path);
+            made.or_else(|cause| path.exists().then_some(()).ok_or(cause))?;
+        }
+        Ok(Self {
+            path,
+            is_temporary: false,
+        })
+    }
+
+    pub(super) fn temporary(git: &PersonsGit<'_>, refs: &Refs) -> io::Result<Self> {
+        let this = Self {
+            path: git.folder.join(crate::random::word(NAME_BYTES) + ".tmp"),
+            is_temporary: true,
+        };
+        let words = format!(
+            "init -q --bare --template= --object-format={}",
+            refs.object_format()
+        );
+        git.command(Some(&this.path), &words)?.output()?;
+        Ok(this)
+    }
+
+    /// A temporary one that can read this one's objects.
+    pub(super) fn annex(&self, git: &PersonsGit<'_>, refs: &Refs) -> io::Result<Self> {
+        let annex = Self::temporary(git, refs)?;
+        let name = self.path.file_name().unwrap_or_default().display();
+        fs::write(
+            annex.path.join("objects/info/alternates"),
+            format!("../../{name}/objects\n"),
+        )?;
+        Ok(annex)
+    }
+
+    /// Fetches these objects, with `depth` commits of their history or all of it.
+    pub(super) fn bring(
+        &self,
+        git: &PersonsGit<'_>,
+        refs: &Refs,
+        ids: &BTreeSet<&str>,
+        depth: Option<u32>,
+    ) -> io::Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let tips: HashSet<_> = refs.branches_and_tags().map(|(_, id)| id).collect();
+        let wanted = ids.iter().map(|id| {
+            let kind = if tips.contains(id) {
+                "fetched"
+            } else {
+                "other"
+            };
+            format!("{id}:refs/{kind}/{id}\n")
+        });
+        let one_at_a_time = File::open(&self.path)?;
+        one_at_a_time.lock()?;
+        git.command(Some(&self.path), "fetch -q --no-write-fetch-head --stdin")?
+            .args(depth.map(|depth| format!("--depth={depth}")))
+            .args(["--", &git.remote.url])
+            .reading(wanted.collect::<String>())?
+            .output()
+            .map(drop)
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        if self.is_temporary {
+            let _ = fs::remove_dir_all(&self.path);
+        }
+    }
+}
