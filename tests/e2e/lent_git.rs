@@ -226,6 +226,29 @@ fn a_yes_does_not_overwrite_what_was_pushed_while_the_person_read() {
 }
 
 #[test]
+fn the_remotes_refusal_and_remarks_reach_the_command() {
+    with_forge(System::LandlockAbi3, SSH, |workspace, forge, _| {
+        let hook = format!("{}/app.git/hooks/update", forge.folder.display());
+        workspace.as_person(&format!(
+            r"printf '#!/bin/sh\necho Open a review\n[ $1 != refs/heads/main ]\n' >{hook}; chmod +x {hook}"
+        ));
+        let push = format!("{COMMIT} ours && git push origin main main:topic");
+        let questions = [
+            ("The host is code.test", "once"),
+            ("Push main", "once"),
+            ("Push topic", "once"),
+        ];
+        let said = fails(&workspace.server(), &push, &questions);
+        assert_contains!(
+            said["stderr"],
+            "remote: Open a review",
+            "main -> main (hook declined)",
+            "[new branch]"
+        );
+    });
+}
+
+#[test]
 fn shallow_clones_private_submodules_and_empty_remotes_work() {
     with_forge(System::ThisKernel, SSH, |workspace, forge, _| {
         store_password(workspace);
@@ -282,7 +305,7 @@ fn each_way_of_keeping_a_password_logs_in_and_none_can_be_read() {
         workspace.as_person("cp ~/.gitconfig ~/plain");
         // The helper lingers, so that the command below sees its command line.
         let helper = format!(
-            "'!f() {{ set -x; sleep 0.3; echo username=person; echo password={PASSWORD}; }}; f'"
+            "'!f() {{ echo {PASSWORD} >&2; sleep 0.3; echo username=person; echo password={PASSWORD}; }}; f'"
         );
         for set_up in [
             format!("git config --global credential.helper {helper}"),

@@ -13,7 +13,7 @@ use super::inside;
 use super::packets::{self, RESPONSE_END, Section};
 use super::request::{Route, Service};
 use super::serve::serve;
-use crate::environment::{own_command, variable};
+use crate::environment::{find_program, own_command, own_path, variable};
 use crate::paths::{real, stable_name};
 use crate::sandbox::lending::lender::Lender;
 use crate::sandbox::lending::stand_in::StandIn;
@@ -40,8 +40,7 @@ fn set_up(_: &Lender, path: &Path, variables: &mut Variables) {
 /// git looks for a helper among its own programs first. So it is given a folder with a symlink to
 /// each of those, and one to `stand_in`. That is made once for each installation of git.
 fn programs_with(stand_in: &Path) -> Option<PathBuf> {
-    let mut git = own_command("git")?;
-    let program = real(Path::new(git.get_program()));
+    let program = real(&find_program("git", &own_path())?);
     let installed = program.metadata().ok()?.ctime().to_string();
     let persons = variable(EXEC_PATH).unwrap_or_default();
     let name = stable_name(&[&program, installed.as_ref(), persons.as_ref()]);
@@ -49,7 +48,7 @@ fn programs_with(stand_in: &Path) -> Option<PathBuf> {
     // A launcher stays the same when the git behind it is replaced.
     let is_whole = || folder.join(REAL_HELPER).exists();
     if !is_whole() {
-        let printed = git.arg("--exec-path").output().ok()?.stdout;
+        let printed = own_command("git")?.arg("--exec-path").output().ok()?.stdout;
         let own = Path::new(std::ffi::OsStr::from_bytes(printed.trim_ascii_end()));
         let draft = folder.with_extension(crate::random::word(8));
         let make = || {

@@ -19,6 +19,7 @@ use crate::text::{clip, inert};
 pub(super) const LOGIN_TIME: Duration = Duration::from_secs(60);
 /// The command's own deadline usually comes first.
 const TRANSFER_TIME: Duration = Duration::from_secs(3600);
+const OLDEST_VERSION: (u32, u32) = (2, 32);
 const MAX_SAID_LINES: usize = 40;
 const MAX_LINE_CHARS: usize = 500;
 /// A shorter one is a user's name.
@@ -97,6 +98,20 @@ impl PersonsGit<'_> {
             outside,
             time_limit: TRANSFER_TIME,
         })
+    }
+
+    /// An older one would ignore the settings that it is given.
+    pub(super) fn check_version(&self) -> io::Result<()> {
+        let printed = self.command(None, "version")?.within(LOGIN_TIME).output()?;
+        let mut numbers = printed
+            .split([' ', '.'])
+            .filter_map(|word| word.parse().ok());
+        match numbers.next().zip(numbers.next()) >= Some(OLDEST_VERSION) {
+            true => Ok(()),
+            false => Err(io::Error::other(
+                "a login can be lent only with git 2.32 or later. Have the person upgrade git",
+            )),
+        }
     }
 
     /// The lines of `stderr` that a command may see.

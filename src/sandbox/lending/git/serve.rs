@@ -13,6 +13,7 @@ use crate::permissions::{Connection, Lending, Network};
 use crate::sandbox::lending::channel::Channel;
 use crate::sandbox::lending::lender::Lender;
 use crate::sandbox::refusals::Refusal;
+use crate::sandbox::want::Loan;
 
 const NO_LFS: &str = "the person's login to Git LFS (it is lent only to git's own fetch and push; GIT_LFS_SKIP_SMUDGE=1 checks out without the large files)";
 /// What Git LFS says when it gets no login.
@@ -52,7 +53,12 @@ pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
         return refuse("a login is lent only for a plain ssh or https URL".into());
     };
     // A push also reads the remote, to find out what it would change.
-    if let Err(why) = lender.lend(&fetching(&remote).into()) {
+    let loan = Loan {
+        lending: fetching(&remote),
+        // A user's name can be made to look like a host.
+        details: vec![format!("The host is {}", remote.host)],
+    };
+    if let Err(why) = lender.lend(&loan) {
         return refuse(format!("the person's login is not lent for {url}: {why}"));
     }
     let settings = match Settings::read(lender, &remote) {
@@ -74,7 +80,7 @@ pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
         channel,
         folder: &relays.folder,
     };
-    let refs = match list_refs(&mut git) {
+    let refs = match git.check_version().and_then(|()| list_refs(&mut git)) {
         Ok(refs) => refs,
         Err(cause) => return refuse(cause.to_string()),
     };
@@ -100,8 +106,13 @@ fn route(lender: &Lender, url: &str) -> Route {
     if !remote.is_https || lookups.is_lent(&fetching(&remote)) {
         return Route::Lent;
     }
-    if Settings::read(lender, &remote).is_ok_and(|settings| !settings.has_login) {
-        return Route::Direct;
+    match Settings::read(lender, &remote) {
+        Ok(settings) if settings.has_login => {}
+        Ok(_) => return Route::Direct,
+        Err(why) => {
+            lender.note(format!("the person's login for {url} ({why})"), "");
+            return Route::Direct;
+        }
     }
     let to = Connection {
         host: remote.host,
