@@ -30,8 +30,9 @@ impl Awaited {
     pub(crate) fn start(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<Self> {
         let mut unreaped = unreaped();
         let pid = Pid::from_child(&spawn()?);
-        let handle = pidfd_open(pid, PidfdFlags::empty())
-            .inspect_err(|_| drop(kill_process_group(pid, Signal::KILL)))?;
+        let handle = pidfd_open(pid, PidfdFlags::empty()).inspect_err(|_| {
+            let _ = kill_process_group(pid, Signal::KILL);
+        })?;
         let code = Arc::default();
         unreaped.push((pid, Arc::clone(&code)));
         Ok(Self { pid, handle, code })
