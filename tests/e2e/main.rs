@@ -55,6 +55,7 @@ mod remote;
 mod screens;
 mod secrets;
 mod shared_memory;
+mod signing;
 mod storage;
 mod supervision;
 mod survival;

@@ -9,12 +9,14 @@
 //! | `stand_in`, `stand_ins` | What a stand-in is; the list of them, and their place inside the walls |
 //! | `channel`, `desk` | A stand-in's connection to its keeper, and the keeper's end of it |
 //! | `outside` | Running the person's own programs |
+//! | `signing` | The stand-in for gpg and ssh-keygen |
 //! | `variables` | What commands find in their environment, git's settings included |
 
 mod channel;
 mod desk;
 mod lender;
 mod outside;
+mod signing;
 mod stand_in;
 mod stand_ins;
 mod variables;

@@ -12,7 +12,7 @@ use super::stand_in::StandIn;
 use super::variables::Variables;
 use crate::paths::stable_name;
 
-const ALL: &[StandIn] = &[];
+const ALL: &[StandIn] = &[super::signing::STAND_IN];
 const PROGRAM: &str = "mcp-wezterm";
 
 pub(super) fn named(name: &[u8]) -> Option<&'static StandIn> {
