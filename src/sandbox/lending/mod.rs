@@ -10,6 +10,7 @@
 //! | `channel`, `desk` | A stand-in's connection to its keeper, and the keeper's end of it |
 //! | `outside` | Running the person's own programs |
 //! | `git` | Fetch and push |
+//! | `signing` | The stand-in for gpg and ssh-keygen |
 //! | `variables` | What commands find in their environment, git's settings included |
 
 mod channel;
@@ -17,6 +18,7 @@ mod desk;
 mod git;
 mod lender;
 mod outside;
+mod signing;
 mod stand_in;
 mod stand_ins;
 mod variables;
