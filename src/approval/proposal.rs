@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use super::opening::{WantedPath, create as create_opened};
 use super::prompt::{Prompt, Reason, programs_by_need};
-use super::subject::{Subject, UnsavedQuestion};
+use super::subject::{EditQuestion, Subject, UnsavedQuestion};
 use crate::config::{Config, Profile, Shell};
 use crate::error::{Code, Result};
 use crate::permissions::{Allowed, OpenedPath, Project, Scope};
@@ -172,6 +172,20 @@ impl Proposal {
             session: self.session.as_ref().map(ToString::to_string),
             can_remember: false,
             ..self.question(subject, self.project.as_ref(), file.why.to_string())
+        }
+    }
+
+    /// The question whether this command, which is running, may make `edits`.
+    pub(super) fn edit_question(&self, edits: &crate::sandbox::FileEdits) -> Prompt {
+        let subject = Subject::Edit(EditQuestion {
+            edits: edits.clone(),
+            command: self.text.clone(),
+        });
+        let why = format!("your tools may run {edits} outside the walls (PROTECTED_PATHS)");
+        Prompt {
+            session: self.session.as_ref().map(ToString::to_string),
+            can_remember: false,
+            ..self.question(subject, self.project.as_ref(), why)
         }
     }
 

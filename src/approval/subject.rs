@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::permissions::{Connection, OpenedPath};
+use crate::sandbox::FileEdits;
 use crate::undo::Unsaved;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +16,7 @@ pub(crate) enum Subject {
     Ssh(SshQuestion),
     Connection(ConnectionQuestion),
     Unsaved(UnsavedQuestion),
+    Edit(EditQuestion),
 }
 
 /// The project is the prompt's.
@@ -73,5 +75,11 @@ impl PartialEq for ConnectionQuestion {
 pub(crate) struct UnsavedQuestion {
     /// The first that could not be saved.
     pub(crate) file: Unsaved,
+    pub(crate) command: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct EditQuestion {
+    pub(crate) edits: FileEdits,
     pub(crate) command: String,
 }

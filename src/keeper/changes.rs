@@ -62,8 +62,43 @@ pub(super) fn end(sandbox: Option<&Sandbox>, run: &mut Run) -> Option<String> {
     gaps
 }
 
+/// For a command whose git was refused a protected file, after [`end`]. Returns what the result has to say.
+pub(super) fn take_back(sandbox: Option<&Sandbox>, session: &SessionInfo, run: &mut Run) -> String {
+    const STOPPED: &str = "git was stopped at that file";
+    const CHECK: &str = "Files that git had already updated may differ from HEAD, so check `git status` before a commit";
+    let Some(journal) = sandbox.and_then(Sandbox::journal) else {
+        return format!("{STOPPED}, and undo is off. {CHECK}");
+    };
+    let Some(id) = run.changes.as_ref().map(|brief| brief.id.clone()) else {
+        return format!("{STOPPED}, and the command has changed nothing");
+    };
+    let about = About {
+        id: random::command_id(),
+        started_at: Moment::now(),
+        agent: session.agent.clone(),
+        session: Some(session.id.to_string()),
+        profile: Some(session.profile.clone()),
+        command: format!("undo {id}"),
+        undoes: vec![id.clone()],
+        ..About::default()
+    };
+    match journal.take_back(&id, about) {
+        Ok(undone) => {
+            run.changes = None;
+            let remark = undone
+                .remark()
+                .map_or(String::new(), |it| format!(" ({it})"));
+            format!("{STOPPED}, and all that the command had changed was taken back{remark}")
+        }
+        Err(cause) => {
+            format!("{STOPPED}, and change {id} could not be taken back ({cause}). {CHECK}")
+        }
+    }
+}
+
 /// To be called when no process is left.
 pub(super) fn close(sandbox: Option<&Sandbox>) {
+    sandbox.and_then(|sandbox| sandbox.end_edits(true));
     if let Some(journal) = sandbox.and_then(Sandbox::journal) {
         journal.close();
     }

@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::output::page;
 use crate::paths::real;
 use crate::permissions::Scope;
-use crate::sandbox::{Ending, OwnPaths, Sandbox};
+use crate::sandbox::{Ending, OwnPaths, Sandbox, Setback};
 use crate::ssh;
 use crate::store::Stream;
 use crate::store::{Run, Status, StatusWriter, activity};
@@ -148,10 +148,20 @@ pub(super) fn conclude(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Sp
     }
     // A question that is still open counts as a wall.
     sandbox.inspect(|sandbox| sandbox.questions().end_command());
-    let unsaved = status
+    let setback = sandbox.and_then(|sandbox| sandbox.end_edits(false));
+    let mut unsaved = status
         .run
         .as_mut()
         .and_then(|run| changes::end(sandbox, run));
+    if let Some((setback, run)) = setback.zip(status.run.as_mut()) {
+        // The program that was refused may not have heard of it.
+        for code in [&mut run.exit_code, &mut status.exit_code] {
+            *code = code.map(|code| if code == 0 { 1 } else { code });
+        }
+        if setback == Setback::GitStopped {
+            unsaved = Some(changes::take_back(sandbox, &spec.about, run));
+        }
+    }
     let wall = sandbox.zip(status.run.as_ref()).and_then(|(sandbox, run)| {
         let ending = ending(run, status, spec);
         let remark = sandbox.remark(run.command.as_deref().unwrap_or_default(), &ending);

@@ -1,15 +1,17 @@
 //! What a sandbox asks of its guard.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::guard::{Files, Guard, GuardRules, Ipc, Protection, SignalRules};
+use super::guard::{Desk, Files, Guard, GuardRules, Ipc, Protection, SignalRules};
 use super::layout::Layout;
 use super::lookups::Lookups;
 use super::mounts::replaced_folders;
+use super::namespace::Namespace;
 use super::network::Network;
+use super::questions::Questions;
 use super::refusals::Refusals;
 use super::storage::Storage;
 use super::system::kernel_abi;
@@ -36,8 +38,8 @@ pub(super) struct Guarded<'a> {
     pub(super) has_namespace: bool,
     /// Where the project's own home is mounted, if it is.
     pub(super) own_home: Option<&'a Path>,
-    /// The root folder of the namespace.
-    pub(super) mounts: Option<BorrowedFd<'a>>,
+    pub(super) namespace: Option<&'a Arc<Namespace>>,
+    pub(super) questions: &'a Arc<Questions>,
     pub(super) network: Option<&'a Arc<Network>>,
     pub(super) lookups: &'a Arc<dyn Lookups>,
     pub(super) refusals: &'a Refusals,
@@ -80,12 +82,18 @@ impl Guarded<'_> {
             lookups: Arc::clone(self.lookups),
             kernel_scopes_signals: kernel_abi() >= SCOPING_ABI,
         });
+        let mounts = self.namespace.map(|namespace| namespace.root.as_fd());
         let rules = GuardRules {
             writable,
             own_home: self.own_home.map(PathBuf::from),
             protects,
             restrictions: layout.restrictions.clone().into(),
-            files: Files::new(Protection::new(self.permissions, layout, self.mounts)?).into(),
+            files: Files::new(Protection::new(self.permissions, layout, mounts)?).into(),
+            desk: Desk::new(
+                self.permissions,
+                Arc::clone(self.questions),
+                self.namespace.cloned(),
+            ),
             sockets,
             network: self.network.cloned(),
             signals,

@@ -12,7 +12,7 @@
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
-//! | `want`, `questions` | What a running command needs a yes for, and the wait for that |
+//! | `want`, `questions`, `file_edits` | What a running command needs a yes for, and the wait for that |
 //! | `writable` | The same walls for an undo that an agent asks for |
 //! | `note`, `refusals`, `ways`, `search_paths` | Telling an agent which wall it has met, and the way on |
 //! | `home_notes`, `landings` | Telling it where its files really are |
@@ -20,6 +20,7 @@
 
 mod copies;
 mod env_files;
+mod file_edits;
 mod git;
 mod git_copies;
 mod git_proxies;
@@ -55,6 +56,7 @@ mod want;
 mod ways;
 mod writable;
 
+pub(crate) use file_edits::{FileEdits, Setback};
 pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
 pub(crate) use lookups::{Lookups, Neighbour};

@@ -52,10 +52,6 @@ const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does n
 const NO_GIT_SETTINGS: [&str; 2] = ["could not lock config file", "could not write config file"];
 const MAKING_FOLDER: [&str; 2] = ["mkdir", "create directory"];
 const MAKING_FILE: [&str; 3] = ["touch", "regular file", "tee: "];
-/// git says this of a file that it cannot update, and goes on with the others.
-const GIT_WENT_ON: [&str; 2] = ["unable to unlink", "unable to create file"];
-const HALF_UPDATED: &str = "git has gone on without that file, so the working tree is HALF UPDATED, and a commit now would \
-    revert that file. Check `git status`. If HEAD has moved, the command that finishes the work is `git checkout HEAD -- FILE`. ";
 
 const UNNAMED_WRITE: &str = "a write outside the project";
 
@@ -145,12 +141,9 @@ pub(super) fn compose(
         ways.retain(|way| !way.starts_with(REPEAT));
         ways.push(elsewhere.unwrap_or("ask the person to do it".into()));
     }
-    let is_half_done = says(&ending.output, &GIT_WENT_ON)
-        && what.iter().any(|one| one.ends_with("(PROTECTED_PATHS)"));
-    let warning = if is_half_done { HALF_UPDATED } else { "" };
     (!what.is_empty()).then(|| {
         format!(
-            "the sandbox of profile `{}` refused {}. {warning}To go on, {}",
+            "the sandbox of profile `{}` refused {}. To go on, {}",
             permissions.profile,
             what.join(", and "),
             ways.join(if needs_more {

@@ -55,6 +55,7 @@ struct State {
     has_server: bool,
     open: Vec<Question>,
     notices: Vec<Notice>,
+    has_rung: bool,
     for_command: Vec<(Want, Outcome)>,
     /// What the server has allowed by a grant that only it knows.
     by_server: Vec<Want>,
@@ -158,6 +159,13 @@ impl Questions {
         let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
     }
 
+    /// Wakes the keeper's loop.
+    pub(super) fn ring(&self) {
+        let mut state = self.lock();
+        state.has_rung = true;
+        let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
+    }
+
     fn record(&self, want: &Want, outcome: Outcome) -> Outcome {
         if let Err(why) = &outcome {
             self.refusals.add(want.refusal(why));
@@ -171,7 +179,7 @@ impl Questions {
 
     pub(crate) fn take_notices(&self) -> Vec<Notice> {
         let mut state = self.lock();
-        if !state.notices.is_empty() {
+        if std::mem::take(&mut state.has_rung) || !state.notices.is_empty() {
             let _ = rustix::io::read(&self.bell, &mut [0; 8]);
         }
         std::mem::take(&mut state.notices)

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
+use super::file_edits::Setback;
 use super::guard::{Guard, LISTENER_TAKEN, Recording};
 use super::guarding::{Guarded, SERVICES};
 use super::home_notes;
@@ -53,7 +54,7 @@ pub(crate) struct Sandbox {
     permissions: Permissions,
     layout: Layout,
     storage: Option<Storage>,
-    namespace: Option<Namespace>,
+    namespace: Option<Arc<Namespace>>,
     /// The person's home folder, if the project's own is mounted over it.
     covered_home: Option<PathBuf>,
     watch: RefCell<Watch>,
@@ -196,7 +197,7 @@ impl Sandbox {
             permissions,
             layout,
             storage,
-            namespace,
+            namespace: namespace.map(Arc::new),
             rules,
             own,
             hidden_variables,
@@ -216,10 +217,8 @@ impl Sandbox {
             scratch: self.own.scratch.as_deref(),
             has_namespace: self.namespace.is_some(),
             own_home: self.covered_home.as_deref(),
-            mounts: self
-                .namespace
-                .as_ref()
-                .map(|namespace| namespace.root.as_fd()),
+            namespace: self.namespace.as_ref(),
+            questions: &self.questions,
             network: self.network.as_ref(),
             lookups: &self.lookups,
             refusals: &self.refusals,
@@ -318,7 +317,7 @@ impl Sandbox {
         let ruleset = self.ruleset()?;
         let listener = Cell::new(None);
         let enter = || {
-            self.namespace.as_ref().map_or(Ok(()), Namespace::enter)?;
+            self.namespace.as_deref().map_or(Ok(()), Namespace::enter)?;
             if self.namespace.is_some() || self.storage.is_some() {
                 drop_privileges()?;
             }
@@ -377,6 +376,17 @@ impl Sandbox {
     /// What the keeper has to carry between the commands and its server.
     pub(crate) fn questions(&self) -> &Questions {
         &self.questions
+    }
+
+    /// For a job that has exited. True until its changes to protected files are settled, which wakes
+    /// whoever waits on [`Self::questions`].
+    pub(crate) fn settle_edits(&self) -> bool {
+        self.guard.as_ref().is_some_and(Guard::settle_edits)
+    }
+
+    /// Drops the changes to protected files that are not settled. `is_last` if no process is left.
+    pub(crate) fn end_edits(&self, is_last: bool) -> Option<Setback> {
+        self.guard.as_ref()?.end_edits(is_last)
     }
 
     /// Has what the next commands change recorded in `journal`.

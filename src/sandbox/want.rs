@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::file_edits::FileEdits;
 use super::refusals::Refusal;
 use crate::permissions::{Allowed, Connection};
 use crate::undo::{Shortage, Unsaved};
@@ -14,6 +15,8 @@ pub(crate) enum Want {
     Connection(Connection),
     /// To destroy files that cannot be saved for undo, of which this is the first.
     Unsaved(Unsaved),
+    /// To change protected files.
+    Edit(FileEdits),
 }
 
 impl Want {
@@ -26,6 +29,10 @@ impl Want {
     pub(crate) fn held(&self) -> String {
         match self {
             Self::Connection(to) => format!("a connection to {to}"),
+            Self::Edit(edits) => format!(
+                "a change to the protected {}",
+                crate::text::inert(&edits.to_string())
+            ),
             Self::Unsaved(file) => format!("a change that could not be undone ({file})"),
         }
     }
@@ -40,6 +47,11 @@ impl Want {
                 },
                 why: why.into(),
                 way: format!("{}, or allow it if they are asked", add_to_allowed(to)),
+            },
+            Self::Edit(edits) => Refusal::Other {
+                what: format!("a change to {edits}, which is protected (PROTECTED_PATHS; {why})"),
+                way: "have the person allow it when they are asked, or make the change themselves"
+                    .into(),
             },
             Self::Unsaved(file) => {
                 let room = match file.why {
@@ -63,6 +75,7 @@ impl Display for Want {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Connection(to) => Allowed::Connection { to: to.clone() }.fmt(f),
+            Self::Edit(edits) => write!(f, "change the protected {edits}"),
             Self::Unsaved(file) => write!(f, "destroy files unsaved ({file})"),
         }
     }

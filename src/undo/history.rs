@@ -49,18 +49,17 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn of(store: &Store, project: &Project, home: &Path) -> io::Result<Self> {
-        let (own, mark) = (
-            store.project_folder(&project.root),
-            ProjectMark::of(&project.root)?,
-        );
+        Self::of_site(Site::open(store, project, home)?.into())
+    }
+
+    pub(super) fn of_site(site: Arc<Site>) -> io::Result<Self> {
+        let (store, root) = (&site.store, &site.root);
+        let (own, mark) = (store.project_folder(root), ProjectMark::of(root)?);
         let mut folders = store.project_folders();
         let is_same =
             |folder: &Path| ProjectMark::read(folder).is_some_and(|it| it.is_same_project(&mark));
         folders.retain(|folder| *folder == own || is_same(folder));
-        Ok(Self {
-            site: Site::open(store, project, home)?.into(),
-            folders,
-        })
+        Ok(Self { site, folders })
     }
 
     /// Those of the projects that `folder` lies in, the nearest first. They go by the store, since the

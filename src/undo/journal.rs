@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
+use super::apply::Undone;
 use super::format::{About, Author};
+use super::history::History;
+use super::plan::{Plan, Request};
 use super::recorder::{Caller, EnvFiles, Intent, Recorder, Site, Syscall};
 use super::space::Unsaved;
 use super::store::Store;
@@ -162,6 +165,41 @@ impl Journal {
         may_lose: bool,
     ) -> Result<(), Unsaved> {
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        self.record_in_turn(operation, call, may_lose)
+    }
+
+    /// Records what the keeper itself does in `work`. No step is settled meanwhile.
+    pub(crate) fn carry_out<T>(
+        self: &Arc<Self>,
+        operation: Operation<'_>,
+        may_lose: bool,
+        work: impl FnOnce() -> T,
+    ) -> Result<T, Unsaved> {
+        let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let thread = rustix::thread::gettid();
+        let done = self
+            .record_in_turn(operation, Syscall { thread, number: -1 }, may_lose)
+            .map(|()| work());
+        self.current().0.note_call(thread);
+        done
+    }
+
+    /// Takes back the change `id` of a command that has ended, and records that as the change `about`.
+    pub(crate) fn take_back(&self, id: &str, about: About) -> io::Result<Undone> {
+        let history = History::of_site(Arc::clone(&self.site))?;
+        let _turn = history.lock()?;
+        let listed = history.find(id)?.ok_or(io::ErrorKind::NotFound)?;
+        let changes = [history.load(&listed)?];
+        let plan = Plan::new(&history, &changes, &Request::default());
+        plan.apply(about, &mut |_| Ok(())).map_err(io::Error::other)
+    }
+
+    fn record_in_turn(
+        self: &Arc<Self>,
+        operation: Operation<'_>,
+        call: Syscall,
+        may_lose: bool,
+    ) -> Result<(), Unsaved> {
         let (recorder, lingering) = self.current();
         if let Operation::Close(folder) = operation {
             recorder.settle_below(self.site.named(folder));

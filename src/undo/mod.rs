@@ -65,3 +65,4 @@ pub(crate) use recorder::Syscall;
 pub(crate) use space::{Shortage, Trim, Unsaved};
 pub(crate) use store::Store;
 pub(crate) use summary::{Brief, Verb};
+pub(crate) use text::write_hunks;

@@ -38,7 +38,7 @@ pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> 
 }
 
 /// The hunks of a unified diff.
-pub(super) fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) {
+pub(crate) fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) {
     if old.is_empty() || new.is_empty() || !is_quick_to_compare(old, new) {
         let (old, new) = (lines(old), lines(new));
         let range = |all: &[_]| format!("{},{}", all.len().min(1), all.len());

@@ -393,21 +393,22 @@ fn protected_paths_cannot_be_made_changed_or_moved() {
         let note = attempt(
             &server,
             &[
-                ("open('.mcp.json', 'w')", "EACCES"),
-                ("os.mkdir('.vscode/')", "EACCES"),
+                // What is "done" here is a draft, which gets a no.
+                ("open('.mcp.json', 'w')", "done"),
+                ("os.mkdir('.vscode/')", "done"),
                 ("os.mkdir('plain'); os.rename('plain', '.vscode')", "EACCES"),
                 ("os.symlink('plain', '.claude')", "EACCES"),
                 ("os.link('README', '.envrc')", "EACCES"),
                 (
                     "os.symlink('.envrc', 'dangling'); open('dangling', 'w')",
-                    "EACCES",
+                    "done",
                 ),
-                ("open('/proc/self/cwd/plain/../.envrc', 'w')", "EACCES"),
+                ("open('/proc/self/cwd/plain/../.envrc', 'w')", "done"),
                 (
                     "os.open('../.envrc', os.O_CREAT, dir_fd=os.open('plain', 0))",
-                    "EACCES",
+                    "done",
                 ),
-                ("open('.git/hooks/pre-commit', 'w')", "EACCES"),
+                ("open('.git/hooks/pre-commit', 'w')", "done"),
                 (
                     "open('/dev/fd/%d' % os.open('.git/config', 0), 'a')",
                     "EACCES",
@@ -423,7 +424,7 @@ fn protected_paths_cannot_be_made_changed_or_moved() {
                 ),
             ],
         );
-        assert_contains!(note, ".mcp.json, which is protected");
+        assert_contains!(note, ".mcp.json and 1 more, which is protected", "said no");
         assert_eq!(workspace.world.read("src/app/.git/config"), config);
         for name in [
             ".mcp.json",

@@ -47,6 +47,7 @@ mod permissions;
 mod persons_shell;
 mod programs;
 mod protected;
+mod protected_edits;
 mod protocol;
 mod questions;
 mod read_only;

@@ -246,10 +246,15 @@ fn each_of_300_submodules_is_protected_with_few_descriptors() {
         let session = server.start(json!({ "profile": "workspace" }));
         let written = session.run(
             "touch .git/modules/libs/HEAD; for n in $(seq 300); do at=.git/modules/libs/m$n
-                for file in $at/{config,hooks/pre-commit,commondir} libs/m$n/.git; do echo x >>$file && echo $file; done
+                for file in $at/{config,commondir} libs/m$n/.git; do echo x >>$file && echo $file; done
+                echo x >>$at/hooks/pre-commit
             done 2>/dev/null",
         );
         assert_has!(written, "stdout": "");
+        assert_eq!(
+            workspace.as_person("find .git/modules -name pre-commit"),
+            ""
+        );
         all_refused(
             workspace,
             &server,
@@ -480,24 +485,5 @@ fn hard_links_within_the_project_stay_one_file() {
         let made = "cd $TMPDIR; echo a >one; ln one two; echo b >>two; cat one";
         assert_eq!(server.works(made), "a\nb\n");
         server.works("echo a >'x (deleted)'; echo b >>'x (deleted)'");
-    });
-}
-
-#[test]
-fn a_switch_that_git_could_not_finish_is_named_with_its_repair() {
-    on_each_system(|workspace| {
-        workspace.as_person("git switch -qc other; echo new >mise.toml; git add .; git commit -qm new; git switch -q main; echo old >mise.toml; git add .; git commit -qm old");
-        let server = workspace.server();
-        assert_contains!(
-            server.inside("git switch other")["note"],
-            "HALF UPDATED",
-            "git checkout HEAD -- FILE"
-        );
-        let repair = with(
-            inside("git checkout HEAD -- mise.toml"),
-            json!({ "unconfined": true }),
-        );
-        server.answered("exec_once", repair, "once").1.unwrap();
-        assert_eq!(server.works("git status -s; cat mise.toml"), "new\n");
     });
 }

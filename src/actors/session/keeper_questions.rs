@@ -65,6 +65,7 @@ impl KeeperQuestions {
         let (name, to) = match &want {
             Want::Connection(to) => ("connection", Some(to)),
             Want::Unsaved(_) => ("unsaved", None),
+            Want::Edit(_) => ("edit", None),
         };
         let run = shared.view.status.run.as_ref();
         let span = tracing::info_span!(

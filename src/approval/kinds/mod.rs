@@ -4,6 +4,7 @@
 //! client's form, `top` and the audit log get their text from that.
 
 mod connection;
+mod edit;
 mod kind;
 mod paths;
 mod project;
@@ -23,6 +24,7 @@ impl Subject {
             Self::Ssh(question) => question,
             Self::Connection(question) => question,
             Self::Unsaved(question) => question,
+            Self::Edit(question) => question,
         }
     }
 }

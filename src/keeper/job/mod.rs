@@ -60,6 +60,8 @@ struct Job {
     exited: Option<(Instant, i32)>,
     duties: Duties,
     stopping: Option<Escalation>,
+    /// It has exited, and its changes to protected files wait for the person.
+    is_settling: bool,
     /// When its scheduling group is to get a lower priority. A short job is spared that.
     lower_at: Option<Instant>,
     /// None for a remote job.
@@ -144,6 +146,7 @@ impl Job {
             exited: None,
             duties: Duties::default(),
             stopping: None,
+            is_settling: false,
             lower_at: Some(Instant::now() + LOWER_AFTER),
         })
     }
@@ -202,6 +205,10 @@ impl Job {
         Ok(())
     }
 
+    fn settle_edits(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(Sandbox::settle_edits)
+    }
+
     fn questions(&self) -> Option<&Questions> {
         self.sandbox.as_ref().map(Sandbox::questions)
     }
@@ -219,6 +226,8 @@ impl Job {
         match (&self.stopping, self.exited) {
             (Some(stopping), _) => Some(stopping.next_check()),
             _ if self.is_finished() => None,
+            // The bell may have rung, and been heard, since `report` asked.
+            _ if self.is_settling => (!self.settle_edits()).then(Instant::now),
             (None, Some((at, _))) => Some(at + STRAGGLER_PATIENCE),
             (None, None) => self.deadline.into_iter().chain(self.lower_at).min(),
         }
@@ -336,7 +345,9 @@ impl Job {
     }
 
     fn report(&mut self, server: &mut Connection) {
-        let finishing = !self.is_finished() && self.is_complete();
+        let is_due = !self.is_finished() && self.is_complete();
+        self.is_settling = is_due && self.stopping.is_none() && self.settle_edits();
+        let finishing = is_due && !self.is_settling;
         if finishing {
             self.pipes.iter_mut().for_each(Pipe::finish);
             self.finish();

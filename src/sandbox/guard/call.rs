@@ -213,6 +213,13 @@ impl Call {
     }
 
     pub(super) fn give(&self, file: BorrowedFd<'_>, flags: i32) -> Result<i64> {
-        self.callers.listener.give(self.id, file, flags)
+        self.callers.listener.give(self.id, file, flags, None)
+    }
+
+    /// It replaces what the caller has under that number.
+    pub(super) fn give_as(&self, file: BorrowedFd<'_>, flags: i32, number: i32) -> Result<i64> {
+        self.callers
+            .listener
+            .give(self.id, file, flags, Some(number))
     }
 }

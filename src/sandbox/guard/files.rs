@@ -3,7 +3,7 @@
 //! The keeper only looks, and the kernel then reads the path again. So a program that changes the
 //! path or a link at that moment can get past this check, though not past Landlock or a mount.
 
-use std::fs::{Metadata, Permissions};
+use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -13,45 +13,23 @@ use rustix::fs::{self, Access, FileType};
 use rustix::io::{Errno, Result};
 
 use super::call::{Call, PROCEED, Reply};
+use super::divert::{Case, Route};
+use super::edits::settle;
+use super::edits::wish::{Source, Wish};
 use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
 use super::hard_links;
 use super::listener::errno_of;
-use super::protected::{Act, Change, Objection};
+use super::protected::{Act, Change, Objection, is_pack_index};
 use super::recording::{Recording, is_touch_of_large_file, only_appends};
 use super::resolve::{Target, link_to, resolve};
 use super::rules::{Files, GuardRules};
+use super::subject::{Subject, is_git};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
 use crate::undo::{Operation, Unsaved};
 
 /// The owner's rights to list a folder and to enter it.
 const LIST_AND_ENTER: u32 = 0o500;
-
-/// A file that a call names.
-struct Subject {
-    target: Target,
-    /// None if it does not exist.
-    status: Option<fs::Stat>,
-    /// As the command sees it.
-    seen: PathBuf,
-    /// As the rules name it, which differs once the project has been renamed.
-    path: PathBuf,
-    /// It is open under a name that has been removed.
-    is_unlinked: bool,
-}
-
-impl Subject {
-    fn kind(&self) -> Option<FileType> {
-        (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
-    }
-
-    fn metadata(&self) -> Result<Metadata> {
-        match &self.target {
-            Target::Existing(file) => std::fs::metadata(link_to(file)).map_err(errno_of),
-            Target::Missing { .. } => Err(Errno::NOENT),
-        }
-    }
-}
 
 pub(super) fn check(
     rules: &Arc<GuardRules>,
@@ -88,19 +66,16 @@ pub(super) fn check(
     let hold = |(recording, file): (&Recording, Unsaved)| {
         let (rules, recording) = (Arc::clone(rules), recording.clone());
         // Much can change while the person thinks, so all is checked again.
-        Reply::Later(Box::new(move |call| {
-            match recording.ask(file).then(|| check(&rules, call, shape)) {
-                Some(Ok(Reply::Proceed)) => Err(PROCEED),
-                Some(Ok(Reply::Done(value))) => Ok(value),
-                Some(Err(errno)) => Err(errno),
-                Some(Ok(Reply::Later(_))) | None => Err(Errno::ACCESS),
-            }
+        Reply::Later(Box::new(move |call| match recording.ask(file) {
+            true => check_again(&rules, call, shape),
+            false => Err(Errno::ACCESS),
         }))
     };
     let mut checker = Checker {
         rules,
         call,
         files: &mut files,
+        objection: None,
     };
     let name = shape.names[0];
     let first = match checker.find(locate(call, name, follows)?) {
@@ -110,7 +85,10 @@ pub(super) fn check(
     };
     if let Some(&second) = shape.names.get(1) {
         let second = checker.find(locate(call, second, false)?)?;
-        checker.check_pair(effect, &first, &second)?;
+        let judged = checker.check_pair(effect, &first, &second);
+        if let Some(reply) = checker.divert(shape, judged, None, Some(&first), &second)? {
+            return Ok(reply);
+        }
         let unsaved = recording
             .as_ref()
             .and_then(|it| Some((it, record_pair(it, call, effect, &first, &second).err()?)));
@@ -125,7 +103,10 @@ pub(super) fn check(
         Effect::Alter | Effect::Label => Act::Alter,
         Effect::Open | Effect::Plant | Effect::Rename | Effect::Link => Act::Write,
     };
-    checker.protect(act, &first)?;
+    let judged = checker.protect(act, &first);
+    if let Some(reply) = checker.divert(shape, judged, open_flags, None, &first)? {
+        return Ok(reply);
+    }
     // Before its third version, Landlock takes this for reading.
     let truncates =
         open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
@@ -154,6 +135,16 @@ pub(super) fn check(
     Ok(Reply::Proceed)
 }
 
+/// For a call that has been held, on its own thread.
+fn check_again(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) -> Result<i64> {
+    call.still_waits()?;
+    match check(rules, call, shape)? {
+        Reply::Proceed => Err(PROCEED),
+        Reply::Done(value) => Ok(value),
+        Reply::Later(work) => work(call),
+    }
+}
+
 /// Any other file was saved, or asked about, when it was opened.
 pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     let inode = || Some(fs::fstat(call.look(call.int(0)).ok()?).ok()?.st_ino);
@@ -166,9 +157,11 @@ pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<R
 }
 
 struct Checker<'a> {
-    rules: &'a GuardRules,
+    rules: &'a Arc<GuardRules>,
     call: &'a Call,
     files: &'a mut Files,
+    /// The protected path that is in the call's way. It is refused unless the person can be asked.
+    objection: Option<PathBuf>,
 }
 
 impl Checker<'_> {
@@ -202,7 +195,9 @@ impl Checker<'_> {
         if effect == Effect::Link {
             self.protect(Act::Link, from)?;
             self.protect(Act::MoveHere(&from.path, kind), to)?;
-            (self.files.hard_links).link(&from.metadata()?, from.is_unlinked);
+            if !is_pack_index(&from.path) && !is_pack_index(&to.path) {
+                (self.files.hard_links).link(&from.metadata()?, from.is_unlinked);
+            }
             return Ok(());
         }
         self.protect(Act::MoveAway, from)?;
@@ -227,8 +222,85 @@ impl Checker<'_> {
         match self.files.protection.check(&rules.restrictions(), &change) {
             Ok(()) => Ok(()),
             Err(Objection::Moot(errno)) => Err(errno),
+            Err(Objection::Refused(Refusal::Protected(path))) => {
+                self.objection = Some(path);
+                Err(Errno::ACCESS)
+            }
             Err(Objection::Refused(refusal)) => Err(self.refuse(refusal)),
         }
+    }
+
+    /// Takes a call that the rules have `judged` to the drafts, if it concerns those or has to wait for
+    /// them. None if it can go on. `from` is what a rename or link brings to `subject`.
+    fn divert(
+        &mut self,
+        shape: &'static FileCall,
+        judged: Result<()>,
+        open_flags: Option<i32>,
+        from: Option<&Subject>,
+        subject: &Subject,
+    ) -> Result<Option<Reply>> {
+        let (rules, call, objection) = (self.rules, self.call, self.objection.take());
+        if objection.is_some() || rules.desk.is_busy() {
+            let wish = match from {
+                Some(from) if shape.effect == Effect::Rename => self.receiving(from),
+                Some(_) => None,
+                None => Wish::of(call, shape, open_flags),
+            };
+            let case = Case {
+                rules,
+                call,
+                effect: shape.effect,
+                subject,
+                objection,
+                protection: &self.files.protection,
+            };
+            match case.route(wish, judged)? {
+                Route::Usual => {}
+                Route::Draft(reply) => return Ok(Some(reply)),
+                Route::Wait => {
+                    let rules = Arc::clone(rules);
+                    return Ok(Some(Reply::Later(Box::new(move |call| {
+                        settle::before_call(&rules, call)?;
+                        check_again(&rules, call, shape)
+                    }))));
+                }
+            }
+        }
+        judged?;
+        let case = Case {
+            rules,
+            call,
+            effect: shape.effect,
+            subject,
+            objection: None,
+            protection: &self.files.protection,
+        };
+        case.note_objects(from).map(|()| None)
+    }
+
+    /// What a rename of `from` wants of a protected path. None unless the command may read and remove `from`.
+    fn receiving(&mut self, from: &Subject) -> Option<Wish> {
+        let is_plain = from.kind() == Some(FileType::RegularFile)
+            && !has_rename_flag(self.call, !libc::RENAME_NOREPLACE);
+        let folder = match self.rules.desk.has_draft(&from.path) {
+            _ if !is_plain => return None,
+            true => None,
+            false => {
+                let is_free = self.protect(Act::MoveAway, from).is_ok();
+                self.objection = None;
+                let is_own = is_below(&from.path, &self.rules.writable)
+                    && !is_below(&from.path, &self.rules.restrictions().hidden);
+                Some(from.folder(self.call).filter(|_| is_free && is_own)?)
+            }
+        };
+        Some(Wish::Receive {
+            from: Source {
+                path: from.path.clone(),
+                folder,
+            },
+            replaces: !has_rename_flag(self.call, libc::RENAME_NOREPLACE),
+        })
     }
 
     /// Whether a writable file of a workspace may have a name that the command cannot write.
@@ -264,11 +336,8 @@ impl Checker<'_> {
         mode: Option<u32>,
     ) -> Result<Reply> {
         let refuse = || self.refuse(Refusal::HardLink(subject.seen.clone()));
-        let (Target::Existing(file), Some(folder), Some(last)) = (
-            &subject.target,
-            subject.seen.parent(),
-            subject.seen.file_name(),
-        ) else {
+        let (Target::Existing(file), Some(last)) = (&subject.target, subject.seen.file_name())
+        else {
             return Err(refuse());
         };
         // No copy is made for a call that will fail anyway.
@@ -279,16 +348,7 @@ impl Checker<'_> {
         if is_hidden || subject.is_unlinked {
             return Err(refuse());
         }
-        let folder = match resolve(
-            self.call,
-            libc::AT_FDCWD,
-            folder.as_os_str().as_bytes(),
-            true,
-        )? {
-            found if found.path()? != folder => return Err(refuse()),
-            Target::Existing(folder) => folder,
-            Target::Missing { .. } => return Err(Errno::NOENT),
-        };
+        let folder = subject.folder(self.call).ok_or_else(refuse)?;
         let copy = hard_links::separate(file, &folder, last.as_ref()).map_err(|_| refuse())?;
         let own = copy.metadata().map_err(errno_of)?;
         if has_inode(locate(self.call, name, true), own.ino()) {
@@ -392,15 +452,6 @@ fn has_inode(found: Result<Target>, inode: u64) -> bool {
         return false;
     };
     fs::fstat(file).is_ok_and(|status| status.st_ino == inode)
-}
-
-fn is_git(rules: &GuardRules, call: &Call) -> bool {
-    let link = format!("/proc/{}/exe", call.thread.as_raw_pid());
-    std::fs::read_link(&link).is_ok_and(|program| {
-        program.ends_with("git")
-            && !is_below(&program, &rules.writable)
-            && !rules.is_in_own_home(&program, &link)
-    })
 }
 
 fn open_changes_content(flags: i32) -> bool {

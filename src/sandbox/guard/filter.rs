@@ -5,6 +5,7 @@ use libc::*;
 use super::bpf::Action::{self, Allow, Fail, Trap};
 use super::bpf::Cases;
 use super::bpf::Test::{self, AnyBit, HighBits, Masked, OneOf};
+use super::edits::desk::WATCHED_DESCRIPTOR;
 use super::file_calls::{ATTRIBUTE_IOCTLS, Effect, FILE_CALLS, Flags, WRITING};
 use super::held_sockets::can_copy_descriptors;
 use super::rules::GuardRules;
@@ -224,6 +225,8 @@ fn files(rules: &GuardRules) -> Table {
     }
     if protects {
         table.push(when(SYS_ftruncate, &[], Trap));
+        let watched = [OneOf(0, &[WATCHED_DESCRIPTOR])];
+        table.extend([SYS_fstat, SYS_newfstatat, SYS_close].map(|call| when(call, &watched, Trap)));
     }
     if is_bare {
         table.push(when(SYS_ioctl, &[OneOf(1, ATTRIBUTE_IOCTLS)], Trap));

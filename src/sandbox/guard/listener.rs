@@ -130,13 +130,19 @@ impl Listener {
         let _ = unsafe { self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer) };
     }
 
-    /// Gives the caller a copy of `file`, and returns its number there.
-    pub(super) fn give(&self, id: u64, file: BorrowedFd<'_>, flags: i32) -> Result<i64> {
+    /// Gives the caller a copy of `file`, and returns its number there. That is `number`, if one is named.
+    pub(super) fn give(
+        &self,
+        id: u64,
+        file: BorrowedFd<'_>,
+        flags: i32,
+        number: Option<i32>,
+    ) -> Result<i64> {
         let mut gift = libc::seccomp_notif_addfd {
             id,
-            flags: 0,
+            flags: number.map_or(0, |_| libc::SECCOMP_ADDFD_FLAG_SETFD as u32),
             srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
+            newfd: number.unwrap_or(0).cast_unsigned(),
             newfd_flags: (flags & libc::O_CLOEXEC) as u32,
         };
         // SAFETY: this is the request's structure.

@@ -7,6 +7,8 @@ mod call;
 mod connect;
 mod control;
 mod destination;
+mod divert;
+mod edits;
 mod file_calls;
 mod files;
 mod filter;
@@ -24,6 +26,7 @@ mod screen;
 mod send;
 mod signals;
 mod socket;
+mod subject;
 mod terminal;
 
 use std::io;
@@ -34,10 +37,12 @@ use std::sync::{Arc, PoisonError};
 use rustix::io::{Errno, Result};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
+use super::file_edits::Setback;
 use super::refusals::Refusal;
 use super::restrictions::Restrictions;
 use blocked::Blocked;
 use call::{Call, Callers, Reply};
+pub(super) use edits::desk::Desk;
 use file_calls::FILE_CALLS;
 use held_sockets::OUT_OF_REACH;
 pub(super) use held_sockets::{ALLOW_COPYING, can_copy_descriptors};
@@ -86,6 +91,15 @@ impl Guard {
         let mut files = self.rules.files();
         files.protection.begin_command();
         files.hard_links = hard_links::HardLinks::default();
+        self.rules.desk.begin_command();
+    }
+
+    pub(super) fn settle_edits(&self) -> bool {
+        edits::settle::after_exit(&self.rules)
+    }
+
+    pub(super) fn end_edits(&self, is_last: bool) -> Option<Setback> {
+        edits::settle::end_command(&self.rules, is_last)
     }
 
     pub(super) fn record(&self, recording: Option<Recording>) {
@@ -204,6 +218,9 @@ fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
         libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => send::send(rules, call),
         libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => terminal::open_peer(call),
         libc::SYS_ioctl if OWNER_IOCTLS.contains(&call.int(1)) => signal(),
+        libc::SYS_fstat | libc::SYS_newfstatat | libc::SYS_close => {
+            Ok(edits::calls::finish_watched(rules, call))
+        }
         libc::SYS_ftruncate => files::check_truncation(rules, call),
         number => match FILE_CALLS.iter().find(|shape| shape.number == number) {
             Some(shape) => files::check(rules, call, shape),

@@ -1,5 +1,6 @@
 //! Tells the journal what a call is about to do, and holds a call whose damage could not be undone.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,6 +43,27 @@ impl Recording {
                     false => Err(file),
                 },
             )
+    }
+
+    /// For what the keeper does to a file itself. It blocks if the person has to be asked.
+    pub(super) fn carry_out(
+        &self,
+        operation: Operation<'_>,
+        work: impl Fn() -> io::Result<()>,
+    ) -> io::Result<()> {
+        if let Operation::Remove(path) = operation
+            && self.covered(path).is_none()
+        {
+            return work();
+        }
+        let done = self
+            .journal
+            .carry_out(operation, false, &work)
+            .or_else(|file| match self.ask(file.clone()) {
+                true => self.journal.carry_out(operation, true, &work),
+                false => Err(file),
+            });
+        done.unwrap_or_else(|_| Err(io::Error::other("it could not be saved for undo")))
     }
 
     /// Blocks until the person has answered.

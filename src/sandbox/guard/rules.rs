@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
+use super::edits::desk::Desk;
 use super::hard_links::HardLinks;
 use super::protected::Protection;
 use super::recording::Recording;
@@ -23,6 +24,7 @@ pub(crate) struct GuardRules {
     /// A session's are replaced between its commands.
     pub(in crate::sandbox) restrictions: RwLock<Restrictions>,
     pub(in crate::sandbox) files: Mutex<Files>,
+    pub(in crate::sandbox) desk: Desk,
     /// Unix sockets may be reached only below these, and not in a hidden folder inside one. None: anywhere.
     pub(crate) sockets: Option<Vec<PathBuf>>,
     /// None: any host may be reached.

@@ -96,9 +96,22 @@ impl Server {
             .count()
     }
 
+    /// Meanwhile each change to a protected file gets a no, which the result's note then tells of.
     #[track_caller]
     pub fn response(&self, id: u64) -> Value {
-        self.expect(|message| message["id"] == id && message.get("method").is_none())
+        let is_about_edit = |message: &Value| {
+            let question = message["params"]["message"].as_str();
+            message["method"] == "elicitation/create"
+                && question.is_some_and(|it| it.starts_with("Change the protected "))
+        };
+        loop {
+            let message = self
+                .expect(|it| is_about_edit(it) || (it["id"] == id && it.get("method").is_none()));
+            if !is_about_edit(&message) {
+                return message;
+            }
+            self.answer(&message, "deny");
+        }
     }
 
     pub fn begin(&self, tool: &str, arguments: Value) -> u64 {

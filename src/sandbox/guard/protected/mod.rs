@@ -5,11 +5,13 @@
 //! |---|---|
 //! | `change`, `scope` | What is asked, and about which folders |
 //! | `judge`, `moves` | The rules for one path, and for all that is in a folder that is renamed |
+//! | `editable` | Which protected paths a yes can open |
 //! | `places` | Where the project is, if the person has renamed it |
 //! | `survey` | What symlinks and git's settings lead to |
 //! | `repositories` | The files of submodules, and the hooks of nested repositories |
 
 mod change;
+mod editable;
 mod judge;
 mod moves;
 mod places;
@@ -31,6 +33,7 @@ use crate::sandbox::layout::Layout;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::restrictions::Restrictions;
 pub(super) use change::{Act, Change, Objection};
+pub(super) use editable::Area;
 use judge::{Judge, Recent};
 use places::{Places, Whereabouts};
 use scope::Scope;
@@ -102,6 +105,21 @@ impl Protection {
         self.places.name(target)
     }
 
+    pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
+        self.places.now().on_disk(path)
+    }
+
+    /// Whether `path` lies in the project, or in another folder that has protected paths.
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        self.places.hold(path)
+    }
+
+    /// None if [`Self::check`] has not judged a change yet, or could not.
+    pub(super) fn area(&self, rules: &Restrictions, path: &Path) -> Option<Area> {
+        let (survey, disk) = (self.survey.as_ref()?.as_ref().ok()?, || self.places.now());
+        Some(self.judge(rules, survey, &disk).area(path))
+    }
+
     /// The project's path on the disk, and a test of whether a path on the disk is protected.
     pub(super) fn project_on_disk<'a>(
         &'a self,
@@ -113,7 +131,7 @@ impl Protection {
             (Some(Ok(survey)), Some(path)) => {
                 let disk = || disk.clone();
                 let judge = self.judge(rules, survey, &disk);
-                judge.reason(&path, &survey.tree.find(&path)).is_some()
+                is_pack_index(&path) || judge.reason(&path, &survey.tree.find(&path)).is_some()
             }
             _ => true,
         };
@@ -226,4 +244,10 @@ impl Protection {
             list.push_front(folder.into());
         }
     }
+}
+
+/// The keeper has read which objects such a file lists, so it must not change under another name.
+pub(super) fn is_pack_index(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "idx")
+        && path.parent().is_some_and(|it| it.ends_with("objects/pack"))
 }

@@ -1,0 +1,139 @@
+//! Decides which calls go to the drafts of protected files, and which the ledger of objects has to hear of.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustix::fs::FileType;
+use rustix::io::{Errno, Result};
+
+use super::call::{Call, Reply};
+use super::edits::calls::act_out;
+use super::edits::desk::is_draft;
+use super::edits::ledger::Arrival;
+use super::edits::wish::Wish;
+use super::file_calls::Effect;
+use super::listener::errno_of;
+use super::protected::{Area, Protection};
+use super::resolve::{Target, link_to};
+use super::rules::GuardRules;
+use super::subject::{Subject, is_git};
+use crate::sandbox::refusals::Refusal;
+
+pub(super) enum Route {
+    /// The rules' verdict stands.
+    Usual,
+    Draft(Reply),
+    /// Finished drafts are settled first, and then the call is checked again.
+    Wait,
+}
+
+/// A call that changes `subject`.
+pub(super) struct Case<'a> {
+    pub(super) rules: &'a Arc<GuardRules>,
+    pub(super) call: &'a Call,
+    pub(super) protection: &'a Protection,
+    pub(super) effect: Effect,
+    pub(super) subject: &'a Subject,
+    /// The protected path that is in its way.
+    pub(super) objection: Option<PathBuf>,
+}
+
+impl Case<'_> {
+    pub(super) fn route(self, wish: Option<Wish>, judged: Result<()>) -> Result<Route> {
+        let (desk, path) = (&self.rules.desk, self.subject.path.clone());
+        let is_git = is_git(self.rules, self.call);
+        let is_lock = path.extension().is_some_and(|it| it == "lock");
+        if is_git
+            && desk.is_git_stopped()
+            && self.protection.covers(&path)
+            && !(is_lock && self.effect == Effect::Remove)
+        {
+            return Err(Errno::ACCESS);
+        }
+        let has_draft = desk.has_draft(&path);
+        let area = (judged.is_err() || has_draft)
+            .then(|| self.protection.area(&self.rules.restrictions(), &path))
+            .flatten();
+        let is_editable = (area == Some(Area::Tree) || (area == Some(Area::Hooks) && !is_git))
+            && !self.subject.is_unlinked
+            && !desk.is_own_file(&path);
+        // git has no way on if one of these fails, and yet does not stop.
+        let is_checkout = is_git
+            && !is_lock
+            && matches!(area, Some(Area::Tree | Area::ClosedTree))
+            && matches!(
+                self.effect,
+                Effect::Open | Effect::Remove | Effect::MakeFolder | Effect::MakeSymlink
+            );
+        if let Some(wish) = wish.filter(|_| is_editable && (self.objection.is_some() || has_draft))
+        {
+            let rules = Arc::clone(self.rules);
+            let act = move |call: &Call| act_out(&rules, call, &path, wish, is_checkout);
+            return Ok(Route::Draft(Reply::Later(Box::new(act))));
+        }
+        let is_about_drafts = is_editable || is_draft(&self.subject.seen);
+        if !is_about_drafts && desk.has_due(Some(self.call.thread)) {
+            return Ok(Route::Wait);
+        }
+        if let Some(protected) = self.objection {
+            self.rules.refusals.add(Refusal::Protected(protected));
+            // git tries to remove each folder that it has taken a file from.
+            if is_checkout && self.subject.kind() != Some(FileType::Directory) {
+                desk.stop_git();
+            }
+        }
+        Ok(Route::Usual)
+    }
+
+    /// Tells the ledger what the call brings into a repository. For any other path it only compares names.
+    pub(super) fn note_objects(&self, from: Option<&Subject>) -> Result<()> {
+        let swaps = self.call.number == libc::SYS_renameat2
+            && self.call.int(4).cast_unsigned() & libc::RENAME_EXCHANGE != 0;
+        let brought = |from: &Subject| match (&from.target, from.kind()) {
+            (Target::Existing(file), Some(FileType::RegularFile)) => {
+                Arrival::File(link_to(file).into())
+            }
+            _ => Arrival::Other,
+        };
+        match (self.effect, from) {
+            (_, Some(from)) if swaps => (self.note(from, || brought(self.subject)))
+                .and_then(|()| self.note(self.subject, || brought(from))),
+            (_, Some(from)) => self.note(self.subject, || brought(from)),
+            (Effect::Open | Effect::Plant, _) => self.note(self.subject, || Arrival::Written),
+            (Effect::MakeSymlink, _) => self.note(self.subject, || Arrival::Other),
+            _ => Ok(()),
+        }
+    }
+
+    fn note(&self, subject: &Subject, arrival: impl FnOnce() -> Arrival) -> Result<()> {
+        let (path, restrictions) = (&subject.path, self.rules.restrictions());
+        if memchr::memmem::find(path.as_os_str().as_encoded_bytes(), b"/objects").is_none() {
+            return Ok(());
+        }
+        let own = restrictions.git.iter().map(|git| git.common.clone());
+        let others = restrictions.name_roots.iter().map(|root| root.join(".git"));
+        let Some((inside, repository)) = own.chain(others).find_map(|repository| {
+            Some((
+                path.strip_prefix(repository.join("objects")).ok()?,
+                repository,
+            ))
+        }) else {
+            return Ok(());
+        };
+        let (ledger, repository) = (
+            self.rules.desk.ledger(),
+            self.protection.on_disk(&repository),
+        );
+        ledger
+            .note(&repository, inside, &arrival())
+            .map_err(|cause| {
+                self.rules.refusals.add(Refusal::Other {
+                    what: format!(
+                        "a new git object, since its origin could not be noted ({cause})"
+                    ),
+                    way: "have the person make room in the server's state folder".into(),
+                });
+                errno_of(cause)
+            })
+    }
+}

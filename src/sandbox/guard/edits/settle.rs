@@ -1,0 +1,305 @@
+//! Takes finished drafts to the disk: at once if the content is the person's, and else after their yes.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustix::io::{Errno, Result};
+use rustix::thread::{capabilities, set_capabilities};
+
+use super::desk::{Desk, Draft};
+use super::disk::Spot;
+use crate::sandbox::file_edits::{Entry, FileEdit, FileEdits, Setback};
+use crate::sandbox::guard::call::Call;
+use crate::sandbox::guard::rules::GuardRules;
+use crate::sandbox::mounts::Mount;
+use crate::sandbox::refusals::Refusal;
+use crate::sandbox::want::Want;
+use crate::undo::Operation;
+
+/// How long the keeper's loop waits for a thread whose question it has just withdrawn, and between looks.
+const PATIENCE: (Duration, Duration) = (Duration::from_millis(500), Duration::from_millis(2));
+const ENDED: &str = "the command ended before the person had answered";
+
+/// Its methods are for whoever has the desk's turn.
+pub(in crate::sandbox::guard) struct Settler<'a> {
+    pub(super) rules: &'a GuardRules,
+    desk: &'a Desk,
+    /// The call that is held meanwhile.
+    call: Option<&'a Call>,
+}
+
+/// A draft, frozen: the command can no longer change these bytes.
+struct Step {
+    draft: Draft,
+    spot: Spot,
+    from: Entry,
+    to: Entry,
+}
+
+impl<'a> Settler<'a> {
+    pub(super) fn new(rules: &'a GuardRules, call: Option<&'a Call>) -> Self {
+        let desk = &rules.desk;
+        Self { rules, desk, call }
+    }
+
+    fn on_disk(&self, path: &Path) -> PathBuf {
+        self.rules.files().protection.on_disk(path)
+    }
+
+    pub(super) fn spot(&self, path: &Path) -> io::Result<Spot> {
+        Spot::at(&self.on_disk(path))
+    }
+
+    /// Settles all that is due, and the draft of `own`. An error if the held call has to fail.
+    pub(super) fn settle(&self, own: Option<&Path>) -> Result<()> {
+        let caller = self.call.map(|call| call.thread);
+        let (due, mut asked, mut failed) = (self.desk.due(caller, own), Vec::new(), Vec::new());
+        for draft in &due {
+            let outcome = self.freeze(draft).and_then(|step| match step {
+                Some(step) if self.needs_no_yes(&step) => self.apply(&step),
+                step => {
+                    asked.extend(step);
+                    Ok(())
+                }
+            });
+            failed.extend(outcome.err().map(|cause| self.failure(draft, &cause)));
+        }
+        let is_allowed = asked.is_empty() || self.ask(&asked);
+        for step in &asked {
+            match is_allowed.then(|| self.apply(step)) {
+                Some(Ok(())) => {}
+                Some(Err(cause)) => failed.push(self.failure(&step.draft, &cause)),
+                None => failed.push(step.draft.clone()),
+            }
+        }
+        let mut outcome = Ok(());
+        for draft in failed.iter().rev() {
+            self.discard(draft);
+            let is_own = Some(&*draft.path) == own;
+            if draft.git.is_some() {
+                self.desk.stop_git();
+            } else if !is_own {
+                self.desk.state().setback.get_or_insert(Setback::WriteLost);
+            }
+            if is_own || (draft.git.is_some() && draft.git == caller) {
+                outcome = Err(Errno::ACCESS);
+            }
+        }
+        due.iter().for_each(|draft| self.desk.forget(&draft.path));
+        outcome
+    }
+
+    fn failure(&self, draft: &Draft, cause: &io::Error) -> Draft {
+        let (path, way) = (draft.path.display(), String::new());
+        let what = format!("a change to {path}, which is protected (PROTECTED_PATHS; {cause})");
+        self.rules.refusals.add(Refusal::Other { what, way });
+        draft.clone()
+    }
+
+    /// None if the command has changed nothing.
+    fn freeze(&self, draft: &Draft) -> io::Result<Option<Step>> {
+        let to = draft.wanted.read()?;
+        if to == draft.before {
+            return Ok(None);
+        }
+        let spot = self.spot(&draft.path)?;
+        let (from, draft) = (found(draft, &spot)?, draft.clone());
+        Ok((from != to).then_some(Step {
+            draft,
+            spot,
+            from,
+            to,
+        }))
+    }
+
+    fn needs_no_yes(&self, step: &Step) -> bool {
+        let Some(project) = (self.desk.project.as_ref()).filter(|_| step.draft.git.is_some())
+        else {
+            return false;
+        };
+        let Ok(name) = step.draft.path.strip_prefix(project) else {
+            return false;
+        };
+        let common = (self.rules.restrictions().git.as_ref()).map(|git| git.common.clone());
+        let (root, origins) = (self.on_disk(project), &self.desk.origins);
+        let repository = common.map(|common| self.on_disk(&common));
+        match (&step.from, &step.to, repository.as_deref()) {
+            (Entry::Folder, Entry::Absent, _) => true,
+            _ if step.draft.is_on_purpose => false,
+            (_, to, _) if origins.was_at(&root, name, to) => true,
+            (from, Entry::Absent, Some(repository)) => origins.is_stored(repository, from),
+            (_, to, Some(repository)) => origins.is_committed(&root, repository, name, to),
+            (_, _, None) => false,
+        }
+    }
+
+    fn ask(&self, steps: &[Step]) -> bool {
+        let edit = |step: &Step| {
+            let path = &step.draft.path;
+            let name = (self.desk.project.as_ref()).and_then(|it| path.strip_prefix(it).ok());
+            FileEdit::new(name.unwrap_or(path), &step.from, &step.to)
+        };
+        let edits = FileEdits {
+            files: steps.iter().map(edit).collect(),
+            is_checkout: steps.iter().any(|step| step.draft.git.is_some()),
+        };
+        if let Some(obstacle) = edits.obstacle() {
+            self.failure(&steps[0].draft, &io::Error::other(obstacle));
+            return false;
+        }
+        let (want, declined) = (Want::Edit(edits), self.desk.state().declined.clone());
+        let Err(why) = declined.map_or_else(|| self.desk.questions.ask(&want, || false), Err)
+        else {
+            return true;
+        };
+        self.rules.refusals.add(want.refusal(&why));
+        self.desk.state().declined = Some(why);
+        false
+    }
+
+    fn apply(&self, step: &Step) -> io::Result<()> {
+        let Step {
+            draft,
+            spot,
+            from,
+            to,
+        } = step;
+        if found(draft, spot)? != *from {
+            return Err(io::Error::other("something else has changed it meanwhile"));
+        }
+        let (path, is_there) = (&*draft.path, spot.look().is_ok());
+        if let Some(project) = &self.desk.project
+            && let Ok(name) = path.strip_prefix(project)
+        {
+            (self.desk.origins).remember(&self.on_disk(project), name, from);
+        }
+        match to {
+            Entry::Absent => {
+                let remove = || spot.remove(*from == Entry::Folder);
+                return self.journaled(Operation::Remove(path), remove);
+            }
+            Entry::Folder => {}
+            Entry::File { bytes, mode } if is_there => {
+                let replace = || spot.replace(bytes, *mode, self.gets_mount(path));
+                self.journaled(Operation::Write(path), replace)?;
+            }
+            Entry::File { bytes, mode } => {
+                self.journaled(Operation::Make(path), || spot.create(bytes, *mode))?;
+            }
+        }
+        self.mount(path);
+        Ok(())
+    }
+
+    fn gets_mount(&self, path: &Path) -> bool {
+        path.parent() == self.desk.project.as_deref()
+            || (self.rules.restrictions().protected.iter()).any(|it| it == path)
+    }
+
+    /// Gives what the keeper has made its read-only mount. After a failure only the guard protects it
+    /// until the next command, as it does a file that the person has just made.
+    pub(super) fn mount(&self, path: &Path) {
+        let namespace = (self.desk.namespace.as_ref()).filter(|_| self.gets_mount(path));
+        let Some((namespace, usual)) = namespace.zip(capabilities(None).ok()) else {
+            return;
+        };
+        // The guard's threads have put aside what a keeper that runs as root needs for this.
+        let mut all = usual;
+        all.effective = all.permitted;
+        if set_capabilities(None, all).is_ok() {
+            let _ = namespace.add(&[(path.into(), Mount::ReadOnly(path.into()))].into());
+            let _ = set_capabilities(None, usual);
+        }
+    }
+
+    pub(super) fn journaled(
+        &self,
+        operation: Operation<'_>,
+        work: impl Fn() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let recording = self.rules.files().recording.clone();
+        match recording {
+            Some(recording) => recording.carry_out(operation, work),
+            None => work(),
+        }
+    }
+
+    /// Drops a draft, and its placeholder.
+    pub(super) fn discard(&self, draft: &Draft) {
+        if draft.has_placeholder
+            && let Ok(spot) = self.spot(&draft.path)
+            && let Ok(entry) = spot.read()
+            && entry.is_blank()
+        {
+            let remove = || spot.remove(entry == Entry::Folder);
+            let _ = self.journaled(Operation::Remove(&draft.path), remove);
+        }
+        self.desk.forget(&draft.path);
+    }
+}
+
+/// What is at a draft's path, if that is not its placeholder.
+fn found(draft: &Draft, spot: &Spot) -> io::Result<Entry> {
+    let entry = spot.read()?;
+    let is_placeholder = draft.has_placeholder && entry.is_blank();
+    Ok(if is_placeholder { Entry::Absent } else { entry })
+}
+
+/// For a call that has nothing to do with the drafts. It blocks.
+pub(in crate::sandbox::guard) fn before_call(rules: &GuardRules, call: &Call) -> Result<()> {
+    let _turn = rules.desk.take_turn();
+    Settler::new(rules, Some(call)).settle(None)
+}
+
+/// True while drafts of a job that has exited are being settled. The questions' bell rings after that.
+pub(in crate::sandbox::guard) fn after_exit(rules: &Arc<GuardRules>) -> bool {
+    let desk = &rules.desk;
+    if desk.state().is_finishing {
+        return true;
+    }
+    if !desk.has_due(None) {
+        return false;
+    }
+    desk.state().is_finishing = true;
+    let rules = Arc::clone(rules);
+    let finish = move || {
+        let turn = rules.desk.take_turn();
+        let _ = Settler::new(&rules, None).settle(None);
+        drop(turn);
+        rules.desk.state().is_finishing = false;
+        rules.desk.questions.ring();
+    };
+    let has_started = std::thread::Builder::new().spawn(finish).is_ok();
+    if !has_started {
+        desk.state().is_finishing = false;
+    }
+    has_started
+}
+
+/// Drops the drafts that a command has finished too late, and with `is_last` also those that are open.
+/// Its questions have to be withdrawn first.
+pub(in crate::sandbox::guard) fn end_command(rules: &GuardRules, is_last: bool) -> Option<Setback> {
+    let (desk, until) = (&rules.desk, Instant::now() + PATIENCE.0);
+    while !desk.state().drafts.is_empty() && Instant::now() < until {
+        desk.state().declined = Some(ENDED.into());
+        let Ok(_turn) = desk.turn.try_lock() else {
+            std::thread::sleep(PATIENCE.1);
+            continue;
+        };
+        let (settler, all) = (Settler::new(rules, None), desk.state().drafts.clone());
+        let late = if is_last { all } else { desk.due(None, None) };
+        for draft in late.iter().rev() {
+            if draft.wanted.read().ok().as_ref() != Some(&draft.before) {
+                settler.failure(draft, &io::Error::other(ENDED));
+                desk.state().setback.get_or_insert(Setback::WriteLost);
+            }
+            settler.discard(draft);
+        }
+        break;
+    }
+    let mut state = desk.state();
+    state.declined = None;
+    state.setback.take()
+}

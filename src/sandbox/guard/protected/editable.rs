@@ -1,0 +1,49 @@
+//! Which protected paths a yes can open, and which belong to a working tree.
+
+use std::path::Path;
+
+use super::judge::{Judge, Reason};
+use crate::paths::is_below;
+
+/// Where a protected path lies.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::sandbox::guard) enum Area {
+    /// Among the project's files.
+    Tree,
+    /// Among the hooks of a git folder.
+    Hooks,
+    /// In a working tree, where no answer opens it.
+    ClosedTree,
+    /// Among git's other files.
+    Git,
+}
+
+impl Judge<'_> {
+    pub(super) fn area(&self, path: &Path) -> Area {
+        let (repositories, disk) = (self.repositories(), (self.disk)());
+        let has = |folder: &Path, name| disk.on_disk(&folder.join(name)).symlink_metadata().is_ok();
+        let is_held = |path: &Path| self.reason(path, &self.survey.tree.find(path));
+        let inside = self.scope.inside_project(path);
+        let is_common = (self.rules.git.as_ref()).is_some_and(|it| path.starts_with(&it.common));
+        let is_open = (inside.is_some() || is_common)
+            && is_held(path).is_some()
+            && !is_below(path, &self.rules.hidden);
+        let depth = inside.map_or(usize::MAX, |it| it.iter().count());
+        let own = || path.ancestors().take(depth);
+        if repositories.is_some_and(|all| path.ancestors().any(|it| all.is_hooks(it))) {
+            return if is_open { Area::Hooks } else { Area::Git };
+        }
+        if is_common
+            || inside == Some(Path::new("HEAD"))
+            || is_held(path) == Some(Reason::Submodule)
+            || own().any(|it| it.ends_with(".git") || (has(it, "HEAD") && has(it, "objects")))
+        {
+            return Area::Git;
+        }
+        // Claude Code keeps the worktrees of its other sessions in `.claude`.
+        match is_open && !own().any(|it| has(it, ".git") && is_held(it).is_some()) {
+            true => Area::Tree,
+            false => Area::ClosedTree,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The file that a trapped call names, and the program that makes the call.
+
+use std::fs::Metadata;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use rustix::fs::{self, FileType};
+use rustix::io::{Errno, Result};
+
+use super::call::Call;
+use super::listener::errno_of;
+use super::resolve::{Target, link_to, resolve};
+use super::rules::GuardRules;
+use crate::paths::is_below;
+
+/// A file that a call names.
+pub(super) struct Subject {
+    pub(super) target: Target,
+    /// None if it does not exist.
+    pub(super) status: Option<fs::Stat>,
+    /// As the command sees it.
+    pub(super) seen: PathBuf,
+    /// As the rules name it, which differs once the project has been renamed.
+    pub(super) path: PathBuf,
+    /// It is open under a name that has been removed.
+    pub(super) is_unlinked: bool,
+}
+
+impl Subject {
+    pub(super) fn kind(&self) -> Option<FileType> {
+        (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
+    }
+
+    pub(super) fn metadata(&self) -> Result<Metadata> {
+        match &self.target {
+            Target::Existing(file) => std::fs::metadata(link_to(file)).map_err(errno_of),
+            Target::Missing { .. } => Err(Errno::NOENT),
+        }
+    }
+
+    /// The folder that it lies in, among the command's mounts.
+    pub(super) fn folder(&self, call: &Call) -> Option<OwnedFd> {
+        let path = self.seen.parent()?;
+        let found = resolve(call, libc::AT_FDCWD, path.as_os_str().as_bytes(), true).ok()?;
+        match (found.path().ok()? == path, found) {
+            (true, Target::Existing(folder)) => Some(folder),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn is_git(rules: &GuardRules, call: &Call) -> bool {
+    let link = format!("/proc/{}/exe", call.thread.as_raw_pid());
+    std::fs::read_link(&link).is_ok_and(|program| {
+        program.ends_with("git")
+            && !is_below(&program, &rules.writable)
+            && !rules.is_in_own_home(&program, &link)
+    })
+}
