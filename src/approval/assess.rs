@@ -242,6 +242,13 @@ impl Assessor {
             Some(Want::Lending(loan)) => {
                 return Ok(assess_lending(proposal, loan, &grants, &fault));
             }
+            Some(Want::Edit(edits)) => {
+                return Ok(question(
+                    "PROTECTED_PATHS",
+                    proposal.edit_question(edits),
+                    "",
+                ));
+            }
             Some(Want::Unsaved(file)) => {
                 return Ok(question(
                     "MAX_UNDO_MIB",

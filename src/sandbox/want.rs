@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::file_edits::FileEdits;
 use super::refusals::Refusal;
 use crate::permissions::{Allowed, Connection, Lending};
 use crate::text::inert;
@@ -15,6 +16,8 @@ pub(crate) enum Want {
     Connection(Connection),
     /// To destroy files that cannot be saved for undo, of which this is the first.
     Unsaved(Unsaved),
+    /// To change protected files.
+    Edit(FileEdits),
     Lending(Loan),
 }
 
@@ -57,6 +60,10 @@ impl Want {
         match self {
             Self::Connection(to) => format!("a connection to {to}"),
             Self::Lending(loan) => format!("a request to {}", inert(&loan.lending.to_string())),
+            Self::Edit(edits) => format!(
+                "a change to the protected {}",
+                crate::text::inert(&edits.to_string())
+            ),
             Self::Unsaved(file) => format!("a change that could not be undone ({file})"),
         }
     }
@@ -75,6 +82,11 @@ impl Want {
             Self::Lending(loan) => Refusal::Other {
                 what: format!("the person's login to {} ({why})", loan.lending),
                 way: "have the person allow it when they are asked".into(),
+            },
+            Self::Edit(edits) => Refusal::Other {
+                what: format!("a change to {edits}, which is protected (PROTECTED_PATHS; {why})"),
+                way: "have the person allow it when they are asked, or make the change themselves"
+                    .into(),
             },
             Self::Unsaved(file) => {
                 let room = match file.why {
@@ -99,6 +111,7 @@ impl Display for Want {
         match self {
             Self::Connection(to) => Allowed::Connection { to: to.clone() }.fmt(f),
             Self::Lending(loan) => write!(f, "use your login to {}", loan.lending),
+            Self::Edit(edits) => write!(f, "change the protected {edits}"),
             Self::Unsaved(file) => write!(f, "destroy files unsaved ({file})"),
         }
     }

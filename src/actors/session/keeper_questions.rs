@@ -68,6 +68,7 @@ impl KeeperQuestions {
             Want::Connection(to) => ("connection", Some(to)),
             Want::Unsaved(_) => ("unsaved", None),
             Want::Lending(_) => ("login", None),
+            Want::Edit(_) => ("edit", None),
         };
         let run = shared.view.status.run.as_ref();
         let span = tracing::info_span!(

@@ -4,6 +4,7 @@
 //! client's form, `top` and the audit log get their text from that.
 
 mod connection;
+mod edit;
 mod kind;
 mod lending;
 mod paths;
@@ -25,6 +26,7 @@ impl Subject {
             Self::Connection(question) => question,
             Self::Unsaved(question) => question,
             Self::Lending(question) => question,
+            Self::Edit(question) => question,
         }
     }
 }
