@@ -239,6 +239,13 @@ impl Assessor {
             Some(Want::Connection(to)) => {
                 return self.assess_connection(proposal, to, &grants, &fault);
             }
+            Some(Want::GitConfig(change)) => {
+                return Ok(question(
+                    "PROTECTED_PATHS",
+                    proposal.git_config_question(change),
+                    "",
+                ));
+            }
             Some(Want::Unsaved(file)) => {
                 return Ok(question(
                     "MAX_UNDO_MIB",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use super::opening::{WantedPath, create as create_opened};
 use super::prompt::{Prompt, Reason, programs_by_need};
-use super::subject::{Subject, UnsavedQuestion};
+use super::subject::{GitConfigQuestion, Subject, UnsavedQuestion};
 use crate::config::{Config, Profile, Shell};
 use crate::error::{Code, Result};
 use crate::permissions::{Allowed, OpenedPath, Project, Scope};
@@ -159,6 +159,19 @@ impl Proposal {
             can_remember: true,
             reason: Reason(self.reason.clone()),
             ..Prompt::default()
+        }
+    }
+
+    pub(super) fn git_config_question(&self, change: &crate::sandbox::GitChange) -> Prompt {
+        let subject = Subject::GitConfig(GitConfigQuestion {
+            change: change.clone(),
+            command: self.text.clone(),
+        });
+        let why = "such settings can make your own git run a program outside the sandbox, or push elsewhere";
+        Prompt {
+            session: self.session.as_ref().map(ToString::to_string),
+            can_remember: false,
+            ..self.question(subject, self.project.as_ref(), why.into())
         }
     }
 

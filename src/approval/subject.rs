@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::permissions::{Connection, OpenedPath};
+use crate::sandbox::GitChange;
 use crate::undo::Unsaved;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,6 +15,7 @@ pub(crate) enum Subject {
     Paths(PathsQuestion),
     Ssh(SshQuestion),
     Connection(ConnectionQuestion),
+    GitConfig(GitConfigQuestion),
     Unsaved(UnsavedQuestion),
 }
 
@@ -40,6 +42,12 @@ pub(crate) struct PathsQuestion {
     /// Never empty.
     pub(crate) paths: Vec<ShownPath>,
     /// Empty for a session.
+    pub(crate) command: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct GitConfigQuestion {
+    pub(crate) change: GitChange,
     pub(crate) command: String,
 }
 

@@ -60,6 +60,10 @@ impl Config {
         Self(parse_settings(text))
     }
 
+    pub(super) fn settings(&self) -> &[Setting] {
+        &self.0
+    }
+
     /// Every value of `key` in `section` and its subsections, but for empty ones.
     pub(crate) fn values<'a>(&'a self, section: &str, key: &str) -> impl Iterator<Item = &'a str> {
         let meant = (self.0.iter()).filter(move |one| one.section == section && one.key == key);
@@ -128,7 +132,15 @@ fn header(text: &mut Text<'_>) -> (String, Option<String>) {
     while let Some(next) = text.next() {
         match next {
             '\\' => subsection.get_or_insert_default().extend(text.next()),
-            '"' => is_quoted = !is_quoted,
+            '"' => {
+                is_quoted = !is_quoted;
+                // `[a.b "c"]` is `[a "b.c"]`.
+                match &mut subsection {
+                    Some(older) if is_quoted => older.push('.'),
+                    Some(_) => {}
+                    None => subsection = Some(String::new()),
+                }
+            }
             ']' if !is_quoted => break,
             '\n' => break,
             _ if is_quoted => subsection.get_or_insert_default().push(next),

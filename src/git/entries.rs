@@ -271,6 +271,28 @@ fn read_number(bytes: &[u8], at: &mut usize) -> Option<usize> {
     }
 }
 
+/// The names that stand for a repository. `shared` reads a split index's other part. None if it is damaged.
+pub(crate) fn submodule_names(
+    index: &[u8],
+    shared: impl Fn(&str) -> Option<Vec<u8>>,
+) -> Option<Vec<Vec<u8>>> {
+    let has = |bytes: &[u8]| memchr::memmem::find(index, bytes).is_some();
+    // Most have none, and are not taken apart. The length of a `link` starts with a zero.
+    if !has(&SUBMODULE_MODE) && !has(b"link\0") {
+        return Some(Vec::new());
+    }
+    let other;
+    let mut all = Entries::parse(index)?;
+    if let Some(name) = all.shared_part() {
+        other = shared(&name)?;
+        all.join(Entries::parse(&other)?)?;
+    }
+    let found = all
+        .by_name
+        .into_iter()
+        .filter(|(_, all)| all.iter().any(|it| it[MODE] == SUBMODULE_MODE));
+    Some(found.map(|(name, _)| name).collect())
+}
 #[cfg(test)]
 mod tests {
     use super::*;

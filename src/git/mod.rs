@@ -4,15 +4,17 @@ mod config;
 mod entries;
 mod extensions;
 mod index;
+mod keys;
 mod objects;
 mod project;
 mod refs;
 mod settings;
+mod vetting;
 
 pub(crate) use config::{Config, Setting, global_files, parse_settings};
 pub(crate) use entries::{
-    has_same_entries, merge_indexes, remembered_ids, shared_part, staged_ids, tracked_names,
-    whole_index, without_caches,
+    has_same_entries, merge_indexes, remembered_ids, shared_part, staged_ids, submodule_names,
+    tracked_names, whole_index, without_caches,
 };
 pub(crate) use index::Index;
 pub(crate) use objects::{loose_object, strike_packed};
@@ -21,3 +23,4 @@ pub(crate) use refs::{
     leading_ids, packed_refs, packed_value, packed_without, reflog_without, symbolic_target,
 };
 pub(crate) use settings::{Settings, SettingsError, global_ignores};
+pub(crate) use vetting::{Branch, Concern, Facts, concerns};

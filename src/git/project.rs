@@ -7,7 +7,8 @@ use super::config::Config;
 use crate::paths::real;
 use crate::permissions::Project;
 
-/// A `.git` file, or a submodule's configuration, is shorter than this.
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+/// A `.git` file is shorter than this.
 const MAX_POINTER_BYTES: u64 = 8192;
 /// Any further worktree is a project of its own, and is asked about.
 const MAX_WORKTREES: usize = 256;
@@ -78,9 +79,13 @@ pub(crate) fn common_git_folder(own: &Path) -> PathBuf {
 }
 
 /// Anyone who can write `root` can write its `.git` file, so the file counts only if the
-/// repository points back to `root`.
+/// repository points back to `root`, or can belong to no other folder.
 fn linked_git_folder(root: &Path) -> Option<PathBuf> {
-    let own = own_git_folder(root).filter(|_| !root.join(".git").is_symlink())?;
+    let dot_git = root.join(".git");
+    if dot_git.is_symlink() {
+        return dot_git.canonicalize().ok().filter(|own| is_kept_apart(own));
+    }
+    let own = own_git_folder(root)?;
     let leads_to = |pointer: &str, target: &Path| {
         own.join(pointer)
             .canonicalize()
@@ -93,17 +98,34 @@ fn linked_git_folder(root: &Path) -> Option<PathBuf> {
             .parent()?;
         return leads_to(&back, &root.join(".git")).then(|| common.into());
     }
-    let config = Config::parse(&read_pointer(&own.join("config"))?);
+    let config = Config::parse(&read_text(&own.join("config"), MAX_CONFIG_BYTES)?);
     let points_back = config
         .values("core", "worktree")
         .any(|back| leads_to(back, root));
-    points_back.then_some(own)
+    (points_back || is_kept_apart(&own)).then_some(own)
+}
+
+/// Whether `own` is what `git init --separate-git-dir` makes, which names no worktree. A folder that is
+/// bare, or that belongs to a worktree by its name or its settings, is not.
+fn is_kept_apart(own: &Path) -> bool {
+    let text = read_text(&own.join("config"), MAX_CONFIG_BYTES);
+    let config = Config::parse(&text.unwrap_or_default());
+    !own.ends_with(".git")
+        && ["HEAD", "objects", "refs"]
+            .iter()
+            .all(|sign| own.join(sign).exists())
+        && config.values("core", "bare").last() == Some("false")
+        && config.values("core", "worktree").next().is_none()
 }
 
 fn read_pointer(file: &Path) -> Option<String> {
+    read_text(file, MAX_POINTER_BYTES)
+}
+
+fn read_text(file: &Path, max_bytes: u64) -> Option<String> {
     // Reading a named pipe would block.
     file.symlink_metadata()
         .ok()
-        .filter(|found| found.is_file() && found.len() <= MAX_POINTER_BYTES)?;
+        .filter(|found| found.is_file() && found.len() <= max_bytes)?;
     Some(fs::read_to_string(file).ok()?.trim_end().into())
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::config::{Config, global_files};
+use super::config::{Config, Setting, global_files};
 use crate::environment::variable;
 use crate::paths::real;
 use crate::text::{expand_home, inert};
@@ -57,6 +57,10 @@ impl Settings {
             this.files.push(file);
         }
         Ok(this)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Setting> {
+        self.configs.iter().flat_map(Config::settings)
     }
 
     pub(crate) fn values<'a>(

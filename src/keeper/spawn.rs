@@ -146,6 +146,7 @@ pub(super) fn conclude(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Sp
     for folder in activity::writable(spec.about.project.as_ref(), &spec.about.opened) {
         activity::note(&spec.disk.state, folder);
     }
+    sandbox.inspect(|sandbox| sandbox.land_git_drafts());
     // A question that is still open counts as a wall.
     sandbox.inspect(|sandbox| sandbox.questions().end_command());
     let unsaved = status

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::links::Links;
+use super::storage::temporary_root;
 use super::toolchains::read_settings;
 use crate::environment::variable;
 use crate::git::{self, Settings, SettingsError};
@@ -134,6 +135,22 @@ impl GitRules {
         })
     }
 
+    /// Those of all the projects.
+    pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.project
+            .folders()
+            .chain(self.others.iter().map(PathBuf::as_path))
+    }
+
+    /// Whether the configuration of a repository at `path` is protected.
+    pub(super) fn watches(&self, path: &Path) -> bool {
+        self.folders().any(|folder| path.starts_with(folder))
+            && self
+                .names
+                .iter()
+                .any(|name| Path::new("config").starts_with(name))
+    }
+
     pub(super) fn protects_hooks(&self) -> bool {
         self.names
             .iter()
@@ -171,7 +188,7 @@ impl GitRules {
         let settings = settings_of(&own, &self.common, home)?;
         all.extend(hooks(&[&user, &settings], &self.common, root));
         all.extend(user.files.into_iter().chain(settings.files));
-        all.extend(of_persons_worktrees(&self.common, root));
+        all.extend(of_persons_worktrees(&self.common, root, &self.others));
         Ok(all)
     }
 }
@@ -183,13 +200,20 @@ fn settings_of(own: &Path, common: &Path, home: &Path) -> Result<Settings, Setti
     )
 }
 
-/// The files that say where a worktree's settings are. Worktrees inside `tree` are the agent's own,
-/// to add and to remove.
-fn of_persons_worktrees(common: &Path, tree: &Path) -> Vec<PathBuf> {
+/// The files that say where a worktree's settings are. Worktrees inside `tree`, among `opened` or in a
+/// project's own `/tmp` are the agent's own, to add and to remove.
+fn of_persons_worktrees(common: &Path, tree: &Path, opened: &[PathBuf]) -> Vec<PathBuf> {
+    let is_temporary = |back: &Path| {
+        (back.starts_with(real(Path::new("/tmp"))) && !back.exists())
+            || temporary_root().is_ok_and(|root| back.starts_with(root))
+    };
     let is_persons = |own: &PathBuf| {
         read_settings(&own.join("gitdir")).is_some_and(|back| {
             let back = real(&own.join(back.trim_end()));
-            back == tree.join(".git") || !back.starts_with(tree)
+            back == tree.join(".git")
+                || !(back.starts_with(tree)
+                    || opened.iter().any(|root| back == root.join(".git"))
+                    || is_temporary(&back))
         })
     };
     let persons = inner_folders(&common.join("worktrees")).filter(is_persons);
@@ -219,7 +243,7 @@ fn hooks(settings: &[&Settings], common: &Path, tree: &Path) -> Vec<PathBuf> {
     all
 }
 
-/// Where the repository at `tree` has hooks, other than as plain files in its git folder.
+/// Where the repository at `tree` has hooks or settings, other than as plain files in its git folder.
 pub(super) fn hooks_of(
     tree: &Path,
     user: &Settings,
@@ -231,11 +255,13 @@ pub(super) fn hooks_of(
     if !common.join("config").is_file() || std::fs::File::open(common.join("config")).is_err() {
         return Ok(hooks(&[user], &common, tree));
     }
-    Ok(hooks(
-        &[user, &settings_of(&own, &common, home)?],
-        &common,
-        tree,
-    ))
+    let settings = settings_of(&own, &common, home)?;
+    let mut all = hooks(&[user, &settings], &common, tree);
+    let usual = [common.join("config"), own.join("config.worktree")];
+    all.extend(
+        (settings.files.into_iter()).filter(|file| !usual.contains(file) || file.is_symlink()),
+    );
+    Ok(all)
 }
 
 /// Calls `found` for each path that a submodule's settings lead to, outside its usual files.
@@ -261,7 +287,7 @@ pub(super) fn of_submodules<E: From<SettingsError>>(
             .map(|tree| real(tree))
         {
             let mut all = hooks(&[user, &settings], &folder, &tree);
-            all.extend(of_persons_worktrees(&folder, &tree));
+            all.extend(of_persons_worktrees(&folder, &tree, &[]));
             all.into_iter().try_for_each(&mut *found)?;
         }
         let usual = ["config", "config.worktree"].map(|name| folder.join(name));

@@ -5,11 +5,12 @@ use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::guard::{Files, Guard, GuardRules, Ipc, Protection, SignalRules};
+use super::guard::{Files, GitState, Guard, GuardRules, Ipc, Protection, SignalRules};
 use super::layout::Layout;
 use super::lookups::Lookups;
 use super::mounts::replaced_folders;
 use super::network::Network;
+use super::questions::Questions;
 use super::refusals::Refusals;
 use super::storage::Storage;
 use super::system::kernel_abi;
@@ -41,6 +42,7 @@ pub(super) struct Guarded<'a> {
     pub(super) network: Option<&'a Arc<Network>>,
     pub(super) lookups: &'a Arc<dyn Lookups>,
     pub(super) refusals: &'a Refusals,
+    pub(super) questions: &'a Arc<Questions>,
 }
 
 impl Guarded<'_> {
@@ -80,12 +82,13 @@ impl Guarded<'_> {
             lookups: Arc::clone(self.lookups),
             kernel_scopes_signals: kernel_abi() >= SCOPING_ABI,
         });
+        let git = GitState::new(layout.write.clone(), real(&self.permissions.home));
         let rules = GuardRules {
             writable,
             own_home: self.own_home.map(PathBuf::from),
             protects,
             restrictions: layout.restrictions.clone().into(),
-            files: Files::new(Protection::new(self.permissions, layout, self.mounts)?).into(),
+            files: Files::new(Protection::new(self.permissions, layout, self.mounts)?, git).into(),
             sockets,
             network: self.network.cloned(),
             signals,
@@ -93,6 +96,7 @@ impl Guarded<'_> {
             opens_terminals: is_workspace,
             ipc: (!(self.has_namespace && is_workspace)).then(|| self.ipc()),
             refusals: self.refusals.clone(),
+            questions: Arc::clone(self.questions),
         };
         Guard::new(rules).map(Some)
     }

@@ -21,8 +21,11 @@
 mod copies;
 mod env_files;
 mod git;
+mod git_arrivals;
+mod git_control;
 mod git_copies;
 mod git_proxies;
+mod git_question;
 mod guard;
 mod guarding;
 mod home;
@@ -55,6 +58,7 @@ mod want;
 mod ways;
 mod writable;
 
+pub(crate) use git_question::{GitChange, Occasion};
 pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
 pub(crate) use lookups::{Lookups, Neighbour};

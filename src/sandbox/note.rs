@@ -103,7 +103,7 @@ pub(super) fn compose(
     let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
     // Programs try many things that they can do without, and do not complain then.
     let matters = |refusal: &&Refusal| match refusal {
-        Refusal::Network { .. } => true,
+        Refusal::Network { .. } | Refusal::GitConfig { .. } => true,
         Refusal::Route(_) => complaints.iter().any(|line| says(line, &DENIED)),
         _ => ending.has_failed || !complaints.is_empty(),
     };
@@ -223,7 +223,9 @@ fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
             ),
             "put a copy in the file's place first".into(),
         ),
-        Refusal::Other { what, way } => (inert(what), inert(way)),
+        Refusal::GitConfig { what, way } | Refusal::Other { what, way } => {
+            (inert(what), inert(way))
+        }
         Refusal::Write(path) => refused_write(path, Entry::Unknown, permissions),
     }
 }

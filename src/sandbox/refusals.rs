@@ -33,6 +33,11 @@ pub(crate) enum Refusal {
     HardLink(PathBuf),
     /// A change to a file outside the writable paths.
     Write(PathBuf),
+    /// A change to git's configuration, as in `Other`. The program may not have learnt of it.
+    GitConfig {
+        what: String,
+        way: String,
+    },
     /// Any other wall: what was refused, and the way on. That is empty if only `unconfined` would do.
     Other {
         what: String,

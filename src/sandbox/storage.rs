@@ -276,7 +276,7 @@ pub(super) fn java_options(temporary: &Path) -> OsString {
 }
 
 /// A folder of this user's alone, with a short path.
-fn temporary_root() -> io::Result<PathBuf> {
+pub(super) fn temporary_root() -> io::Result<PathBuf> {
     let is_short = |folder: &PathBuf| {
         folder.is_absolute() && folder.as_os_str().len() <= MAX_TEMPORARY_ROOT_BYTES
     };

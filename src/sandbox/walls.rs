@@ -223,6 +223,7 @@ impl Sandbox {
             network: self.network.as_ref(),
             lookups: &self.lookups,
             refusals: &self.refusals,
+            questions: &self.questions,
         };
         let guard = parts.guard()?;
         Ok(Self { guard, ..self })
@@ -377,6 +378,11 @@ impl Sandbox {
     /// What the keeper has to carry between the commands and its server.
     pub(crate) fn questions(&self) -> &Questions {
         &self.questions
+    }
+
+    /// Writes what the command has left of git's configuration. Its answers must still hold.
+    pub(crate) fn land_git_drafts(&self) {
+        self.guard.iter().for_each(Guard::land_git_drafts);
     }
 
     /// Has what the next commands change recorded in `journal`.

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::git_question::GitChange;
 use super::refusals::Refusal;
 use crate::permissions::{Allowed, Connection};
 use crate::undo::{Shortage, Unsaved};
@@ -14,6 +15,8 @@ pub(crate) enum Want {
     Connection(Connection),
     /// To destroy files that cannot be saved for undo, of which this is the first.
     Unsaved(Unsaved),
+    /// To give git settings that could run a program, or redirect a push.
+    GitConfig(GitChange),
 }
 
 impl Want {
@@ -26,6 +29,7 @@ impl Want {
     pub(crate) fn held(&self) -> String {
         match self {
             Self::Connection(to) => format!("a connection to {to}"),
+            Self::GitConfig(change) => crate::text::inert(&change.to_string()),
             Self::Unsaved(file) => format!("a change that could not be undone ({file})"),
         }
     }
@@ -41,8 +45,11 @@ impl Want {
                 why: why.into(),
                 way: format!("{}, or allow it if they are asked", add_to_allowed(to)),
             },
-            Self::Unsaved(file) => {
-                let room = match file.why {
+            Self::GitConfig(change) => Refusal::GitConfig {
+what: format!("{change} (PROTECTED_PATHS; {why})"),
+way: "do without that setting, pass it for one call with `git -c`, or set it with `git config` and have the person allow that".into(),
+},
+Self::Unsaved(file) => { let room = match file.why {
                     Shortage::Limit(_) => {
                         "raise MAX_UNDO_MIB or run `mcp-wezterm prune --all`, or "
                     }
@@ -63,6 +70,7 @@ impl Display for Want {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Connection(to) => Allowed::Connection { to: to.clone() }.fmt(f),
+            Self::GitConfig(change) => write!(f, "allow {change}"),
             Self::Unsaved(file) => write!(f, "destroy files unsaved ({file})"),
         }
     }

@@ -22,6 +22,7 @@ use super::summary::{Summary, Verb, shown};
 use super::writer::Writer;
 use crate::text::inert;
 
+const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 const MAX_NAMED_CONFLICTS: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +53,8 @@ pub(crate) struct Edit {
     pub(crate) path: PathBuf,
     pub(crate) was: Option<FileType>,
     pub(crate) will_be: Option<FileType>,
+    /// What a file with the name of a git configuration will hold. None if it keeps its content, or that cannot be read.
+    pub(crate) settings: Option<Vec<u8>>,
     pub(crate) is_merged: bool,
     pub(crate) is_rebuildable: bool,
 }
@@ -116,6 +119,9 @@ impl Plan<'_> {
                 Node::File { .. } => Some(FileType::RegularFile),
                 Node::Other(state) => type_of(state),
             },
+            settings: (target.source.as_ref())
+                .filter(|_| path.ends_with("config") || path.ends_with("config.worktree"))
+                .and_then(|it| it.bytes(&self.history.site.tree, MAX_SETTINGS_BYTES)),
             is_merged: self.merged.contains(path),
             is_rebuildable: target.is_rebuildable,
         }

@@ -123,7 +123,11 @@ fn what_only_runs_outside_the_walls_runs_there() {
     on_each_system(|workspace| {
         let server = workspace.server();
         gets_past(&server, "ls ~/.ssh", "HIDDEN_PATHS");
-        gets_past(&server, "git config alias.st status", "PROTECTED_PATHS");
+        gets_past(
+            &server,
+            "echo '[alias] st = status' >>.git/config",
+            "PROTECTED_PATHS",
+        );
         assert_eq!(workspace.as_person("git config alias.st"), "status\n");
     });
 }

@@ -22,6 +22,7 @@ mod docs;
 mod elicitation;
 mod everyday;
 mod full_disk;
+mod git_config;
 mod grants;
 mod guard;
 mod gui;

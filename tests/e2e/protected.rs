@@ -276,7 +276,7 @@ fn git_settings_beyond_a_limit_refuse_and_large_ones_are_read() {
         let server = workspace.server();
         server.meets_wall("mkdir checks");
         let includes = r"{ echo '[include]'; seq -f 'path = f%g' 300; }";
-        server.works(&format!(
+        workspace.as_person(&format!(
             "git init -q nested; {includes} >>nested/.git/config"
         ));
         assert_contains!(server.meets_wall("touch file"), "more than 256 includes");

@@ -221,7 +221,7 @@ fn what_would_run_outside_the_sandbox_cannot_be_planted() {
         );
         for command in [
             "echo x >.git/hooks/pre-commit",
-            "git config core.fsmonitor x",
+            "echo x >>.git/config",
             "echo x >.vscode/tasks.json",
             "echo x >.mcp.json",
             "mkdir .cursor",

@@ -64,6 +64,7 @@ impl KeeperQuestions {
     fn ask(&mut self, id: u64, want: Want, shared: &Shared) {
         let (name, to) = match &want {
             Want::Connection(to) => ("connection", Some(to)),
+            Want::GitConfig(_) => ("git_config", None),
             Want::Unsaved(_) => ("unsaved", None),
         };
         let run = shared.view.status.run.as_ref();

@@ -4,6 +4,7 @@
 //! client's form, `top` and the audit log get their text from that.
 
 mod connection;
+mod git_config;
 mod kind;
 mod paths;
 mod project;
@@ -20,6 +21,7 @@ impl Subject {
             Self::Text => &text::Text,
             Self::Project(question) => question,
             Self::Paths(question) => question,
+            Self::GitConfig(question) => question,
             Self::Ssh(question) => question,
             Self::Connection(question) => question,
             Self::Unsaved(question) => question,

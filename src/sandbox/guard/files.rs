@@ -14,6 +14,9 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, PROCEED, Reply};
 use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
+use super::git_files::calls::Outcome;
+use super::git_files::drafts::land_closed;
+use super::git_files::gate::{Gate, Named, Stop};
 use super::hard_links;
 use super::listener::errno_of;
 use super::protected::{Act, Change, Objection};
@@ -22,6 +25,7 @@ use super::resolve::{Target, link_to, resolve};
 use super::rules::{Files, GuardRules};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
+use crate::sandbox::want::Want;
 use crate::undo::{Operation, Unsaved};
 
 /// The owner's rights to list a folder and to enter it.
@@ -43,6 +47,14 @@ struct Subject {
 impl Subject {
     fn kind(&self) -> Option<FileType> {
         (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
+    }
+
+    fn named(&self) -> Named<'_> {
+        Named {
+            target: &self.target,
+            path: &self.path,
+            kind: self.kind(),
+        }
     }
 
     fn metadata(&self) -> Result<Metadata> {
@@ -97,6 +109,15 @@ pub(super) fn check(
             }
         }))
     };
+    if let Some(want) = land_closed(rules, &mut files, call) {
+        // This call only waits. It is not what the person is asked about.
+        return Ok(after_answer(rules, shape, want, false));
+    }
+    let by_gate = |outcome: Outcome| match outcome {
+        Ok(done) => done.map(|value| Ok(Reply::Done(value))),
+        Err(Stop::Fail(errno)) => Some(Err(errno)),
+        Err(Stop::Ask(want)) => Some(Ok(after_answer(rules, shape, want, true))),
+    };
     let mut checker = Checker {
         rules,
         call,
@@ -110,7 +131,14 @@ pub(super) fn check(
     };
     if let Some(&second) = shape.names.get(1) {
         let second = checker.find(locate(call, second, false)?)?;
-        checker.check_pair(effect, &first, &second)?;
+        let pair = (first.named(), second.named());
+        match checker.gate().takes_over(pair.0, pair.1) {
+            true => checker.protect(Act::MoveAway, &first)?,
+            false => checker.check_pair(effect, &first, &second)?,
+        }
+        if let Some(reply) = by_gate(checker.gate().pair(effect, pair, rename_flags(call))) {
+            return reply;
+        }
         let unsaved = recording
             .as_ref()
             .and_then(|it| Some((it, record_pair(it, call, effect, &first, &second).err()?)));
@@ -125,7 +153,22 @@ pub(super) fn check(
         Effect::Alter | Effect::Label => Act::Alter,
         Effect::Open | Effect::Plant | Effect::Rename | Effect::Link => Act::Write,
     };
+    let is_by_git = &|| is_git(rules, call);
+    if let Some(reply) = by_gate(
+        checker
+            .gate()
+            .before_rules(effect, first.named(), is_by_git),
+    ) {
+        return reply;
+    }
     checker.protect(act, &first)?;
+    if let Some(reply) = by_gate(
+        checker
+            .gate()
+            .after_rules(effect, first.named(), open_flags),
+    ) {
+        return reply;
+    }
     // Before its third version, Landlock takes this for reading.
     let truncates =
         open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
@@ -154,6 +197,29 @@ pub(super) fn check(
     Ok(Reply::Proceed)
 }
 
+/// Holds a call until the person has answered, and then checks all of it again.
+fn after_answer(
+    rules: &Arc<GuardRules>,
+    shape: &'static FileCall,
+    want: Want,
+    needs_yes: bool,
+) -> Reply {
+    let rules = Arc::clone(rules);
+    Reply::Later(Box::new(move |call| {
+        match rules.questions.ask(&want, || false) {
+            // The caller has had a signal.
+            Err(_) if rules.questions.is_undecided(&want) => return Err(Errno::INTR),
+            Err(_) if needs_yes => return Err(Errno::ACCESS),
+            _ => {}
+        }
+        match check(&rules, call, shape)? {
+            Reply::Proceed => Err(PROCEED),
+            Reply::Done(value) => Ok(value),
+            Reply::Later(work) => work(call),
+        }
+    }))
+}
+
 /// Any other file was saved, or asked about, when it was opened.
 pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     let inode = || Some(fs::fstat(call.look(call.int(0)).ok()?).ok()?.st_ino);
@@ -172,6 +238,14 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    fn gate(&mut self) -> Gate<'_> {
+        Gate {
+            rules: self.rules,
+            files: self.files,
+            call: self.call,
+        }
+    }
+
     fn find(&mut self, target: Target) -> Result<Subject> {
         let (seen, path) = self.files.protection.name(&target)?;
         let Some(path) = path else {
@@ -306,8 +380,15 @@ impl Checker<'_> {
     }
 }
 
+fn rename_flags(call: &Call) -> u32 {
+    match call.number {
+        libc::SYS_renameat2 => call.int(4).cast_unsigned(),
+        _ => 0,
+    }
+}
+
 fn has_rename_flag(call: &Call, flag: u32) -> bool {
-    call.number == libc::SYS_renameat2 && call.int(4).cast_unsigned() & flag != 0
+    rename_flags(call) & flag != 0
 }
 
 /// None for a call that will fail, or changes nothing that undo covers.

@@ -10,6 +10,7 @@ mod destination;
 mod file_calls;
 mod files;
 mod filter;
+mod git_files;
 mod hard_links;
 mod held_sockets;
 mod ipc;
@@ -39,6 +40,7 @@ use super::restrictions::Restrictions;
 use blocked::Blocked;
 use call::{Call, Callers, Reply};
 use file_calls::FILE_CALLS;
+pub(super) use git_files::state::GitState;
 use held_sockets::OUT_OF_REACH;
 pub(super) use held_sockets::{ALLOW_COPYING, can_copy_descriptors};
 pub(super) use ipc::Ipc;
@@ -85,7 +87,12 @@ impl Guard {
     pub(super) fn begin_command(&self) {
         let mut files = self.rules.files();
         files.protection.begin_command();
+        files.git.begin_command();
         files.hard_links = hard_links::HardLinks::default();
+    }
+
+    pub(super) fn land_git_drafts(&self) {
+        git_files::drafts::land_last(&self.rules, &mut self.rules.files());
     }
 
     pub(super) fn record(&self, recording: Option<Recording>) {

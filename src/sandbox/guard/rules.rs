@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
+use super::git_files::state::GitState;
 use super::hard_links::HardLinks;
 use super::protected::Protection;
 use super::recording::Recording;
 use crate::sandbox::lookups::Lookups;
 use crate::sandbox::network::Network;
+use crate::sandbox::questions::Questions;
 use crate::sandbox::refusals::Refusals;
 use crate::sandbox::restrictions::Restrictions;
 
@@ -35,20 +37,23 @@ pub(crate) struct GuardRules {
     /// None if the command has an IPC namespace and a `/dev/shm` of its own.
     pub(crate) ipc: Option<super::ipc::Ipc>,
     pub(crate) refusals: Refusals,
+    pub(crate) questions: Arc<Questions>,
 }
 
 /// What the guard learns about files while commands run.
 pub(in crate::sandbox) struct Files {
     pub(super) protection: Protection,
+    pub(super) git: GitState,
     pub(super) hard_links: HardLinks,
     /// None if undo is off, or the commands cannot write.
     pub(super) recording: Option<Recording>,
 }
 
 impl Files {
-    pub(in crate::sandbox) fn new(protection: Protection) -> Self {
+    pub(in crate::sandbox) fn new(protection: Protection, git: GitState) -> Self {
         Self {
             protection,
+            git,
             hard_links: HardLinks::default(),
             recording: None,
         }

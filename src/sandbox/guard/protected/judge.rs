@@ -56,6 +56,12 @@ impl Judge<'_> {
                 (Act::Remove | Act::Alter | Act::Close, None) => Err(Objection::Moot(Errno::NOENT)),
                 (Act::Remove, _) if self.may_remove(path, reason) => Ok(()),
                 _ if self.is_filled_by_git(change, reason) => Ok(()),
+                _ if self
+                    .repositories()
+                    .is_some_and(|all| all.is_made_by_init(change)) =>
+                {
+                    Ok(())
+                }
                 _ => refuse(path),
             };
         }

@@ -87,6 +87,14 @@ impl Protection {
         self.survey = None;
     }
 
+    pub(super) fn on_disk(&self, named: &Path) -> PathBuf {
+        self.places.now().on_disk(named)
+    }
+
+    pub(super) fn named(&self, on_disk: &Path) -> Option<PathBuf> {
+        self.places.now().named(on_disk)
+    }
+
     /// A writable folder whose path now leads to another one.
     pub(super) fn replaced_folder(&self) -> Option<PathBuf> {
         self.places.replaced()

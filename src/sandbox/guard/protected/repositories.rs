@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::change::{Act, Change};
 use super::places::Whereabouts;
 use crate::git;
 use crate::permissions::holds_only_packages;
@@ -41,10 +42,27 @@ impl Repositories<'_> {
             })
     }
 
+    /// Whether git makes the project's own folder of hooks, or a sample in it, which it never runs.
+    pub(super) fn is_made_by_init(&self, change: &Change<'_>) -> bool {
+        let hooks = self.rules.common.join("hooks");
+        let is_sample = || {
+            change.path.parent() == Some(&hooks)
+                && change.path.extension().is_some_and(|end| end == "sample")
+        };
+        let is_harmless = match change.act {
+            Act::MakeFolder => change.path == hooks,
+            Act::Write => is_sample(),
+            _ => false,
+        };
+        is_harmless
+            && change.kind.is_none()
+            && !self.exists(&self.rules.common.join("HEAD"))
+            && (change.is_by_git)()
+    }
+
     /// Whether hooks are protected at or below `path`.
     pub(super) fn may_have_hooks(&self, path: &Path) -> bool {
-        let others = self.rules.others.iter().map(|root| root.as_path());
-        let mut folders = self.rules.project.folders().chain(others);
+        let mut folders = self.rules.folders();
         let inside = folders.find_map(|folder| path.strip_prefix(folder).ok());
         self.rules.protects_hooks()
             && inside.is_some_and(|rest| !rest.iter().any(holds_only_packages))

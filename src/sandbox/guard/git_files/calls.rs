@@ -1,0 +1,229 @@
+//! Finds the calls that could change what git reads as its configuration. Each method returns the
+//! result of a call that the keeper has carried out, or None for one that goes its usual way.
+
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, FileType, Mode};
+use rustix::io::Errno;
+
+use super::gate::{Gate, Named, Stop};
+use crate::sandbox::git::GitRules;
+use crate::sandbox::git_arrivals::{Findings, MAX_INDEX_BYTES};
+use crate::sandbox::git_control::{Role, SIGNS, has_ref, read_up_to};
+use crate::sandbox::git_question::Occasion;
+use crate::sandbox::guard::file_calls::{Effect, mode_argument};
+use crate::sandbox::guard::resolve::{Target, link_to};
+use crate::undo::Operation;
+
+const MAX_NEW_BRANCHES: usize = 1024;
+const OWNER_EXECUTES: u32 = 0o100;
+
+pub(in crate::sandbox::guard) type Outcome = Result<Option<i64>, Stop>;
+
+impl Gate<'_> {
+    /// Whether a rename to `path` is judged by its content, in place of its name.
+    pub(in crate::sandbox::guard) fn takes_over(&self, from: Named<'_>, to: Named<'_>) -> bool {
+        from.kind == Some(FileType::RegularFile) && self.role(to.path) == Some(Role::Config)
+    }
+
+    /// For a call with one path, before the rules for protected paths have seen it.
+    pub(in crate::sandbox::guard) fn before_rules(
+        &mut self,
+        effect: Effect,
+        file: Named<'_>,
+        is_by_git: &dyn Fn() -> bool,
+    ) -> Outcome {
+        if effect == Effect::Remove {
+            return self.remove_from_worktree(file, is_by_git);
+        }
+        let Some(index) = mode_argument(self.call.number) else {
+            return Ok(None);
+        };
+        if file.kind != Some(FileType::RegularFile) || self.role(file.path) != Some(Role::Config) {
+            return Ok(None);
+        }
+        // `git init` turns this bit on and off, to learn whether the file system keeps it.
+        let (mode, own) = (
+            self.call.arguments[index] as u32,
+            self.place(file.path)?.look()?,
+        );
+        if (own.metadata()?.permissions().mode() ^ mode) & 0o7777 != OWNER_EXECUTES || !is_by_git()
+        {
+            return Ok(None);
+        }
+        self.record(Operation::SetMode(file.path))?;
+        fs::chmod(link_to(&OwnedFd::from(own)), Mode::from_raw_mode(mode))?;
+        Ok(Some(0))
+    }
+
+    /// For a call with one path that those rules allow.
+    pub(in crate::sandbox::guard) fn after_rules(
+        &mut self,
+        effect: Effect,
+        file: Named<'_>,
+        open_flags: Option<i32>,
+    ) -> Outcome {
+        let path = file.path;
+        if matches!(effect, Effect::Remove | Effect::Label)
+            || file.kind == Some(FileType::Directory)
+        {
+            return Ok(None);
+        }
+        match (effect, self.role(path)) {
+            (Effect::Open, Some(_)) => {
+                let flags = open_flags.unwrap_or(libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC);
+                return self.open_draft(file, flags).map(Some);
+            }
+            (Effect::Alter, Some(_)) if self.call.number == libc::SYS_truncate => {
+                return Err(self.refuse(path, "it can only be written anew"));
+            }
+            (Effect::Plant | Effect::MakeSymlink, Some(_)) => {
+                return Err(self.refuse(path, "it has to be a plain file"));
+            }
+            (Effect::MakeSymlink, None) if self.watches(path) => {
+                let target = self.call.read_path(self.call.arguments[0])?;
+                self.check_symlink(path, OsStr::from_bytes(&target).as_ref())?;
+            }
+            _ => {}
+        }
+        if file.kind.is_none() {
+            self.check_sign(path)?;
+        }
+        Ok(None)
+    }
+
+    /// For a rename or a hard link. `flags` are those of `renameat2`.
+    pub(in crate::sandbox::guard) fn pair(
+        &mut self,
+        effect: Effect,
+        (from, to): (Named<'_>, Named<'_>),
+        flags: u32,
+    ) -> Outcome {
+        let (is_link, swaps) = (effect == Effect::Link, flags & libc::RENAME_EXCHANGE != 0);
+        if is_link && self.role(from.path).is_some() {
+            return Err(self.refuse(from.path, "it could be written by its other name"));
+        }
+        for (from, to) in [(from, to), (to, from)]
+            .into_iter()
+            .take(1 + usize::from(swaps))
+        {
+            if !self.watches(to.path) {
+                continue;
+            }
+            match (from.kind, self.role(to.path)) {
+                (Some(FileType::Directory), _) => {
+                    let (now, path) = (from.link()?, self.on_disk(to.path));
+                    let found = self.inspect(to.path, |it| it.moved_folder(&now, &path))?;
+                    self.settle_all(Occasion::Arrival, found)?;
+                }
+                (Some(FileType::RegularFile), Some(_)) if !swaps => {
+                    if to.kind.is_some() && (is_link || flags & libc::RENAME_NOREPLACE != 0) {
+                        return Err(Errno::EXIST.into());
+                    }
+                    return self.copy_over(from, to, !is_link).map(|()| Some(0));
+                }
+                (_, Some(_)) => return Err(self.refuse(to.path, "it has to be a plain file")),
+                (Some(FileType::Symlink), None) => {
+                    if let Target::Existing(link) = from.target {
+                        let target = fs::readlinkat(link, "", Vec::new())?;
+                        self.check_symlink(to.path, OsStr::from_bytes(target.as_bytes()).as_ref())?;
+                    }
+                }
+                (Some(FileType::RegularFile), None) => {
+                    self.check_index(from, to.path)?;
+                    self.note_branch(to);
+                }
+                _ => {}
+            }
+            if to.kind.is_none() {
+                self.check_sign(to.path)?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// git keeps its lock, which is `from`, until the new content is in place.
+    fn copy_over(&mut self, from: Named<'_>, to: Named<'_>, removes: bool) -> Result<(), Stop> {
+        // Programs then copy it themselves, with their own rights.
+        if from.path.parent() != to.path.parent() || !self.watches(from.path) {
+            return Err(Errno::XDEV.into());
+        }
+        if from.path == to.path {
+            return Ok(());
+        }
+        let source = self.place(from.path)?;
+        let content = self.inspect(to.path, |_| source.content())?;
+        self.replace(to.path, &content, to.kind.is_none())?;
+        if removes {
+            self.record(Operation::Remove(from.path))?;
+            source.remove(AtFlags::empty())?;
+        }
+        Ok(())
+    }
+
+    fn check_symlink(&self, path: &Path, target: &Path) -> Result<(), Stop> {
+        let is_in_git = |git: &GitRules| path.starts_with(&git.common);
+        let matters = path.iter().any(|name| name == ".git")
+            || self
+                .rules
+                .restrictions()
+                .git
+                .as_ref()
+                .is_some_and(is_in_git);
+        match matters {
+            true => self.inspect(path, |it| it.check_symlink(&self.on_disk(path), target)),
+            false => Ok(()),
+        }
+    }
+
+    /// Something new at `path` may turn its folder into a git folder.
+    fn check_sign(&mut self, path: &Path) -> Result<(), Stop> {
+        if !SIGNS.iter().any(|sign| path.ends_with(sign)) || !self.watches(path) {
+            return Ok(());
+        }
+        let config = path.with_file_name("config");
+        let on_disk = self.on_disk(&config);
+        let will_have = |sign: &&str| {
+            path.ends_with(sign) || on_disk.with_file_name(sign).symlink_metadata().is_ok()
+        };
+        if self.role(&config).is_some() || !SIGNS.iter().all(will_have) {
+            return Ok(());
+        }
+        let concerns = self.inspect(&config, |it| it.arrival(&on_disk, &on_disk))?;
+        self.settle(Occasion::Arrival, &on_disk, &concerns)
+    }
+
+    fn check_index(&mut self, from: Named<'_>, path: &Path) -> Result<(), Stop> {
+        let own = path.parent().filter(|_| path.ends_with("index"));
+        let own = own.map(|it| self.on_disk(it));
+        let Some(own) = own.filter(|it| it.join("HEAD").exists()) else {
+            return Ok(());
+        };
+        let index = from.link()?;
+        let found = self.inspect(path, |it| {
+            it.staged(&own, &read_up_to(&index, MAX_INDEX_BYTES)?)
+        })?;
+        self.settle_all(Occasion::Staging, found)
+    }
+
+    fn settle_all(&mut self, occasion: Occasion, found: Findings) -> Result<(), Stop> {
+        (found.iter()).try_for_each(|(path, concerns)| self.settle(occasion, path, concerns))
+    }
+
+    fn note_branch(&mut self, to: Named<'_>) {
+        let heads = || to.path.ancestors().find(|it| it.ends_with("refs/heads"));
+        let common = to.kind.is_none().then(heads).flatten();
+        if let Some(common) = common.and_then(|it| it.ancestors().nth(2))
+            && let Ok(name) = to.path.strip_prefix(common)
+            && self.files.git.new_branches.len() < MAX_NEW_BRANCHES
+            && !has_ref(&self.on_disk(common), name)
+        {
+            let made = self.on_disk(to.path);
+            self.files.git.new_branches.push(made);
+        }
+    }
+}
