@@ -249,6 +249,13 @@ impl Assessor {
                     "",
                 ));
             }
+            Some(Want::GitConfig(change)) => {
+                return Ok(question(
+                    "PROTECTED_PATHS",
+                    proposal.git_config_question(change),
+                    "",
+                ));
+            }
             Some(Want::Unsaved(file)) => {
                 return Ok(question(
                     "MAX_UNDO_MIB",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::permissions::{Connection, OpenedPath};
-use crate::sandbox::{FileEdits, Loan};
+use crate::sandbox::{FileEdits, GitChange, Loan};
 use crate::undo::Unsaved;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub(crate) enum Subject {
     Paths(PathsQuestion),
     Ssh(SshQuestion),
     Connection(ConnectionQuestion),
+    GitConfig(GitConfigQuestion),
     Unsaved(UnsavedQuestion),
     Edit(EditQuestion),
     Lending(LendingQuestion),
@@ -56,6 +57,12 @@ pub(crate) struct PathsQuestion {
     /// Never empty.
     pub(crate) paths: Vec<ShownPath>,
     /// Empty for a session.
+    pub(crate) command: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct GitConfigQuestion {
+    pub(crate) change: GitChange,
     pub(crate) command: String,
 }
 

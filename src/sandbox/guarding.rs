@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::guard::{Desk, Files, Guard, GuardRules, Ipc, Protection, SignalRules};
+use super::guard::{Desk, Files, GitState, Guard, GuardRules, Ipc, Protection, SignalRules};
 use super::layout::Layout;
 use super::lending::Lender;
 use super::lookups::Lookups;
@@ -85,12 +85,13 @@ impl Guarded<'_> {
             kernel_scopes_signals: kernel_abi() >= SCOPING_ABI,
         });
         let mounts = self.namespace.map(|namespace| namespace.root.as_fd());
+        let git = GitState::new(layout.write.clone(), real(&self.permissions.home));
         let rules = GuardRules {
             writable,
             own_home: self.own_home.map(PathBuf::from),
             protects,
             restrictions: layout.restrictions.clone().into(),
-            files: Files::new(Protection::new(self.permissions, layout, mounts)?).into(),
+            files: Files::new(Protection::new(self.permissions, layout, mounts)?, git).into(),
             desk: Desk::new(
                 self.permissions,
                 Arc::clone(self.questions),
@@ -104,6 +105,7 @@ impl Guarded<'_> {
             opens_terminals: is_workspace,
             ipc: (!(self.has_namespace && is_workspace)).then(|| self.ipc()),
             refusals: self.refusals.clone(),
+            questions: Arc::clone(self.questions),
         };
         Guard::new(rules).map(Some)
     }

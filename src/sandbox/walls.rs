@@ -422,6 +422,11 @@ impl Sandbox {
         self.guard.as_ref()?.end_edits(is_last)
     }
 
+    /// Writes what the command has left of git's configuration. Its answers must still hold.
+    pub(crate) fn land_git_drafts(&self) {
+        self.guard.iter().for_each(Guard::land_git_drafts);
+    }
+
     /// Has what the next commands change recorded in `journal`.
     pub(crate) fn with_journal(self, journal: Option<Arc<Journal>>) -> Self {
         let state = self.permissions.state.all.iter();

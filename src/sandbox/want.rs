@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::file_edits::FileEdits;
+use super::git_question::GitChange;
 use super::refusals::Refusal;
 use crate::permissions::{Allowed, Connection, Lending};
 use crate::text::inert;
@@ -16,6 +17,8 @@ pub(crate) enum Want {
     Connection(Connection),
     /// To destroy files that cannot be saved for undo, of which this is the first.
     Unsaved(Unsaved),
+    /// To give git settings that could run a program, or redirect a push.
+    GitConfig(GitChange),
     /// To change protected files.
     Edit(FileEdits),
     Lending(Loan),
@@ -64,6 +67,7 @@ impl Want {
                 "a change to the protected {}",
                 crate::text::inert(&edits.to_string())
             ),
+            Self::GitConfig(change) => crate::text::inert(&change.to_string()),
             Self::Unsaved(file) => format!("a change that could not be undone ({file})"),
         }
     }
@@ -79,6 +83,10 @@ impl Want {
                 why: why.into(),
                 way: format!("{}, or allow it if they are asked", add_to_allowed(to)),
             },
+            Self::GitConfig(change) => Refusal::GitConfig {
+what: format!("{change} (PROTECTED_PATHS; {why})"),
+way: "do without that setting, pass it for one call with `git -c`, or set it with `git config` and have the person allow that".into(),
+},
             Self::Lending(loan) => Refusal::Other {
                 what: format!("the person's login to {} ({why})", loan.lending),
                 way: "have the person allow it when they are asked".into(),
@@ -112,6 +120,7 @@ impl Display for Want {
             Self::Connection(to) => Allowed::Connection { to: to.clone() }.fmt(f),
             Self::Lending(loan) => write!(f, "use your login to {}", loan.lending),
             Self::Edit(edits) => write!(f, "change the protected {edits}"),
+            Self::GitConfig(change) => write!(f, "allow {change}"),
             Self::Unsaved(file) => write!(f, "destroy files unsaved ({file})"),
         }
     }

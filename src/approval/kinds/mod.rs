@@ -5,6 +5,7 @@
 
 mod connection;
 mod edit;
+mod git_config;
 mod kind;
 mod lending;
 mod paths;
@@ -22,6 +23,7 @@ impl Subject {
             Self::Text => &text::Text,
             Self::Project(question) => question,
             Self::Paths(question) => question,
+            Self::GitConfig(question) => question,
             Self::Ssh(question) => question,
             Self::Connection(question) => question,
             Self::Unsaved(question) => question,

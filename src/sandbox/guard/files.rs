@@ -3,30 +3,28 @@
 //! The keeper only looks, and the kernel then reads the path again. So a program that changes the
 //! path or a link at that moment can get past this check, though not past Landlock or a mount.
 
-use std::fs::Permissions;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use rustix::fs::{self, Access, FileType};
+use rustix::fs;
 use rustix::io::{Errno, Result};
 
 use super::call::{Call, PROCEED, Reply};
-use super::divert::{Case, Route};
-use super::edits::settle;
-use super::edits::wish::{Source, Wish};
+use super::checker::Checker;
+use super::file_arguments::{locate, open_changes_content, open_follows, rename_flags};
 use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
-use super::hard_links;
-use super::listener::errno_of;
-use super::protected::{Act, Change, Objection, is_pack_index};
-use super::recording::{Recording, is_touch_of_large_file, only_appends};
-use super::resolve::{Target, link_to, resolve};
-use super::rules::{Files, GuardRules};
+use super::git_files::calls::Outcome;
+use super::git_files::drafts::land_closed;
+use super::git_files::gate::Stop;
+use super::operations::{operation, record_pair};
+use super::protected::Act;
+use super::recording::{Recording, is_touch_of_large_file};
+use super::rules::GuardRules;
 use super::subject::{Subject, is_git};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
-use crate::undo::{Operation, Unsaved};
+use crate::sandbox::want::Want;
+use crate::undo::Unsaved;
 
 /// The owner's rights to list a folder and to enter it.
 const LIST_AND_ENTER: u32 = 0o500;
@@ -71,12 +69,16 @@ pub(super) fn check(
             false => Err(Errno::ACCESS),
         }))
     };
-    let mut checker = Checker {
-        rules,
-        call,
-        files: &mut files,
-        objection: None,
+    if let Some(want) = land_closed(rules, &mut files, call) {
+        // This call only waits. It is not what the person is asked about.
+        return Ok(after_answer(rules, shape, want, false));
+    }
+    let by_gate = |outcome: Outcome| match outcome {
+        Ok(done) => done.map(|value| Ok(Reply::Done(value))),
+        Err(Stop::Fail(errno)) => Some(Err(errno)),
+        Err(Stop::Ask(want)) => Some(Ok(after_answer(rules, shape, want, true))),
     };
+    let mut checker = Checker::new(rules, call, &mut files);
     let name = shape.names[0];
     let first = match checker.find(locate(call, name, follows)?) {
         // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
@@ -85,9 +87,16 @@ pub(super) fn check(
     };
     if let Some(&second) = shape.names.get(1) {
         let second = checker.find(locate(call, second, false)?)?;
-        let judged = checker.check_pair(effect, &first, &second);
+        let pair = (first.named(), second.named());
+        let judged = match checker.gate().takes_over(pair.0, pair.1) {
+            true => checker.protect(Act::MoveAway, &first),
+            false => checker.check_pair(effect, &first, &second),
+        };
         if let Some(reply) = checker.divert(shape, judged, None, Some(&first), &second)? {
             return Ok(reply);
+        }
+        if let Some(reply) = by_gate(checker.gate().pair(effect, pair, rename_flags(call))) {
+            return reply;
         }
         let unsaved = recording
             .as_ref()
@@ -103,9 +112,24 @@ pub(super) fn check(
         Effect::Alter | Effect::Label => Act::Alter,
         Effect::Open | Effect::Plant | Effect::Rename | Effect::Link => Act::Write,
     };
+    let is_by_git = &|| is_git(rules, call);
+    if let Some(reply) = by_gate(
+        checker
+            .gate()
+            .before_rules(effect, first.named(), is_by_git),
+    ) {
+        return reply;
+    }
     let judged = checker.protect(act, &first);
     if let Some(reply) = checker.divert(shape, judged, open_flags, None, &first)? {
         return Ok(reply);
+    }
+    if let Some(reply) = by_gate(
+        checker
+            .gate()
+            .after_rules(effect, first.named(), open_flags),
+    ) {
+        return reply;
     }
     // Before its third version, Landlock takes this for reading.
     let truncates =
@@ -136,13 +160,36 @@ pub(super) fn check(
 }
 
 /// For a call that has been held, on its own thread.
-fn check_again(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) -> Result<i64> {
+pub(super) fn check_again(
+    rules: &Arc<GuardRules>,
+    call: &Call,
+    shape: &'static FileCall,
+) -> Result<i64> {
     call.still_waits()?;
     match check(rules, call, shape)? {
         Reply::Proceed => Err(PROCEED),
         Reply::Done(value) => Ok(value),
         Reply::Later(work) => work(call),
     }
+}
+
+/// Holds a call until the person has answered, and then checks all of it again.
+fn after_answer(
+    rules: &Arc<GuardRules>,
+    shape: &'static FileCall,
+    want: Want,
+    needs_yes: bool,
+) -> Reply {
+    let rules = Arc::clone(rules);
+    Reply::Later(Box::new(move |call| {
+        match rules.questions.ask(&want, || false) {
+            // The caller has had a signal.
+            Err(_) if rules.questions.is_undecided(&want) => return Err(Errno::INTR),
+            Err(_) if needs_yes => return Err(Errno::ACCESS),
+            _ => {}
+        }
+        check_again(&rules, call, shape)
+    }))
 }
 
 /// Any other file was saved, or asked about, when it was opened.
@@ -154,330 +201,6 @@ pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<R
         true => check(rules, call, FTRUNCATE),
         false => Ok(Reply::Proceed),
     }
-}
-
-struct Checker<'a> {
-    rules: &'a Arc<GuardRules>,
-    call: &'a Call,
-    files: &'a mut Files,
-    /// The protected path that is in the call's way. It is refused unless the person can be asked.
-    objection: Option<PathBuf>,
-}
-
-impl Checker<'_> {
-    fn find(&mut self, target: Target) -> Result<Subject> {
-        let (seen, path) = self.files.protection.name(&target)?;
-        let Some(path) = path else {
-            return Err(self.refuse(Refusal::Write(seen)));
-        };
-        let status = match &target {
-            Target::Existing(file) => Some(fs::fstat(file)?),
-            Target::Missing { .. } => None,
-        };
-        // The kernel marks a removed name in this way, but a file can also be called that.
-        let text = seen.as_os_str().as_bytes();
-        let is_unlinked = text.ends_with(b" (deleted)") && {
-            let named = resolve(self.call, libc::AT_FDCWD, text, false);
-            !status.is_some_and(|status| has_inode(named, status.st_ino))
-        };
-        Ok(Subject {
-            is_unlinked,
-            target,
-            status,
-            seen,
-            path,
-        })
-    }
-
-    /// A rename, or a new hard link.
-    fn check_pair(&mut self, effect: Effect, from: &Subject, to: &Subject) -> Result<()> {
-        let kind = from.kind().ok_or(Errno::NOENT)?;
-        if effect == Effect::Link {
-            self.protect(Act::Link, from)?;
-            self.protect(Act::MoveHere(&from.path, kind), to)?;
-            if !is_pack_index(&from.path) && !is_pack_index(&to.path) {
-                (self.files.hard_links).link(&from.metadata()?, from.is_unlinked);
-            }
-            return Ok(());
-        }
-        self.protect(Act::MoveAway, from)?;
-        self.protect(Act::MoveHere(&from.path, kind), to)?;
-        match to
-            .kind()
-            .filter(|_| has_rename_flag(self.call, libc::RENAME_EXCHANGE))
-        {
-            Some(kind) => self.protect(Act::MoveHere(&to.path, kind), from),
-            None => Ok(()),
-        }
-    }
-
-    fn protect(&mut self, act: Act<'_>, subject: &Subject) -> Result<()> {
-        let (rules, call) = (self.rules, self.call);
-        let change = Change {
-            act,
-            path: &subject.path,
-            kind: subject.kind(),
-            is_by_git: &|| is_git(rules, call),
-        };
-        match self.files.protection.check(&rules.restrictions(), &change) {
-            Ok(()) => Ok(()),
-            Err(Objection::Moot(errno)) => Err(errno),
-            Err(Objection::Refused(Refusal::Protected(path))) => {
-                self.objection = Some(path);
-                Err(Errno::ACCESS)
-            }
-            Err(Objection::Refused(refusal)) => Err(self.refuse(refusal)),
-        }
-    }
-
-    /// Takes a call that the rules have `judged` to the drafts, if it concerns those or has to wait for
-    /// them. None if it can go on. `from` is what a rename or link brings to `subject`.
-    fn divert(
-        &mut self,
-        shape: &'static FileCall,
-        judged: Result<()>,
-        open_flags: Option<i32>,
-        from: Option<&Subject>,
-        subject: &Subject,
-    ) -> Result<Option<Reply>> {
-        let (rules, call, objection) = (self.rules, self.call, self.objection.take());
-        if objection.is_some() || rules.desk.is_busy() {
-            let wish = match from {
-                Some(from) if shape.effect == Effect::Rename => self.receiving(from),
-                Some(_) => None,
-                None => Wish::of(call, shape, open_flags),
-            };
-            let case = Case {
-                rules,
-                call,
-                effect: shape.effect,
-                subject,
-                objection,
-                protection: &self.files.protection,
-            };
-            match case.route(wish, judged)? {
-                Route::Usual => {}
-                Route::Draft(reply) => return Ok(Some(reply)),
-                Route::Wait => {
-                    let rules = Arc::clone(rules);
-                    return Ok(Some(Reply::Later(Box::new(move |call| {
-                        settle::before_call(&rules, call)?;
-                        check_again(&rules, call, shape)
-                    }))));
-                }
-            }
-        }
-        judged?;
-        let case = Case {
-            rules,
-            call,
-            effect: shape.effect,
-            subject,
-            objection: None,
-            protection: &self.files.protection,
-        };
-        case.note_objects(from).map(|()| None)
-    }
-
-    /// What a rename of `from` wants of a protected path. None unless the command may read and remove `from`.
-    fn receiving(&mut self, from: &Subject) -> Option<Wish> {
-        let is_plain = from.kind() == Some(FileType::RegularFile)
-            && !has_rename_flag(self.call, !libc::RENAME_NOREPLACE);
-        let folder = match self.rules.desk.has_draft(&from.path) {
-            _ if !is_plain => return None,
-            true => None,
-            false => {
-                let is_free = self.protect(Act::MoveAway, from).is_ok();
-                self.objection = None;
-                let is_own = is_below(&from.path, &self.rules.writable)
-                    && !is_below(&from.path, &self.rules.restrictions().hidden);
-                Some(from.folder(self.call).filter(|_| is_free && is_own)?)
-            }
-        };
-        Some(Wish::Receive {
-            from: Source {
-                path: from.path.clone(),
-                folder,
-            },
-            replaces: !has_rename_flag(self.call, libc::RENAME_NOREPLACE),
-        })
-    }
-
-    /// Whether a writable file of a workspace may have a name that the command cannot write.
-    fn has_names_outside(&mut self, subject: &Subject) -> Result<bool> {
-        let has_others = |status: fs::Stat| status.st_nlink > (!subject.is_unlinked).into();
-        if subject.kind() != Some(FileType::RegularFile)
-            || !subject.status.is_some_and(has_others)
-            || !(subject.path.parent()).is_some_and(|folder| is_below(folder, &self.rules.writable))
-        {
-            return Ok(false);
-        }
-        let (file, restrictions) = (subject.metadata()?, self.rules.restrictions());
-        let Files {
-            protection,
-            hard_links,
-            ..
-        } = &mut *self.files;
-        if !hard_links.is_private(&file) {
-            let Some((project, is_protected)) = protection.project_on_disk(&restrictions) else {
-                return Ok(false);
-            };
-            hard_links.count(&project, is_protected);
-        }
-        Ok(!hard_links.is_private(&file))
-    }
-
-    /// Gives the name a copy of the file, so that the call changes only that.
-    fn separate(
-        &self,
-        subject: &Subject,
-        name: Name,
-        effect: Effect,
-        mode: Option<u32>,
-    ) -> Result<Reply> {
-        let refuse = || self.refuse(Refusal::HardLink(subject.seen.clone()));
-        let (Target::Existing(file), Some(last)) = (&subject.target, subject.seen.file_name())
-        else {
-            return Err(refuse());
-        };
-        // No copy is made for a call that will fail anyway.
-        if effect == Effect::Open {
-            fs::access(link_to(file), Access::WRITE_OK)?;
-        }
-        let is_hidden = self.rules.restrictions().move_would_expose(&subject.path);
-        if is_hidden || subject.is_unlinked {
-            return Err(refuse());
-        }
-        let folder = subject.folder(self.call).ok_or_else(refuse)?;
-        let copy = hard_links::separate(file, &folder, last.as_ref()).map_err(|_| refuse())?;
-        let own = copy.metadata().map_err(errno_of)?;
-        if has_inode(locate(self.call, name, true), own.ino()) {
-            return Ok(Reply::Proceed);
-        }
-        // The call names a descriptor, which stays with the original.
-        let mode = Permissions::from_mode(mode.ok_or_else(refuse)?);
-        copy.set_permissions(mode).map_err(errno_of)?;
-        Ok(Reply::Done(0))
-    }
-
-    fn refuse(&self, refusal: Refusal) -> Errno {
-        self.rules.refusals.add(refusal);
-        Errno::ACCESS
-    }
-}
-
-fn has_rename_flag(call: &Call, flag: u32) -> bool {
-    call.number == libc::SYS_renameat2 && call.int(4).cast_unsigned() & flag != 0
-}
-
-/// None for a call that will fail, or changes nothing that undo covers.
-fn operation<'a>(
-    call: &Call,
-    effect: Effect,
-    act: Act<'_>,
-    open_flags: Option<i32>,
-    subject: &'a Subject,
-) -> Option<Operation<'a>> {
-    let (path, is_file) = (
-        &*subject.path,
-        subject.kind() == Some(FileType::RegularFile),
-    );
-    let writes = open_flags.is_none_or(open_changes_content);
-    let creates = open_flags.is_none_or(|flags| flags & libc::O_CREAT != 0);
-    Some(match (effect, subject.kind()) {
-        _ if subject.is_unlinked => return None,
-        (Effect::Open, _) if is_file && open_flags.is_some_and(only_appends) => {
-            Operation::Append(path)
-        }
-        (Effect::Open, _) if writes && is_file => Operation::Write(path),
-        (Effect::Open | Effect::MakeFolder | Effect::MakeSymlink | Effect::Plant, None)
-            if creates =>
-        {
-            Operation::Make(path)
-        }
-        (Effect::Remove, _) if is_file => Operation::RemoveFile(path),
-        (Effect::Remove, Some(_)) => Operation::Remove(path),
-        (Effect::Alter, Some(_))
-            if matches!(call.number, libc::SYS_truncate | libc::SYS_ftruncate) =>
-        {
-            Operation::Write(path)
-        }
-        (Effect::Alter, Some(FileType::Directory)) if act == Act::Close => Operation::Close(path),
-        (Effect::Alter, Some(_)) => Operation::SetMode(path),
-        _ => return None,
-    })
-}
-
-fn record_pair(
-    recording: &Recording,
-    call: &Call,
-    effect: Effect,
-    from: &Subject,
-    to: &Subject,
-) -> std::result::Result<(), Unsaved> {
-    let swaps = has_rename_flag(call, libc::RENAME_EXCHANGE);
-    let rename = |from: &Subject, to: &Subject| {
-        let listed = match &from.target {
-            Target::Existing(file) if from.kind() == Some(FileType::Directory) => {
-                Some(link_to(file))
-            }
-            _ => None,
-        };
-        let (from, to) = (recording.covered(&from.path), recording.covered(&to.path));
-        let folder = listed.as_deref().map(Path::new);
-        from.or(to).map_or(Ok(()), |_| {
-            recording.record(
-                call,
-                Operation::Rename {
-                    from,
-                    to,
-                    folder,
-                    swaps,
-                },
-            )
-        })
-    };
-    match (effect, to.status) {
-        (Effect::Link, None) => recording
-            .covered(&to.path)
-            .map_or(Ok(()), |to| recording.record(call, Operation::Make(to))),
-        (Effect::Link, Some(_)) => Ok(()),
-        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(()),
-        (_, Some(_)) if swaps => rename(from, to).and_then(|()| rename(to, from)),
-        _ => rename(from, to),
-    }
-}
-
-fn has_inode(found: Result<Target>, inode: u64) -> bool {
-    let Ok(Target::Existing(file)) = found else {
-        return false;
-    };
-    fs::fstat(file).is_ok_and(|status| status.st_ino == inode)
-}
-
-fn open_changes_content(flags: i32) -> bool {
-    let only_new = libc::O_CREAT | libc::O_EXCL;
-    flags & (libc::O_ACCMODE | libc::O_TRUNC) != 0 && flags & only_new != only_new
-}
-
-fn open_follows(flags: i32) -> bool {
-    let only_new = libc::O_CREAT | libc::O_EXCL;
-    flags & libc::O_NOFOLLOW == 0 && flags & only_new != only_new
-}
-
-fn locate(call: &Call, name: Name, follows: bool) -> Result<Target> {
-    let (folder, address) = match name {
-        Name::Descriptor(index) => return call.look(call.int(index)).map(Target::Existing),
-        Name::Path(index) => (libc::AT_FDCWD, call.arguments[index]),
-        Name::Below(index) => (call.int(index), call.arguments[index + 1]),
-    };
-    // `futimens` passes no path.
-    let path = if address == 0 {
-        Vec::new()
-    } else {
-        call.read_path(address)?
-    };
-    resolve(call, folder, &path, follows)
 }
 
 fn may_alter(rules: &GuardRules, call: &Call, name: Name, subject: &Subject) -> bool {

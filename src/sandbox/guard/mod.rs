@@ -4,19 +4,23 @@
 mod blocked;
 mod bpf;
 mod call;
+mod checker;
 mod connect;
 mod control;
 mod destination;
 mod divert;
 mod edits;
+mod file_arguments;
 mod file_calls;
 mod files;
 mod filter;
+mod git_files;
 mod hard_links;
 mod held_sockets;
 mod ipc;
 mod listener;
 mod message;
+mod operations;
 mod process;
 mod protected;
 mod recording;
@@ -44,6 +48,7 @@ use blocked::Blocked;
 use call::{Call, Callers, Reply};
 pub(super) use edits::desk::Desk;
 use file_calls::FILE_CALLS;
+pub(super) use git_files::state::GitState;
 use held_sockets::OUT_OF_REACH;
 pub(super) use held_sockets::{ALLOW_COPYING, can_copy_descriptors};
 pub(super) use ipc::Ipc;
@@ -90,6 +95,7 @@ impl Guard {
     pub(super) fn begin_command(&self) {
         let mut files = self.rules.files();
         files.protection.begin_command();
+        files.git.begin_command();
         files.hard_links = hard_links::HardLinks::default();
         self.rules.desk.begin_command();
     }
@@ -100,6 +106,10 @@ impl Guard {
 
     pub(super) fn end_edits(&self, is_last: bool) -> Option<Setback> {
         edits::settle::end_command(&self.rules, is_last)
+    }
+
+    pub(super) fn land_git_drafts(&self) {
+        git_files::drafts::land_last(&self.rules, &mut self.rules.files());
     }
 
     pub(super) fn record(&self, recording: Option<Recording>) {

@@ -9,6 +9,7 @@ use rustix::fs::{self, FileType};
 use rustix::io::{Errno, Result};
 
 use super::call::Call;
+use super::git_files::gate::Named;
 use super::listener::errno_of;
 use super::resolve::{Target, link_to, resolve};
 use super::rules::GuardRules;
@@ -30,6 +31,14 @@ pub(super) struct Subject {
 impl Subject {
     pub(super) fn kind(&self) -> Option<FileType> {
         (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
+    }
+
+    pub(super) fn named(&self) -> Named<'_> {
+        Named {
+            target: &self.target,
+            path: &self.path,
+            kind: self.kind(),
+        }
     }
 
     pub(super) fn metadata(&self) -> Result<Metadata> {

@@ -90,6 +90,14 @@ impl Protection {
         self.survey = None;
     }
 
+    pub(super) fn on_disk(&self, named: &Path) -> PathBuf {
+        self.places.now().on_disk(named)
+    }
+
+    pub(super) fn named(&self, on_disk: &Path) -> Option<PathBuf> {
+        self.places.now().named(on_disk)
+    }
+
     /// A writable folder whose path now leads to another one.
     pub(super) fn replaced_folder(&self) -> Option<PathBuf> {
         self.places.replaced()
@@ -103,10 +111,6 @@ impl Protection {
     /// None in a folder that has only taken the project's old name.
     pub(super) fn name(&mut self, target: &Target) -> Result<(PathBuf, Option<PathBuf>), Errno> {
         self.places.name(target)
-    }
-
-    pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
-        self.places.now().on_disk(path)
     }
 
     /// Whether `path` lies in the project, or in another folder that has protected paths.

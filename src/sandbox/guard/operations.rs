@@ -1,0 +1,92 @@
+//! Turns a call into the operations that the journal records.
+
+use std::path::Path;
+
+use rustix::fs::FileType;
+
+use super::call::Call;
+use super::file_arguments::{has_rename_flag, open_changes_content};
+use super::file_calls::Effect;
+use super::protected::Act;
+use super::recording::{Recording, only_appends};
+use super::resolve::{Target, link_to};
+use super::subject::Subject;
+use crate::undo::{Operation, Unsaved};
+
+/// None for a call that will fail, or changes nothing that undo covers.
+pub(super) fn operation<'a>(
+    call: &Call,
+    effect: Effect,
+    act: Act<'_>,
+    open_flags: Option<i32>,
+    subject: &'a Subject,
+) -> Option<Operation<'a>> {
+    let (path, is_file) = (
+        &*subject.path,
+        subject.kind() == Some(FileType::RegularFile),
+    );
+    let writes = open_flags.is_none_or(open_changes_content);
+    let creates = open_flags.is_none_or(|flags| flags & libc::O_CREAT != 0);
+    Some(match (effect, subject.kind()) {
+        _ if subject.is_unlinked => return None,
+        (Effect::Open, _) if is_file && open_flags.is_some_and(only_appends) => {
+            Operation::Append(path)
+        }
+        (Effect::Open, _) if writes && is_file => Operation::Write(path),
+        (Effect::Open | Effect::MakeFolder | Effect::MakeSymlink | Effect::Plant, None)
+            if creates =>
+        {
+            Operation::Make(path)
+        }
+        (Effect::Remove, _) if is_file => Operation::RemoveFile(path),
+        (Effect::Remove, Some(_)) => Operation::Remove(path),
+        (Effect::Alter, Some(_))
+            if matches!(call.number, libc::SYS_truncate | libc::SYS_ftruncate) =>
+        {
+            Operation::Write(path)
+        }
+        (Effect::Alter, Some(FileType::Directory)) if act == Act::Close => Operation::Close(path),
+        (Effect::Alter, Some(_)) => Operation::SetMode(path),
+        _ => return None,
+    })
+}
+
+pub(super) fn record_pair(
+    recording: &Recording,
+    call: &Call,
+    effect: Effect,
+    from: &Subject,
+    to: &Subject,
+) -> Result<(), Unsaved> {
+    let swaps = has_rename_flag(call, libc::RENAME_EXCHANGE);
+    let rename = |from: &Subject, to: &Subject| {
+        let listed = match &from.target {
+            Target::Existing(file) if from.kind() == Some(FileType::Directory) => {
+                Some(link_to(file))
+            }
+            _ => None,
+        };
+        let (from, to) = (recording.covered(&from.path), recording.covered(&to.path));
+        let folder = listed.as_deref().map(Path::new);
+        from.or(to).map_or(Ok(()), |_| {
+            recording.record(
+                call,
+                Operation::Rename {
+                    from,
+                    to,
+                    folder,
+                    swaps,
+                },
+            )
+        })
+    };
+    match (effect, to.status) {
+        (Effect::Link, None) => recording
+            .covered(&to.path)
+            .map_or(Ok(()), |to| recording.record(call, Operation::Make(to))),
+        (Effect::Link, Some(_)) => Ok(()),
+        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(()),
+        (_, Some(_)) if swaps => rename(from, to).and_then(|()| rename(to, from)),
+        _ => rename(from, to),
+    }
+}
