@@ -9,12 +9,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::git_copies::without_git_secrets;
 use super::home::Home;
 use super::links::Links;
-use super::scrub::scrubbed;
-use super::settings::{self, GIT, PNPM, pnpm_store};
+use super::scrub::{scrubbed, with_placeholders};
+use super::settings::{self, GIT, PNPM, YARN, pnpm_store};
 use super::toolchains::read_settings;
 use crate::git;
 use crate::paths::real;
-use crate::permissions::{PathSet, Permissions};
+use crate::permissions::{Network, PathSet, Permissions};
+use crate::text::expand_home;
 
 /// A file's inode number, time of change and size. None if it is missing.
 type Stamp = Option<(u64, i64, i64, u64)>;
@@ -42,6 +43,20 @@ pub(super) trait Sight {
     fn is_shared(&self, file: &Path) -> bool;
 }
 
+/// npm stops without a word if it may not read its `cafile`, even where a variable names another.
+fn without_closed_authorities(npmrc: &str, home: &Path, sight: &impl Sight) -> String {
+    let is_closed = |line: &str| {
+        line.split_once('=').is_some_and(|(key, file)| {
+            let file = expand_home(file.trim().trim_matches('"').as_ref(), home);
+            key.trim() == "cafile" && file.is_absolute() && !sight.can_read(&real(&file))
+        })
+    };
+    npmrc
+        .split_inclusive('\n')
+        .filter(|line| !is_closed(line))
+        .collect()
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Copies {
     pub(super) files: Vec<Copied>,
@@ -49,6 +64,8 @@ pub(super) struct Copies {
     pub(super) places: Vec<PathBuf>,
     /// The variables that have to name a copy, and its name.
     pub(super) variables: Vec<(&'static str, &'static str)>,
+    /// Whether a package tool's settings have lost a secret.
+    pub(super) lack_logins: bool,
     /// The edited copies that had to give way to the person's version, until a note has said so.
     set_aside: Arc<Mutex<Vec<(&'static str, PathBuf)>>>,
 }
@@ -87,8 +104,15 @@ impl Copies {
                 Some(found) if GIT.contains(&name) => {
                     without_git_secrets(&text, &file, found, home)
                 }
+                _ if name == YARN && permissions.network == Network::Ask => {
+                    with_placeholders(name, &text)
+                }
                 _ => scrubbed(name, &text),
             };
+            this.lack_logins |= is_closed && clean != text && !GIT.contains(&name);
+            if name == ".npmrc" && is_closed {
+                clean = without_closed_authorities(&clean, home, sight);
+            }
             let is_in_sight = || {
                 let folder = real(&file.with_file_name(""));
                 sight.is_shared(&folder.join(file.file_name().unwrap_or_default()))

@@ -192,6 +192,12 @@ impl Layout {
             .for_git(home, &Vec::from_iter(self.git_copies.originals()))
     }
 
+    /// Where agents can write, in this sandbox or another.
+    pub(super) fn agents_write(&self, permissions: &Permissions) -> Vec<PathBuf> {
+        let homes = [real(&permissions.state.projects)];
+        [&self.write[..], &permissions.agent_folders, &homes].concat()
+    }
+
     /// Looks at the disk, and returns the hidden paths.
     fn search(&mut self, permissions: &Permissions, write: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
         self.search = Search::run(permissions, &self.roots, &self.names)?;

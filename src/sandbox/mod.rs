@@ -12,6 +12,7 @@
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
 //! | `guard`, `guarding` | The system calls that the keeper judges: connections, signals, protected paths |
 //! | `network` | Which hosts can be reached, and the proxy |
+//! | `registries` | The person's logins for package registries, which the proxy adds |
 //! | `want`, `questions` | What a running command needs a yes for, and the wait for that |
 //! | `lending` | Using the person's logins for a command that cannot read them |
 //! | `writable` | The same walls for an undo that an agent asks for |
@@ -40,6 +41,7 @@ mod network;
 mod note;
 mod questions;
 mod refusals;
+mod registries;
 mod restrictions;
 mod rules;
 mod scrub;

@@ -14,8 +14,30 @@ const GRADLES_OWN: [&str; 4] = ["org.gradle.", "systemProp.http", "android.", "k
 /// A comment with a longer word may quote a secret.
 const MAX_PROSE_WORD_BYTES: usize = 15;
 
+/// What a tool has in the place of a token that the proxy adds.
+pub(super) const PLACEHOLDER: &str = "added-outside-the-sandbox";
+const YARN_LOGINS: [&str; 2] = ["npmAuthToken", "npmAuthIdent"];
+
 /// The text of the file called `name`, without its secrets.
 pub(super) fn scrubbed(name: &str, text: &str) -> String {
+    scrubbed_with(name, text, |_| None)
+}
+
+/// The same for `.yarnrc.yml`, with placeholders. Yarn makes no request that needs a login without one.
+pub(super) fn with_placeholders(name: &str, text: &str) -> String {
+    scrubbed_with(name, text, |line| {
+        let (key, _) = line.split_once(':')?;
+        let value = if key.trim() == YARN_LOGINS[1] {
+            "user:"
+        } else {
+            ""
+        };
+        (YARN_LOGINS.contains(&key.trim())).then(|| format!("{key}: \"{value}{PLACEHOLDER}\"\n"))
+    })
+}
+
+/// `instead` gives what takes the place of a line that sets a secret.
+fn scrubbed_with(name: &str, text: &str, instead: impl Fn(&str) -> Option<String>) -> String {
     if name.ends_with(".xml") {
         return scrubbed_xml(text);
     }
@@ -28,6 +50,7 @@ pub(super) fn scrubbed(name: &str, text: &str) -> String {
             kept += &clean;
             continue;
         }
+        kept.extend(instead(line));
         // The value may go on in the next lines.
         let depth = indentation(line);
         let mut is_quoted = toggles_long_string(line);

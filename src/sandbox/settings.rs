@@ -10,6 +10,7 @@ pub(super) const CARGO: &str = ".cargo/config.toml";
 pub(super) const PNPM: &str = ".config/pnpm/rc";
 pub(super) const POETRY: &str = ".config/pypoetry/config.toml";
 pub(super) const UV: &str = ".config/uv/uv.toml";
+pub(super) const YARN: &str = ".yarnrc.yml";
 pub(super) const GIT: [&str; 2] = [".gitconfig", ".config/git/config"];
 /// Below the home folder. Of two for the same variable, the later one counts.
 const IN_HOME: &str = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/config.yaml .bunfig.toml \

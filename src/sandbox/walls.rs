@@ -26,6 +26,7 @@ use super::network::{Network, NetworkRules};
 use super::note::{self, Ending};
 use super::questions::Questions;
 use super::refusals::Refusals;
+use super::registries::{self, Found};
 use super::restrictions::Restrictions;
 use super::rules::{self, CONNECT, DEVICE, READ, Rules, SHARED_FILES};
 use super::storage::{Storage, java_options};
@@ -67,6 +68,8 @@ pub(crate) struct Sandbox {
     lender: Option<Arc<Lender>>,
     /// They lead commands to the lender.
     lending_variables: Variables,
+    /// What the person's settings say of logins for registries.
+    registry_logins: Found,
     guard: Option<Guard>,
     questions: Arc<Questions>,
     /// That of the present job or session.
@@ -183,7 +186,7 @@ impl Sandbox {
             .iter()
             .for_each(|found| rules.allow(&found.binary, READ));
         let names = std::env::vars_os().map(|(name, _)| name);
-        let hidden_variables = names
+        let mut hidden_variables: Vec<_> = names
             .filter(|name| permissions.hidden_variables.holds(&name.to_string_lossy()))
             .collect();
         let without_logins = std::env::vars_os()
@@ -198,15 +201,29 @@ impl Sandbox {
         let questions = Arc::new(Questions::new(refusals.clone())?);
         // A sandbox is built at a server's request, so one is there.
         questions.set_server(true);
-        let network = network(&permissions, &layout, &lookups, &questions, &refusals)?;
         let lender = (storage.as_ref())
             .map(|_| Lender::new(&permissions, &layout.write, &lookups, &questions, &refusals));
+        let (registry_logins, registries) = (storage.as_ref())
+            .map(|own| {
+                registries::find(
+                    &permissions,
+                    layout.agents_write(&permissions),
+                    &own.settings,
+                )
+            })
+            .unwrap_or_default();
+        let lent = (registry_logins.secret_variables.iter())
+            .filter(|name| registries.is_some() && permissions.hidden_variables.loses_logins(name));
+        hidden_variables.extend(lent.map(OsString::from));
+        let network = network(&permissions, &layout, &lookups, &questions, &refusals)?
+            .map(|network| Arc::new(network.lending(registries, lender.as_ref())));
         let lending_variables = (stand_ins.zip(lender.as_ref()))
             .map(|(found, lender)| found.set_up(lender, namespace.is_some()))
             .unwrap_or_default();
         Self {
             lender,
             lending_variables,
+            registry_logins,
             guard: None,
             questions,
             journal: None,
@@ -322,6 +339,11 @@ impl Sandbox {
             ));
         }
         command.envs(self.network.iter().flat_map(|network| network.variables()));
+        command.envs(
+            self.network
+                .iter()
+                .flat_map(|network| network.registry_variables()),
+        );
         self.lending_variables.add_plain(command);
         let temporary = self.temporary_folder();
         if self.storage.is_some() && self.namespace.is_none() {
@@ -378,7 +400,20 @@ impl Sandbox {
 
     /// What `command` could not find out about the network for itself.
     pub(crate) fn remark(&self, command: &str, ending: &Ending<'_>) -> Option<String> {
-        (self.network.as_ref()?).take_remarks(command, ending.has_failed, &ending.output)
+        let network = self.network.as_ref();
+        let remarks =
+            network.and_then(|own| own.take_remarks(command, ending.has_failed, &ending.output));
+        let copies = &self.layout.copies;
+        let can_lend = self.permissions.network == permissions::Network::Ask;
+        remarks.or_else(|| {
+            ending.has_failed.then_some(())?;
+            registries::explain_refusal(
+                &self.registry_logins,
+                copies.lack_logins,
+                can_lend,
+                &ending.output,
+            )
+        })
     }
 
     /// Starts to look for what `command` writes in the project's own home and `/tmp`.
@@ -484,13 +519,11 @@ fn network(
     lookups: &Arc<dyn Lookups>,
     questions: &Arc<Questions>,
     refusals: &Refusals,
-) -> io::Result<Option<Arc<Network>>> {
+) -> io::Result<Option<Network>> {
     if permissions.network == permissions::Network::Any {
         return Ok(None);
     }
-    let (home, mut agents_write) = (permissions.home.clone(), layout.write.clone());
-    agents_write.extend(permissions.agent_folders.iter().cloned());
-    agents_write.push(real(&permissions.state.projects));
+    let (home, agents_write) = (permissions.home.clone(), layout.agents_write(permissions));
     let rules = NetworkRules {
         git_proxies: Box::new(move || super::git_proxies::read(&home, &agents_write)),
         asks: permissions.network == permissions::Network::Ask,
@@ -498,7 +531,7 @@ fn network(
         lookups: Arc::clone(lookups),
         questions: Arc::clone(questions),
     };
-    Ok(Some(Network::new(rules, refusals.clone())?.into()))
+    Network::new(rules, refusals.clone()).map(Some)
 }
 
 /// When an entry was last made or removed in each folder whose entries have a rule each.

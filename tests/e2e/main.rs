@@ -45,6 +45,7 @@ mod own_project;
 mod panes;
 mod permissions;
 mod persons_shell;
+mod private_registries;
 mod programs;
 mod protected;
 mod protocol;

@@ -49,7 +49,7 @@ pub(super) fn connect(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
                     Ok(())
                 };
                 network
-                    .connect(socket.file.as_fd(), to, &connect)
+                    .connect(call.thread, socket.file.as_fd(), to, &connect)
                     .map_err(errno_of)?;
                 Ok(0)
             })

@@ -19,6 +19,8 @@ pub(crate) struct Lender {
     pub(in crate::sandbox) questions: Arc<Questions>,
     refusals: Refusals,
     borrower: Mutex<Borrower>,
+    /// What [`Self::lend_again`] has recorded for the present command.
+    recorded: Mutex<Vec<Lending>>,
     /// How many stand-ins are being served.
     pub(super) served: AtomicUsize,
 }
@@ -38,6 +40,7 @@ impl Lender {
             questions: Arc::clone(questions),
             refusals: refusals.clone(),
             borrower: Mutex::default(),
+            recorded: Mutex::default(),
             served: AtomicUsize::new(0),
         })
     }
@@ -45,6 +48,7 @@ impl Lender {
     /// Later uses are recorded as those of this command.
     pub(crate) fn begin_command(&self, borrower: Borrower) {
         *self.borrower.lock().unwrap_or_else(PoisonError::into_inner) = borrower;
+        (self.recorded.lock().unwrap_or_else(PoisonError::into_inner)).clear();
     }
 
     /// To be called before each use of a login. It blocks while the person is asked. An error is a
@@ -52,6 +56,17 @@ impl Lender {
     pub(in crate::sandbox) fn lend(&self, loan: &Loan) -> Result<(), String> {
         self.permit(loan)?;
         self.record(&loan.lending)
+    }
+
+    /// The same for a use that a command makes many times over, and that is recorded once.
+    pub(in crate::sandbox) fn lend_again(&self, loan: &Loan) -> Result<(), String> {
+        self.permit(loan)?;
+        let mut recorded = self.recorded.lock().unwrap_or_else(PoisonError::into_inner);
+        if !recorded.contains(&loan.lending) {
+            self.record(&loan.lending)?;
+            recorded.push(loan.lending.clone());
+        }
+        Ok(())
     }
 
     /// The first half of [`Self::lend`].

@@ -72,14 +72,24 @@ pub(super) async fn send<B>(
 where
     B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Send + 'static,
 {
-    let (mut sender, connection) = client::conn::http1::Builder::new()
+    let sending = begin_http(stream).await?.send_request(request);
+    sending.await.map_err(io::Error::other)
+}
+
+pub(super) async fn begin_http<B>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> io::Result<client::conn::http1::SendRequest<B>>
+where
+    B: Body<Data: Send, Error: Into<Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+{
+    let (sender, connection) = client::conn::http1::Builder::new()
         .max_buf_size(MAX_BUFFER_BYTES)
         .preserve_header_case(true)
         .handshake(TokioIo::new(stream))
         .await
         .map_err(io::Error::other)?;
     tokio::spawn(connection.with_upgrades());
-    sender.send_request(request).await.map_err(io::Error::other)
+    Ok(sender)
 }
 
 pub(super) async fn dial(route: &Route) -> io::Result<TcpStream> {

@@ -1,83 +1,70 @@
 //! The proxy's HTTP: `CONNECT`, and requests for `http://` and `https://` URLs.
 
-use std::convert::Infallible;
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 
-use http_body_util::{Either, Full};
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
-use hyper::{Method, Request, Response, StatusCode, Uri, server};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderValue};
+use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 use super::addresses::{plain_host, with_port};
-use super::dial::{self, MAX_BUFFER_BYTES, add_credentials, bare, send};
-use super::gate::{Gate, Obstacle, Route};
+use super::dial::{self, add_credentials, bare, send};
+use super::gate::{Gate, Route};
+use super::http::{self, Reply, keep_only_path, plain, remove_hop_headers, reply_of};
 use super::places::Place;
+use super::registry::{Borrowing, Visit};
 use super::upstream::{Scheme, Upstream};
 use super::{relay, tls};
-
-/// They are about one connection, and are not passed on to the next.
-const HOP_HEADERS: [&str; 7] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "upgrade",
-];
-
-type Reply = Response<Either<Incoming, Full<Bytes>>>;
 
 pub(super) async fn serve(
     client: TcpStream,
     gate: Arc<Gate>,
     upstream: Arc<Upstream>,
+    borrowing: Option<Borrowing>,
     place: Place,
 ) {
     let place = Arc::new(place);
     let held = Arc::clone(&place);
-    let service = hyper::service::service_fn(move |request| {
-        let reply = respond(
+    let respond = move |request| {
+        let (gate, upstream) = (Arc::clone(&gate), Arc::clone(&upstream));
+        respond(
             request,
-            Arc::clone(&gate),
-            Arc::clone(&upstream),
+            gate,
+            upstream,
+            borrowing.clone(),
             Arc::clone(&held),
-        );
-        async move { Ok::<_, Infallible>(reply.await) }
-    });
-    let connection = server::conn::http1::Builder::new()
-        .max_buf_size(MAX_BUFFER_BYTES)
-        .preserve_header_case(true)
-        .auto_date_header(false)
-        .half_close(true)
-        .serve_connection(TokioIo::new(client), service)
-        .with_upgrades();
-    let mut connection = pin!(connection);
-    // A client that breaks off has nobody to be told.
-    tokio::select! {
-        _ = &mut connection => {}
-        () = place.is_wanted() => {
-            // This closes an idle connection now, and a busy one after its response.
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
-        }
-    }
+        )
+    };
+    http::serve(client, &place, respond).await;
 }
 
 async fn respond(
     request: Request<Incoming>,
     gate: Arc<Gate>,
     upstream: Arc<Upstream>,
+    borrowing: Option<Borrowing>,
     place: Arc<Place>,
 ) -> Reply {
     let Some((scheme, host, port)) = target(&request) else {
         let text = "The sandbox's proxy takes CONNECT host:port, and requests for http:// and https:// URLs.";
         return plain(StatusCode::BAD_REQUEST, format!("{text}\n"));
     };
+    let is_lent = |one: &Borrowing| matches!(scheme, Scheme::Https) && one.covers(&host, port);
+    if let Some(borrowing) = borrowing.filter(is_lent) {
+        let visit = Visit::new(borrowing, gate, upstream, host, port);
+        if request.method() != Method::CONNECT {
+            return visit.respond(request).await;
+        }
+        tokio::spawn(async move {
+            let client = hyper::upgrade::on(request)
+                .await
+                .map_err(io::Error::other)?;
+            visit.serve(TokioIo::new(client), &place).await
+        });
+        return plain(StatusCode::OK, String::new());
+    }
     let (to, held) = (with_port(&host, port), Arc::clone(&place));
     let outcome = async {
         let judged = host.clone();
@@ -92,17 +79,7 @@ async fn respond(
             Scheme::Https => pass_on_with_tls(request, &host, &to, &route).await?,
         })
     };
-    match outcome.await {
-        Ok(reply) => reply,
-        Err(Obstacle::Refused(why)) => plain(
-            StatusCode::FORBIDDEN,
-            format!("The sandbox refused the connection to {to}: {why}.\n"),
-        ),
-        Err(Obstacle::Failed(cause)) => plain(
-            StatusCode::BAD_GATEWAY,
-            format!("The sandbox allows {to}, but could not reach it: {cause}.\n"),
-        ),
-    }
+    (outcome.await).unwrap_or_else(|obstacle| http::explain(&obstacle, &to))
 }
 
 fn target(request: &Request<Incoming>) -> Option<(Scheme, String, u16)> {
@@ -120,12 +97,6 @@ fn target(request: &Request<Incoming>) -> Option<(Scheme, String, u16)> {
     };
     let port = url.port_u16().or(has_no_port.then_some(usual_port))?;
     Some((scheme, host, port))
-}
-
-fn plain(status: StatusCode, text: String) -> Reply {
-    let mut reply = Response::new(Either::Right(Full::from(text)));
-    *reply.status_mut() = status;
-    reply
 }
 
 async fn tunnel(
@@ -177,25 +148,4 @@ fn set_headers(request: &mut Request<Incoming>) -> io::Result<()> {
     remove_hop_headers(request.headers_mut());
     request.headers_mut().insert(header::HOST, host);
     Ok(())
-}
-
-fn keep_only_path(request: &mut Request<Incoming>) {
-    let path = request.uri().path_and_query().cloned();
-    *request.uri_mut() = path.map_or_else(Uri::default, Uri::from);
-}
-
-fn reply_of(mut response: Response<Incoming>) -> Reply {
-    remove_hop_headers(response.headers_mut());
-    response.map(Either::Left)
-}
-
-/// The usual ones, and those that `Connection` names.
-fn remove_hop_headers(headers: &mut HeaderMap) {
-    let named: Vec<_> = (headers.get_all(header::CONNECTION).iter())
-        .flat_map(|list| list.as_bytes().split(|byte| *byte == b','))
-        .filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok())
-        .collect();
-    for name in named.iter().map(HeaderName::as_str).chain(HOP_HEADERS) {
-        headers.remove(name);
-    }
 }

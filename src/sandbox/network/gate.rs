@@ -171,6 +171,23 @@ impl Gate {
         self.direct(&covered, port)
     }
 
+    /// The way to a registry that the person has allowed by lending its login.
+    pub(super) fn route_to(
+        &self,
+        upstream: &Upstream,
+        host: &str,
+        port: u16,
+    ) -> Result<Route, Obstacle> {
+        if let Some(hop) = upstream.hop(Scheme::Https, host, port)? {
+            return Ok(Route::Through(hop));
+        }
+        let found = (host, port).to_socket_addrs()?;
+        self.direct(
+            &Vec::from_iter(found.map(|to| to.ip().to_canonical())),
+            port,
+        )
+    }
+
     fn direct(&self, addresses: &[IpAddr], port: u16) -> Result<Route, Obstacle> {
         let judged: Vec<_> = (addresses.iter())
             .map(|address| SocketAddr::new(*address, port))

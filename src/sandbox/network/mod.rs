@@ -20,7 +20,8 @@
 //! | `direct` | Connecting a command's socket to a name's real address |
 //! | `proxy` | The proxy's socket and thread, and whom it serves |
 //! | `places` | Its limit on connections |
-//! | `forward`, `tls` | Its HTTP, and its TLS for `https://` URLs |
+//! | `forward`, `http`, `tls` | Its HTTP, and its TLS for `https://` URLs |
+//! | `registry`, `registry_answers` | Adding the person's login to a package tool's requests, and keeping it out of the answers |
 //! | `dial` | Its connections to hosts |
 //! | `relay` | Copying a tunnel's bytes |
 //! | `upstream` | The person's own proxy |
@@ -33,13 +34,15 @@ mod dns;
 mod forward;
 mod gate;
 mod holders;
+mod http;
 mod name_servers;
 mod pending;
 mod placeholders;
 mod places;
 mod ports;
 mod proxy;
-
+mod registry;
+mod registry_answers;
 mod relay;
 mod remarks;
 mod resolver;
@@ -49,6 +52,7 @@ mod tests;
 mod tls;
 mod upstream;
 
+use std::ffi::OsString;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
@@ -56,14 +60,18 @@ use std::sync::{Arc, OnceLock};
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
+use rustix::process::Pid;
 
 pub(crate) use gate::NetworkRules;
 
+use super::lending::Lender;
 use super::refusals::Refusals;
+use super::registries::{Registries, Tool};
 use crate::sys::sockets::Transport;
 use direct::Connect;
 use gate::{Gate, Obstacle, Route};
 use proxy::{Proxy, Service};
+use registry::Borrowing;
 use target::Target;
 use upstream::{NamedProxy, Upstream};
 
@@ -76,6 +84,8 @@ pub(crate) struct Network {
     proxy: Proxy,
     resolver: resolver::UdpSockets,
     git_proxies: OnceLock<Vec<NamedProxy>>,
+    /// None unless the person has a login for a registry.
+    registries: Option<(Arc<Registries>, Arc<Lender>)>,
 }
 
 impl Network {
@@ -91,6 +101,30 @@ impl Network {
             proxy,
             resolver: Default::default(),
             git_proxies: OnceLock::new(),
+            registries: None,
+        })
+    }
+
+    pub(super) fn lending(
+        self,
+        registries: Option<Registries>,
+        lender: Option<&Arc<Lender>>,
+    ) -> Self {
+        let registries = registries.map(Arc::new).zip(lender.cloned());
+        Self { registries, ..self }
+    }
+
+    /// They have package tools take the proxy for a registry.
+    pub(super) fn registry_variables(&self) -> Vec<(String, OsString)> {
+        (self.registries.as_ref()).map_or_else(Vec::new, |(registries, _)| registries.variables())
+    }
+
+    fn borrowing(&self, caller: Pid) -> Option<Borrowing> {
+        let (registries, lender) = self.registries.clone()?;
+        Some(Borrowing {
+            tool: Tool::of_process(caller)?,
+            registries,
+            lender,
         })
     }
 
@@ -117,6 +151,7 @@ impl Network {
     /// really goes to. While the person is asked, this blocks only if the socket does.
     pub(crate) fn connect(
         &self,
+        caller: Pid,
         socket: BorrowedFd<'_>,
         to: SocketAddr,
         connect: Connect<'_>,
@@ -128,7 +163,7 @@ impl Network {
         }
         let to = addresses::canonical(to);
         if to == self.proxy.address() {
-            let service = Service::Http(Arc::clone(&self.gate.upstream));
+            let service = Service::Http(Arc::clone(&self.gate.upstream), self.borrowing(caller));
             return self.proxy.let_in(socket, service, connect);
         }
         if self.gate.is_name_server(to) {
@@ -137,8 +172,15 @@ impl Network {
         let name = self.gate.placeholders.name_at(to.ip());
         let is_meant = |proxy: &&NamedProxy| proxy.is_at(name.as_deref(), to.ip(), to.port());
         if let Some(proxy) = self.git_proxies().iter().find(is_meant) {
-            let service = Service::Http(Arc::clone(&proxy.upstream));
+            let service = Service::Http(Arc::clone(&proxy.upstream), self.borrowing(caller));
             return self.proxy.let_in(socket, service, connect);
+        }
+        if let Some(borrowing) = self.borrowing(caller) {
+            let host = name.clone().unwrap_or_else(|| to.ip().to_string());
+            if borrowing.covers(&host, to.port()) {
+                let service = Service::Registry(borrowing, host, to.port());
+                return self.proxy.let_in(socket, service, connect);
+            }
         }
         let target = name.map_or(Target::Address(to), |host| Target::Name(host, to.port()));
         self.connect_to(socket, target, connect)

@@ -20,6 +20,7 @@ use super::direct::Connect;
 use super::gate::{Gate, Route};
 use super::pending::Pending;
 use super::places::{MAX_CONNECTIONS, Places};
+use super::registry::{Borrowing, Visit};
 use super::relay::{self, End};
 use super::target::Target;
 use super::upstream::Upstream;
@@ -41,7 +42,9 @@ const LINGER: Duration = Duration::from_secs(1);
 /// What a command's connection is served with.
 pub(super) enum Service {
     /// With the proxies to go through.
-    Http(Arc<Upstream>),
+    Http(Arc<Upstream>, Option<Borrowing>),
+    /// TLS in the place of the registry at this host and port.
+    Registry(Borrowing, String, u16),
     Resolver,
     /// The bytes of a connection that the keeper has made for it.
     Relay(End),
@@ -248,7 +251,7 @@ async fn serve(
     }
     let Some(place) = places.take().await else {
         gate.note_full_proxy(MAX_CONNECTIONS);
-        if matches!(service, Service::Http(_)) {
+        if matches!(service, Service::Http(..)) {
             client.write_all(FULL).await?;
             // Closing with the request unread would reset the connection.
             let mut sink = tokio::io::sink();
@@ -259,7 +262,14 @@ async fn serve(
     drop(unplaced);
     match service {
         Service::Relay(far) => relay::run(End::new(client, Default::default()), far).await?,
-        Service::Http(upstream) => forward::serve(client, gate, upstream, place).await,
+        Service::Http(upstream, borrowing) => {
+            forward::serve(client, gate, upstream, borrowing, place).await
+        }
+        Service::Registry(borrowing, host, port) => {
+            let upstream = Arc::clone(&gate.upstream);
+            let visit = Visit::new(borrowing, gate, upstream, host, port);
+            visit.serve(client, &place).await?;
+        }
         Service::Resolver => {}
     }
     Ok(())

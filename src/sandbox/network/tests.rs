@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::process::getpid;
 
 use super::*;
 use crate::permissions::{Connection, HostSet};
@@ -65,14 +66,16 @@ impl Lab {
                 Err(Errno::ACCESS.into())
             }
         };
-        self.network.connect(any, to, &connect).is_ok()
+        self.network.connect(getpid(), any, to, &connect).is_ok()
     }
 
     fn to_proxy(&self) -> TcpStream {
         let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
         let to = self.network.proxy.address();
         let connect = |to| Ok(rustix::net::connect(&socket, &to)?);
-        self.network.connect(socket.as_fd(), to, &connect).unwrap();
+        self.network
+            .connect(getpid(), socket.as_fd(), to, &connect)
+            .unwrap();
         socket.into()
     }
 

@@ -1,4 +1,4 @@
-//! TLS to a server, for a client that hands the proxy an `https://` URL instead of asking for a tunnel.
+//! TLS to a server, for a registry's login, and for a client that hands the proxy an `https://` URL.
 
 use std::io;
 use std::path::Path;
@@ -26,12 +26,20 @@ fn authorities() -> Arc<RootCertStore> {
 
 pub(super) async fn connect(host: &str, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
     static ROOTS: OnceLock<Arc<RootCertStore>> = OnceLock::new();
+    connect_trusting(Arc::clone(ROOTS.get_or_init(authorities)), host, stream).await
+}
+
+pub(super) async fn connect_trusting(
+    roots: Arc<RootCertStore>,
+    host: &str,
+    stream: TcpStream,
+) -> io::Result<TlsStream<TcpStream>> {
     #[allow(deprecated, reason = "ring is the only provider that is built")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?
-        .with_root_certificates(Arc::clone(ROOTS.get_or_init(authorities)))
+        .with_root_certificates(roots)
         .with_no_client_auth();
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     TlsConnector::from(Arc::new(config))

@@ -8,6 +8,7 @@ mod dice;
 pub mod display;
 pub mod internet;
 pub mod packages;
+pub mod private_registry;
 mod process;
 pub mod pty;
 pub mod registries;
