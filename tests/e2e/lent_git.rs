@@ -1,5 +1,6 @@
 //! Fetch and push with the person's login, which stays outside the walls. Each test has a network of its own.
 
+use crate::support::asking::{asking, fails, works};
 use crate::support::collector::{Collector, Transport};
 use crate::support::forge::{Forge, PASSWORD};
 use crate::support::internet::{Internet, in_own_network};
@@ -27,45 +28,6 @@ fn store_password(workspace: &Workspace) {
     workspace.as_person(&format!(
         "git config --global credential.helper store; echo https://person:{PASSWORD}@code.test >~/.git-credentials"
     ));
-}
-
-/// Runs a command that has to ask exactly these questions, each given by a part of it and its answer.
-#[track_caller]
-fn asking(server: &Server, command: &str, questions: &[(&str, &str)]) -> Value {
-    let (call, mut left) = (server.begin("exec_once", inside(command)), questions.iter());
-    loop {
-        let message = server.expect(|message| {
-            message["method"] == "elicitation/create"
-                || (message["id"] == call && message.get("method").is_none())
-        });
-        if message.get("method").is_none() {
-            assert_eq!(left.next(), None, "{command}: {message}");
-            return message["result"]["structuredContent"].clone();
-        }
-        let (part, decision) = left
-            .next()
-            .unwrap_or_else(|| panic!("{command}: {message}"));
-        assert_contains!(text(&message["params"]["message"]), *part);
-        server.answer(&message, decision);
-    }
-}
-
-/// What it prints, as it has to succeed.
-#[track_caller]
-fn works(server: &Server, command: &str, questions: &[(&str, &str)]) -> String {
-    let result = asking(server, command, questions);
-    assert!(
-        result["exit_code"] == 0 && result.get("note").is_none(),
-        "{command}: {result}"
-    );
-    text(&result["stdout"]).into()
-}
-
-#[track_caller]
-fn fails(server: &Server, command: &str, questions: &[(&str, &str)]) -> Value {
-    let result = asking(server, command, questions);
-    assert_ne!(result["exit_code"], 0, "{command}: {result}");
-    result
 }
 
 fn fetch_and_push(system: System, url: &str) {

@@ -3,12 +3,14 @@
 #[macro_use]
 mod macros;
 
+pub mod asking;
 pub mod collector;
 mod dice;
 pub mod display;
 pub mod forge;
 pub mod internet;
 pub mod packages;
+pub mod private_registry;
 mod process;
 pub mod pty;
 pub mod registries;
