@@ -6,7 +6,10 @@ use super::{Server, Value, json, text, with};
 /// Runs a command that has to ask exactly these questions, each given by a part of it and its answer.
 #[track_caller]
 pub fn asking(server: &Server, command: &str, questions: &[(&str, &str)]) -> Value {
-    let (call, mut left) = (server.begin("exec_once", with(inside(command), json!({ "wait_s": 80 }))), questions.iter());
+    let (call, mut left) = (
+        server.begin("exec_once", with(inside(command), json!({ "wait_s": 80 }))),
+        questions.iter(),
+    );
     loop {
         let message = server.expect(|message| {
             message["method"] == "elicitation/create"
