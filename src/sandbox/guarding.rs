@@ -23,6 +23,8 @@ use crate::permissions::Permissions;
 pub(super) const SERVICES: &str = "/run/dbus /run/systemd /run/nscd /run/avahi-daemon /var/lib/sss";
 /// From this version on, Landlock keeps signals inside the sandbox.
 const SCOPING_ABI: i32 = 6;
+/// Before this, only the guard keeps a command from emptying any file.
+const TRUNCATE_ABI: i32 = 3;
 
 /// That of Linux 5.19. Before it, Landlock refuses to move a file to another folder, and a signal
 /// restarts a call that the keeper has already carried out.
@@ -59,7 +61,7 @@ impl Guarded<'_> {
         let protects = layout.restrictions.protects_anything()
             || is_workspace
             || self.permissions.records_changes();
-        if !judges_sockets && !protects {
+        if !judges_sockets && !protects && kernel_abi() >= TRUNCATE_ABI {
             return Ok(None);
         }
         let mut writable = layout.write.clone();

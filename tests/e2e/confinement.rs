@@ -81,7 +81,7 @@ fn read_only_cannot_write_or_read_outside_its_paths() {
     for (shell, abi) in shells()
         .into_iter()
         .zip(["3", "99"])
-        .chain([("bash", "99")])
+        .chain([("bash", "2"), ("bash", "99")])
     {
         let mut world = World::configured(&format!("SHELL: {shell}{RULES}"));
         // Without the `test-hooks` feature, every round has the real kernel's version.

@@ -69,7 +69,7 @@ pub(super) fn confinement(config: &Config, machine: &Machine) -> Vec<Finding> {
         0 if is_required => return vec![Failure(none)],
         0 => return vec![Warning(none)],
         abi @ 1..=2 => Warning(format!(
-            "Landlock ABI {abi} lets a confined command outside a workspace empty any file and reach any socket. Linux 6.2 stops the first"
+            "Landlock ABI {abi} cannot keep files from being emptied, so a hostile program that races the guard can do that. Linux 6.2 stops it"
         )),
         abi @ 3..=8 => Fine(format!(
             "Landlock ABI {abi}: files are confined; before Linux 7.1, unix sockets are only in a workspace"

@@ -1,7 +1,7 @@
 //! A registry behind TLS that wants a login, for a test in a network of its own.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread::spawn;
@@ -13,6 +13,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+use super::internet::{PRIVATE, PUBLIC};
 use super::registries::{NPM, WHEELS, publish};
 
 /// It has a private address, as a company's registry does.
@@ -52,8 +53,11 @@ impl PrivateRegistry {
         let config = Arc::new(config.with_single_cert(chain, key).unwrap());
 
         let heads = Arc::<Mutex<_>>::default();
-        for port in PORTS {
-            let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).unwrap();
+        for address in PORTS
+            .into_iter()
+            .flat_map(|port| [(PUBLIC, port), (PRIVATE, port)])
+        {
+            let listener = TcpListener::bind(address).unwrap();
             let (config, heads, files) = (config.clone(), heads.clone(), PathBuf::from(files));
             spawn(move || {
                 for stream in listener.incoming().flatten() {
