@@ -30,7 +30,7 @@ pub(super) fn instructions(config: &Config) -> String {
 fn purpose(profile: &Profile, config: &Config) -> String {
     let purpose = match (profile.writes, profile.confirm) {
         (false, _) => "to read files and inspect the system",
-        _ if profile.is_workspace => "to edit, build and test in a project (sandboxed)",
+        _ if profile.is_workspace => "to edit, build, test and push in a project (sandboxed)",
         (true, true) => "for other changes (asks the person)",
         (true, false) => "to change things unasked",
     };
