@@ -7,12 +7,12 @@ use crate::support::internet::{Internet, in_own_network};
 use crate::support::workspace::{System, Workspace, inside, on_system};
 use crate::support::*;
 
-const SSH: &str = "git@code.test:app.git";
-const HTTPS: &str = "https://code.test/app.git";
-const COMMIT: &str = "git commit -q --allow-empty -m";
+pub const SSH: &str = "git@code.test:app.git";
+pub const HTTPS: &str = "https://code.test/app.git";
+pub const COMMIT: &str = "git commit -q --allow-empty -m";
 
 /// The forge has `app.git`, and the project has it as `origin` at `url`.
-fn with_forge(system: System, url: &str, test: impl FnOnce(&mut Workspace, &Forge, &Internet)) {
+pub fn with_forge(system: System, url: &str, test: impl FnOnce(&mut Workspace, &Forge, &Internet)) {
     needs!("sshd", "ssh", "ssh-agent");
     in_own_network(|internet| {
         on_system(system, |workspace| {
@@ -24,7 +24,7 @@ fn with_forge(system: System, url: &str, test: impl FnOnce(&mut Workspace, &Forg
     });
 }
 
-fn store_password(workspace: &Workspace) {
+pub fn store_password(workspace: &Workspace) {
     workspace.as_person(&format!(
         "git config --global credential.helper store; echo https://person:{PASSWORD}@code.test >~/.git-credentials"
     ));
@@ -121,6 +121,10 @@ fn a_remembered_push_covers_only_fast_forwards_of_its_branch() {
             ("git push origin :topic", "DELETE topic at"),
             ("git tag v1 && git push origin v1", "push the tag v1 at"),
             ("git push origin main", "Push main to"),
+            (
+                "git tag data $(echo text | git hash-object -w --stdin) && git push origin data",
+                "FILES that are in no commit",
+            ),
             (
                 "git push origin HEAD:refs/for/main",
                 "push refs/for/main at",
@@ -267,7 +271,7 @@ fn each_way_of_keeping_a_password_logs_in_and_none_can_be_read() {
         workspace.as_person("cp ~/.gitconfig ~/plain");
         // The helper lingers, so that the command below sees its command line.
         let helper = format!(
-            "'!f() {{ echo {PASSWORD} >&2; sleep 0.3; echo username=person; echo password={PASSWORD}; }}; f'"
+            "'!f() {{ echo error: old-{PASSWORD} >&2; sleep 0.3; echo username=person; echo password={PASSWORD}; }}; f'"
         );
         for set_up in [
             format!("git config --global credential.helper {helper}"),
@@ -289,11 +293,15 @@ fn each_way_of_keeping_a_password_logs_in_and_none_can_be_read() {
             let watched = "(while :; do cat /proc/[0-9]*/{cmdline,environ}; done 2>/dev/null | tr '\\0' '\\n' | awk '!seen[$0]++ { print; fflush() }' >seen) &
                 export GIT_TRACE=1 GIT_CURL_VERBOSE=1 GIT_TRACE_PACKET=1
                 git -c 'credential.helper=!cat >>log' fetch 2>log; code=$?
-                git ls-remote https://code.test/missing.git 2>>log; git config -l >>log; kill $!; exit $code";
+                git ls-remote https://code.test/missing.git 2>>log; git ls-remote https://code.test/echo 2>>log; git config -l >>log; kill $!; exit $code";
             let result = asking(
                 &server,
                 watched,
-                &[("app.git", "once"), ("missing.git", "once")],
+                &[
+                    ("app.git", "once"),
+                    ("missing.git", "once"),
+                    ("echo", "once"),
+                ],
             );
             let seen = workspace.as_person("cat seen log");
             assert_eq!(
@@ -302,7 +310,8 @@ fn each_way_of_keeping_a_password_logs_in_and_none_can_be_read() {
                 "{set_up}: {}",
                 workspace.as_person("cat log")
             );
-            assert_contains!(seen, "ls-remote", "not found");
+            assert_contains!(seen, "ls-remote", "not found", "remote: No access for ***");
+            assert!(!seen.contains("error: old-"), "{set_up}");
             let stored = workspace
                 .world
                 .audit()

@@ -34,6 +34,7 @@ mod imports;
 mod init;
 mod interactive;
 mod lent_git;
+mod lent_git_over_time;
 mod like_the_kernel;
 mod load;
 mod local_ports;

@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -22,7 +22,9 @@ use crate::text::inert;
 
 /// For each of stdout and stderr.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
-/// How often the size of the output is looked at.
+/// What is left on a disk that a program fills.
+const MIN_FREE_BYTES: u64 = 256 << 20;
+/// How often the size of the output and the free space are looked at.
 const RECHECK: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +39,10 @@ pub(in crate::sandbox) enum OutsideError {
     TimedOut(String, u64),
     #[error("the person's {0} printed more than 64 MiB")]
     TooMuchOutput(String),
+    #[error(
+        "the disk of the state folder has less than 256 MiB free. Have the person free some, or run `mcp-wezterm prune`"
+    )]
+    DiskFull,
     #[error("the command no longer waits")]
     Abandoned,
     #[error("cannot run the person's program: {0}")]
@@ -54,6 +60,8 @@ pub(in crate::sandbox) struct Outside<'a> {
     pub(in crate::sandbox) caller: Option<BorrowedFd<'a>>,
     /// Folders of the keeper's own that it may use, even if they lie in a project.
     pub(in crate::sandbox) own_folders: Vec<PathBuf>,
+    /// A folder to which it writes without a limit of its own.
+    pub(in crate::sandbox) fills: Option<&'a Path>,
     name: String,
     lender: &'a Lender,
 }
@@ -76,6 +84,7 @@ impl<'a> Outside<'a> {
             output: None,
             caller: None,
             own_folders: Vec::new(),
+            fills: None,
             name: inert(name),
             lender,
         })
@@ -83,6 +92,7 @@ impl<'a> Outside<'a> {
 
     /// Blocks. After an error, the program's process group is killed.
     pub(in crate::sandbox) fn run(self, time_limit: Duration) -> Result<Finished, OutsideError> {
+        check_room(self.fills)?;
         let (mut command, permissions) = (self.command, &self.lender.permissions);
         let (stdout, stderr) = (memory_file(&[])?, memory_file(&[])?);
         let nothing = || File::open("/dev/null").map(OwnedFd::from);
@@ -113,6 +123,7 @@ impl<'a> Outside<'a> {
             } else if Instant::now() >= deadline {
                 return Err(OutsideError::TimedOut(self.name, time_limit.as_secs()));
             }
+            check_room(self.fills)?;
         };
         Ok(Finished {
             code,
@@ -123,6 +134,17 @@ impl<'a> Outside<'a> {
                 format!("it was kept from {file}, which agents can write")
             }),
         })
+    }
+}
+
+/// Some file systems tell no size.
+fn check_room(folder: Option<&Path>) -> Result<(), OutsideError> {
+    let disk = folder.and_then(|folder| rustix::fs::statvfs(folder).ok());
+    match disk.filter(|disk| disk.f_blocks > 0) {
+        Some(disk) if disk.f_bavail.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES => {
+            Err(OutsideError::DiskFull)
+        }
+        _ => Ok(()),
     }
 }
 

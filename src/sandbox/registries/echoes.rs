@@ -47,11 +47,11 @@ fn spellings(text: &str) -> Vec<String> {
 
 impl Echoes {
     pub(in crate::sandbox) fn of(login: &Login) -> Self {
-        let parts = login
-            .secret
-            .parts
-            .iter()
-            .map(|part| part.trim_end_matches('='));
+        Self::of_secrets(login.secret.parts.iter().map(String::as_str))
+    }
+
+    pub(in crate::sandbox) fn of_secrets<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
+        let parts = secrets.map(|part| part.trim_end_matches('='));
         let mut all: Vec<_> = parts
             .filter(|part| part.len() >= MIN_BYTES)
             .flat_map(spellings)

@@ -29,7 +29,8 @@ const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// Over ssh, `git@code.test:NAME` and the alias `work:NAME` take a key that only the person's ssh agent
 /// has. `https://code.test/NAME` takes [`PASSWORD`], which no settings hold yet. Names that start with
-/// `public` can be fetched without it, and `moved/NAME` redirects to `elsewhere.test`.
+/// `public` can be fetched without it, and `moved/NAME` redirects to `elsewhere.test`. `echo` repeats
+/// the login in its refusal.
 pub struct Forge {
     /// Holds the bare repositories.
     pub folder: PathBuf,
@@ -242,6 +243,14 @@ impl Web {
                 "401 Unauthorized",
                 "WWW-Authenticate: Basic realm=\"code\"\r\n",
                 b"",
+            ));
+        }
+        if url.starts_with("/echo") {
+            let text = format!("No access for {PASSWORD} ({login})\n");
+            return Ok(response(
+                "403 Forbidden",
+                "Content-Type: text/plain\r\n",
+                text.as_bytes(),
             ));
         }
         let (path, query) = url.split_once('?').unwrap_or((url, ""));

@@ -11,6 +11,7 @@
 //! | `remote` | Which URLs a login is lent for |
 //! | `serve`, `fetch`, `push`, `updates` | The keeper's side, and what a push would do |
 //! | `settings`, `persons_git` | The part of the person's configuration that logs in, and their git |
+//! | `secrets` | What the errors of their git must not repeat |
 //! | `relay`, `refs` | The bare repositories, and a remote's list of refs |
 
 mod fetch;
@@ -23,6 +24,7 @@ mod refs;
 mod relay;
 mod remote;
 mod request;
+mod secrets;
 mod serve;
 mod settings;
 mod ssh;

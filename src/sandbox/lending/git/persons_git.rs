@@ -7,10 +7,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::remote::Remote;
+use super::secrets;
 use super::settings::Settings;
 use crate::sandbox::lending::channel::Channel;
 use crate::sandbox::lending::lender::Lender;
 use crate::sandbox::lending::outside::{Finished, Outside};
+use crate::sandbox::registries::Echoes;
+use crate::sandbox::want::Loan;
 use crate::secrets::{mask_shapes, without_logins};
 use crate::sys::memory_file;
 use crate::text::{clip, inert};
@@ -20,10 +23,11 @@ pub(super) const LOGIN_TIME: Duration = Duration::from_secs(60);
 /// The command's own deadline usually comes first.
 const TRANSFER_TIME: Duration = Duration::from_secs(3600);
 const OLDEST_VERSION: (u32, u32) = (2, 32);
-const MAX_SAID_LINES: usize = 40;
+const MAX_SAID_LINES: usize = 100;
+/// Of too many, these are kept from the start, and the rest from the end.
+const FIRST_SAID_LINES: usize = 30;
 const MAX_LINE_CHARS: usize = 500;
-/// A shorter one is a user's name.
-const MIN_SECRET_BYTES: usize = 8;
+
 /// Of git's own variables, only these are kept. The others trace, prompt or choose a repository.
 const KEPT_VARIABLES: [&str; 4] = ["GIT_SSL_", "GIT_PROXY_SSL_", "GIT_HTTP_", "GIT_EXEC_PATH"];
 const VARIABLES: [(&str, &str); 8] = [
@@ -44,12 +48,16 @@ const ENTRIES: [(&str, &str); 5] = [
     ("maintenance.autoDetach", "false"),
     ("uploadpack.allowFilter", "true"),
 ];
-/// The lines of git, ssh and the remote. A credential helper may print anything.
-const STARTS: [&str; 5] = ["fatal: ", "error: ", "remote:", "ssh: ", "ERROR: "];
+/// The lines of git, ssh and the remote. A wrapper of the person's may print anything.
+const STARTS: [&str; 6] = [
+    "fatal: ", "FATAL: ", "error: ", "remote:", "ssh: ", "ERROR: ",
+];
 const SSH_SIGNS: [&str; 2] = [": Permission denied (", "Host key verification failed"];
 
 pub(super) struct PersonsGit<'a> {
     pub(super) lender: &'a Lender,
+    /// That of reading the remote.
+    pub(super) loan: Loan,
     pub(super) remote: Remote,
     pub(super) settings: Settings,
     pub(super) channel: &'a Channel,
@@ -114,25 +122,37 @@ impl PersonsGit<'_> {
         }
     }
 
-    /// The lines of `stderr` that a command may see.
+    /// A command can keep its connection open for as long as it likes, so each download checks this anew.
+    pub(super) fn check_loan(&self) -> io::Result<()> {
+        let refuse = |why| io::Error::other(format!("the person's login is no longer lent: {why}"));
+        self.lender.permit(&self.loan).map_err(refuse)
+    }
+
+    /// The lines of `stderr` that a command may see. A remote's reason is usually among the last.
     pub(super) fn said(&self, stderr: &str) -> Vec<String> {
         let may_pass = |line: &&str| {
             STARTS.iter().any(|start| line.starts_with(start))
                 || SSH_SIGNS.iter().any(|sign| line.contains(sign))
         };
-        let lines = stderr.lines().filter(may_pass).take(MAX_SAID_LINES);
-        lines.map(|line| self.masked(line.trim_end())).collect()
+        let mut lines: Vec<_> = stderr.lines().filter(may_pass).collect();
+        let left_out = lines.len().saturating_sub(MAX_SAID_LINES);
+        let gap = format!("remote: ({left_out} lines are left out)");
+        if left_out > 0 {
+            lines.splice(FIRST_SAID_LINES..FIRST_SAID_LINES + left_out, [&*gap]);
+        }
+        let mask = self.mask(stderr);
+        lines.iter().map(|line| mask(line.trim_end())).collect()
     }
 
-    pub(super) fn masked(&self, line: &str) -> String {
-        let secrets = self
-            .settings
-            .secrets
-            .iter()
-            .filter(|it| it.len() >= MIN_SECRET_BYTES);
-        let line = secrets.fold(line.to_owned(), |line, secret| line.replace(secret, "***"));
-        let line = mask_shapes(&without_logins(&line).unwrap_or(line));
-        inert(&clip(&line, MAX_LINE_CHARS))
+    /// Makes a line safe to show, of the run that printed `stderr`.
+    pub(super) fn mask(&self, stderr: &str) -> impl Fn(&str) -> String {
+        let known = self.settings.secrets.iter().map(String::as_str);
+        let echoes = Echoes::of_secrets(known.chain(secrets::from_helpers(stderr)));
+        move |line| {
+            let line = String::from_utf8_lossy(&echoes.masked(line.as_bytes())).into_owned();
+            let line = mask_shapes(&without_logins(&line).unwrap_or(line));
+            inert(&clip(&line, MAX_LINE_CHARS))
+        }
     }
 
     pub(super) fn failure(&self, finished: &Finished) -> io::Error {
@@ -156,6 +176,12 @@ impl Run<'_> {
 
     pub(super) fn within(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
+    }
+
+    /// It is ended before it fills the disk.
+    pub(super) fn storing_objects(mut self) -> Self {
+        self.outside.fills = Some(self.git.folder);
+        self
     }
 
     pub(super) fn reading(mut self, input: impl AsRef<[u8]>) -> io::Result<Self> {

@@ -56,6 +56,7 @@ fn push(git: &PersonsGit<'_>, refs: &Refs, request: &Section) -> io::Result<Vec<
     if updates.iter().any(|update| update.new.is_some()) {
         let words = format!("index-pack --stdin --fix-thin --max-input-size={MAX_PACK_BYTES}");
         git.command(Some(&annex.path), &words)?
+            .storing_objects()
             .reading_the_channel()?
             .output()?;
     }
@@ -116,11 +117,22 @@ impl History<'_> {
             (None, Some(new)) => (self.commits(new, &self.theirs)?, Commits::default()),
             (Some(old), Some(new)) => (self.commits(new, &[old])?, self.commits(old, &[new])?),
         };
+        let is_bare_data = match &update.new {
+            Some(new) if gained.count == 0 => !self.leads_to_commit(new)?,
+            _ => false,
+        };
         Ok(Effect {
             update,
             gained,
             lost,
+            is_bare_data,
         })
+    }
+
+    fn leads_to_commit(&self, id: &str) -> io::Result<bool> {
+        let words = format!("cat-file -t {id}^{{}}");
+        let kind = self.git.command(Some(&self.annex.path), &words)?.output()?;
+        Ok(kind.trim_end() == "commit")
     }
 
     fn commits(&self, tip: &str, known: &[&str]) -> io::Result<Commits> {
@@ -169,6 +181,7 @@ fn send(
         .args(refspecs)
         .finish()?;
     let report = String::from_utf8_lossy(&pushed.stdout);
+    let mask = git.mask(&pushed.stderr);
     let outcome = |update: &Update| {
         report.lines().find_map(|line| {
             let (flag, rest) = line.split_once('\t')?;
@@ -177,7 +190,7 @@ fn send(
                 .split_once('(')
                 .and_then(|(_, why)| why.strip_suffix(')'));
             (refspec.split_once(':')?.1 == update.name).then(|| match flag {
-                "!" => Err(git.masked(why.unwrap_or(summary))),
+                "!" => Err(mask(why.unwrap_or(summary))),
                 _ => Ok(()),
             })
         })

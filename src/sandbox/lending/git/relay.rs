@@ -11,6 +11,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use ring::digest::{SHA256, digest};
 
@@ -21,6 +22,8 @@ use crate::permissions::Permissions;
 
 const LOCK: &str = "lock";
 const NAME_BYTES: usize = 16;
+const TEMPORARY: &str = "tmp";
+const MAX_IDLE_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// A project's folder, which `prune` leaves alone while this lives.
 pub(super) struct Relays {
@@ -34,7 +37,10 @@ impl Relays {
             .project
             .as_ref()
             .ok_or(io::ErrorKind::NotFound)?;
-        let folder = real(&permissions.state.relay).join(stable_name(&[&project.repository()]));
+        let all = real(&permissions.state.relay);
+        // What cannot be removed is in nobody's way.
+        let _ = clear(&all, is_abandoned);
+        let folder = all.join(stable_name(&[&project.repository()]));
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -50,18 +56,64 @@ impl Relays {
 
 /// Clears the repositories in `all` that are not in use, and returns how many there were.
 pub(crate) fn prune_relays(all: &Path) -> io::Result<usize> {
-    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+    clear(all, |_| true)
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+fn clear(all: &Path, is_due: impl Fn(&Path) -> bool) -> io::Result<usize> {
     let mut cleared = 0;
-    for project in entries(all).map(|entry| entry.path()) {
+    for project in entries(all) {
         let lock = File::open(project.join(LOCK));
         if lock.as_ref().is_ok_and(|lock| lock.try_lock().is_ok()) {
-            for repository in entries(&project).filter(|entry| entry.path().is_dir()) {
-                fs::remove_dir_all(repository.path())?;
+            let due: Vec<_> = entries(&project)
+                .filter(|path| path.is_dir() && is_due(path))
+                .collect();
+            for repository in due {
+                // Half of a repository must not pass for a whole one.
+                let doomed = temporary_path(&project);
+                fs::rename(repository, &doomed)?;
+                fs::remove_dir_all(doomed)?;
                 cleared += 1;
             }
         }
     }
     Ok(cleared)
+}
+
+fn temporary_path(project: &Path) -> PathBuf {
+    project
+        .join(crate::random::word(NAME_BYTES))
+        .with_extension(TEMPORARY)
+}
+
+/// For a repository that nobody uses. A temporary one is then that of a keeper that was killed.
+fn is_abandoned(repository: &Path) -> bool {
+    let used = repository.metadata().and_then(|found| found.modified());
+    repository.extension().is_some_and(|end| end == TEMPORARY)
+        || used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > MAX_IDLE_TIME))
+}
+
+/// Removes the locks and the half packs of a git that was killed. Those would fail each later fetch,
+/// and fill the disk. No other git may be writing in `folder`.
+fn remove_leftovers(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            remove_leftovers(&entry.path());
+        } else if name.ends_with(".lock")
+            || (folder.ends_with("objects/pack")
+                && (name.starts_with("tmp_")
+                    || name.starts_with(".tmp-")
+                    || name.ends_with(".keep")))
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 pub(super) struct Relay {
@@ -94,6 +146,7 @@ impl Relay {
             let made = fs::rename(&Self::temporary(git, refs)?.path, &path);
             made.or_else(|cause| path.exists().then_some(()).ok_or(cause))?;
         }
+        File::open(&path)?.set_modified(SystemTime::now())?;
         Ok(Self {
             path,
             is_temporary: false,
@@ -102,7 +155,7 @@ impl Relay {
 
     pub(super) fn temporary(git: &PersonsGit<'_>, refs: &Refs) -> io::Result<Self> {
         let this = Self {
-            path: git.folder.join(crate::random::word(NAME_BYTES) + ".tmp"),
+            path: temporary_path(git.folder),
             is_temporary: true,
         };
         let words = format!(
@@ -144,14 +197,29 @@ impl Relay {
             };
             format!("{id}:refs/{kind}/{id}\n")
         });
+        git.check_loan()?;
         let one_at_a_time = File::open(&self.path)?;
         one_at_a_time.lock()?;
-        git.command(Some(&self.path), "fetch -q --no-write-fetch-head --stdin")?
-            .args(depth.map(|depth| format!("--depth={depth}")))
-            .args(["--", &git.remote.url])
-            .reading(wanted.collect::<String>())?
-            .output()
-            .map(drop)
+        remove_leftovers(&self.path);
+        let wanted: String = wanted.collect();
+        let fetch = |option: Option<&str>| {
+            git.command(Some(&self.path), "fetch -q --no-write-fetch-head --stdin")?
+                .args(depth.map(|depth| format!("--depth={depth}")))
+                .args(option)
+                .args(["--", &git.remote.url])
+                .storing_objects()
+                .reading(&wanted)?
+                .finish()
+        };
+        let mut fetched = fetch(None)?;
+        // A tag `v1` that the remote has dropped is in the way of its new `v1/final`.
+        if fetched.code != 0 && fetched.stderr.contains("'refs/tags/") {
+            fetched = fetch(Some("--no-tags"))?;
+        }
+        match fetched.code {
+            0 => Ok(()),
+            _ => Err(git.failure(&fetched)),
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
+use percent_encoding::percent_decode_str;
+
 use crate::secrets::{mask_shapes, without_logins};
 
 const MAX_URL_BYTES: usize = 512;
@@ -21,6 +23,11 @@ pub(super) struct Remote {
 fn is_word(text: &str, marks: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
     !text.is_empty() && !text.starts_with('-') && text.chars().all(is_plain)
+}
+
+/// git decodes a URL for ssh and for credential helpers, and a server decodes its path.
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl Remote {
@@ -54,7 +61,8 @@ impl Remote {
         let is_https = scheme == "https";
         let is_plain = is_word(user, if is_https { "._-+%" } else { "._-+@" })
             && is_word(path, "/._-~+=@,% ")
-            && !(is_https && path.split('/').any(|name| name == ".."));
+            && !decoded(url).contains(char::is_control)
+            && !(is_https && decoded(path).split(['/', '\\']).any(|name| name == ".."));
         is_plain.then(|| Self {
             url: url.into(),
             is_https,
@@ -65,9 +73,14 @@ impl Remote {
 
     /// A project's own tests start such servers, and the person has no login for those.
     pub(super) fn is_on_this_machine(&self) -> bool {
-        self.host == "localhost"
-            || self.host.ends_with(".localhost")
-            || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        // This reads `127.1` as ssh and curl do.
+        let url = reqwest::Url::parse(&format!("https://{}", self.host)).ok();
+        let host = url.as_ref().and_then(reqwest::Url::host_str);
+        let host = host.unwrap_or(&self.host).trim_end_matches('.');
+        let address = host.parse().map(|ip: IpAddr| ip.to_canonical());
+        host == "localhost"
+            || host.ends_with(".localhost")
+            || address.is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
     }
 }
 
@@ -108,8 +121,35 @@ mod tests {
             "https://bob:hunter2hunter2@code.test/app",
             "https://code.test/app/../other",
             "https://code.test/app?x",
+            "https://code.test/app/%2e%2E/other",
+            "https://x%0dhost%3dcode.test@other.test/app",
         ] {
             assert!(Remote::parse(url).is_none(), "{url}");
         }
+    }
+
+    #[test]
+    fn each_spelling_of_this_machine_is_known() {
+        let is_local = |host| {
+            Remote::parse(&format!("ssh://{host}/app"))
+                .unwrap()
+                .is_on_this_machine()
+        };
+        for host in [
+            "LocalHost.",
+            "a.localhost",
+            "127.1",
+            "0x7f000001",
+            "0.0.0.0",
+            "[::1]",
+            "[::ffff:127.0.0.1]",
+        ] {
+            assert!(is_local(host), "{host}");
+        }
+        assert!(
+            !["code.test", "work", "203.0.113.22", "[2001:db8::7]"]
+                .into_iter()
+                .any(is_local)
+        );
     }
 }

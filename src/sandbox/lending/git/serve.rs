@@ -49,14 +49,22 @@ pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
             return refuse("no login is lent to Git LFS".into());
         }
     };
-    let Some(remote) = Remote::parse(&url) else {
-        return refuse("a login is lent only for a plain ssh or https URL".into());
+    let Some(remote) = Remote::parse(&url).filter(|remote| !remote.is_on_this_machine()) else {
+        return refuse(
+            "a login is lent only for a plain ssh or https URL of another machine".into(),
+        );
     };
-    // A push also reads the remote, to find out what it would change.
+    // A user's name can be made to look like a host.
+    let host = format!("The host is {}", remote.host);
+    let details = vec![match service {
+        Service::Fetch => host,
+        Service::Push => {
+            format!("{host}. A push reads the remote first; this yes allows no change")
+        }
+    }];
     let loan = Loan {
         lending: fetching(&remote),
-        // A user's name can be made to look like a host.
-        details: vec![format!("The host is {}", remote.host)],
+        details,
     };
     if let Err(why) = lender.lend(&loan) {
         return refuse(format!("the person's login is not lent for {url}: {why}"));
@@ -75,6 +83,7 @@ pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
     };
     let mut git = PersonsGit {
         lender,
+        loan,
         remote,
         settings,
         channel,

@@ -10,6 +10,7 @@ use glob::{MatchOptions, Pattern};
 use percent_encoding::percent_decode_str;
 
 use super::remote::Remote;
+use super::secrets;
 use crate::environment::variable;
 use crate::sandbox::lending::lender::Lender;
 use crate::sandbox::lending::outside::Outside;
@@ -54,11 +55,13 @@ impl Settings {
         let ssh = (given("GIT_SSH_COMMAND").or_else(|| last("core.sshcommand")))
             .or_else(|| given("GIT_SSH").map(|program| quote(&program)))
             .unwrap_or("ssh".into());
+        let netrc = read_netrc(&lender.permissions.home);
         let mut this = Self {
             entries: Vec::new(),
             variables: vec![("GIT_SSH_COMMAND".into(), format!("{ssh} {SSH_OPTIONS}"))],
-            secrets: Vec::new(),
-            has_login: is_in_netrc(&lender.permissions.home, &remote.host),
+            secrets: secrets::from_netrc(&netrc, &remote.host),
+            has_login: (netrc.split_whitespace())
+                .any(|word| word == "default" || word.eq_ignore_ascii_case(&remote.host)),
         };
         for (key, value) in &all {
             let (section, scope, name) = parts(key);
@@ -74,6 +77,9 @@ impl Settings {
                 ("http", "followredirects") => {}
                 ("credential" | "http", _) => {
                     this.has_login |= may_apply && HTTP_LOGINS.contains(&name);
+                    if may_apply && name == "extraheader" {
+                        this.secrets.extend(secrets::from_header(value));
+                    }
                     this.entries.push((key.clone(), value.clone()));
                 }
                 _ => {}
@@ -85,7 +91,6 @@ impl Settings {
         Ok(this)
     }
 
-    /// A helper is never told to erase, so that an agent's failed fetch cannot log the person out.
     fn add_helper(&mut self, key: &str, helper: &str) {
         if helper.is_empty() {
             return self.entries.push((key.into(), String::new()));
@@ -96,8 +101,8 @@ impl Settings {
             None => format!("git credential-{helper}"),
         };
         let name = format!("MCP_WEZTERM_HELPER_{}", self.variables.len());
-        let call = format!(r#"!f() {{ [ "$1" = erase ] || eval "${name} $1"; }}; f"#);
-        self.entries.push((key.into(), call));
+        self.entries
+            .push((key.into(), secrets::watched_helper(&name)));
         self.variables.push((name, script));
     }
 
@@ -151,10 +156,9 @@ fn login_in_rewrites<'a>(all: &'a [Entry], url: &str) -> Option<&'a str> {
         .map(|(login, _)| login)
 }
 
-fn is_in_netrc(home: &Path, host: &str) -> bool {
+fn read_netrc(home: &Path) -> String {
     let file = variable("NETRC").map_or_else(|| home.join(".netrc"), PathBuf::from);
-    let text = crate::sandbox::toolchains::read_settings(&file).unwrap_or_default();
-    (text.split_whitespace()).any(|word| word == "default" || word.eq_ignore_ascii_case(host))
+    crate::sandbox::toolchains::read_settings(&file).unwrap_or_default()
 }
 
 /// The entries of `file`, or else of the system's and the person's files.

@@ -32,6 +32,8 @@ pub(super) struct Effect<'a> {
     pub(super) update: &'a Update,
     pub(super) gained: Commits,
     pub(super) lost: Commits,
+    /// The ref is to lead to a blob or a tree, of which no count of commits tells.
+    pub(super) is_bare_data: bool,
 }
 
 /// No character of it means anything in a refspec. git and the remote check the rest.
@@ -73,7 +75,7 @@ impl Effect<'_> {
     /// The branch, if this makes it or moves it forward.
     fn advanced_branch(&self) -> Option<&str> {
         let branch = self.update.name.strip_prefix("refs/heads/");
-        branch.filter(|_| self.update.new.is_some() && self.lost.count == 0)
+        branch.filter(|_| self.update.new.is_some() && self.lost.count == 0 && !self.is_bare_data)
     }
 
     /// Such as "FORCE-push main".
@@ -102,8 +104,11 @@ impl Effect<'_> {
             0 => String::new(),
             count => format!(", {count} LOST"),
         };
-        let (action, gained) = (self.action(), self.gained.count);
-        format!("{action}: {gained} new commit(s){lost}; from {from:.12} to {to}")
+        let gained = match self.is_bare_data {
+            true => "FILES that are in no commit".into(),
+            false => format!("{} new commit(s)", self.gained.count),
+        };
+        format!("{}: {gained}{lost}; from {from:.12} to {to}", self.action())
     }
 
     fn commits(&self) -> impl Iterator<Item = String> {
@@ -140,6 +145,8 @@ pub(super) fn loans(
             branch: branch.into(),
         });
         match push {
+            // Somebody has deleted the branch since, so this is no fast-forward of it.
+            Some(push) if effect.update.old.is_none() && is_granted(&push) => others.push(effect),
             Some(push) if is_granted(&push) => all.push(loan(push, &[effect])),
             Some(push) => asked.push((push, effect)),
             None => others.push(effect),
