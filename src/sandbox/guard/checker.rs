@@ -15,7 +15,7 @@ use super::edits::settle;
 use super::edits::wish::{Source, Wish};
 use super::file_arguments::{has_rename_flag, locate};
 use super::file_calls::{Effect, FileCall, Name};
-use super::files::check_again;
+
 use super::git_files::gate::Gate;
 use super::hard_links;
 use super::listener::errno_of;
@@ -26,7 +26,11 @@ use super::subject::{Subject, is_git};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
 
+/// Checks all of a call again after it has been held.
+type CheckAgain = fn(&Arc<GuardRules>, &Call, &'static FileCall) -> Result<i64>;
+
 pub(super) struct Checker<'a> {
+    check_again: CheckAgain,
     rules: &'a Arc<GuardRules>,
     call: &'a Call,
     files: &'a mut Files,
@@ -35,8 +39,14 @@ pub(super) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn new(rules: &'a Arc<GuardRules>, call: &'a Call, files: &'a mut Files) -> Self {
+    pub(super) fn new(
+        rules: &'a Arc<GuardRules>,
+        call: &'a Call,
+        files: &'a mut Files,
+        check_again: CheckAgain,
+    ) -> Self {
         Self {
+            check_again,
             rules,
             call,
             files,
@@ -151,7 +161,7 @@ impl<'a> Checker<'a> {
                 Route::Usual => {}
                 Route::Draft(reply) => return Ok(Some(reply)),
                 Route::Wait => {
-                    let rules = Arc::clone(rules);
+                    let (rules, check_again) = (Arc::clone(rules), self.check_again);
                     return Ok(Some(Reply::Later(Box::new(move |call| {
                         settle::before_call(&rules, call)?;
                         check_again(&rules, call, shape)

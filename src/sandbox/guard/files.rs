@@ -78,7 +78,7 @@ pub(super) fn check(
         Err(Stop::Fail(errno)) => Some(Err(errno)),
         Err(Stop::Ask(want)) => Some(Ok(after_answer(rules, shape, want, true))),
     };
-    let mut checker = Checker::new(rules, call, &mut files);
+    let mut checker = Checker::new(rules, call, &mut files, check_again);
     let name = shape.names[0];
     let first = match checker.find(locate(call, name, follows)?) {
         // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
@@ -160,11 +160,7 @@ pub(super) fn check(
 }
 
 /// For a call that has been held, on its own thread.
-pub(super) fn check_again(
-    rules: &Arc<GuardRules>,
-    call: &Call,
-    shape: &'static FileCall,
-) -> Result<i64> {
+fn check_again(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) -> Result<i64> {
     call.still_waits()?;
     match check(rules, call, shape)? {
         Reply::Proceed => Err(PROCEED),
