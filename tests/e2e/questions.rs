@@ -187,13 +187,15 @@ fn a_stopped_server_holds_nothing_up_and_a_dead_ones_questions_go() {
     other.begin("exec_once", asked("touch ./other"));
     let second = question(&world, "./other");
     signal(one.process.pid(), Signal::STOP);
-    assert_eq!(listed(&world), [first.clone(), second.clone()]);
+    // A question's deadline is set again once it is shown, so only the ids are compared.
+    let ids = || Vec::from_iter(listed(&world).iter().map(|open| open["id"].clone()));
+    assert_eq!(ids(), [first["id"].clone(), second["id"].clone()]);
     assert_contains!(
         world.cli(&["approve", text(&first["id"])]).stderr,
         "does not respond"
     );
     drop(one);
-    assert_eq!(listed(&world), [second]);
+    assert_eq!(ids(), [second["id"].clone()]);
 
     other.begin("exec_once", asked("touch ./third"));
     answer(&world, &["deny"], "./third");
