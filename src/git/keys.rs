@@ -1,4 +1,4 @@
-//! The keys of git-config(1) whose value, whatever it is, can neither name a program nor decide where a push goes.
+//! The keys of git-config(1) whose value, whatever it is, can neither name a program or a file, nor decide where a push goes.
 
 use super::config::Setting;
 
@@ -10,7 +10,7 @@ const HARMLESS: &[(&str, &str)] = &[
     ("am", "keepcr threeway"),
     ("apply", "ignorewhitespace whitespace"),
     ("author", "email name"),
-    ("blame", "blankboundary coloring date ignorerevsfile markignoredlines markunblamablelines showemail showroot"),
+    ("blame", "blankboundary coloring date markignoredlines markunblamablelines showemail showroot"),
     ("branch", "autosetuprebase sort"),
     ("branch.*", "description rebase"),
     ("checkout", "guess thresholdforparallelism workers"),
@@ -28,7 +28,7 @@ const HARMLESS: &[(&str, &str)] = &[
     ("diff", "algorithm autorefreshindex colormoved colormovedws context dirstat indentheuristic interhunkcontext \
         mnemonicprefix noprefix renamelimit renames statgraphwidth statnamewidth submodule suppressblankempty \
         wserrorhighlight"),
-    ("extensions", "compatobjectformat objectformat refstorage worktreeconfig"),
+    ("extensions", "compatobjectformat objectformat worktreeconfig"),
     ("feature", "manyfiles"),
     ("fetch", "negotiationalgorithm output parallel prune showforcedupdates unpacklimit writecommitgraph"),
     ("gc", "aggressivedepth aggressivewindow auto autodetach autopacklimit bigpackthreshold cruftpacks packrefs \

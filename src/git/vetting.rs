@@ -28,6 +28,8 @@ pub(crate) trait Facts {
     fn is_safe_remote(&self, path: &str) -> bool;
     /// Whether this value of `core.worktree` names the repository's own folder.
     fn is_own_tree(&self, path: &str) -> bool;
+    /// Whether it names a submodule's folder that no longer has a `.git`.
+    fn is_former_tree(&self, path: &str) -> bool;
 }
 
 /// A key that needs the person's yes, with all its values before and after.
@@ -173,11 +175,14 @@ impl<'a> Vetting<'a> {
         };
         match key_of(first) {
             _ if is_harmless(first) => true,
-            ("core", None, "worktree") => {
-                new.iter()
-                    .all(|it| is_plain_text(value_of(it)) && self.facts.is_own_tree(value_of(it)))
-                    && !new.is_empty()
+            ("core", None, "worktree") if new.is_empty() => {
+                each(&|it| self.facts.is_former_tree(it))
             }
+            ("core", None, "worktree") => new
+                .iter()
+                .all(|it| is_plain_text(value_of(it)) && self.facts.is_own_tree(value_of(it))),
+            // Any other value could name a place for the refs.
+            ("extensions", None, "refstorage") => each(&|it| matches!(it, "files" | "reftable")),
             ("core", None, "fsmonitor") => each(&|value| value == "false"),
             ("remote", Some(name), "url") => {
                 old.is_empty() && self.is_unused(name) && each(&|url| self.is_plain_url(url))
@@ -286,6 +291,10 @@ mod tests {
         fn is_own_tree(&self, path: &str) -> bool {
             path == "../own"
         }
+
+        fn is_former_tree(&self, path: &str) -> bool {
+            path == "../former"
+        }
     }
 
     fn asked(old: &str, new: &str, around: &str) -> String {
@@ -308,12 +317,15 @@ mod tests {
             "[branch \"old\"]\nremote = origin\nmerge = refs/heads/other",
             "[submodule \"a.b\"]\nurl = ../lib\nactive = true\nupdate = rebase",
             "[core]\nworktree = ../own\nfsmonitor = false",
+            "[extensions]\nrefStorage = reftable",
         ] {
             assert_eq!(added(text), "", "{text}");
         }
         assert_eq!(asked("", &CLONE.replace("hooksPath", "eol"), ""), "");
         let tracked = format!("{CLONE}[branch \"gone\"]\nremote = fork\nmerge = refs/heads/x");
         assert_eq!(asked(&tracked, CLONE, ""), "");
+        assert_eq!(asked("[core]\nworktree = ../former", "", ""), "");
+        assert_eq!(asked("[core]\nworktree = ../own", "", ""), "core.worktree");
     }
 
     #[test]
@@ -322,6 +334,11 @@ mod tests {
             ("[core]\nfsmonitor = x", "core.fsmonitor"),
             ("[core]\nworktree = /home", "core.worktree"),
             ("[alias]\nst = status", "alias.st"),
+            ("[blame]\nignoreRevsFile = x", "blame.ignorerevsfile"),
+            (
+                "[extensions]\nrefStorage = files:///x",
+                "extensions.refstorage",
+            ),
             ("[unheard]\nof", "unheard.of"),
             ("[user \"x\"]\nname = a", "user.x.name"),
             (

@@ -1,6 +1,5 @@
 //! The files that git reads as its configuration, and those that it runs.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::links::Links;
@@ -300,8 +299,8 @@ pub(super) fn of_submodules<E: From<SettingsError>>(
     Ok(())
 }
 
-/// The names of the hooks that the person's templates give each new repository.
-pub(super) fn template_hooks(user: &Settings) -> Vec<OsString> {
+/// The hooks that the person's templates give each new repository.
+pub(super) fn template_hooks(user: &Settings) -> Vec<PathBuf> {
     let mut templates = user.paths("init", "templatedir", Path::new(""));
     templates.extend(variable("GIT_TEMPLATE_DIR").map(PathBuf::from));
     let folders = templates
@@ -310,7 +309,7 @@ pub(super) fn template_hooks(user: &Settings) -> Vec<OsString> {
     folders
         .flatten()
         .flatten()
-        .map(|entry| entry.file_name())
+        .map(|entry| entry.path())
         .collect()
 }
 

@@ -219,6 +219,11 @@ impl Facts for Repository<'_> {
         }
     }
 
+    fn is_former_tree(&self, path: &str) -> bool {
+        let has_git = |tree: PathBuf| tree.join(".git").symlink_metadata().is_ok();
+        self.is_own_tree(path) && !plainly_joined(self.folder, path).is_some_and(has_git)
+    }
+
     fn is_own_tree(&self, path: &str) -> bool {
         let Inspector { watched, own, .. } = self.inspector;
         plainly_joined(self.folder, path).is_some_and(|tree| {

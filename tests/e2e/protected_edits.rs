@@ -302,3 +302,121 @@ fn what_the_keeper_has_fetched_first_is_a_teammates() {
         assert_contains!(asked(&server, "git switch pushed", "deny").0, "+pushed");
     });
 }
+
+#[test]
+fn a_submodule_is_taken_out_whole_on_a_yes_and_stays_whole_on_a_no() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "set -e; git config --global protocol.file.allow always; git clone -q . ../lib; cd ../lib; mkdir .vscode .zed
+            for at in .vscode/a .zed/b .envrc mise.toml c d e; do echo $at >$at; done; git add .; git commit -qm more
+            cd ../app; git submodule -q add ../lib lib; git commit -qm lib",
+        );
+        let (before, server) = (state(workspace), workspace.server());
+        let deinit = "git submodule -q deinit lib";
+        let (question, result) = asked(&server, deinit, "deny");
+        assert_contains!(question, "lib/.git", "removed");
+        assert_contains!(result["note"], "said no");
+        assert_ne!(result["exit_code"], 0);
+        assert_eq!(state(workspace), before);
+        allowed(&server, deinit);
+        assert_eq!(workspace.as_person("ls -A lib; git status -s"), "");
+        server.works("git config submodule.lib.url https://a.test/lib; git submodule -q update --init --no-fetch");
+        assert_eq!(state(workspace), before);
+        server.meets_wall("rm lib/.git");
+    });
+}
+
+#[test]
+fn a_move_that_meets_a_protected_file_is_taken_back() {
+    on_each_system(|workspace| {
+        workspace.as_person(BRANCHES);
+        let (before, server) = (state(workspace), workspace.server());
+        assert_contains!(server.meets_wall("git mv zz mise.toml web"), "taken back");
+        assert_eq!(state(workspace), before);
+    });
+}
+
+#[test]
+fn the_persons_content_needs_no_question_with_crlf_or_in_an_inner_worktree() {
+    on_each_system(|workspace| {
+        workspace.as_person(BRANCHES);
+        let server = workspace.server();
+        let inner = "git worktree add -qd .trees/one main && cd .trees/one && git switch -qd other && git status -s && cat mise.toml";
+        assert_eq!(server.works(inner), "newer\n");
+        let made = format!(
+            "cd .trees/one; blob=$(echo forged | git hash-object -w --stdin); {COMMIT_BLOB}; git switch -qd $commit"
+        );
+        assert_contains!(asked(&server, &made, "deny").0, "+forged");
+        workspace.as_person("rm -rf .trees; git config core.autocrlf true");
+        server.works("git switch -q other");
+        assert_eq!(
+            workspace.as_person("git status -s; tr '\\r' R <mise.toml"),
+            "newerR\n"
+        );
+        assert_eq!(server.works("git switch -q main && git status -s"), "");
+    });
+}
+
+#[test]
+fn a_file_that_is_removed_and_written_again_is_one_change_or_none() {
+    needs!("python3");
+    on_each_system(|workspace| {
+        workspace.as_person(BRANCHES);
+        let (before, server) = (state(workspace), workspace.server());
+        let python = |code: &str| format!(r#"python3 -c "import os, shutil; {code}""#);
+        let again = |text: &str| {
+            python(&format!(
+                "os.remove('.idea/gone'); print('{text}', file=open('.idea/gone', 'w'))"
+            ))
+        };
+        server.works(&again("old"));
+        let (file, folder) = (
+            python("os.remove('mise.toml')"),
+            python("shutil.rmtree('.idea')"),
+        );
+        for command in [&file, &folder, &again("new")] {
+            assert_ne!(asked(&server, command, "deny").1["exit_code"], 0);
+            assert_eq!(state(workspace), before, "{command}");
+        }
+        assert_contains!(allowed(&server, &again("new")), "-old", "+new");
+        allowed(&server, &file);
+        asking::works(
+            &server,
+            &folder,
+            &[(".idea/gone", "once"), ("folder removed", "once")],
+        );
+        assert_eq!(
+            workspace.as_person("git status -s"),
+            " D .idea/gone\n D mise.toml\n"
+        );
+    });
+}
+
+#[test]
+fn a_new_repository_gets_the_persons_template_hooks_and_no_others_of_their_names() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "set -e; rm -rf .git README; mkdir -p ~/.templates/hooks/more; cd ~/.templates/hooks; echo mine | tee pre-push more/a
+            chmod +x pre-push; ln -s /bin/true post-merge; git config --global init.templateDir ~/.templates",
+        );
+        let server = workspace.server();
+        server.works("git init -q && git init -q nested && git init -q --bare bare");
+        for git in [".git", "nested/.git", "bare"] {
+            let same = format!(
+                "diff -r --no-dereference ~/.templates/hooks {git}/hooks && test -x {git}/hooks/pre-push && echo same"
+            );
+            assert_eq!(workspace.as_person(&same), "same\n");
+        }
+        server.works("mkdir -p file/hooks link/hooks; echo other >file/hooks/pre-push; ln -s /bin/false link/hooks/post-merge");
+        let (question, _) = asked(&server, "git init -q --template=file one", "deny");
+        assert_contains!(question, "one/.git/hooks/pre-push", "+other");
+        server.meets_wall("git init -q --template=link two");
+        server.meets_wall("git init -q --bare --template= file");
+        assert_eq!(
+            workspace.as_person(
+                "find one two file -name pre-push -o -name post-merge -o -path file/objects"
+            ),
+            "file/hooks/pre-push\n"
+        );
+    });
+}

@@ -1,7 +1,8 @@
 //! The steps of checking one call that changes a file. `files` has their order.
 
+use std::ffi::OsString;
 use std::fs::Permissions;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -110,6 +111,7 @@ impl<'a> Checker<'a> {
             path: &subject.path,
             kind: subject.kind(),
             is_by_git: &|| is_git(rules, call),
+            link_text: &|| Some(OsString::from_vec(call.read_path(call.arguments[0]).ok()?).into()),
         };
         match self.files.protection.check(&rules.restrictions(), &change) {
             Ok(()) => Ok(()),

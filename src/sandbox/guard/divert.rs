@@ -1,6 +1,6 @@
 //! Decides which calls go to the drafts of protected files, and which the ledger of objects has to hear of.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::FileType;
@@ -51,16 +51,29 @@ impl Case<'_> {
             return Err(Errno::ACCESS);
         }
         let has_draft = desk.has_draft(&path);
+        let restrictions = self.rules.restrictions();
+        let area_of = |path: &Path| self.protection.area(&restrictions, path);
         let area = (judged.is_err() || has_draft)
-            .then(|| self.protection.area(&self.rules.restrictions(), &path))
+            .then(|| area_of(&path))
             .flatten();
-        let is_editable = (area == Some(Area::Tree) || (area == Some(Area::Hooks) && !is_git))
-            && !self.subject.is_unlinked
-            && !desk.is_own_file(&path);
+        let is_open = match area {
+            Some(Area::Tree) => true,
+            Some(Area::Hooks) => {
+                !is_git
+                    || !self
+                        .protection
+                        .hook_templates(&restrictions, &path)
+                        .is_empty()
+            }
+            Some(Area::SubmoduleLink) => is_git && self.effect == Effect::Remove,
+            _ => false,
+        };
+        let is_editable = is_open && !self.subject.is_unlinked && !desk.is_own_file(&path);
         // git has no way on if one of these fails, and yet does not stop.
         let is_checkout = is_git
             && !is_lock
-            && matches!(area, Some(Area::Tree | Area::ClosedTree))
+            && (matches!(area, Some(Area::Tree | Area::ClosedTree))
+                || (is_open && area == Some(Area::SubmoduleLink)))
             && matches!(
                 self.effect,
                 Effect::Open | Effect::Remove | Effect::MakeFolder | Effect::MakeSymlink
@@ -76,9 +89,17 @@ impl Case<'_> {
             return Ok(Route::Wait);
         }
         if let Some(protected) = self.objection {
+            // `git mv` gives up before it has told the index of the files that it has moved.
+            let is_move = is_git
+                && self.effect == Effect::Rename
+                && !is_lock
+                && matches!(
+                    area_of(&protected),
+                    Some(Area::Tree | Area::ClosedTree | Area::SubmoduleLink)
+                );
             self.rules.refusals.add(Refusal::Protected(protected));
             // git tries to remove each folder that it has taken a file from.
-            if is_checkout && self.subject.kind() != Some(FileType::Directory) {
+            if is_move || (is_checkout && self.subject.kind() != Some(FileType::Directory)) {
                 desk.stop_git();
             }
         }

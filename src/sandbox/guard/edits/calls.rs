@@ -46,8 +46,15 @@ pub(in crate::sandbox::guard) fn act_out(
     let git = is_checkout.then_some(call.thread);
     let goes_on = matches!(wish, Wish::Open { .. })
         && (desk.draft(path)).is_some_and(|it| it.git.is_some() && it.git == git);
+    let is_about_folder = matches!(
+        wish,
+        Wish::MakeFolder { .. } | Wish::Remove { is_folder: true }
+    );
     // The drafts of other programs wait for each other, so that one question shows them all.
-    if (is_checkout && !goes_on) || desk.state().drafts.len() >= MAX_DRAFTS {
+    if (is_checkout && !goes_on)
+        || (is_about_folder && desk.has_removal(path))
+        || desk.state().drafts.len() >= MAX_DRAFTS
+    {
         settler.settle(None)?;
     }
     let known = desk.draft(path);
@@ -224,7 +231,9 @@ impl Actor<'_> {
         }
         self.draft.wanted = Wanted::Absent;
         self.draft.is_on_purpose = arguments(self.call.thread).iter().any(|word| word == "rm");
-        if self.draft.git.is_none() || is_folder {
+        // Many programs replace a file by removing it first, which is one change or none.
+        let is_by_rm = self.draft.git.is_none() && self.draft.is_on_purpose;
+        if is_by_rm || is_folder || self.draft.path.ends_with(".git") {
             return self.settle_now();
         }
         self.keep();

@@ -49,7 +49,7 @@ pub(super) struct Draft {
     pub(super) has_placeholder: bool,
     /// The thread of the git whose checkout this is part of.
     pub(super) git: Option<Pid>,
-    /// That git was told to remove it, and does not just follow a commit.
+    /// It is removed by `rm` or `git rm`, and so neither to follow a commit nor to be written anew.
     pub(super) is_on_purpose: bool,
 }
 
@@ -142,6 +142,15 @@ impl Desk {
     pub(super) fn draft(&self, path: &Path) -> Option<Draft> {
         let state = self.state();
         state.drafts.iter().find(|it| it.path == path).cloned()
+    }
+
+    /// Whether something at or below `path` is still on the disk, though the command has removed it.
+    pub(super) fn has_removal(&self, path: &Path) -> bool {
+        let state = self.state();
+        state
+            .drafts
+            .iter()
+            .any(|it| matches!(it.wanted, Wanted::Absent) && it.path.starts_with(path))
     }
 
     pub(super) fn put(&self, draft: Draft) {

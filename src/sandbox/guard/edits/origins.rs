@@ -92,8 +92,29 @@ impl Origins {
     }
 }
 
+/// The entry itself, and with LF if all its lines end in CRLF, as `core.autocrlf` and `eol` make them.
+pub(super) fn as_git_stores(entry: &Entry) -> impl Iterator<Item = Entry> {
+    let converted = || {
+        let Entry::File { bytes, mode } = entry else {
+            return None;
+        };
+        let mut stored = Vec::with_capacity(bytes.len());
+        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+            match line.strip_suffix(b"\n") {
+                Some(text) => stored.extend(text.strip_suffix(b"\r")?.iter().chain(b"\n")),
+                None => stored.extend(line),
+            }
+        }
+        (stored.len() < bytes.len()).then(|| Entry::File {
+            bytes: stored.into(),
+            mode: *mode,
+        })
+    };
+    [entry.clone()].into_iter().chain(converted())
+}
+
 /// Whether other users cannot write it.
-fn is_plain(mode: u32) -> bool {
+pub(super) fn is_plain(mode: u32) -> bool {
     mode & 0o002 == 0
 }
 

@@ -10,6 +10,8 @@ use rustix::thread::{capabilities, set_capabilities};
 
 use super::desk::{Desk, Draft};
 use super::disk::Spot;
+use super::origins::{as_git_stores, is_plain};
+use crate::git;
 use crate::sandbox::file_edits::{Entry, FileEdit, FileEdits, Setback};
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::rules::GuardRules;
@@ -115,8 +117,28 @@ impl<'a> Settler<'a> {
     }
 
     fn needs_no_yes(&self, step: &Step) -> bool {
-        let Some(project) = (self.desk.project.as_ref()).filter(|_| step.draft.git.is_some())
-        else {
+        match step.draft.git {
+            Some(_) => self.git_may_bring(step),
+            None => self.is_template_hook(step),
+        }
+    }
+
+    fn is_template_hook(&self, step: &Step) -> bool {
+        let (Entry::Absent, Entry::File { bytes, mode }) = (&step.from, &step.to) else {
+            return false;
+        };
+        let (files, rules) = (self.rules.files(), self.rules.restrictions());
+        is_plain(*mode)
+            && (files.protection).is_template_content(
+                &rules,
+                &files.git.write,
+                &step.draft.path,
+                bytes,
+            )
+    }
+
+    fn git_may_bring(&self, step: &Step) -> bool {
+        let Some(project) = &self.desk.project else {
             return false;
         };
         let Ok(name) = step.draft.path.strip_prefix(project) else {
@@ -125,12 +147,25 @@ impl<'a> Settler<'a> {
         let common = (self.rules.restrictions().git.as_ref()).map(|git| git.common.clone());
         let (root, origins) = (self.on_disk(project), &self.desk.origins);
         let repository = common.map(|common| self.on_disk(&common));
+        // A worktree or submodule inside the project, and the file's name there.
+        let mut folders = name.ancestors().skip(1).filter(|it| *it != Path::new(""));
+        let inner = folders.find_map(|tree| {
+            let own = git::own_git_folder(&root.join(tree))?;
+            Some((git::common_git_folder(&own), name.strip_prefix(tree).ok()?))
+        });
         match (&step.from, &step.to, repository.as_deref()) {
             (Entry::Folder, Entry::Absent, _) => true,
-            _ if step.draft.is_on_purpose => false,
+            _ if step.draft.is_on_purpose || name.ends_with(".git") => false,
             (_, to, _) if origins.was_at(&root, name, to) => true,
-            (from, Entry::Absent, Some(repository)) => origins.is_stored(repository, from),
-            (_, to, Some(repository)) => origins.is_committed(&root, repository, name, to),
+            (from, Entry::Absent, Some(repository)) => {
+                let holder = inner.as_ref().map_or(repository, |(it, _)| it.as_path());
+                as_git_stores(from).any(|it| origins.is_stored(holder, &it))
+            }
+            (_, to, Some(repository)) => {
+                let worktree = inner.filter(|(it, _)| it == repository);
+                let name = worktree.map_or(name, |(_, name)| name);
+                as_git_stores(to).any(|it| origins.is_committed(&root, repository, name, &it))
+            }
             (_, _, None) => false,
         }
     }
@@ -178,7 +213,11 @@ impl<'a> Settler<'a> {
         match to {
             Entry::Absent => {
                 let remove = || spot.remove(*from == Entry::Folder);
-                return self.journaled(Operation::Remove(path), remove);
+                self.journaled(Operation::Remove(path), remove)?;
+                if let Some(tree) = path.parent().filter(|_| path.ends_with(".git")) {
+                    self.rules.files().protection.dismantle(tree);
+                }
+                return Ok(());
             }
             Entry::Folder => {}
             Entry::File { bytes, mode } if is_there => {

@@ -18,7 +18,7 @@ pub(super) struct Draft {
 
 pub(in crate::sandbox) struct GitState {
     /// What the commands can write, by the paths that it has on the disk.
-    pub(super) write: Vec<PathBuf>,
+    pub(in crate::sandbox::guard) write: Vec<PathBuf>,
     pub(super) home: PathBuf,
     pub(super) drafts: Vec<Draft>,
     /// The refs of the branches that the running command has made.

@@ -1,6 +1,6 @@
 //! A change to one path, as it is put to the rules.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 use rustix::io::Errno;
@@ -34,6 +34,8 @@ pub(in crate::sandbox::guard) struct Change<'a> {
     pub(in crate::sandbox::guard) kind: Option<FileType>,
     /// Whether the caller is a git that no agent can have written.
     pub(in crate::sandbox::guard) is_by_git: &'a dyn Fn() -> bool,
+    /// What the symlink that it makes is to hold.
+    pub(in crate::sandbox::guard) link_text: &'a dyn Fn() -> Option<PathBuf>,
 }
 
 pub(in crate::sandbox::guard) enum Objection {

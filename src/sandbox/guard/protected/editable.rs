@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::change::{Act, Change};
 use super::judge::{Judge, Reason};
 use crate::paths::is_below;
 
@@ -14,11 +15,26 @@ pub(in crate::sandbox::guard) enum Area {
     Hooks,
     /// In a working tree, where no answer opens it.
     ClosedTree,
+    /// A submodule's `.git` file.
+    SubmoduleLink,
     /// Among git's other files.
     Git,
 }
 
 impl Judge<'_> {
+    /// A file's content is not known yet. So where it can, that goes by way of a draft, which is compared.
+    pub(super) fn copies_template(&self, change: &Change<'_>) -> bool {
+        self.templates_of(change.path)
+            .iter()
+            .any(|original| match change.act {
+                Act::MakeFolder => original.is_dir(),
+                Act::MakeSymlink => original
+                    .read_link()
+                    .is_ok_and(|it| Some(it) == (change.link_text)()),
+                _ => self.area(change.path) != Area::Hooks,
+            })
+    }
+
     pub(super) fn area(&self, path: &Path) -> Area {
         let (repositories, disk) = (self.repositories(), (self.disk)());
         let has = |folder: &Path, name| disk.on_disk(&folder.join(name)).symlink_metadata().is_ok();
@@ -30,8 +46,19 @@ impl Judge<'_> {
             && !is_below(path, &self.rules.hidden);
         let depth = inside.map_or(usize::MAX, |it| it.iter().count());
         let own = || path.ancestors().take(depth);
-        if repositories.is_some_and(|all| path.ancestors().any(|it| all.is_hooks(it))) {
+        if repositories
+            .as_ref()
+            .is_some_and(|all| path.ancestors().any(|it| all.is_hooks(it)))
+        {
             return if is_open { Area::Hooks } else { Area::Git };
+        }
+        if is_open
+            && !is_common
+            && depth > 1
+            && path.ends_with(".git")
+            && repositories.is_some_and(|all| all.leads_to_submodule(path))
+        {
+            return Area::SubmoduleLink;
         }
         if is_common
             || inside == Some(Path::new("HEAD"))

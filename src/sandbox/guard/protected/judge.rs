@@ -1,7 +1,7 @@
 //! The rules for a change to one path.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
+
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
@@ -56,9 +56,9 @@ impl Judge<'_> {
                 (Act::Remove | Act::Alter | Act::Close, None) => Err(Objection::Moot(Errno::NOENT)),
                 (Act::Remove, _) if self.may_remove(path, reason) => Ok(()),
                 _ if self.is_filled_by_git(change, reason) => Ok(()),
-                _ if self
-                    .repositories()
-                    .is_some_and(|all| all.is_made_by_init(change)) =>
+                _ if self.repositories().is_some_and(|all| {
+                    all.is_made_by_init(change, || self.copies_template(change))
+                }) =>
                 {
                     Ok(())
                 }
@@ -145,10 +145,10 @@ impl Judge<'_> {
     fn is_filled_by_git(&self, change: &Change<'_>, reason: Reason) -> bool {
         let is_gits = match reason {
             Reason::Name => true,
-            Reason::Submodule => self.repositories().is_some_and(|all| {
-                all.hook(change.path).is_none() || self.is_template_hook(change.path)
-            }),
-            Reason::Hook => self.is_template_hook(change.path),
+            Reason::Submodule => self
+                .repositories()
+                .is_some_and(|all| all.hook(change.path).is_none() || self.copies_template(change)),
+            Reason::Hook => self.copies_template(change),
             Reason::Place => false,
         };
         let mut begun = self.recent.begun.iter();
@@ -156,7 +156,8 @@ impl Judge<'_> {
     }
 
     fn would_activate_hooks(&self, change: &Change<'_>) -> bool {
-        let is_persons = |name: &OsStr| self.is_template(name) && (change.is_by_git)();
+        let is_persons =
+            |hook: &Path| self.survey.templates.has_copy_at(hook) && (change.is_by_git)();
         change.kind.is_none()
             && !matches!(change.act, Act::Remove | Act::Alter | Act::Close)
             && (self.repositories())
@@ -165,11 +166,14 @@ impl Judge<'_> {
 
     fn is_template_hook(&self, path: &Path) -> bool {
         let hook = self.repositories().and_then(|all| all.hook(path));
-        hook.is_some_and(|name| self.is_template(name))
+        hook.is_some_and(|name| self.survey.templates.has(name))
     }
 
-    fn is_template(&self, name: &OsStr) -> bool {
-        self.survey.template_hooks.iter().any(|hook| hook == name)
+    pub(super) fn templates_of(&self, path: &Path) -> Vec<PathBuf> {
+        let inside = self.repositories().and_then(|all| all.inside_hooks(path));
+        inside.map_or(Vec::new(), |it| {
+            self.survey.templates.originals(it).collect()
+        })
     }
 
     pub(super) fn repositories(&self) -> Option<Repositories<'_>> {

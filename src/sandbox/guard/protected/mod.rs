@@ -9,6 +9,7 @@
 //! | `places` | Where the project is, if the person has renamed it |
 //! | `survey` | What symlinks and git's settings lead to |
 //! | `repositories` | The files of submodules, and the hooks of nested repositories |
+//! | `templates` | The hooks that the person gives each new repository |
 
 mod change;
 mod editable;
@@ -18,6 +19,7 @@ mod places;
 mod repositories;
 mod scope;
 mod survey;
+mod templates;
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -124,6 +126,33 @@ impl Protection {
         Some(self.judge(rules, survey, &disk).area(path))
     }
 
+    /// The files among the person's template hooks of which the hook at `path` would be a copy.
+    pub(super) fn hook_templates(&self, rules: &Restrictions, path: &Path) -> Vec<PathBuf> {
+        let (survey, disk) = (self.survey.iter().flatten(), || self.places.now());
+        survey
+            .flat_map(|it| self.judge(rules, it, &disk).templates_of(path))
+            .collect()
+    }
+
+    /// Whether `bytes` are what the person's templates have for the hook at `path`, out of reach of `writable`.
+    pub(super) fn is_template_content(
+        &self,
+        rules: &Restrictions,
+        writable: &[PathBuf],
+        path: &Path,
+        bytes: &[u8],
+    ) -> bool {
+        self.hook_templates(rules, path).iter().any(|it| {
+            !is_below(&real(it), writable) && templates::content(it).as_deref() == Some(bytes)
+        })
+    }
+
+    /// The person has let git remove the `.git` of the submodule in `tree`, so the rest may go too.
+    pub(super) fn dismantle(&mut self, tree: &Path) {
+        self.recent.dismantled.truncate(MAX_RECENT - 1);
+        self.recent.dismantled.push_front(tree.into());
+    }
+
     /// The project's path on the disk, and a test of whether a path on the disk is protected.
     pub(super) fn project_on_disk<'a>(
         &'a self,
@@ -200,6 +229,7 @@ impl Protection {
                     path,
                     kind,
                     is_by_git,
+                    link_text: &|| None,
                 },
             )
             .is_ok()

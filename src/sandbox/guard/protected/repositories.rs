@@ -33,6 +33,12 @@ impl Repositories<'_> {
         hook.file_name().filter(|_| !is_sample)
     }
 
+    /// The part of `path` below the folder of hooks that it lies in.
+    pub(super) fn inside_hooks<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let folder = path.ancestors().skip(1).find(|it| self.is_hooks(it))?;
+        path.strip_prefix(folder).ok()
+    }
+
     /// Whether git would look for hooks in `folder`.
     pub(super) fn is_hooks(&self, folder: &Path) -> bool {
         folder.ends_with("hooks")
@@ -42,8 +48,9 @@ impl Repositories<'_> {
             })
     }
 
-    /// Whether git makes the project's own folder of hooks, or a sample in it, which it never runs.
-    pub(super) fn is_made_by_init(&self, change: &Change<'_>) -> bool {
+    /// Whether git makes the project's own folder of hooks, a sample in it, which it never runs, or what
+    /// `is_copy` of the person's templates.
+    pub(super) fn is_made_by_init(&self, change: &Change<'_>, is_copy: impl Fn() -> bool) -> bool {
         let hooks = self.rules.common.join("hooks");
         let is_sample = || {
             change.path.parent() == Some(&hooks)
@@ -54,7 +61,7 @@ impl Repositories<'_> {
             Act::Write => is_sample(),
             _ => false,
         };
-        is_harmless
+        (is_harmless || (change.path.starts_with(&hooks) && is_copy()))
             && change.kind.is_none()
             && !self.exists(&self.rules.common.join("HEAD"))
             && (change.is_by_git)()
@@ -69,7 +76,7 @@ impl Repositories<'_> {
     }
 
     /// Whether making `path` would turn its folder into a git folder with hooks that are not `known`.
-    pub(super) fn would_activate_hooks(&self, path: &Path, known: impl Fn(&OsStr) -> bool) -> bool {
+    pub(super) fn would_activate_hooks(&self, path: &Path, known: impl Fn(&Path) -> bool) -> bool {
         let is_sign = SIGNS.iter().any(|sign| path.ends_with(sign));
         let Some(git) = path.parent().filter(|_| is_sign) else {
             return false;
@@ -82,10 +89,12 @@ impl Repositories<'_> {
             return false;
         }
         let hooks = (self.disk)().on_disk(&hooks);
-        let is_live = |name: &OsStr| !name.as_encoded_bytes().ends_with(b".sample") && !known(name);
+        let is_live = |hook: &Path| {
+            !hook.as_os_str().as_encoded_bytes().ends_with(b".sample") && !known(hook)
+        };
         hooks.is_symlink()
             || hooks.read_dir().map_or(hooks.is_dir(), |entries| {
-                entries.flatten().any(|entry| is_live(&entry.file_name()))
+                entries.flatten().any(|entry| is_live(&entry.path()))
             })
     }
 
@@ -108,7 +117,7 @@ impl Repositories<'_> {
         self.exists(&dot_git) && !self.leads_to_submodule(&dot_git)
     }
 
-    fn leads_to_submodule(&self, dot_git: &Path) -> bool {
+    pub(super) fn leads_to_submodule(&self, dot_git: &Path) -> bool {
         let disk = (self.disk)();
         let own = dot_git
             .parent()

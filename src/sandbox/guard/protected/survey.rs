@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::places::Whereabouts;
 use super::scope::{Scope, is_build_output};
+use super::templates::Templates;
 use crate::git::{Settings, SettingsError};
 use crate::paths::{config_folders, is_below, links_and_target};
 use crate::permissions::{Hold, PathTree, Position, holds_dependencies};
@@ -37,8 +38,7 @@ pub(super) enum SurveyError {
 pub(super) struct Survey {
     /// The sandbox's rules, and all that was found.
     pub(super) tree: PathTree,
-    /// The hooks that the person's `init.templateDir` gives each new repository.
-    pub(super) template_hooks: Vec<OsString>,
+    pub(super) templates: Templates,
     expires: Instant,
 }
 
@@ -80,7 +80,7 @@ impl Survey {
         Ok(Self {
             expires: Instant::now() + KEPT_PER_ENTRY * large.unwrap_or(0),
             tree: walk.tree,
-            template_hooks: git::template_hooks(&user),
+            templates: Templates(git::template_hooks(&user)),
         })
     }
 
