@@ -174,6 +174,11 @@ impl<'a> Vetting<'a> {
             values.all(|value| is_plain_text(value) && is_safe(value))
         };
         match key_of(first) {
+            // The remotes of a bare repository may fetch into its branches.
+            key @ ("core", None, "bare") if self.before.get(key) == Some("true") => {
+                self.after.get(key) == Some("true")
+                    || self.after.last.keys().all(|it| it.0 != "remote")
+            }
             _ if is_harmless(first) => true,
             ("core", None, "worktree") if new.is_empty() => {
                 each(&|it| self.facts.is_former_tree(it))
@@ -326,6 +331,17 @@ mod tests {
         assert_eq!(asked(&tracked, CLONE, ""), "");
         assert_eq!(asked("[core]\nworktree = ../former", "", ""), "");
         assert_eq!(asked("[core]\nworktree = ../own", "", ""), "core.worktree");
+    }
+
+    #[test]
+    fn a_mirror_does_not_become_a_working_repository_unasked() {
+        let mirror =
+            "[remote \"a\"]\nurl = https://a.test/x\nfetch = +refs/*:refs/*\n[core]\nbare = true";
+        assert_eq!(
+            asked(mirror, &mirror.replace("true", "false"), ""),
+            "core.bare"
+        );
+        assert_eq!(asked("[core]\nbare = true", "[core]\nbare = false", ""), "");
     }
 
     #[test]
