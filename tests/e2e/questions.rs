@@ -13,8 +13,14 @@ fn asked(command: &str) -> Value {
     json!({ "command": command, "profile": "ask", "wait_s": 30 })
 }
 
+/// Without their deadlines, which are set again just after a question is first listed.
 fn listed(world: &World) -> Vec<Value> {
-    serde_json::from_str(&world.cli(&["questions", "--json"]).stdout).unwrap()
+    let printed = world.cli(&["questions", "--json"]).stdout;
+    let mut all: Vec<Value> = serde_json::from_str(&printed).unwrap();
+    for open in &mut all {
+        assert!(open["expires_at"].take().as_u64() > open["asked_at"].as_u64());
+    }
+    all
 }
 
 /// Waits for the question that mentions `part`.
@@ -187,15 +193,13 @@ fn a_stopped_server_holds_nothing_up_and_a_dead_ones_questions_go() {
     other.begin("exec_once", asked("touch ./other"));
     let second = question(&world, "./other");
     signal(one.process.pid(), Signal::STOP);
-    // A question's deadline is set again once it is shown, so only the ids are compared.
-    let ids = || Vec::from_iter(listed(&world).iter().map(|open| open["id"].clone()));
-    assert_eq!(ids(), [first["id"].clone(), second["id"].clone()]);
+    assert_eq!(listed(&world), [first.clone(), second.clone()]);
     assert_contains!(
         world.cli(&["approve", text(&first["id"])]).stderr,
         "does not respond"
     );
     drop(one);
-    assert_eq!(ids(), [second["id"].clone()]);
+    assert_eq!(listed(&world), [second]);
 
     other.begin("exec_once", asked("touch ./third"));
     answer(&world, &["deny"], "./third");
