@@ -2,7 +2,7 @@
 // Usage: node client.mjs BINARY, with config.yaml and node_modules beside it.
 
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -57,11 +57,11 @@ async function jobs() {
   expect("progress is reported", reports > 0, true);
 }
 
-async function sessions(home) {
+async function sessions(project) {
   const embedded = { backend: "embedded", wezterm_pane_id: null, profile: "free" };
   const { session_id } = await gives("start_session", { env: { WORD: "héllo" } }, embedded);
 
-  const echoed = { stdout: "héllo\n", exit_code: 0, cwd: home };
+  const echoed = { stdout: "héllo\n", exit_code: 0, cwd: project };
   const ran = await gives("run_command", { session_id, command: "echo $WORD" }, echoed);
   const reread = { session_id, cursor: ran.start_cursor, max_bytes: Buffer.byteLength("héllo\n") };
   await gives("read_output", reread, { stdout: "héllo\n" });
@@ -83,7 +83,17 @@ async function sessions(home) {
   await refuses("run_command", { session_id, command: "echo late" }, "session_ended");
 }
 
-async function questions(home) {
+async function changes(project) {
+  const notes = join(project, "notes");
+  writeFileSync(notes, "mine\n");
+  const { id } = (await gives("exec_once", { profile: "workspace", command: "rm notes" })).changes;
+  const { diff } = await gives("read_changes", { id });
+  expect("the diff has the deleted line", diff.includes("\n-mine\n"), true);
+  await gives("undo", { id }, { ok: true });
+  expect("the file is back", readFileSync(notes, "utf8"), "mine\n");
+}
+
+async function questions(project) {
   let asked = 0;
   client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
     asked += 1;
@@ -94,16 +104,17 @@ async function questions(home) {
   await gives("exec_once", { profile: "asking", command: "touch wanted-file" }, { exit_code: 0 });
   await refuses("exec_once", { profile: "asking", command: "touch other-file" }, "declined");
   expect("questions asked", asked, 2);
-  expect("what ran", readdirSync(home).filter((name) => name.endsWith("-file")), ["wanted-file"]);
+  expect("what ran", readdirSync(project).filter((name) => name.endsWith("-file")), ["wanted-file"]);
 }
 
-async function drive(transport, home) {
+async function drive(transport, project) {
   await client.connect(transport);
   const { tools } = await client.listTools();
-  expect("tools with output schemas", tools.filter((tool) => tool.outputSchema).length, 13);
+  expect("tools with output schemas", tools.filter((tool) => tool.outputSchema).length, 15);
   await jobs();
-  await sessions(home);
-  await questions(home);
+  await sessions(project);
+  await changes(project);
+  await questions(project);
   expect("tools called", called, new Set(tools.map((tool) => tool.name)));
 }
 
@@ -118,6 +129,7 @@ if (process.argv.length !== 3) {
 }
 const binary = resolve(process.argv[2]);
 const home = realpathSync(mkdtempSync(join(tmpdir(), "sdk-")));
+const project = join(home, "app");
 const env = {
   PATH: process.env.PATH,
   LANG: "C.UTF-8",
@@ -127,8 +139,10 @@ const env = {
   CONFIG: fileURLToPath(new URL("config.yaml", import.meta.url)),
 };
 try {
-  const transport = new StdioClientTransport({ command: binary, env, cwd: home });
-  await Promise.race([drive(transport, home), timeLimit()]);
+  mkdirSync(project);
+  execFileSync(binary, ["trust", project], { env, timeout: TIME_LIMIT_MS });
+  const transport = new StdioClientTransport({ command: binary, env, cwd: project });
+  await Promise.race([drive(transport, project), timeLimit()]);
 } finally {
   await client.close();
   execFileSync(binary, ["kill", "--all"], { env, timeout: TIME_LIMIT_MS });

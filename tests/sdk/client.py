@@ -68,12 +68,12 @@ async def jobs(tools):
     expect("progress is reported", bool(reports), True)
 
 
-async def sessions(tools, home):
+async def sessions(tools, project):
     wanted = {"backend": "embedded", "wezterm_pane_id": None, "profile": "free"}
     started = await tools.gives("start_session", {"env": {"WORD": "héllo"}}, wanted)
     it = {"session_id": started["session_id"]}
 
-    wanted = {"stdout": "héllo\n", "exit_code": 0, "cwd": str(home)}
+    wanted = {"stdout": "héllo\n", "exit_code": 0, "cwd": str(project)}
     ran = await tools.gives("run_command", it | {"command": "echo $WORD"}, wanted)
     reread = it | {"cursor": ran["start_cursor"], "max_bytes": len("héllo\n".encode())}
     await tools.gives("read_output", reread, {"stdout": "héllo\n"})
@@ -96,7 +96,17 @@ async def sessions(tools, home):
     await tools.refuses("run_command", it | {"command": "echo late"}, "session_ended")
 
 
-async def drive(mode, server, home):
+async def changes(tools, project):
+    (project / "notes").write_text("mine\n")
+    ran = await tools.gives("exec_once", {"profile": "workspace", "command": "rm notes"})
+    change = {"id": ran["changes"]["id"]}
+    diff = (await tools.gives("read_changes", change))["diff"]
+    expect("the diff has the deleted line", "\n-mine\n" in diff, True)
+    await tools.gives("undo", change, {"ok": True})
+    expect("the file is back", (project / "notes").read_text(), "mine\n")
+
+
+async def drive(mode, server, project):
     questions = []
 
     async def answer(_context, request):
@@ -111,16 +121,17 @@ async def drive(mode, server, home):
     ):
         expect("the revision", client.protocol_version, REVISIONS[mode])
         listed = (await client.list_tools()).tools
-        expect("tools with output schemas", sum(bool(tool.output_schema) for tool in listed), 13)
+        expect("tools with output schemas", sum(bool(tool.output_schema) for tool in listed), 15)
         tools = Tools(client)
         await jobs(tools)
-        await sessions(tools, home)
+        await sessions(tools, project)
+        await changes(tools, project)
 
         asking = {"profile": "asking"}
         await tools.gives("exec_once", asking | {"command": "touch wanted-file"}, {"exit_code": 0})
         await tools.refuses("exec_once", asking | {"command": "touch other-file"}, "declined")
         expect("questions asked", len(questions), 2)
-        expect("what ran", [file.name for file in home.glob("*-file")], ["wanted-file"])
+        expect("what ran", [file.name for file in project.glob("*-file")], ["wanted-file"])
         expect("tools called", tools.called, {tool.name for tool in listed})
 
 
@@ -135,9 +146,12 @@ def run(binary, mode):
             "STATE_FILE": str(home / "state" / "sessions.json"),
             "CONFIG": str(Path(__file__).resolve().with_name("config.yaml")),
         }
-        server = StdioServerParameters(command=binary, env=env, cwd=home)
+        project = home / "app"
+        project.mkdir()
+        subprocess.run([binary, "trust", project], env=env, check=True, timeout=TIME_LIMIT_S)
+        server = StdioServerParameters(command=binary, env=env, cwd=project)
         try:
-            asyncio.run(drive(mode, server, home))
+            asyncio.run(drive(mode, server, project))
         finally:
             subprocess.run([binary, "kill", "--all"], env=env, check=True, timeout=TIME_LIMIT_S)
 

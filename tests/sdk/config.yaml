@@ -12,3 +12,7 @@ profiles:
     ENABLE_WRITE_COMMANDS: true
     CONFIRM_METHOD: elicitation
     ALLOWED_PATHS: ["/"]
+  workspace:
+    ENABLE_WRITE_COMMANDS: true
+    CONFIRM_BEFORE_EXEC: false
+    ALLOWED_PATHS: ["$PROJECT"]
