@@ -80,6 +80,8 @@ pub struct StatePaths {
     pub(crate) undo: PathBuf,
     /// What each project has fetched with a lent login. Only keepers write there.
     pub(crate) relay: PathBuf,
+    /// What confined commands have put in each repository. Only keepers write there.
+    pub(crate) origins: PathBuf,
     /// Every file and folder, those above included.
     pub(crate) all: Vec<PathBuf>,
 }

@@ -16,13 +16,19 @@ const MAX_SHOWN_BYTES: usize = 64 << 10;
 pub(super) enum Entry {
     Absent,
     Folder,
-    File { bytes: Arc<[u8]>, mode: u32 },
+    File {
+        bytes: Arc<[u8]>,
+        mode: u32,
+    },
+    /// With this text.
+    Symlink(Arc<Path>),
 }
 
 impl Entry {
-    fn bytes(&self) -> &[u8] {
+    pub(super) fn bytes(&self) -> &[u8] {
         match self {
             Self::File { bytes, .. } => bytes,
+            Self::Symlink(text) => text.as_os_str().as_encoded_bytes(),
             Self::Absent | Self::Folder => &[],
         }
     }
@@ -61,11 +67,20 @@ pub(crate) struct FileEdits {
 }
 
 impl FileEdit {
+    /// What a new symlink leads to, and so puts to use.
+    pub(super) fn linked(path: &Path, entry: &Entry) -> Self {
+        Self {
+            what: "the symlink leads to it".into(),
+            ..Self::new(path, &Entry::Absent, entry)
+        }
+    }
+
     pub(super) fn new(path: &Path, from: &Entry, to: &Entry) -> Self {
         let what = match (from, to) {
             (Entry::Folder, Entry::Absent) => "empty folder removed".into(),
             (_, Entry::Absent) => "removed".into(),
             (_, Entry::Folder) => "new folder".into(),
+            (_, Entry::Symlink(text)) => format!("symlink to {}", text.display()),
             (Entry::File { mode: old, .. }, Entry::File { mode, .. }) if old == mode => {
                 "changed".into()
             }

@@ -107,10 +107,17 @@ pub(super) fn compose(
         .iter()
         .filter(matters)
         .map(|refusal| describe(refusal, permissions));
+    let refused: Vec<_> = refused.collect();
+    // A program names a path from its own folder, as git does in a submodule. The guard knows the whole one.
+    let is_known = refused
+        .iter()
+        .any(|(what, _)| what.contains("which is protected"));
+    let is_inside = |name: &str| !name.starts_with(['/', '~']) && !name.starts_with("..");
     let mut walls: Vec<Wall> = Vec::new();
-    for wall in refused.chain(
+    for wall in refused.into_iter().chain(
         complaints
             .iter()
+            .filter(|line| !(is_known && named_path(line).is_some_and(is_inside)))
             .filter_map(|line| blame(line, permissions, view, ending.cwd)),
     ) {
         walls.extend((walls.len() < MAX_WALLS && !walls.contains(&wall)).then_some(wall));

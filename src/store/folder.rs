@@ -88,6 +88,7 @@ impl StateFolder {
             projects: self.data().join("projects"),
             undo: self.undo_store(0).folder,
             relay: self.data().join("relay"),
+            origins: self.data().join("origins"),
             all: vec![self.file.clone(), draft, self.data(), older_audit, audit],
         }
     }

@@ -397,7 +397,7 @@ fn protected_paths_cannot_be_made_changed_or_moved() {
                 ("open('.mcp.json', 'w')", "done"),
                 ("os.mkdir('.vscode/')", "done"),
                 ("os.mkdir('plain'); os.rename('plain', '.vscode')", "EACCES"),
-                ("os.symlink('plain', '.claude')", "EACCES"),
+                ("os.symlink('plain', '.claude')", "done"),
                 ("os.link('README', '.envrc')", "EACCES"),
                 (
                     "os.symlink('.envrc', 'dangling'); open('dangling', 'w')",

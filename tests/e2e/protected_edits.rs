@@ -4,17 +4,18 @@ use crate::support::workspace::*;
 use crate::support::*;
 
 /// `main` and `other` differ in protected files of each kind, and in ordinary files around them.
-const BRANCHES: &str = "set -e; mkdir -p .vscode web/.zed .idea; echo old | tee .vscode/settings.json mise.toml web/.envrc .idea/gone .nvim.lua -- -a zz
+/// `between` is the commit that leads from one to the other.
+pub const BRANCHES: &str = "set -e; mkdir -p .vscode web/.zed .idea; echo old | tee .vscode/settings.json mise.toml web/.envrc .idea/gone .nvim.lua -- -a zz
     git add .; git commit -qm old; git switch -qc other; git rm -qr .idea .nvim.lua; mkdir -p .husky/lib
     echo new | tee .vscode/settings.json mise.toml web/.envrc web/.zed/added .husky/lib/run .mcp.json -- -a zz; chmod +x .husky/lib/run
-    git add .; git commit -qm new; echo newer | tee mise.toml .vscode/settings.json; git commit -qam newer; git switch -q main";
+    git add .; git commit -qm new; git branch between; echo newer | tee mise.toml .vscode/settings.json; git commit -qam newer; git switch -q main";
 
 /// A commit on top of `HEAD`, in `$commit`, which has the blob `$blob` as `mise.toml`.
-const COMMIT_BLOB: &str = "export GIT_INDEX_FILE=$TMPDIR/index; git read-tree HEAD
+pub const COMMIT_BLOB: &str = "export GIT_INDEX_FILE=$TMPDIR/index; git read-tree HEAD
     git update-index --add --cacheinfo 100644,$blob,mise.toml --cacheinfo 100644,$blob,-a
     commit=$(git commit-tree -p HEAD -m made $(git write-tree)); unset GIT_INDEX_FILE";
 
-fn state(workspace: &Workspace) -> String {
+pub fn state(workspace: &Workspace) -> String {
     workspace.as_person(
         "git rev-parse HEAD --symbolic-full-name HEAD; git ls-files -s; git stash list; git status; ls .git | grep -vE 'ORIG_HEAD|AUTO_MERGE'
         find . -name .git -prune -o -printf '%p %m\\n' -type f -exec cksum {} + | sort",
@@ -23,13 +24,13 @@ fn state(workspace: &Workspace) -> String {
 
 /// The one question of a command, and its result after `decision`.
 #[track_caller]
-fn asked(server: &Server, command: &str, decision: &str) -> (String, Value) {
+pub fn asked(server: &Server, command: &str, decision: &str) -> (String, Value) {
     let (question, outcome) = server.answered("exec_once", inside(command), decision);
     (question, outcome.unwrap())
 }
 
 #[track_caller]
-fn allowed(server: &Server, command: &str) -> String {
+pub fn allowed(server: &Server, command: &str) -> String {
     let (question, result) = asked(server, command, "once");
     assert!(
         result["exit_code"] == 0 && result.get("note").is_none(),
@@ -146,10 +147,10 @@ fn objects_that_came_in_unseen_put_every_commit_in_doubt() {
 }
 
 #[test]
-fn a_switch_to_a_protected_symlink_is_refused_whole() {
+fn a_switch_to_a_symlink_that_no_answer_opens_is_refused_whole() {
     on_each_system(|workspace| {
         workspace.as_person(BRANCHES);
-        workspace.as_person("git switch -q other; ln -sf README mise.toml; git commit -qam link; git switch -q main");
+        workspace.as_person("git switch -q other; ln -s web .github; git add .; git commit -qm link; git switch -q main");
         let (before, server) = (state(workspace), workspace.server());
         assert_contains!(server.meets_wall("git switch other"), "taken back");
         assert_eq!(state(workspace), before);
@@ -295,7 +296,8 @@ fn what_the_keeper_has_fetched_first_is_a_teammates() {
         workspace.as_person(&format!(
             "set -e; git clone -q --no-local . ../mate; cd ../mate; git branch -q pushed origin/pushed
             echo theirs >mise.toml; git commit -qam theirs; git bundle create -q ../app/bundle main
-            git init -q --bare {relay}; git -C {relay} fetch -q $PWD 'refs/heads/*:refs/fetched/*'"
+            git init -q --bare {relay}; git -C {relay} fetch -q $PWD 'refs/heads/*:refs/fetched/*'
+            git rev-parse --branches >{relay}/remote-branches"
         ));
         let pull = "git pull -q --ff-only bundle main && cat mise.toml";
         assert_eq!(server.works(pull), "theirs\n");

@@ -185,7 +185,7 @@ impl<'a> Checker<'a> {
 
     /// What a rename of `from` wants of a protected path. None unless the command may read and remove `from`.
     fn receiving(&mut self, from: &Subject) -> Option<Wish> {
-        let is_plain = from.kind() == Some(FileType::RegularFile)
+        let is_plain = matches!(from.kind(), Some(FileType::RegularFile | FileType::Symlink))
             && !has_rename_flag(self.call, !libc::RENAME_NOREPLACE);
         let folder = match self.rules.desk.has_draft(&from.path) {
             _ if !is_plain => return None,

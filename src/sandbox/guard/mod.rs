@@ -9,7 +9,7 @@ mod connect;
 mod control;
 mod destination;
 mod divert;
-mod edits;
+pub(super) mod edits;
 mod file_arguments;
 mod file_calls;
 mod files;
@@ -47,6 +47,7 @@ use super::restrictions::Restrictions;
 use blocked::Blocked;
 use call::{Call, Callers, Reply};
 pub(super) use edits::desk::Desk;
+
 use file_calls::FILE_CALLS;
 pub(super) use git_files::state::GitState;
 use held_sockets::OUT_OF_REACH;

@@ -2,21 +2,23 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 
 use rustix::fs::{self, MemfdFlags, Mode, OFlags};
 use rustix::io::{Errno, Result};
+use rustix::process::Pid;
 
-use super::desk::{DRAFT_NAME, Draft, MAX_DRAFTS, WATCHED_DESCRIPTOR, Wanted};
+use super::desk::{DRAFT_NAME, Draft, MAX_DRAFTS, Removal, WATCHED_DESCRIPTOR, Wanted};
 use super::disk::{MODE_BITS, OWNER_WRITES, Spot, fill};
 use super::settle::Settler;
 use super::wish::{Source, Wish};
 use crate::sandbox::file_edits::Entry;
 use crate::sandbox::guard::call::{Call, PROCEED, Reply};
 use crate::sandbox::guard::listener::{checked, errno_of};
-use crate::sandbox::guard::process::Status;
+use crate::sandbox::guard::process::{Status, follow};
+use crate::sandbox::guard::protected::Area;
 use crate::sandbox::guard::rules::GuardRules;
 use crate::sandbox::refusals::Refusal;
 use crate::sys::processes::arguments;
@@ -44,7 +46,7 @@ pub(in crate::sandbox::guard) fn act_out(
     let (desk, settler) = (&rules.desk, Settler::new(rules, Some(call)));
     let _turn = desk.take_turn();
     let git = is_checkout.then_some(call.thread);
-    let goes_on = matches!(wish, Wish::Open { .. })
+    let goes_on = matches!(wish, Wish::Open { .. } | Wish::MakeSymlink(_))
         && (desk.draft(path)).is_some_and(|it| it.git.is_some() && it.git == git);
     let is_about_folder = matches!(
         wish,
@@ -57,6 +59,10 @@ pub(in crate::sandbox::guard) fn act_out(
     {
         settler.settle(None)?;
     }
+    let is_dismantled = match (git, &wish) {
+        (Some(git), Wish::Remove { .. }) => dismantle_around(&settler, git, path)?,
+        _ => false,
+    };
     let known = desk.draft(path);
     let found = settler.spot(path).and_then(|spot| Ok((spot.read()?, spot)));
     let has_room = known.is_some() || desk.state().drafts.len() < MAX_DRAFTS;
@@ -72,7 +78,7 @@ pub(in crate::sandbox::guard) fn act_out(
             before,
             wanted: Wanted::Absent,
             has_placeholder: false,
-            is_on_purpose: false,
+            removal: Removal::InPassing,
             git,
         }),
         settler,
@@ -83,13 +89,52 @@ pub(in crate::sandbox::guard) fn act_out(
     let done = match wish {
         Wish::Open { flags, mode } => return actor.open(flags, mode).map_err(errno_of),
         Wish::MakeFolder { mode } => actor.make_folder(mode),
-        Wish::Remove { is_folder } => actor.remove(is_folder),
+        Wish::MakeSymlink(text) => actor.make_symlink(text.into()),
+        Wish::Remove { is_folder } => actor.remove(is_folder, is_dismantled),
         Wish::SetMode(mode) => actor.set_mode(mode),
         Wish::Label if actor.is_new => actor.refuse(),
         Wish::Label => Ok(()),
         Wish::Receive { from, replaces } => actor.receive(from, replaces),
     };
     done.map(|()| 0).map_err(errno_of)
+}
+
+/// A git that works above a submodule removes its files only to remove all of it, in any order. So the
+/// question about its `.git` comes first, and is the only one. True if there was such a submodule.
+fn dismantle_around(settler: &Settler<'_>, git: Pid, path: &Path) -> Result<bool> {
+    let (rules, mut is_dismantled) = (settler.rules, false);
+    let inode = |folder: Result<OwnedFd>| {
+        let found = folder.and_then(fs::fstat).ok();
+        found.map(|it| (it.st_dev, it.st_ino))
+    };
+    let works_in = inode(follow(git, "cwd"));
+    let mut submodules = Vec::new();
+    let mut above = path.ancestors().skip(1);
+    let has_reached_git = above.any(|tree| {
+        let link = tree.join(".git");
+        let Ok(spot) = settler.spot(&link) else {
+            return false;
+        };
+        let is_gits = inode(rustix::io::dup(&spot.folder)) == works_in;
+        let area = rules.files().protection.area(&rules.restrictions(), &link);
+        if !is_gits && link != path && area == Some(Area::SubmoduleLink) {
+            submodules.extend(spot.read().ok().map(|before| (link, before)));
+        }
+        is_gits
+    });
+    for (link, before) in submodules.into_iter().rev().filter(|_| has_reached_git) {
+        rules.desk.put(Draft {
+            path: link.clone(),
+            before,
+            wanted: Wanted::Absent,
+            has_placeholder: false,
+            git: Some(git),
+            removal: Removal::OnPurpose,
+        });
+        settler.settle(Some(&link))?;
+        is_dismantled = true;
+    }
+    Ok(is_dismantled && !path.ends_with(".git"))
 }
 
 /// git's `fstat` or `close` of [`WATCHED_DESCRIPTOR`], which shows that it has written all.
@@ -140,6 +185,16 @@ impl Actor<'_> {
         Err(Errno::ACCESS.into())
     }
 
+    /// Among git's hooks no answer opens a symlink.
+    fn is_in_tree(&self) -> bool {
+        let rules = self.settler.rules;
+        let area = rules
+            .files()
+            .protection
+            .area(&rules.restrictions(), &self.draft.path);
+        area == Some(Area::Tree)
+    }
+
     fn masked(&self, mode: u32) -> io::Result<u32> {
         let mask = u32::from_str_radix(Status::of(self.call.thread)?.field("Umask"), 8);
         Ok(mode & MODE_BITS & !mask.unwrap_or(0o022))
@@ -173,6 +228,7 @@ impl Actor<'_> {
             (Entry::Absent, _) => self.write(&[], mode, kept)?,
             _ if flags & ONLY_NEW == ONLY_NEW => return Err(Errno::EXIST.into()),
             (Entry::Folder, _) => return Err(Errno::ISDIR.into()),
+            (Entry::Symlink(_), _) => return Err(Errno::LOOP.into()),
             (_, Wanted::File(file)) => reopen(file, kept)?,
             (Entry::File { mode, .. }, _) if mode & OWNER_WRITES == 0 => {
                 return Err(Errno::ACCESS.into());
@@ -192,13 +248,30 @@ impl Actor<'_> {
             return Ok(number);
         }
         let number = self.call.give(file.as_fd(), flags)?;
+        self.keep_with_placeholder(mode);
+        Ok(number)
+    }
+
+    fn keep_with_placeholder(&mut self, mode: u32) {
         if self.draft.before == Entry::Absent && !self.draft.has_placeholder {
             let make = || self.spot.create(&[], mode & 0o666 | 0o600);
             let made = (self.settler).journaled(Operation::Make(&self.draft.path), make);
             self.draft.has_placeholder = made.is_ok();
         }
         self.keep();
-        Ok(number)
+    }
+
+    fn make_symlink(&mut self, text: Arc<Path>) -> io::Result<()> {
+        if self.seen()? != Entry::Absent {
+            return Err(Errno::EXIST.into());
+        }
+        self.draft.wanted = Wanted::Symlink(text);
+        // git looks at it at once. `ln -sf` makes it under another name first.
+        if self.draft.git.is_some() {
+            return self.settle_now();
+        }
+        self.keep_with_placeholder(0);
+        Ok(())
     }
 
     fn make_folder(&mut self, mode: u32) -> io::Result<()> {
@@ -217,12 +290,12 @@ impl Actor<'_> {
         Ok(())
     }
 
-    fn remove(&mut self, is_folder: bool) -> io::Result<()> {
+    fn remove(&mut self, is_folder: bool, is_dismantled: bool) -> io::Result<()> {
         let errno = match (self.seen()?, is_folder) {
             (Entry::Absent, _) => Some(Errno::NOENT),
             (Entry::Folder, false) => Some(Errno::ISDIR),
             (Entry::Folder, true) => (!self.spot.is_empty_folder()?).then_some(Errno::NOTEMPTY),
-            (Entry::File { .. }, _) => is_folder.then_some(Errno::NOTDIR),
+            (Entry::File { .. } | Entry::Symlink(_), _) => is_folder.then_some(Errno::NOTDIR),
         };
         errno.map_or(Ok(()), Err)?;
         if self.draft.before == Entry::Absent {
@@ -230,10 +303,18 @@ impl Actor<'_> {
             return Ok(());
         }
         self.draft.wanted = Wanted::Absent;
-        self.draft.is_on_purpose = arguments(self.call.thread).iter().any(|word| word == "rm");
+        let words = arguments(self.call.thread);
+        let has = |wanted: &str| words.iter().any(|word| word == wanted);
+        self.draft.removal = match () {
+            () if is_dismantled => Removal::WithSubmodule,
+            () if has("rm") => Removal::OnPurpose,
+            () if has("sparse-checkout") => Removal::Sparse,
+            () if has("am") || has("apply") => Removal::ByPatch,
+            () => Removal::InPassing,
+        };
         // Many programs replace a file by removing it first, which is one change or none.
-        let is_by_rm = self.draft.git.is_none() && self.draft.is_on_purpose;
-        if is_by_rm || is_folder || self.draft.path.ends_with(".git") {
+        let is_by_rm = self.draft.git.is_none() && self.draft.removal == Removal::OnPurpose;
+        if is_by_rm || is_dismantled || is_folder || self.draft.path.ends_with(".git") {
             return self.settle_now();
         }
         self.keep();
@@ -244,7 +325,7 @@ impl Actor<'_> {
         let wanted = wanted & MODE_BITS;
         match (self.seen()?, &self.draft.wanted) {
             (Entry::Absent, _) => Err(Errno::NOENT.into()),
-            (Entry::Folder, _) => self.refuse(),
+            (Entry::Folder | Entry::Symlink(_), _) => self.refuse(),
             (_, Wanted::File(file)) => Ok(fs::fchmod(file, wanted.into())?),
             (Entry::File { bytes, .. }, _) => {
                 self.write(&bytes, wanted, OFlags::RDONLY)?;
@@ -259,7 +340,7 @@ impl Actor<'_> {
             Entry::Absent => {}
             _ if !replaces => return Err(Errno::EXIST.into()),
             Entry::Folder => return Err(Errno::ISDIR.into()),
-            Entry::File { .. } => {}
+            Entry::File { .. } | Entry::Symlink(_) => {}
         }
         let name = from.path.file_name().unwrap_or_default().into();
         let spot = from.folder.map(|folder| Spot { folder, name });
@@ -270,10 +351,13 @@ impl Actor<'_> {
             (None, Some(spot)) => spot.read(),
             (None, None) => Ok(Entry::Absent),
         };
-        let Ok(Entry::File { bytes, mode }) = content else {
-            return self.refuse();
-        };
-        self.write(&bytes, mode, OFlags::RDONLY)?;
+        match content {
+            Ok(Entry::File { bytes, mode }) => drop(self.write(&bytes, mode, OFlags::RDONLY)?),
+            Ok(Entry::Symlink(text)) if self.is_in_tree() => {
+                self.draft.wanted = Wanted::Symlink(text)
+            }
+            _ => return self.refuse(),
+        }
         draft.inspect(|draft| self.settler.discard(draft));
         self.settle_now()?;
         spot.map_or(Ok(()), |spot| {

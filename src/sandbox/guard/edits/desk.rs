@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rustix::process::Pid;
 
 use super::disk::read_file;
-use super::origins::Origins;
+use super::ledger::Ledger;
 use crate::paths::real;
 use crate::permissions::Permissions;
 use crate::sandbox::file_edits::{Entry, Setback};
@@ -27,6 +27,7 @@ pub(super) enum Wanted {
     Folder,
     /// In memory, and open for reading only. Its mode is the one that the real file is to get.
     File(Arc<File>),
+    Symlink(Arc<Path>),
 }
 
 impl Wanted {
@@ -35,6 +36,7 @@ impl Wanted {
             Self::Absent => Ok(Entry::Absent),
             Self::Folder => Ok(Entry::Folder),
             Self::File(file) => read_file(file),
+            Self::Symlink(text) => Ok(Entry::Symlink(Arc::clone(text))),
         }
     }
 }
@@ -49,8 +51,24 @@ pub(super) struct Draft {
     pub(super) has_placeholder: bool,
     /// The thread of the git whose checkout this is part of.
     pub(super) git: Option<Pid>,
-    /// It is removed by `rm` or `git rm`, and so neither to follow a commit nor to be written anew.
-    pub(super) is_on_purpose: bool,
+    pub(super) removal: Removal,
+}
+
+/// Why a path is removed, if it is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Removal {
+    /// To follow a commit, or to be written anew.
+    InPassing,
+    /// By `rm` or `git rm`.
+    OnPurpose,
+    /// By `git am` or `git apply`, which remove all the files of a patch before they write any.
+    ByPatch,
+    /// The same, once it has turned out to need a yes. That waits for git's end, in case it is written anew.
+    PutOff,
+    /// By `git sparse-checkout`.
+    Sparse,
+    /// The person has let git remove the submodule that it lies in.
+    WithSubmodule,
 }
 
 #[derive(Default)]
@@ -70,7 +88,7 @@ pub(in crate::sandbox) struct Desk {
     pub(super) turn: Mutex<()>,
     pub(super) questions: Arc<Questions>,
     pub(super) namespace: Option<Arc<Namespace>>,
-    pub(super) origins: Origins,
+    pub(in crate::sandbox::guard) ledger: Ledger,
     pub(super) project: Option<PathBuf>,
     /// The server's own files, which no answer opens.
     pub(super) own_files: Vec<PathBuf>,
@@ -88,7 +106,7 @@ impl Desk {
             turn: Mutex::default(),
             questions,
             namespace,
-            origins: Origins::new(&permissions.state),
+            ledger: Ledger::new(permissions),
             project: permissions.project.as_ref().map(|it| it.root.clone()),
             own_files: own_files.chain([this_program()]).collect(),
         }
@@ -105,11 +123,7 @@ impl Desk {
     pub(in crate::sandbox::guard) fn begin_command(&self) {
         let mut state = self.state();
         (state.declined, state.setback) = (None, None);
-        self.origins.ledger.close();
-    }
-
-    pub(in crate::sandbox::guard) fn ledger(&self) -> &super::ledger::Ledger {
-        &self.origins.ledger
+        self.ledger.close();
     }
 
     /// Whether a call that touches no protected path may have to wait, or fail.
@@ -170,6 +184,7 @@ impl Desk {
         let is_finished = |draft: &Draft| match (&draft.wanted, draft.git) {
             _ if Some(&*draft.path) == also => true,
             (Wanted::File(file), _) => has_writer(file) != Some(true),
+            (Wanted::Absent, Some(git)) if draft.removal == Removal::PutOff => has_ended(git),
             // git replaces a file by removing it and making it again.
             (Wanted::Absent, Some(git)) => Some(git) == caller || has_ended(git),
             _ => true,
@@ -187,6 +202,6 @@ pub(in crate::sandbox::guard) fn is_draft(seen: &Path) -> bool {
     name.is_some_and(|name| name.starts_with(DRAFT_NAME.as_bytes()))
 }
 
-fn has_ended(thread: Pid) -> bool {
+pub(super) fn has_ended(thread: Pid) -> bool {
     std::fs::read_link(format!("/proc/{}/exe", thread.as_raw_pid())).is_err()
 }

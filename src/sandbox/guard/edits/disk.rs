@@ -1,9 +1,10 @@
 //! Reads and writes one path for a command, without following a symlink.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -61,7 +62,11 @@ impl Spot {
         match FileType::from_raw_mode(fs::fstat(&found)?.st_mode) {
             FileType::Directory => Ok(Entry::Folder),
             FileType::RegularFile => read_file(&File::open(link_to(&found))?),
-            _ => Err(io::Error::other("it is neither a file nor a folder")),
+            FileType::Symlink => {
+                let text = fs::readlinkat(&found, "", Vec::new())?.into_bytes();
+                Ok(Entry::Symlink(Path::new(OsStr::from_bytes(&text)).into()))
+            }
+            _ => Err(io::Error::other("it is no file, folder or symlink")),
         }
     }
 
@@ -71,6 +76,10 @@ impl Spot {
 
     pub(super) fn make_folder(&self, mode: u32) -> io::Result<()> {
         Ok(fs::mkdirat(&self.folder, &self.name, mode.into())?)
+    }
+
+    pub(super) fn make_symlink(&self, text: &Path) -> io::Result<()> {
+        Ok(fs::symlinkat(text, &self.folder, &self.name)?)
     }
 
     pub(super) fn remove(&self, is_folder: bool) -> io::Result<()> {

@@ -1,53 +1,64 @@
-//! Lists the objects that confined commands put in a repository. Whatever else is there is the person's.
+//! Lists the objects that confined commands put in a repository or push, and the branches that they move.
+//! Whatever else is there is the person's.
 //!
 //! Each line is written before its call goes ahead, to a file that no command can reach.
 
-use std::collections::HashMap;
-use std::fs::{DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::objects::{hash_of, strike_held};
+use super::arrival::Arrival;
+use super::branches;
+use super::objects::{hash_of, indexes, strike_held};
 use crate::git;
+use crate::paths::stable_name;
+use crate::permissions::Permissions;
+use crate::store::files::create_private_folder;
 use crate::sys::has_writer;
 
+/// The file in a relay that lists the ids of the remote's branches.
+pub(in crate::sandbox) const REMOTE_BRANCHES: &str = "remote-branches";
 /// A longer ledger, or a larger pack, puts the whole repository in doubt.
 const MAX_LEDGER_BYTES: u64 = 64 << 20;
 const MAX_PACKED_OBJECTS: usize = 500_000;
 /// This line says that objects may have come in unseen.
 const DOUBT: &str = "doubt";
 
-/// How something comes to a path in a repository's `objects`.
-pub(in crate::sandbox::guard) enum Arrival {
-    /// It is opened for writing, or made there.
-    Written,
-    /// This regular file is renamed or linked to it.
-    File(PathBuf),
-    /// A symlink, or a folder with all that is in it.
-    Other,
+pub(in crate::sandbox) struct Ledger {
+    pub(super) folder: PathBuf,
+    /// These two are the project's: the folder of its relays, and the list of what it has pushed.
+    pub(super) relays: Option<PathBuf>,
+    pushed: Option<PathBuf>,
+    /// By repository and kind.
+    open: Mutex<HashMap<(PathBuf, &'static str), File>>,
+    /// Lists only grow, so each line is read once in a command.
+    known: Mutex<HashMap<PathBuf, Arc<String>>>,
 }
 
-pub(in crate::sandbox::guard) struct Ledger {
-    folder: PathBuf,
-    /// By repository.
-    open: Mutex<HashMap<PathBuf, File>>,
-}
-
-/// The ledger of one repository.
-pub(super) struct Made(String);
+/// The objects that confined commands have added to one repository, and those that they have pushed.
+pub(super) struct Made([Arc<String>; 2]);
 
 impl Ledger {
-    pub(super) fn new(folder: PathBuf) -> Self {
-        let open = Mutex::default();
-        Self { folder, open }
+    pub(in crate::sandbox) fn new(permissions: &Permissions) -> Self {
+        let (state, project) = (&permissions.state, permissions.project.as_ref());
+        let name = project.map(|it| stable_name(&[&it.repository()]));
+        Self {
+            folder: state.origins.clone(),
+            relays: name.as_ref().map(|name| state.relay.join(name)),
+            pushed: name.map(|name| state.origins.join(name + ".pushed")),
+            open: Mutex::default(),
+            known: Mutex::default(),
+        }
     }
 
     /// A repository may be replaced between commands.
     pub(super) fn close(&self) {
-        (self.open.lock().unwrap_or_else(PoisonError::into_inner)).clear();
+        locked(&self.open).clear();
+        locked(&self.known).clear();
     }
 
     /// The file of this `kind` about `folder`, which is the same after the folder has been renamed.
@@ -66,56 +77,103 @@ impl Ledger {
             .open(file)
     }
 
-    /// `inside` is the path below `objects`. After an error the call must not go ahead.
+    /// `inside` is the path below the git folder. After an error the call must not go ahead.
     pub(in crate::sandbox::guard) fn note(
         &self,
         repository: &Path,
         inside: &Path,
         arrival: &Arrival,
     ) -> io::Result<()> {
-        let now = nanoseconds(SystemTime::now());
-        let lines: String = match new_objects(repository, inside, arrival) {
-            Some(ids) if ids.is_empty() => return Ok(()),
-            Some(ids) => ids.iter().map(|id| format!("\n{id} {now}")).collect(),
-            None => format!("\n{DOUBT}"),
+        let (kind, lines) = match inside.strip_prefix("objects") {
+            Ok(inside) => ("made", lines_for(new_objects(repository, inside, arrival))),
+            Err(_) => ("moved", branches::moves(repository, inside, arrival)),
         };
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        if !open.contains_key(repository) {
-            let file = self.append_to(&self.file(repository, "made")?)?;
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let (mut open, key) = (locked(&self.open), (repository.to_owned(), kind));
+        if !open.contains_key(&key) {
+            let file = self.append_to(&self.file(repository, kind)?)?;
             if file.metadata()?.len() > MAX_LEDGER_BYTES {
                 return Ok(());
             }
-            open.insert(repository.into(), file);
+            open.insert(key.clone(), file);
         }
-        (&open[repository]).write_all(lines.as_bytes())
+        (&open[&key]).write_all(lines.as_bytes())
+    }
+
+    /// Notes the packs of `push`, which may come from any clone. The project's `repository` has an origin
+    /// for its own objects already. After an error the push must not go ahead.
+    pub(in crate::sandbox) fn note_push(&self, repository: &Path, push: &Path) -> io::Result<()> {
+        let list = self.pushed.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        for index in indexes(push) {
+            let lines = lines_for(not_held(repository, push, File::open(index)?));
+            let mut list = self.append_to(list)?;
+            if list.metadata()?.len() <= MAX_LEDGER_BYTES {
+                list.write_all(lines.as_bytes())?;
+            }
+        }
+        Ok(())
     }
 
     /// None if the repository is in doubt.
-    pub(super) fn read(&self, repository: &Path) -> Option<Made> {
-        let mut text = String::new();
-        match File::open(self.file(repository, "made").ok()?) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-            file => drop(
-                (file.ok()?.take(MAX_LEDGER_BYTES))
-                    .read_to_string(&mut text)
-                    .ok()?,
-            ),
-        }
-        ((text.len() as u64) < MAX_LEDGER_BYTES && !text.contains(DOUBT)).then_some(Made(text))
+    pub(super) fn made(&self, repository: &Path) -> Option<Made> {
+        let added = self.read(&self.file(repository, "made").ok()?)?;
+        let lists = [added, self.read(self.pushed.as_ref()?)?];
+        (!lists.iter().any(|it| it.contains(DOUBT))).then_some(Made(lists))
+    }
+
+    pub(super) fn moves(&self, repository: &Path) -> Option<Arc<String>> {
+        self.read(&self.file(repository, "moved").ok()?)
+    }
+
+    /// None if it is too long, or cannot be read.
+    fn read(&self, list: &Path) -> Option<Arc<String>> {
+        let mut known = locked(&self.known);
+        let mut text = known.remove(list).unwrap_or_default();
+        let mut file = match File::open(list) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Some(Arc::default()),
+            file => file.ok()?,
+        };
+        let start = file.seek(SeekFrom::Start(text.len() as u64)).ok()?;
+        let mut rest = file.take(MAX_LEDGER_BYTES - start);
+        rest.read_to_string(Arc::make_mut(&mut text)).ok()?;
+        known.insert(list.into(), Arc::clone(&text));
+        (rest.limit() > 0).then_some(text)
     }
 }
 
 impl Made {
-    /// When a confined command first put this object there.
+    /// When a confined command first had this object.
     pub(super) fn at(&self, id: &str) -> Option<SystemTime> {
-        let rest = &self.0[self.0.find(id)? + id.len()..];
-        let time = rest.lines().next().and_then(|it| it.trim().parse().ok());
-        Some(UNIX_EPOCH + Duration::from_nanos(time.unwrap_or(0)))
+        let first = |list: &Arc<String>| {
+            let start = memchr::memmem::find(list.as_bytes(), id.as_bytes())?;
+            let time = list[start + id.len()..].lines().next();
+            Some(time.and_then(|it| it.trim().parse().ok()).unwrap_or(0))
+        };
+        let time = self.0.iter().filter_map(first).min()?;
+        Some(UNIX_EPOCH + Duration::from_nanos(time))
     }
 }
 
-pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn lines_for(ids: Option<BTreeSet<String>>) -> String {
+    let now = nanoseconds(SystemTime::now());
+    match ids {
+        Some(ids) => ids.iter().map(|id| format!("\n{id} {now}")).collect(),
+        None => format!("\n{DOUBT}"),
+    }
+}
+
+/// What the `index` of a pack for `owner` lists, and `repository` lacks. `git gc` only packs again what was there.
+fn not_held(repository: &Path, owner: &Path, index: File) -> Option<BTreeSet<String>> {
+    let hash_bytes = hash_of(owner)?.output_len();
+    let mut ids = git::packed_ids(index, hash_bytes, MAX_PACKED_OBJECTS).ok()?;
+    strike_held(repository, &mut ids);
+    Some(ids)
 }
 
 fn nanoseconds(time: SystemTime) -> u128 {
@@ -124,26 +182,23 @@ fn nanoseconds(time: SystemTime) -> u128 {
 }
 
 /// None if they cannot be told.
-fn new_objects(repository: &Path, inside: &Path, arrival: &Arrival) -> Option<Vec<String>> {
+fn new_objects(repository: &Path, inside: &Path, arrival: &Arrival) -> Option<BTreeSet<String>> {
     let names: Vec<_> = inside.iter().map(|name| name.to_string_lossy()).collect();
     let names: Vec<_> = names.iter().map(|name| &**name).collect();
     let is_hex = |name: &str| name.bytes().all(|byte| byte.is_ascii_hexdigit());
     match (&names[..], arrival) {
+        (_, Arrival::Removal) => Some(BTreeSet::new()),
         (_, Arrival::Other) | (["info", "alternates"], _) => None,
         (["pack", name], _) if name.starts_with("multi-pack-index") => None,
         (["pack", name], Arrival::File(source)) if name.ends_with(".idx") => {
             let index = File::open(source).ok()?;
             (has_writer(&index) != Some(true)).then_some(())?;
-            let hash_bytes = hash_of(repository)?.output_len();
-            let mut ids = git::packed_ids(index, hash_bytes, MAX_PACKED_OBJECTS).ok()?;
-            // `git gc` only packs again what was there.
-            strike_held(repository, &mut ids);
-            Some(ids.into_iter().collect())
+            not_held(repository, repository, index)
         }
         (["pack", name], _) if name.ends_with(".idx") => None,
         ([start, rest], _) if is_hex(start) && is_hex(rest) => {
-            Some(vec![format!("{start}{rest}").to_lowercase()])
+            Some([format!("{start}{rest}").to_lowercase()].into())
         }
-        _ => Some(Vec::new()),
+        _ => Some(BTreeSet::new()),
     }
 }

@@ -10,14 +10,24 @@
 //! | `wish`, `calls` | What a call wants of a protected path, and how the keeper acts that out |
 //! | `settle` | From a finished draft to the disk, by way of the question |
 //! | `disk` | Reading and writing one path without following a symlink |
-//! | `origins` | Whose content it is, by `ledger`, `objects` and `history` |
+//! | `checkout`, `had` | What git may do unasked, and what a path has held since the person changed it |
+//! | `origins` | Whether a branch of the person's or a teammate's has some content |
+//! | `ledger`, `arrival`, `branches` | The objects that commands have added, and the branches that they have moved |
+//! | `objects`, `versions`, `trees`, `history`, `reader` | Reading a repository |
 
+pub(super) mod arrival;
+pub(super) mod branches;
 pub(super) mod calls;
+mod checkout;
 pub(super) mod desk;
 mod disk;
+mod had;
 mod history;
-pub(super) mod ledger;
+pub(in crate::sandbox) mod ledger;
 mod objects;
 mod origins;
+mod reader;
 pub(super) mod settle;
+mod trees;
+mod versions;
 pub(super) mod wish;

@@ -1,139 +1,148 @@
-//! Tells whether content is the person's or a teammate's, by records that no command can write.
-//! In doubt it is not.
+//! Tells whether a branch of the person's or a teammate's has some content at a path now, by records
+//! that no command can write. In doubt it has not.
 
-use std::io::Write;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ring::digest::SHA256;
-
+use super::branches;
 use super::history::Sought;
-use super::ledger::Ledger;
-use super::objects::{blob_id, digest, hash_of, held_since};
-use crate::paths::stable_name;
-use crate::permissions::StatePaths;
+use super::ledger::{Ledger, Made, REMOTE_BRANCHES};
+use super::objects::held_since;
+use super::trees::{Found, Trees, Version};
+use super::versions::versions;
+use crate::git;
 use crate::sandbox::file_edits::Entry;
 
-/// A longer list of what protected paths have had is begun anew.
-const MAX_REMEMBERED_BYTES: u64 = 1 << 20;
-const OWNER_RUNS: u32 = 0o100;
+const MAX_NESTED_SUBMODULES: usize = 8;
 
-pub(super) struct Origins {
-    pub(super) ledger: Ledger,
-    folder: PathBuf,
-    relays: PathBuf,
+pub(super) struct Origins<'a> {
+    /// A folder that only keepers write.
+    scratch: &'a Path,
+    made: Made,
+    /// The project's repository comes first.
+    sources: Vec<Source>,
 }
 
-impl Origins {
-    pub(super) fn new(state: &StatePaths) -> Self {
-        let folder = state.projects.with_file_name("origins");
-        Self {
-            ledger: Ledger::new(folder.clone()),
-            relays: state.relay.clone(),
-            folder,
-        }
+/// The project's repository, or a relay with what has been fetched from one remote.
+struct Source {
+    folder: PathBuf,
+    is_relay: bool,
+    /// The branches that no confined command has put where they are.
+    tips: Vec<String>,
+}
+
+/// A change to the path `name` in the working tree at `top`.
+pub(super) struct Move<'a> {
+    pub(super) top: &'a Path,
+    pub(super) name: &'a Path,
+    pub(super) from: &'a Entry,
+    pub(super) to: &'a Entry,
+}
+
+impl<'a> Origins<'a> {
+    /// None if the repository is in doubt.
+    pub(super) fn read(ledger: &'a Ledger, repository: &Path) -> Option<Self> {
+        let made = ledger.made(repository)?;
+        let left = (ledger.moves(repository)).map(|it| branches::as_left(repository, &it));
+        // The person's own fetch also brings the branches that an agent has pushed.
+        let left = (left.into_iter().flatten())
+            .filter(|(name, id)| !name.starts_with("refs/remotes") || made.at(id).is_none());
+        let own = Source {
+            folder: repository.into(),
+            is_relay: false,
+            tips: left.map(|(_, id)| id).collect(),
+        };
+        let relays = ledger.relays.iter().flat_map(|it| it.read_dir()).flatten();
+        let relays = relays.flatten().map(|entry| entry.path());
+        let relays = relays.filter(|it| it.extension().is_some_and(|it| it == "git"));
+        let relays = relays.map(|folder| {
+            let listed = std::fs::read(folder.join(REMOTE_BRANCHES)).unwrap_or_default();
+            let mut tips = git::leading_ids(&listed, 1);
+            tips.retain(|id| came_first(&made, &folder, id));
+            Source {
+                folder,
+                is_relay: true,
+                tips,
+            }
+        });
+        Some(Self {
+            scratch: &ledger.folder,
+            sources: [own].into_iter().chain(relays).collect(),
+            made,
+        })
     }
 
-    /// Notes what was at `name` in the project, so that git can bring it back. If that fails, the person is asked then.
-    pub(super) fn remember(&self, project: &Path, name: &Path, entry: &Entry) -> Option<()> {
-        let mark = fingerprint(name, entry).filter(|_| !self.was_at(project, name, entry))?;
-        let list = self.ledger.file(project, "had").ok()?;
-        let mut list = self.ledger.append_to(&list).ok()?;
-        if list.metadata().ok()?.len() > MAX_REMEMBERED_BYTES {
-            list.set_len(0).ok()?;
-        }
-        list.write_all(format!("{mark}\n").as_bytes()).ok()
+    /// Whether the move leads to what a branch has now.
+    pub(super) fn is_current(&self, change: &Move<'_>) -> bool {
+        self.sources.iter().any(|it| self.has(it, change))
     }
 
-    pub(super) fn was_at(&self, project: &Path, name: &Path, entry: &Entry) -> bool {
-        let list = (self.ledger.file(project, "had")).and_then(std::fs::read_to_string);
-        (list.ok().zip(fingerprint(name, entry))).is_some_and(|(list, mark)| list.contains(&mark))
+    /// The same for a path in a submodule, by the branches of its own remote.
+    pub(super) fn is_on_a_remote(&self, change: &Move<'_>) -> bool {
+        (self.sources.iter()).any(|it| it.is_relay && self.has(it, change))
     }
 
-    /// Whether git has this content, as it has that of a tracked or stashed file.
-    pub(super) fn is_stored(&self, repository: &Path, entry: &Entry) -> bool {
-        blob_of(repository, entry).is_some_and(|id| held_since(repository, &id).is_some())
-    }
-
-    /// Whether a commit put this content at `name`, and no confined command made the commit or the content.
-    pub(super) fn is_committed(
-        &self,
-        project: &Path,
-        repository: &Path,
-        name: &Path,
-        entry: &Entry,
-    ) -> bool {
-        let (Entry::File { mode, .. }, Some(blob), Some(made)) = (
-            entry,
-            blob_of(repository, entry),
-            self.ledger.read(repository),
-        ) else {
+    fn has(&self, source: &Source, change: &Move<'_>) -> bool {
+        let trees = (!source.tips.is_empty()).then(|| Trees::open(&source.folder, self.scratch));
+        let Some(mut trees) = trees.flatten() else {
             return false;
         };
-        let sought = Sought {
-            name,
-            blob: &blob,
-            is_executable: mode & OWNER_RUNS != 0,
+        let found = (source.tips.iter()).filter_map(|tip| trees.find(tip, change.name));
+        let found: BTreeSet<_> = found.collect();
+        drop(trees);
+        let is_written = |version: &Version| {
+            self.counts(source, &version.id) && self.is_brought(source, change.name, version)
         };
-        let is_persons = |id: &str| made.at(id).is_none() && held_since(repository, id).is_some();
-        let is_fetched = |relay: PathBuf| {
-            // What an agent has pushed comes back too, but the project had that first.
-            let came_first = |id: &str| {
-                held_since(&relay, id).is_some_and(|time| made.at(id).is_none_or(|it| time < it))
-            };
-            came_first(&blob) && sought.is_fetched(&relay, came_first) == Some(true)
-        };
-        let relays = [repository, project].map(|it| self.relays.join(stable_name(&[it])));
-        let relays = relays.iter().flat_map(|it| it.read_dir()).flatten();
-        let relays = relays.flatten().map(|entry| entry.path());
-        let mut relays = relays.filter(|it| it.extension().is_some_and(|it| it == "git"));
-        let is_in_project = || sought.is_in_project(repository, &self.folder, is_persons);
-        is_plain(*mode)
-            && ((is_persons(&blob) && is_in_project() == Some(true)) || relays.any(is_fetched))
+        found.iter().any(|found| match found {
+            // A relay may be that of another repository, which never had the file.
+            Found::Nothing => {
+                *change.to == Entry::Absent
+                    && (!source.is_relay
+                        || versions(&source.folder, change.from).iter().any(is_written))
+            }
+            Found::Blob(it) => versions(&source.folder, change.to).contains(it) && is_written(it),
+            Found::Submodule(at, pin) => {
+                self.made.at(&pin.id).is_none()
+                    && self.is_pinned(change, at, pin) == Some(true)
+                    && self.is_brought(source, at, pin)
+            }
+        })
+    }
+
+    /// Whether the move leads to what the commit `pin` of the submodule `at` has.
+    fn is_pinned(&self, change: &Move<'_>, at: &Path, pin: &Version) -> Option<bool> {
+        let (mut at, mut commit) = (at.to_owned(), pin.id.clone());
+        for _ in 0..MAX_NESTED_SUBMODULES {
+            let tree = change.top.join(&at);
+            let repository = git::own_git_folder(&tree).unwrap_or(tree.join(".git"));
+            let name = change.name.strip_prefix(&at).ok()?;
+            match Trees::open(&repository, self.scratch)?.find(&commit, name)? {
+                Found::Nothing => return Some(*change.to == Entry::Absent),
+                Found::Blob(it) => return Some(versions(&repository, change.to).contains(&it)),
+                Found::Submodule(inner, pin) => (at, commit) = (at.join(inner), pin.id),
+            }
+        }
+        None
+    }
+
+    fn is_brought(&self, source: &Source, name: &Path, version: &Version) -> bool {
+        let counts = |commit: &str| self.counts(source, commit);
+        Sought { name, version }.is_brought(&source.folder, self.scratch, &source.tips, counts)
+            == Some(true)
+    }
+
+    /// Whether an object is the person's or a teammate's. A confined fetch adds a teammate's to the project.
+    fn counts(&self, source: &Source, id: &str) -> bool {
+        let is_fetched = |it: &Source| it.is_relay && came_first(&self.made, &it.folder, id);
+        match source.is_relay {
+            true => is_fetched(source),
+            false if self.made.at(id).is_some() => self.sources.iter().any(is_fetched),
+            false => held_since(&source.folder, id).is_some(),
+        }
     }
 }
 
-/// The entry itself, and with LF if all its lines end in CRLF, as `core.autocrlf` and `eol` make them.
-pub(super) fn as_git_stores(entry: &Entry) -> impl Iterator<Item = Entry> {
-    let converted = || {
-        let Entry::File { bytes, mode } = entry else {
-            return None;
-        };
-        let mut stored = Vec::with_capacity(bytes.len());
-        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-            match line.strip_suffix(b"\n") {
-                Some(text) => stored.extend(text.strip_suffix(b"\r")?.iter().chain(b"\n")),
-                None => stored.extend(line),
-            }
-        }
-        (stored.len() < bytes.len()).then(|| Entry::File {
-            bytes: stored.into(),
-            mode: *mode,
-        })
-    };
-    [entry.clone()].into_iter().chain(converted())
-}
-
-/// Whether other users cannot write it.
-pub(super) fn is_plain(mode: u32) -> bool {
-    mode & 0o002 == 0
-}
-
-fn blob_of(repository: &Path, entry: &Entry) -> Option<String> {
-    let Entry::File { bytes, .. } = entry else {
-        return None;
-    };
-    Some(blob_id(hash_of(repository)?, bytes))
-}
-
-fn fingerprint(name: &Path, entry: &Entry) -> Option<String> {
-    let Entry::File { bytes, mode } = entry else {
-        return None;
-    };
-    let marks = [
-        0,
-        u8::from(mode & OWNER_RUNS != 0),
-        u8::from(is_plain(*mode)),
-    ];
-    let name = name.as_os_str().as_encoded_bytes();
-    Some(digest(&SHA256, &[name, &marks, bytes]))
+/// What an agent has pushed comes back too, but a confined command had that first.
+fn came_first(made: &Made, relay: &Path, id: &str) -> bool {
+    held_since(relay, id).is_some_and(|time| made.at(id).is_none_or(|it| time < it))
 }

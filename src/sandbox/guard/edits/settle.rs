@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use rustix::io::{Errno, Result};
 use rustix::thread::{capabilities, set_capabilities};
 
-use super::desk::{Desk, Draft};
+use super::checkout::Checkout;
+use super::desk::{Desk, Draft, Removal, has_ended};
 use super::disk::Spot;
-use super::origins::{as_git_stores, is_plain};
-use crate::git;
+use super::versions::is_plain;
 use crate::sandbox::file_edits::{Entry, FileEdit, FileEdits, Setback};
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::rules::GuardRules;
@@ -38,6 +38,16 @@ struct Step {
     spot: Spot,
     from: Entry,
     to: Entry,
+    /// What a new symlink leads to that an agent may have written.
+    behind: Vec<(PathBuf, Entry)>,
+}
+
+impl Step {
+    fn can_wait(&self) -> bool {
+        self.to == Entry::Absent
+            && self.draft.removal == Removal::ByPatch
+            && self.draft.git.is_some_and(|git| !has_ended(git))
+    }
 }
 
 impl<'a> Settler<'a> {
@@ -58,9 +68,17 @@ impl<'a> Settler<'a> {
     pub(super) fn settle(&self, own: Option<&Path>) -> Result<()> {
         let caller = self.call.map(|call| call.thread);
         let (due, mut asked, mut failed) = (self.desk.due(caller, own), Vec::new(), Vec::new());
+        let mut put_off = Vec::new();
         for draft in &due {
             let outcome = self.freeze(draft).and_then(|step| match step {
                 Some(step) if self.needs_no_yes(&step) => self.apply(&step),
+                Some(step) if step.can_wait() && Some(&*draft.path) != own => {
+                    put_off.push(Draft {
+                        removal: Removal::PutOff,
+                        ..step.draft
+                    });
+                    Ok(())
+                }
                 step => {
                     asked.extend(step);
                     Ok(())
@@ -90,6 +108,7 @@ impl<'a> Settler<'a> {
             }
         }
         due.iter().for_each(|draft| self.desk.forget(&draft.path));
+        put_off.into_iter().for_each(|draft| self.desk.put(draft));
         outcome
     }
 
@@ -106,9 +125,14 @@ impl<'a> Settler<'a> {
         if to == draft.before {
             return Ok(None);
         }
+        if to != Entry::Absent && draft.path.ends_with(".git") {
+            return Err(io::Error::other("no answer lets it lead elsewhere"));
+        }
         let spot = self.spot(&draft.path)?;
         let (from, draft) = (found(draft, &spot)?, draft.clone());
+        let behind = self.behind(&draft.path, &to)?;
         Ok((from != to).then_some(Step {
+            behind,
             draft,
             spot,
             from,
@@ -116,9 +140,20 @@ impl<'a> Settler<'a> {
         }))
     }
 
+    fn behind(&self, path: &Path, to: &Entry) -> io::Result<Vec<(PathBuf, Entry)>> {
+        let Entry::Symlink(text) = to else {
+            return Ok(Vec::new());
+        };
+        (Checkout::new(self.rules).ok_or(Errno::ACCESS)?).behind(path, text)
+    }
+
     fn needs_no_yes(&self, step: &Step) -> bool {
         match step.draft.git {
-            Some(_) => self.git_may_bring(step),
+            Some(_) => {
+                step.behind.is_empty()
+                    && Checkout::new(self.rules)
+                        .is_some_and(|it| it.git_may_bring(&step.draft, &step.from, &step.to))
+            }
             None => self.is_template_hook(step),
         }
     }
@@ -137,47 +172,19 @@ impl<'a> Settler<'a> {
             )
     }
 
-    fn git_may_bring(&self, step: &Step) -> bool {
-        let Some(project) = &self.desk.project else {
-            return false;
-        };
-        let Ok(name) = step.draft.path.strip_prefix(project) else {
-            return false;
-        };
-        let common = (self.rules.restrictions().git.as_ref()).map(|git| git.common.clone());
-        let (root, origins) = (self.on_disk(project), &self.desk.origins);
-        let repository = common.map(|common| self.on_disk(&common));
-        // A worktree or submodule inside the project, and the file's name there.
-        let mut folders = name.ancestors().skip(1).filter(|it| *it != Path::new(""));
-        let inner = folders.find_map(|tree| {
-            let own = git::own_git_folder(&root.join(tree))?;
-            Some((git::common_git_folder(&own), name.strip_prefix(tree).ok()?))
-        });
-        match (&step.from, &step.to, repository.as_deref()) {
-            (Entry::Folder, Entry::Absent, _) => true,
-            _ if step.draft.is_on_purpose || name.ends_with(".git") => false,
-            (_, to, _) if origins.was_at(&root, name, to) => true,
-            (from, Entry::Absent, Some(repository)) => {
-                let holder = inner.as_ref().map_or(repository, |(it, _)| it.as_path());
-                as_git_stores(from).any(|it| origins.is_stored(holder, &it))
-            }
-            (_, to, Some(repository)) => {
-                let worktree = inner.filter(|(it, _)| it == repository);
-                let name = worktree.map_or(name, |(_, name)| name);
-                as_git_stores(to).any(|it| origins.is_committed(&root, repository, name, &it))
-            }
-            (_, _, None) => false,
-        }
-    }
-
     fn ask(&self, steps: &[Step]) -> bool {
         let edit = |step: &Step| {
             let path = &step.draft.path;
             let name = (self.desk.project.as_ref()).and_then(|it| path.strip_prefix(it).ok());
-            FileEdit::new(name.unwrap_or(path), &step.from, &step.to)
+            let own = FileEdit::new(name.unwrap_or(path), &step.from, &step.to);
+            let behind = step
+                .behind
+                .iter()
+                .map(|(name, entry)| FileEdit::linked(name, entry));
+            [own].into_iter().chain(behind).collect::<Vec<_>>()
         };
         let edits = FileEdits {
-            files: steps.iter().map(edit).collect(),
+            files: steps.iter().flat_map(edit).collect(),
             is_checkout: steps.iter().any(|step| step.draft.git.is_some()),
         };
         if let Some(obstacle) = edits.obstacle() {
@@ -200,16 +207,13 @@ impl<'a> Settler<'a> {
             spot,
             from,
             to,
+            behind,
         } = step;
-        if found(draft, spot)? != *from {
+        if found(draft, spot)? != *from || self.behind(&draft.path, to)? != *behind {
             return Err(io::Error::other("something else has changed it meanwhile"));
         }
         let (path, is_there) = (&*draft.path, spot.look().is_ok());
-        if let Some(project) = &self.desk.project
-            && let Ok(name) = path.strip_prefix(project)
-        {
-            (self.desk.origins).remember(&self.on_disk(project), name, from);
-        }
+        Checkout::new(self.rules).and_then(|it| it.had(path)?.note(from, to));
         match to {
             Entry::Absent => {
                 let remove = || spot.remove(*from == Entry::Folder);
@@ -219,7 +223,20 @@ impl<'a> Settler<'a> {
                 }
                 return Ok(());
             }
+            Entry::Symlink(text) => {
+                if is_there {
+                    self.journaled(Operation::Remove(path), || spot.remove(false))?;
+                }
+                self.journaled(Operation::Make(path), || spot.make_symlink(text))?;
+                // What it leads to is protected from now on.
+                self.rules.files().protection.forget_survey();
+                return Ok(());
+            }
             Entry::Folder => {}
+            Entry::File { bytes, mode } if matches!(from, Entry::Symlink(_)) => {
+                self.journaled(Operation::Remove(path), || spot.remove(false))?;
+                self.journaled(Operation::Make(path), || spot.create(bytes, *mode))?;
+            }
             Entry::File { bytes, mode } if is_there => {
                 let replace = || spot.replace(bytes, *mode, self.gets_mount(path));
                 self.journaled(Operation::Write(path), replace)?;

@@ -1,6 +1,8 @@
 //! What a trapped call wants of a protected path.
 
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use crate::sandbox::guard::call::Call;
@@ -17,6 +19,8 @@ pub(in crate::sandbox::guard) enum Wish {
     Remove {
         is_folder: bool,
     },
+    /// With this text.
+    MakeSymlink(PathBuf),
     SetMode(u32),
     /// Sets the times or the owner, which a draft does not keep.
     Label,
@@ -26,7 +30,7 @@ pub(in crate::sandbox::guard) enum Wish {
     },
 }
 
-/// A regular file that is renamed to the protected path.
+/// A regular file or a symlink that is renamed to the protected path.
 pub(in crate::sandbox::guard) struct Source {
     /// As the rules name it.
     pub(in crate::sandbox::guard) path: PathBuf,
@@ -71,6 +75,9 @@ impl Wish {
             },
             (Effect::Alter, _) => Self::SetMode(word(mode_argument(call.number)?)),
             (Effect::Label, _) => Self::Label,
+            (Effect::MakeSymlink, _) => Self::MakeSymlink(
+                OsString::from_vec(call.read_path(call.arguments[0]).ok()?).into(),
+            ),
             _ => return None,
         })
     }

@@ -88,6 +88,7 @@ fn push(git: &PersonsGit<'_>, refs: &Refs, request: &Section) -> io::Result<Vec<
             let is_atomic = abilities
                 .flat_map(|(_, all)| all.split(' '))
                 .any(|one| one == "atomic");
+            annex.note_push(git)?;
             send(git, &annex, &updates, is_atomic)?
         }
     };

@@ -1,0 +1,66 @@
+//! Lists what each protected path has held since the person last changed it themselves.
+//!
+//! Each change that a keeper makes is a line: hashes of the path, of its old content and of its new one.
+
+use std::io::Write;
+use std::path::Path;
+
+use ring::digest::SHA256;
+
+use super::ledger::Ledger;
+use super::objects::digest;
+use super::versions::git_mode;
+use crate::sandbox::file_edits::Entry;
+
+/// A longer list is begun anew.
+const MAX_BYTES: u64 = 1 << 20;
+
+/// A protected path, by its name in a project.
+pub(super) struct Had<'a> {
+    pub(super) ledger: &'a Ledger,
+    pub(super) project: &'a Path,
+    pub(super) name: &'a Path,
+}
+
+impl Had<'_> {
+    /// If this fails, the person is asked when git wants to go back.
+    pub(super) fn note(&self, from: &Entry, to: &Entry) -> Option<()> {
+        let line = format!("{} {} {}\n", self.key(), mark(from)?, mark(to)?);
+        let list = self.ledger.file(self.project, "had").ok()?;
+        let mut list = self.ledger.append_to(&list).ok()?;
+        if list.metadata().ok()?.len() > MAX_BYTES {
+            list.set_len(0).ok()?;
+        }
+        list.write_all(line.as_bytes()).ok()
+    }
+
+    /// Whether keepers alone have taken the path from `wanted` to what it holds `now`.
+    pub(super) fn leads_back(&self, now: &Entry, wanted: &Entry) -> bool {
+        let list = (self.ledger.file(self.project, "had")).and_then(std::fs::read_to_string);
+        let (Ok(list), Some(now), Some(wanted)) = (list, mark(now), mark(wanted)) else {
+            return false;
+        };
+        let (key, mut at) = (self.key() + " ", &*now);
+        let changes = list.lines().rev();
+        for (from, to) in changes.filter_map(|it| it.strip_prefix(&key)?.split_once(' ')) {
+            if to != at || from == wanted {
+                return to == at;
+            }
+            at = from;
+        }
+        false
+    }
+
+    fn key(&self) -> String {
+        digest(&SHA256, &[self.name.as_os_str().as_encoded_bytes()])
+    }
+}
+
+fn mark(entry: &Entry) -> Option<String> {
+    let mode = match entry {
+        Entry::Folder => return None,
+        Entry::Absent => "absent",
+        _ => git_mode(entry).unwrap_or("open to all"),
+    };
+    Some(digest(&SHA256, &[mode.as_bytes(), &[0], entry.bytes()]))
+}
