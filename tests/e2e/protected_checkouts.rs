@@ -191,8 +191,9 @@ fn an_agents_commit_in_a_submodule_is_a_question_and_the_note_names_the_whole_pa
         workspace.as_person("git branch kept");
         let (question, result) = asked(&server, "git submodule update", "deny");
         assert_contains!(question, "lib/mise.toml", "+forged");
-        let note = text(&result["note"]);
-        assert_contains!(note, "lib/mise.toml");
+        assert_contains!(result["note"], "lib/mise.toml");
+        let note = server.meets_wall("git -C lib mv mise.toml moved");
+        assert_contains!(note, "app/lib/mise.toml");
         assert!(!note.contains("app/mise.toml"), "{note}");
         is_asked_and_taken_back(workspace, &server, "git -C lib rm -q .envrc", "lib/.envrc");
     });

@@ -27,7 +27,7 @@ fn an_agents_content_is_a_question_after_each_way_into_the_repository() {
         format!("{pack} $far/p; cp $far/p-* .git/objects/pack"),
         format!(
             "held=$(for id in $blob $commit; do echo .git/objects/${{id:0:2}}/${{id:2}}; done)
-            mkdir -p $held; {pack} $far/p; cp $far/p-* .; mv p-* .git/objects/pack; rmdir $held"
+            mkdir -p $held; {pack} $far/p; cp $far/p-* .git/objects; mv .git/objects/p-* .git/objects/pack; rmdir $held"
         ),
         "git -C $far fast-export made | git -c fastimport.unpackLimit=0 fast-import --quiet".into(),
         "git -C $far bundle create -q b made; git fetch -q $far/b made".into(),
