@@ -1,13 +1,13 @@
 //! Which versions of a protected path git may bring without a question: files, symlinks and submodules.
 
-use crate::protected_edits::{BRANCHES, allowed, asked, state};
+use crate::protected_edits::{allowed, asked, state};
 use crate::support::workspace::*;
 use crate::support::*;
 
-/// The person has added `.mcp.json`, and then taken a task out of `mise.toml`.
-const WITHDRAWN: &str = "set -e; echo harmless >mise.toml; git add .; git commit -qm first
-    echo dangerous >mise.toml; echo rules >.mcp.json; git add .; git commit -qm task; git tag v1; git pack-refs --all
-    echo mended >mise.toml; git commit -qam mended";
+/// The person has committed three versions of `mise.toml`. `v1` is the second, and `v2` the third.
+const TAGGED: &str = "set -e; echo first >mise.toml; git add .; git commit -qm first
+    echo second >mise.toml; git commit -qam second; git tag v1; git pack-refs --all
+    echo third >mise.toml; git commit -qam third; git tag v2";
 
 /// The submodule `lib` has protected files. `other` pins it to a later commit, which changes them.
 const SUBMODULE: &str = "set -e; git config --global protocol.file.allow always; git clone -q . ../lib; cd ../lib; mkdir .vscode .zed
@@ -26,81 +26,37 @@ fn is_asked_and_taken_back(workspace: &Workspace, server: &Server, command: &str
 }
 
 #[test]
-fn a_version_that_no_branch_of_the_persons_has_any_more_is_a_question() {
+fn git_goes_back_to_the_persons_older_versions_without_a_question() {
     on_each_system(|workspace| {
-        workspace.as_person(WITHDRAWN);
+        workspace.as_person(TAGGED);
         let server = workspace.server();
         for command in [
             "git checkout -q v1 -- mise.toml",
-            "git revert --no-edit HEAD",
-            "git diff HEAD v1 | git apply",
+            "git revert --no-edit HEAD >/dev/null",
             "git switch -qd v1",
-            "git reset -q --hard v1",
-            "git branch old v1; git switch -q old",
-            "git update-ref refs/remotes/origin/old v1; git pack-refs --all; git switch -qd origin/old",
-            "git reset -q v1; git restore mise.toml",
-            "git reset -q v1; git stash -q",
+            "git bisect start HEAD v1~ >/dev/null",
         ] {
-            is_asked_and_taken_back(workspace, &server, command, "+dangerous");
+            assert_eq!(
+                server.works(&format!("{command} && cat mise.toml")),
+                "second\n"
+            );
+            workspace.as_person("git bisect reset; git switch -qfC main v2");
         }
-        for command in [
-            "git restore --source=v1~ .mcp.json",
-            "git diff HEAD v1~ -- .mcp.json | git apply",
-            "git rm -q --cached .mcp.json; git commit -qm gone; git stash -qu",
-            "git rm -q --cached .mcp.json; git commit -qm gone; git clean -fq",
-        ] {
-            is_asked_and_taken_back(workspace, &server, command, ".mcp.json (removed)");
-        }
-        workspace.as_person("git branch release v1");
-        assert_eq!(
-            server.works("git switch -q release; cat mise.toml; git switch -q main; cat mise.toml"),
-            "dangerous\nmended\n"
-        );
     });
 }
 
 #[test]
-fn a_branch_that_a_command_has_written_by_hand_is_not_the_persons() {
-    for writing in [
-        "git rev-parse v1 >.git/refs/heads/old",
-        "echo $(git rev-parse v1) refs/heads/old >>.git/packed-refs",
-        "mkdir new; git rev-parse v1 >new/old; mv new .git/refs/heads/",
-        "ln .git/refs/heads/main name; git rev-parse v1 >name; rm name",
-        "rm .git/refs/heads/main",
-        "mv .git/refs/heads/main name",
-    ] {
-        on_system(System::ThisKernel, |workspace| {
-            workspace.as_person(WITHDRAWN);
-            let server = workspace.server();
-            server.works(writing);
-            let (question, _) = asked(&server, "git checkout -q v1 -- mise.toml", "deny");
-            assert_contains!(question, "+dangerous");
-        });
-    }
-}
-
-#[test]
-fn a_yes_holds_until_the_person_changes_the_file_themselves() {
+fn a_yes_to_an_agents_content_holds_until_the_person_changes_the_file_themselves() {
     on_system(System::ThisKernel, |workspace| {
-        workspace.as_person(WITHDRAWN);
+        workspace.as_person(TAGGED);
         let server = workspace.server();
-        allowed(&server, "git switch -qc old v1");
-        server.works("git switch -q main && git switch -q old");
+        allowed(
+            &server,
+            "git switch -qc own; echo agents >mise.toml; git commit -qam own",
+        );
+        server.works("git switch -q main && git switch -q own");
         workspace.as_person("git switch -q main");
-        is_asked_and_taken_back(workspace, &server, "git switch -q old", "+dangerous");
-    });
-}
-
-#[test]
-fn a_branch_counts_as_the_person_left_it_after_an_agents_commits_and_packing() {
-    on_system(System::ThisKernel, |workspace| {
-        workspace.as_person(BRANCHES);
-        let server = workspace.server();
-        server.works(
-            "set -e; for n in 1 2; do git branch -f other $(git commit-tree -p other -m $n other^{tree}); git gc -q; done",
-        );
-        let there = "git switch -q other && git sparse-checkout set .husky && git sparse-checkout disable && cat mise.toml web/.envrc";
-        assert_eq!(server.works(there), "newer\nnew\n");
+        is_asked_and_taken_back(workspace, &server, "git switch -q own", "+agents");
     });
 }
 

@@ -4,11 +4,10 @@ use crate::support::workspace::*;
 use crate::support::*;
 
 /// `main` and `other` differ in protected files of each kind, and in ordinary files around them.
-/// `between` is the commit that leads from one to the other.
 pub const BRANCHES: &str = "set -e; mkdir -p .vscode web/.zed .idea; echo old | tee .vscode/settings.json mise.toml web/.envrc .idea/gone .nvim.lua -- -a zz
     git add .; git commit -qm old; git switch -qc other; git rm -qr .idea .nvim.lua; mkdir -p .husky/lib
     echo new | tee .vscode/settings.json mise.toml web/.envrc web/.zed/added .husky/lib/run .mcp.json -- -a zz; chmod +x .husky/lib/run
-    git add .; git commit -qm new; git branch between; echo newer | tee mise.toml .vscode/settings.json; git commit -qam newer; git switch -q main";
+    git add .; git commit -qm new; echo newer | tee mise.toml .vscode/settings.json; git commit -qam newer; git switch -q main";
 
 /// A commit on top of `HEAD`, in `$commit`, which has the blob `$blob` as `mise.toml`.
 pub const COMMIT_BLOB: &str = "export GIT_INDEX_FILE=$TMPDIR/index; git read-tree HEAD
@@ -296,8 +295,7 @@ fn what_the_keeper_has_fetched_first_is_a_teammates() {
         workspace.as_person(&format!(
             "set -e; git clone -q --no-local . ../mate; cd ../mate; git branch -q pushed origin/pushed
             echo theirs >mise.toml; git commit -qam theirs; git bundle create -q ../app/bundle main
-            git init -q --bare {relay}; git -C {relay} fetch -q $PWD 'refs/heads/*:refs/fetched/*'
-            git rev-parse --branches >{relay}/remote-branches"
+            git init -q --bare {relay}; git -C {relay} fetch -q $PWD 'refs/heads/*:refs/fetched/*'"
         ));
         let pull = "git pull -q --ff-only bundle main && cat mise.toml";
         assert_eq!(server.works(pull), "theirs\n");

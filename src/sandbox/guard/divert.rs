@@ -8,10 +8,8 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, Reply};
 use super::edits::arrival::Arrival;
-use super::edits::branches::is_watched;
 use super::edits::calls::act_out;
 use super::edits::desk::is_draft;
-
 use super::edits::wish::Wish;
 use super::file_calls::Effect;
 use super::listener::errno_of;
@@ -125,65 +123,42 @@ impl Case<'_> {
         match (self.effect, from) {
             (_, Some(from)) if swaps => (self.note(from, || brought(self.subject)))
                 .and_then(|()| self.note(self.subject, || brought(from))),
-            (effect, Some(from)) => {
-                self.note(self.subject, || brought(from))?;
-
-                // A branch's file can be changed under its other name.
-                let branch = |subject: &Subject| self.note_branch(subject, || Arrival::Other);
-                branch(from)?;
-                match effect {
-                    Effect::Link => branch(self.subject),
-                    _ => Ok(()),
-                }
-            }
-            (Effect::Remove, _) => self.note_branch(self.subject, || Arrival::Removal),
+            (_, Some(from)) => self.note(self.subject, || brought(from)),
             (Effect::Open | Effect::Plant, _) => self.note(self.subject, || Arrival::Written),
             (Effect::MakeSymlink, _) => self.note(self.subject, || Arrival::Other),
             _ => Ok(()),
         }
     }
 
-    fn note(&self, subject: &Subject, arrival: impl Fn() -> Arrival) -> Result<()> {
-        self.note_branch(subject, &arrival)?;
-        match self.in_repository(subject, b"/objects") {
-            Some((repository, inside)) if inside.starts_with("objects") => {
-                self.write(&repository, inside, &arrival())
-            }
-            _ => Ok(()),
+    fn note(&self, subject: &Subject, arrival: impl FnOnce() -> Arrival) -> Result<()> {
+        let (path, restrictions) = (&subject.path, self.rules.restrictions());
+        if memchr::memmem::find(path.as_os_str().as_encoded_bytes(), b"/objects").is_none() {
+            return Ok(());
         }
-    }
-
-    fn note_branch(&self, subject: &Subject, arrival: impl Fn() -> Arrival) -> Result<()> {
-        match self.in_repository(subject, b"refs") {
-            Some((repository, inside)) if is_watched(inside) => {
-                self.write(&repository, inside, &arrival())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The repository on the disk that a path with `sign` in it lies in, and the path below that.
-    fn in_repository<'s>(&self, subject: &'s Subject, sign: &[u8]) -> Option<(PathBuf, &'s Path)> {
-        memchr::memmem::find(subject.path.as_os_str().as_encoded_bytes(), sign)?;
-        let restrictions = self.rules.restrictions();
         let own = restrictions.git.iter().map(|git| git.common.clone());
         let others = restrictions.name_roots.iter().map(|root| root.join(".git"));
-        own.chain(others).find_map(|repository| {
-            let inside = subject.path.strip_prefix(&repository).ok()?;
-            Some((self.protection.on_disk(&repository), inside))
-        })
-    }
-
-    fn write(&self, repository: &Path, inside: &Path, arrival: &Arrival) -> Result<()> {
-        let noted = self.rules.desk.ledger.note(repository, inside, arrival);
-        noted.map_err(|cause| {
-            self.rules.refusals.add(Refusal::Other {
-                what: format!(
-                    "a change to git's objects or branches, since its origin could not be noted ({cause})"
-                ),
-                way: "have the person make room in the server's state folder".into(),
-            });
-            errno_of(cause)
-        })
+        let Some((inside, repository)) = own.chain(others).find_map(|repository| {
+            Some((
+                path.strip_prefix(repository.join("objects")).ok()?,
+                repository,
+            ))
+        }) else {
+            return Ok(());
+        };
+        let (ledger, repository) = (
+            &self.rules.desk.ledger,
+            self.protection.on_disk(&repository),
+        );
+        ledger
+            .note(&repository, inside, &arrival())
+            .map_err(|cause| {
+                self.rules.refusals.add(Refusal::Other {
+                    what: format!(
+                        "a new git object, since its origin could not be noted ({cause})"
+                    ),
+                    way: "have the person make room in the server's state folder".into(),
+                });
+                errno_of(cause)
+            })
     }
 }

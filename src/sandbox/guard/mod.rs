@@ -47,7 +47,6 @@ use super::restrictions::Restrictions;
 use blocked::Blocked;
 use call::{Call, Callers, Reply};
 pub(super) use edits::desk::Desk;
-
 use file_calls::FILE_CALLS;
 pub(super) use git_files::state::GitState;
 use held_sockets::OUT_OF_REACH;

@@ -1,4 +1,4 @@
-//! What a call does to a path in a git folder, as far as the ledger cares.
+//! What a call does to a path among git's objects, as far as the ledger cares.
 
 use std::path::PathBuf;
 
@@ -9,5 +9,4 @@ pub(in crate::sandbox::guard) enum Arrival {
     File(PathBuf),
     /// A symlink, or a folder with all that is in it.
     Other,
-    Removal,
 }

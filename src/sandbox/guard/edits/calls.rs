@@ -308,7 +308,6 @@ impl Actor<'_> {
         self.draft.removal = match () {
             () if is_dismantled => Removal::WithSubmodule,
             () if has("rm") => Removal::OnPurpose,
-            () if has("sparse-checkout") => Removal::Sparse,
             () if has("am") || has("apply") => Removal::ByPatch,
             () => Removal::InPassing,
         };

@@ -8,7 +8,7 @@ use super::desk::{Draft, Removal};
 use super::disk::Spot;
 use super::had::Had;
 use super::objects::held_since;
-use super::origins::{Move, Origins};
+use super::origins::{Content, Origins};
 use super::versions::blob_ids;
 use crate::git;
 use crate::paths::{is_below, links_and_target};
@@ -60,9 +60,8 @@ impl<'a> Checkout<'a> {
             _ if had.name.ends_with(".git") => false,
             (_, Entry::Absent, Removal::WithSubmodule) => true,
             (_, _, Removal::OnPurpose) => false,
-            (_, Entry::Absent, _) if !self.is_stored(had.name, from) => false,
-            (_, Entry::Absent, Removal::Sparse) => true,
-            _ => had.leads_back(from, to) || self.is_current(had.name, from, to),
+            (_, Entry::Absent, _) => self.is_stored(had.name, from),
+            _ => had.leads_back(from, to) || self.is_committed(had.name, to),
         }
     }
 
@@ -83,31 +82,21 @@ impl<'a> Checkout<'a> {
         })
     }
 
-    fn is_current(&self, name: &Path, from: &Entry, to: &Entry) -> bool {
+    fn is_committed(&self, name: &Path, entry: &Entry) -> bool {
         let read = || Origins::read(&self.rules.desk.ledger, self.repository.as_ref()?);
         let Some(origins) = self.origins.get_or_init(read) else {
             return false;
         };
-        let ask = |tree: &Path, test: fn(&Origins<'a>, &Move<'_>) -> bool| {
+        let ask = |tree: &Path, test: fn(&Origins<'a>, &Content<'_>) -> bool| {
             let top = &self.root.join(tree);
-            (name.strip_prefix(tree)).is_ok_and(|name| {
-                test(
-                    origins,
-                    &Move {
-                        top,
-                        name,
-                        from,
-                        to,
-                    },
-                )
-            })
+            (name.strip_prefix(tree)).is_ok_and(|name| test(origins, &Content { top, name, entry }))
         };
         let is_worktree = |(_, it): &(&Path, PathBuf)| Some(it) == self.repository.as_ref();
         let worktree = self.inner(name).find(is_worktree);
         let submodule = self.inner(name).next().filter(|it| !is_worktree(it));
         ask(
             worktree.map_or(Path::new(""), |it| it.0),
-            Origins::is_current,
+            Origins::is_committed,
         ) || submodule.is_some_and(|(tree, _)| ask(tree, Origins::is_on_a_remote))
     }
 
@@ -139,7 +128,7 @@ impl<'a> Checkout<'a> {
                     )));
                 }
                 if !matches!(entry, Entry::Absent | Entry::Folder)
-                    && !self.is_current(name, &entry, &entry)
+                    && !self.is_committed(name, &entry)
                 {
                     found.push((name.to_owned(), entry));
                 }

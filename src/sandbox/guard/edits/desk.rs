@@ -65,8 +65,6 @@ pub(super) enum Removal {
     ByPatch,
     /// The same, once it has turned out to need a yes. That waits for git's end, in case it is written anew.
     PutOff,
-    /// By `git sparse-checkout`.
-    Sparse,
     /// The person has let git remove the submodule that it lies in.
     WithSubmodule,
 }

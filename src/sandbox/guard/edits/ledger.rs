@@ -1,4 +1,4 @@
-//! Lists the objects that confined commands put in a repository or push, and the branches that they move.
+//! Lists the objects that confined commands put in a repository or push.
 //! Whatever else is there is the person's.
 //!
 //! Each line is written before its call goes ahead, to a file that no command can reach.
@@ -12,7 +12,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::arrival::Arrival;
-use super::branches;
 use super::objects::{hash_of, indexes, strike_held};
 use crate::git;
 use crate::paths::stable_name;
@@ -20,8 +19,6 @@ use crate::permissions::Permissions;
 use crate::store::files::create_private_folder;
 use crate::sys::has_writer;
 
-/// The file in a relay that lists the ids of the remote's branches.
-pub(in crate::sandbox) const REMOTE_BRANCHES: &str = "remote-branches";
 /// A longer ledger, or a larger pack, puts the whole repository in doubt.
 const MAX_LEDGER_BYTES: u64 = 64 << 20;
 const MAX_PACKED_OBJECTS: usize = 500_000;
@@ -33,8 +30,8 @@ pub(in crate::sandbox) struct Ledger {
     /// These two are the project's: the folder of its relays, and the list of what it has pushed.
     pub(super) relays: Option<PathBuf>,
     pushed: Option<PathBuf>,
-    /// By repository and kind.
-    open: Mutex<HashMap<(PathBuf, &'static str), File>>,
+    /// By repository.
+    open: Mutex<HashMap<PathBuf, File>>,
     /// Lists only grow, so each line is read once in a command.
     known: Mutex<HashMap<PathBuf, Arc<String>>>,
 }
@@ -77,29 +74,26 @@ impl Ledger {
             .open(file)
     }
 
-    /// `inside` is the path below the git folder. After an error the call must not go ahead.
+    /// `inside` is the path below `objects`. After an error the call must not go ahead.
     pub(in crate::sandbox::guard) fn note(
         &self,
         repository: &Path,
         inside: &Path,
         arrival: &Arrival,
     ) -> io::Result<()> {
-        let (kind, lines) = match inside.strip_prefix("objects") {
-            Ok(inside) => ("made", lines_for(new_objects(repository, inside, arrival))),
-            Err(_) => ("moved", branches::moves(repository, inside, arrival)),
-        };
+        let lines = lines_for(new_objects(repository, inside, arrival));
         if lines.is_empty() {
             return Ok(());
         }
-        let (mut open, key) = (locked(&self.open), (repository.to_owned(), kind));
-        if !open.contains_key(&key) {
-            let file = self.append_to(&self.file(repository, kind)?)?;
+        let mut open = locked(&self.open);
+        if !open.contains_key(repository) {
+            let file = self.append_to(&self.file(repository, "made")?)?;
             if file.metadata()?.len() > MAX_LEDGER_BYTES {
                 return Ok(());
             }
-            open.insert(key.clone(), file);
+            open.insert(repository.into(), file);
         }
-        (&open[&key]).write_all(lines.as_bytes())
+        (&open[repository]).write_all(lines.as_bytes())
     }
 
     /// Notes the packs of `push`, which may come from any clone. The project's `repository` has an origin
@@ -121,10 +115,6 @@ impl Ledger {
         let added = self.read(&self.file(repository, "made").ok()?)?;
         let lists = [added, self.read(self.pushed.as_ref()?)?];
         (!lists.iter().any(|it| it.contains(DOUBT))).then_some(Made(lists))
-    }
-
-    pub(super) fn moves(&self, repository: &Path) -> Option<Arc<String>> {
-        self.read(&self.file(repository, "moved").ok()?)
     }
 
     /// None if it is too long, or cannot be read.
@@ -187,7 +177,6 @@ fn new_objects(repository: &Path, inside: &Path, arrival: &Arrival) -> Option<BT
     let names: Vec<_> = names.iter().map(|name| &**name).collect();
     let is_hex = |name: &str| name.bytes().all(|byte| byte.is_ascii_hexdigit());
     match (&names[..], arrival) {
-        (_, Arrival::Removal) => Some(BTreeSet::new()),
         (_, Arrival::Other) | (["info", "alternates"], _) => None,
         (["pack", name], _) if name.starts_with("multi-pack-index") => None,
         (["pack", name], Arrival::File(source)) if name.ends_with(".idx") => {

@@ -11,12 +11,11 @@
 //! | `settle` | From a finished draft to the disk, by way of the question |
 //! | `disk` | Reading and writing one path without following a symlink |
 //! | `checkout`, `had` | What git may do unasked, and what a path has held since the person changed it |
-//! | `origins` | Whether a branch of the person's or a teammate's has some content |
-//! | `ledger`, `arrival`, `branches` | The objects that commands have added, and the branches that they have moved |
+//! | `origins` | Whether content is the person's or a teammate's |
+//! | `ledger`, `arrival` | The objects that commands have added |
 //! | `objects`, `versions`, `trees`, `history`, `reader` | Reading a repository |
 
 pub(super) mod arrival;
-pub(super) mod branches;
 pub(super) mod calls;
 mod checkout;
 pub(super) mod desk;

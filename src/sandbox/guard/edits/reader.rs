@@ -65,7 +65,7 @@ impl Drop for Reader {
 }
 
 /// `git WORDS` in a git folder that only keepers write.
-fn git_in(folder: &Path, words: &str) -> Option<Command> {
+pub(super) fn git_in(folder: &Path, words: &str) -> Option<Command> {
     let mut git = own_command("git")?;
     git.env_clear().env("GIT_DIR", folder).envs([
         ("GIT_CONFIG_NOSYSTEM", "1"),

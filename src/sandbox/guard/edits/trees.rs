@@ -1,7 +1,6 @@
 //! Finds what a commit has at a path. Each object on the way is checked against its id, so the answer
 //! holds whoever wrote the repository's files.
 
-use std::collections::HashMap;
 use std::io::{BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,16 +11,15 @@ use super::reader::{Reader, git_with_objects};
 use crate::git;
 
 const FOLDER: &str = "40000";
-const SUBMODULE: &str = "160000";
+pub(super) const SUBMODULE: &str = "160000";
 
 /// An entry of a tree.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq)]
 pub(super) struct Version {
     pub(super) mode: String,
     pub(super) id: String,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Found {
     Nothing,
     /// A file or a symlink.
@@ -33,8 +31,6 @@ pub(super) enum Found {
 pub(super) struct Trees {
     git: Reader,
     hash: &'static Algorithm,
-    /// Branches share most of their trees. The reader's limit is also this one's.
-    known: HashMap<String, Vec<u8>>,
 }
 
 impl Trees {
@@ -43,14 +39,14 @@ impl Trees {
         Some(Self {
             hash: hash_of(repository)?,
             git: Reader::start(&mut git)?,
-            known: HashMap::new(),
         })
     }
 
     /// None if an object is missing or false.
     pub(super) fn find(&mut self, commit: &str, name: &Path) -> Option<Found> {
         let hash_bytes = self.hash.output_len();
-        let top = self.read("commit", commit)?.strip_prefix(b"tree ")?;
+        let commit = self.read("commit", commit)?;
+        let top = commit.strip_prefix(b"tree ")?;
         let mut at = Version {
             id: String::from_utf8(top.get(..2 * hash_bytes)?.into()).ok()?,
             mode: FOLDER.into(),
@@ -63,7 +59,7 @@ impl Trees {
                 _ => return Some(Found::Nothing),
             }
             let tree = self.read("tree", &at.id)?;
-            match entry(tree, part.as_encoded_bytes(), hash_bytes) {
+            match entry(&tree, part.as_encoded_bytes(), hash_bytes) {
                 Some(next) => at = next,
                 None => return Some(Found::Nothing),
             }
@@ -74,24 +70,19 @@ impl Trees {
         })
     }
 
-    fn read(&mut self, kind: &str, id: &str) -> Option<&[u8]> {
-        let key = format!("{kind} {id}");
-        if !self.known.contains_key(&key) {
-            id.bytes().all(|it| it.is_ascii_hexdigit()).then_some(())?;
-            let (input, output) = (self.git.input.as_mut()?, &mut self.git.output);
-            input.write_all(format!("{id}\n").as_bytes()).ok()?;
-            // The id, the kind and the size, or the id and "missing".
-            let (mut line, mut bytes) = (String::new(), Vec::new());
-            output.read_line(&mut line).ok()?;
-            let size: u64 = line.split_whitespace().nth(2)?.parse().ok()?;
-            let with_line_end = size.saturating_add(1);
-            output.take(with_line_end).read_to_end(&mut bytes).ok()?;
-            bytes.pop();
-            let header = format!("{kind} {size}\0");
-            (digest(self.hash, &[header.as_bytes(), &bytes]) == id).then_some(())?;
-            self.known.insert(key.clone(), bytes);
-        }
-        self.known.get(&key).map(Vec::as_slice)
+    fn read(&mut self, kind: &str, id: &str) -> Option<Vec<u8>> {
+        id.bytes().all(|it| it.is_ascii_hexdigit()).then_some(())?;
+        let (input, output) = (self.git.input.as_mut()?, &mut self.git.output);
+        input.write_all(format!("{id}\n").as_bytes()).ok()?;
+        // The id, the kind and the size, or the id and "missing".
+        let (mut line, mut bytes) = (String::new(), Vec::new());
+        output.read_line(&mut line).ok()?;
+        let size: u64 = line.split_whitespace().nth(2)?.parse().ok()?;
+        let with_line_end = size.saturating_add(1);
+        output.take(with_line_end).read_to_end(&mut bytes).ok()?;
+        bytes.pop();
+        let header = format!("{kind} {size}\0");
+        (digest(self.hash, &[header.as_bytes(), &bytes]) == id).then_some(bytes)
     }
 }
 

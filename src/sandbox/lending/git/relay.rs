@@ -2,7 +2,7 @@
 //!
 //! | In a project's folder | Holds |
 //! |---|---|
-//! | `REMOTE.git` | Only what came from that remote. `refs/fetched/ID` is each id that was fetched as one of its branches or tags, and `refs/other/ID` any other. `remote-branches` has the ids of its branches at the last fetch |
+//! | `REMOTE.git` | Only what came from that remote. `refs/fetched/ID` is each id that was fetched as one of its branches or tags, and `refs/other/ID` any other |
 //! | `NAME.tmp` | A push that is being judged, or a shallow fetch |
 //! | `lock` | Nothing. Whoever uses the folder holds a shared lock on it |
 
@@ -19,7 +19,7 @@ use super::persons_git::PersonsGit;
 use super::refs::Refs;
 use crate::paths::{real, stable_name};
 use crate::permissions::Permissions;
-use crate::sandbox::guard::edits::ledger::{Ledger, REMOTE_BRANCHES};
+use crate::sandbox::guard::edits::ledger::Ledger;
 
 const LOCK: &str = "lock";
 const NAME_BYTES: usize = 16;
@@ -212,13 +212,6 @@ impl Relay {
         let one_at_a_time = File::open(&self.path)?;
         one_at_a_time.lock()?;
         remove_leftovers(&self.path);
-        let branches = refs
-            .below(&["refs/heads/"])
-            .map(|(_, id)| format!("{id}\n"));
-        fs::write(
-            self.path.join(REMOTE_BRANCHES),
-            branches.collect::<String>(),
-        )?;
         let wanted: String = wanted.collect();
         let fetch = |option: Option<&str>| {
             git.command(Some(&self.path), "fetch -q --no-write-fetch-head --stdin")?
