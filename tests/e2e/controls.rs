@@ -64,7 +64,8 @@ fn a_session_whose_folder_is_gone_says_so_and_can_be_listed_and_ended() {
     until_true("the first has ended", || !is_alive(keepers[0]));
     assert_contains!(world.cli(&["sessions"]).stdout, ids[1], ids[2]);
     assert_eq!(world.cli(&["kill", &ids[1]]).code, 0);
-    assert!(!is_alive(keepers[1]) && is_alive(keepers[2]));
+    until_true("the second has ended", || !is_alive(keepers[1]));
+    assert!(is_alive(keepers[2]));
     server.close();
     until_true("the one that nobody can reach has ended", || {
         !is_alive(keepers[2])
