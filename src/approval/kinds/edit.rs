@@ -4,7 +4,6 @@ use super::kind::{Kind, Terms};
 use crate::approval::columns::{COLUMNS, cut, fit};
 use crate::approval::prompt::{BAR, Prompt, fact, quote_block};
 use crate::approval::subject::EditQuestion;
-use crate::permissions::Allowed;
 use crate::text::inert;
 
 impl Kind for EditQuestion {
@@ -38,10 +37,6 @@ impl Kind for EditQuestion {
             cut(&format!("{BAR}{}", inert(&self.command)), COLUMNS),
         ]
         .join("\n")
-    }
-
-    fn grants(&self, _: &Prompt) -> Vec<Allowed> {
-        Vec::new()
     }
 
     fn terms(&self, _: &Prompt) -> Terms {

@@ -4,7 +4,6 @@ use super::kind::{Kind, Terms};
 use crate::approval::columns::{COLUMNS, cut, fit};
 use crate::approval::prompt::{BAR, Prompt, fact, quote_block};
 use crate::approval::subject::GitConfigQuestion;
-use crate::permissions::Allowed;
 use crate::sandbox::Occasion;
 use crate::text::inert;
 
@@ -35,10 +34,6 @@ impl Kind for GitConfigQuestion {
             all => summary.extend(all.iter().map(shown)),
         }
         summary.join("\n")
-    }
-
-    fn grants(&self, _: &Prompt) -> Vec<Allowed> {
-        Vec::new()
     }
 
     fn terms(&self, _: &Prompt) -> Terms {

@@ -24,7 +24,9 @@ pub(in crate::approval) trait Kind {
     }
 
     /// What "always" and "remember" grant. If it is empty, they are not offered.
-    fn grants(&self, prompt: &Prompt) -> Vec<Allowed>;
+    fn grants(&self, _: &Prompt) -> Vec<Allowed> {
+        Vec::new()
+    }
 
     fn terms(&self, prompt: &Prompt) -> Terms;
 

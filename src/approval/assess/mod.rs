@@ -1,30 +1,26 @@
 //! What the person's grants make of a proposal, and the question that is left to ask.
 //! All of it reads the disk.
 
-use std::path::{Path, PathBuf};
+mod opened_paths;
+mod stale_grants;
+mod wants;
+
+use std::path::Path;
 use std::sync::Arc;
 
-use super::changed_code::{ChangedCode, may_run_files};
-use super::judge::{Case, Judge, Judged, fixed};
-use super::needs::Needs;
-use super::opening::{self, WantedPath};
-use super::own_project::{OwnProject, is_own_repository};
-use super::projects::Projects;
-use super::prompt::Prompt;
-use super::proposal::{Proposal, ProposalKind, Setting};
-use super::subject::{ConnectionQuestion, Subject};
-use crate::clock::Moment;
-use crate::config::{Config, Network, Profile};
-use crate::error::{Code, Result};
-use crate::paths::real;
-use crate::permissions::{
-    Allowed, Connection, Grant, Grants, Lifetime, Machine, OpenedPath, Permissions, Project, Scope,
-};
+use crate::approval::judge::{Case, Judge, Judged, fixed};
+use crate::approval::needs::Needs;
+use crate::approval::opening;
+use crate::approval::own_project::{OwnProject, is_own_repository};
+use crate::approval::projects::Projects;
+use crate::approval::prompt::Prompt;
+use crate::approval::proposal::{Proposal, Setting};
+use crate::config::Config;
+use crate::error::Result;
+use crate::permissions::{Allowed, Grant, Grants, Lifetime, Machine, Permissions, Project};
 use crate::policy::{Always, Judgement, Verdict};
-use crate::sandbox::{Loan, Want};
 use crate::secrets::{SharedFinder, first_mask};
-use crate::store::{StateFolder, activity, grants};
-use crate::text::inert;
+use crate::store::{StateFolder, grants};
 use crate::{git, sandbox};
 
 pub(crate) struct Assessment {
@@ -127,73 +123,6 @@ impl Assessor {
         Ok((proposal, permissions))
     }
 
-    /// The paths that the call names and the profile does not open, and those that are remembered.
-    fn paths_to_open(
-        &self,
-        proposal: &Proposal,
-        wanted: &[WantedPath],
-        around: Option<&Project>,
-        grants: &Grants,
-    ) -> Result<Vec<OpenedPath>> {
-        let (profile, home) = (
-            self.judge.config.profile(Some(&proposal.profile))?,
-            &self.judge.machine.home,
-        );
-        let has_walls = proposal.unconfined_from.is_none()
-            && (profile.wants_confinement() || profile.walls_allow_list());
-        let Some(cwd) = proposal
-            .cwd
-            .as_ref()
-            .map(Path::new)
-            .filter(|_| has_walls && proposal.host.is_none())
-        else {
-            let advice = "`read_paths` and `write_paths` open a wall, and this call has none. Leave them out";
-            return wanted.first().map_or(Ok(Vec::new()), |_| {
-                Err(Code::InvalidArgument.because(advice))
-            });
-        };
-        let mut all = opening::resolve(wanted, cwd, home)?;
-        let scope = Scope {
-            project: proposal.project_for_paths().cloned(),
-            ..proposal.scope()
-        };
-        let remembered = grants
-            .paths(&scope)
-            .filter(|one| real(&one.path) == one.path && one.path.exists());
-        let mut remembered: Vec<_> = remembered.cloned().collect();
-        // A profile that reads the agent's project is sent into another folder.
-        let visited = around.filter(|around| {
-            profile.follows_project() && !profile.writes && Some(*around) != proposal.own.as_ref()
-        });
-        if all.is_empty() && remembered.is_empty() && visited.is_none() {
-            return Ok(all);
-        }
-        let resolved = self
-            .judge
-            .resolve(profile, &Case::around(proposal, around.cloned(), grants));
-        let permissions = &resolved.permissions;
-        let read = |path: &Path| OpenedPath {
-            path: path.into(),
-            writes: false,
-        };
-        if !opening::is_open(&read(cwd), permissions)
-            && !remembered
-                .iter()
-                .chain(&all)
-                .any(|one| cwd.starts_with(&one.path))
-        {
-            all.extend(visited.into_iter().flat_map(Project::folders).map(read));
-        }
-        all.iter()
-            .try_for_each(|one| opening::check(one, permissions))?;
-        remembered.retain(|one| opening::check(one, permissions).is_ok());
-        all.extend(remembered);
-        all.retain(|one| !opening::is_open(one, permissions));
-        all.sort();
-        all.dedup();
-        Ok(all)
-    }
-
     /// `path` is the commands' `PATH`.
     pub(crate) fn assess(
         &self,
@@ -235,35 +164,8 @@ impl Assessor {
         has_secret: bool,
     ) -> Result<Assessment> {
         let (grants, fault) = self.all_grants(kept);
-        match &proposal.want {
-            Some(Want::Connection(to)) => {
-                return self.assess_connection(proposal, to, &grants, &fault);
-            }
-            Some(Want::Lending(loan)) => {
-                return Ok(assess_lending(proposal, loan, &grants, &fault));
-            }
-            Some(Want::Edit(edits)) => {
-                return Ok(question(
-                    "PROTECTED_PATHS",
-                    proposal.edit_question(edits),
-                    "",
-                ));
-            }
-            Some(Want::GitConfig(change)) => {
-                return Ok(question(
-                    "PROTECTED_PATHS",
-                    proposal.git_config_question(change),
-                    "",
-                ));
-            }
-            Some(Want::Unsaved(file)) => {
-                return Ok(question(
-                    "MAX_UNDO_MIB",
-                    proposal.unsaved_question(file),
-                    "",
-                ));
-            }
-            None => {}
+        if let Some(want) = &proposal.want {
+            return self.assess_want(proposal, want, &grants, &fault);
         }
         let profile = self.judge.config.profile(Some(&proposal.profile))?;
         let case = self.case(proposal, &grants, path);
@@ -319,106 +221,6 @@ impl Assessor {
         })
     }
 
-    /// What has changed among the files that a command outside the walls may run. A yes from before
-    /// such a change no longer holds, so `judged` may become a question.
-    fn changed_code(
-        &self,
-        profile: &Profile,
-        case: &Case<'_>,
-        judged: &mut Judged,
-    ) -> Result<Option<ChangedCode>> {
-        let (proposal, home) = (case.proposal, &self.judge.machine.home);
-        let is_unconfined = proposal.host.is_none() && !profile.wants_confinement();
-        let is_persons =
-            judged.judgement.verdict == Verdict::Confirm || judged.judgement.rests_on_grant();
-        if !is_unconfined
-            || !is_persons
-            || !matches!(proposal.kind, ProposalKind::Command | ProposalKind::Session)
-        {
-            return Ok(None);
-        }
-        let (mut changed, mut stale_before, mut is_exposed) = (ChangedCode::default(), None, false);
-        for (folder, since) in written_by_agents(case.grants) {
-            let is_named = folder
-                .file_name()
-                .is_some_and(|name| proposal.text.contains(&*name.to_string_lossy()));
-            let is_around = proposal
-                .cwd
-                .as_ref()
-                .is_none_or(|cwd| Path::new(cwd).starts_with(&folder));
-            if !(is_named || is_around)
-                || !may_run_files(&judged.judgement, &proposal.text, &folder, home)
-            {
-                continue;
-            }
-            is_exposed = true;
-            if let Some(last) = activity::last(&self.state, &folder) {
-                changed.scan(&folder, since, &proposal.text);
-                stale_before = stale_before.max(changed.latest().min(Some(last)));
-            }
-        }
-        let is_stale =
-            |grant: &Grant| grant.allowed.is_command() && Some(grant.made_at()) < stale_before;
-        if judged.judgement.rests_on_grant() && case.grants.0.iter().any(is_stale) {
-            let (stale, fresh): (Vec<_>, _) = case.grants.0.iter().cloned().partition(is_stale);
-            *judged = self.decide(&Case {
-                grants: &Grants(fresh),
-                ..case.clone()
-            })?;
-            let is_for_this = |grant: &&Grant| match &grant.allowed {
-                Allowed::Prefix { prefix: text } | Allowed::Command { command: text, .. } => {
-                    proposal.text.contains(text)
-                }
-                _ => false,
-            };
-            changed.keep_after(
-                stale
-                    .iter()
-                    .filter(is_for_this)
-                    .map(Grant::made_at)
-                    .min()
-                    .unwrap_or_default(),
-            );
-            if judged.judgement.verdict == Verdict::Confirm {
-                judged.judgement.reason =
-                    "you allowed this earlier, but files that it may run have changed since".into();
-            }
-        }
-        Ok(is_exposed.then_some(changed))
-    }
-
-    fn assess_connection(
-        &self,
-        proposal: &Proposal,
-        to: &Connection,
-        grants: &Grants,
-        fault: &str,
-    ) -> Result<Assessment> {
-        let name = inert(&to.to_string());
-        if self.judge.config.profile(Some(&proposal.profile))?.network == Network::None {
-            let reason = format!("NETWORK is none, so {name} cannot be reached");
-            return Ok(Judged::from(fixed(Verdict::Deny, "NETWORK", reason)).into());
-        }
-        if grants.allow(
-            &Allowed::Connection { to: to.clone() },
-            &proposal.scope(),
-            None,
-        ) {
-            let reason = format!("the person has allowed {name}");
-            return Ok(Judged::from(fixed(Verdict::Allow, "granted connection", reason)).into());
-        }
-        let subject = Subject::Connection(ConnectionQuestion {
-            to: to.clone(),
-            command: proposal.text.clone(),
-        });
-        let why = format!("NETWORK is ask, and {name} is not allowed yet");
-        Ok(question(
-            "NETWORK",
-            proposal.question(subject, proposal.project.as_ref(), why),
-            fault,
-        ))
-    }
-
     fn case<'a>(&self, proposal: &'a Proposal, grants: &'a Grants, path: &'a str) -> Case<'a> {
         let folder = proposal.cwd.as_ref().filter(|_| proposal.host.is_none());
         let around = || git::project_around(Path::new(folder?), &self.judge.machine.home);
@@ -470,32 +272,6 @@ impl Assessor {
         }
         (grants::with_worktrees(all), fault)
     }
-}
-
-fn assess_lending(proposal: &Proposal, loan: &Loan, grants: &Grants, fault: &str) -> Assessment {
-    let login = loan.lending.clone();
-    if grants.allow(&Allowed::Lending { login }, &proposal.scope(), None) {
-        let reason = "the person has allowed this use of their login".to_owned();
-        return Judged::from(fixed(Verdict::Allow, "granted login", reason)).into();
-    }
-    question("login", proposal.lending_question(loan), fault)
-}
-
-/// The folders that agents can write, each with the time since when.
-fn written_by_agents(grants: &Grants) -> Vec<(PathBuf, Moment)> {
-    let projects = grants
-        .of_projects()
-        .map(|(grant, project)| (project.root.clone(), grant.made_at()));
-    let opened = grants.0.iter().filter_map(|grant| {
-        Some((
-            grant.path().filter(|one| one.writes)?.path.clone(),
-            grant.made_at(),
-        ))
-    });
-    let mut all: Vec<_> = projects.chain(opened).collect();
-    all.sort();
-    all.dedup_by(|next, first| next.0 == first.0);
-    all
 }
 
 /// `fault` says why the stored grants could not be read, if so.
