@@ -72,12 +72,15 @@ const OF_ONE_SHELL_PREFIXES: [&str; 4] = ["HIST", "MCP_WEZTERM_", "__mw", "LD_"]
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
+pub(crate) type Secrets = BTreeMap<String, String>;
 type FolderSource = Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
 
 /// `login` finds it.
 pub(crate) static COMMAND_PATH: OnceCell<String> = OnceCell::const_new();
 /// What the person's start files export, and the server's own environment lacks.
 static EXPORTED: Mutex<Variables> = Mutex::new(BTreeMap::new());
+/// Those of them that may hold a secret, whole. They are in no command's environment, nor in a keeper's.
+static EXPORTED_SECRETS: Mutex<Secrets> = Mutex::new(BTreeMap::new());
 /// Folders that agents can write, or could. They have no links in them.
 static DISTRUSTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 static DISTRUSTED_SOURCE: OnceLock<FolderSource> = OnceLock::new();
@@ -230,6 +233,20 @@ pub(crate) fn keep_exported(variables: Variables) {
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
         .extend(variables);
+}
+
+pub(crate) fn keep_exported_secrets(secrets: Secrets) {
+    *EXPORTED_SECRETS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner) = secrets;
+}
+
+/// For a keeper, to find the logins that it lends.
+pub(crate) fn exported_secrets() -> Secrets {
+    EXPORTED_SECRETS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone()
 }
 
 /// The variables from the person's start files. Keepers and WezTerm run outside any sandbox with

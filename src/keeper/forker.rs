@@ -1,7 +1,8 @@
 //! The process from which a server's keepers are forked. They then share most of their memory, and
-//! start without loading the program. It is sent one socket for each, and ends with the server.
+//! start without loading the program. It is sent the secrets that the person's start files export, then
+//! one socket for each keeper, and ends with the server.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -11,7 +12,7 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
-use tokio::io::Interest;
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::process::Command;
 use tokio::task::spawn_blocking;
 
@@ -22,11 +23,14 @@ use crate::error::Error;
 use crate::sys::{self, lineage::KEEPER_ARGUMENTS};
 
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
+/// More than start files can export, even with each byte escaped.
+const MAX_SECRETS_BYTES: u64 = 8 << 20;
 
 /// Returns in each new keeper, with its connection; and with None once the server has gone.
 pub(super) fn fork_keepers() -> io::Result<Option<Connection>> {
     let requests = sys::take_stdin_socket()?;
     sys::detach()?;
+    environment::keep_exported_secrets(receive_secrets(&requests)?);
     while let Some(socket) = receive(&requests)? {
         let mut server = Connection::new(socket.into())?;
         match sys::fork() {
@@ -39,6 +43,15 @@ pub(super) fn fork_keepers() -> io::Result<Option<Connection>> {
         }
     }
     Ok(None)
+}
+
+/// Their length, and JSON. In the environment, every command would inherit them.
+fn receive_secrets(mut requests: &UnixStream) -> io::Result<environment::Secrets> {
+    let (mut length, mut json) = ([0; 8], Vec::new());
+    requests.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length).min(MAX_SECRETS_BYTES);
+    requests.take(length).read_to_end(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }
 
 fn receive(requests: &UnixStream) -> io::Result<Option<OwnedFd>> {
@@ -83,7 +96,7 @@ fn pair() -> io::Result<(tokio::net::UnixStream, OwnedFd)> {
 }
 
 async fn start() -> io::Result<tokio::net::UnixStream> {
-    let ((ours, theirs), [name, subcommand]) = (pair()?, KEEPER_ARGUMENTS);
+    let ((mut ours, theirs), [name, subcommand]) = (pair()?, KEEPER_ARGUMENTS);
     let mut command = Command::new(sys::THIS_PROGRAM);
     command
         .arg0(name)
@@ -94,6 +107,9 @@ async fn start() -> io::Result<tokio::net::UnixStream> {
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     spawn_blocking(move || command.spawn()).await??;
+    let json = serde_json::to_vec(&environment::exported_secrets())?;
+    ours.write_u64_le(json.len() as u64).await?;
+    ours.write_all(&json).await?;
     Ok(ours)
 }
 

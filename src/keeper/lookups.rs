@@ -35,6 +35,10 @@ impl Lookups for StoredState {
         self.allows(&Allowed::Lending { login })
     }
 
+    fn is_listed(&self, wanted: &Allowed) -> bool {
+        grants::listed(&self.state).is_ok_and(|grants| grants.allow(wanted, &self.scope, None))
+    }
+
     fn record_lending(&self, lending: &Lending, borrower: &Borrower) -> io::Result<()> {
         let traceparent = borrower.traceparent.as_deref().unwrap_or_default();
         let project = self.scope.project.as_ref();

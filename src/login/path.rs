@@ -1,8 +1,7 @@
 //! The `PATH` and the other variables that the person's shell would have.
 
-use std::ffi::OsStr;
 use std::io::{self, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::OnceLock;
@@ -14,9 +13,11 @@ use tokio::process::Command;
 use super::screening::start_screened;
 use crate::background::blocking;
 use crate::environment::{
-    COMMAND_PATH, HISTORY_HOOK, SESSION_VARIABLE, Variables, exported, is_inheritable,
-    keep_exported, own_command, own_path, trusted_path, variable,
+    COMMAND_PATH, HISTORY_HOOK, SESSION_VARIABLE, Secrets, Variables, exported, exported_secrets,
+    is_agents_file, is_inheritable, keep_exported, keep_exported_secrets, own_command, own_path,
+    trusted_path, variable,
 };
+use crate::secrets::harmless_part;
 use crate::sys::{in_own_session, memory_file};
 
 const SYSTEM_FOLDERS: &[&str] = &[
@@ -51,13 +52,30 @@ pub(crate) async fn command_path() -> &'static str {
     let find = async || {
         let mut path = merged(&own_path(), "");
         for files in [StartFiles::Login, StartFiles::Interactive] {
-            let (persons, variables) = read_start_files(files, &path).await.unwrap_or_default();
+            let Some((persons, all)) = read_start_files(files, &path).await else {
+                continue;
+            };
+            let (variables, secrets) = apart(all);
             path = merged(&path, &persons);
             keep_exported(variables);
+            keep_exported_secrets(secrets);
         }
         path
     };
     COMMAND_PATH.get_or_init(find).await
+}
+
+/// What commands get of these variables, and those that they do not get whole.
+fn apart(all: Vec<(String, String)>) -> (Variables, Secrets) {
+    let (mut variables, mut secrets) = (Variables::new(), Secrets::new());
+    for (name, value) in all {
+        let harmless = harmless_part(&name, &value);
+        if harmless.as_ref() != Some(&value) {
+            secrets.insert(name.clone(), value);
+        }
+        variables.extend(harmless.map(|part| (name.into(), part.into())));
+    }
+    (variables, secrets)
 }
 
 /// For a process that a server gave its PATH: [`command_path`] then runs none of the person's rc files.
@@ -121,7 +139,10 @@ fn reader_of(files: StartFiles, print: &str) -> Option<(&'static str, &'static s
 }
 
 /// What these files make of `path`, and the variables that they export.
-async fn read_start_files(files: StartFiles, path: &str) -> Option<(String, Variables)> {
+async fn read_start_files(
+    files: StartFiles,
+    path: &str,
+) -> Option<(String, Vec<(String, String)>)> {
     // A file, not a pipe: a daemon that the profile starts would hold a pipe open.
     let mut answer = memory_file(b"").ok()?;
     let (path, output) = (path.to_owned(), answer.try_clone().ok()?);
@@ -134,6 +155,11 @@ async fn read_start_files(files: StartFiles, path: &str) -> Option<(String, Vari
             command.args(options.split(' ')).arg("-c").arg(&script);
             command
                 .envs(exported())
+                .envs(
+                    exported_secrets()
+                        .into_iter()
+                        .filter(|(_, value)| !value.split(':').any(is_agents_file)),
+                )
                 .env("PATH", trusted_path(&path))
                 .env(SESSION_VARIABLE, "login");
             command
@@ -184,11 +210,8 @@ async fn read_start_files(files: StartFiles, path: &str) -> Option<(String, Vari
         .lines()
         .find_map(|line| line.strip_prefix(PATH_LABEL))?;
     let variables = entries.filter_map(|entry| {
-        let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
-        let name = OsStr::from_bytes(name);
-        let value =
-            crate::secrets::harmless_part(name.to_str()?, str::from_utf8(&value[1..]).ok()?)?;
-        is_inheritable(name).then(|| (name.into(), value.into()))
+        let (name, value) = str::from_utf8(entry).ok()?.split_once('=')?;
+        is_inheritable(name.as_ref()).then(|| (name.into(), value.into()))
     });
     Some((path.into(), variables.collect()))
 }

@@ -4,7 +4,7 @@ use std::io;
 
 use rustix::process::Pid;
 
-use crate::permissions::{Connection, Lending};
+use crate::permissions::{Allowed, Connection, Lending};
 
 /// The command to which a login is lent, for the audit log.
 #[derive(Clone, Default)]
@@ -32,6 +32,12 @@ pub(crate) trait Lookups: Send + Sync {
 
     /// Whether a stored grant allows this use of a login now.
     fn is_lent(&self, _: &Lending) -> bool {
+        false
+    }
+
+    /// Whether a grant that the person can revoke covers it. That may be the `always` of another server,
+    /// so this alone allows nothing.
+    fn is_listed(&self, _: &Allowed) -> bool {
         false
     }
 

@@ -11,9 +11,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use rustix::event::{EventfdFlags, eventfd};
 use serde::{Deserialize, Serialize};
 
+use super::lookups::Lookups;
 use super::refusals::Refusals;
 use super::want::Want;
-use crate::permissions::Lending;
+use crate::permissions::{Allowed, Lending};
 
 const MAX_OPEN_QUESTIONS: usize = 16;
 /// For each of the two lists. The oldest answer goes first, and its question is asked again.
@@ -44,7 +45,7 @@ pub(crate) enum Notice {
 pub(crate) enum Ruling {
     /// For the rest of the command.
     Once,
-    /// A grant covers it. Unless that is stored, this holds until the command ends or its server goes.
+    /// A grant covers it. This holds until that is revoked, the command ends or its server goes.
     Granted,
     /// For the rest of the command, with a clause that says why.
     No(String),
@@ -65,17 +66,30 @@ struct State {
     notices: Vec<Notice>,
     has_rung: bool,
     for_command: Vec<(Want, Outcome)>,
-    /// What the server has allowed by a grant that only it knows.
+    /// What the server has allowed by a grant.
     by_server: Vec<Want>,
+    /// They tell whether such a grant has been revoked.
+    lookups: Option<Arc<dyn Lookups>>,
 }
 
 impl State {
+    fn is_revoked(&self, want: &Want) -> bool {
+        let allowed = match want {
+            Want::Connection(to) => Allowed::Connection { to: to.clone() },
+            Want::Lending(loan) => Allowed::Lending {
+                login: loan.lending.clone(),
+            },
+            _ => return false,
+        };
+        (self.lookups.as_ref()).is_some_and(|lookups| !lookups.is_listed(&allowed))
+    }
+
     fn answer_for(&self, want: &Want) -> Option<Outcome> {
         let given = self
             .for_command
             .iter()
             .find(|(known, _)| known.is_same_question(want));
-        (self.by_server.contains(want).then_some(Ok(())))
+        ((self.by_server.contains(want) && !self.is_revoked(want)).then_some(Ok(())))
             .or_else(|| given.map(|(_, outcome)| outcome.clone()))
     }
 }
@@ -94,6 +108,10 @@ impl Questions {
             bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             refusals,
         })
+    }
+
+    pub(super) fn heed_revocations(&self, lookups: &Arc<dyn Lookups>) {
+        self.lock().lookups = Some(Arc::clone(lookups));
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -126,12 +144,7 @@ impl Questions {
         drop(state);
         // The question stays open, for a program that tries again.
         let outcome = crate::sys::interruption::wait_for(&outcome).cloned();
-        let outcome = outcome.ok_or("the program did not wait for the answer")?;
-        // A stored grant can be revoked, so nothing is kept of it here.
-        if is_granted() {
-            self.lock().by_server.retain(|known| known != want);
-        }
-        outcome
+        outcome.ok_or("the program did not wait for the answer")?
     }
 
     /// Whether [`Self::ask`] would wait for the person, unless a grant covers it.

@@ -41,10 +41,10 @@ const SOURCES: [(&str, &str); 9] = [
 
 /// The toolchain that runs the tests, mounted in the home as rustup would have installed it.
 /// Where it really lies may be closed to an ordinary user.
-struct Rust([PathBuf; 2]);
+pub struct Rust([PathBuf; 2]);
 
 impl Rust {
-    fn install(workspace: &mut Workspace) -> Self {
+    pub fn install(workspace: &mut Workspace) -> Self {
         let printed = Command::new("rustc").args(["--print", "sysroot"]).output();
         let sysroot = String::from_utf8(printed.unwrap().stdout).unwrap();
         let world = &mut workspace.world;

@@ -145,14 +145,7 @@ fn a_connection_that_is_kept_open_does_not_outlast_a_revoke() {
 fn a_remembered_push_does_not_bring_back_a_deleted_branch() {
     with_forge(System::ThisKernel, SSH, |workspace, forge, _| {
         let (server, push) = (workspace.server(), "git push -q origin HEAD:topic");
-        works(
-            &server,
-            push,
-            &[
-                ("A push reads the remote first", "remember"),
-                ("Push topic", "remember"),
-            ],
-        );
+        works(&server, push, &[("Push topic", "remember")]);
         forge.git(workspace, "app.git", "branch -D topic");
         fails(&server, push, &[("push topic", "deny")]);
         assert_eq!(forge.git(workspace, "app.git", "branch --list topic"), "");
@@ -166,7 +159,7 @@ fn the_reason_at_the_end_of_a_long_refusal_reaches_the_command() {
         workspace.as_person(&format!(
             r"printf '#!/bin/sh\nseq 300\necho A ticket is missing\nexit 1\n' >{hook}; chmod +x {hook}"
         ));
-        let questions = [REMEMBER_FETCH, ("Push topic", "once")];
+        let questions = [("Push topic", "once")];
         let said = fails(
             &workspace.server(),
             "git push origin HEAD:topic",
@@ -177,5 +170,96 @@ fn the_reason_at_the_end_of_a_long_refusal_reaches_the_command() {
             "lines are left out",
             "remote: A ticket is missing"
         );
+    });
+}
+
+fn first_push(system: System, url: &str) {
+    with_forge(system, url, |workspace, forge, _| {
+        store_password(workspace);
+        let server = workspace.server();
+        let first = format!("git switch -qc topic && {COMMIT} ours");
+        works(&server, &first, &[]);
+        fails(&server, "git push -u origin topic", &[(" ours", "deny")]);
+        assert_eq!((forge.ssh_connections(), forge.requests().len()), (0, 0));
+        works(
+            &server,
+            "git push -qu origin topic",
+            &[("Push topic", "once")],
+        );
+        let more = format!("{COMMIT} more && git push -q");
+        works(&server, &more, &[("At most 1 new commit", "remember")]);
+        works(&server, &more, &[]);
+        assert_eq!(
+            forge.git(workspace, "app.git", "log --format=%s topic"),
+            "more\nmore\nours\nfirst\n"
+        );
+        let audit = workspace.cli(&["audit", "--json"]);
+        assert_eq!(audit.matches(r#""rule":"push""#).count(), 3, "{audit}");
+        fails(&server, "git fetch", &[("Fetch from", "deny")]);
+    });
+}
+
+#[test]
+fn a_push_with_no_earlier_fetch_asks_once_over_ssh() {
+    first_push(System::ThisKernel, SSH);
+}
+
+#[test]
+fn a_push_with_no_earlier_fetch_asks_once_over_https_without_user_namespaces() {
+    first_push(System::NoUserNamespaces, HTTPS);
+}
+
+#[test]
+fn a_push_that_holds_more_than_its_question_showed_asks_again() {
+    with_forge(System::ThisKernel, SSH, |workspace, forge, _| {
+        // The remote has lost a commit that the project takes it to have.
+        workspace.as_person(&format!(
+            "{COMMIT} dropped; git update-ref refs/remotes/origin/main HEAD; {COMMIT} ours"
+        ));
+        let questions = [("At most 1 new commit", "once"), (" dropped", "deny")];
+        fails(&workspace.server(), "git push origin main", &questions);
+        assert_eq!(
+            forge.git(workspace, "app.git", "log --format=%s"),
+            "first\n"
+        );
+    });
+}
+
+#[test]
+fn a_revoke_reaches_a_running_command_whatever_the_answer_was() {
+    with_forge(System::ThisKernel, SSH, |workspace, _, _| {
+        let server = workspace.server();
+        let wait_for = |file| format!("until [ -e {file} ]; do sleep 0.05; done");
+        let (asked, answered, revoked) =
+            (wait_for("asked"), wait_for("answered"), wait_for("revoked"));
+        for (asker, answer) in [
+            ("git ls-remote", "remember"),
+            ("git ls-remote", "always"),
+            ("bash -c ': </dev/tcp/203.0.113.22/22'", "remember"),
+        ] {
+            let script = format!(
+                "timeout 60 {asker} & {asked}; kill $!; wait; touch gone; {answered}; {asker} && touch used; {revoked}; {asker}"
+            );
+            let call = server.begin("exec_once", with(inside(&script), json!({ "wait_s": 80 })));
+            let question = server.question();
+            workspace.as_person("touch asked");
+            until_true("the asker has gone", || workspace.world.has("src/app/gone"));
+            server.answer(&question, answer);
+            workspace.as_person("touch answered");
+            until_true("the yes is used", || workspace.world.has("src/app/used"));
+            let grant = || {
+                let grants = workspace.cli(&["grants"]);
+                let row = grants
+                    .lines()
+                    .find(|row| row.contains("fetch from") || row.contains(":22"));
+                row.map(|row| row.split(' ').next().unwrap().to_owned())
+            };
+            until_true("the grant is listed", || grant().is_some());
+            workspace.cli(&["revoke", &grant().unwrap()]);
+            workspace.as_person("touch revoked");
+            server.answer(&server.question(), "deny");
+            assert_ne!(server.outcome(call).unwrap()["exit_code"], 0);
+            workspace.as_person("rm asked gone answered used revoked");
+        }
     });
 }

@@ -56,6 +56,7 @@ mod protocol;
 mod questions;
 mod read_only;
 mod real_tools;
+mod registry_settings;
 mod remote;
 mod screens;
 mod secrets;

@@ -10,29 +10,29 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::support::internet::{PRIVATE, PUBLIC, in_own_network};
 use crate::support::private_registry::{HOST, OTHER_HOST, PrivateRegistry, TOKEN, has_login};
-use crate::support::workspace::{System, Workspace, inside, on_system};
+use crate::support::workspace::{System, Workspace, on_system};
 use crate::support::*;
 
 /// In these, `HOST`, `OTHER` and `SECRET` stand for the registry's two names and its token.
-const NPMRC: (&str, &str) = (
+pub const NPMRC: (&str, &str) = (
     ".npmrc",
     "registry=https://HOST/npm/\nupdate-notifier=false\nfetch-retries=0\nalways-auth=true\n//HOST/npm/:_authToken=${COMPANY}\n",
 );
-const PACKAGE: (&str, &str) = (
+pub const PACKAGE: (&str, &str) = (
     "src/app/package.json",
     r#"{"name": "app", "version": "1.0.0", "license": "MIT", "dependencies": {"later": "1.0.0"}}"#,
 );
-const NETRC: (&str, &str) = (".netrc", "machine HOST\n  login me\n  password SECRET\n");
-const READS: &str = "Read the registry https://inner-registry.test";
+pub const NETRC: (&str, &str) = (".netrc", "machine HOST\n  login me\n  password SECRET\n");
+pub const READS: &str = "Read the registry https://inner-registry.test";
 const VIEW: &str = "npm view --cafile ~/certificates/company.pem later";
 const AUTHORITY: &str = "certificates/company.pem";
 
-fn filled(text: &str) -> String {
+pub fn filled(text: &str) -> String {
     let text = text.replace("HOST", HOST).replace("OTHER", OTHER_HOST);
     text.replace("SECRET", TOKEN)
 }
 
-fn company(
+pub fn company(
     system: System,
     files: &[(&str, &str)],
     test: impl FnOnce(&mut Workspace, &PrivateRegistry),
@@ -58,43 +58,46 @@ fn company(
     });
 }
 
-/// The result of a command that has to ask exactly these questions, which are known by their starts.
+/// Does `ask` with the names filled in. No result may hold the token.
 #[track_caller]
-fn run(server: &Server, command: &str, questions: &[(&str, &str)]) -> Value {
-    let arguments = with(inside(&filled(command)), json!({ "wait_s": 80 }));
-    let (call, mut questions) = (server.begin("exec_once", arguments), questions.iter());
-    loop {
-        let mut next = server.expect(|message| {
-            message["method"] == "elicitation/create"
-                || (message["id"] == call && message.get("method").is_none())
-        });
-        assert!(!next.to_string().contains(TOKEN), "{next}");
-        if next.get("method").is_none() {
-            assert_eq!(questions.next(), None, "{next}");
-            return next["result"]["structuredContent"].take();
-        }
-        let (start, decision) = questions.next().unwrap_or_else(|| panic!("{next}"));
-        assert!(
-            text(&next["params"]["message"]).starts_with(&filled(start)),
-            "{next}"
-        );
-        server.answer(&next, decision);
-    }
+fn filling<T: ToString>(
+    ask: fn(&Server, &str, &[(&str, &str)]) -> T,
+    server: &Server,
+    command: &str,
+    questions: &[(&str, &str)],
+) -> T {
+    let parts: Vec<_> = questions.iter().map(|(part, _)| filled(part)).collect();
+    let questions = parts
+        .iter()
+        .zip(questions)
+        .map(|(part, (_, answer))| (&**part, *answer));
+    let result = ask(server, &filled(command), &questions.collect::<Vec<_>>());
+    assert!(
+        !result.to_string().contains(TOKEN),
+        "{}",
+        result.to_string()
+    );
+    result
 }
 
 #[track_caller]
-fn works(server: &Server, command: &str, questions: &[(&str, &str)]) -> String {
-    let result = run(server, command, questions);
-    assert!(
-        result["exit_code"] == 0 && result.get("note").is_none(),
-        "{command}: {result}"
-    );
-    text(&result["stdout"]).into()
+pub fn run(server: &Server, command: &str, questions: &[(&str, &str)]) -> Value {
+    filling(asking::asking, server, command, questions)
+}
+
+#[track_caller]
+pub fn works(server: &Server, command: &str, questions: &[(&str, &str)]) -> String {
+    filling(asking::works, server, command, questions)
 }
 
 /// The agent installs `later` after one question, and gets the lock file that the person gets.
 #[track_caller]
-fn installs(workspace: &Workspace, registry: &PrivateRegistry, command: &str, lock: Option<&str>) {
+pub fn installs(
+    workspace: &Workspace,
+    registry: &PrivateRegistry,
+    command: &str,
+    lock: Option<&str>,
+) {
     let printed = works(&workspace.server(), command, &[(READS, "once")]);
     assert_contains!(printed, "hello from later");
     let requests = registry.take_requests();
@@ -429,7 +432,7 @@ fn without_a_token_nothing_changes_and_a_missing_variable_is_named() {
         let result = run(&server, VIEW, &[("Connect to HOST", "once"); 2]);
         assert_contains!(
             result["note"],
-            "the variable COMPANY, which the server was started without"
+            "the variable COMPANY, which neither the server's environment nor"
         );
     });
 }

@@ -21,6 +21,21 @@ fn with_ssh_key(space: &Workspace, passphrase: &str) {
     ));
 }
 
+/// The person's, which servers that start later know of.
+fn ssh_agent(space: &mut Workspace) -> Owned {
+    let socket = space.world.outside("agent");
+    space.world.set("SSH_AUTH_SOCK", &socket);
+    let mut agent = space.command("ssh-agent");
+    let agent = Owned::spawn(
+        agent
+            .arg("-Da")
+            .arg(&socket)
+            .stdout(std::process::Stdio::null()),
+    );
+    until_true("the agent listens", || socket.exists());
+    agent
+}
+
 /// The person's gpg-agent, which is stopped on a drop.
 struct GpgKey<'a>(&'a Workspace);
 
@@ -118,17 +133,8 @@ fn one_yes_signs_them_with_the_committers_gpg_key() {
 fn a_literal_key_signs_through_the_persons_ssh_agent() {
     needs!("ssh-keygen", "ssh-agent");
     on_each_system(|space| {
-        let socket = space.world.outside("agent");
-        space.world.set("SSH_AUTH_SOCK", &socket);
+        let _agent = ssh_agent(space);
         with_ssh_key(space, "");
-        let mut agent = space.command("ssh-agent");
-        let _agent = Owned::spawn(
-            agent
-                .arg("-Da")
-                .arg(&socket)
-                .stdout(std::process::Stdio::null()),
-        );
-        until_true("the agent listens", || socket.exists());
         let fingerprint = space.as_person(
             "ssh-add -q ~/.ssh/signing && rm ~/.ssh/signing && ssh-add -l | cut -d' ' -f2 &&
             git config --global user.signingKey \"key::$(ssh-add -L)\"",
@@ -222,18 +228,95 @@ fn the_persons_signing_program_is_used_unless_agents_can_write_it() {
 }
 
 #[test]
-fn a_locked_key_fails_with_the_way_to_unlock_it() {
-    needs!("ssh-keygen", "gpg", "gpg-agent", "pinentry-curses");
+fn a_locked_gpg_key_signs_after_the_command_in_the_note() {
+    needs!("gpg", "gpg-agent", "pinentry-curses");
     on_system(System::ThisKernel, |space| {
-        let _key = GpgKey::new(space, "a passphrase");
+        let _key = GpgKey::new(space, "words");
         let server = space.server();
-        let (_, result) = asked(&server, COMMIT, "once");
-        assert_contains!(text(&result["note"]), "is locked");
-        with_ssh_key(space, "a passphrase");
-        let (_, result) = asked(&server, COMMIT, "once");
-        assert_contains!(text(&result["note"]), "is locked");
-        assert_contains!(text(&result["note"]), "ssh-add");
+        let unlock = way_to_unlock(&server);
         assert_eq!(space.as_person("git rev-list --count HEAD"), "1\n");
+        space.as_person(&format!(r#"gpg() {{ command gpg --batch --pinentry-mode loopback --passphrase words "$@"; }}; {unlock}"#));
+        signs(&server, COMMIT, "once");
+        space.as_person("git verify-commit HEAD");
+    });
+}
+
+#[test]
+fn a_locked_ssh_key_signs_after_the_steps_in_the_notes() {
+    needs!("ssh-keygen", "ssh-agent");
+    on_system(System::ThisKernel, |space| {
+        with_ssh_key(space, "words");
+        let (_, result) = asked(&space.server(), COMMIT, "once");
+        assert_contains!(text(&result["note"]), "is locked", "pass SSH_AUTH_SOCK");
+        let _agent = ssh_agent(space);
+        let server = space.server();
+        let unlock = way_to_unlock(&server);
+        assert_eq!(space.as_person("git rev-list --count HEAD"), "1\n");
+        space.world.write("typist", "#!/bin/sh\necho words\n");
+        space.as_person(&format!(
+            "chmod +x ~/typist; SSH_ASKPASS=~/typist SSH_ASKPASS_REQUIRE=force {unlock}"
+        ));
+        signs(&server, COMMIT, "once");
+        space.as_person("git config --global user.signingKey ~/.ssh/signing");
+        signs(&server, COMMIT, "once");
+        assert_eq!(space.as_person("git log -2 --format=%G?"), "G\nG\n");
+    });
+}
+
+#[track_caller]
+fn way_to_unlock(server: &Server) -> String {
+    let (_, result) = asked(server, COMMIT, "once");
+    let note = text(&result["note"]);
+    assert_contains!(note, "is locked");
+    let (_, way) = note.split_once("terminal with `").unwrap();
+    way.split('`').next().unwrap().into()
+}
+
+/// Each of these ways to sign asks nothing after the first, and is judged inside as it is outside.
+fn signs_in_every_way(space: &Workspace, secret: &str) {
+    let work = "set -e; export GIT_TRACE=1 GIT_TRACE2=1 GIT_TRACE2_ENV_VARS=SSH_AUTH_SOCK,GNUPGHOME; exec 2>.git/trace
+        for name in a b; do echo $name >$name; git add $name; git commit -qm \"Zoë $name\"; done
+        git tag -sm one v1; git tag -sm '' empty; git tag -sm nested outer v1
+        git commit -q --amend --no-edit --fixup HEAD~; GIT_SEQUENCE_EDITOR=: git rebase -qi --autosquash --root
+        git revert --no-edit HEAD; git cherry-pick HEAD~; git merge -q --no-edit --no-ff -s ours --allow-unrelated-histories --verify-signatures v1
+        git -c i18n.commitEncoding=latin1 commit -q --allow-empty -m \"$(printf 'Zo\\353')\"
+        git worktree add -q $TMPDIR/tree; cd $TMPDIR/tree; git commit -q --allow-empty -m aside
+        git init -q --object-format=sha256 $TMPDIR/long; cd $TMPDIR/long; git commit -q --allow-empty -m long; git verify-commit HEAD";
+    let server = space.server();
+    signs(&server, work, "once");
+    let shown = "git log --format='%G? %GS %GK %GF %GP %GT' main tree; git log -1 --show-signature --format=%h; git verify-tag v1 empty outer 2>&1";
+    let inside = server.works(shown);
+    assert_eq!(inside, space.as_person(shown));
+    assert!(
+        inside.starts_with("G ") && !inside.contains("\nB "),
+        "{inside}"
+    );
+    let trace = space.as_person("cat -v .git/trace");
+    assert!(trace.contains("git-signer") && !trace.contains(secret));
+}
+
+#[test]
+fn everyday_signing_works_with_an_ssh_key_under_tracing() {
+    needs!("ssh-keygen");
+    on_system(System::ThisKernel, |space| {
+        with_ssh_key(space, "");
+        let key = space.world.read(".ssh/signing");
+        signs_in_every_way(space, key.lines().nth(3).unwrap());
+    });
+}
+
+#[test]
+fn everyday_signing_works_with_a_gpg_subkey_under_tracing() {
+    needs!("gpg", "gpg-agent");
+    on_system(System::ThisKernel, |space| {
+        let _key = GpgKey::new(space, "");
+        let subkey = space.as_person(
+            "set -e; ids() { gpg -K --with-colons | grep ^fpr | cut -d: -f10; }
+            for _ in 1 2; do gpg -q --batch --passphrase '' --quick-add-key $(ids | head -1) ed25519 sign; done
+            git config --global user.signingKey $(ids | sed -n 2p)!; ids | sed -n 2p; gpg -q --check-trustdb",
+        );
+        signs_in_every_way(space, "private-key");
+        assert_eq!(space.as_person("git log -1 --format=%GF"), subkey);
     });
 }
 

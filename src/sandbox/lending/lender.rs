@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::permissions::{Lending, Network, Permissions};
+use crate::permissions::{Allowed, Lending, Network, Permissions};
 use crate::sandbox::lookups::{Borrower, Lookups};
 use crate::sandbox::questions::Questions;
 use crate::sandbox::refusals::{Refusal, Refusals};
@@ -67,6 +67,12 @@ impl Lender {
             recorded.push(loan.lending.clone());
         }
         Ok(())
+    }
+
+    /// Whether a `remember` or an `always` covers it. Only [`Self::permit`] allows it.
+    pub(in crate::sandbox) fn is_listed(&self, lending: &Lending) -> bool {
+        let login = lending.clone();
+        self.lookups.is_listed(&Allowed::Lending { login })
     }
 
     /// The first half of [`Self::lend`].

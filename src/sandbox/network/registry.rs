@@ -34,6 +34,8 @@ use crate::sandbox::want::{Loan, Want};
 const HEADERS: &str = "accept cache-control if-modified-since if-none-match npm-auth-type npm-command \
     npm-otp npm-scope npm-session user-agent";
 const BODY_HEADERS: &str = "content-encoding content-type";
+const OWN_LOGIN: &str = "it had a login of its own";
+const OTHER_PATH: &str = "the person's settings have none for its path. To go on, have them give the login for the whole host: as `//HOST/:_authToken` in ~/.npmrc, or for pip and uv as a `machine` in ~/.netrc";
 const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 const MAX_SHOWN_BYTES: usize = 200;
 
@@ -152,8 +154,8 @@ impl Visit {
 
     fn judge(&self, method: &Method, url: &Uri, has_own_login: bool) -> Result<Verdict, Obstacle> {
         let wanted = match Login::choose(&self.logins, url.path()) {
-            _ if has_own_login => Err("it had a login of its own"),
-            None => Err("the person's settings have none for its path"),
+            _ if has_own_login => Err(OWN_LOGIN),
+            None => Err(OTHER_PATH),
             Some(login) => purpose(login, method, url).map(|purpose| (login, purpose)),
         };
         let lender = &self.borrowing.lender;
@@ -240,10 +242,12 @@ impl Visit {
             .await?
             .send_request(request.map(Either::Left));
         let response = sending.await.map_err(io::Error::other)?;
-        if response.status() == StatusCode::UNAUTHORIZED {
+        // Many registries do not tell a stranger that a package exists.
+        let status = response.status().as_u16();
+        if status == 401 || ([403, 404].contains(&status) && why != OWN_LOGIN) {
             let to = self.shown();
             (self.gate.remarks).add(format!(
-                "{to} answered 401 to a request that went without the person's login, since {why}"
+                "{to} answered {status} to a request that went without the person's login, since {why}"
             ));
         }
         Ok(http::reply_of(response))

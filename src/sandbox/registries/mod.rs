@@ -58,6 +58,7 @@ pub(super) fn find(
     if !found.has_logins() || permissions.network != Network::Ask {
         return (found, None);
     }
+    (found.placeholders).retain(|(name, _)| permissions.hidden_variables.loses_logins(name));
     let registries = Registries::new(sources, &found, &settings.join("authorities"));
     // On a full disk, commands still have to start.
     let registries = registries.map_err(|cause| {
@@ -80,6 +81,7 @@ pub(super) struct Registries {
     sources: Sources,
     /// As they were when the certificates were made.
     logins: Vec<Login>,
+    placeholders: Vec<(String, &'static str)>,
     certificates: Certificates,
     bundles: Bundles,
     /// The files of the person's own authorities that agents cannot write.
@@ -102,6 +104,7 @@ impl Registries {
             authorities,
             inline_authorities: found.npm_authorities.clone(),
             logins: found.logins.clone(),
+            placeholders: found.placeholders.clone(),
             roots: OnceLock::new(),
             publishing: Mutex::default(),
             certificates,
@@ -138,6 +141,11 @@ impl Registries {
             let place = login.place.to_string().replacen("https:", "", 1);
             (format!("npm_config_{place}:_authToken"), PLACEHOLDER.into())
         });
-        self.bundles.variables().chain(placeholders).collect()
+        let others = (self.placeholders.iter()).map(|(name, value)| (name.clone(), value.into()));
+        self.bundles
+            .variables()
+            .chain(placeholders)
+            .chain(others)
+            .collect()
     }
 }

@@ -9,11 +9,14 @@ use serde_yaml::Value;
 use super::login::{Kind, Place, Secret, decoded};
 use super::sources::{Found, Sources};
 use crate::environment::find_program;
+use crate::sandbox::scrub::PLACEHOLDER;
 use crate::sandbox::settings::{PNPM, YARN, original};
 use crate::sandbox::toolchains::read_settings;
 
 const PREFIX: &str = "npm_config_";
 const SECRET_KEYS: [&str; 3] = ["_authtoken", "_auth", "_password"];
+/// Other programs would send a placeholder in these to a forge, which then refuses even public data.
+const READ_BY_OTHERS: [&str; 4] = ["GITHUB_TOKEN", "GH_TOKEN", "GITLAB_TOKEN", "CI_JOB_TOKEN"];
 /// Each of Yarn's settings, and its variable.
 const YARN_SERVER: (&str, &str) = ("npmRegistryServer", "YARN_NPM_REGISTRY_SERVER");
 const YARN_TOKEN: (&str, &str) = ("npmAuthToken", "YARN_NPM_AUTH_TOKEN");
@@ -46,12 +49,21 @@ fn expand(text: &str, is_secret: bool, sources: &Sources, found: &mut Found) -> 
         let value = (sources.variable(name).or(fallback)).or(inner.ends_with('?').then_some(""));
         if is_secret && value.is_none_or(str::is_empty) {
             found.add_gap(format!(
-                "the person's settings take a token from the variable {name}, which the server was started without. They can pass it in their MCP client's settings"
+                "the person's settings take a token from the variable {name}, which neither the server's environment nor their shell's start files set. They can export it there, and start the server again"
             ));
         }
-        found
-            .secret_variables
-            .extend(is_secret.then(|| name.into()));
+        if is_secret {
+            found.secret_variables.push(name.into());
+            // A project's own settings often name it too, and pnpm and Yarn fail on one that is not set.
+            let instead = if READ_BY_OTHERS.contains(&name) {
+                ""
+            } else {
+                PLACEHOLDER
+            };
+            found
+                .placeholders
+                .extend(sources.variable(name).map(|_| (name.into(), instead)));
+        }
         whole.extend([before, value?]);
         rest = after;
     }

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use reqwest::Url;
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::login::{Kind, Place, Secret};
+use super::login::{Kind, Login, Place, Secret};
 use super::sources::{Found, Sources};
+use super::tools::Tool;
+use crate::sandbox::scrub::PLACEHOLDER;
 use crate::sandbox::settings::{UV, original};
 
 const URL_VARIABLES: &str = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS UV_DEFAULT_INDEX \
@@ -22,7 +24,7 @@ pub(super) fn read(sources: &Sources, found: &mut Found) {
     let mut indexes = in_variables(sources);
     indexes.extend(read_uv(sources, found));
     indexes.extend(read_pip(sources, found));
-    let mut places = Vec::new();
+    let (mut places, mut named) = (Vec::new(), Vec::new());
     for (url, name) in indexes {
         let Ok(mut url) = url.parse::<Url>() else {
             continue;
@@ -30,10 +32,37 @@ pub(super) fn read(sources: &Sources, found: &mut Found) {
         let path = url.path().trim_end_matches('/').to_owned();
         let above = INDEX_FOLDERS.iter().find_map(|end| path.strip_suffix(end));
         url.set_path(above.unwrap_or(&path));
-        let by_name = name.and_then(|name| named_secret(&name, sources, found));
+        let variables = name.as_deref().map(variables_of);
+        let by_name = (variables.clone()).and_then(|names| named_secret(names, sources, found));
+        named.extend(variables.zip(Place::of(&url)));
         found.add(Kind::Index, &url, by_name.or_else(|| Secret::in_url(&url)));
         places.extend(Place::of(&url));
     }
+    read_netrc(&places, sources, found);
+    for ([user, password], place) in named {
+        // With `authenticate = "always"`, uv makes no request without a login.
+        let is_its = |login: &Login| {
+            login.is_for(Tool::Python, &place.host, place.port)
+                && place.prefix.starts_with(&login.place.prefix)
+        };
+        if found.logins.iter().any(is_its) {
+            found
+                .placeholders
+                .extend([(user, "user"), (password, PLACEHOLDER)]);
+        }
+    }
+    for name in sources.variables.keys() {
+        if name.starts_with("UV_INDEX_")
+            && name.ends_with("_PASSWORD")
+            && !found.secret_variables.contains(name)
+        {
+            found.add_gap(format!("{name} is for an index that the person's own settings do not name. They can add its name and URL as an [[index]] to ~/{UV}, and start the server again"));
+        }
+    }
+}
+
+/// `places` are those of the indexes.
+fn read_netrc(places: &[Place], sources: &Sources, found: &mut Found) {
     let file = sources.path(sources.variable("NETRC").unwrap_or("~/.netrc"));
     for (machine, user, password) in machines(&sources.text(&file, found)) {
         let Ok(mut url) = format!("https://{machine}/").parse::<Url>() else {
@@ -61,11 +90,18 @@ fn in_variables(sources: &Sources) -> Vec<Index> {
     values.flat_map(str::split_whitespace).map(index).collect()
 }
 
-/// The login in uv's variables for the index with this name.
-fn named_secret(name: &str, sources: &Sources, found: &mut Found) -> Option<Secret> {
+/// Those in which uv finds the user and the password of the index with this name.
+fn variables_of(name: &str) -> [String; 2] {
     let name = name.to_ascii_uppercase();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let [user, password] = ["USERNAME", "PASSWORD"].map(|end| format!("UV_INDEX_{name}_{end}"));
+    ["USERNAME", "PASSWORD"].map(|end| format!("UV_INDEX_{name}_{end}"))
+}
+
+fn named_secret(
+    [user, password]: [String; 2],
+    sources: &Sources,
+    found: &mut Found,
+) -> Option<Secret> {
     let value = |name| sources.variable(name).unwrap_or_default();
     let secret = Secret::basic(value(&user), value(&password))?;
     found.secret_variables.extend([user, password]);

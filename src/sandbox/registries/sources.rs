@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 
 use super::login::{Kind, Login, Place, Secret};
+use crate::environment::exported_secrets;
 use crate::sandbox::links::Links;
 use crate::sandbox::toolchains::read_settings;
 use crate::text::expand_home;
@@ -16,7 +17,7 @@ const MAX_LOGINS: usize = 64;
 pub(super) struct Sources {
     pub(super) home: PathBuf,
     pub(super) agents_write: Vec<PathBuf>,
-    /// The keeper's own, and so none that a call has set.
+    /// The keeper's own and those of the person's start files, and so none that a call has set.
     pub(super) variables: BTreeMap<String, String>,
 }
 
@@ -28,6 +29,8 @@ pub(in crate::sandbox) struct Found {
     pub(super) gaps: Vec<String>,
     /// The variables that hold a login and nothing else.
     pub(in crate::sandbox) secret_variables: Vec<String>,
+    /// The variables without which a tool would stop before it has made a request, each with a harmless value.
+    pub(super) placeholders: Vec<(String, &'static str)>,
     /// A tool's own file of authorities, after the variable that overrides that setting.
     pub(super) authority_files: Vec<(&'static str, PathBuf)>,
     /// The certificates in npm's setting `ca`.
@@ -42,7 +45,10 @@ impl Sources {
         Self {
             home: home.into(),
             agents_write,
-            variables: variables.filter(|(_, value)| !value.is_empty()).collect(),
+            variables: variables
+                .chain(exported_secrets())
+                .filter(|(_, value)| !value.is_empty())
+                .collect(),
         }
     }
 
@@ -73,7 +79,8 @@ impl Sources {
                 "agents can write {file}, so no login is taken from it"
             ));
         }
-        real.as_deref().and_then(read_settings).unwrap_or_default()
+        let text = real.as_deref().and_then(read_settings).unwrap_or_default();
+        text.trim_start_matches('\u{feff}').into()
     }
 }
 

@@ -146,6 +146,7 @@ impl Sandbox {
         let questions = Arc::new(Questions::new(refusals.clone())?);
         // A sandbox is built at a server's request, so one is there.
         questions.set_server(true);
+        questions.heed_revocations(&lookups);
         let lender = (storage.as_ref())
             .map(|_| Lender::new(&permissions, &layout.write, &lookups, &questions, &refusals));
         let (registry_logins, registries) = (storage.as_ref())
@@ -158,7 +159,7 @@ impl Sandbox {
             })
             .unwrap_or_default();
         let lent = (registry_logins.secret_variables.iter())
-            .filter(|name| registries.is_some() && permissions.hidden_variables.loses_logins(name));
+            .filter(|name| permissions.hidden_variables.loses_logins(name));
         hidden_variables.extend(lent.map(OsString::from));
         let network = network(&permissions, &layout, &lookups, &questions, &refusals)?
             .map(|network| Arc::new(network.lending(registries, lender.as_ref())));

@@ -30,7 +30,7 @@ const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// Over ssh, `git@code.test:NAME` and the alias `work:NAME` take a key that only the person's ssh agent
 /// has. `https://code.test/NAME` takes [`PASSWORD`], which no settings hold yet. Names that start with
 /// `public` can be fetched without it, and `moved/NAME` redirects to `elsewhere.test`. `echo` repeats
-/// the login in its refusal.
+/// the login in its refusal. Git LFS can download the files in `lfs` in its folder.
 pub struct Forge {
     /// Holds the bare repositories.
     pub folder: PathBuf,
@@ -251,6 +251,25 @@ impl Web {
                 "403 Forbidden",
                 "Content-Type: text/plain\r\n",
                 text.as_bytes(),
+            ));
+        }
+        if url.ends_with("/info/lfs/objects/batch") {
+            let mut batch: serde_json::Value = serde_json::from_reader(body)?;
+            for object in batch["objects"].as_array_mut().unwrap() {
+                let href = format!("https://{HOST}/lfs/{}", object["oid"].as_str().unwrap());
+                object["actions"] = serde_json::json!({ "download": { "href": href } });
+            }
+            return Ok(response(
+                "200 OK",
+                "Content-Type: application/vnd.git-lfs+json\r\n",
+                batch.to_string().as_bytes(),
+            ));
+        }
+        if url.starts_with("/lfs/") {
+            return Ok(response(
+                "200 OK",
+                "",
+                &fs::read(self.folder.join(&url[1..]))?,
             ));
         }
         let (path, query) = url.split_once('?').unwrap_or((url, ""));

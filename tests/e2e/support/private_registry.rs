@@ -21,14 +21,18 @@ pub const HOST: &str = "inner-registry.test";
 pub const OTHER_HOST: &str = "elsewhere.test";
 /// Also the password of `me`.
 pub const TOKEN: &str = "t0kenOfThePerson4Registry";
+/// The registry redirects downloads while it has this file.
+const REDIRECTS: &str = "redirects";
 const PORTS: [u16; 2] = [443, 8443];
 
 /// Has the packages of `registries` below `/npm/` and `/pypi/`, for those with the login.
+/// Those of npm are in the scope `@firm` too.
 /// Anybody may read below `/open/`. `…/echo` repeats the login, and `…/go?URL` redirects.
 pub struct PrivateRegistry {
     /// The certificate of the authority that vouches for it, in PEM.
     pub authority: String,
     heads: Arc<Mutex<Vec<String>>>,
+    files: PathBuf,
 }
 
 impl PrivateRegistry {
@@ -69,7 +73,16 @@ impl PrivateRegistry {
             });
         }
         let authority = issuer.pem();
-        Self { authority, heads }
+        Self {
+            authority,
+            heads,
+            files: files.into(),
+        }
+    }
+
+    /// From now on, archives are fetched from the other host, which wants no login.
+    pub fn redirect_downloads(&self) {
+        std::fs::write(self.files.join(REDIRECTS), "").unwrap();
     }
 
     /// The head of each request since the last call, with the headers' names in lower case.
@@ -134,8 +147,18 @@ fn answer(head: &str, files: &Path) -> io::Result<(String, String, Vec<u8>)> {
     let mut body = b"{}".to_vec();
     if path.starts_with("/open/") {
         body = b"open\n".to_vec();
+        if path.starts_with("/open/none") {
+            status = "404 Not Found".into();
+        }
+    } else if let Some(file) = path.strip_prefix("/cdn/") {
+        body = std::fs::read(files.join(file))?;
     } else if !has_login(head) {
         status = "401 Unauthorized".into();
+    } else if (path.ends_with(".tgz") || path.ends_with(".whl")) && files.join(REDIRECTS).exists() {
+        (status, headers) = (
+            "302 Found".into(),
+            format!("Location: https://{OTHER_HOST}/cdn{path}?signed\r\n"),
+        );
     } else if path.ends_with("/go") {
         (status, headers) = ("302 Found".into(), format!("Location: {query}\r\n"));
     } else if path.ends_with("/echo") {
@@ -150,7 +173,7 @@ fn answer(head: &str, files: &Path) -> io::Result<(String, String, Vec<u8>)> {
             headers += "Content-Encoding: br\r\n";
         }
     } else if head.starts_with("GET ") || head.starts_with("HEAD ") {
-        let mut file = files.join(path.trim_start_matches('/'));
+        let mut file = files.join(path.replace("@firm%2f", "").trim_start_matches('/'));
         if file.is_dir() {
             (file, headers) = (
                 file.join("index.html"),

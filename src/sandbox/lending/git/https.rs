@@ -23,6 +23,8 @@ const NAME: &str = "git-remote-https";
 /// The same program as the real helper. git puts its folder first on `PATH`.
 const REAL_HELPER: &str = "git-remote-http";
 const EXEC_PATH: &str = "GIT_EXEC_PATH";
+/// Without it, cargo fetches with a library that meets no stand-in.
+const CARGO_USES_GIT: &str = "CARGO_NET_GIT_FETCH_WITH_CLI";
 
 pub(in crate::sandbox::lending) const HTTPS: StandIn = StandIn {
     name: NAME,
@@ -34,6 +36,9 @@ pub(in crate::sandbox::lending) const HTTPS: StandIn = StandIn {
 fn set_up(_: &Lender, path: &Path, variables: &mut Variables) {
     if let Some(folder) = programs_with(path) {
         variables.set(EXEC_PATH, folder);
+        if variable(CARGO_USES_GIT).is_none() {
+            variables.set(CARGO_USES_GIT, "true");
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
+use super::forecast::Forecast;
 use super::request::{Request, Route, Service};
 use crate::sandbox::lending::channel::Channel;
 
@@ -24,7 +25,14 @@ pub(super) fn route(stand_in: &str, url: &str) -> io::Result<Route> {
 /// Waits while the person is asked.
 pub(super) fn connect(stand_in: &str, url: &str, service: Service) -> io::Result<Channel> {
     let (channel, url) = (Channel::open(stand_in)?, url.into());
-    channel.send(&Request::Connect { url, service })?;
+    let forecast = (service == Service::Push)
+        .then(Forecast::of_caller)
+        .flatten();
+    channel.send(&Request::Connect {
+        url,
+        service,
+        forecast,
+    })?;
     channel.receive_outcome().map(|()| channel)
 }
 

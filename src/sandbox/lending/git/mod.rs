@@ -10,11 +10,13 @@
 //! | `request`, `packets` | What they ask of the keeper, and git's own framing |
 //! | `remote` | Which URLs a login is lent for |
 //! | `serve`, `fetch`, `push`, `updates` | The keeper's side, and what a push would do |
+//! | `forecast` | What a push is about to send, for a question before the remote is read |
 //! | `settings`, `persons_git` | The part of the person's configuration that logs in, and their git |
 //! | `secrets` | What the errors of their git must not repeat |
 //! | `relay`, `refs` | The bare repositories, and a remote's list of refs |
 
 mod fetch;
+mod forecast;
 mod https;
 mod inside;
 mod packets;

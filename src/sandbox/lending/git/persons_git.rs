@@ -56,8 +56,8 @@ const SSH_SIGNS: [&str; 2] = [": Permission denied (", "Host key verification fa
 
 pub(super) struct PersonsGit<'a> {
     pub(super) lender: &'a Lender,
-    /// That of reading the remote.
-    pub(super) loan: Loan,
+    /// That by which the remote is read. None after a yes that was for this connection alone.
+    pub(super) loan: Option<Loan>,
     pub(super) remote: Remote,
     pub(super) settings: Settings,
     pub(super) channel: &'a Channel,
@@ -125,7 +125,7 @@ impl PersonsGit<'_> {
     /// A command can keep its connection open for as long as it likes, so each download checks this anew.
     pub(super) fn check_loan(&self) -> io::Result<()> {
         let refuse = |why| io::Error::other(format!("the person's login is no longer lent: {why}"));
-        self.lender.permit(&self.loan).map_err(refuse)
+        (self.loan.iter()).try_for_each(|loan| self.lender.permit(loan).map_err(refuse))
     }
 
     /// The lines of `stderr` that a command may see. A remote's reason is usually among the last.

@@ -4,22 +4,24 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use super::forecast::Forecast;
 use super::packets::{FLUSH, Section, on_band, section};
 use super::persons_git::PersonsGit;
 use super::refs::Refs;
 use super::relay::Relay;
-use super::updates::{self, Commits, Effect, Update};
-use crate::text::clip;
+use super::updates::{self, Commits, Effect, LOG, MAX_SHOWN_COMMITS, Update};
 
 /// Without `push-options`, by which a forge can be told to do more than the question shows.
 const ABILITIES: &str = "report-status delete-refs side-band-64k quiet atomic ofs-delta";
 const OFFERED: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/notes/"];
 const MAX_PACK_BYTES: u64 = 2 << 30;
-/// For the whole push, although each update shows one at least.
-const MAX_SHOWN_COMMITS: usize = 30;
-const MAX_SUBJECT_CHARS: usize = 120;
 
-pub(super) fn serve(git: &PersonsGit<'_>, refs: &Refs) -> io::Result<()> {
+/// `agreed` is what the person has said yes to for this connection.
+pub(super) fn serve(
+    git: &PersonsGit<'_>,
+    refs: &Refs,
+    agreed: Option<&Forecast>,
+) -> io::Result<()> {
     let mut channel = &git.channel.0;
     let mut lines: Vec<_> = refs
         .below(&OFFERED)
@@ -33,14 +35,19 @@ pub(super) fn serve(git: &PersonsGit<'_>, refs: &Refs) -> io::Result<()> {
     let Some(request) = Section::read(&mut channel)? else {
         return Ok(());
     };
-    channel.write_all(&match push(git, refs, &request) {
+    channel.write_all(&match push(git, refs, &request, agreed) {
         Ok(report) => [&*on_band(1, &section(report)), FLUSH].concat(),
         Err(cause) => on_band(3, format!("{cause}\n").as_bytes()),
     })
 }
 
 /// Returns the lines of the report.
-fn push(git: &PersonsGit<'_>, refs: &Refs, request: &Section) -> io::Result<Vec<String>> {
+fn push(
+    git: &PersonsGit<'_>,
+    refs: &Refs,
+    request: &Section,
+    agreed: Option<&Forecast>,
+) -> io::Result<Vec<String>> {
     let updates = updates::parse(&request.lines, refs).map_err(io::Error::other)?;
     // git leaves out what the remote has.
     let theirs: BTreeSet<_> = refs.below(&OFFERED).map(|(_, id)| id).collect();
@@ -70,13 +77,18 @@ fn push(git: &PersonsGit<'_>, refs: &Refs, request: &Section) -> io::Result<Vec<
     let effects = updates.iter().map(|update| history.effect(update));
     let effects = effects.collect::<io::Result<Vec<_>>>()?;
     let lender = git.lender;
-    let loans = updates::loans(&git.remote.url, &effects, |push| {
-        lender.lookups.is_lent(push)
+    // A `remember` may have been revoked since.
+    let agreed = agreed.filter(|_| {
+        git.loan
+            .as_ref()
+            .is_none_or(|loan| lender.is_listed(&loan.lending))
     });
+    let (shown, others): (Vec<_>, Vec<_>) =
+        (effects.into_iter()).partition(|effect| agreed.is_some_and(|it| it.has_shown(effect)));
+    let loans = updates::loans(&git.remote.url, &others, |push| lender.is_listed(push));
+    let allowed_before = updates::loans(&git.remote.url, &shown, |_| false);
     let allowed = (loans.iter().try_for_each(|loan| lender.permit(loan))).and_then(|()| {
-        loans
-            .iter()
-            .try_for_each(|loan| lender.record(&loan.lending))
+        (allowed_before.iter().chain(&loans)).try_for_each(|loan| lender.record(&loan.lending))
     });
     let outcomes = match allowed {
         Err(why) => vec![Err(why); updates.len()],
@@ -138,15 +150,13 @@ impl History<'_> {
     fn commits(&self, tip: &str, known: &[&str]) -> io::Result<Commits> {
         let count = self.list("rev-list --count", tip, known)?;
         let count = count.trim().parse().map_err(io::Error::other)?;
-        let words = format!("log -z --format=%h%x20%s -n{}", self.shown);
+        let words = format!("{LOG} -n{}", self.shown);
         let log = if count > 0 {
             self.list(&words, tip, known)?
         } else {
             String::new()
         };
-        let lines = log.split_terminator('\0').take(self.shown);
-        let newest = lines.map(|line| clip(line, MAX_SUBJECT_CHARS)).collect();
-        Ok(Commits { count, newest })
+        Ok(Commits::of(count, &log, self.shown))
     }
 
     /// Runs `words` on the commits that lead to `tip`, and not to `known`.

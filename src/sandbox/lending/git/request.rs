@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::forecast::Forecast;
+
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// Answered with a [`Route`].
     Route { url: String },
     /// Answered with a `Result`. After a yes, the channel carries git's protocol.
-    Connect { url: String, service: Service },
+    Connect {
+        url: String,
+        service: Service,
+        forecast: Option<Forecast>,
+    },
     /// Git LFS wants a login. Answered with an error.
     Lfs,
 }

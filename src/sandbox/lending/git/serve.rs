@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::forecast::Forecast;
 use super::persons_git::{LOGIN_TIME, PersonsGit};
 use super::refs::Refs;
 use super::relay::Relays;
@@ -13,7 +14,7 @@ use crate::permissions::{Connection, Lending, Network};
 use crate::sandbox::lending::channel::Channel;
 use crate::sandbox::lending::lender::Lender;
 use crate::sandbox::refusals::Refusal;
-use crate::sandbox::want::Loan;
+use crate::sandbox::want::{Loan, Want};
 
 const NO_LFS: &str = "the person's login to Git LFS (it is lent only to git's own fetch and push; GIT_LFS_SKIP_SMUDGE=1 checks out without the large files)";
 /// What Git LFS says when it gets no login.
@@ -41,9 +42,13 @@ pub(in crate::sandbox) fn lfs_refusal(output: &str) -> Option<Refusal> {
 
 pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
     let refuse = |why: String| channel.send(&Err::<(), _>(why));
-    let (url, service) = match channel.receive()? {
+    let (url, service, forecast) = match channel.receive()? {
         Request::Route { url } => return channel.send(&route(lender, &url)),
-        Request::Connect { url, service } => (url, service),
+        Request::Connect {
+            url,
+            service,
+            forecast,
+        } => (url, service, forecast),
         Request::Lfs => {
             lender.note(NO_LFS.into(), "");
             return refuse("no login is lent to Git LFS".into());
@@ -54,21 +59,10 @@ pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
             "a login is lent only for a plain ssh or https URL of another machine".into(),
         );
     };
-    // A user's name can be made to look like a host.
-    let host = format!("The host is {}", remote.host);
-    let details = vec![match service {
-        Service::Fetch => host,
-        Service::Push => {
-            format!("{host}. A push reads the remote first; this yes allows no change")
-        }
-    }];
-    let loan = Loan {
-        lending: fetching(&remote),
-        details,
+    let (loan, agreed) = match admit(lender, &remote, service, forecast) {
+        Ok(admitted) => admitted,
+        Err(why) => return refuse(format!("the person's login is not lent for {url}: {why}")),
     };
-    if let Err(why) = lender.lend(&loan) {
-        return refuse(format!("the person's login is not lent for {url}: {why}"));
-    }
     let settings = match Settings::read(lender, &remote) {
         Ok(settings) => settings,
         Err(why) => return refuse(why),
@@ -96,8 +90,43 @@ pub(super) fn serve(lender: &Lender, channel: &Channel) -> io::Result<()> {
     channel.send(&Ok::<_, String>(()))?;
     match service {
         Service::Fetch => fetch::serve(&git, &refs),
-        Service::Push => push::serve(&git, &refs),
+        Service::Push => push::serve(&git, &refs, agreed.as_ref()),
     }
+}
+
+/// Has the reading of the remote allowed, and records it. Returns the loan that has to hold for as long
+/// as the connection is used, and the push that the person has said yes to meanwhile.
+fn admit(
+    lender: &Lender,
+    remote: &Remote,
+    service: Service,
+    forecast: Option<Forecast>,
+) -> Result<(Option<Loan>, Option<Forecast>), String> {
+    // A user's name can be made to look like a host.
+    let host = format!("The host is {}", remote.host);
+    let details = vec![match service {
+        Service::Fetch => host,
+        Service::Push => {
+            format!("{host}. A push reads the remote first; this yes allows no change")
+        }
+    }];
+    let reading = Loan {
+        lending: fetching(remote),
+        details,
+    };
+    let may_read = || {
+        lender.is_listed(&reading.lending)
+            || lender.questions.has_yes(&Want::Lending(reading.clone()))
+    };
+    let forecast = forecast.filter(|_| service == Service::Push && !may_read());
+    let Some(push) = forecast.as_ref().and_then(|it| it.loan(remote)) else {
+        return lender.lend(&reading).map(|()| (Some(reading), None));
+    };
+    let is_asked = !lender.is_listed(&push.lending);
+    lender.permit(&push)?;
+    lender.record(&reading.lending)?;
+    let lasting = lender.is_listed(&push.lending).then_some(push);
+    Ok((lasting, forecast.filter(|_| is_asked)))
 }
 
 fn fetching(remote: &Remote) -> Lending {

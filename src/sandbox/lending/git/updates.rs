@@ -5,6 +5,13 @@ use std::collections::HashSet;
 use super::refs::{Refs, is_id};
 use crate::permissions::Lending;
 use crate::sandbox::want::Loan;
+use crate::text::clip;
+
+/// The words with which git lists commits for a question.
+pub(super) const LOG: &str = "log -z --no-show-signature --abbrev=10 --format=%h%x20%s";
+/// For the whole push, although each update shows one at least.
+pub(super) const MAX_SHOWN_COMMITS: usize = 30;
+const MAX_SUBJECT_CHARS: usize = 120;
 
 /// The question shows them all.
 const MAX_UPDATES: usize = 200;
@@ -28,6 +35,22 @@ pub(super) struct Commits {
     pub(super) newest: Vec<String>,
 }
 
+impl Commits {
+    /// `log` is what [`LOG`] has printed, of which `shown` commits are kept.
+    pub(super) fn of(count: usize, log: &str, shown: usize) -> Self {
+        let lines = log.split_terminator('\0').take(shown);
+        let newest = lines.map(|line| clip(line, MAX_SUBJECT_CHARS)).collect();
+        Self { count, newest }
+    }
+
+    pub(super) fn lines(&self, sign: char) -> impl Iterator<Item = String> {
+        let more = self.count.saturating_sub(self.newest.len());
+        let more = (more > 0).then(|| format!("{sign} and {more} more"));
+        let newest = self.newest.iter().map(move |line| format!("{sign} {line}"));
+        newest.chain(more)
+    }
+}
+
 pub(super) struct Effect<'a> {
     pub(super) update: &'a Update,
     pub(super) gained: Commits,
@@ -37,7 +60,7 @@ pub(super) struct Effect<'a> {
 }
 
 /// No character of it means anything in a refspec. git and the remote check the rest.
-fn is_ref_name(name: &str) -> bool {
+pub(super) fn is_ref_name(name: &str) -> bool {
     let is_plain = |c: char| !c.is_control() && !" :*^~?[\\\u{fffd}".contains(c);
     name.starts_with("refs/") && name.len() <= MAX_NAME_BYTES && name.chars().all(is_plain)
 }
@@ -73,7 +96,7 @@ pub(super) fn parse(lines: &[String], refs: &Refs) -> Result<Vec<Update>, String
 
 impl Effect<'_> {
     /// The branch, if this makes it or moves it forward.
-    fn advanced_branch(&self) -> Option<&str> {
+    pub(super) fn advanced_branch(&self) -> Option<&str> {
         let branch = self.update.name.strip_prefix("refs/heads/");
         branch.filter(|_| self.update.new.is_some() && self.lost.count == 0 && !self.is_bare_data)
     }
@@ -112,17 +135,7 @@ impl Effect<'_> {
     }
 
     fn commits(&self) -> impl Iterator<Item = String> {
-        [('+', &self.gained), ('-', &self.lost)]
-            .into_iter()
-            .flat_map(|(sign, commits)| {
-                let more = commits.count.saturating_sub(commits.newest.len());
-                let more = (more > 0).then(|| format!("{sign} and {more} more"));
-                commits
-                    .newest
-                    .iter()
-                    .map(move |line| format!("{sign} {line}"))
-                    .chain(more)
-            })
+        self.gained.lines('+').chain(self.lost.lines('-'))
     }
 }
 

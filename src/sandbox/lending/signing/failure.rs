@@ -38,6 +38,8 @@ pub(super) enum Failure {
     Refused(String),
     #[error("the key {key} is locked, and its passphrase cannot be typed here")]
     Locked { key: String, way: String },
+    #[error("the key {0} is locked or lies in an ssh-agent, and the server knows of no agent")]
+    NoAgent(String),
     #[error("the person's {0} does not have the key {1}")]
     NoKey(String, String),
     #[error("git has no ssh key to sign with")]
@@ -63,6 +65,7 @@ impl Failure {
             Self::Locked { way, .. } => {
                 return format!("have the person unlock it in their own terminal with `{way}`");
             }
+            Self::NoAgent(_) => "have the person load it with `ssh-add`, pass SSH_AUTH_SOCK in their MCP client's settings, and start the server again",
             Self::NoKey(..) => "have the person check user.signingKey, and that the key is loaded",
             Self::NoDefaultKey => "have the person set user.signingKey, or load the key that their global gpg.ssh.defaultKeyCommand is to find",
             Self::AgentsProgram(_) => "have the person move it out of the projects, and name it in their global git configuration",

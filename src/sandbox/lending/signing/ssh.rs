@@ -79,6 +79,7 @@ pub(super) fn sign(
     };
     signer.command.arg(scratch.write("object", object)?);
     let ended = signer.run(SIGNING_TIME)?;
+    let lacks_agent = name == PROGRAM && variable("SSH_AUTH_SOCK").is_none();
     let mut signature = String::new();
     let read = File::open(scratch.0.join("object.sig")).and_then(|file| {
         file.take(MAX_SIGNATURE_BYTES)
@@ -87,7 +88,11 @@ pub(super) fn sign(
     if ended.code == 0 && read.is_ok() && is_ssh_signature(&signature) {
         return Ok(Reply::success(signature, ""));
     }
-    Err(not_signed(name, ended, &key, &unlock))
+    Err(match not_signed(name, ended, &key, &unlock) {
+        Failure::Locked { key, .. } if lacks_agent => Failure::NoAgent(key),
+        Failure::NoKey(_, key) if lacks_agent && literal.is_some() => Failure::NoAgent(key),
+        other => other,
+    })
 }
 
 /// The person's list of signers is usually in `~/.ssh`, where commands cannot read it.
