@@ -263,3 +263,22 @@ fn a_revoke_reaches_a_running_command_whatever_the_answer_was() {
         }
     });
 }
+
+#[test]
+fn no_login_is_offered_for_a_url_that_is_not_plain_or_leads_to_this_machine() {
+    with_forge(System::ThisKernel, SSH, |workspace, forge, _| {
+        store_password(workspace);
+        workspace.configure("ALLOWED_DOMAINS: [code.test, localhost]");
+        let server = workspace.server();
+        for url in [
+            "https://code.test/public/%2e%2e/app.git",
+            "https://code.test/app.git?x",
+            "https://person:not-the-password@code.test/app.git",
+            "https://localhost:8443/app.git",
+        ] {
+            fails(&server, &format!("git ls-remote '{url}'"), &[]);
+        }
+        let requests = forge.requests();
+        assert!(!requests.is_empty() && !requests.concat().contains(" as person"));
+    });
+}
