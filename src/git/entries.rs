@@ -197,6 +197,18 @@ pub(crate) fn whole_index(
     Some(whole.to_bytes())
 }
 
+/// Whether each name lies in the working tree. git checks that when it adds one, but not when it reads
+/// them. None if it is an index, and damaged.
+pub(crate) fn stays_in_tree(index: &[u8]) -> Option<bool> {
+    let leaves = |name: &Vec<u8>| {
+        name.starts_with(b"/") || name.split(|&byte| byte == b'/').any(|part| part == b"..")
+    };
+    let readings = [SHA1_BYTES, SHA256_BYTES].into_iter();
+    let readings = readings.filter_map(|bytes| Entries::parse_with(index, bytes));
+    let verdicts = readings.map(|all| !all.by_name.keys().any(leaves));
+    (verdicts.min()).or((!index.starts_with(b"DIRC")).then_some(true))
+}
+
 pub(crate) fn tracked_names(index: &[u8]) -> Option<BTreeSet<Vec<u8>>> {
     Some(Entries::parse(index)?.by_name.into_keys().collect())
 }

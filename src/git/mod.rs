@@ -13,8 +13,8 @@ mod vetting;
 
 pub(crate) use config::{Config, Setting, global_files, parse_settings};
 pub(crate) use entries::{
-    has_same_entries, merge_indexes, remembered_ids, shared_part, staged_ids, submodule_names,
-    tracked_names, whole_index, without_caches,
+    has_same_entries, merge_indexes, remembered_ids, shared_part, staged_ids, stays_in_tree,
+    submodule_names, tracked_names, whole_index, without_caches,
 };
 pub(crate) use index::Index;
 pub(crate) use objects::{hex, loose_object, packed_ids, strike_packed};

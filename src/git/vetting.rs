@@ -196,6 +196,11 @@ impl<'a> Vetting<'a> {
                 self.after.get(("core", None, "bare")) == Some("true") || each(&only_tracks)
             }
             ("submodule", Some(_), "url") => each(&|url| self.is_plain_url(url)),
+            ("diff", None, "submodule") => each(&|way| matches!(way, "short" | "log")),
+            ("submodule", Some(_), "gitdir") => each(&|path| {
+                let rest = path.strip_prefix(".git/modules/");
+                rest.is_some_and(|it| it.split('/').all(|part| !matches!(part, "" | "." | "..")))
+            }),
             ("submodule", Some(_), "update") => {
                 each(&|way| matches!(way, "checkout" | "rebase" | "merge" | "none"))
             }
@@ -323,6 +328,9 @@ mod tests {
             "[submodule \"a.b\"]\nurl = ../lib\nactive = true\nupdate = rebase",
             "[core]\nworktree = ../own\nfsmonitor = false",
             "[extensions]\nrefStorage = reftable",
+            "[extensions]\nrelativeWorktrees\nsubmodulePathConfig",
+            "[submodule \"a\"]\ngitdir = .git/modules/a",
+            "[remote \"origin\"]\nfollowRemoteHEAD = warn",
         ] {
             assert_eq!(added(text), "", "{text}");
         }
@@ -356,6 +364,12 @@ mod tests {
                 "extensions.refstorage",
             ),
             ("[unheard]\nof", "unheard.of"),
+            ("[hook \"a\"]\ncommand = x", "hook.a.command"),
+            ("[diff]\nsubmodule = diff", "diff.submodule"),
+            (
+                "[submodule \"a\"]\ngitdir = .git/modules/../../x",
+                "submodule.a.gitdir",
+            ),
             ("[user \"x\"]\nname = a", "user.x.name"),
             (
                 "[includeIf \"gitdir:/\"]\npath = x",

@@ -9,7 +9,7 @@ use super::paths::{ANY_FOLDERS, Comparer, PathSet, name_matches};
 use crate::config::PROJECT;
 
 /// Whether only a package manager puts things in a folder of this name.
-pub(crate) fn holds_only_packages(name: &OsStr) -> bool {
+fn holds_only_packages(name: &OsStr) -> bool {
     matches!(
         name.as_encoded_bytes(),
         b"node_modules"

@@ -2,18 +2,18 @@
 //! becomes a git folder, or is added to an index.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::DirEntry;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::git_control::{INNER_FOLDERS, Inspector, Role, read_control, read_up_to};
+use super::git_control::{INNER_FOLDERS, Inspector, Role, SIGNS};
+use super::git_indexes::{check_git_folder, is_git_folder};
+use super::git_reading::{MAX_INDEX_BYTES, check_settled, read_control, read_up_to};
 use crate::git::{self, Concern};
 use crate::paths::{is_below, real};
-use crate::sys::has_writer;
 
-pub(super) const MAX_INDEX_BYTES: u64 = 1 << 30;
 /// Of the repositories that one index newly leads to.
 const MAX_REPOSITORIES: usize = 4096;
 
@@ -27,42 +27,65 @@ impl Inspector {
             Ok(found) if !found.is_dir() => found,
             _ => return Ok(Vec::new()),
         };
-        if !found.is_file() || found.nlink() > 1 || has_writer(&File::open(now)?) == Some(true) {
-            return Err(io::Error::other(
-                "it is a link, a special file or still open, and so could change unseen",
-            ));
-        }
+        check_settled(now, &found)?;
         self.whole(path, &read_control(now)?)
     }
 
     /// For all that is in the folder that `now` leads to, which is to get the path `path`.
     pub(super) fn moved_folder(&self, now: &Path, path: &Path) -> io::Result<Findings> {
-        let (mut pending, mut found) = (vec![(now.to_owned(), path.to_owned())], Vec::new());
-        while let Some((folder, path)) = pending.pop() {
-            let user = rustix::process::geteuid().as_raw();
-            let entries = match folder.read_dir() {
-                // A container's data folder, say, which the command can have had no part in.
-                Err(_) if folder.metadata().is_ok_and(|it| it.uid() != user) => continue,
-                entries => entries?,
-            };
-            for entry in entries {
-                let entry = entry?;
-                let (kind, path) = (entry.file_type()?, path.join(entry.file_name()));
-                if kind.is_dir() {
-                    pending.push((entry.path(), path));
-                } else if Role::of(&path, &folder).is_some() {
-                    let concerns = self.arrival(&entry.path(), &path)?;
-                    found.extend((!concerns.is_empty()).then_some((path, concerns)));
-                } else if kind.is_symlink() {
-                    self.check_symlink(&path, &entry.path().read_link()?)?;
-                }
-            }
+        let mut found = Vec::new();
+        if is_git_folder(path, now) {
+            check_git_folder(now)?;
         }
+        each_entry(now, path, |folder, entry, path| {
+            let (kind, now) = (entry.file_type()?, entry.path());
+            let concerns = if kind.is_dir() {
+                if is_git_folder(path, &now) {
+                    check_git_folder(&now)?;
+                }
+                Vec::new()
+            } else if Role::of(path, folder).is_some() {
+                self.arrival(&now, path)?
+            } else if kind.is_symlink() {
+                self.symlink(path, &now.read_link()?)?
+            } else {
+                Vec::new()
+            };
+            found.extend((!concerns.is_empty()).then(|| (path.into(), concerns)));
+            Ok(())
+        })?;
         Ok(found)
     }
 
+    /// Notes the remotes of each repository that is about to lose the file or folder at `path`.
+    pub(super) fn departure(&self, path: &Path, with_content: bool) -> io::Result<()> {
+        let Some((former, folder)) = self.former.as_ref().zip(path.parent()) else {
+            return Ok(());
+        };
+        let config = path.with_file_name("config");
+        if SIGNS.iter().any(|sign| path.ends_with(sign)) && Role::of(&config, folder).is_some() {
+            former.note(&config)?;
+        }
+        if Role::of(path, folder).is_some() {
+            former.note(path)?;
+        }
+        if !with_content {
+            return Ok(());
+        }
+        each_entry(path, path, |folder, _, path| match Role::of(path, folder) {
+            Some(_) => former.note(path),
+            None => Ok(()),
+        })
+    }
+
+    /// For a symlink to `target` that is to be at `path`.
+    pub(super) fn symlink(&self, path: &Path, target: &Path) -> io::Result<Vec<Concern>> {
+        self.check_symlink(path, target)?;
+        (self.former.as_ref()).map_or(Ok(Vec::new()), |it| it.in_symlink(path, target))
+    }
+
     /// A `.git` file may lead to where submodules and worktrees have their git folders.
-    pub(super) fn check_symlink(&self, path: &Path, target: &Path) -> io::Result<()> {
+    fn check_symlink(&self, path: &Path, target: &Path) -> io::Result<()> {
         let is_list = |at: &Path| {
             let is_git = |it: &Path| it.ends_with(".git") || self.own.iter().any(|own| own == it);
             INNER_FOLDERS.iter().any(|name| at.ends_with(name)) && at.parent().is_some_and(is_git)
@@ -70,13 +93,14 @@ impl Inspector {
         let descends = target
             .components()
             .all(|it| matches!(it, Component::Normal(_)));
-        // Hooks have rules of their own.
+        // Hooks have rules of their own, but samples have none.
         let is_hook = || {
             let git = path
                 .parent()
                 .filter(|it| it.ends_with("hooks"))
                 .and_then(Path::parent);
-            git.is_some_and(|git| git.join("HEAD").exists())
+            git.is_some_and(|git| ["HEAD", "objects"].iter().all(|it| git.join(it).exists()))
+                && path.extension().is_none_or(|it| it != "sample")
         };
         match descends || !path.ancestors().any(is_list) || is_hook() {
             true => Ok(()),
@@ -143,6 +167,32 @@ impl Inspector {
         all.dedup();
         all
     }
+}
+
+/// Visits all that is in the folder that `now` leads to: its folder, itself, and its path below `path`.
+fn each_entry(
+    now: &Path,
+    path: &Path,
+    mut visit: impl FnMut(&Path, &DirEntry, &Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut pending = vec![(now.to_owned(), path.to_owned())];
+    let user = rustix::process::geteuid().as_raw();
+    while let Some((folder, path)) = pending.pop() {
+        let entries = match folder.read_dir() {
+            // A container's data folder, say, which the command can have had no part in.
+            Err(_) if folder.metadata().is_ok_and(|it| it.uid() != user) => continue,
+            entries => entries?,
+        };
+        for entry in entries {
+            let entry = entry?;
+            let path = path.join(entry.file_name());
+            visit(&folder, &entry, &path)?;
+            if entry.file_type()?.is_dir() {
+                pending.push((entry.path(), path));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The paths, in order, at which the index of `own` has a repository.

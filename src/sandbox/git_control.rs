@@ -1,13 +1,14 @@
 //! Judges the files that decide what git runs in a repository: its configuration, and the files that
 //! say where that is. They are known by their names and by what lies around them, so no list is kept.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
+
 use std::path::{Component, Path, PathBuf};
 
 use super::git::{GitRules, user_settings};
+use super::git_reading::{read_control, read_up_to};
+use super::git_remotes::FormerRemotes;
 use crate::git::{self, Branch, Concern, Facts, Setting, Settings};
 use crate::paths::{is_below, real};
 use crate::text::expand_home;
@@ -16,7 +17,7 @@ use crate::text::expand_home;
 pub(super) const SIGNS: [&str; 2] = ["objects", "refs"];
 /// The folders in a git folder that hold further ones.
 pub(super) const INNER_FOLDERS: [&str; 2] = ["modules", "worktrees"];
-pub(super) const MAX_CONTROL_BYTES: u64 = 16 << 20;
+
 const MAX_PACKED_REFS_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,6 +63,8 @@ pub(super) struct Inspector {
     /// Where agents can write.
     pub(super) writable: Vec<PathBuf>,
     pub(super) home: PathBuf,
+    /// None for an undo, which only brings back what was there.
+    pub(super) former: Option<FormerRemotes>,
 }
 
 impl Inspector {
@@ -80,6 +83,7 @@ impl Inspector {
                 .collect(),
             writable: writable.iter().map(|it| on_disk(it)).collect(),
             home: home.into(),
+            former: None,
         }
     }
 
@@ -93,7 +97,19 @@ impl Inspector {
         match Role::by_name(path) {
             _ if old == new => Ok(Vec::new()),
             Some(Role::Pointer) => self.pointer(path, new),
-            _ => self.config(path, (old, new), branches),
+            _ => {
+                let mut all = self.config(path, (old, new), branches)?;
+                if let Some(former) = &self.former {
+                    let moved = former.in_config(path, old, new)?;
+                    all.retain(|it| {
+                        !moved
+                            .iter()
+                            .any(|other| other.key == it.key && other.new == it.new)
+                    });
+                    all.extend(moved);
+                }
+                Ok(all)
+            }
         }
     }
 
@@ -138,9 +154,23 @@ impl Inspector {
         let Some(named) = named else {
             return Ok(Vec::new());
         };
-        match plainly_joined(folder, named).filter(|it| self.stays_judged(folder, it)) {
-            Some(target) if is_below(&target, &self.own) => Ok(Vec::new()),
-            Some(target) => self.standing(&target),
+        // Hooks are known by what lies beside them, and a common folder needs no `HEAD`.
+        let is_usual = |target: &PathBuf| {
+            path.ends_with(".git") || folder.parent() == Some(&target.join("worktrees"))
+        };
+        match plainly_joined(folder, named)
+            .filter(|it| is_usual(it) && self.stays_judged(folder, it))
+        {
+            Some(target) => {
+                let mut all = match is_below(&target, &self.own) {
+                    true => Vec::new(),
+                    false => self.standing(&target)?,
+                };
+                if let Some(former) = &self.former {
+                    all.extend(former.in_pointer(path, &target)?);
+                }
+                Ok(all)
+            }
             None => Ok(vec![Concern {
                 key: "the folder with its configuration and hooks".into(),
                 old: Vec::new(),
@@ -169,7 +199,8 @@ impl Inspector {
             git::common_git_folder(own).join("config"),
             own.join("config.worktree"),
         ] {
-            all.extend(self.whole(&file, &read_control(&real(&file))?)?);
+            let content = read_control(&real(&file))?;
+            all.extend(self.config(&file, (b"", &content), Branches::All(Branch::New))?);
         }
         Ok(all)
     }
@@ -212,11 +243,7 @@ impl Facts for Repository<'_> {
         } = self.inspector;
         let tree = self.common.parent().unwrap_or(self.folder);
         let path = real(&tree.join(expand_home(path.as_ref(), home)));
-        match is_below(&path, watched) {
-            // Hooks are not protected among packages.
-            true => !path.iter().any(crate::permissions::holds_only_packages),
-            false => !is_below(&path, writable),
-        }
+        is_below(&path, watched) || !is_below(&path, writable)
     }
 
     fn is_former_tree(&self, path: &str) -> bool {
@@ -269,33 +296,4 @@ fn plainly_joined(folder: &Path, path: &str) -> Option<PathBuf> {
         }
     }
     (real(&joined) == joined).then_some(joined)
-}
-
-/// Empty if no file is there.
-pub(super) fn read_control(path: &Path) -> io::Result<Vec<u8>> {
-    read_up_to(path, MAX_CONTROL_BYTES)
-}
-
-pub(super) fn read_up_to(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-    use io::ErrorKind::{NotADirectory, NotFound};
-    // Opening a named pipe would block.
-    let file = match File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)
-    {
-        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
-        file => file?,
-    };
-    let mut bytes = Vec::new();
-    if file.metadata()?.is_file() {
-        file.take(max_bytes + 1).read_to_end(&mut bytes)?;
-    }
-    match bytes.len() as u64 > max_bytes {
-        true => Err(io::Error::other(format!(
-            "it is larger than {} MiB",
-            max_bytes >> 20
-        ))),
-        false => Ok(bytes),
-    }
 }

@@ -87,7 +87,7 @@ impl Guarded<'_> {
             kernel_scopes_signals: kernel_abi() >= SCOPING_ABI,
         });
         let mounts = self.namespace.map(|namespace| namespace.root.as_fd());
-        let git = GitState::new(layout.write.clone(), real(&self.permissions.home));
+        let git = GitState::new(layout.write.clone(), self.permissions);
         let rules = GuardRules {
             writable,
             own_home: self.own_home.map(PathBuf::from),

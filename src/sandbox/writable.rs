@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use rustix::fs::FileType;
 
-use super::git_control::{Branches, Inspector, Role, read_control};
+use super::git_control::{Branches, Inspector, Role};
+use super::git_reading::read_control;
+use super::git_restoring::Restoring;
 use super::guard::Protection;
 use super::layout::Layout;
 use crate::git::Branch;
@@ -18,6 +20,7 @@ pub(crate) struct WritablePaths {
     layout: Layout,
     protection: Protection,
     home: PathBuf,
+    restoring: Restoring,
 }
 
 impl WritablePaths {
@@ -27,6 +30,7 @@ impl WritablePaths {
             protection: Protection::new(permissions, &layout, None)?,
             layout,
             home: real(&permissions.home),
+            restoring: Restoring::default(),
         })
     }
 
@@ -77,6 +81,8 @@ impl WritablePaths {
             "lies outside what this profile can write"
         } else if is_below(path, &rules.hidden) {
             "is hidden"
+        } else if rules.git.iter().any(|git| git.watches(path)) && !self.restoring.allows(edit) {
+            "is protected, and would become part of a repository that was never judged with it"
         } else if let Some(is_safe) = self.is_safe_for_git(edit) {
             match is_safe {
                 true => return Ok(()),

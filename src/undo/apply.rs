@@ -23,6 +23,7 @@ use super::writer::Writer;
 use crate::text::inert;
 
 const MAX_SETTINGS_BYTES: u64 = 16 << 20;
+const MAX_INDEX_BYTES: u64 = 1 << 30;
 const MAX_NAMED_CONFLICTS: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +54,7 @@ pub(crate) struct Edit {
     pub(crate) path: PathBuf,
     pub(crate) was: Option<FileType>,
     pub(crate) will_be: Option<FileType>,
-    /// What a file with the name of a git configuration will hold. None if it keeps its content, or that cannot be read.
+    /// What a file with the name of a git configuration or index will hold. None if it keeps its content, or that cannot be read.
     pub(crate) settings: Option<Vec<u8>>,
     pub(crate) is_merged: bool,
     pub(crate) is_rebuildable: bool,
@@ -94,6 +95,15 @@ impl Undone {
     }
 }
 
+/// None unless git reads a file of this name as its configuration or index.
+fn max_judged_bytes(path: &Path) -> Option<u64> {
+    match path.file_name()?.as_encoded_bytes() {
+        b"config" | b"config.worktree" => Some(MAX_SETTINGS_BYTES),
+        name if name == b"index" || name.starts_with(b"sharedindex.") => Some(MAX_INDEX_BYTES),
+        _ => None,
+    }
+}
+
 /// Gives the reason if an edit must not be made.
 type Vet<'a> = &'a mut dyn FnMut(&Edit) -> Result<(), String>;
 
@@ -120,8 +130,8 @@ impl Plan<'_> {
                 Node::Other(state) => type_of(state),
             },
             settings: (target.source.as_ref())
-                .filter(|_| path.ends_with("config") || path.ends_with("config.worktree"))
-                .and_then(|it| it.bytes(&self.history.site.tree, MAX_SETTINGS_BYTES)),
+                .zip(max_judged_bytes(path))
+                .and_then(|(it, max)| it.bytes(&self.history.site.tree, max)),
             is_merged: self.merged.contains(path),
             is_rebuildable: target.is_rebuildable,
         }

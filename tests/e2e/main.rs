@@ -23,6 +23,7 @@ mod elicitation;
 mod everyday;
 mod full_disk;
 mod git_config;
+mod git_nested;
 mod grants;
 mod guard;
 mod gui;

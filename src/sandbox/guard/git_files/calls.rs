@@ -5,15 +5,14 @@ use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, FileType, Mode};
 use rustix::io::Errno;
 
 use super::gate::{Gate, Named, Stop};
-use crate::sandbox::git::GitRules;
-use crate::sandbox::git_arrivals::{Findings, MAX_INDEX_BYTES};
-use crate::sandbox::git_control::{Role, SIGNS, has_ref, read_up_to};
+
+use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
 use crate::sandbox::guard::resolve::{Target, link_to};
@@ -38,6 +37,7 @@ impl Gate<'_> {
         is_by_git: &dyn Fn() -> bool,
     ) -> Outcome {
         if effect == Effect::Remove {
+            self.note_departure(file, false)?;
             return self.remove_from_worktree(file, is_by_git);
         }
         let Some(index) = mode_argument(self.call.number) else {
@@ -73,27 +73,56 @@ impl Gate<'_> {
         {
             return Ok(None);
         }
-        match (effect, self.role(path)) {
-            (Effect::Open, Some(_)) => {
+        if effect != Effect::MakeFolder {
+            self.check_old_remote(path)?;
+        }
+        if file.kind.is_none() {
+            self.check_sign(path)?;
+        }
+        let is_judged = self.role(path).is_some() || self.is_index(path);
+        let templates = match effect {
+            Effect::Open => self.templates_of(path),
+            _ => Vec::new(),
+        };
+        match (effect, is_judged || !templates.is_empty()) {
+            (Effect::Open, true) => {
                 let flags = open_flags.unwrap_or(libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC);
-                return self.open_draft(file, flags).map(Some);
+                return self.open_draft(file, flags, templates).map(Some);
             }
-            (Effect::Alter, Some(_)) if self.call.number == libc::SYS_truncate => {
+            (Effect::Alter, true) if self.call.number == libc::SYS_truncate => {
                 return Err(self.refuse(path, "it can only be written anew"));
             }
-            (Effect::Plant | Effect::MakeSymlink, Some(_)) => {
+            (Effect::Plant | Effect::MakeSymlink, true) => {
                 return Err(self.refuse(path, "it has to be a plain file"));
             }
-            (Effect::MakeSymlink, None) if self.watches(path) => {
+            (Effect::MakeSymlink, false) if self.watches(path) => {
                 let target = self.call.read_path(self.call.arguments[0])?;
                 self.check_symlink(path, OsStr::from_bytes(&target).as_ref())?;
             }
             _ => {}
         }
-        if file.kind.is_none() {
-            self.check_sign(path)?;
-        }
         Ok(None)
+    }
+
+    /// The templates that git may be copying to `path`. The rules have let that pass by its name.
+    fn templates_of(&self, path: &Path) -> Vec<PathBuf> {
+        match path.iter().any(|name| name == "hooks") {
+            true => (self.files.protection).hook_templates(&self.rules.restrictions(), path),
+            false => Vec::new(),
+        }
+    }
+
+    /// `file` is about to be removed, or to be renamed with all that is in it.
+    fn note_departure(&self, file: Named<'_>, is_renamed: bool) -> Result<(), Stop> {
+        let path = file.path;
+        let with_content = is_renamed && file.kind == Some(FileType::Directory);
+        let matters = with_content
+            || Role::by_name(path).is_some()
+            || SIGNS.iter().any(|sign| path.ends_with(sign));
+        match matters && file.kind.is_some() && self.watches(path) {
+            true => self.inspect(path, |it| it.departure(&self.on_disk(path), with_content)),
+            false => Ok(()),
+        }
     }
 
     /// For a rename or a hard link. `flags` are those of `renameat2`.
@@ -104,8 +133,18 @@ impl Gate<'_> {
         flags: u32,
     ) -> Outcome {
         let (is_link, swaps) = (effect == Effect::Link, flags & libc::RENAME_EXCHANGE != 0);
-        if is_link && self.role(from.path).is_some() {
+        // `mv` tries this first, also for a folder that it is to move something into.
+        if to.kind.is_some() && (is_link || flags & libc::RENAME_NOREPLACE != 0) {
+            return Err(Errno::EXIST.into());
+        }
+        if is_link && (self.role(from.path).is_some() || self.is_index(from.path)) {
             return Err(self.refuse(from.path, "it could be written by its other name"));
+        }
+        if !is_link {
+            self.note_departure(from, true)?;
+        }
+        if swaps {
+            self.note_departure(to, true)?;
         }
         for (from, to) in [(from, to), (to, from)]
             .into_iter()
@@ -114,6 +153,10 @@ impl Gate<'_> {
             if !self.watches(to.path) {
                 continue;
             }
+            self.check_old_remote(to.path)?;
+            if to.kind.is_none() {
+                self.check_sign(to.path)?;
+            }
             match (from.kind, self.role(to.path)) {
                 (Some(FileType::Directory), _) => {
                     let (now, path) = (from.link()?, self.on_disk(to.path));
@@ -121,26 +164,22 @@ impl Gate<'_> {
                     self.settle_all(Occasion::Arrival, found)?;
                 }
                 (Some(FileType::RegularFile), Some(_)) if !swaps => {
-                    if to.kind.is_some() && (is_link || flags & libc::RENAME_NOREPLACE != 0) {
-                        return Err(Errno::EXIST.into());
-                    }
                     return self.copy_over(from, to, !is_link).map(|()| Some(0));
                 }
-                (_, Some(_)) => return Err(self.refuse(to.path, "it has to be a plain file")),
+                (Some(FileType::RegularFile), None) if self.is_index(to.path) && !is_link => {
+                    self.check_renamed_index(from, to.path)?;
+                }
+                (_, role) if role.is_some() || self.is_index(to.path) => {
+                    return Err(self.refuse(to.path, "it has to be a plain file"));
+                }
                 (Some(FileType::Symlink), None) => {
                     if let Target::Existing(link) = from.target {
                         let target = fs::readlinkat(link, "", Vec::new())?;
                         self.check_symlink(to.path, OsStr::from_bytes(target.as_bytes()).as_ref())?;
                     }
                 }
-                (Some(FileType::RegularFile), None) => {
-                    self.check_index(from, to.path)?;
-                    self.note_branch(to);
-                }
+                (Some(FileType::RegularFile), None) => self.note_branch(to),
                 _ => {}
-            }
-            if to.kind.is_none() {
-                self.check_sign(to.path)?;
             }
         }
         Ok(None)
@@ -165,23 +204,17 @@ impl Gate<'_> {
         Ok(())
     }
 
-    fn check_symlink(&self, path: &Path, target: &Path) -> Result<(), Stop> {
-        let is_in_git = |git: &GitRules| path.starts_with(&git.common);
-        let matters = path.iter().any(|name| name == ".git")
-            || self
-                .rules
-                .restrictions()
-                .git
-                .as_ref()
-                .is_some_and(is_in_git);
-        match matters {
-            true => self.inspect(path, |it| it.check_symlink(&self.on_disk(path), target)),
-            false => Ok(()),
-        }
+    fn check_symlink(&mut self, path: &Path, target: &Path) -> Result<(), Stop> {
+        let on_disk = self.on_disk(path);
+        let concerns = self.inspect(path, |it| it.symlink(&on_disk, target))?;
+        self.settle(Occasion::Arrival, &on_disk, &concerns)
     }
 
     /// Something new at `path` may turn its folder into a git folder.
     fn check_sign(&mut self, path: &Path) -> Result<(), Stop> {
+        if path.ends_with("commondir") && self.watches(path) {
+            return self.check_folder_of(path);
+        }
         if !SIGNS.iter().any(|sign| path.ends_with(sign)) || !self.watches(path) {
             return Ok(());
         }
@@ -193,25 +226,9 @@ impl Gate<'_> {
         if self.role(&config).is_some() || !SIGNS.iter().all(will_have) {
             return Ok(());
         }
+        self.check_folder_of(path)?;
         let concerns = self.inspect(&config, |it| it.arrival(&on_disk, &on_disk))?;
         self.settle(Occasion::Arrival, &on_disk, &concerns)
-    }
-
-    fn check_index(&mut self, from: Named<'_>, path: &Path) -> Result<(), Stop> {
-        let own = path.parent().filter(|_| path.ends_with("index"));
-        let own = own.map(|it| self.on_disk(it));
-        let Some(own) = own.filter(|it| it.join("HEAD").exists()) else {
-            return Ok(());
-        };
-        let index = from.link()?;
-        let found = self.inspect(path, |it| {
-            it.staged(&own, &read_up_to(&index, MAX_INDEX_BYTES)?)
-        })?;
-        self.settle_all(Occasion::Staging, found)
-    }
-
-    fn settle_all(&mut self, occasion: Occasion, found: Findings) -> Result<(), Stop> {
-        (found.iter()).try_for_each(|(path, concerns)| self.settle(occasion, path, concerns))
     }
 
     fn note_branch(&mut self, to: Named<'_>) {

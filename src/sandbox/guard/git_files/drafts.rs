@@ -2,16 +2,17 @@
 //! of a `close`, so that is judged at the first trapped call after it, or when the command ends.
 
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
 
-use rustix::fs::{self, Access};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, Access, Mode};
 use rustix::io::Errno;
 
 use super::gate::{Gate, Named, Stop};
 use super::state::Draft;
-use crate::sandbox::git_control::read_control;
+use crate::paths::{is_below, real};
+use crate::sandbox::git_reading::read_up_to;
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::resolve::{link_to, path_of};
 use crate::sandbox::guard::rules::{Files, GuardRules};
@@ -25,7 +26,12 @@ const USUAL_COMMON_FOLDER: &[u8] = b"../..\n";
 
 impl Gate<'_> {
     /// Returns the descriptor that the caller has got.
-    pub(super) fn open_draft(&mut self, file: Named<'_>, flags: i32) -> Result<i64, Stop> {
+    pub(super) fn open_draft(
+        &mut self,
+        file: Named<'_>,
+        flags: i32,
+        templates: Vec<PathBuf>,
+    ) -> Result<i64, Stop> {
         let (path, has) = (file.path, |flag| flags & flag == flag);
         match file.kind {
             None if !has(libc::O_CREAT) => return Err(Errno::NOENT.into()),
@@ -49,6 +55,12 @@ impl Gate<'_> {
                 self.replace(path, USUAL_COMMON_FOLDER, true)?;
             }
         }
+        // A program that reads its index back at once must fail, and not go on with the old one.
+        let mut former_index = None;
+        if file.kind.is_some() && has(libc::O_TRUNC) && self.is_index(path) {
+            former_index = Some(place.content()?);
+            self.write(path, &place, b"")?;
+        }
         // Only a file that was opened by a path counts as open for writing.
         let memory = OwnedFd::from(memory_file(&old)?);
         let mut options = File::options();
@@ -63,6 +75,8 @@ impl Gate<'_> {
             place,
             content,
             is_new: file.kind.is_none(),
+            former_index,
+            templates,
             call: self.call.clone(),
         });
         Ok(number)
@@ -74,19 +88,51 @@ impl Gate<'_> {
         }
         let on_disk = path_of(&draft.place)?;
         let path = self.files.protection.named(&on_disk).unwrap_or(on_disk);
-        let content = self.inspect(&path, |_| content_of(draft))?;
-        match self.role(&path) {
-            Some(_) => self.replace(&path, &content, draft.is_new),
-            None if self.watches(&path) => self.write(&path, &self.place(&path)?, &content),
-            None => Err(self.refuse(&path, "it was moved while it was being written")),
+        if !self.watches(&path) && draft.templates.is_empty() {
+            return Err(self.refuse(&path, "it was moved while it was being written"));
         }
+        let place = self.place(&path)?;
+        let written = OwnedFd::from(draft.content.try_clone()?);
+        let content = self.inspect(&path, |_| {
+            read_up_to(link_to(&written).as_ref(), place.max_bytes())
+        })?;
+        if !draft.templates.is_empty() {
+            let original = self.original_of(&path, &draft.templates, &content)?;
+            fs::chmod(
+                link_to(&draft.place),
+                Mode::from_raw_mode(fs::stat(original)?.st_mode & 0o755),
+            )?;
+        }
+        if self.role(&path).is_some() {
+            return self.replace(&path, &content, draft.is_new);
+        }
+        if self.is_index(&path) {
+            if let Some(former) = &draft.former_index {
+                self.write(&path, &place, former)?;
+            }
+            self.check_index(&path, &content)?;
+        }
+        self.write(&path, &place, &content)
     }
-}
 
-fn content_of(draft: &Draft) -> io::Result<Vec<u8>> {
-    read_control(Path::new(&link_to(&OwnedFd::from(
-        draft.content.try_clone()?,
-    ))))
+    /// The one of `templates` that holds `content`, and that no command can have written.
+    fn original_of<'a>(
+        &self,
+        hook: &Path,
+        templates: &'a [PathBuf],
+        content: &[u8],
+    ) -> Result<&'a PathBuf, Stop> {
+        let is_same = |original: &&PathBuf| {
+            !is_below(&real(original), &self.files.git.write)
+                && read_up_to(original, content.len() as u64).is_ok_and(|it| it == content)
+        };
+        (templates.iter().find(is_same)).ok_or_else(|| {
+            self.refuse(
+                hook,
+                "it is not the hook of that name in the person's templates, and was left empty",
+            )
+        })
+    }
 }
 
 /// Writes each draft that has been closed. One that needs an answer is kept, and its question returned.

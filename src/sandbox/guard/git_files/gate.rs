@@ -11,8 +11,11 @@ use rustix::io::Errno;
 
 use crate::git::Concern;
 use crate::paths::is_below;
-use crate::sandbox::git_control::{Branches, Inspector, Role, read_control};
+use crate::sandbox::git_arrivals::Findings;
+use crate::sandbox::git_control::{Branches, Inspector, Role};
+use crate::sandbox::git_indexes::has_index_name;
 use crate::sandbox::git_question::{GitChange, Occasion};
+use crate::sandbox::git_reading::{MAX_CONTROL_BYTES, MAX_INDEX_BYTES, read_up_to};
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::listener::errno_of;
 use crate::sandbox::guard::resolve::{Target, link_to};
@@ -92,7 +95,10 @@ impl Gate<'_> {
     ) -> Result<T, Stop> {
         let git = self.rules.restrictions().git.clone().ok_or(Errno::ACCESS)?;
         let state = &self.files.git;
-        let inspector = Inspector::new(&git, &state.write, &state.home, |it| self.on_disk(it));
+        let inspector = Inspector {
+            former: Some(state.former.clone()),
+            ..Inspector::new(&git, &state.write, &state.home, |it| self.on_disk(it))
+        };
         work(&inspector).map_err(|cause| self.refuse(path, &cause.to_string()))
     }
 
@@ -130,11 +136,18 @@ impl Gate<'_> {
         Ok(())
     }
 
+    pub(super) fn settle_all(&mut self, occasion: Occasion, found: Findings) -> Result<(), Stop> {
+        (found.iter()).try_for_each(|(path, concerns)| self.settle(occasion, path, concerns))
+    }
+
     /// Judges `new` as the content of `path`, and writes it there. `is_new`: nobody has used that file yet.
     pub(super) fn replace(&mut self, path: &Path, new: &[u8], is_new: bool) -> Result<(), Stop> {
         let (place, on_disk) = (self.place(path)?, self.on_disk(path));
         let concerns = self.inspect(path, |inspector| {
             let old = place.content()?;
+            if Role::by_name(path) == Some(Role::Pointer) && !old.is_empty() && old != new {
+                inspector.departure(&on_disk, false)?;
+            }
             match is_new && old.is_empty() && path.ends_with("config") {
                 true => inspector.whole(&on_disk, new),
                 false => inspector.change(
@@ -209,7 +222,14 @@ impl Place {
     pub(super) fn content(&self) -> io::Result<Vec<u8>> {
         match self.look() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            file => read_control(link_to(&OwnedFd::from(file?)).as_ref()),
+            file => read_up_to(link_to(&OwnedFd::from(file?)).as_ref(), self.max_bytes()),
+        }
+    }
+
+    pub(super) fn max_bytes(&self) -> u64 {
+        match has_index_name(&self.name) {
+            true => MAX_INDEX_BYTES,
+            false => MAX_CONTROL_BYTES,
         }
     }
 

@@ -8,11 +8,13 @@
 //! | `calls` | Which calls matter, and what becomes of each |
 //! | `gate` | From a judgement to a question, a refusal or a write |
 //! | `drafts` | A file that is written in place, as by `cp` and `tar` |
+//! | `indexes` | An index, and a remote that is a file of its own |
 //! | `worktrees` | Keeps git from pruning the person's worktrees |
 //! | `state` | What is remembered between calls |
 
 pub(super) mod calls;
 pub(super) mod drafts;
 pub(super) mod gate;
+mod indexes;
 pub(super) mod state;
 mod worktrees;

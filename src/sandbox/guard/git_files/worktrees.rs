@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use super::gate::{Gate, Named, Stop};
 use crate::git;
 use crate::paths::{is_below, real};
-use crate::sandbox::git_control::read_control;
+use crate::sandbox::git_reading::read_control;
 use crate::sandbox::guard::resolve::{Target, resolve};
 use crate::sandbox::refusals::Refusal;
 use crate::undo::Operation;

@@ -86,6 +86,10 @@ impl Judge<'_> {
             return refuse(path);
         }
         match act {
+            // It lies in the project's own `/tmp`, say. Programs then copy it, and each file is judged.
+            Act::MoveHere(from, FileType::Directory) if !(self.disk)().on_disk(from).exists() => {
+                Err(Objection::Moot(Errno::XDEV))
+            }
             Act::MoveHere(from, FileType::Directory) => {
                 (self.obstacle_to_move(from, path)).map_or(Ok(()), |path| refuse(&path))
             }
@@ -143,12 +147,15 @@ impl Judge<'_> {
 
     /// A new clone or worktree has to be complete, or git would take the missing files for deleted.
     fn is_filled_by_git(&self, change: &Change<'_>, reason: Reason) -> bool {
+        // What git writes there is compared with the template, which a rename or a link would get past.
+        let is_copy =
+            || !matches!(change.act, Act::MoveHere(..) | Act::Link) && self.copies_template(change);
         let is_gits = match reason {
             Reason::Name => true,
             Reason::Submodule => self
                 .repositories()
-                .is_some_and(|all| all.hook(change.path).is_none() || self.copies_template(change)),
-            Reason::Hook => self.copies_template(change),
+                .is_some_and(|all| all.hook(change.path).is_none() || is_copy()),
+            Reason::Hook => is_copy(),
             Reason::Place => false,
         };
         let mut begun = self.recent.begun.iter();

@@ -9,11 +9,13 @@ use std::path::Path;
 use super::change::{Act, Change};
 use super::places::Whereabouts;
 use crate::git;
-use crate::permissions::holds_only_packages;
+
 use crate::sandbox::git::GitRules;
 
 /// A folder with both of these is a git folder, whatever its name.
 const SIGNS: [&str; 2] = ["HEAD", "objects"];
+/// A worktree gets its hooks from the folder above this one, even if that has no `HEAD`.
+const WORKTREES: &str = "worktrees";
 /// A branch's file and its log start with an object id, which has at least as many digits.
 const ID_DIGITS: usize = 40;
 
@@ -44,7 +46,7 @@ impl Repositories<'_> {
         folder.ends_with("hooks")
             && self.may_have_hooks(folder)
             && folder.parent().is_some_and(|git| {
-                git.ends_with(".git") || SIGNS.iter().all(|sign| self.exists(&git.join(sign)))
+                git.ends_with(".git") || runs_hooks(|sign| self.exists(&git.join(sign)))
             })
     }
 
@@ -69,22 +71,19 @@ impl Repositories<'_> {
 
     /// Whether hooks are protected at or below `path`.
     pub(super) fn may_have_hooks(&self, path: &Path) -> bool {
-        let mut folders = self.rules.folders();
-        let inside = folders.find_map(|folder| path.strip_prefix(folder).ok());
-        self.rules.protects_hooks()
-            && inside.is_some_and(|rest| !rest.iter().any(holds_only_packages))
+        self.rules.protects_hooks() && self.rules.folders().any(|folder| path.starts_with(folder))
     }
 
     /// Whether making `path` would turn its folder into a git folder with hooks that are not `known`.
     pub(super) fn would_activate_hooks(&self, path: &Path, known: impl Fn(&Path) -> bool) -> bool {
-        let is_sign = SIGNS.iter().any(|sign| path.ends_with(sign));
+        let is_sign = SIGNS.iter().any(|sign| path.ends_with(sign)) || path.ends_with(WORKTREES);
         let Some(git) = path.parent().filter(|_| is_sign) else {
             return false;
         };
-        let (hooks, signs) = (git.join("hooks"), SIGNS.map(|sign| git.join(sign)));
+        let hooks = git.join("hooks");
         if !self.may_have_hooks(&hooks)
             || self.is_hooks(&hooks)
-            || !signs.iter().all(|sign| sign == path || self.exists(sign))
+            || !runs_hooks(|sign| path.ends_with(sign) || self.exists(&git.join(sign)))
         {
             return false;
         }
@@ -141,4 +140,9 @@ impl Repositories<'_> {
     fn exists(&self, path: &Path) -> bool {
         (self.disk)().on_disk(path).symlink_metadata().is_ok()
     }
+}
+
+/// Whether git can run the hooks of a folder that `has` these names.
+fn runs_hooks(has: impl Fn(&str) -> bool) -> bool {
+    has("objects") && (has("HEAD") || has(WORKTREES))
 }
