@@ -1,8 +1,7 @@
 //! Copies of the person's git configuration without its secrets, which take the originals' place.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA256, digest};
@@ -13,7 +12,7 @@ use crate::git::{self, Setting};
 use crate::paths::real;
 use crate::permissions::{PathSet, Permissions};
 use crate::secrets::without_secrets;
-use crate::sys::{Draft, replace_file};
+use crate::sys::{Draft, create_private_folder, replace_file};
 
 /// git's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
@@ -125,10 +124,7 @@ pub(super) fn store_by_content(folder: &Path, text: &str) -> PathBuf {
     let name = hash.as_ref().iter().map(|byte| format!("{byte:02x}"));
     let copy = folder.join(name.collect::<String>());
     let write = || -> io::Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
+        create_private_folder(folder)?;
         let draft = copy.with_added_extension(crate::random::word(8));
         let fill = |file: &mut File| file.write_all(text.as_bytes());
         replace_file(&draft, Draft::Fixed, fill)?;

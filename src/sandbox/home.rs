@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use super::links::open_resolved;
 use super::merge::merged;
 use crate::paths::stable_name;
 use crate::random;
-use crate::sys::{Draft, replace_file};
+use crate::sys::{Draft, link_to, replace_file};
 
 const OWNERS_RIGHTS: u32 = 0o700;
 /// A longer copy of settings is not merged.
@@ -47,7 +47,7 @@ struct Entry {
 
 impl Entry {
     fn new(folder: OwnedFd, name: &std::ffi::OsStr) -> io::Result<Self> {
-        let held = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        let held = PathBuf::from(link_to(&folder));
         let mode = held.metadata()?.mode();
         if mode & OWNERS_RIGHTS != OWNERS_RIGHTS {
             fs::set_permissions(&held, fs::Permissions::from_mode(mode | OWNERS_RIGHTS))?;

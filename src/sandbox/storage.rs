@@ -18,6 +18,7 @@ use super::toolchains::cargo_home;
 use crate::environment::{own_path, variable};
 use crate::paths::{is_below, real, stable_name};
 use crate::permissions::{Permissions, Project};
+use crate::sys::create_private_folder;
 
 /// A socket's address holds 108 bytes, and programs add some 50 to `TMPDIR`.
 const MAX_TEMPORARY_ROOT_BYTES: usize = 24;
@@ -102,10 +103,7 @@ impl Storage {
             &this.tmp,
             &this.shm,
         ] {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(folder)?;
+            create_private_folder(folder)?;
         }
         // For a person who wonders whose caches these are.
         let _ = symlink(root, lasting.join("project"));

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +12,7 @@ use super::values::looks_random;
 use super::variables::{self, Origin};
 use super::{dotenv, git_settings};
 use crate::git;
+use crate::sys::link_to;
 
 /// Of a longer file, only this much is read.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -114,7 +114,7 @@ fn read_text(path: &Path) -> Option<(PathBuf, String)> {
     let handle = handle
         .ok()
         .filter(|it| it.metadata().is_ok_and(|m| m.is_file()))?;
-    let own = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
+    let own = PathBuf::from(link_to(&handle));
     let (file, mut bytes) = (File::open(&own).ok()?, Vec::new());
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     let text = String::from_utf8_lossy(&bytes).into_owned();

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::files::{create_private_folder, private_file};
+use super::files::private_file;
 use super::folder::StateFolder;
 use crate::clock::Moment;
 use crate::paths::stable_name;
 use crate::permissions::{OpenedPath, Project};
+use crate::sys::create_private_folder;
 
 fn file(state: &StateFolder, folder: &Path) -> PathBuf {
     state.data().join("activity").join(stable_name(&[folder]))

@@ -9,9 +9,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{create_private_folder, private_file};
+use super::files::private_file;
 use super::folder::StateFolder;
 use crate::clock::Moment;
+use crate::sys::create_private_folder;
 
 const MAX_PART_CHARS: usize = 16;
 const MAX_FILE_BYTES: u64 = 16 * 1024;

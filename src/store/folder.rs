@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{create_private_folder, with_suffix};
+use super::files::with_suffix;
 use super::session_folder::SessionFolder;
 use super::status::SessionId;
 use super::status_file::{StatusFile, StatusProbe};
 use crate::environment::variable;
 use crate::permissions::StatePaths;
-use crate::sys::{connect_socket, fixed_draft};
+use crate::sys::{connect_socket, create_private_folder, fixed_draft};
 use crate::text::expand_home;
 use crate::undo;
 

@@ -5,7 +5,7 @@ mod agent_writable;
 pub(crate) mod agents;
 pub(crate) mod audit;
 pub(crate) mod disk;
-pub(crate) mod files;
+mod files;
 mod folder;
 pub(crate) mod grants;
 pub(crate) mod pauses;

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 
 use super::agents;
 use super::audit::{self, Decision};
-use super::files::{create_private_folder, private_file};
+use super::files::private_file;
 use super::folder::StateFolder;
 use super::reserve::with_room;
 use crate::error::{Code, Error, Result};
 use crate::sys::cached::CachedFile;
+use crate::sys::create_private_folder;
 use crate::text::excerpt;
 
 const ALL: &str = "all";

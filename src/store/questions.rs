@@ -16,10 +16,10 @@ use std::time::Duration;
 use rustix::fs::FlockOperation;
 use rustix::process::{Flock, FlockType};
 
-use super::files::{create_private_folder, private_file};
+use super::files::private_file;
 use super::folder::StateFolder;
 use crate::error::{Code, Error, Result};
-use crate::sys::{connect_socket, memory_file};
+use crate::sys::{connect_socket, create_private_folder, memory_file};
 use crate::text::excerpt;
 use card::{Card, Proven, socket};
 pub(crate) use posting::{Posting, read_reply};

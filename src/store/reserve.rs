@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
-use super::files::{create_private_folder, is_full, private_file};
+use super::files::{is_full, private_file};
 use super::folder::StateFolder;
+use crate::sys::create_private_folder;
 
 /// Enough for several small commands.
 const PIECE_BYTES: u64 = 128 * 1024;

@@ -6,10 +6,10 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::files::create_private_folder;
 use super::folder::StateFolder;
 use crate::paths::real;
 use crate::permissions::Permissions;
+use crate::sys::create_private_folder;
 
 fn list(state: &StateFolder) -> PathBuf {
     state.grants().join("written")

@@ -1,9 +1,10 @@
 //! Files and sockets that are reached by other means than an ordinary path.
 
 use std::cell::OnceCell;
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io::{self, Seek, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,16 @@ use rustix::path::DecInt;
 
 /// This program, for starting it again. The path gives the same version after an upgrade.
 pub(crate) const THIS_PROGRAM: &str = "/proc/self/exe";
+
+/// A path by which this process reaches the very file that it has open.
+pub(crate) fn link_to(file: impl AsFd) -> String {
+    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd())
+}
+
+/// Creates the folder and its missing parents, for their owner alone.
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
 
 /// This program, by a path that another process can run, also after an upgrade has removed the file.
 pub(crate) fn this_program() -> PathBuf {
@@ -37,7 +48,7 @@ fn by_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let folder = File::open(folder)?;
-    act(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+    act(&Path::new(&link_to(&folder)).join(name))
 }
 
 /// The listener does not block.

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use super::format::{About, Header, JOURNAL, read_steps};
 use super::recorder::Site;
 use super::state::{Shelf, State, Step};
-use super::store::{ProjectMark, Store, create_folder, is_being_written, subfolders};
+use super::store::{ProjectMark, Store, is_being_written, subfolders};
 use super::summary::{Brief, Outcome, Summary, outcomes};
 use crate::clock::Moment;
 use crate::git;
 use crate::paths::real;
 use crate::permissions::Project;
+use crate::sys::create_private_folder;
 
 /// After a crash, what changed within this many seconds of the journal's last line is the command's.
 const CRASH_SECONDS: i64 = 2;
@@ -117,7 +118,7 @@ impl History {
     /// One undo at a time works on a project. The lock is held until the result is closed.
     pub(crate) fn lock(&self) -> io::Result<File> {
         let folder = self.site.store.project_folder(self.root());
-        create_folder(&folder)?;
+        create_private_folder(&folder)?;
         let folder = File::open(folder)?;
         folder.try_lock()?;
         self.site.close_opened();

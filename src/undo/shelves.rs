@@ -11,10 +11,9 @@ use rustix::path::DecInt;
 
 use super::space::{Allowance, Shortage};
 use super::state::{Content, Form, Shelf, Stamp};
-use super::store::create_folder;
-use super::tree::{link_to, read_bytes};
+use super::tree::read_bytes;
 use crate::paths::stable_name;
-use crate::sys::own_descriptor;
+use crate::sys::{create_private_folder, link_to, own_descriptor};
 
 pub(super) const CHUNK_BYTES: u64 = 1 << 20;
 /// A larger file is saved in chunks, so that its next version can share those that are the same.
@@ -79,7 +78,7 @@ impl Shelves {
         self.allowance.take(bytes, shelf, is_link)?;
         let open = &mut self.open[shelf as usize];
         if !open.exists {
-            create_folder(&self.folder.join(shelf.name()))?;
+            create_private_folder(&self.folder.join(shelf.name()))?;
             open.exists = true;
         }
         open.bytes += bytes;
@@ -213,7 +212,7 @@ impl Shelves {
             self.release(on_disk.min(size), shelf);
         }
         self.take(BLOCK_BYTES, shelf, false)?;
-        create_folder(folder)?;
+        create_private_folder(folder)?;
         let [mut chunk, mut earlier, zeros] = [(); 3].map(|()| vec![0; CHUNK_BYTES as usize]);
         for (number, start) in (0..size).step_by(CHUNK_BYTES as usize).enumerate() {
             let length = (size - start).min(CHUNK_BYTES) as usize;

@@ -1,8 +1,8 @@
 //! The store's folders: one for each project, and in that one for each change.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use super::format::JOURNAL;
 use super::state::path_text;
 use crate::clock::Moment;
 use crate::paths::stable_name;
-use crate::sys::{Draft, replace_file};
+use crate::sys::{Draft, create_private_folder, replace_file};
 
 const PROJECT_FILE: &str = "project.json";
 
@@ -64,7 +64,7 @@ impl Store {
     pub(super) fn create_change(&self, root: &Path, id: &str) -> io::Result<(PathBuf, File)> {
         let project = self.project_folder(root);
         let folder = project.join(id);
-        create_folder(&folder)?;
+        create_private_folder(&folder)?;
         let create = || -> io::Result<File> {
             let journal = File::create_new(folder.join(JOURNAL))?;
             journal.lock()?;
@@ -82,10 +82,6 @@ impl Store {
         let journal = create().inspect_err(|_| drop(fs::remove_dir(&folder)))?;
         Ok((folder, journal))
     }
-}
-
-pub(super) fn create_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 pub(super) fn subfolders(folder: &Path) -> Vec<PathBuf> {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use rustix::fs::{self, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::Errno;
 
 use super::state::{FileState, Stamp, State};
+use crate::sys::link_to;
 
 const MODE_BITS: u32 = 0o7777;
 const READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
@@ -197,10 +198,6 @@ pub(super) fn stamp_of(status: &Stat) -> Stamp {
         size: status.st_size.cast_unsigned(),
         modified: (seconds.saturating_mul(1_000_000_000)).saturating_add(status.st_mtime_nsec as _),
     }
-}
-
-pub(super) fn link_to(file: &impl AsRawFd) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// Exactly `size` bytes, which the caller has bounded.

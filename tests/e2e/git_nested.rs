@@ -183,3 +183,22 @@ fn an_undo_does_not_put_a_repository_together() {
         assert!(workspace.world.has("src/app/whole/HEAD"));
     });
 }
+
+#[test]
+fn a_library_that_writes_gits_files_in_place_reads_them_back_at_once() {
+    on_each_system(|workspace| {
+        let server = workspace.server();
+        server.works("cp .git/index next; echo x >added; GIT_INDEX_FILE=next git add added");
+        let library = r#"python3 -c '
+from pathlib import Path
+index, config = Path(".git/index"), Path(".git/config")
+for file, content in (index, Path("next").read_bytes()), (config, config.read_bytes() + b"[user]\nname = Lib\n"):
+    file.write_bytes(content)
+    print(file.read_bytes() == content)'"#;
+        assert_eq!(server.works(library), "True\nTrue\n");
+        assert_eq!(
+            workspace.as_person("git ls-files; git config user.name"),
+            "README\nadded\nLib\n"
+        );
+    });
+}

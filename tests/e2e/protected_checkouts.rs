@@ -1,6 +1,6 @@
 //! Which versions of a protected path git may bring without a question: files, symlinks and submodules.
 
-use crate::protected_edits::{allowed, asked, state};
+use crate::protected_edits::{BRANCHES, allowed, asked, state};
 use crate::support::workspace::*;
 use crate::support::*;
 

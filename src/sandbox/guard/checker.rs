@@ -21,11 +21,12 @@ use super::git_files::gate::Gate;
 use super::hard_links;
 use super::listener::errno_of;
 use super::protected::{Act, Change, Objection, is_pack_index};
-use super::resolve::{Target, link_to, resolve};
+use super::resolve::{Target, resolve};
 use super::rules::{Files, GuardRules};
 use super::subject::{Subject, is_git};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
+use crate::sys::link_to;
 
 /// Checks all of a call again after it has been held.
 type CheckAgain = fn(&Arc<GuardRules>, &Call, &'static FileCall) -> Result<i64>;

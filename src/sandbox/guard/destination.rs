@@ -14,10 +14,11 @@ use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 use super::call::{Call, HAS_TO_ASK};
 use super::listener::errno_of;
 use super::process;
-use super::resolve::{Target, link_to, path_of, resolve};
+use super::resolve::{Target, path_of, resolve};
 use super::rules::{GuardRules, is_on_writable_mount};
 use super::socket::{Socket, family_of, internet_address};
 use crate::sandbox::refusals::Refusal;
+use crate::sys::link_to;
 use crate::sys::processes::descendants;
 
 /// The C library tries these by itself, and does without them. They explain no failure.

@@ -14,10 +14,11 @@ use super::edits::wish::Wish;
 use super::file_calls::Effect;
 use super::listener::errno_of;
 use super::protected::{Area, Protection};
-use super::resolve::{Target, link_to};
+use super::resolve::Target;
 use super::rules::GuardRules;
 use super::subject::{Subject, is_git};
 use crate::sandbox::refusals::Refusal;
+use crate::sys::link_to;
 
 pub(super) enum Route {
     /// The rules' verdict stands.

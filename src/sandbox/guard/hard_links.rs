@@ -13,8 +13,8 @@ use std::time::SystemTime;
 
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 
-use super::resolve::link_to;
 use crate::random;
+use crate::sys::link_to;
 
 /// A file beyond these is treated as if it had a name outside, and so is copied.
 const MAX_PRIVATE_FILES: usize = 200_000;

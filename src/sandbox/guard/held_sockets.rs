@@ -13,7 +13,7 @@ use rustix::net::{SocketType, sockopt};
 use rustix::process::{PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
 
 use super::listener::{checked, errno_of};
-use super::process::link_to;
+use crate::sys::link_to;
 use crate::sys::processes::descendants;
 
 /// Of a command's datagram sockets and unconnected sockets.

@@ -229,6 +229,9 @@ fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
         libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => terminal::open_peer(call),
         libc::SYS_ioctl if OWNER_IOCTLS.contains(&call.int(1)) => signal(),
         libc::SYS_fstat | libc::SYS_newfstatat | libc::SYS_close => {
+            if call.number == libc::SYS_close {
+                git_files::drafts::land_early(rules, &mut rules.files(), call);
+            }
             Ok(edits::calls::finish_watched(rules, call))
         }
         libc::SYS_ftruncate => files::check_truncation(rules, call),

@@ -9,8 +9,9 @@ use super::file_arguments::{has_rename_flag, open_changes_content};
 use super::file_calls::Effect;
 use super::protected::Act;
 use super::recording::{Recording, only_appends};
-use super::resolve::{Target, link_to};
+use super::resolve::Target;
 use super::subject::Subject;
+use crate::sys::link_to;
 use crate::undo::{Operation, Unsaved};
 
 /// None for a call that will fail, or changes nothing that undo covers.

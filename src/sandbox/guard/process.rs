@@ -1,7 +1,7 @@
 //! What the guard needs to know about other processes.
 
 use std::cell::RefCell;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
@@ -13,11 +13,6 @@ const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL as u3
 
 pub(super) fn pid(number: i32) -> Option<Pid> {
     Pid::from_raw(number.max(0))
-}
-
-/// A path by which the keeper reaches this very file.
-pub(super) fn link_to(file: &OwnedFd) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// Names what a link in the thread's folder of `/proc` leads to, such as `cwd` or `fd/3`.

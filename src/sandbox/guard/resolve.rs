@@ -9,7 +9,6 @@ use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use super::call::Call;
-pub(super) use super::process::link_to;
 use super::process::{self, Status};
 use crate::sys::own_descriptor;
 

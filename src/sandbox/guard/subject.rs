@@ -11,9 +11,10 @@ use rustix::io::{Errno, Result};
 use super::call::Call;
 use super::git_files::gate::Named;
 use super::listener::errno_of;
-use super::resolve::{Target, link_to, resolve};
+use super::resolve::{Target, resolve};
 use super::rules::GuardRules;
 use crate::paths::is_below;
+use crate::sys::link_to;
 
 /// A file that a call names.
 pub(super) struct Subject {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
-use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use rustix::fs::{Mode, OFlags};
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::question::OpenQuestion;
 use crate::store::folder::StateFolder;
+use crate::sys::link_to;
 
 /// Well above the largest call, with each of its characters spelt out.
 const MAX_QUESTION_BYTES: u64 = 256 * 1024 * 1024;
@@ -68,7 +68,7 @@ pub(super) fn read_memory_file<T: DeserializeOwned>(
 ) -> Option<T> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let handle = rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty()).ok()?;
-    let path = format!("/proc/self/fd/{}", handle.as_raw_fd());
+    let path = link_to(&handle);
     fs::read_link(&path)
         .ok()?
         .to_str()?

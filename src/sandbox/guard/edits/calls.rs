@@ -21,6 +21,7 @@ use crate::sandbox::guard::process::{Status, follow};
 use crate::sandbox::guard::protected::Area;
 use crate::sandbox::guard::rules::GuardRules;
 use crate::sandbox::refusals::Refusal;
+use crate::sys::link_to;
 use crate::sys::processes::arguments;
 use crate::undo::Operation;
 
@@ -366,6 +367,6 @@ impl Actor<'_> {
 }
 
 fn reopen(file: &File, flags: OFlags) -> io::Result<File> {
-    let link = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let link = link_to(&file);
     Ok(fs::open(link, flags | OFlags::CLOEXEC, Mode::empty())?.into())
 }

@@ -15,7 +15,8 @@ use crate::sandbox::namespace::Namespace;
 use crate::sandbox::questions::Questions;
 use crate::sys::{has_writer, this_program};
 
-/// git gets its drafts under this number, and only for this number are `fstat` and `close` trapped.
+/// Drafts that git writes, and those of git's own files, get this number,
+/// and only for this number are `fstat` and `close` trapped.
 /// git puts what `fstat` says in its index, so the real file has to be there by then.
 pub(in crate::sandbox::guard) const WATCHED_DESCRIPTOR: i32 = 1023;
 pub(super) const DRAFT_NAME: &str = "protected-draft";

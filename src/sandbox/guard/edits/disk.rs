@@ -12,8 +12,8 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::sandbox::file_edits::Entry;
-use crate::sandbox::guard::process::link_to;
 use crate::sandbox::links::open_resolved;
+use crate::sys::link_to;
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 pub(super) const MODE_BITS: u32 = 0o777;

@@ -16,8 +16,7 @@ use super::objects::{hash_of, indexes, strike_held};
 use crate::git;
 use crate::paths::stable_name;
 use crate::permissions::Permissions;
-use crate::store::files::create_private_folder;
-use crate::sys::has_writer;
+use crate::sys::{create_private_folder, has_writer};
 
 /// A longer ledger, or a larger pack, puts the whole repository in doubt.
 const MAX_LEDGER_BYTES: u64 = 64 << 20;

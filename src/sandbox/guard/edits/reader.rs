@@ -17,7 +17,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use super::objects::hash_of;
 use crate::environment::own_command;
 use crate::sandbox::toolchains::read_settings;
-use crate::store::files::create_private_folder;
+use crate::sys::create_private_folder;
 
 /// Past either of these, the person is asked.
 const MAX_TIME: Duration = Duration::from_secs(10);

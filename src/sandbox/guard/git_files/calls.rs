@@ -15,7 +15,8 @@ use super::gate::{Gate, Named, Stop};
 use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
-use crate::sandbox::guard::resolve::{Target, link_to};
+use crate::sandbox::guard::resolve::Target;
+use crate::sys::link_to;
 use crate::undo::Operation;
 
 const MAX_NEW_BRANCHES: usize = 1024;

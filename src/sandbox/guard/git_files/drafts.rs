@@ -1,8 +1,8 @@
-//! A program that opens one of git's files for writing gets a file in memory. The kernel does not tell
-//! of a `close`, so that is judged at the first trapped call after it, or when the command ends.
+//! A program that opens one of git's files for writing gets a file in memory. That is judged when the
+//! program closes the descriptor that it was given, and again at the first trapped call after its last
+//! copy of that is closed, or when the command ends.
 
 use std::fs::File;
-
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
@@ -14,11 +14,12 @@ use super::state::Draft;
 use crate::paths::{is_below, real};
 use crate::sandbox::git_reading::read_up_to;
 use crate::sandbox::guard::call::Call;
-use crate::sandbox::guard::resolve::{link_to, path_of};
+use crate::sandbox::guard::edits::desk::WATCHED_DESCRIPTOR;
+use crate::sandbox::guard::resolve::path_of;
 use crate::sandbox::guard::rules::{Files, GuardRules};
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
-use crate::sys::{has_writer, memory_file};
+use crate::sys::{has_writer, link_to, memory_file};
 
 const MAX_DRAFTS: usize = 64;
 /// git reads a worktree's `commondir` back at once, and always writes this.
@@ -55,7 +56,7 @@ impl Gate<'_> {
                 self.replace(path, USUAL_COMMON_FOLDER, true)?;
             }
         }
-        // A program that reads its index back at once must fail, and not go on with the old one.
+        // A program that reads its index back before that is judged must fail, and not go on with the old one.
         let mut former_index = None;
         if file.kind.is_some() && has(libc::O_TRUNC) && self.is_index(path) {
             former_index = Some(place.content()?);
@@ -70,7 +71,13 @@ impl Gate<'_> {
             .append(has(libc::O_APPEND))
             .open(link_to(&memory))?;
         let place = place.look()?.into();
-        let number = self.call.give(given.as_fd(), flags)?;
+        let is_free =
+            templates.is_empty() && self.call.look(WATCHED_DESCRIPTOR).err() == Some(Errno::BADF);
+        let watched = is_free.then(|| self.call.give_as(given.as_fd(), flags, WATCHED_DESCRIPTOR));
+        let number = match watched {
+            Some(Ok(number)) => number,
+            _ => self.call.give(given.as_fd(), flags)?,
+        };
         self.files.git.drafts.push(Draft {
             place,
             content,
@@ -82,7 +89,8 @@ impl Gate<'_> {
         Ok(number)
     }
 
-    fn land(&mut self, draft: &Draft) -> Result<(), Stop> {
+    /// Unless this `is_last`, an index that does not pass stays empty.
+    fn land(&mut self, draft: &Draft, is_last: bool) -> Result<(), Stop> {
         if fs::fstat(&draft.place)?.st_nlink == 0 {
             return Ok(());
         }
@@ -107,7 +115,7 @@ impl Gate<'_> {
             return self.replace(&path, &content, draft.is_new);
         }
         if self.is_index(&path) {
-            if let Some(former) = &draft.former_index {
+            if let Some(former) = draft.former_index.as_ref().filter(|_| is_last) {
                 self.write(&path, &place, former)?;
             }
             self.check_index(&path, &content)?;
@@ -135,6 +143,26 @@ impl Gate<'_> {
     }
 }
 
+/// For a `close` of [`WATCHED_DESCRIPTOR`]. Libraries such as go-git read the file back with no trapped
+/// call in between. The draft is kept, since a copy of the descriptor may write more.
+pub(in crate::sandbox::guard) fn land_early(rules: &GuardRules, files: &mut Files, call: &Call) {
+    let Ok(closing) = call.look(WATCHED_DESCRIPTOR).and_then(fs::fstat) else {
+        return;
+    };
+    let is_closing = |draft: &Draft| {
+        fs::fstat(&draft.content)
+            .is_ok_and(|it| (it.st_dev, it.st_ino) == (closing.st_dev, closing.st_ino))
+    };
+    // A shell moves the descriptor to another number before it writes.
+    let found = (files.git.drafts.iter().position(is_closing)).filter(|_| closing.st_size > 0);
+    if let Some(at) = found {
+        let draft = files.git.drafts.remove(at);
+        // What does not pass now is asked about or reported when it lands for good.
+        let _ = (Gate { rules, files, call }).land(&draft, false);
+        files.git.drafts.insert(at, draft);
+    }
+}
+
 /// Writes each draft that has been closed. One that needs an answer is kept, and its question returned.
 pub(in crate::sandbox::guard) fn land_closed(
     rules: &GuardRules,
@@ -144,7 +172,7 @@ pub(in crate::sandbox::guard) fn land_closed(
     let is_closed = |draft: &Draft| has_writer(&draft.content) == Some(false);
     while let Some(at) = files.git.drafts.iter().position(is_closed) {
         let draft = files.git.drafts.remove(at);
-        match (Gate { rules, files, call }).land(&draft) {
+        match (Gate { rules, files, call }).land(&draft, true) {
             Err(Stop::Ask(want)) if rules.questions.is_undecided(&want) => {
                 files.git.drafts.insert(at, draft);
                 return Some(want);
@@ -164,7 +192,7 @@ pub(in crate::sandbox::guard) fn land_last(rules: &GuardRules, files: &mut Files
             files,
             call: &draft.call,
         }
-        .land(&draft);
+        .land(&draft, true);
         match is_open {
             true => files.git.drafts.push(draft),
             false => report(rules, outcome),

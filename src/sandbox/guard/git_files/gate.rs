@@ -18,11 +18,12 @@ use crate::sandbox::git_question::{GitChange, Occasion};
 use crate::sandbox::git_reading::{MAX_CONTROL_BYTES, MAX_INDEX_BYTES, read_up_to};
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::listener::errno_of;
-use crate::sandbox::guard::resolve::{Target, link_to};
+use crate::sandbox::guard::resolve::Target;
 use crate::sandbox::guard::rules::{Files, GuardRules};
 use crate::sandbox::links::open_resolved;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
+use crate::sys::link_to;
 use crate::undo::Operation;
 
 const NEW_FILE_MODE: Mode = Mode::from_raw_mode(0o666);

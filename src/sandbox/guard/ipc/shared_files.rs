@@ -15,8 +15,9 @@ use crate::sandbox::guard::call::{Call, Reply};
 use crate::sandbox::guard::file_calls::{Effect, FILE_CALLS, FileCall, Flags, Name};
 use crate::sandbox::guard::listener::errno_of;
 use crate::sandbox::guard::process::Status;
-use crate::sandbox::guard::resolve::{Target, link_to, resolve};
+use crate::sandbox::guard::resolve::{Target, resolve};
 use crate::sandbox::refusals::{Refusal, Refusals};
+use crate::sys::link_to;
 
 /// Other absolute paths are not looked up, which would slow down every write.
 const WAYS_IN: [&str; 4] = ["/dev/shm", "/run/shm", "/dev/fd", "/proc"];

@@ -7,9 +7,8 @@
 //! | `lock` | Nothing. Whoever uses the folder holds a shared lock on it |
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -20,6 +19,7 @@ use super::refs::Refs;
 use crate::paths::{real, stable_name};
 use crate::permissions::Permissions;
 use crate::sandbox::guard::edits::ledger::Ledger;
+use crate::sys::create_private_folder;
 
 const LOCK: &str = "lock";
 const NAME_BYTES: usize = 16;
@@ -42,10 +42,7 @@ impl Relays {
         // What cannot be removed is in nobody's way.
         let _ = clear(&all, is_abandoned);
         let folder = all.join(stable_name(&[&project.repository()]));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)?;
+        create_private_folder(&folder)?;
         let lock = File::create(folder.join(LOCK))?;
         lock.lock_shared()?;
         Ok(Self {

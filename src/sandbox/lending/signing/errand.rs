@@ -1,9 +1,8 @@
 //! One request of a stand-in's, and what each kind of key needs to answer it.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use crate::sandbox::lending::channel::Channel;
 use crate::sandbox::lending::lender::Lender;
 use crate::sandbox::lending::outside::{Finished, Outside};
 use crate::sandbox::want::Loan;
-use crate::sys::memory_file;
+use crate::sys::{create_private_folder, memory_file};
 use crate::text::{expand_home, inert};
 
 /// Long enough to touch a hardware key, or to answer a dialog on the desktop.
@@ -121,10 +120,7 @@ impl<'a> Errand<'a> {
     pub(super) fn scratch(&self) -> io::Result<Scratch> {
         let grants = &self.lender.permissions.state.grants;
         let folder = grants.join("signing").join(crate::random::word(16));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)?;
+        create_private_folder(&folder)?;
         Ok(Scratch(folder))
     }
 
