@@ -188,16 +188,16 @@ fn an_undo_does_not_put_a_repository_together() {
 fn a_library_that_writes_gits_files_in_place_reads_them_back_at_once() {
     on_each_system(|workspace| {
         let server = workspace.server();
-        server.works("cp .git/index next; echo x >added; GIT_INDEX_FILE=next git add added");
+        server.works("git clone -q . nested; cd nested; cp .git/index ../next; echo x >added; GIT_INDEX_FILE=$PWD/../next git add added");
         let library = r#"python3 -c '
 from pathlib import Path
-index, config = Path(".git/index"), Path(".git/config")
+index, config = Path("nested/.git/index"), Path("nested/.git/config")
 for file, content in (index, Path("next").read_bytes()), (config, config.read_bytes() + b"[user]\nname = Lib\n"):
     file.write_bytes(content)
     print(file.read_bytes() == content)'"#;
         assert_eq!(server.works(library), "True\nTrue\n");
         assert_eq!(
-            workspace.as_person("git ls-files; git config user.name"),
+            workspace.as_person("cd nested; git ls-files; git config user.name"),
             "README\nadded\nLib\n"
         );
     });

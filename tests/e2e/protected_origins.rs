@@ -62,16 +62,21 @@ fn what_an_agent_has_pushed_from_a_clone_does_not_come_back_as_a_teammates() {
             let push = format!("{}; git -C $far push -q {url} made", in_a_clone("pushed"));
             asking::works(&server, &push, &[("made", "once")]);
             let teammates = "git switch -q made; git commit -q --allow-empty -m more; git switch -q main
-                for text in withdrawn theirs; do echo $text >mise.toml; git commit -qam $text; git tag $text; done
+                for text in older theirs; do echo $text >mise.toml; git commit -qam $text; git tag $text; done
                 git push -q --tags origin main made";
             forge.as_teammate(workspace, "app.git", teammates);
 
             let pull = "git fetch -q --tags && git merge -q origin/main && cat mise.toml";
             assert_eq!(server.works(pull), "theirs\n");
-            for (commit, shown) in [("origin/made", "+pushed"), ("withdrawn", "+withdrawn")] {
-                let switch = format!("git switch -qd {commit}");
-                assert_contains!(asked(&server, &switch, "deny").0, shown);
-            }
+            assert_contains!(
+                asked(&server, "git switch -qd origin/made", "deny").0,
+                "+pushed"
+            );
+            assert_eq!(
+                server.works("git switch -qd older && cat mise.toml"),
+                "older\n"
+            );
+            server.works("git switch -q main");
 
             // What the agent has fetched stays a teammate's on a branch of the person's, after the remote has moved on.
             workspace.as_person("git branch mine; git switch -q other");
