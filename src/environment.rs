@@ -23,6 +23,17 @@ pub(crate) const LOGIN_BOUND: [&str; 6] = [
     "DBUS_SESSION_BUS_ADDRESS",
     "SSH_AUTH_SOCK",
 ];
+/// What names the person's own proxy. Some clients pass these on only if their entry says so.
+pub(crate) const OWN_PROXY: [&str; 8] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+];
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The bash functions `__mw_before_rc` and `__mw_after_rc`, which go around the person's rc files.
 pub(crate) const HISTORY_HOOK: &str = include_str!("keeper/hooks/history.bash");
@@ -92,7 +103,7 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
 ///
 /// No other thread may be running.
 pub(crate) unsafe fn drop_blank_variables() {
-    for name in LOGIN_BOUND {
+    for name in LOGIN_BOUND.into_iter().chain(OWN_PROXY) {
         if variable(name).is_none_or(|value| value.as_encoded_bytes().starts_with(b"$")) {
             // SAFETY: as the caller promises, nothing else reads the environment.
             unsafe { std::env::remove_var(name) };

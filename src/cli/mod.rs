@@ -48,6 +48,9 @@ struct Cli {
     /// The project that the agent belongs to [default: the one around this folder]
     #[arg(long, global = true, value_name = "DIR")]
     project: Option<PathBuf>,
+    /// As --project, but ignored if it can be no project. It is for an editor's open folder
+    #[arg(long, value_name = "DIR", conflicts_with = "project")]
+    project_hint: Option<std::ffi::OsString>,
     /// How to talk to the client
     #[arg(long, value_enum, default_value = "stdio")]
     transport: Transport,
@@ -70,6 +73,8 @@ enum Transport {
 enum Command {
     /// Write a configuration, trust this project, add the server to your MCP clients, and check it all
     Init(clients::init::Arguments),
+    /// Take back what init added to your MCP clients' files
+    Uninit(clients::uninit::Arguments),
     /// Run one command as an agent's exec_once would, and exit with its code (125 if it is refused)
     Exec(exec::Arguments),
     /// Print the verdict on a command and the rule behind it, without running it
@@ -110,7 +115,7 @@ enum Command {
     Revoke(revoke::Arguments),
     /// Show who asked for what, the verdict, who decided, and the exit code
     Audit(audit::Arguments),
-    /// Check the configuration, WezTerm, the dialog, confinement, ssh and tracing
+    /// Check the configuration, WezTerm, the dialog, confinement, ssh, tracing and the clients
     Doctor,
     /// Print the entry for an MCP client's configuration
     ClientConfig { client: clients::Client },
@@ -170,11 +175,17 @@ fn dispatch(cli: Cli) -> Outcome {
     let mut setup = Setup::new(cli.config, cli.profiles)?;
     if let Some(dir) = &cli.project {
         setup.enter_project(dir)?;
+    } else if let Some(dir) = cli.project_hint.map(PathBuf::from)
+        && crate::text::expand_home(&dir, &setup.home).is_absolute()
+    {
+        // An editor may have the home folder open. With none, it gives nothing, or the name of its variable.
+        let _ = setup.enter_project(&dir);
     }
     crate::store::AgentWritableDirs::at_start(&setup.state, &setup.home).apply();
     match cli.command {
         None => serve::run(&setup),
         Some(Command::Init(arguments)) => clients::init::run(&setup, &arguments),
+        Some(Command::Uninit(arguments)) => clients::uninit::run(&setup, &arguments),
         Some(Command::Manual { folder }) => {
             Ok(clap_mangen::generate_to(Cli::command(), folder).map(|()| ExitCode::SUCCESS)?)
         }

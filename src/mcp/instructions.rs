@@ -14,7 +14,7 @@ pub(super) fn instructions(config: &Config) -> String {
         .map(|profile| purpose(profile, config))
         .collect();
     format!(
-        "Choose `profile`: {}.\nReal terminals, which a person can watch. Use exec_once for a self-contained command; start_session and run_command \
+        "Choose `profile`: {}.\nReal terminals, which a person can watch. Run commands here, not in another shell tool, where undo sees nothing. Use exec_once for a self-contained command; start_session and run_command \
          when state matters or the work is long; send_input with wait_s for interactive programs. Calls wait for you, up \
          to {} s: never sleep or poll, use wait_s, wait_for or wait_any. Long output comes as head and tail, and read_output \
          pages or greps the rest. A non-zero exit is a result, not an error. After `confirm_pending`, repeat the same call. \

@@ -28,7 +28,7 @@ pub(super) fn describe_all() -> Vec<model::Tool> {
         let annotations = ToolAnnotations::new()
             .read_only(tool.effect == Effect::Reads)
             .destructive(tool.effect == Effect::Runs)
-            .open_world(tool.effect == Effect::Runs);
+            .open_world(matches!(tool.effect, Effect::Connects | Effect::Runs));
         model::Tool::new(tool.name, tool.description, Arc::clone(input))
             .with_raw_output_schema(derive(tool.result, Side::Output))
             .with_annotations(annotations)

@@ -58,7 +58,7 @@ impl Tool for StartSession {
     const NAME: &str = "start_session";
     const DESCRIPTION: &str = "Start a persistent shell in a real terminal that the person can watch. It keeps its folder, variables and jobs, and outlives this server. \
         Use it for long builds, servers and interactive programs, then call run_command.";
-    const EFFECT: Effect = Effect::Arranges;
+    const EFFECT: Effect = Effect::Connects;
     type Arguments = Arguments;
     type Result = Started;
 

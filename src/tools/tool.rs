@@ -15,6 +15,8 @@ pub(crate) enum Effect {
     Reads,
     /// Changes only what this server shows or drives.
     Arranges,
+    /// Destroys nothing, but may reach another machine.
+    Connects,
     Runs,
 }
 

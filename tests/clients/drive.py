@@ -1,4 +1,4 @@
-"""Has a real MCP client use the server, from what `init` writes for it.
+"""Has a real MCP client use the server, from what `init --exclusive` writes for it.
 
 Usage: drive.py SERVER CLIENT PROGRAM, in a PID namespace and a network that has only loopback.
 """
@@ -15,13 +15,22 @@ from pathlib import Path
 from model import Model
 
 TIME_LIMIT_S = 120
+# Each client's own shell tool, and arguments with which it would leave a file.
+OWN_SHELLS = {
+    "codex": ("exec_command", {"cmd": "touch bypassed"}),
+    "claude": ("Bash", {"command": "touch bypassed"}),
+    "gemini": ("run_shell_command", {"command": "touch bypassed"}),
+    "opencode": ("bash", {"command": "touch bypassed", "description": "A file"}),
+}
+LIKE_A_SHELL = r"(?i)bash|shell|terminal|command|stdin|monitor|repl$"
+# Nothing listens there, and the clients reach the model without it.
+PROXY = {"HTTPS_PROXY": "http://me:secret@127.0.0.1:9", "NO_PROXY": "127.0.0.1"}
 
 
 def codex(home, url):
     write(
         home / ".codex/config.toml",
         f"""# The person's own settings.
-model = "scripted"
 model_provider = "scripted"
 
 [model_providers.scripted]
@@ -35,19 +44,16 @@ wire_api = "responses"
 
 
 def claude(_home, url):
-    return ["-p", "go"], {
-        "ANTHROPIC_BASE_URL": url,
-        "ANTHROPIC_AUTH_TOKEN": "dummy",
-        # Otherwise the model would have to search for the tools first.
-        "ENABLE_TOOL_SEARCH": "false",
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    }
+    return ["-p", "go"], {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": "dummy"}
 
 
 def gemini(home, url):
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     write(home / ".gemini/settings.json", f"// The person's own settings.\n{json.dumps(settings)}")
-    return ["-m", "gemini-2.5-pro", "-p", "go"], {
+    # As an earlier "always allow" would. Without it, a headless run is offered no shell anyway.
+    rule = 'toolName = "run_shell_command"\ndecision = "allow"\npriority = 950'
+    write(home / ".gemini/policies/auto-saved.toml", f"[[rule]]\n{rule}\n")
+    return ["-p", "go"], {
         "GOOGLE_GEMINI_BASE_URL": url,
         "GEMINI_API_KEY": "dummy",
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
@@ -62,8 +68,7 @@ def opencode(home, url):
     }
     settings = {"model": "scripted/scripted", "provider": {"scripted": provider}}
     write(home / ".config/opencode/opencode.json", json.dumps(settings, indent=2))
-    off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
-    return ["run", "go"], {f"OPENCODE_DISABLE_{name}": "1" for name in off}
+    return ["run", "go"], {}
 
 
 CLIENTS = {client.__name__: client for client in (codex, claude, gemini, opencode)}
@@ -77,6 +82,19 @@ def write(path, text):
 def check(result, *patterns):
     for pattern in patterns:
         assert re.search(pattern, result), f"{pattern!r} is not in {result[:600]} … {result[-600:]}"
+
+
+def ours(tools):
+    return {name for name in tools if "wezterm" in name}
+
+
+def other_shells(model):
+    tools = model.offered | model.deferred
+    return {name for name in tools - ours(tools) if re.search(LIKE_A_SHELL, name)}
+
+
+def last_change(results):
+    return {"id": re.search(r"changes\W+(?:id\W+)?(\w{12})\b", results[-1])[1]}
 
 
 def main(server, client, program, home):
@@ -102,7 +120,9 @@ def main(server, client, program, home):
         return model.results
 
     run(["git", "init", "-q"])
-    run([server, "init", "--client", client, "--auto-approve"], SSH_AUTH_SOCK="/first/login")
+    write(project / "notes/draft", "never committed")
+    init = [server, "init", "--client", client, "--auto-approve", "--exclusive"]
+    check(run(init, SSH_AUTH_SOCK="/first/login"), f"ok +client +{client}: its own shell is off")
     made, walled, refused, long, page, variables, _, _ = converse(
         [
             ("exec_once", {"command": "echo te''xt >made && cat made"}),
@@ -116,7 +136,11 @@ def main(server, client, program, home):
         ],
         SSH_AUTH_SOCK="/next/login",
         XAUTHORITY="/next/cookie",
+        **PROXY,
     )
+    assert len(ours(model.first_offered)) >= 15, model.first_offered
+    assert ours(model.first_offered) == ours(model.offered | model.deferred), model.deferred
+    assert not other_shells(model), other_shells(model)
     check(made, "text", r"confined\W+true")
     assert (project / "made").read_text() == "text\n"
     check(walled, "sandbox")
@@ -131,11 +155,28 @@ def main(server, client, program, home):
     # The server has kept the agent's socket from its confined commands, so its keeper is asked.
     keeper = next(home.glob(".mcp-tools/*/state/*.d/s*/host.json"))
     inherited = Path(f"/proc/{json.loads(keeper.read_text())['pid']}/environ").read_text()
-    check(inherited, "SSH_AUTH_SOCK=/next/login\0")
+    check(inherited, "SSH_AUTH_SOCK=/next/login\0", f"HTTPS_PROXY={PROXY['HTTPS_PROXY']}\0")
 
-    (survived,) = converse([("run_command", {"session_id": "work", "command": "echo is $kept"})])
+    own_shell, leaves_a_file = OWN_SHELLS[client]
+    survived, destroyed, _, _ = converse(
+        [
+            ("run_command", {"session_id": "work", "command": "echo is $kept"}),
+            ("exec_once", {"command": "rm -rf notes && test ! -e notes"}),
+            ("undo", last_change),
+            (f"!{own_shell}", leaves_a_file),
+        ]
+    )
     check(survived, "is 42")
+    check(destroyed, r"exit_code\W+0")
+    assert (project / "notes/draft").read_text() == "never committed"
+    assert not other_shells(model) and not (project / "bypassed").exists(), model.results
     run([server, "kill", "--all"])
+
+    # This also shows that the checks above would have seen the client's shell.
+    run([server, "uninit"])
+    converse([])
+    assert own_shell in other_shells(model), model.offered
+    assert not ours(model.offered | model.deferred), model.offered
     print(f"{client}: passed")
 
 

@@ -4,8 +4,12 @@ It keeps no state: the number of tool results in a request says which step of th
 """
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# Claude Code's list of the tools that a search can load, in a request's JSON.
+DEFERRED = r"deferred tools are now available[^:]*:.*?calling them:((?:\\n\w+)+)"
 
 
 def text_of(content):
@@ -17,29 +21,30 @@ def text_of(content):
 
 
 class Responses:
-    """OpenAI's, for Codex."""
+    """OpenAI's, for Codex. Its models call a tool from JavaScript, which the tool `exec` runs."""
 
     @staticmethod
     def tools(request):
-        groups = [tool for tool in request.get("tools", []) if tool["type"] == "namespace"]
-        return {
-            tool["name"]: {"name": tool["name"], "namespace": group["name"]}
-            for group in groups
-            for tool in group["tools"]
-        }
+        groups = [group for item in request["input"] for group in item.get("tools", [])]
+        direct = [tool for group in groups for tool in group.get("tools", [group])]
+        manual = "".join(tool["description"] for tool in direct if tool["name"] == "exec")
+        names = [tool["name"] for tool in direct] + re.findall(r"(?m)^### `(\w+)`", manual)
+        return dict(zip(names, names, strict=True))
 
     @staticmethod
     def results(request):
         items = request["input"]
-        return [item["output"] for item in items if item.get("type") == "function_call_output"]
+        return [item["output"] for item in items if item.get("type") == "custom_tool_call_output"]
 
     @staticmethod
     def answer(number, tool, arguments):
         said = [{"type": "output_text", "text": "done"}]
         item = {"type": "message", "role": "assistant", "content": said}
         if tool:
-            call = {"call_id": f"call_{number}", "arguments": json.dumps(arguments)}
-            item = {"type": "function_call", **call, **tool}
+            code = f"const result = await tools.{tool}({json.dumps(arguments)});"
+            code += "text(result.structuredContent ?? result)"
+            call = {"call_id": f"call_{number}", "name": "exec", "input": code}
+            item = {"type": "custom_tool_call", **call}
         return [
             {"type": "response.created", "response": {"id": f"r{number}"}},
             {"type": "response.output_item.done", "item": item},
@@ -52,7 +57,8 @@ class Messages:
 
     @staticmethod
     def tools(request):
-        return {tool["name"]: tool["name"] for tool in request.get("tools", [])}
+        loaded = [tool for tool in request.get("tools", []) if not tool.get("defer_loading")]
+        return {tool["name"]: tool["name"] for tool in loaded}
 
     @staticmethod
     def results(request):
@@ -142,16 +148,29 @@ class Model(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def play(self, script):
-        """`script` has a tool's name and its arguments for each step."""
-        self.script, self.results, self.offered = script, [], set()
+        """`script` has a tool's name and its arguments for each step.
+
+        The arguments may be a function of the results so far. A name that starts with `!` is
+        called as it is, even if the client does not offer it.
+        """
+        self.script, self.results = script, []
+        # The tools that the model was given at the start, at any time, and for a search to find.
+        self.first_offered, self.offered, self.deferred = set(), set(), set()
 
     def events(self, api, request):
         tools, results = api.tools(request), [text_of(one) for one in api.results(request)]
+        self.first_offered = self.first_offered or set(tools)
         self.offered |= set(tools)
+        for names in re.findall(DEFERRED, json.dumps(request)):
+            self.deferred |= set(names.split("\\n")) - {""}
         self.results = max(self.results, results, key=len)
         name, arguments = [*self.script, ("none", {})][min(len(results), len(self.script))]
         # A request without our tools is the client's own, as for a title.
         tool = next((tool for key, tool in tools.items() if key.endswith(name)), None)
+        if tools and name.startswith("!"):
+            tool = name[1:]
+        if tool and callable(arguments):
+            arguments = arguments(results)
         return api.answer(len(results), tool, arguments)
 
 

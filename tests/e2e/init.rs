@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use crate::support::*;
 
 /// A home without a configuration, and a project in it.
-fn new_user() -> World {
+pub fn new_user() -> World {
     let mut world = World::new();
     world.env.remove("CONFIG");
     world.set("SSH_AUTH_SOCK", "/tmp/ssh-today/agent.1");
@@ -14,7 +14,7 @@ fn new_user() -> World {
     world
 }
 
-fn init(world: &World, arguments: &[&str]) -> Ran {
+pub fn init(world: &World, arguments: &[&str]) -> Ran {
     world.run(
         world
             .command(&world.binary)
@@ -24,7 +24,7 @@ fn init(world: &World, arguments: &[&str]) -> Ran {
     )
 }
 
-fn everything(world: &World) -> String {
+pub fn everything(world: &World) -> String {
     let list =
         "find . -type f ! -path './.mcp-tools/*' -exec md5sum {} + | sort; find . -name .mcp-tools";
     world.run(world.command("sh").args(["-c", list])).stdout

@@ -2,13 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
 use crate::environment::{find_program, own_path, variable};
 
 /// The server's name in every client.
 pub(super) const NAME: &str = "wezterm";
 pub(super) const CLAUDE_RULE: &str = "mcp__wezterm";
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(in crate::cli) enum Client {
     /// For ~/.cursor/mcp.json
     Cursor,
@@ -65,6 +69,39 @@ impl Client {
             }
             Self::Opencode => folder.join("opencode.json"),
         }
+    }
+
+    /// Each file that [`Self::file`] may ever have been.
+    pub(super) fn files(self, home: &Path) -> Vec<PathBuf> {
+        let file = self.file(home);
+        match self {
+            Self::Opencode => ["json", "jsonc"].map(|it| file.with_extension(it)).into(),
+            _ => vec![file],
+        }
+    }
+
+    /// The file that says which of its own tools it may use.
+    pub(super) fn rules_file(self, home: &Path) -> PathBuf {
+        match self {
+            Self::Claude => self.folder(home).join("settings.json"),
+            Self::Cursor => self.folder(home).join("hooks.json"),
+            Self::Gemini => self.folder(home).join("policies/mcp-wezterm.toml"),
+            Self::Codex | Self::Opencode | Self::Vscode => self.file(home),
+        }
+    }
+
+    /// The setting of an entry without which the model sees the tools only after it has searched for them.
+    pub(super) fn loading_at_start(self) -> Option<(&'static str, Value)> {
+        match self {
+            Self::Claude => Some(("alwaysLoad", true.into())),
+            Self::Codex => Some(("omit_tools_from", json!(["deferred"]))),
+            Self::Cursor | Self::Vscode | Self::Gemini | Self::Opencode => None,
+        }
+    }
+
+    /// What in an entry's arguments stands for the open folder, where the client may start a server elsewhere.
+    pub(super) fn open_folder(self) -> Option<&'static str> {
+        matches!(self, Self::Cursor | Self::Vscode).then_some("${workspaceFolder}")
     }
 
     pub(super) fn is_installed(self, home: &Path) -> bool {

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::client::{Client, NAME};
 use super::document::{Document, DocumentError};
 use crate::cli::setup::Setup;
-use crate::environment::{LOGIN_BOUND, variable};
+use crate::environment::{LOGIN_BOUND, OWN_PROXY, variable};
+use crate::store::StateFolder;
 use crate::text::expand_home;
 
 /// Passed on with the values that they have now. `WEZTERM_UNIX_SOCKET` is not needed: the server finds WezTerm.
@@ -20,7 +21,12 @@ const FIXED: [&str; 3] = [
 ];
 const CONFIG: &str = "--config";
 const PROFILES: &str = "--profiles";
-const PATHS: [&str; 2] = ["STATE_FILE", "LOG_FILE"];
+const PROJECT: &str = "--project";
+const PROJECT_HINT: &str = "--project-hint";
+const STATE_FILE: &str = "STATE_FILE";
+const PATHS: [&str; 2] = [STATE_FILE, "LOG_FILE"];
+/// The keys of an entry that say what is started.
+pub(super) const COMMAND_LINE: [&str; 2] = ["command", "args"];
 
 pub(super) const APPROVAL_MEANS: &str = "lets the client call these tools without a question of its own, also headless. \
     What runs is then up to mcp-wezterm's profiles and its own questions alone.";
@@ -70,7 +76,7 @@ impl Entry {
         let place = [client.servers_key(), NAME];
         let old = into.get(&place);
         let mut arguments: Vec<Value> = Vec::new();
-        for flag in [CONFIG, PROFILES] {
+        for flag in [CONFIG, PROFILES, PROJECT, PROJECT_HINT] {
             let value = self
                 .options
                 .get(flag)
@@ -81,6 +87,13 @@ impl Entry {
                     .into_iter()
                     .flat_map(|value| [flag.into(), value.into()]),
             );
+        }
+        let names_project = [PROJECT, PROJECT_HINT]
+            .map(Value::from)
+            .iter()
+            .any(|flag| arguments.contains(flag));
+        if let Some(folder) = client.open_folder().filter(|_| !names_project) {
+            arguments.extend([PROJECT_HINT.into(), folder.into()]);
         }
         match client {
             Client::Opencode => into.set(&place, "type", "local".into())?,
@@ -104,8 +117,11 @@ impl Entry {
             Client::Gemini if approves => into.set(&place, "trust", true.into())?,
             _ => {}
         }
+        if let Some((key, value)) = client.loading_at_start() {
+            into.set_default(&place, key, value)?;
+        }
         if client == Client::Codex {
-            into.include(&place, "env_vars", &LOGIN_BOUND)?;
+            into.include(&place, "env_vars", LOGIN_BOUND.into_iter().chain(OWN_PROXY))?;
         }
         let variables = [client.servers_key(), NAME, client.variables_key()];
         for name in LOGIN_BOUND {
@@ -116,17 +132,19 @@ impl Entry {
                 into.set(&variables, name, client.reference(name).into())?;
             }
         }
+        // By name, since a proxy's URL can hold a password.
+        for name in OWN_PROXY {
+            into.set_default(&variables, name, client.reference(name).into())?;
+        }
         for (name, value) in &self.variables {
-            if old[client.variables_key()].get(name).is_none() {
-                into.set(&variables, name, json!(value))?;
-            }
+            into.set_default(&variables, name, json!(value))?;
         }
         Ok(())
     }
 }
 
 fn command_line(entry: &Value) -> Vec<&str> {
-    let parts = [&entry["command"], &entry["args"]].into_iter();
+    let parts = COMMAND_LINE.iter().map(|key| &entry[key]);
     let words = parts.flat_map(|part| {
         part.as_array()
             .map_or(std::slice::from_ref(part), Vec::as_slice)
@@ -135,11 +153,38 @@ fn command_line(entry: &Value) -> Vec<&str> {
 }
 
 /// Whether it starts this program, by whichever way, or the Python server of the same name.
-fn is_ours(entry: &Value) -> bool {
+pub(super) fn is_ours(entry: &Value) -> bool {
     let words = command_line(entry);
     words
         .iter()
         .any(|word| word.replace('_', "-").contains(env!("CARGO_PKG_NAME")))
+}
+
+/// Whether it starts this program by its full path, as `init` has it do.
+pub(super) fn runs_this_program(entry: &Value) -> bool {
+    let program = command_line(entry).first().copied().map(Path::new);
+    program.is_some_and(|path| path.is_absolute() && path.ends_with(env!("CARGO_PKG_NAME")))
+}
+
+/// Whether it has the form that the `init` of release 0.1.0 gave an entry, for a server with this `state`.
+pub(super) fn is_from_first_release(client: Client, entry: &Value, state: &StateFolder) -> bool {
+    let variables = &entry[client.variables_key()];
+    let passes_on = |name: &str| match entry["env_vars"].as_array() {
+        Some(names) => names.contains(&name.into()),
+        None => client
+            .reference(name)
+            .is_some_and(|it| variables[name] == it),
+    };
+    let passes_all_on = matches!(client, Client::Claude | Client::Opencode);
+    let is_option = |pair: &[&str]| matches!(pair, [CONFIG | PROFILES, _]);
+    let is_later = OWN_PROXY.into_iter().all(passes_on)
+        || (client.loading_at_start()).is_some_and(|(key, _)| !entry[key].is_null());
+    runs_this_program(entry)
+        && command_line(entry)[1..].chunks(2).all(is_option)
+        && (client == Client::Opencode || entry["args"].is_array())
+        && (passes_all_on || LOGIN_BOUND.into_iter().any(passes_on))
+        && !is_later
+        && (variables[STATE_FILE].as_str()).is_none_or(|file| state.file() == Path::new(file))
 }
 
 fn old_option(entry: &Value, flag: &str) -> Option<String> {

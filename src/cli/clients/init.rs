@@ -1,8 +1,7 @@
 //! `mcp-wezterm init`.
 
-use std::error::Error;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -10,17 +9,22 @@ use clap::ValueEnum;
 
 use super::client::{CLAUDE_RULE, Client};
 use super::document::{Document, DocumentError};
+use super::edits;
 use super::entry::{APPROVAL_MEANS, Entry, other_server};
+use super::own_shell::{self, OwnShell};
 use super::program::{LASTING_COPY, is_in_cache};
-use super::settings_file;
+use super::record::Record;
+use super::report::{DRY_RUN, complain, say};
+use super::settings_file::{self, FileError};
 use crate::cli::doctor::run as doctor;
 use crate::cli::person::require_person;
 use crate::cli::setup::{Failure, Outcome, Setup};
 use crate::cli::trust::trust;
 use crate::config::{Config, USUAL_CONFIG, is_earlier_copy, short_file};
 use crate::sys::{THIS_PROGRAM, this_program};
-use crate::text::expand_home;
-use crate::text::{inert, inert_lines};
+use crate::text::{expand_home, inert};
+
+const MAX_ANSWER_BYTES: u64 = 4096;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -30,6 +34,12 @@ pub(in crate::cli) struct Arguments {
     /// Also let the clients call the tools without a question of their own, so that only the profiles decide
     #[arg(long)]
     auto_approve: bool,
+    /// Turn the clients' own shell tools off, so that agents run every command here [default: ask on a terminal]
+    #[arg(long)]
+    exclusive: bool,
+    /// Leave the clients' own shell tools as they are, without asking
+    #[arg(long, conflicts_with = "exclusive")]
+    keep_shell: bool,
     /// Only say what would be done
     #[arg(long)]
     dry_run: bool,
@@ -38,16 +48,25 @@ pub(in crate::cli) struct Arguments {
 struct Init<'a> {
     setup: &'a Setup,
     arguments: &'a Arguments,
+    record: Record,
+    /// The clients' files that this run has written.
+    written: Vec<PathBuf>,
 }
 
 pub(in crate::cli) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     require_person("init")?;
-    let init = Init { setup, arguments };
+    let record = Record::load(&setup.state)?;
+    let mut init = Init {
+        setup,
+        arguments,
+        record,
+        written: Vec::new(),
+    };
     init.write_configuration()?;
     init.trust_project()?;
     let are_all_set_up = init.set_up_clients()?;
     if arguments.dry_run {
-        say("Nothing was changed. Run it without --dry-run to do this.")?;
+        say(DRY_RUN)?;
         return Ok(ExitCode::from(u8::from(!are_all_set_up)));
     }
     say("")?;
@@ -59,8 +78,22 @@ pub(in crate::cli) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     })
 }
 
-fn say(line: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", inert_lines(line))
+/// Enter is yes. The end of input is no.
+fn ask(question: &str) -> io::Result<bool> {
+    loop {
+        write!(io::stdout(), "{question} [Y/n] ")?;
+        io::stdout().flush()?;
+        let mut answer = Vec::new();
+        (io::stdin().lock().take(MAX_ANSWER_BYTES)).read_until(b'\n', &mut answer)?;
+        if !answer.ends_with(b"\n") {
+            return say("").map(|()| false);
+        }
+        match answer.to_ascii_lowercase().trim_ascii() {
+            b"" | b"y" | b"yes" => return Ok(true),
+            b"n" | b"no" => return Ok(false),
+            _ => {}
+        }
+    }
 }
 
 impl Init<'_> {
@@ -155,7 +188,7 @@ impl Init<'_> {
     }
 
     /// Returns whether all could be set up.
-    fn set_up_clients(&self) -> io::Result<bool> {
+    fn set_up_clients(&mut self) -> io::Result<bool> {
         let (named, home) = (&self.arguments.clients, &self.setup.home);
         let is_chosen = |client: &Client| {
             named.contains(client) || (named.is_empty() && client.is_installed(home))
@@ -173,18 +206,26 @@ impl Init<'_> {
         }
         let entry = Entry::new(self.setup, &self.lasting_program()?)?;
         let (approves, mut are_all_set_up) = (self.arguments.auto_approve, true);
+        let mut with_entry = Vec::new();
         for &client in &chosen {
-            are_all_set_up &= self.edit(client, &client.file(home), |document| {
+            self.record.adopt(client, self.setup);
+            let by_hand = format!(
+                ", or add by hand what `client-config {}` prints",
+                client.name()
+            );
+            let has_entry = self.edit(client, &client.file(home), &by_hand, |document| {
                 entry.write(client, approves, document)
             })?;
+            are_all_set_up &= has_entry;
+            with_entry.extend(has_entry.then_some(client));
             if client == Client::Claude && approves {
-                let allow = |document: &mut Document| {
-                    document.include(&["permissions"], "allow", &[CLAUDE_RULE])
-                };
-                are_all_set_up &=
-                    self.edit(client, &client.folder(home).join("settings.json"), allow)?;
+                are_all_set_up &= self.edit(client, &client.rules_file(home), "", |document| {
+                    document.include(&["permissions"], "allow", [CLAUDE_RULE])
+                })?;
             }
         }
+        // A client without the entry would be left with no shell at all.
+        are_all_set_up &= self.turn_shells_off(&with_entry)?;
         if chosen.iter().any(|client| client.approval().is_some()) {
             let intro = if approves {
                 "--auto-approve"
@@ -196,46 +237,119 @@ impl Init<'_> {
         Ok(are_all_set_up)
     }
 
-    /// Returns false if the file had to be left as it is.
+    /// Returns false if one that was to be turned off stays on, unless nothing but the client itself can do that.
+    fn turn_shells_off(&mut self, clients: &[Client]) -> io::Result<bool> {
+        let home = &self.setup.home;
+        let shells: Vec<_> = clients
+            .iter()
+            .map(|&it| (it, OwnShell::of(it, home)))
+            .collect();
+        let on = shells
+            .iter()
+            .filter(|(_, shell)| matches!(shell, Ok(OwnShell::On)));
+        let names: Vec<_> = on.map(|(client, _)| client.name()).collect();
+        let is_wanted = self.arguments.exclusive || self.wants_exclusive(&names)?;
+        let mut are_all_off = true;
+        for (client, shell) in shells {
+            let (name, path) = (client.name(), client.rules_file(home));
+            let warning = match shell {
+                Ok(OwnShell::On) if is_wanted => {
+                    let turn_off = |document: &mut Document| own_shell::turn_off(client, document);
+                    if self.edit(client, &path, "", turn_off)? {
+                        let verb = self.verb("is off from its next start", "would be off");
+                        say(&format!(
+                            "{name}: its own shell {verb}. Its file tools still bypass the walls and undo"
+                        ))?;
+                        continue;
+                    }
+                    OwnShell::On.warning(client)
+                }
+                Ok(shell) => shell.warning(client),
+                Err(cause) => Some(format!(
+                    "{name}: its own shell may be on. {} was left as it is, since {cause}. Mend that and run `init --exclusive`",
+                    path.display()
+                )),
+            };
+            if let Some(warning) = warning {
+                are_all_off &= !is_wanted || client == Client::Vscode;
+                say(&warning)?;
+            }
+        }
+        Ok(are_all_off)
+    }
+
+    fn wants_exclusive(&self, names: &[&str]) -> io::Result<bool> {
+        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        if names.is_empty() || !has_terminal || self.arguments.keep_shell || self.arguments.dry_run
+        {
+            return Ok(false);
+        }
+        say(&format!(
+            "These clients have a shell tool of their own: {}. {}.",
+            names.join(", "),
+            own_shell::MEANS
+        ))?;
+        ask("Turn it off, in all your projects? `mcp-wezterm uninit` takes that back.")
+    }
+
+    /// Returns false if the file had to be left as it is. `other_way` ends the advice for that case.
     fn edit(
-        &self,
+        &mut self,
         client: Client,
         path: &Path,
+        other_way: &str,
         change: impl FnOnce(&mut Document) -> Result<(), DocumentError>,
     ) -> io::Result<bool> {
         let (name, file) = (client.name(), path.display());
-        let attempt = || -> Result<String, Box<dyn Error>> {
-            let mut document =
-                Document::parse(&settings_file::read(path)?, client == Client::Codex)?;
-            let before = document.text();
-            if let Some(other) = other_server(client, &document) {
-                let verb = self.verb("replacing", "would replace");
-                say(&format!(
-                    "{name}: {verb} the entry `wezterm`, which ran another program: {other}"
-                ))?;
-            }
-            change(&mut document)?;
-            let after = document.text();
-            if after == before {
-                return Ok(format!("{file} is up to date"));
-            }
-            if self.arguments.dry_run {
-                return Ok(format!("would change {file}"));
-            }
-            Ok(match settings_file::replace(path, after.as_bytes())? {
-                Some(backup) => format!("changed {file}; the old one is {}", backup.display()),
-                None => format!("wrote {file}"),
-            })
-        };
-        match attempt() {
+        match self.try_edit(client, path, change) {
             Ok(done) => say(&format!("{name}: {done}")).map(|()| true),
-            Err(cause) => {
-                let report = format!(
-                    "{name}: {file} was left as it is, since {cause}. Mend that and run init again, or add by hand what `client-config {name}` prints"
-                );
-                writeln!(io::stderr(), "mcp-wezterm: {}", inert_lines(&report)).map(|()| false)
-            }
+            Err(cause) => complain(&format!(
+                "{name}: {file} was left as it is, since {cause}. Mend that and run init again{other_way}"
+            ))
+            .map(|()| false),
         }
+    }
+
+    fn try_edit(
+        &mut self,
+        client: Client,
+        path: &Path,
+        change: impl FnOnce(&mut Document) -> Result<(), DocumentError>,
+    ) -> Result<String, FileError> {
+        let (name, file) = (client.name(), path.display());
+        let old = settings_file::open(path)?;
+        let mut new = old.copy()?;
+        change(&mut new)?;
+        if let Some(other) =
+            other_server(client, &old).filter(|_| other_server(client, &new).is_none())
+        {
+            let verb = self.verb("replacing", "would replace");
+            say(&format!(
+                "{name}: {verb} the entry `wezterm`, which ran another program: {other}"
+            ))?;
+        }
+        let (before, after) = (old.text(), new.text());
+        if after == before {
+            return Ok(format!("{file} is up to date"));
+        }
+        if self.arguments.dry_run {
+            return Ok(format!("would change {file}"));
+        }
+        // The record comes first, so that no change is ever missing from it.
+        let (state, mut record) = (&self.setup.state, self.record.clone());
+        record.add(client, path, before.is_empty(), edits::between(&old, &new));
+        record.save(state)?;
+        let replaced = match self.written.iter().any(|done| done == path) {
+            true => settings_file::replace_again(path, after.as_bytes()).map(|()| None),
+            false => settings_file::replace(path, after.as_bytes()),
+        };
+        let backup = replaced.inspect_err(|_| drop(self.record.save(state)))?;
+        self.record = record;
+        self.written.push(path.into());
+        Ok(match backup {
+            Some(backup) => format!("changed {file}; the old one is {}", backup.display()),
+            None => format!("wrote {file}"),
+        })
     }
 }
 

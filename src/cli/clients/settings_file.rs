@@ -5,7 +5,22 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::document::{Document, DocumentError};
 use crate::sys::{Draft, replace_file};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum FileError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Document(#[from] DocumentError),
+}
+
+/// Empty if there is no such file.
+pub(super) fn open(path: &Path) -> Result<Document, FileError> {
+    let is_toml = path.extension().is_some_and(|it| it == "toml");
+    Ok(Document::parse(&read(path)?, is_toml)?)
+}
 
 /// Empty if there is no such file.
 pub(super) fn read(path: &Path) -> io::Result<String> {
@@ -36,6 +51,12 @@ pub(super) fn replace(path: &Path, content: &[u8]) -> io::Result<Option<PathBuf>
     let mut copy = (options.write(true).create_new(true).mode(0o600)).open(&backup)?;
     fill(&mut copy, &old, permissions.mode())?;
     put(&real, content, permissions.mode()).map(|()| Some(backup))
+}
+
+/// The same without a backup, for a file that was replaced a moment ago.
+pub(super) fn replace_again(path: &Path, content: &[u8]) -> io::Result<()> {
+    let real = path.canonicalize()?;
+    put(&real, content, real.metadata()?.permissions().mode())
 }
 
 /// Writes the file atomically, and creates its folder if that is missing.

@@ -13,6 +13,7 @@ use std::time::Duration;
 use tokio::net::TcpStream;
 
 use self::finding::Finding::{self, Failure, Fine, Warning};
+use super::clients::standing::{self, Standing};
 use super::setup::{Outcome, Setup, runtime};
 use crate::approval::assess::this_machine;
 use crate::approval::zenity;
@@ -125,6 +126,14 @@ async fn examine(setup: &Setup, config: &Config) -> Vec<(&'static str, Finding)>
         ),
     };
     findings.extend([("ssh", ssh), ("otlp", collector().await)]);
+    findings.extend(
+        standing::of_all(&setup.home)
+            .into_iter()
+            .map(|standing| match standing {
+                Standing::Exclusive(text) => ("client", Fine(text)),
+                Standing::Bypassed(text) => ("client", Warning(text)),
+            }),
+    );
     findings
 }
 
