@@ -148,6 +148,17 @@ fn files_and_folders_that_init_made_go_and_a_link_stays_a_link() {
 }
 
 #[test]
+fn a_file_is_found_where_init_wrote_it() {
+    let mut world = new_user();
+    world.set("CODEX_HOME", "codex");
+    succeeds(init(&world, &["--client=codex", "--exclusive"]));
+    assert!(world.has("app/codex/config.toml"));
+    world.env.remove("CODEX_HOME");
+    succeeds(world.cli(&["uninit"]));
+    assert!(!world.has("app/codex"));
+}
+
+#[test]
 fn what_the_person_has_changed_since_stays() {
     let world = new_user();
     succeeds(init(&world, &EVERYTHING));

@@ -42,7 +42,7 @@ impl Client {
 
     /// The folder that the client makes for itself.
     pub(super) fn folder(self, home: &Path) -> PathBuf {
-        let or = |name, usual: PathBuf| variable(name).map_or(usual, PathBuf::from);
+        let or = |name, usual: PathBuf| folder_in(name).unwrap_or(usual);
         let config = or("XDG_CONFIG_HOME", home.join(".config"));
         match self {
             Self::Cursor => home.join(".cursor"),
@@ -59,8 +59,8 @@ impl Client {
         let folder = self.folder(home);
         match self {
             Self::Cursor | Self::Vscode => folder.join("mcp.json"),
-            Self::Claude => variable("CLAUDE_CONFIG_DIR")
-                .map_or(home.into(), PathBuf::from)
+            Self::Claude => folder_in("CLAUDE_CONFIG_DIR")
+                .unwrap_or(home.into())
                 .join(".claude.json"),
             Self::Codex => folder.join("config.toml"),
             Self::Gemini => folder.join("settings.json"),
@@ -153,4 +153,9 @@ impl Client {
             Self::Cursor | Self::Vscode | Self::Opencode => None,
         }
     }
+}
+
+/// A full path, since `uninit` may run in another folder than `init` did.
+fn folder_in(name: &str) -> Option<PathBuf> {
+    std::path::absolute(variable(name)?).ok()
 }

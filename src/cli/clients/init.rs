@@ -348,7 +348,8 @@ impl Init<'_> {
         self.written.push(path.into());
         Ok(match backup {
             Some(backup) => format!("changed {file}; the old one is {}", backup.display()),
-            None => format!("wrote {file}"),
+            None if before.is_empty() => format!("wrote {file}"),
+            None => format!("changed {file}"),
         })
     }
 }
