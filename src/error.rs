@@ -5,6 +5,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use crate::reason::PersonsReason;
+
 /// The kind of failure. The names are part of the contract: callers branch on them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,6 +57,7 @@ impl Code {
         Error {
             code: self,
             message: message.into(),
+            reason: None,
         }
     }
 }
@@ -70,11 +73,18 @@ impl Display for Code {
 pub(crate) struct Error {
     pub(crate) code: Code,
     pub(crate) message: String,
+    /// The person's, if they refused and gave one. The message has it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<PersonsReason>,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    pub(crate) fn with_reason(self, reason: Option<PersonsReason>) -> Self {
+        Self { reason, ..self }
+    }
+
     /// A file of the state folder could not be read or written.
     pub(crate) fn storage(doing: impl Display, cause: &io::Error) -> Self {
         if cause.kind() == io::ErrorKind::WouldBlock && cause.raw_os_error().is_none() {

@@ -19,7 +19,7 @@
 //! | [`environment`], [`editors`], [`config`], [`telemetry`] | What the server takes from outside at its start |
 //! | [`background`] | Work that is done off the runtime's thread |
 //! | [`sys`] | The calls that are particular to Linux |
-//! | [`error`], [`text`], [`clock`], [`random`] | What all may use |
+//! | [`error`], [`reason`], [`text`], [`clock`], [`random`] | What all may use |
 
 mod actors;
 mod approval;
@@ -39,6 +39,7 @@ mod paths;
 mod permissions;
 mod policy;
 mod random;
+mod reason;
 mod sandbox;
 mod secrets;
 mod ssh;

@@ -1,14 +1,14 @@
 //! The agent that this server serves: its label, its project, and whether the person has paused it.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
 
 use crate::approval::OwnProject;
 use crate::background::blocking;
 use crate::clock::Moment;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::undo::About;
 
 use crate::store::agents::{self, Registration};
@@ -18,6 +18,8 @@ use crate::store::{SessionInfo, StateFolder, pauses};
 pub(crate) struct OwnAgent {
     state: StateFolder,
     pub(super) project: Arc<OwnProject>,
+    /// Its label until the first call.
+    arrival: Arc<OnceCell<Mutex<Option<Registration>>>>,
     registration: Arc<OnceCell<Registration>>,
     started_at: Moment,
 }
@@ -27,29 +29,49 @@ impl OwnAgent {
         Self {
             state: state.clone(),
             project: Arc::new(OwnProject::new(home)),
+            arrival: Arc::default(),
             registration: Arc::default(),
             started_at: Moment::now(),
         }
     }
 
-    /// Takes a label at the first call, since only a call is sure to name its client.
+    /// Takes a label as soon as the client has named itself, so that the person can see and pause it.
+    pub(crate) async fn arrive(&self, client: Option<&str>) -> Result<()> {
+        let arrive = || {
+            let (this, client) = (self.clone(), client.map(String::from));
+            blocking(move || Ok(Mutex::new(Some(this.take_label(client)))))
+        };
+        self.arrival.get_or_try_init(arrive).await.map(drop)
+    }
+
+    fn take_label(&self, client: Option<String>) -> Registration {
+        agents::arrive(
+            &self.state,
+            client,
+            self.project.get().map(|project| &*project.root),
+        )
+    }
+
+    /// Makes the label final, at the first call.
     pub(crate) async fn register(&self, client: Option<&str>) -> Result<()> {
-        let register = || {
+        let register = || async {
+            self.arrive(client).await?;
             let (this, client) = (self.clone(), client.map(String::from));
             blocking(move || {
-                Ok(agents::register(
-                    &this.state,
-                    client,
-                    this.project.get().map(|project| &*project.root),
-                ))
+                let held = this.arrival.get().and_then(|held| held.lock().ok()?.take());
+                let mut own = held.unwrap_or_else(|| this.take_label(client));
+                let is_free = pauses::find(&this.state, Some(&own.agent.label)).is_none();
+                own.settle(&this.state, is_free);
+                Ok(own)
             })
+            .await
         };
         self.registration.get_or_try_init(register).await.map(drop)
     }
 
     /// None before the first call, and for `mcp-wezterm exec`.
     pub(crate) fn label(&self) -> Option<String> {
-        Some(self.registration.get()?.label.clone())
+        Some(self.registration.get()?.agent.label.clone())
     }
 
     /// Whether a session is among those that this agent is shown, and can name.
@@ -76,12 +98,7 @@ impl OwnAgent {
             return Ok(());
         }
         let state = self.state.clone();
-        if blocking(move || Ok(pauses::is_paused(&state, label.as_deref()))).await? {
-            drop(tracing::info_span!("paused", terminal.agent = self.label()));
-            return Err(Code::Denied.because(
-                "the person has paused this agent, so nothing was run or typed. You can still read output. Stop, and ask them how to go on; `mcp-wezterm resume` is theirs to run",
-            ));
-        }
-        Ok(())
+        let checked = blocking(move || pauses::check_free(&state, label.as_deref())).await;
+        checked.inspect_err(|_| drop(tracing::info_span!("paused", terminal.agent = self.label())))
     }
 }

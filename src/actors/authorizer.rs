@@ -184,7 +184,11 @@ impl Authorizer {
         };
 
         // The pause may have come while the proposal waited for its turn, or for an answer.
-        let outcome = self.agent.check_not_paused().await.and(outcome);
+        let outcome = match (self.agent.check_not_paused().await, outcome) {
+            // The next call hears of the pause, but not of this reason.
+            (Err(pause), Err(no)) if no.reason.is_some() && no.reason != pause.reason => Err(no),
+            (free, outcome) => free.and(outcome),
+        };
         let audit_id = random::command_id();
         // What is typed to an allowed program may be anything, passwords too.
         if proposal.kind != ProposalKind::NestedInput || outcome.is_err() {
@@ -192,6 +196,9 @@ impl Authorizer {
                 id: audit_id.clone(),
                 decided_by: decided_by.as_str().into(),
                 outcome: in_a_word(&outcome).into(),
+                reason: audit::reason_text(
+                    outcome.as_ref().err().and_then(|it| it.reason.as_ref()),
+                ),
                 ..decision(call, &proposal, &masked_text, &judgement)
             }));
             match outcome {

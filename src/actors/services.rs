@@ -28,7 +28,7 @@ pub(crate) struct Services {
     pub(crate) wezterm: WeztermHandle,
     pub(crate) delivery: Delivery,
     pub(crate) last_pattern: LastPattern,
-    pub(super) agent: OwnAgent,
+    pub(crate) agent: OwnAgent,
     pub(super) searches: Searches,
     pub(super) authorizer: Authorizer,
     pub(super) persistence: PersistenceHandle,

@@ -4,10 +4,13 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::person::{caller, record_act};
+use super::person::{caller, is_agents_command, record_act};
 use super::setup::{Outcome, Setup};
 use crate::keeper::{Ending, end_stray};
-use crate::store::{SessionId, SessionInfo, StateFolder, StatusFile, StatusProbe, strays};
+use crate::store::reserve::with_room;
+use crate::store::{
+    Act, Intervention, SessionId, SessionInfo, StateFolder, StatusFile, StatusProbe, strays,
+};
 
 #[derive(clap::Args)]
 #[group(required = true)]
@@ -52,23 +55,43 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     Ok(code)
 }
 
+/// Their agents are told that it was the person, if it is.
 pub(super) fn end_all(
     state: &StateFolder,
     chosen: Vec<StatusProbe>,
 ) -> Vec<(SessionId, io::Result<()>)> {
+    let notice = (!is_agents_command()).then(|| Intervention::new(Act::Kill, None));
+    finish_endings(state, begin_endings(state, chosen, notice.as_ref()))
+}
+
+/// All are begun first, since each may take a second.
+pub(super) fn begin_endings(
+    state: &StateFolder,
+    chosen: Vec<StatusProbe>,
+    notice: Option<&Intervention>,
+) -> Vec<(SessionId, io::Result<Ending>)> {
     let by = caller();
-    // All are begun first, since each may take a second.
     let begin = |probe: StatusProbe| {
         let folder = state.session(&probe.file.about.id);
         record_act(state, &probe.file.about, "kill", by);
+        if let Some(notice) = notice.filter(|_| probe.has_keeper) {
+            // The kill goes ahead without it: the disk may be why it is needed.
+            let _ = with_room(state, || notice.post(&folder));
+        }
         let mut ending = Ending::new(folder, Duration::ZERO);
         (probe.file.about.id, ending.step().map(|_| ending))
     };
-    let begun: Vec<_> = chosen.into_iter().map(begin).collect();
+    chosen.into_iter().map(begin).collect()
+}
+
+pub(super) fn finish_endings(
+    state: &StateFolder,
+    begun: Vec<(SessionId, io::Result<Ending>)>,
+) -> Vec<(SessionId, io::Result<()>)> {
     let finish = |(id, ending): (SessionId, io::Result<Ending>)| {
-        let ended = ending.and_then(Ending::finish);
-        let ended = ended.inspect(|()| StatusFile::dismiss(&state.session(&id)));
-        (id, ended)
+        let (ended, folder) = (ending.and_then(Ending::finish), state.session(&id));
+        Intervention::take_down(&folder);
+        (id, ended.inspect(|()| StatusFile::dismiss(&folder)))
     };
     begun.into_iter().map(finish).collect()
 }

@@ -19,6 +19,7 @@ mod revoke;
 mod serve;
 mod sessions;
 mod setup;
+mod stop;
 mod table;
 mod top;
 mod trust;
@@ -75,7 +76,7 @@ enum Command {
     /// Print the verdict on a command and the rule behind it, without running it
     Check(exec::Arguments),
     /// Watch every agent, answer its questions and stop it, on one screen
-    Top,
+    Top(top::Arguments),
     /// List what agents' commands have changed in this project
     Changes(changes::list::Arguments),
     /// Print changes as a patch
@@ -100,6 +101,8 @@ enum Command {
     Deny(questions::Denial),
     /// Let an agent read, but run and type nothing
     Pause(pause::Arguments),
+    /// End what an agent is running, pause it, and tell it why
+    Stop(stop::Arguments),
     /// Let a paused agent go on
     Resume(pause::Arguments),
     /// Let agents work in a project, so that no server has to ask
@@ -185,7 +188,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Undo(arguments)) => {
             setup.with_telemetry(|| changes::undo::run(&setup, &arguments))
         }
-        Some(Command::Top) => top::run(&setup),
+        Some(Command::Top(arguments)) => top::run(&setup, &arguments),
         Some(Command::Sessions(arguments)) => sessions::run(&setup, &arguments),
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
@@ -197,6 +200,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Pause(arguments)) => {
             setup.with_telemetry(|| pause::pause(&setup, &arguments))
         }
+        Some(Command::Stop(arguments)) => setup.with_telemetry(|| stop::run(&setup, arguments)),
         Some(Command::Resume(arguments)) => {
             setup.with_telemetry(|| pause::resume(&setup, &arguments))
         }

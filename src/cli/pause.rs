@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::person::{BY_PERSON, caller, require_person};
+use super::person::{BY_PERSON, caller, is_agents_command, require_person};
 use super::setup::{Outcome, Setup};
 use crate::store::pauses;
 
@@ -18,11 +18,16 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn pause(setup: &Setup, arguments: &Arguments) -> Outcome {
-    pauses::pause(&setup.state, arguments.agent.as_deref(), caller())?;
+    pauses::pause(
+        &setup.state,
+        arguments.agent.as_deref(),
+        is_agents_command(),
+        caller(),
+    )?;
     let who = arguments.agent.as_deref().unwrap_or("all agents");
     writeln!(
         io::stdout(),
-        "paused {who}. What is running goes on; `mcp-wezterm kill` ends it"
+        "paused {who}. What is running goes on; `mcp-wezterm stop` ends it"
     )?;
     Ok(ExitCode::SUCCESS)
 }

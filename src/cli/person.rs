@@ -23,7 +23,7 @@ pub(super) fn caller() -> &'static str {
     }
 }
 
-/// For each subcommand that gives agents more than they had.
+/// For each subcommand that gives agents more than they had, or speaks to them for the person.
 pub(super) fn require_person(subcommand: &str) -> Result<()> {
     if is_agents_command() {
         return Err(Code::Denied.because(format!(

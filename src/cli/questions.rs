@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::person::require_person;
 use super::setup::{Outcome, Setup};
 use crate::clock::Moment;
+use crate::reason::PersonsReason;
 use crate::store::audit::escaped_json;
 use crate::store::questions::{self, OpenQuestion, Reply};
 use crate::text::{inert, inert_lines};
@@ -21,6 +22,9 @@ pub(super) struct Arguments {
 pub(super) struct Denial {
     /// A question's id, as `questions` lists it
     id: String,
+    /// What to tell the agent
+    #[arg(long, value_name = "TEXT", value_parser = PersonsReason::parse)]
+    reason: Option<PersonsReason>,
 }
 
 #[derive(clap::Args)]
@@ -59,7 +63,7 @@ fn describe(question: &OpenQuestion) -> String {
         (false, false) => "",
     };
     format!(
-        "── {id}, from {agent}, open for another {seconds} s\n{}\n\nAnswer  mcp-wezterm approve {id}{flags}, or mcp-wezterm deny {id}",
+        "── {id}, from {agent}, open for another {seconds} s\n{}\n\nAnswer  mcp-wezterm approve {id}{flags}, or mcp-wezterm deny {id} [--reason TEXT]",
         inert_lines(question.text.trim_end())
     )
 }
@@ -71,14 +75,15 @@ pub(super) fn approve(setup: &Setup, approval: &Approval) -> Outcome {
         Approval { remember: true, .. } => (Reply::Remember, "until you revoke it"),
         _ => (Reply::Once, "once"),
     };
-    questions::answer(&setup.state, &approval.id, reply)?;
+    questions::answer(&setup.state, &approval.id, reply, None)?;
     writeln!(io::stdout(), "approved {} {how_long}", approval.id)?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub(super) fn deny(setup: &Setup, denial: &Denial) -> Outcome {
     require_person("deny")?;
-    questions::answer(&setup.state, &denial.id, Reply::Deny)?;
+    let reason = denial.reason.clone().and_then(PersonsReason::unless_blank);
+    questions::answer(&setup.state, &denial.id, Reply::Deny, reason)?;
     writeln!(io::stdout(), "denied {}", denial.id)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,12 @@
-//! Ending a session from outside, with or without a connection to its keeper.
+//! Ending a session, or what runs in it, from outside, with or without a connection to its keeper.
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::store::{SessionFolder, StatusFile};
+use crate::store::reserve::with_room;
+use crate::store::{Intervention, SessionFolder, StateFolder, StatusFile};
 use crate::sys::identity::Process;
 
 /// A keeper gives up on a process that will not die well before this.
@@ -14,7 +15,7 @@ const RECHECK: Duration = Duration::from_millis(2);
 const OUT_OF_SIGHT: &str =
     "it runs in another PID namespace, or as another user. End it from where its server ran";
 
-/// Sent before TERM, which alone means that the system is shutting down.
+/// Sent before TERM, which alone means that the system is shutting down. It also has a keeper read its notice.
 pub(super) const ON_REQUEST: Signal = Signal::URG;
 
 /// The ending of one session, taken a step at a time, so that it needs no thread of its own.
@@ -70,6 +71,43 @@ impl Ending {
             std::thread::sleep(RECHECK);
         }
         Ok(())
+    }
+}
+
+/// The person's stop of what runs in a session, which leaves its shell.
+pub(crate) struct Halting {
+    folder: SessionFolder,
+    keeper: Process,
+    began: Instant,
+}
+
+impl Halting {
+    pub(crate) fn begin(
+        state: &StateFolder,
+        session: &StatusFile,
+        notice: &Intervention,
+    ) -> io::Result<Self> {
+        let folder = state.session(&session.about.id);
+        let keeper = Process::holding_lock(&folder.status_file(), session.pid)
+            .ok_or_else(|| io::Error::other(OUT_OF_SIGHT))?;
+        with_room(state, || notice.post(&folder))?;
+        keeper.signal(ON_REQUEST);
+        Ok(Self {
+            folder,
+            keeper,
+            began: Instant::now(),
+        })
+    }
+
+    /// Whether the keeper has done it in time.
+    pub(crate) fn finish(self) -> bool {
+        let is_done = || Intervention::posted(&self.folder).is_none() || !self.keeper.is_running();
+        while !is_done() && self.began.elapsed() < PATIENCE {
+            std::thread::sleep(RECHECK);
+        }
+        let is_done = is_done();
+        Intervention::take_down(&self.folder);
+        is_done
     }
 }
 

@@ -26,7 +26,7 @@ use std::time::Instant;
 
 use rustix::event::PollFlags;
 
-pub(crate) use end::{Ending, end_stray};
+pub(crate) use end::{Ending, Halting, end_stray};
 pub(crate) use forker::Forker;
 
 use crate::sys::{self, signals::Signals};

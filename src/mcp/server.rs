@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, JsonObject, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
+    InitializeResult, JsonObject, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tracing::{Instrument, Span, field};
 
 use super::{arguments, elicit, instructions, render, schema};
@@ -52,11 +53,25 @@ impl ServerHandler for Server {
             .with_instructions(instructions::instructions(&self.services.config))
     }
 
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        self.announce(&request.client_info.name).await;
+        self.negotiate_initialize(&request)
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        // The newest protocol has no `initialize`.
+        if let Some(client) = context.client_info() {
+            self.announce(&client.name).await;
+        }
         Ok(ListToolsResult::with_all_items(schema::describe_all()))
     }
 
@@ -118,6 +133,15 @@ impl Server {
             services,
             open_calls: Semaphore::new(MAX_OPEN_CALL_PERMITS),
         }
+    }
+
+    /// Puts the agent on the person's list before its first call, unless the disk is stuck.
+    async fn announce(&self, client: &str) {
+        let _ = timeout(
+            LAST_RESORT,
+            self.services.agent.arrive(Some(&excerpt(client))),
+        )
+        .await;
     }
 
     /// Always answers: rmcp would send nothing after a panic.

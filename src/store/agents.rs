@@ -4,13 +4,15 @@
 //! its client starts again gets its label back.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::files::{create_private_folder, private_file};
 use super::folder::StateFolder;
+use super::reserve::with_room;
 use crate::clock::Moment;
 
 const MAX_PART_CHARS: usize = 16;
@@ -24,12 +26,16 @@ pub(crate) struct Agent {
     /// The project that its server was started in.
     pub(crate) project: Option<String>,
     pub(crate) started_at: Moment,
+    /// Until its first call.
+    pub(crate) is_new: bool,
 }
 
 /// Holds a label until it is dropped.
 pub(crate) struct Registration {
-    pub(crate) label: String,
-    _lock: Option<File>,
+    pub(crate) agent: Agent,
+    /// Its label without a number.
+    wanted: String,
+    lock: Option<File>,
 }
 
 /// Whether `text` could be a label. One names files, and is shown without escaping.
@@ -64,17 +70,57 @@ fn first_choice(client: Option<&str>, project: Option<&Path>) -> String {
 }
 
 /// Takes the first free label. Where nothing can be stored, the label is not sure to be unique.
-pub(crate) fn register(
+pub(crate) fn arrive(
     state: &StateFolder,
     client: Option<String>,
     project: Option<&Path>,
 ) -> Registration {
     let wanted = first_choice(client.as_deref(), project);
-    let take = || -> io::Result<Registration> {
+    let agent = Agent {
+        label: wanted.clone(),
+        client,
+        project: project.map(|root| root.display().to_string()),
+        started_at: Moment::now(),
+        is_new: true,
+    };
+    let mut registration = Registration {
+        agent,
+        wanted,
+        lock: None,
+    };
+    registration.store(state, true);
+    registration
+}
+
+impl Registration {
+    /// For the first call. A server that has replaced another one takes that one's label now if it
+    /// `may_move`, and so its pause, even if the two overlapped.
+    pub(crate) fn settle(&mut self, state: &StateFolder, may_move: bool) {
+        self.agent.is_new = false;
+        self.store(state, may_move);
+    }
+
+    fn store(&mut self, state: &StateFolder, may_move: bool) {
+        if (may_move || self.lock.is_none())
+            && let Ok(Some((label, file))) = with_room(state, || self.lock_better_label(state))
+        {
+            (self.agent.label, self.lock) = (label, Some(file));
+        }
+        let write = |file: &File| {
+            let text = serde_json::to_vec(&self.agent)?;
+            file.write_all_at(&text, 0)?;
+            file.set_len(text.len() as u64)
+        };
+        // Without that it is not listed, but the label is its own.
+        let _ = with_room(state, || self.lock.as_ref().map_or(Ok(()), write));
+    }
+
+    /// None if it holds the first that it can have.
+    fn lock_better_label(&self, state: &StateFolder) -> io::Result<Option<(String, File)>> {
         create_private_folder(&state.agents())?;
-        let (mut label, mut number) = (wanted.clone(), 1);
-        loop {
-            let mut file = private_file()
+        let (mut label, mut number) = (self.wanted.clone(), 1);
+        while self.lock.is_none() || label != self.agent.label {
+            let file = private_file()
                 .write(true)
                 .create(true)
                 .truncate(false)
@@ -82,32 +128,23 @@ pub(crate) fn register(
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => number += 1,
                 Err(TryLockError::Error(cause)) => return Err(cause),
-                Ok(()) => {
-                    let agent = Agent {
-                        label,
-                        client: client.clone(),
-                        project: project.map(|root| root.display().to_string()),
-                        started_at: Moment::now(),
-                    };
-                    file.set_len(0)?;
-                    file.write_all(&serde_json::to_vec(&agent)?)?;
-                    return Ok(Registration {
-                        label: agent.label,
-                        _lock: Some(file),
-                    });
-                }
+                Ok(()) => return Ok(Some((label, file))),
             }
-            label = format!("{wanted}-{number}");
+            label = format!("{}-{number}", self.wanted);
         }
-    };
-    super::reserve::with_room(state, take).unwrap_or(Registration {
-        label: wanted,
-        _lock: None,
-    })
+        Ok(None)
+    }
 }
 
-/// Those whose server is running, oldest first.
+/// Those whose server is running and has had a call, oldest first.
 pub(crate) fn live(state: &StateFolder) -> Vec<Agent> {
+    let mut all = present(state);
+    all.retain(|agent| !agent.is_new);
+    all
+}
+
+/// The same, with those that have made no call yet.
+pub(crate) fn present(state: &StateFolder) -> Vec<Agent> {
     let read = |entry: fs::DirEntry| {
         let file = private_file().read(true).open(entry.path()).ok()?;
         matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;

@@ -50,6 +50,9 @@ pub(crate) struct Decision {
     pub(crate) trace_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) exit_code: Option<i32>,
+    /// What the person told the agent with a refusal or a stop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
 }
 
 impl Decision {
@@ -135,6 +138,10 @@ pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
         let masked = mask_shapes(&clip(text, 2 * MAX_COMMAND_CHARS));
         clip(&masked, MAX_COMMAND_CHARS)
     }
+}
+
+pub(crate) fn reason_text(reason: Option<&crate::reason::PersonsReason>) -> Option<String> {
+    reason.map(|reason| mask_shapes(reason.as_str()))
 }
 
 /// Records an act. Unless the record `is_required`, a disk that stays full is only warned of.

@@ -1,10 +1,12 @@
 //! Creating and locking files that only their owner may read.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
 
 use crate::sys::{Draft, replace_file};
 
@@ -26,6 +28,13 @@ pub(super) fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600).custom_flags(libc::O_NONBLOCK);
     options
+}
+
+/// None if it is missing, damaged or large.
+pub(super) fn read_small_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    const MAX_BYTES: u64 = 16 * 1024;
+    let file = private_file().read(true).open(path).ok()?;
+    serde_json::from_reader(io::BufReader::new(file.take(MAX_BYTES))).ok()
 }
 
 pub(super) fn is_full(cause: &io::Error) -> bool {

@@ -8,6 +8,7 @@ pub(crate) mod disk;
 mod files;
 mod folder;
 pub(crate) mod grants;
+mod intervention;
 pub(crate) mod pauses;
 pub(crate) mod questions;
 pub(crate) mod reserve;
@@ -20,6 +21,7 @@ pub(crate) mod written;
 
 pub(crate) use agent_writable::AgentWritableDirs;
 pub(crate) use folder::StateFolder;
+pub(crate) use intervention::{Act, Intervention};
 pub(crate) use saved::{Changes, Saved, load_saved, store_saved};
 pub(crate) use session_folder::{SessionFolder, Stream};
 pub(crate) use status::{

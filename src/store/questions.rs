@@ -19,9 +19,10 @@ use rustix::process::{Flock, FlockType};
 use super::files::{create_private_folder, private_file};
 use super::folder::StateFolder;
 use crate::error::{Code, Error, Result};
+use crate::reason::PersonsReason;
 use crate::sys::{connect_socket, memory_file};
 use crate::text::excerpt;
-use card::{Card, Proven, socket};
+use card::{Card, ProvenReply, socket};
 pub(crate) use posting::{Posting, read_reply};
 pub(crate) use question::{OpenQuestion, Reply};
 
@@ -39,17 +40,23 @@ pub(crate) fn open(state: &StateFolder) -> Vec<OpenQuestion> {
     all
 }
 
-/// Blocks until the server has taken the answer, or has refused it.
-pub(crate) fn answer(state: &StateFolder, id: &str, reply: Reply) -> Result<()> {
+/// Blocks until the server has taken the answer, or has refused it. A `reason` goes with a no.
+pub(crate) fn answer(
+    state: &StateFolder,
+    id: &str,
+    reply: Reply,
+    reason: Option<PersonsReason>,
+) -> Result<()> {
     let mut cards = Card::all(state).filter(|card| card.id == id);
     let secret = cards
         .find_map(|card| card.read())
         .ok_or_else(|| not_open(id))?
         .secret;
     let send = || -> io::Result<Result<()>> {
-        let proven = Proven {
+        let proven = ProvenReply {
             secret,
             content: reply,
+            reason,
         };
         let file = memory_file(&serde_json::to_vec(&proven)?)?;
         let mut stream = connect_socket(&socket(state, id))?;

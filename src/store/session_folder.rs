@@ -50,6 +50,11 @@ impl SessionFolder {
         self.0.join("socket")
     }
 
+    /// There while the person kills or stops it.
+    pub(super) fn notice(&self) -> PathBuf {
+        self.0.join("notice")
+    }
+
     /// The text of a full-screen program's screen, for as long as that runs.
     pub(crate) fn screen(&self) -> PathBuf {
         self.0.join("screen")

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::intervention::Intervention;
 use crate::clock::Moment;
 use crate::config::Shell;
 use crate::environment::SESSION_VARIABLE;
@@ -163,6 +164,9 @@ pub(crate) struct Status {
     pub(crate) has_leftovers: bool,
     /// Set when a shutdown or a crash ended it, until somebody dismisses it by killing it.
     pub(crate) interrupted: Option<Interruption>,
+    /// What the person has done to it, until the agent next runs or types something.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) intervention: Option<Box<Intervention>>,
     /// Why ssh or the far side gave up.
     pub(crate) failure: Option<Error>,
     pub(crate) used_at: Moment,
@@ -278,6 +282,17 @@ impl Status {
                     .map_or(Interruption::Idle, |_| Interruption::Running),
             );
         }
+    }
+
+    /// Notes the person's act, with the agent's command that it hits. What is already being killed was not their doing.
+    pub(crate) fn intervene(&mut self, mut intervention: Intervention) {
+        if self.killed {
+            return;
+        }
+        if let Some(run) = self.current().filter(|run| run.command.is_some()) {
+            (intervention.command, intervention.run) = (run.command.clone(), Some(run.number));
+        }
+        self.intervention = Some(Box::new(intervention));
     }
 
     /// Changes the record of the current or last command, if there is one.

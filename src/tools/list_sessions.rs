@@ -65,6 +65,10 @@ impl Tool for ListSessions {
         if !interrupted.is_empty() {
             note.get_or_insert(interrupted::ADVICE.into());
         }
+        if given.include_ended != Some(true) {
+            let notes = note.into_iter().chain(interrupted::by_person(&all));
+            note = notes.reduce(|one, other| format!("{one}; {other}"));
+        }
         all.retain(|(_, status)| given.include_ended == Some(true) || !status.is_ended());
         let sessions = all
             .into_iter()
@@ -119,6 +123,8 @@ pub(crate) struct Listing {
     pub(crate) exit_code: Option<i32>,
     created_at: String,
     last_used_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 impl Listing {
@@ -144,6 +150,7 @@ impl Listing {
             exit_code,
             created_at: info.created_at.to_string(),
             last_used_at: status.used_at.to_string(),
+            note: status.intervention.as_ref().map(ToString::to_string),
         }
     }
 }

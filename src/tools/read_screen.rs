@@ -36,7 +36,7 @@ pub(crate) struct ScreenResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     matched: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'static str>,
+    note: Option<String>,
 }
 
 impl Tool for ReadScreen {

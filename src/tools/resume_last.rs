@@ -34,7 +34,7 @@ impl Tool for ResumeLast {
     async fn call(services: &Services, call: &Call, _: Arguments) -> Result<Resumed> {
         let mut all = services.supervisor.list().await?;
         all.retain(|(info, _)| services.config.profile(Some(&info.profile)).is_ok());
-        let lost = interrupted::newest(&all);
+        let (lost, by_person) = (interrupted::newest(&all), interrupted::by_person(&all));
         all.retain(|(info, status)| info.kind == Kind::Session && !status.is_ended());
         all.sort_by_key(|(info, status)| (status.used_at, info.created_at));
         for (info, status) in all.iter().rev() {
@@ -49,7 +49,9 @@ impl Tool for ResumeLast {
             }
         }
         let advice = if lost.is_empty() {
-            "Start one with start_session".into()
+            by_person.map_or("Start one with start_session".into(), |note| {
+                format!("Note that {note}")
+            })
         } else {
             let lines: String = lost.iter().map(|one| format!("\n- {one}")).collect();
             format!("However, {}:{lines}", interrupted::ADVICE)

@@ -41,6 +41,8 @@ struct Woken {
     changes: Option<Brief>,
     #[serde(flatten)]
     unread: Option<Unread>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -50,8 +52,6 @@ struct Unread {
     cursor: u64,
     omitted_bytes: u64,
     dropped_bytes: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
 }
 
 impl Tool for WaitAny {
@@ -98,8 +98,8 @@ impl Tool for WaitAny {
                 cursor: output.cursor,
                 omitted_bytes: output.omitted_bytes,
                 dropped_bytes: output.dropped_bytes,
-                note: output.note,
             }),
+            note: output.note,
         };
         let sessions = ready.into_iter().map(describe).collect();
         Ok(WaitResult { sessions })

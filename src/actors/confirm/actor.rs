@@ -10,7 +10,7 @@ use tracing::Span;
 
 use super::handle::Message;
 use super::listing::{Listing, News};
-use super::question::{Caller, Question, Ruling, State, late_answer};
+use super::question::{Caller, Question, Ruling, State, declined, late_answer};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
 use crate::actors::agent::OwnAgent;
 use crate::actors::persistence::PersistenceHandle;
@@ -239,9 +239,23 @@ impl ConfirmActor {
             return;
         };
         match news {
-            News::Answer(answer, answerer) => {
+            News::Stopped(reason, answerer) => {
                 question.methods = [ConfirmMethod::Terminal].into();
-                question.answerer = Some(answerer);
+                question.answerer = answerer;
+                let prompt = Arc::clone(&question.prompt);
+                self.decide(queue, &prompt, Err(declined(reason)));
+                // No call is to meet this no once the pause is lifted.
+                queue
+                    .questions
+                    .retain(|other| other.prompt != prompt || !other.callers.is_empty());
+            }
+            News::Answer(answer, reason, answerer) => {
+                question.methods = [ConfirmMethod::Terminal].into();
+                if reason.is_some() {
+                    // The call that is to hear it may be repeated late.
+                    question.expires = Instant::now() + self.timeout;
+                }
+                (question.answerer, question.reason) = (Some(answerer), reason);
                 let prompt = Arc::clone(&question.prompt);
                 self.settle(queue, &prompt, answer);
             }
@@ -314,15 +328,22 @@ impl ConfirmActor {
             && question.method() == ConfirmMethod::Elicitation;
         let outcome = match answer {
             Answer::Unavailable(obstacle) => return question.try_next_method(obstacle),
-            Answer::Deny if hasty => Err(Code::Declined.because(format!("the client declined at once, so nothing ran. {CLIENT_HINT}"))),
-            Answer::Deny => Err(Code::Declined.because("the person said no, so nothing ran. Ask them how to go on; do not try it in another form")),
+            Answer::Deny if hasty => Err(Code::Declined.because(format!(
+                "the client declined at once, so nothing ran. {CLIENT_HINT}"
+            ))),
+            Answer::Deny => Err(declined(question.reason.take())),
             Answer::Remember if prompt.can_remember => {
-                let (policy, prompt, method) = (self.policy.clone(), Arc::clone(prompt), question.method());
+                let (policy, prompt, method) =
+                    (self.policy.clone(), Arc::clone(prompt), question.method());
                 let store = async move {
-                    let stored = policy.store(prompt.grants(&Lifetime::UntilRevoked, method.as_str())).await;
+                    let stored = policy
+                        .store(prompt.grants(&Lifetime::UntilRevoked, method.as_str()))
+                        .await;
                     Message::Stored(prompt, stored)
                 };
-                return question.state = State::Storing { _task: self.address.tell_later(store) };
+                return question.state = State::Storing {
+                    _task: self.address.tell_later(store),
+                };
             }
             Answer::Always if prompt.offers_always() => Ok(Answer::Always),
             Answer::Once | Answer::Always | Answer::Remember => Ok(Answer::Once),

@@ -20,7 +20,9 @@ use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::random;
+use crate::reason::PersonsReason;
 use crate::store::StateFolder;
+use crate::store::pauses::{self, Pause};
 use crate::store::questions::{self, OpenQuestion, Posting};
 
 const ID_CHARS: usize = 6;
@@ -30,7 +32,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(in crate::actors) enum News {
     /// From the person, and one that the question offers.
-    Answer(Answer, Reply<()>),
+    Answer(Answer, Option<PersonsReason>, Reply<()>),
+    /// The person has stopped the agent. With the terminal that says so, if one does.
+    Stopped(Option<PersonsReason>, Option<Reply<()>>),
     /// The question is not listed, for this reason.
     Failed(String),
 }
@@ -115,6 +119,10 @@ impl Listed {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let expires = *expiry.borrow_and_update();
         let mut _posted = self.post(expires).await?;
+        // `stop` may have looked for questions just before this one was there.
+        if let Some(stop) = self.find_stop().await {
+            (self.tell)(self.id.clone(), News::Stopped(stop.reason, None));
+        }
         loop {
             let place = Arc::clone(&places).acquire_owned().await;
             tokio::select! {
@@ -153,6 +161,12 @@ impl Listed {
         spawn_blocking(post).await?
     }
 
+    async fn find_stop(&self) -> Option<Pause> {
+        let (state, agent) = (self.state.clone(), self.agent.clone());
+        let found = spawn_blocking(move || pauses::find(&state, agent.as_deref())).await;
+        found.ok()?.filter(|pause| pause.is_stop)
+    }
+
     async fn converse(&self, mut stream: UnixStream) -> io::Result<()> {
         let fd = timeout(PATIENCE, stream.read_i32()).await??;
         let (peer, secret) = (
@@ -160,13 +174,13 @@ impl Listed {
             self.secret.clone(),
         );
         let verdict = match blocking(move || questions::read_reply(peer, fd, &secret)).await {
-            Ok(reply) => self.pass_on(reply).await,
+            Ok((reply, reason)) => self.pass_on(reply, reason).await,
             Err(refusal) => Err(refusal),
         };
         stream.write_all(&serde_json::to_vec(&verdict)?).await
     }
 
-    async fn pass_on(&self, reply: questions::Reply) -> Result<()> {
+    async fn pass_on(&self, reply: questions::Reply, reason: Option<PersonsReason>) -> Result<()> {
         let (answer, is_offered) = match reply {
             questions::Reply::Once => (Answer::Once, true),
             questions::Reply::Always => (Answer::Always, self.prompt.offers_always()),
@@ -181,7 +195,11 @@ impl Listed {
             )));
         }
         let (taken, verdict) = oneshot::channel();
-        (self.tell)(self.id.clone(), News::Answer(answer, taken));
+        let news = match self.find_stop().await {
+            Some(stop) => News::Stopped(stop.reason, Some(taken)),
+            None => News::Answer(answer, reason, taken),
+        };
+        (self.tell)(self.id.clone(), news);
         verdict
             .await
             .unwrap_or_else(|_| Err(questions::not_open(&self.id)))

@@ -15,7 +15,8 @@ use crate::approval::{Answer, Prompt};
 use crate::clock::Moment;
 use crate::config::ConfirmMethod;
 use crate::error::{Code, Error, Result};
-use crate::store::audit::{Decision, Record};
+use crate::reason::PersonsReason;
+use crate::store::audit::{Decision, Record, reason_text};
 
 /// A client does not say when it drops a question that it was to answer by a retry.
 const RETRY_HOLD: Duration = Duration::from_secs(20);
@@ -58,6 +59,8 @@ pub(super) struct Question {
     pub(super) listing_failure: Option<String>,
     /// The terminal that answered, until it is told what came of that.
     pub(super) answerer: Option<Reply<()>>,
+    /// What the person has said with their no.
+    pub(super) reason: Option<PersonsReason>,
 }
 
 pub(super) enum State {
@@ -90,6 +93,7 @@ impl Question {
             lookout: None,
             listing_failure: None,
             answerer: None,
+            reason: None,
         }
     }
 
@@ -183,6 +187,20 @@ impl Question {
     }
 }
 
+/// The person's no.
+pub(super) fn declined(reason: Option<PersonsReason>) -> Error {
+    let advice = match reason {
+        Some(_) => "Go by that reason, or ask",
+        None => "Ask",
+    };
+    let said = reason
+        .as_ref()
+        .map(|it| format!(" They gave this reason: {it}."));
+    Code::Declined.because(format!(
+"the person said no, so nothing ran.{} {advice} them how to go on; do not try it in another form", said.unwrap_or_default()
+)).with_reason(reason)
+}
+
 /// An answer that no call is there to record.
 pub(super) fn late_answer(
     prompt: &Prompt,
@@ -203,6 +221,7 @@ pub(super) fn late_answer(
             .as_ref()
             .map_or_else(|error| error.code.as_str(), Answer::as_str)
             .into(),
+        reason: reason_text(outcome.as_ref().err().and_then(|it| it.reason.as_ref())),
         ..Decision::default()
     }))
 }

@@ -185,7 +185,11 @@ impl SessionActor {
             Message::Authorized(ticket, outcome) => {
                 self.inputs.on_authorized(ticket, outcome, shared)
             }
-            Message::Ruled(id, ruling) => self.questions.on_ruled(id, ruling, shared),
+            Message::Ruled(id, ruling) => {
+                if let Some(note) = self.questions.on_ruled(id, ruling, shared) {
+                    self.parked.add_note(note);
+                }
+            }
             Message::Searched(ticket, outcome) => self.parked.on_searched(ticket, outcome),
             Message::PaneOpened(outcome) => self.pane.on_opened(outcome),
             Message::Killed(reply) => shared
@@ -378,7 +382,7 @@ impl SessionActor {
                 Answer::Screen(screen) => Ok(ScreenCapture {
                     screen,
                     status: view.status.reported(view.info.kind).0,
-                    note: None,
+                    note: view.persons_act(),
                 }),
                 _ => Err(view.ended()),
             }))),

@@ -95,7 +95,7 @@ impl AdoptedActor {
             Request::Screen(reply) => reply_later(reply, async move {
                 let Capture { text, listed } = pane.screen().await?;
                 let screen = Screen { screen: text, rows: listed.size.rows, cols: listed.size.cols, cursor_row: listed.cursor_y, cursor_col: listed.cursor_x, ..Screen::default() };
-                Ok(ScreenCapture { screen, status: ReportedStatus::Idle, note: Some(CAPTURE_NOTE) })
+                Ok(ScreenCapture { screen, status: ReportedStatus::Idle, note: Some(CAPTURE_NOTE.into()) })
             }),
             Request::Describe(reply) => drop(reply.send(Ok(adoption.view.clone()))),
             Request::Show(reply) => reply_later(reply, async move { pane.locate().await }),

@@ -48,7 +48,7 @@ pub(in crate::actors) struct Caller {
 pub(crate) struct ScreenCapture {
     pub(crate) screen: Screen,
     pub(crate) status: ReportedStatus,
-    pub(crate) note: Option<&'static str>,
+    pub(crate) note: Option<String>,
 }
 
 pub(in crate::actors) enum Request {
@@ -89,7 +89,7 @@ pub(in crate::actors) enum Message {
     Confirming(Ticket),
     Authorized(Ticket, Result<Authorized>),
     /// The answer to the keeper's question with this id.
-    Ruled(u64, Ruling),
+    Ruled(u64, Result<Ruling>),
     Searched(Ticket, Result<Search>),
     PaneOpened(Result<Pane>),
     /// Everything that the session started is gone. The caller is told once the actor knows that too.

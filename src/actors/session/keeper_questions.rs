@@ -101,17 +101,30 @@ impl KeeperQuestions {
         let (services, address) = (Arc::clone(&shared.services), shared.address.clone());
         let work = async move {
             let ruling = async { decide(&services, &call, proposal?, want).await }.await;
-            let ruling = ruling.unwrap_or_else(|error| Ruling::No(clause(&error)));
+
             address.tell(Message::Ruled(id, ruling));
         };
         tokio::spawn(work.instrument(span));
     }
 
-    pub(super) fn on_ruled(&mut self, id: u64, ruling: Ruling, shared: &Shared) {
-        if let Some(index) = self.open.iter().position(|question| question.id == id) {
-            self.open.remove(index);
-            shared.keeper.tell(&Request::Ruled { id, ruling });
-        }
+    /// Returns a note with the person's reason, if they gave one. That is for the agent, so the
+    /// command does not get it, and it is told even if the command goes on as if nothing had happened.
+    pub(super) fn on_ruled(
+        &mut self,
+        id: u64,
+        outcome: Result<Ruling>,
+        shared: &Shared,
+    ) -> Option<String> {
+        let index = self.open.iter().position(|question| question.id == id)?;
+        let held = self.open.remove(index).want.held();
+        let declined = outcome
+            .as_ref()
+            .err()
+            .filter(|it| it.code == Code::Declined);
+        let reason = declined.and_then(|error| error.reason.clone());
+        let ruling = outcome.unwrap_or_else(|error| Ruling::No(clause(&error)));
+        shared.keeper.tell(&Request::Ruled { id, ruling });
+        reason.map(|reason| format!("the person said no to {held}, and gave this reason: {reason}"))
     }
 
     pub(super) fn withdraw_all(&mut self) {

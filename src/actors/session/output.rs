@@ -53,13 +53,16 @@ impl Wait {
             matched: self.options.pattern.as_ref().map(|_| self.is_matched()),
             timeout_in_s: deadline.map(|deadline| deadline.since(Moment::now()).as_secs_f64()),
             cwd: status.cwd.clone(),
-            note: status.failure.as_ref().map(Error::to_string).or(note),
+            note: view.persons_act(),
             is_settled: self.is_settled(view),
             changes: own
                 .or(status.run.as_ref())
                 .and_then(|run| run.changes.clone()),
             ..Output::default()
         };
+        if let Some(note) = status.failure.as_ref().map(Error::to_string).or(note) {
+            output.add_note(&note);
+        }
         if let Goal::Typed(Typed {
             note: Some(note), ..
         }) = self.goal
@@ -147,7 +150,10 @@ impl Wait {
             Goal::FirstPrompt | Goal::Peek { is_final: false } => return,
             // It shows no output, so the read that follows still has the command's end to report.
             Goal::Peek { is_final: true } | Goal::Screen => {}
-            _ => view.reported_run = view.last_finished_run().unwrap_or(view.reported_run),
+            _ => {
+                view.reported_run = view.last_finished_run().unwrap_or(view.reported_run);
+                view.untold = None;
+            }
         }
         view.has_reported_end = view.status.is_ended();
         view.reported_prompt = view.status.waiting.unwrap_or(view.reported_prompt);

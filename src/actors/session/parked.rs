@@ -187,6 +187,10 @@ impl ParkedCalls {
         if let Some(note) = &self.standing_note {
             output.add_note(note);
         }
+        // They are kept for the read that follows.
+        if matches!(wait.goal, Goal::Peek { .. }) {
+            self.notes.iter().for_each(|note| output.add_note(note));
+        }
         let parts = wait.parts(&shared.view);
         let bytes = parts.as_deref().map_or(0, reply_bytes);
         output.share = Some(shared.services.delivery.hold(bytes * COPIES));

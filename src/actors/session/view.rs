@@ -4,7 +4,7 @@ use super::returned::Returned;
 use crate::approval::proposal::Proposal;
 use crate::error::{Code, Error, Result};
 use crate::ssh::Destination;
-use crate::store::{Kind, Pane, SessionInfo, Status};
+use crate::store::{Intervention, Kind, Pane, SessionInfo, Status};
 
 #[derive(Clone, Debug)]
 pub(crate) struct SessionView {
@@ -29,6 +29,8 @@ pub(crate) struct SessionView {
     pub(crate) is_given_up: bool,
     /// Whether its keeper speaks another version of the protocol. It can then only be read and killed.
     pub(super) is_other_version: bool,
+    /// An act of the person's that no result has told of. The keeper forgets one at the agent's next input.
+    pub(super) untold: Option<Box<Intervention>>,
 }
 
 impl SessionView {
@@ -45,6 +47,7 @@ impl SessionView {
             has_reported_end: false,
             is_given_up: false,
             is_other_version: false,
+            untold: None,
         }
     }
 
@@ -68,7 +71,16 @@ impl SessionView {
             self.returned.add(prompt);
             self.cursors[0] = self.returned.pass(self.cursors[0]);
         }
+        if status.intervention.is_some() && status.intervention != self.status.intervention {
+            self.untold.clone_from(&status.intervention);
+        }
         self.status = status;
+    }
+
+    /// The note on what the person has done to it.
+    pub(super) fn persons_act(&self) -> Option<String> {
+        let current = self.status.intervention.as_ref().map(ToString::to_string);
+        current.or_else(|| Some(format!("before this, {}", self.untold.as_ref()?)))
     }
 
     pub(crate) fn is_awaited(&self) -> bool {
@@ -92,14 +104,18 @@ impl SessionView {
                 self.info.id
             ));
         }
+        let (kind, id) = (self.info.kind.as_str(), &self.info.id);
+        if let Some(act) = &self.status.intervention {
+            return Code::SessionEnded.because(format!(
+                "{kind} {id} has ended: {act}. read_output still has its output"
+            ));
+        }
         let failed_to_start = self
             .status
             .failure
             .clone()
             .filter(|_| self.status.run.is_none());
-        failed_to_start.unwrap_or_else(|| {
-            let (kind, id) = (self.info.kind.as_str(), &self.info.id);
-            Code::SessionEnded.because(format!("{kind} {id} has ended. read_output still has its output; start_session gives a new one"))
+        failed_to_start.unwrap_or_else(|| { Code::SessionEnded.because(format!("{kind} {id} has ended. read_output still has its output; start_session gives a new one"))
         })
     }
 

@@ -6,8 +6,9 @@ use super::view::Action;
 use crate::cli::changes::select::Selection;
 use crate::cli::changes::undo::undo;
 use crate::cli::kill::end_all;
-use crate::cli::person::{caller, record_act, require_person};
+use crate::cli::person::{caller, is_agents_command, record_act, require_person};
 use crate::cli::setup::{Failure, Setup, runtime};
+use crate::cli::stop::stop;
 use crate::error::{Code, Error};
 use crate::store::questions::{self, Reply};
 use crate::store::{SessionId, StateFolder, StatusFile, grants, pauses};
@@ -31,17 +32,22 @@ pub(super) fn perform(setup: &Setup, action: Action) -> Result<String, Failure> 
             format!("Ended {count}")
         }
         Action::Pause(label) => {
-            pauses::pause(state, label.as_deref(), caller())?;
-            format!("Paused {}. What is running goes on; x kills it", all(label))
+            pauses::pause(state, label.as_deref(), is_agents_command(), caller())?;
+            format!("Paused {}. What is running goes on; s stops it", all(label))
         }
         Action::Resume(label) => {
             require_person("resume")?;
             pauses::resume(state, label.as_deref(), caller())?;
             format!("Resumed {}", all(label))
         }
-        Action::Answer(id, reply) => {
+        Action::Stop(label, reason) => {
+            let done = stop(state, label.as_deref(), reason)?;
+            let key = if label.is_some() { 'r' } else { 'R' };
+            format!("Stopped {}: {done}. {key} resumes", all(label))
+        }
+        Action::Answer(id, reply, reason) => {
             require_person("approve")?;
-            questions::answer(state, &id, reply)?;
+            questions::answer(state, &id, reply, reason)?;
             if reply == Reply::Deny {
                 "Denied"
             } else {

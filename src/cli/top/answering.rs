@@ -1,13 +1,21 @@
 //! A question on the screen. It is approved by typing a whole word, once all of it has been in sight,
 //! so that no stray key can do it.
 
+use std::time::Duration;
+
 use ratatui::termion::event::Key;
 use unicode_width::UnicodeWidthChar;
 
+use super::typed::edit;
+use crate::clock::Moment;
+use crate::reason::PersonsReason;
 use crate::store::questions::{OpenQuestion, Reply};
 use crate::text::inert_lines;
 
-const MAX_TYPED_CHARS: usize = 20;
+const DENY: &str = "deny";
+const MAX_TYPED_CHARS: usize = DENY.len() + 1 + PersonsReason::MAX_CHARS;
+/// The listed deadline and the server's own differ by less.
+const CLOCK_SLACK: Duration = Duration::from_millis(100);
 
 pub(super) struct Answering {
     pub(super) question: OpenQuestion,
@@ -18,6 +26,8 @@ pub(super) struct Answering {
     first_shown: usize,
     /// How many lines, from the first on, have been on the screen.
     seen: usize,
+    /// What became of it, once it is no longer open.
+    fate: Option<&'static str>,
 }
 
 impl Answering {
@@ -29,7 +39,29 @@ impl Answering {
             size: (0, 0),
             first_shown: 0,
             seen: 0,
+            fate: None,
         }
+    }
+
+    /// Takes the question as it is listed now, and says what became of it if it is not.
+    pub(super) fn follow(&mut self, listed: Option<&OpenQuestion>) -> Option<&'static str> {
+        if let Some(listed) = listed {
+            (self.question.expires_at, self.fate) = (listed.expires_at, None);
+            return None;
+        }
+        Some(
+            self.fate
+                .get_or_insert(if self.question.expires_at <= Moment::now() + CLOCK_SLACK {
+                    "This question has expired, since nobody answered it in time."
+                } else {
+                    "This question was answered elsewhere, or withdrawn."
+                }),
+        )
+    }
+
+    /// What follows `deny` and a space.
+    pub(super) fn typed_reason(&self) -> Option<&str> {
+        self.typed.strip_prefix(DENY)?.strip_prefix(' ')
     }
 
     /// The lines to draw now, which then count as seen.
@@ -62,31 +94,34 @@ impl Answering {
                 is_read && self.question.offers_remember,
                 ("remember", Reply::Remember),
             ),
-            (true, ("deny", Reply::Deny)),
+            (true, (DENY, Reply::Deny)),
         ]
         .into_iter()
         .filter_map(|(is_offered, offer)| is_offered.then_some(offer))
     }
 
-    pub(super) fn press(&mut self, key: Key) -> Option<Reply> {
+    pub(super) fn press(&mut self, key: Key) -> Option<(Reply, Option<PersonsReason>)> {
         let page = self.size.1;
         match key {
             Key::Char('\n') => {
+                let reason = self
+                    .typed_reason()
+                    .map(|text| PersonsReason::from(text.to_owned()));
                 let typed = std::mem::take(&mut self.typed);
+                if let Some(reason) = reason {
+                    return Some((Reply::Deny, reason.unless_blank()));
+                }
                 return self
                     .offers()
                     .find(|(word, _)| *word == typed)
-                    .map(|(_, reply)| reply);
+                    .map(|(_, reply)| (reply, None));
             }
             Key::Down => self.first_shown += 1,
             Key::Up => self.first_shown = self.first_shown.saturating_sub(1),
-            Key::PageDown | Key::Char(' ') => self.first_shown += page,
+            Key::PageDown => self.first_shown += page,
+            Key::Char(' ') if !self.typed.starts_with(DENY) => self.first_shown += page,
             Key::PageUp => self.first_shown = self.first_shown.saturating_sub(page),
-            Key::Backspace => drop(self.typed.pop()),
-            Key::Char(c) if c.is_ascii_graphic() && self.typed.len() < MAX_TYPED_CHARS => {
-                self.typed.push(c)
-            }
-            _ => {}
+            key => edit(&mut self.typed, key, MAX_TYPED_CHARS),
         }
         None
     }

@@ -4,9 +4,14 @@
 mod acts;
 mod answering;
 mod changes;
+mod decisions;
 mod draw;
+mod list;
 mod rows;
+mod shorten;
 mod survey;
+mod table;
+mod typed;
 mod view;
 
 use std::io::{self, IsTerminal, Stdout};
@@ -50,6 +55,13 @@ const KEY_BYTES: usize = 4096;
 
 type Screen = Terminal<TermionBackend<AlternateScreen<RawTerminal<Stdout>>>>;
 
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Open on this question, by its id
+    #[arg(long, value_name = "ID")]
+    question: Option<String>,
+}
+
 struct Top<'a> {
     setup: &'a Setup,
     survey: Survey,
@@ -59,7 +71,7 @@ struct Top<'a> {
     changed_at: Instant,
 }
 
-pub(super) fn run(setup: &Setup) -> Outcome {
+pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         let advice = "`top` needs a terminal (over ssh, use ssh -t). `sessions` and `questions` print the same for a script";
         return Err(Code::InvalidArgument.because(advice).into());
@@ -72,6 +84,9 @@ pub(super) fn run(setup: &Setup) -> Outcome {
         acts: Vec::new(),
         changed_at: Instant::now(),
     };
+    if let Some(id) = &arguments.question {
+        top.view.open_question(id, &top.survey.facts);
+    }
     // Without it, as on a full disk, everything else still works.
     let _watcher = (!is_agents_command()).then(|| Watcher::new(&setup.state));
     // Its threads start after the signals are blocked, so they receive none.
@@ -188,8 +203,8 @@ impl Top<'_> {
             Page::Grants(shown) => grants::listed(state)
                 .map(|all| *shown = all.0)
                 .map_err(Failure::from),
-            Page::Decisions(shown) => audit::read_newest(&state.audit_file())
-                .map(|newest| *shown = newest)
+            Page::Decisions(_) => audit::read_newest(&state.audit_file())
+                .map(|newest| self.view.set_decisions(newest))
                 .map_err(Failure::from),
             _ => Ok(()),
         };

@@ -3,29 +3,57 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
+use crate::clock::Moment;
+use crate::error::Code;
 use crate::store::agents::{self, Agent};
+use crate::store::audit::{self, Decision};
+use crate::store::pauses::{self, Pause};
 use crate::store::questions::{self, OpenQuestion};
-use crate::store::{SessionId, StateFolder, StatusFile, pauses};
+use crate::store::{SessionId, StateFolder, StatusFile};
 use crate::sys::watch::{Change, WatchId, Watches};
 use crate::undo::{Listed, Recent};
+
+/// An expired question or a dropped link stays in sight for this long, for someone who was away.
+pub(super) const MISSED_TIME: Duration = Duration::from_secs(3600);
+const MAX_EXPIRED: usize = 99;
+
+/// Tells a record from all others. Not every record has an id.
+pub(super) fn key_of(record: &Decision) -> String {
+    format!("{} {}", record.time, record.id)
+}
+
+pub(super) fn is_expiry(record: &Decision) -> bool {
+    record.outcome == Code::ConfirmTimeout.as_str()
+}
 
 #[derive(Default)]
 pub(super) struct Facts {
     pub(super) sessions: BTreeMap<SessionId, StatusFile>,
     pub(super) questions: Vec<OpenQuestion>,
+    /// The records of questions that have expired lately, by [`key_of`], and so oldest first.
+    pub(super) expired: BTreeMap<String, Decision>,
     /// Those whose server is running.
     pub(super) agents: Vec<Agent>,
-    pub(super) paused: BTreeSet<String>,
+    pub(super) paused: BTreeMap<String, Pause>,
     pub(super) are_all_paused: bool,
     /// Those of the last day, newest first.
     pub(super) changes: Vec<Listed>,
+}
+
+impl Facts {
+    pub(super) fn question(&self, id: &str) -> Option<&OpenQuestion> {
+        self.questions.iter().find(|open| open.id == id)
+    }
 }
 
 pub(super) struct Survey {
     state: StateFolder,
     watches: Watches,
     recent: Recent,
+    /// The size of the audit log when it was last read.
+    audit_bytes: u64,
     data_folder: Option<WatchId>,
     session_folders: HashMap<WatchId, SessionId>,
     /// Why some changes go unnoticed.
@@ -39,6 +67,7 @@ impl Survey {
             state: state.clone(),
             watches: Watches::new()?,
             recent: Recent::default(),
+            audit_bytes: 0,
             data_folder: None,
             session_folders: HashMap::new(),
             blind_spot: None,
@@ -112,10 +141,27 @@ impl Survey {
         };
     }
 
+    /// Those that were seen stay, also when many newer records have come.
+    fn read_expired(&mut self) {
+        let (log, expired) = (self.state.audit_file(), &mut self.facts.expired);
+        let bytes = log.metadata().map_or(0, |found| found.len());
+        if std::mem::replace(&mut self.audit_bytes, bytes) != bytes {
+            let newest = audit::read_newest(&log).unwrap_or_default().into_iter();
+            expired.extend(newest.filter(is_expiry).map(|it| (key_of(&it), it)));
+        }
+        expired.retain(|_, it| {
+            Moment::parse(&it.time).is_some_and(|at| Moment::now().since(at) < MISSED_TIME)
+        });
+        while expired.len() > MAX_EXPIRED {
+            expired.pop_first();
+        }
+    }
+
     fn read_agents(&mut self) {
+        self.read_expired();
         let (state, facts) = (&self.state, &mut self.facts);
         facts.questions = questions::open(state);
-        facts.agents = agents::live(state);
+        facts.agents = agents::present(state);
         if let Some(changes) = self.recent.read(&state.undo_store(0)) {
             facts.changes = changes;
         }
@@ -129,10 +175,11 @@ impl Survey {
             .map(|agent| &agent.label)
             .chain(of_sessions)
             .collect();
-        let is_paused =
-            |label: &&String| agents::is_label(label) && pauses::is_paused(state, Some(label));
-        facts.paused = labels.into_iter().filter(is_paused).cloned().collect();
-        facts.are_all_paused = pauses::is_paused(state, None);
+        let labels = labels.into_iter().filter(|label| agents::is_label(label));
+        facts.paused = labels
+            .filter_map(|label| Some((label.clone(), pauses::find(state, Some(label))?)))
+            .collect();
+        facts.are_all_paused = pauses::find(state, None).is_some();
     }
 }
 

@@ -5,16 +5,19 @@ use ratatui::termion::event::Key;
 use super::answering::Answering;
 use super::changes;
 use super::rows::{Item, agent_of};
-use super::survey::Facts;
+use super::survey::{Facts, key_of};
+use super::typed::edit;
 use crate::permissions::Grant;
+use crate::reason::PersonsReason;
 use crate::store::SessionId;
 use crate::store::audit::Decision;
 use crate::store::questions::Reply;
 use crate::text::excerpt;
 use crate::undo::Listed;
 
-pub(super) const KEYS: [(&str, &str); 15] = [
+pub(super) const KEYS: [(&str, &str); 17] = [
     ("↑ ↓ j k", "Select; also PgUp, PgDn, Home and End"),
+    ("← → Tab", "Select the agent before, or the next"),
     ("n", "Go to the top, where what needs you is"),
     ("Enter", "Open the question, or attach to the session"),
     ("a", "Attach to the session here; Ctrl-] comes back"),
@@ -22,6 +25,10 @@ pub(super) const KEYS: [(&str, &str); 15] = [
     (
         "x",
         "Kill it, or all of the selected agent's; among grants, revoke",
+    ),
+    (
+        "s  S",
+        "Stop its agent, or all: end what runs, pause, and say why",
     ),
     ("p  r", "Pause its agent; resume it"),
     ("P  R", "Pause all agents, later ones too; resume all"),
@@ -48,7 +55,8 @@ pub(super) enum Action {
     /// One agent, or all.
     Pause(Option<String>),
     Resume(Option<String>),
-    Answer(String, Reply),
+    Stop(Option<String>, Option<PersonsReason>),
+    Answer(String, Reply, Option<PersonsReason>),
     Revoke(String),
     /// Of the change with this id.
     Diff(String),
@@ -68,6 +76,13 @@ pub(super) enum Page {
     Keys,
 }
 
+/// A stop whose reason is being typed.
+pub(super) struct Stopping {
+    /// None for all agents.
+    pub(super) label: Option<String>,
+    pub(super) reason: String,
+}
+
 #[derive(Default)]
 pub(super) struct View {
     pub(super) page: Page,
@@ -81,6 +96,7 @@ pub(super) struct View {
     pub(super) message: Option<String>,
     /// What `y` would do.
     unconfirmed: Option<Action>,
+    pub(super) stopping: Option<Stopping>,
 }
 
 impl View {
@@ -90,6 +106,34 @@ impl View {
         let nearest = self.selected.min(items.len().saturating_sub(1));
         self.selected = kept.unwrap_or(nearest);
         self.items = items;
+    }
+
+    /// The selection stays on its record while new ones come in, unless it is on the newest.
+    pub(super) fn set_decisions(&mut self, newest: Vec<Decision>) {
+        let chosen = self.decision().filter(|_| self.row > 0).map(key_of);
+        let kept = chosen.and_then(|key| newest.iter().position(|it| key_of(it) == key));
+        self.row = kept.unwrap_or(self.row.min(newest.len().saturating_sub(1)));
+        self.page = Page::Decisions(newest);
+    }
+
+    /// The selected record, on the page of decisions.
+    pub(super) fn decision(&self) -> Option<&Decision> {
+        match &self.page {
+            Page::Decisions(all) => all.get(self.row),
+            _ => None,
+        }
+    }
+
+    pub(super) fn open_question(&mut self, id: &str, facts: &Facts) {
+        match facts.question(id) {
+            Some(open) => self.page = Page::Question(Box::new(Answering::new(open.clone()))),
+            None => {
+                self.message = Some(format!(
+                    "Question {} is no longer open: it was answered or withdrawn, or has expired",
+                    excerpt(id)
+                ))
+            }
+        }
     }
 
     /// Never in place of what a `y` would confirm.
@@ -108,12 +152,24 @@ impl View {
         if let Some(action) = self.unconfirmed.take() {
             return (key == Key::Char('y')).then_some(action);
         }
+        if let Some(mut stop) = self.stopping.take() {
+            if key == Key::Char('\n') {
+                return Some(Action::Stop(
+                    stop.label,
+                    PersonsReason::from(stop.reason).unless_blank(),
+                ));
+            }
+            edit(&mut stop.reason, key, PersonsReason::MAX_CHARS);
+            self.stopping = (!matches!(key, Key::Esc | Key::Ctrl('c'))).then_some(stop);
+            return None;
+        }
         match (&mut self.page, key) {
             (_, Key::Ctrl('c')) | (Page::List, Key::Char('q')) => return Some(Action::Quit),
             (_, Key::Esc) => self.page = Page::List,
             // Also when it has closed meanwhile: the rest of a word must not act as keys of the list.
             (Page::Question(answering), _) => {
-                let answer = Action::Answer(answering.question.id.clone(), answering.press(key)?);
+                let (reply, reason) = answering.press(key)?;
+                let answer = Action::Answer(answering.question.id.clone(), reply, reason);
                 self.page = Page::List;
                 return Some(answer);
             }
@@ -135,6 +191,11 @@ impl View {
                 let change = facts.changes.iter().find(|it| it.about.id == *id)?;
                 return self.act_on_change(change, key);
             }
+            (Page::List, Key::Right | Key::Char('\t')) => {
+                self.step_to_agent(self.selected + 1..self.items.len())
+            }
+            (Page::List, Key::Left | Key::BackTab) => self.step_to_agent((0..self.selected).rev()),
+            (Page::List, Key::Char('S')) => self.begin_stop(None),
             (Page::List, Key::Char('P')) => return Some(Action::Pause(None)),
             (Page::List, Key::Char('R')) => {
                 self.confirm("Resume all agents?".into(), Action::Resume(None))
@@ -175,12 +236,21 @@ impl View {
         self.has_chosen = true;
     }
 
+    fn step_to_agent(&mut self, mut places: impl Iterator<Item = usize>) {
+        let next = places.find(|&at| matches!(self.items.get(at), Some(Item::Agent(_))));
+        (self.selected, self.has_chosen) = (next.unwrap_or(self.selected), true);
+    }
+
+    fn begin_stop(&mut self, label: Option<String>) {
+        self.stopping = Some(Stopping {
+            label,
+            reason: String::new(),
+        });
+    }
+
     fn act_on(&mut self, item: &Item, key: char, facts: &Facts) -> Option<Action> {
         match (key, item, agent_of(facts, item)) {
-            ('\n', Item::Question(id), _) => {
-                let question = facts.questions.iter().find(|open| open.id == *id)?;
-                self.page = Page::Question(Box::new(Answering::new(question.clone())));
-            }
+            ('\n', Item::Question(id), _) => self.open_question(id, facts),
             ('\n' | 'a', Item::Session(id), _) => return Some(Action::Attach(id.clone())),
             ('w', Item::Session(id), _) => return Some(Action::Jump(id.clone())),
             ('x', Item::Session(id), _) => {
@@ -214,6 +284,8 @@ impl View {
                 Some(change) => return self.act_on_change(change, key),
                 None => self.message = Some("It has changed no file".into()),
             },
+            ('s', _, Some(label)) => self.begin_stop(Some(label)),
+            ('s', _, None) => self.message = Some("This has no agent. S stops all".into()),
             ('p', _, Some(label)) => return Some(Action::Pause(Some(label))),
             ('r', _, Some(label)) => {
                 self.confirm(format!("Resume {label}?"), Action::Resume(Some(label)))

@@ -17,6 +17,7 @@ use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal};
 
 use super::duties::{Duties, refuse_start};
+use super::end::ON_REQUEST;
 use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
 use super::wire::Connection;
@@ -27,7 +28,7 @@ use crate::sandbox::Questions;
 use crate::sandbox::Sandbox;
 use crate::secrets::SharedFinder;
 use crate::ssh::script;
-use crate::store::{Phase, Status, StatusWriter};
+use crate::store::{Intervention, Phase, Status, StatusWriter, pauses};
 use crate::sys;
 use crate::sys::processes::{self, Escalation};
 use crate::sys::signals::Signals;
@@ -121,6 +122,8 @@ impl Job {
         };
         // This comes first, so that nothing runs which could not be listed or ended.
         let status_file = spawn::register(&spec, status)?;
+        // The server has looked too, but a `stop` since then could not find this job.
+        pauses::check_free(&spec.disk.state, spec.about.agent.as_deref())?;
         let sandbox = spawn::sandbox(
             &spec,
             None,
@@ -239,6 +242,12 @@ impl Job {
         }
         if self.exited.is_some() {
             self.pipes.iter_mut().for_each(Pipe::drain);
+        }
+        if signals.contains(&ON_REQUEST.as_raw())
+            && let Some(notice) = Intervention::posted(&self.spec.folder)
+        {
+            self.status().intervene(notice);
+            self.kill();
         }
         if signals.contains(&libc::SIGTERM) {
             if !self.duties.is_killed_on_request && self.stopping.is_none() {

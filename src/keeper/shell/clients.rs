@@ -16,7 +16,8 @@ use crate::keeper::protocol::{Event, Numbered, Request, Role, VERSION};
 use crate::keeper::wire::Connection;
 use crate::random;
 use crate::store::Pane;
-use crate::sys::{bind_socket, memory_file};
+use crate::sys::identity::peer_pid;
+use crate::sys::{bind_socket, lineage, memory_file};
 
 const MAX_CLIENTS: usize = 32;
 /// A viewer that is further behind skips ahead, and is redrawn.
@@ -33,6 +34,8 @@ enum ClientKind {
     Viewer {
         pane: Option<Pane>,
         behind: bool,
+        /// False if an agent's command may have started it.
+        is_persons: bool,
     },
 }
 
@@ -140,6 +143,8 @@ impl Clients {
             Role::Viewer { pane, .. } => ClientKind::Viewer {
                 pane: pane.clone(),
                 behind: true,
+                is_persons: peer_pid(&self.all[index].connection)
+                    .is_ok_and(|pid| lineage::doubt_about(pid).is_none()),
             },
             Role::Driver { take_over, .. } => {
                 if let Some(old) = self.driver() {
@@ -173,6 +178,16 @@ impl Clients {
 
     pub(super) fn is_driver(&self, ClientId(index): ClientId) -> bool {
         self.all[index].kind == ClientKind::Driver
+    }
+
+    pub(super) fn is_persons(&self, ClientId(index): ClientId) -> bool {
+        matches!(
+            self.all[index].kind,
+            ClientKind::Viewer {
+                is_persons: true,
+                ..
+            }
+        )
     }
 
     pub(super) fn tell(&mut self, ClientId(index): ClientId, event: &Event) {

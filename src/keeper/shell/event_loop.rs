@@ -10,6 +10,7 @@ use super::prompt::Stage;
 use super::state::{Session, StopCause};
 use crate::keeper::changes;
 use crate::keeper::duties::refuse_start;
+use crate::keeper::end::ON_REQUEST;
 use crate::keeper::protocol::{Answer, FIRST_ID, Spec};
 use crate::keeper::wire::Connection;
 use crate::sys;
@@ -93,6 +94,7 @@ impl Session {
         if let Some(event) = self.duties.report(&self.status, changed) {
             self.clients.tell_driver(&event);
         }
+        self.confirm_stop();
         Ok(())
     }
 
@@ -114,6 +116,9 @@ impl Session {
         }
         if exit_code.is_some() {
             self.on_shell_exit(exit_code);
+        }
+        if signals.contains(&ON_REQUEST.as_raw()) {
+            self.read_notice();
         }
         if signals.contains(&libc::SIGTERM) {
             self.kill();

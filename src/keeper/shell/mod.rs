@@ -26,10 +26,11 @@ mod terminal;
 mod trigger;
 
 // `Session`, which drives them. Its methods are layered, each file calling only those before it:
-// state, command, stop, removal, recover, output, requests, event_loop.
+// state, command, stop, person, removal, recover, output, requests, event_loop.
 mod command;
 mod event_loop;
 mod output;
+mod person;
 mod questions;
 mod recover;
 mod removal;

@@ -159,7 +159,9 @@ impl Session {
         self.status.cwd = cwd.or(self.status.cwd.take());
         self.sampler.stop(&mut self.status);
         if !self.shell.is_remote() {
-            self.has_background = !self.shell.started_processes().is_empty();
+            let started = self.shell.started_processes();
+            self.has_background = !started.is_empty();
+            self.startup_processes.get_or_insert(started);
         }
         // zsh pads the line before a prompt, to mark output that has no newline.
         if matches!(self.terminal.capture.cleaner.line().trim(), "" | "%" | "#") {

@@ -16,6 +16,7 @@ use crate::keeper::protocol::{
 use crate::keeper::spawn;
 use crate::sandbox::Questions;
 use crate::secrets::Release;
+use crate::store::{Act, Intervention, pauses};
 use crate::sys::waiting::Reading;
 
 /// A shell that is starting up touches the terminal in ways that look like a question, so a wait
@@ -41,6 +42,9 @@ impl Session {
             Request::Hello { role, .. } => self.admit(client, role).map(|()| Answer::Done),
             Request::Keys(keys) => {
                 self.terminal.yield_size();
+                if self.clients.is_persons(client) {
+                    self.note_persons_keys(&keys);
+                }
                 return self.person_input(&keys);
             }
             Request::Sync => {
@@ -55,7 +59,13 @@ impl Session {
                 return self.stop_command(StopCause::Request);
             }
             Request::Kill => return self.kill(),
-            Request::HangUp => return self.hang_up(),
+            Request::HangUp => {
+                if self.clients.is_persons(client) && !self.status.is_ended() {
+                    self.status
+                        .intervene(Intervention::new(Act::CloseTab, None));
+                }
+                return self.hang_up();
+            }
             Request::Resize(size) => return self.terminal.fit_viewer(Some(size)),
             Request::Ruled { id, ruling } => {
                 return self.with_questions(|questions| questions.answer(id, ruling));
@@ -107,6 +117,19 @@ impl Session {
 
     /// Takes the agent's command. It starts when the shell is next at its prompt.
     pub(super) fn accept(&mut self, approved: ApprovedCommand, after: u64) -> Result<()> {
+        // The server has looked too, but a `stop` since then found no command here.
+        pauses::check_free(
+            &self.shell.spec.disk.state,
+            self.status_file.content.about.agent.as_deref(),
+        )?;
+        if let Some(act) = self
+            .status
+            .intervention
+            .as_ref()
+            .filter(|_| self.status.killed)
+        {
+            return Err(Code::SessionEnded.because(format!("the session has ended: {act}")));
+        }
         if self.protocol.stage() == Stage::Ended {
             return Err(
                 Code::SessionEnded.because("the session's shell has ended. Start a new session")
@@ -141,7 +164,7 @@ impl Session {
         self.expect_secrets(&approved.command);
         self.command_has_secret = approved.shown != approved.command;
         self.shown_command = approved.shown;
-        self.status.run = Some(run);
+        (self.status.run, self.status.intervention) = (Some(run), None);
         self.begin_change(Some(&self.shown_command));
         self.with_questions(Questions::begin_command);
         self.deadline = deadline;
@@ -189,6 +212,7 @@ impl Session {
             self.shell.is_remote(),
             self.status.secret,
         )?;
+        self.status.intervention = None;
         let (by_line, echo) = self.terminal.line_mode();
         let answer = Answer::Written {
             at: self.flush_log(),

@@ -74,6 +74,8 @@ pub(super) struct Session {
     pub(super) deadline: Option<Instant>,
     /// The processes that were there before the current command, which stopping it spares.
     pub(super) earlier_processes: Vec<Pid>,
+    /// Those that were there at the first prompt, which even the person's `stop` spares.
+    pub(super) startup_processes: Option<Vec<Pid>>,
     /// Whether anything but the shell might print between commands.
     pub(super) has_background: bool,
     /// The newest PID before a command for which zsh will announce a job.
@@ -83,6 +85,8 @@ pub(super) struct Session {
     pub(super) stopping: Option<Stopping>,
     /// A stop that waits for its command to start.
     pub(super) stop_at_start: Option<StopCause>,
+    /// Whether the person's `stop` waits to hear that it is done.
+    pub(super) is_stop_awaited: bool,
 
     /// While this is open, removing anything from the session's folder raises SIGIO.
     _removals: Option<File>,
@@ -137,12 +141,14 @@ impl Session {
             command_has_secret: false,
             deadline: None,
             earlier_processes: Vec::new(),
+            startup_processes: None,
             has_background: false,
             pid_before_jobs: None,
             keys: Keys::default(),
             sampler: Sampler::new(),
             stopping: None,
             stop_at_start: None,
+            is_stop_awaited: false,
             duties: Duties::default(),
             idle_ttl,
             status: status_file.content.status.clone(),

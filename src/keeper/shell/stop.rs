@@ -87,7 +87,7 @@ impl Session {
         self.stopping = Some(Stopping::new(Scope::Everything, escalation));
     }
 
-    fn processes_to_stop(&self, scope: Scope) -> Vec<Pid> {
+    pub(super) fn processes_to_stop(&self, scope: Scope) -> Vec<Pid> {
         match scope {
             Scope::Everything => processes::descendants(),
             Scope::Shell => processes::children(getpid())

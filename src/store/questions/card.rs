@@ -9,17 +9,26 @@ use rustix::fs::{Mode, OFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::question::OpenQuestion;
+use super::question::{OpenQuestion, Reply};
+use crate::reason::PersonsReason;
 use crate::store::folder::StateFolder;
 
 /// Well above the largest call, with each of its characters spelt out.
 const MAX_QUESTION_BYTES: u64 = 256 * 1024 * 1024;
 
-/// A question or its answer, with the secret that only a reader of the question has.
+/// A question, with the secret that only a reader of the question has.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Proven<T> {
+pub(super) struct Proven {
     pub(super) secret: String,
-    pub(super) content: T,
+    pub(super) content: OpenQuestion,
+}
+
+/// An answer, with that secret.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ProvenReply {
+    pub(super) secret: String,
+    pub(super) content: Reply,
+    pub(super) reason: Option<PersonsReason>,
 }
 
 /// Its name is `ID.PID.DESCRIPTOR`.
@@ -53,8 +62,8 @@ impl Card {
     }
 
     /// None once the question is closed, since its PID and descriptor may then be reused.
-    pub(super) fn read(&self) -> Option<Proven<OpenQuestion>> {
-        read_memory_file::<Proven<OpenQuestion>>(self.pid, self.fd, MAX_QUESTION_BYTES)
+    pub(super) fn read(&self) -> Option<Proven> {
+        read_memory_file::<Proven>(self.pid, self.fd, MAX_QUESTION_BYTES)
             .filter(|proven| proven.content.id == self.id)
     }
 }

@@ -6,14 +6,15 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
-use super::card::{Card, Proven, read_memory_file, socket};
+use super::card::{Card, Proven, ProvenReply, read_memory_file, socket};
 use super::question::{OpenQuestion, Reply};
 use crate::error::{Code, Result};
+use crate::reason::PersonsReason;
 use crate::store::files::private_file;
 use crate::store::folder::StateFolder;
 use crate::sys::{bind_socket, connect_socket, identity, lineage, memory_file};
 
-const MAX_REPLY_BYTES: u64 = 1024;
+const MAX_REPLY_BYTES: u64 = 8 * 1024;
 
 /// The question is listed until this is dropped.
 pub(crate) struct Posting {
@@ -76,19 +77,23 @@ fn clear_dead(state: &StateFolder) {
 /// Reads the answer from the memfd `fd` of the process at the other end of `stream`, if that process is the
 /// person's. The answer is not sent on the socket, because a socket can be passed to another process, and the
 /// PID of the one that connected can be reused.
-pub(crate) fn read_reply(stream: impl AsFd, fd: i32, secret: &str) -> Result<Reply> {
+pub(crate) fn read_reply(
+    stream: impl AsFd,
+    fd: i32,
+    secret: &str,
+) -> Result<(Reply, Option<PersonsReason>)> {
     let refusal = |why: &str| {
         Code::Denied.because(format!(
             "the server takes no answer from this process: {why}. The person has to answer in a terminal of their own"
         ))
     };
     let peer = identity::peer_pid(stream).map_err(|cause| refusal(&cause.to_string()))?;
-    let proven = read_memory_file::<Proven<Reply>>(peer.as_raw_pid(), fd, MAX_REPLY_BYTES);
+    let proven = read_memory_file::<ProvenReply>(peer.as_raw_pid(), fd, MAX_REPLY_BYTES);
     if let Some(doubt) = lineage::doubt_about(peer) {
         return Err(refusal(doubt));
     }
     let proven = proven.filter(|proven| proven.secret == secret);
     proven
-        .map(|proven| proven.content)
+        .map(|proven| (proven.content, proven.reason))
         .ok_or_else(|| refusal("it does not have the question's secret"))
 }
