@@ -73,7 +73,8 @@ fn a_stop_ends_all_that_one_agent_runs_and_tells_it_why() {
 #[test]
 fn a_stop_leaves_the_persons_own_command_and_what_their_rc_files_started() {
     let world = World::new();
-    world.write(".bashrc", "sleep 417 &");
+    // The server reads this file too, for its PATH, but not on a terminal.
+    world.write(".bashrc", "if [ -t 0 ]; then sleep 417 & fi");
     let server = world.server();
     let [theirs, agents] = [(); 2].map(|()| server.start(json!({})));
     theirs.run("true");
