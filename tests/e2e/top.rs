@@ -147,7 +147,8 @@ fn a_session_is_previewed_attached_to_and_killed() {
     assert_has!(session.run("true"), "exit_code": 0);
     top.press("y");
     top.screen_with("killed");
-    session.refused("session_ended", "run_command", json!({ "command": "true" }));
+    let ended = session.refused("session_ended", "run_command", json!({ "command": "true" }));
+    assert_contains!(ended, "the person killed it");
     top.press("d");
     assert_contains!(
         top.screen_with("kill (command line)"),
