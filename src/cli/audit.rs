@@ -9,11 +9,12 @@ use jiff::Timestamp;
 
 use super::setup::{Outcome, Setup};
 use super::table::{self, or_blank};
-use super::when::moment;
+use super::{labels, when};
 use crate::store::audit::{self, Decision};
 
 const FOLLOW_TIME: Duration = Duration::from_millis(200);
-const HEADINGS: [&str; 11] = [
+const HEADINGS: [&str; 12] = [
+    "ID",
     "TIME",
     "CLIENT",
     "AGENT",
@@ -32,8 +33,7 @@ pub(super) struct Arguments {
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
-    /// Only from this long ago (10m, 2h, 3d), or this time (2026-01-31, 2026-01-31T09:00Z; UTC unless it says otherwise)
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = when::moment, help = when::SINCE)]
     since: Option<Timestamp>,
     /// Only this session or job, by id or name
     #[arg(long, value_name = "ID")]
@@ -47,6 +47,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
+    labels::check(&setup.state, arguments.agent.as_deref())?;
     let file = setup.state.audit_file();
     // The log outlasts a session's folder, so an id need not be found.
     let session = arguments.session.as_ref().map(|given| {
@@ -55,13 +56,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             .map_or(given.clone(), |found| found.file.about.id.to_string())
     });
     let is_wanted = |decision: &Decision| {
-        let is_new = |since| {
-            decision
-                .time
-                .parse::<Timestamp>()
-                .is_ok_and(|time| time >= since)
-        };
-        arguments.since.is_none_or(is_new)
+        (arguments.since).is_none_or(|since| when::is_since(&decision.time, since))
             && (session.is_none() || decision.session == session)
             && (arguments.agent.is_none() || decision.agent == arguments.agent)
     };
@@ -86,7 +81,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         } else {
             table::print_rows(
                 before.is_none().then_some(HEADINGS),
-                decisions.into_iter().map(row),
+                decisions.into_iter().map(table_row),
             )?;
         }
         if unreadable > 0 && before.is_none() {
@@ -103,6 +98,12 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             std::thread::sleep(FOLLOW_TIME);
         }
     }
+}
+
+fn table_row(mut decision: Decision) -> [String; 12] {
+    decision.time = when::local(&decision.time);
+    let mut cells = std::iter::once(decision.id.clone()).chain(row(decision));
+    std::array::from_fn(|_| cells.next().unwrap_or_default())
 }
 
 pub(super) fn row(d: Decision) -> [String; 11] {

@@ -33,7 +33,7 @@ pub(super) fn row(grant: Grant) -> [String; 6] {
     let folders: Vec<_> = folders.map(Path::to_string_lossy).collect();
     [
         grant.id,
-        grant.time,
+        super::when::local(&grant.time),
         grant.scope.profile,
         or_blank(grant.scope.host),
         folders.join(" with "),

@@ -4,9 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::setup::{Outcome, Setup};
+use super::setup::{Failure, Outcome, Setup};
+use crate::error::Code;
 use crate::output::page;
-use crate::store::{SessionFolder, StatusFile, Stream};
+use crate::store::{SessionFolder, StatusFile, Stream, archive, audit};
+use crate::text::excerpt;
 
 const PAGE_BYTES: usize = 1 << 20;
 const FOLLOW_TIME: Duration = Duration::from_millis(100);
@@ -21,9 +23,14 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
-    let folder = setup
-        .state
-        .session(&setup.session(&arguments.id)?.file.about.id);
+    let folder = match archive::locate(&setup.state, &arguments.id) {
+        Some(folder) => folder,
+        None => {
+            let named = setup.session(&arguments.id);
+            let probe = named.map_err(|unknown| explain(setup, &arguments.id, unknown))?;
+            setup.state.session(&probe.file.about.id)
+        }
+    };
     let mut printed = [0; 2];
     loop {
         let is_last = !arguments.follow || StatusFile::probe(&folder)?.file.status.is_ended();
@@ -33,6 +40,22 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         }
         std::thread::sleep(FOLLOW_TIME);
     }
+}
+
+/// The audit log outlasts a session's folder.
+fn explain(setup: &Setup, id: &str, unknown: Failure) -> Failure {
+    let (decisions, _) = audit::read(&setup.state.audit_file()).unwrap_or_default();
+    let mut own = decisions
+        .iter()
+        .filter(|it| it.session.as_deref() == Some(id));
+    if !own.any(|it| it.exit_code.is_some()) {
+        return unknown;
+    }
+    let id = excerpt(id);
+    let advice = format!(
+        "the output of {id} has been cleared: after a day, for MAX_DISK_MIB, or by `mcp-wezterm prune`. `mcp-wezterm audit --session {id}` still lists its commands"
+    );
+    Code::UnknownSession.because(advice).into()
 }
 
 /// Prints each log to its own stream from `printed` on, and moves that to the end.

@@ -9,6 +9,7 @@ mod doctor;
 mod exec;
 mod grants;
 mod kill;
+mod labels;
 mod logs;
 mod panes;
 mod pause;
@@ -19,6 +20,7 @@ mod revoke;
 mod serve;
 mod sessions;
 mod setup;
+mod show;
 mod table;
 mod top;
 mod trust;
@@ -78,6 +80,8 @@ enum Command {
     Top,
     /// List what agents' commands have changed in this project
     Changes(changes::list::Arguments),
+    /// Print a command with its approval, output and diff; or all since some time, as Markdown
+    Show(show::Arguments),
     /// Print changes as a patch
     Diff(changes::select::Selection),
     /// Take changes back, and keep all other work
@@ -181,6 +185,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Exec(arguments)) => exec::run(&setup, arguments),
         Some(Command::Check(arguments)) => check::run(&setup, arguments),
         Some(Command::Changes(arguments)) => changes::list::run(&setup, &arguments),
+        Some(Command::Show(arguments)) => show::run(&setup, &arguments),
         Some(Command::Diff(selection)) => changes::diff::run(&setup, &selection),
         Some(Command::Undo(arguments)) => {
             setup.with_telemetry(|| changes::undo::run(&setup, &arguments))

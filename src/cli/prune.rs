@@ -8,10 +8,11 @@ use std::process::ExitCode;
 
 use super::person::is_agents_command;
 use super::setup::{Outcome, Setup};
-use crate::store::{Stream, agents, load_saved};
+use crate::store::{Stream, agents, archive, load_saved};
 use crate::text::inert;
 use crate::undo::Trim;
 
+const BLOCK_BYTES: u64 = 512;
 const BLOCKS_PER_MIB: f64 = 2048.0;
 
 #[derive(clap::Args)]
@@ -24,7 +25,8 @@ pub(super) struct Arguments {
 pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     let state = &setup.state;
     let (probes, live, saved) = (state.survey()?, agents::live(state), load_saved(state));
-    let (mut cleared, mut blocks, mut kept) = (0, 0, 0);
+    let (mut cleared, archived_bytes) = archive::clear(state)?;
+    let (mut blocks, mut kept) = (archived_bytes / BLOCK_BYTES, 0);
     let running = probes.iter().filter(|probe| probe.has_keeper);
     let in_use: Vec<_> = running
         .filter_map(|probe| probe.file.about.project.clone())

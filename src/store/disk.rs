@@ -3,7 +3,7 @@
 //!
 //! The file `credit` says how much may be written before the logs have to be measured again. A keeper
 //! takes from it before it writes. The one that finds it used up measures, shortens the biggest logs,
-//! and fills it.
+//! and fills it. The archive of ended sessions counts too, and has a share of its own.
 
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -11,9 +11,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::archive;
 use super::files::{lock, private_file};
 use super::folder::StateFolder;
 use super::session_folder::Stream;
+use super::shares::level;
+use super::status::SessionId;
 use crate::{output, sys};
 
 /// What a log may hold without taking credit, and is never shortened below: one block.
@@ -23,6 +26,8 @@ const MAX_CREDIT_BYTES: u64 = 64 << 20;
 const STEPS: u64 = 32;
 /// Logs keep this much even on a disk that others have filled.
 const MIN_LIMIT_BYTES: u64 = 128 * 1024;
+/// The archive may take this share of the limit.
+const ARCHIVE_SHARE: u64 = 4;
 const BLOCK_BYTES: u64 = 512;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,6 +73,22 @@ impl DiskLimit {
         self.measure();
     }
 
+    /// Moves ended sessions to the archive, and clears what is too old or too much there.
+    pub(crate) fn archive(&self, ids: &[SessionId]) {
+        ids.iter().for_each(|id| archive::put(&self.state, id));
+        archive::tend(&self.state, |bytes| self.archive_room(bytes), true);
+    }
+
+    fn archive_room(&self, archived: u64) -> u64 {
+        self.limit(archived) / ARCHIVE_SHARE
+    }
+
+    /// Logs leave at least half of the room that there is to everything else.
+    fn limit(&self, used: u64) -> u64 {
+        let room = (used.saturating_add(self.free_bytes()) / 2).max(MIN_LIMIT_BYTES);
+        self.max_bytes.min(room)
+    }
+
     fn open_credit(&self) -> Option<File> {
         let mut options = private_file();
         let options = options.read(true).write(true).create(true).truncate(false);
@@ -82,13 +103,13 @@ impl DiskLimit {
     /// holds that credit, and what keepers have taken and not yet written.
     fn measure(&self) -> Credit {
         let logs = self.logs();
-        let used: u64 = logs.iter().map(|(_, size)| size).sum();
-        // Logs leave at least half of the room that there is to everything else.
-        let room = ((used + self.free_bytes()) / 2).max(MIN_LIMIT_BYTES);
-        let limit = self.max_bytes.min(room);
+        // Age is left to servers: a command's output waits while its keeper is here.
+        let archived = archive::tend(&self.state, |bytes| self.archive_room(bytes), false);
+        let used = archived + logs.iter().map(|(_, size)| size).sum::<u64>();
+        let limit = self.limit(used);
         if used > limit / 8 * 7 {
             let sizes = logs.iter().map(|(_, size)| *size).collect();
-            let kept = level(sizes, limit / 4 * 3).max(FREE_BYTES);
+            let kept = level(sizes, (limit / 4 * 3).saturating_sub(archived)).max(FREE_BYTES);
             for (path, _) in logs.iter().filter(|(_, size)| *size > kept) {
                 // The log may just have been cleared.
                 let _ = output::shorten(path, kept);
@@ -109,29 +130,5 @@ impl DiskLimit {
             Some((path, size))
         };
         paths.filter_map(measured).collect()
-    }
-}
-
-/// The size to which the bigger ones have to be cut for all to fit in `room`.
-fn level(mut sizes: Vec<u64>, mut room: u64) -> u64 {
-    sizes.sort_unstable();
-    for (left, size) in (1..=sizes.len() as u64).rev().zip(sizes) {
-        if size > room / left {
-            return room / left;
-        }
-        room -= size;
-    }
-    u64::MAX
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn room_is_taken_from_the_biggest_first() {
-        assert_eq!(level(vec![100, 5, 40, 15], 100), 40);
-        assert_eq!(level(vec![100, 5, 90, 15], 60), 20);
-        assert_eq!(level(vec![10, 5], 15), u64::MAX);
     }
 }

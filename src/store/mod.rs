@@ -3,6 +3,7 @@
 pub(crate) mod activity;
 mod agent_writable;
 pub(crate) mod agents;
+pub(crate) mod archive;
 pub(crate) mod audit;
 pub(crate) mod disk;
 mod files;
@@ -11,8 +12,10 @@ pub(crate) mod grants;
 pub(crate) mod pauses;
 pub(crate) mod questions;
 pub(crate) mod reserve;
+pub(crate) mod runs;
 mod saved;
 mod session_folder;
+mod shares;
 mod status;
 mod status_file;
 pub(crate) mod strays;

@@ -46,6 +46,11 @@ impl SessionFolder {
         self.0.join("host.json")
     }
 
+    /// Where each command of a session lies in its log.
+    pub(crate) fn runs(&self) -> PathBuf {
+        self.0.join("runs.jsonl")
+    }
+
     pub(crate) fn socket(&self) -> PathBuf {
         self.0.join("socket")
     }

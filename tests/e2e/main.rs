@@ -26,6 +26,7 @@ mod git_config;
 mod grants;
 mod guard;
 mod gui;
+mod history;
 mod home;
 mod home_settings;
 mod home_tools;

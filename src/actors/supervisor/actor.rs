@@ -28,6 +28,7 @@ use crate::background::blocking;
 use crate::clock::Moment;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
+use crate::store::disk::DiskLimit;
 use crate::store::{Kind, SessionId, SessionInfo, StateFolder, Status};
 use crate::telemetry::metrics;
 
@@ -315,18 +316,30 @@ impl Supervisor {
         }
         (table.is_surveyed, table.others_ended) = (true, survey.others_ended);
         self.evict();
+        // What is archived may have expired while no server ran.
+        self.archive(Vec::new());
+    }
+
+    fn archive(&self, ids: Vec<SessionId>) {
+        let disk = DiskLimit {
+            state: self.services.state.clone(),
+            max_bytes: self.services.config.max_disk_bytes,
+        };
+        tokio::task::spawn_blocking(move || disk.archive(&ids));
     }
 
     fn evict(&mut self) {
         let now = Moment::now();
-        for id in self.table.ended.evict(now) {
+        let evicted = self.table.ended.evict(now);
+        for id in &evicted {
             self.table
                 .driven
-                .remove(&id)
+                .remove(id)
                 .inspect(|entry| entry.actor.stop(None));
-            let folder = self.services.state.session(&id);
-            tokio::task::spawn_blocking(move || std::fs::remove_dir_all(folder.path()));
-            self.services.persistence.forget(id);
+            self.services.persistence.forget(id.clone());
+        }
+        if !evicted.is_empty() {
+            self.archive(evicted);
         }
         let next = self
             .table

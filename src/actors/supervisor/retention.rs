@@ -1,13 +1,14 @@
-//! Which ended sessions and jobs are kept. Each server clears its own, and those of servers that are gone.
+//! Which ended sessions and jobs stay listed. Each server archives its own, and those of servers that are gone.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::clock::Moment;
 use crate::store::SessionId;
+use crate::store::archive::MAX_AGE;
 
 const MAX_ENDED: usize = 256;
-const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
+
 const MAX_TOTAL_BYTES: u64 = 1 << 30;
 /// Results that this server's agent has yet to read. They are never cleared; new starts are refused instead.
 pub(super) const MAX_AWAITED: usize = 4096;

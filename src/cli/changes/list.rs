@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::select::Filter;
 use crate::cli::setup::{Outcome, Setup};
 use crate::cli::table;
+use crate::cli::when;
 use crate::store::audit::escaped_json;
 use crate::text::clip;
 use crate::undo::{History, Listed};
@@ -48,7 +49,7 @@ fn row(listed: &Listed) -> [String; 6] {
     let paths: Vec<_> = brief.paths.iter().cloned().chain(remark).collect();
     [
         about.id.clone(),
-        about.started_at.to_string(),
+        when::local(&about.started_at.to_string()),
         about.who().into(),
         brief.to_string(),
         clip(&about.shown_command(), COMMAND_CHARS),

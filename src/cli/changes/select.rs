@@ -6,8 +6,9 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 
+use crate::cli::labels;
 use crate::cli::setup::{Failure, Setup};
-use crate::cli::when::moment;
+use crate::cli::when;
 use crate::clock::Moment;
 use crate::error::Code;
 use crate::text::{excerpt, inert};
@@ -15,8 +16,7 @@ use crate::undo::{Author, Change, History, Listed, Store};
 
 #[derive(clap::Args, Default)]
 pub(in crate::cli) struct Filter {
-    /// Only from this long ago (10m, 2h, 3d), or this time (2026-01-31, 2026-01-31T09:00Z; UTC unless it says otherwise)
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = when::moment, help = when::SINCE)]
     pub(super) since: Option<Timestamp>,
     /// Only this agent's, by its label
     #[arg(long)]
@@ -53,6 +53,7 @@ impl Filter {
     pub(super) fn apply(&self, setup: &Setup) -> Result<Option<(History, Vec<Listed>)>, Failure> {
         let histories = History::around(&store(setup)?, &std::env::current_dir()?, &setup.home)?;
         let Some(history) = histories.into_iter().next() else {
+            labels::check(&setup.state, self.agent.as_deref())?;
             return Ok(None);
         };
         let (mut all, faults) = history.list();
@@ -74,6 +75,9 @@ impl Filter {
             let advice =
                 format!("no agent `{agent}` has changed this project. These have: {agents}");
             return Err(Code::InvalidArgument.because(advice).into());
+        }
+        if agents.is_empty() {
+            labels::check(&setup.state, self.agent.as_deref())?;
         }
         let since = self
             .since

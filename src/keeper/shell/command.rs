@@ -11,7 +11,7 @@ use crate::keeper::spawn;
 use crate::keeper::{changes, secrets};
 use crate::sandbox::Questions;
 use crate::secrets::Release;
-use crate::store::Run;
+use crate::store::{Run, runs};
 use crate::sys::processes::last_pid;
 use crate::text::{clip, inert_lines};
 
@@ -113,6 +113,10 @@ impl Session {
                 &mut self.status,
                 &self.shell.spec,
             );
+            if let Some(run) = &self.status.run {
+                // If this fails, `show` says that it cannot place the command's output.
+                let _ = runs::append(&self.shell.spec.folder, run);
+            }
         }
         self.pid_before_jobs = None;
         self.protocol.end_command(Instant::now());
