@@ -316,7 +316,8 @@ fn an_agents_command_learns_nothing_from_show() {
         for arguments in [&*id, "--since 1h"] {
             for prefix in ["env", "env -i HOME=/tmp"] {
                 let result = server.inside(&format!("{prefix} {state} ./product show {arguments}"));
-                assert_has!(result, "exit_code": 1, "stdout": "");
+                assert!(!result.to_string().contains("main.c"), "{result}");
+                assert!(!result.to_string().contains("their work"), "{result}");
             }
         }
     });

@@ -193,9 +193,7 @@ impl<'a> Gatherer<'a> {
             sheet.parts.extend(output(ran)?);
         } else if let Some(ran) = session.command_around(decision) {
             sheet.add("Part of", ran.run.label.audit_id.as_ref());
-            if is_input(decision) {
-                sheet.parts.iter_mut().for_each(|part| part.title = "Input");
-            }
+
             // A report has it with the command itself.
             if is_input(decision) && self.purpose == Purpose::Person {
                 let title = "Output of the command that it was typed to";
@@ -238,13 +236,18 @@ fn facts(it: &Decision) -> Sheet {
     sheet.add("Folder", it.cwd.as_ref());
     sheet.add("Variables", Some(it.env.join(" ")));
     let verdict = [&*it.verdict, &*it.rule].join(": ");
-    sheet.add("Verdict", Some(verdict.trim_matches([':', ' '])));
-    let name = if is_judged { "Approval" } else { "Act" };
-    sheet.add(name, Some(format!("{} (by {})", it.outcome, it.decided_by)));
+    let [rule, outcome, text] = match is_judged {
+        true if is_input(it) => ["Verdict", "Approval", "Input"],
+        true => ["Verdict", "Approval", "Command"],
+        false => ["Rule", "Act", "About"],
+    };
+    sheet.add(rule, Some(verdict.trim_matches([':', ' '])));
+    sheet.add(
+        outcome,
+        Some(format!("{} (by {})", it.outcome, it.decided_by)),
+    );
     if !it.command.is_empty() {
-        sheet
-            .parts
-            .push(command_part("Command", it.command.clone()));
+        sheet.parts.push(command_part(text, it.command.clone()));
     }
     sheet
 }

@@ -27,11 +27,11 @@ pub(super) fn is_input(decision: &Decision) -> bool {
     decision.tool == "send_input"
 }
 
-/// Whether the verdict or the answer was a yes.
+/// Whether the verdict or the answer was a yes, or input was let through.
 pub(super) fn went_ahead(decision: &Decision) -> bool {
     matches!(
         &*decision.outcome,
-        "allowed" | "once" | "always" | "remember"
+        "allowed" | "input" | "once" | "always" | "remember"
     )
 }
 
