@@ -28,6 +28,7 @@ const FOLDER_BYTES: u64 = 12 * 1024;
 const FOLDER_INODES: u64 = 4;
 /// The oldest folders go before any log is cut below this.
 const MIN_LOG_BYTES: u64 = 16 * 1024;
+const MAX_TRIMS: usize = 3;
 const BLOCK_BYTES: u64 = 512;
 
 /// A missing file reads as zeros, which has the folders gone through.
@@ -98,25 +99,36 @@ pub(super) fn put(state: &StateFolder, id: &SessionId) {
 /// Holds the archive to `room(bytes)`, where `bytes` is what it takes now. With `expires`, to its age
 /// too. Returns what it takes afterwards.
 pub(super) fn tend(state: &StateFolder, room: impl Fn(u64) -> u64, expires: bool) -> u64 {
-    let Ok(folder) = File::open(root(state)) else {
-        return 0;
+    let read = || {
+        let file = private_file().read(true).open(usage_file(state));
+        file.map_or(Usage::default(), |file| Usage::load(&file))
     };
-    let read = || private_file().read(true).open(usage_file(state));
-    let before = read().map_or(Usage::default(), |file| Usage::load(&file));
-    let room = (room(before.bytes).min(MAX_BYTES)).min(room_by_inodes(&folder, before.bytes));
-    let is_due = before.bytes > room || (expires && before.oldest < ago(MAX_AGE + GRACE));
-    // Whoever has the lock is doing this already.
-    if !is_due || folder.try_lock().is_err() {
-        return before.bytes;
+    let mut bytes = 0;
+    // Those who came in during a trim have left the next one to this thread.
+    for _ in 0..MAX_TRIMS {
+        let Ok(folder) = File::open(root(state)) else {
+            break;
+        };
+        let usage = read();
+        bytes = usage.bytes;
+        let room = (room(bytes).min(MAX_BYTES)).min(room_by_inodes(&folder, bytes));
+        let is_due = bytes > room || (expires && usage.oldest < ago(MAX_AGE + GRACE));
+        // Whoever has the lock is doing this already.
+        if !is_due || folder.try_lock().is_err() {
+            break;
+        }
+        let before = read();
+        let left = trim(entries(state), room);
+        bytes = total(&left, u64::MAX);
+        let booked = book(state, |now| Usage {
+            // What came in meanwhile may be counted twice.
+            bytes: bytes + now.bytes.saturating_sub(before.bytes),
+            oldest: left.first().map_or(ago(Duration::ZERO), |it| it.ended),
+        });
+        if booked.is_err() {
+            break;
+        }
     }
-    let before = read().map_or(before, |file| Usage::load(&file));
-    let left = trim(entries(state), room);
-    let bytes = total(&left, u64::MAX);
-    let _ = book(state, |now| Usage {
-        // What came in meanwhile may be counted twice.
-        bytes: bytes + now.bytes.saturating_sub(before.bytes),
-        oldest: left.first().map_or(ago(Duration::ZERO), |it| it.ended),
-    });
     bytes
 }
 

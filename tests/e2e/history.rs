@@ -316,8 +316,13 @@ fn an_agents_command_learns_nothing_from_show() {
         for arguments in [&*id, "--since 1h"] {
             for prefix in ["env", "env -i HOME=/tmp"] {
                 let result = server.inside(&format!("{prefix} {state} ./product show {arguments}"));
-                assert!(!result.to_string().contains("main.c"), "{result}");
-                assert!(!result.to_string().contains("their work"), "{result}");
+                let said = format!("{}{}", result["stdout"], result["stderr"]);
+                assert!(
+                    said.contains("mcp-wezterm: ") || said.contains("0 record(s)"),
+                    "{result}"
+                );
+                assert!(!said.contains("main.c"), "{result}");
+                assert!(!said.contains("their work"), "{result}");
             }
         }
     });
