@@ -27,6 +27,7 @@ mod git_nested;
 mod grants;
 mod guard;
 mod gui;
+mod history;
 mod home;
 mod home_settings;
 mod home_tools;
