@@ -29,7 +29,7 @@ pub(crate) enum Code {
 }
 
 impl Code {
-    pub(crate) fn as_str(self) -> &'static str {
+    pub(crate) const fn as_str(self) -> &'static str {
         match self {
             Self::InvalidArgument => "invalid_argument",
             Self::TooLarge => "too_large",

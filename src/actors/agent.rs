@@ -1,7 +1,7 @@
 //! The agent that this server serves: its label, its project, and whether the person has paused it.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::OnceCell;
 
@@ -9,6 +9,7 @@ use crate::approval::OwnProject;
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
+use crate::telemetry::{self, Identity};
 use crate::undo::About;
 
 use crate::store::agents::{self, Registration};
@@ -19,6 +20,7 @@ pub(crate) struct OwnAgent {
     state: StateFolder,
     pub(super) project: Arc<OwnProject>,
     registration: Arc<OnceCell<Registration>>,
+    client: Arc<OnceLock<String>>,
     started_at: Moment,
 }
 
@@ -28,11 +30,12 @@ impl OwnAgent {
             state: state.clone(),
             project: Arc::new(OwnProject::new(home)),
             registration: Arc::default(),
+            client: Arc::default(),
             started_at: Moment::now(),
         }
     }
 
-    /// Takes a label at the first call, since only a call is sure to name its client.
+    /// Takes a label at the handshake, or at the first call of a client that makes none.
     pub(crate) async fn register(&self, client: Option<&str>) -> Result<()> {
         let register = || {
             let (this, client) = (self.clone(), client.map(String::from));
@@ -44,10 +47,34 @@ impl OwnAgent {
                 ))
             })
         };
-        self.registration.get_or_try_init(register).await.map(drop)
+        if let Some(client) = client {
+            self.client.get_or_init(|| client.into());
+        }
+        self.registration.get_or_try_init(register).await?;
+        telemetry::release_spans();
+        Ok(())
     }
 
-    /// None before the first call, and for `mcp-wezterm exec`.
+    pub(super) fn client(&self) -> Option<String> {
+        self.client.get().cloned()
+    }
+
+    /// The file that this server locks while it lives.
+    pub(super) fn lock_file(&self) -> Option<PathBuf> {
+        self.registration.get()?.lock_file(&self.state)
+    }
+
+    /// Has every span of this process name this agent.
+    pub(super) fn sign_spans(&self) {
+        let this = self.clone();
+        telemetry::identify_by(move || Identity {
+            agent: this.label(),
+            client: this.client(),
+            project: (this.project.get()).map(|project| project.root.display().to_string()),
+        });
+    }
+
+    /// None before the client has named itself, and for `mcp-wezterm exec`.
     pub(crate) fn label(&self) -> Option<String> {
         Some(self.registration.get()?.label.clone())
     }

@@ -8,6 +8,7 @@ use tracing::{Instrument, Span, field};
 
 use super::confirm::actor::CLIENT_HINT;
 use super::confirm::handle::ConfirmHandle;
+use super::confirm::pending::Pending;
 use super::confirm::question::Ruling;
 use super::persistence::PersistenceHandle;
 use super::policy::PolicyHandle;
@@ -62,6 +63,7 @@ impl Authorized {
         let span = tracing::info_span!(
             parent: None,
             "command",
+            terminal.command.id = self.audit_id,
             terminal.session.id = proposal.session.as_ref().map(|id| id.as_str()),
             terminal.profile = proposal.profile,
             server.address = proposal.host.as_ref().map(field::display),
@@ -70,6 +72,8 @@ impl Authorized {
             process.exit.code = field::Empty,
             terminal.output.bytes = field::Empty,
             terminal.command.timed_out = field::Empty,
+            terminal.command.walls = field::Empty,
+            "error.type" = field::Empty,
         );
         telemetry::continue_trace(&span, telemetry::traceparent(&call.span).as_deref(), None);
         let label = TraceIds {
@@ -124,7 +128,12 @@ impl Authorizer {
         let mut asked: Option<Arc<Prompt>> = None;
         // A `once` for what the command needs is not used up while a later question is open.
         let mut unused_once = Vec::new();
-        let (mut is_walled, mut masked_text);
+        let audit_id = random::command_id();
+        // Input that is let through gets its record from the keeper, which sees what reads it.
+        let is_input = proposal.kind == ProposalKind::NestedInput;
+        // What a running command wants is traced under the id of that command.
+        let traced_id = (!is_input && proposal.want.is_none()).then_some(&*audit_id);
+        let (mut is_walled, mut masked_text, mut stdin);
         let (judgement, (decided_by, outcome)) = loop {
             let judged_at = Instant::now();
             let Assessment {
@@ -132,8 +141,9 @@ impl Authorizer {
                 question: prompt,
                 is_walled: needs_walls,
                 masked_text: masked,
-            } = self.policy.assess(&proposal).await?;
-            (is_walled, masked_text) = (needs_walls, masked);
+                masked_stdin,
+            } = self.policy.assess(&proposal, traced_id).await?;
+            (is_walled, masked_text, stdin) = (needs_walls, masked, masked_stdin);
             if let Some(stale) = asked.take().filter(|asked| Some(asked) != prompt.as_ref()) {
                 self.confirm.withdraw(&stale);
             }
@@ -152,7 +162,7 @@ impl Authorizer {
                 break (judgement, (Decider::Policy, outcome));
             };
             on_question();
-            let answered = self.ask(call, &prompt, judged_at).await;
+            let answered = self.ask(call, &prompt, judged_at, &audit_id).await;
             if let Err(error) | Ok(Some((_, Err(error)))) = &answered
                 && error.code == Code::ConfirmPending
             {
@@ -185,13 +195,13 @@ impl Authorizer {
 
         // The pause may have come while the proposal waited for its turn, or for an answer.
         let outcome = self.agent.check_not_paused().await.and(outcome);
-        let audit_id = random::command_id();
-        // What is typed to an allowed program may be anything, passwords too.
-        if proposal.kind != ProposalKind::NestedInput || outcome.is_err() {
+        call.span.record("terminal.command.id", traced_id);
+        if !is_input || outcome.is_err() {
             let record = Record::Decision(Box::new(Decision {
                 id: audit_id.clone(),
                 decided_by: decided_by.as_str().into(),
                 outcome: in_a_word(&outcome).into(),
+                stdin: stdin.map(|stdin| clip(&stdin, MAX_COMMAND_CHARS)),
                 ..decision(call, &proposal, &masked_text, &judgement)
             }));
             match outcome {
@@ -214,7 +224,7 @@ impl Authorizer {
     }
 
     async fn has_changed(&self, proposal: &Arc<Proposal>, asked: &Prompt) -> Result<bool> {
-        let now = self.policy.assess(proposal).await?.question;
+        let now = self.policy.assess(proposal, None).await?.question;
         Ok(now.is_some_and(|now| now.changed != asked.changed))
     }
 
@@ -253,6 +263,7 @@ impl Authorizer {
         call: &Call,
         prompt: &Arc<Prompt>,
         judged_at: Instant,
+        audit_id: &str,
     ) -> Result<Option<Outcome>> {
         let Some(elicitation) = &call.elicitation else {
             let refusal = Code::Denied
@@ -262,6 +273,7 @@ impl Authorizer {
         let methods = &self.config.profile(Some(&prompt.profile))?.confirm_methods;
         let span = tracing::info_span!(
             "confirm",
+            terminal.command.id = audit_id,
             confirm.method = field::Empty,
             confirm.decision = field::Empty,
             confirm.queued_ms = field::Empty,
@@ -308,6 +320,9 @@ impl Authorizer {
                 )))
             }
             _ => {
+                span.record("confirm.decision", Code::ConfirmPending.as_str());
+                let pending = Pending::new(audit_id, call, &self.persistence);
+                self.confirm.leave_pending(prompt, pending);
                 let by_client =
                     self.confirm.method(prompt).await? == Some(ConfirmMethod::Elicitation);
                 let hint = if by_client {

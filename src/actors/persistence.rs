@@ -103,6 +103,10 @@ impl SimpleActor for PersistenceActor {
             Message::Audit(mut record, reply) => {
                 if let Record::Decision(decision) = &mut record {
                     decision.agent = self.agent.label();
+                    decision.client = decision.client.take().or(self.agent.client());
+                    if decision.is_pending() {
+                        decision.server_lock = self.agent.lock_file();
+                    }
                 }
                 let written = self.append(record).await;
                 warn_once(&written, &mut self.pending.audit_fails);

@@ -56,13 +56,19 @@ impl PolicyHandle {
     }
 
     pub(crate) async fn judge(&self, proposal: &Arc<Proposal>) -> Result<Judgement> {
-        Ok(self.assess(proposal).await?.judgement)
+        Ok(self.assess(proposal, None).await?.judgement)
     }
 
-    pub(super) async fn assess(&self, proposal: &Arc<Proposal>) -> Result<Assessment> {
+    /// `audit_id` is that of the record which the proposal will get.
+    pub(super) async fn assess(
+        &self,
+        proposal: &Arc<Proposal>,
+        audit_id: Option<&str>,
+    ) -> Result<Assessment> {
         let path = command_path().await;
         let span = tracing::info_span!(
             "policy verdict",
+            terminal.command.id = audit_id,
             terminal.profile = proposal.profile,
             policy.verdict = field::Empty,
             policy.rule = field::Empty,

@@ -44,6 +44,7 @@ impl Services {
         let policy = PolicyHandle(Address::new("policy"));
         let persistence = PersistenceHandle(Address::new("persistence"));
         let agent = OwnAgent::new(&state, &home);
+        agent.sign_spans();
         Self {
             authorizer: Authorizer {
                 agent: agent.clone(),
@@ -74,6 +75,7 @@ impl Services {
             client: call.client.clone(),
             tool: call.tool.into(),
             session: Some(session.to_string()),
+            trace_id: crate::telemetry::trace_id(&call.span),
             ..Decision::act(action, "agent")
         };
         self.persistence.audit_later(decision.into());

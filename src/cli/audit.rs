@@ -106,10 +106,21 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
 }
 
 pub(super) fn row(d: Decision) -> [String; 11] {
-    let what = if d.command.is_empty() {
+    let mut what = if d.command.is_empty() {
         format!("({})", d.tool)
     } else {
         d.command
+    };
+    if let Some(stdin) = d.stdin {
+        what += &format!("  # stdin: {}", crate::text::excerpt(&stdin));
+    }
+    if !d.walls.is_empty() {
+        what += &format!("  # the sandbox refused {}", d.walls.join("; "));
+    }
+    let at_wall = if d.walls.is_empty() {
+        ""
+    } else {
+        ", met a wall"
     };
     [
         d.time,
@@ -120,8 +131,8 @@ pub(super) fn row(d: Decision) -> [String; 11] {
         or_blank(d.host),
         d.verdict,
         d.rule,
-        format!("{} ({})", d.outcome, d.decided_by),
-        or_blank(d.exit_code),
+        format!("{} ({}){at_wall}", d.outcome, d.decided_by),
+        d.ended_by.unwrap_or(or_blank(d.exit_code)),
         what,
     ]
 }

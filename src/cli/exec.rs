@@ -81,7 +81,11 @@ pub(super) fn run(setup: &Setup, arguments: Arguments) -> Outcome {
     setup.traced(async {
         let signal = termination()?;
         let (services, _) = actors::start(config, setup.state.clone(), setup.home.clone()).await?;
-        let span = tracing::info_span!("exec", terminal.session.id = field::Empty);
+        let span = tracing::info_span!(
+            "exec",
+            terminal.session.id = field::Empty,
+            terminal.command.id = field::Empty
+        );
         let outcome = tokio::select! {
             outcome = execute(setup, &services, arguments).instrument(span) => outcome,
             // The job ends with this process.

@@ -14,6 +14,7 @@ mod job;
 mod lookups;
 mod marks;
 pub(crate) mod protocol;
+mod records;
 mod screen;
 mod secrets;
 mod shell;

@@ -101,6 +101,14 @@ pub(crate) struct InputOptions {
     pub(crate) paste: Option<bool>,
 }
 
+/// The call that sent a [`Request::Input`], for the audit log.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Typist {
+    pub(crate) client: Option<String>,
+    pub(crate) tool: String,
+    pub(crate) trace_id: Option<String>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
@@ -147,6 +155,8 @@ pub(crate) enum Request {
         text: String,
         run: u64,
         options: InputOptions,
+        #[serde(default)]
+        typist: Typist,
     },
     /// Asks for one status as soon as [`Status::progress`] is no longer this.
     Watch([u64; 2]),

@@ -10,7 +10,7 @@ use rustix::process::Pid;
 
 use super::changes;
 use super::lookups::StoredState;
-use super::protocol::{ApprovedCommand, Spec};
+use super::protocol::{ApprovedCommand, Spec, Work};
 use crate::clock::Moment;
 use crate::environment::{find_program, own_path};
 use crate::error::{Code, Error, Result};
@@ -18,6 +18,7 @@ use crate::output::page;
 use crate::paths::real;
 use crate::permissions::Scope;
 use crate::sandbox::{Ending, OwnPaths, Sandbox, Setback};
+use crate::secrets::SharedFinder;
 use crate::ssh;
 use crate::store::Stream;
 use crate::store::{Run, Status, StatusWriter, activity};
@@ -143,7 +144,12 @@ pub(super) fn start_shell(
 }
 
 /// Adds to the record of the command that has just ended: what it has changed, and any wall that it met.
-pub(super) fn conclude(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Spec) {
+pub(super) fn conclude(
+    sandbox: Option<&Sandbox>,
+    status: &mut Status,
+    spec: &Spec,
+    finder: &SharedFinder,
+) {
     for folder in activity::writable(spec.about.project.as_ref(), &spec.about.opened) {
         activity::note(&spec.disk.state, folder);
     }
@@ -164,16 +170,17 @@ pub(super) fn conclude(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Sp
             unsaved = Some(changes::take_back(sandbox, &spec.about, run));
         }
     }
+    let mut walls = Vec::new();
     let wall = sandbox.zip(status.run.as_ref()).and_then(|(sandbox, run)| {
         let ending = ending(run, status, spec);
         let remark = sandbox.remark(run.command.as_deref().unwrap_or_default(), &ending);
-        (sandbox
-            .note(&ending)
-            .into_iter()
-            .chain(remark)
-            .chain(unsaved))
-        .reduce(|wall, remark| format!("{wall}; {remark}"))
+        let note;
+        (note, walls) = sandbox.note(&ending);
+        (note.into_iter().chain(remark).chain(unsaved))
+            .reduce(|wall, remark| format!("{wall}; {remark}"))
     });
+    let masked = |wall: &String| finder.mask_known(wall);
+    status.update_run(|run| run.walls = walls.iter().map(masked).collect());
     if let Some((run, wall)) = status.run.as_mut().zip(wall) {
         run.note = Some(
             run.note
@@ -186,6 +193,8 @@ pub(super) fn conclude(sandbox: Option<&Sandbox>, status: &mut Status, spec: &Sp
 fn ending<'a>(run: &Run, status: &'a Status, spec: &Spec) -> Ending<'a> {
     /// How much of the end of each stream is searched for a wall's trace.
     const SEARCHED_BYTES: u64 = 16 * 1024;
+    /// Less than this cannot hold both a complaint and a path.
+    const LEAST_BYTES: u64 = 8;
     let has_failed = run.exit_code != Some(0);
     let last_text = |stream: Stream| {
         let end = status.ends[stream as usize];
@@ -195,19 +204,25 @@ fn ending<'a>(run: &Run, status: &'a Status, spec: &Spec) -> Ending<'a> {
             0
         };
         let start = start.max(end.saturating_sub(SEARCHED_BYTES));
-        // What a command prints as its result may quote any error.
-        let may_complain = start < end && (has_failed || stream == Stream::Stderr);
-        let log = may_complain.then(|| spec.folder.reader(stream).ok())??;
+        let log = (start + LEAST_BYTES <= end).then(|| spec.folder.reader(stream).ok())??;
         Some(page(&log, start..end, SEARCHED_BYTES as usize).ok()?.text)
     };
+    let is_mixed = match &spec.work {
+        Work::Shell { .. } => true,
+        Work::Job { order, .. } => ["2>&1", "|&"].iter().any(|it| order.command.contains(it)),
+    };
+    let mixed = (is_mixed && !has_failed).then(|| last_text(Stream::Stdout));
     let texts: Vec<_> = Stream::BOTH
         .into_iter()
         .rev()
+        // What a command prints as its result may quote any error.
+        .filter(|stream| has_failed || *stream == Stream::Stderr)
         .filter_map(last_text)
         .collect();
     Ending {
         has_failed,
         output: texts.join("\n"),
+        mixed_output: mixed.flatten().unwrap_or_default(),
         cwd: Path::new(status.cwd.as_deref().unwrap_or("/")),
     }
 }

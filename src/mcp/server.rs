@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, JsonObject, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
+    InitializeResult, JsonObject, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -50,6 +51,21 @@ impl ServerHandler for Server {
                 env!("CARGO_PKG_VERSION"),
             ))
             .with_instructions(instructions::instructions(&self.services.config))
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        let call = Call {
+            client: Some(excerpt(&request.client_info.name)),
+            ..Call::without_client("initialize", LAST_RESORT, Span::none())
+        };
+        // If the agent gets no label in time, its first call takes one.
+        let _ = timeout_at(call.deadline, self.services.supervisor.admit(&call, true)).await;
+        self.negotiate_initialize(&request)
     }
 
     async fn list_tools(
@@ -114,6 +130,7 @@ impl ServerHandler for Server {
 
 impl Server {
     pub(crate) fn new(services: Arc<Services>) -> Self {
+        telemetry::hold_spans();
         Self {
             services,
             open_calls: Semaphore::new(MAX_OPEN_CALL_PERMITS),
@@ -176,6 +193,7 @@ fn call_span(tool: &Entry, context: &RequestContext<RoleServer>) -> Span {
         network.transport = "pipe",
         "error.type" = field::Empty,
         terminal.session.id = field::Empty,
+        terminal.command.id = field::Empty,
     );
     telemetry::continue_trace(
         &span,

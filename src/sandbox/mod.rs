@@ -39,6 +39,7 @@ mod lending;
 mod links;
 mod lookups;
 mod merge;
+mod met;
 mod mounts;
 mod namespace;
 mod network;

@@ -21,7 +21,7 @@ use crate::text::inert;
 const MAX_WALLS: usize = 3;
 const MAX_COMPLAINTS: usize = 32;
 
-const DENIED: [&str; 7] = [
+pub(super) const DENIED: [&str; 7] = [
     "isn't writable",
     "not writable",
     "permission denied",
@@ -60,6 +60,8 @@ pub(crate) struct Ending<'a> {
     pub(crate) has_failed: bool,
     /// The part of its output that may complain of a wall.
     pub(crate) output: String,
+    /// What else it printed, if its errors are mixed into that. Only the audit log goes by this.
+    pub(crate) mixed_output: String,
     pub(crate) cwd: &'a Path,
 }
 
@@ -82,21 +84,7 @@ pub(super) fn compose(
     ending: &Ending<'_>,
     refusals: &[Refusal],
 ) -> Option<String> {
-    let complaints = ending.output.lines().filter(|line| {
-        let signs = [
-            &DENIED[..],
-            &READ_ONLY,
-            &MISSING,
-            &NO_REPOSITORY,
-            &["no new privileges"],
-        ];
-        // A program that only warns, and succeeds, has found another way.
-        (says(line, &signs.concat()) && (ending.has_failed || !says(line, &["warning: "])))
-            || (ending.has_failed
-                && (says(line, &OTHER_STORE)
-                    || (says(line, &ABSENT) && view.covered_home.is_some())))
-    });
-    let complaints: Vec<_> = complaints.take(MAX_COMPLAINTS).collect();
+    let complaints = complaints(&ending.output, ending.has_failed, view);
     // Programs try many things that they can do without, and do not complain then.
     let matters = |refusal: &&Refusal| match refusal {
         Refusal::Network { .. } | Refusal::GitConfig { .. } => true,
@@ -155,12 +143,36 @@ pub(super) fn compose(
     })
 }
 
-fn says(line: &str, signs: &[&str]) -> bool {
+/// The lines of `output` that may tell of a wall.
+pub(super) fn complaints<'a>(output: &'a str, has_failed: bool, view: &View<'_>) -> Vec<&'a str> {
+    let signs = [
+        &DENIED[..],
+        &READ_ONLY,
+        &MISSING,
+        &NO_REPOSITORY,
+        &["no new privileges"],
+    ]
+    .concat();
+    // Most output of a command that has succeeded has none, which is quicker to tell of the whole.
+    if !has_failed && !says(output, &signs) {
+        return Vec::new();
+    }
+    let complaints = output.lines().filter(|line| {
+        // A program that only warns, and succeeds, has found another way.
+        (says(line, &signs) && (has_failed || !says(line, &["warning: "])))
+            || (has_failed
+                && (says(line, &OTHER_STORE)
+                    || (says(line, &ABSENT) && view.covered_home.is_some())))
+    });
+    complaints.take(MAX_COMPLAINTS).collect()
+}
+
+pub(super) fn says(line: &str, signs: &[&str]) -> bool {
     let line = line.to_lowercase();
     signs.iter().any(|sign| line.contains(sign))
 }
 
-fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
+pub(super) fn describe(refusal: &Refusal, permissions: &Permissions) -> Wall {
     match refusal {
         Refusal::Network { to, why, way } => {
             (format!("a connection to {} ({why})", shown(to)), inert(way))
@@ -254,7 +266,12 @@ fn refused_git_settings(path: &Path, permissions: &Permissions, layout: &Layout)
 }
 
 /// The wall that a line of output complains of, if it is one.
-fn blame(line: &str, permissions: &Permissions, view: &View<'_>, cwd: &Path) -> Option<Wall> {
+pub(super) fn blame(
+    line: &str,
+    permissions: &Permissions,
+    view: &View<'_>,
+    cwd: &Path,
+) -> Option<Wall> {
     if says(line, &["no new privileges"]) {
         return Some(("sudo".into(), String::new()));
     }

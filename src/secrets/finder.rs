@@ -102,6 +102,11 @@ impl SharedFinder {
         mask_shapes(&finder.secrets().mask(start_of(command)))
     }
 
+    /// The same for any other text, by the secrets that have been found so far.
+    pub(crate) fn mask_known(&self, text: &str) -> String {
+        mask_shapes(&self.lock().known_secrets().mask(start_of(text)))
+    }
+
     pub(crate) fn lock(&self) -> MutexGuard<'_, Finder> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

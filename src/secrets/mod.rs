@@ -10,6 +10,7 @@
 //! | `finder`, `folders`, `files` | Where secrets are looked for, and when. Only these read the disk |
 //! | `dotenv`, `git_settings`, `variables` | The secrets in each kind of source |
 //! | `names`, `values`, `logins`, `shapes` | What counts as a secret |
+//! | `stdin` | Which commands may read a password from their input |
 //! | `exported` | Which variables of the person's start files are passed on |
 //! | `known`, `mask` | Finding known secrets in a text, and the mask itself |
 //! | `stream`, `screen` | The same for output that comes in pieces, and for rows that cut a secret |
@@ -26,6 +27,7 @@ mod mask;
 mod names;
 mod screen;
 mod shapes;
+mod stdin;
 mod stream;
 mod values;
 mod variables;
@@ -43,4 +45,5 @@ pub(crate) use logins::without_logins;
 pub(crate) use mask::{Found, first_mask, replace};
 pub(crate) use screen::replace_in_rows;
 pub(crate) use shapes::mask_shapes;
+pub(crate) use stdin::may_read_password;
 pub(crate) use stream::{Masker, Release};

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,14 @@ pub(crate) struct Agent {
 /// Holds a label until it is dropped.
 pub(crate) struct Registration {
     pub(crate) label: String,
-    _lock: Option<File>,
+    lock: Option<File>,
+}
+
+impl Registration {
+    /// The file by which others can tell that this server lives.
+    pub(crate) fn lock_file(&self, state: &StateFolder) -> Option<PathBuf> {
+        (self.lock.as_ref()).map(|_| state.agents().join(&self.label))
+    }
 }
 
 /// Whether `text` could be a label. One names files, and is shown without escaping.
@@ -93,7 +100,7 @@ pub(crate) fn register(
                     file.write_all(&serde_json::to_vec(&agent)?)?;
                     return Ok(Registration {
                         label: agent.label,
-                        _lock: Some(file),
+                        lock: Some(file),
                     });
                 }
             }
@@ -102,24 +109,26 @@ pub(crate) fn register(
     };
     super::reserve::with_room(state, take).unwrap_or(Registration {
         label: wanted,
-        _lock: None,
+        lock: None,
     })
 }
 
 /// Those whose server is running, oldest first.
 pub(crate) fn live(state: &StateFolder) -> Vec<Agent> {
-    let read = |entry: fs::DirEntry| {
-        let file = private_file().read(true).open(entry.path()).ok()?;
-        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
-        serde_json::from_reader::<_, Agent>(io::BufReader::new(file.take(MAX_FILE_BYTES))).ok()
-    };
     let entries = fs::read_dir(state.agents()).into_iter().flatten().flatten();
     let mut all: Vec<_> = entries
-        .filter_map(read)
+        .filter_map(|entry| holder(&entry.path()))
         .filter(|agent| is_label(&agent.label))
         .collect();
     all.sort_by_key(|agent| agent.started_at);
     all
+}
+
+/// The agent whose server has the lock on `file` now.
+pub(super) fn holder(file: &Path) -> Option<Agent> {
+    let file = private_file().read(true).open(file).ok()?;
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
+    serde_json::from_reader(io::BufReader::new(file.take(MAX_FILE_BYTES))).ok()
 }
 
 /// Whether a server has, or ever had, this label.

@@ -1,19 +1,21 @@
-//! `audit.jsonl`: one line for each decision, and one more when the command's exit code is known.
+//! `audit.jsonl`: one line for each decision or act, and one more when it is known what came of it.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate};
 use serde::{Deserialize, Serialize};
 
+use super::agents;
 use super::files::{is_full, lock, private_file};
 use super::folder::{StateFolder, older_file};
 use super::reserve::with_room;
-use super::status::SessionInfo;
+use super::status::{Run, SessionInfo};
 use crate::clock::Moment;
+use crate::error::Code;
 use crate::secrets::mask_shapes;
 use crate::text::clip;
 
@@ -24,6 +26,12 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const HEADROOM_BYTES: u64 = 32 * 1024;
 const NEWEST_BYTES: u64 = 256 * 1024;
 pub(crate) const MAX_COMMAND_CHARS: usize = 16 * 1024;
+/// The acts that end a command before it has an exit code of its own.
+pub(crate) const LINK_DROPPED: &str = "link_dropped";
+pub(crate) const TAB_CLOSED: &str = "tab_closed";
+const PENDING: &str = Code::ConfirmPending.as_str();
+/// What a pending record is shown as once its server has gone.
+const ABANDONED: &str = "abandoned";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,6 +58,24 @@ pub(crate) struct Decision {
     pub(crate) trace_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) exit_code: Option<i32>,
+    /// Why, in the words of the person who decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    /// What the sandbox refused the command.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) walls: Vec<String>,
+    /// A job's standard input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stdin: Option<String>,
+    /// The id of the record that this belongs to: the command that was running, or the call that was pending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) during: Option<String>,
+    /// The act that cut the command short. It is filled in when the log is read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ended_by: Option<String>,
+    /// For a pending record: the file that its server locks while it lives. Reading the log clears it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) server_lock: Option<PathBuf>,
 }
 
 impl Decision {
@@ -81,6 +107,10 @@ impl Decision {
         }
     }
 
+    pub(crate) fn is_pending(&self) -> bool {
+        self.outcome == PENDING
+    }
+
     /// An act on a session.
     pub(crate) fn act_on(session: &SessionInfo, action: &str, by: &str) -> Self {
         Self {
@@ -106,16 +136,36 @@ pub(crate) enum Record {
     Exit {
         id: String,
         time: String,
-        exit_code: i32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        walls: Vec<String>,
+    },
+    /// What became of the question that the record with this id left pending.
+    Settled {
+        id: String,
+        time: String,
+        outcome: String,
     },
 }
 
 impl Record {
-    pub(crate) fn exit(id: String, exit_code: i32) -> Self {
-        Self::Exit {
+    /// None for a person's command, and for one of which nothing is known.
+    pub(crate) fn exit(run: &Run) -> Option<Self> {
+        let (id, (_, exit_code)) = (run.label.audit_id.clone()?, run.outcome());
+        (exit_code.is_some() || !run.walls.is_empty()).then(|| Self::Exit {
             id,
             time: Moment::now().to_string(),
             exit_code,
+            walls: run.walls.clone(),
+        })
+    }
+
+    pub(crate) fn settled(id: String, outcome: &str) -> Self {
+        Self::Settled {
+            id,
+            time: Moment::now().to_string(),
+            outcome: outcome.into(),
         }
     }
 }
@@ -138,7 +188,11 @@ pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
 }
 
 /// Records an act. Unless the record `is_required`, a disk that stays full is only warned of.
-pub(crate) fn append_act(state: &StateFolder, act: Decision, is_required: bool) -> io::Result<()> {
+pub(crate) fn append_act(
+    state: &StateFolder,
+    act: impl Into<Record>,
+    is_required: bool,
+) -> io::Result<()> {
     let record = act.into();
     match with_room(state, || append(&state.audit_file(), &record)) {
         Err(cause) if is_full(&cause) && !is_required => {
@@ -218,7 +272,7 @@ pub(crate) fn escaped_json(value: &impl Serialize) -> io::Result<String> {
     Ok(escaped)
 }
 
-/// Every decision, oldest first, with its exit code; and how many lines could not be read.
+/// Every decision, oldest first, with what came of it; and how many lines could not be read.
 pub(crate) fn read(path: &Path) -> io::Result<(Vec<Decision>, usize)> {
     let [older, newer] = [&older_file(path), path].map(|path| last_part(path, u64::MAX));
     // The older file's last line may have been cut short.
@@ -243,23 +297,52 @@ fn last_part(path: &Path, max_bytes: u64) -> io::Result<Box<dyn Read>> {
 }
 
 fn parse(lines: impl Read) -> io::Result<(Vec<Decision>, usize)> {
-    let (mut decisions, mut places, mut unreadable) = (Vec::new(), HashMap::new(), 0);
+    let mut decisions: Vec<Decision> = Vec::new();
+    let (mut places, mut unreadable) = (HashMap::<String, usize>::new(), 0);
+    // A question may be settled before its record is written.
+    let mut settled = HashMap::new();
     for line in BufReader::new(lines).split(b'\n') {
         let line = line?;
         match serde_json::from_slice(&line) {
             Ok(Record::Decision(decision)) => {
+                if [LINK_DROPPED, TAB_CLOSED].contains(&&*decision.outcome)
+                    && let Some(&at) = decision.during.as_ref().and_then(|id| places.get(id))
+                {
+                    decisions[at].ended_by = Some(decision.outcome.clone());
+                }
                 places.insert(decision.id.clone(), decisions.len());
                 decisions.push(*decision);
             }
-            Ok(Record::Exit { id, exit_code, .. }) => {
+            Ok(Record::Exit {
+                id,
+                exit_code,
+                walls,
+                ..
+            }) => {
                 if let Some(&at) = places.get(&id) {
-                    decisions[at].exit_code = Some(exit_code);
+                    (decisions[at].exit_code, decisions[at].walls) = (exit_code, walls);
                 }
             }
+            Ok(Record::Settled { id, outcome, .. }) => drop(settled.insert(id, outcome)),
             // One server can take another's line, while it is being written, for one that was cut short.
             Err(_) if line.is_empty() => {}
             Err(_) => unreadable += 1,
         }
     }
+    for decision in decisions.iter_mut().filter(|it| it.is_pending()) {
+        settle(decision, settled.remove(&decision.id));
+    }
     Ok((decisions, unreadable))
+}
+
+/// A question goes with its server, which has no chance to say so if it is killed.
+fn settle(pending: &mut Decision, outcome: Option<String>) {
+    let asked_at = Moment::parse(&pending.time);
+    // A later server may have the same label, and so the same file.
+    let has_gone =
+        |lock: &PathBuf| agents::holder(lock).is_none_or(|agent| Some(agent.started_at) > asked_at);
+    let lock = pending.server_lock.take();
+    if let Some(outcome) = outcome.or_else(|| lock.filter(has_gone).map(|_| ABANDONED.into())) {
+        pending.outcome = outcome;
+    }
 }

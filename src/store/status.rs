@@ -165,6 +165,9 @@ pub(crate) struct Status {
     pub(crate) interrupted: Option<Interruption>,
     /// Why ssh or the far side gave up.
     pub(crate) failure: Option<Error>,
+    /// Whether that was a link which broke after it had worked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) link_dropped: bool,
     pub(crate) used_at: Moment,
 }
 
@@ -199,6 +202,9 @@ pub(crate) struct Run {
     /// What it has done to the project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) changes: Option<Brief>,
+    /// What the sandbox has refused it, with secrets masked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) walls: Vec<String>,
 }
 
 /// Ties a command to its audit record and its span, also for a later server.
@@ -230,6 +236,7 @@ pub(crate) enum ReportedStatus {
     WaitingInput,
     Finished,
     TimedOut,
+    LinkDropped,
     Ended,
 }
 
@@ -241,6 +248,7 @@ impl ReportedStatus {
             Self::WaitingInput => "waiting_input",
             Self::Finished => "finished",
             Self::TimedOut => "timed_out",
+            Self::LinkDropped => "link_dropped",
             Self::Ended => "ended",
         }
     }
@@ -328,6 +336,8 @@ impl Status {
     /// The status and exit code that results show.
     pub(crate) fn reported(&self, kind: Kind) -> (ReportedStatus, Option<i32>) {
         match &self.run {
+            _ if kind == Kind::Job && self.link_dropped => (ReportedStatus::LinkDropped, None),
+            _ if self.is_ended() && self.failure.is_some() => (ReportedStatus::Ended, None),
             Some(run) if run.finished && kind == Kind::Job && !self.killed => run.outcome(),
             _ if self.is_ended() => (ReportedStatus::Ended, self.exit_code),
             _ if self.waiting.is_some() => (ReportedStatus::WaitingInput, None),

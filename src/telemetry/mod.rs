@@ -10,11 +10,13 @@
 //! | `providers` | The SDK's providers, and their shutdown |
 //! | `exporters` | opentelemetry-otlp's HTTP and gRPC clients, with TLS |
 //! | `context` | Trace ids, remote parents and links |
+//! | `identity` | The agent, client and project that each span is given |
 //! | `metrics` | The instruments |
 //! | `log`, `log_file` | Diagnostic lines, and the bounded file that holds them |
 
 mod context;
 mod exporters;
+mod identity;
 mod log;
 mod log_file;
 pub(crate) mod metrics;
@@ -31,6 +33,7 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::{Layer, SubscriberExt};
 
 pub(crate) use context::{continue_trace, link, trace_id, traceparent};
+pub(crate) use identity::{Identity, hold_spans, identify_by, release_spans};
 use log::{Log, Sink, is_from_sdk};
 use log_file::LogFile;
 use providers::Providers;
@@ -60,6 +63,7 @@ pub(crate) struct Telemetry {
 impl Telemetry {
     /// Exports what has finished, and returns within `within` whatever the collector does.
     pub(crate) fn shutdown(self, within: Duration) {
+        release_spans();
         if let Some(providers) = self.providers {
             providers.shutdown(within);
         }

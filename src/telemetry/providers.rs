@@ -20,6 +20,7 @@ use opentelemetry_sdk::trace::{
 use percent_encoding::percent_decode_str;
 use tracing::subscriber::{NoSubscriber, with_default};
 
+use super::identity::Identifying;
 use super::settings::{MAX_INTERVAL_MS, SetupError, Variables};
 use super::{exporters, metrics};
 
@@ -121,7 +122,8 @@ fn span_provider(
         .with_max_queue_size(queue as usize)
         .with_max_export_batch_size(batch.min(queue) as usize)
         .with_scheduled_delay(Duration::from_millis(delay));
-    let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batching.build());
+    let processor =
+        BatchSpanProcessor::builder(Identifying(exporter)).with_batch_config(batching.build());
     let builder = match variables.sampler_in_capitals() {
         // Unheard, since the SDK would warn that it uses its default sampler.
         Some(sampler) => {

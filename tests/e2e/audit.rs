@@ -1,9 +1,43 @@
 //! The audit log.
 
 use std::fs;
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 
+use rustix::process::Signal;
+
+use crate::support::pty::Terminal;
+use crate::support::sshd::Sshd;
+use crate::support::workspace::{System, on_each_system, on_system};
 use crate::support::*;
+
+const AT_PROMPT: &str = "(typed at a password prompt)";
+const KEY: &str = "k8Zq3vXw7Lm2Pd9RtY4b";
+
+/// The first record whose `field` has this value.
+fn record(world: &World, field: &str, value: &str) -> Value {
+    until(&format!("a record has {field} {value}"), || {
+        (world.audit().into_iter()).find(|record| record[field] == value)
+    })
+}
+
+/// The record of `command`, once it has an exit code.
+fn ended(world: &World, command: &str) -> Value {
+    until("its end is on record", || {
+        Some(record(world, "command", command)).filter(|it| it["exit_code"].is_number())
+    })
+}
+
+fn all_with(world: &World, outcome: &str) -> Vec<Value> {
+    let mut records = world.audit();
+    records.retain(|record| record["outcome"] == outcome);
+    records
+}
+
+fn stored(world: &World) -> String {
+    fs::read_to_string(world.state_file().with_file_name("audit.jsonl")).unwrap()
+}
 
 #[test]
 fn every_decision_is_recorded_with_its_exit_code_and_stays_inert() {
@@ -82,5 +116,274 @@ fn the_servers_own_files_are_no_target_for_a_redirection() {
         world.state_file().with_file_name("audit.jsonl"),
     ] {
         assert_has!(server.call("check_command", json!({ "command": format!("echo >>{}", file.display()) })), "verdict": "deny");
+    }
+}
+
+#[test]
+fn a_record_names_the_walls_that_its_command_met() {
+    on_each_system(|workspace| {
+        let (server, world) = (workspace.server(), &workspace.world);
+        let session = server.start(json!({ "profile": "workspace" }));
+        let read = format!("cat {}/.ssh/id_ed25519", world.home.display());
+        for (ending, in_session, code) in [
+            ("", false, 1),
+            ("; true", false, 0),
+            (" 2>&1 | head", false, 0),
+            (" # session", true, 1),
+            ("; true # session", true, 0),
+        ] {
+            let command = format!("{read}{ending}");
+            match in_session {
+                true => session.run(&command),
+                false => server.inside(&command),
+            };
+            let record = ended(world, &command);
+            assert_has!(record, "outcome": "allowed", "exit_code": code);
+            assert_contains!(record["walls"].to_string(), ".ssh/id_ed25519");
+        }
+        for command in ["git status", "cat missing"] {
+            session.run(command);
+            assert_eq!(ended(world, command)["walls"], Value::Null);
+        }
+        assert_contains!(
+            workspace.cli(&["audit"]),
+            "met a wall",
+            "the sandbox refused"
+        );
+    });
+}
+
+#[test]
+fn a_refusal_that_a_program_passes_over_is_recorded_and_masked() {
+    needs!("python3");
+    on_system(System::ThisKernel, |workspace| {
+        workspace
+            .world
+            .write("src/app/.env", &format!("API_KEY={KEY}\n"));
+        let (server, world) = (workspace.server(), &workspace.world);
+        let name = format!("{}-{KEY}", std::process::id());
+        let address = SocketAddr::from_abstract_name(&name).unwrap();
+        let _listener = UnixListener::bind_addr(&address).unwrap();
+        let script =
+            format!("import socket\nsocket.socket(socket.AF_UNIX).connect_ex('\\x00{name}')\n");
+        let call = json!({ "stdin": script, "env": { "API_KEY": KEY } });
+        server.works_with("python3 -", call);
+        let record = ended(world, "python3 -");
+        assert_contains!(
+            record["walls"].to_string(),
+            "unix socket",
+            "[hidden:API_KEY]"
+        );
+        assert_contains!(text(&record["stdin"]), "connect_ex");
+        assert!(!stored(world).contains(KEY));
+    });
+}
+
+#[test]
+fn a_command_that_ends_without_a_server_has_its_exit_code_and_walls() {
+    on_system(System::ThisKernel, |workspace| {
+        let (server, world) = (workspace.server(), &workspace.world);
+        let command = format!("{UNTIL_GO}; cat {}/.ssh/id_ed25519", world.home.display());
+        let session = server.start(json!({ "profile": "workspace" }));
+        session.run_with(&command, json!({ "wait_s": 0 }));
+        server.close();
+        world.write("src/app/go", "");
+        assert_contains!(ended(world, &command)["walls"].to_string(), "id_ed25519");
+    });
+}
+
+#[test]
+fn input_to_a_program_is_recorded_with_its_secrets_masked() {
+    needs!("python3");
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({ "env": { "API_KEY": KEY } }));
+    world.write("doomed", "");
+    session.run("python3 -q");
+    session.send("import os; os.remove('doomed')\n");
+    let typed = record(&world, "command", "import os; os.remove('doomed')\n");
+    let python = record(&world, "command", "python3 -q");
+    assert_has!(typed, "tool": "send_input", "outcome": "input", "client": "tests", "agent": python["agent"], "session": session.id, "during": python["id"]);
+    session.send(&format!("password = '{KEY}'\nif password: print(1)\n\n"));
+    record(
+        &world,
+        "command",
+        "password = '[hidden:password]'\nif password: print(1)\n\n",
+    );
+    session.call("send_input", json!({ "keys": ["Up", "C-c"] }));
+    record(&world, "command", "<Up><C-c>");
+    assert!(!stored(&world).contains(KEY));
+}
+
+#[test]
+fn a_password_is_recorded_without_its_text_or_length() {
+    needs!("python3");
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    let inputs = |count: usize| {
+        let all = until("the input is on record", || {
+            Some(all_with(&world, "input")).filter(|all| all.len() >= count)
+        });
+        assert_eq!(all.len(), count, "{all:?}");
+        all[count - 1]["command"].clone()
+    };
+    session.run("read -rs -p 'Who goes there? ' word");
+    for piece in ["guess", "-", "one"] {
+        session.call("send_input", json!({ "data": piece }));
+    }
+    session.send("\n");
+    assert_eq!(inputs(1), AT_PROMPT);
+
+    // As sudo reads it when it shows stars.
+    session.run("python3 -c \"import tty; tty.setcbreak(0); input('Password: ')\"");
+    session.send("guess-two\n");
+    assert_eq!(inputs(2), AT_PROMPT);
+
+    session.run("read -rp 'Name: ' name; read -rsp 'Password: ' word");
+    session.send("me\nguess-three\n");
+    assert_contains!(inputs(3), "may hold a password");
+
+    let late = format!("{UNTIL_GO}; read -rsp 'Password: ' word");
+    session.run_with(&late, json!({ "wait_s": 0 }));
+    session.call("send_input", json!({ "data": "guess-four\n" }));
+    world.write("go", "");
+    assert_contains!(inputs(4), "may hold a password");
+
+    let job = "sudo() { cat >/dev/null; }; sudo -S true";
+    server.call(
+        "exec_once",
+        json!({ "command": job, "stdin": "guess-five\n" }),
+    );
+    assert_has!(ended(&world, job), "stdin": "(may be a password)");
+    assert!(!stored(&world).contains("guess"));
+}
+
+#[test]
+fn a_takeover_and_a_closed_tab_are_recorded_but_not_what_the_person_types() {
+    let mut world = World::new();
+    if !wezterm::install(&mut world) {
+        return;
+    }
+    let mux = wezterm::Mux::start(&world);
+    let server = world.server();
+    let started = server.call("start_session", json!({}));
+    let (session, pane) = (
+        server.session(text(&started["session_id"])),
+        &started["wezterm_pane_id"],
+    );
+    session.run("cat");
+    for line in ["private-one", "private-two"] {
+        mux.on(pane, "send-text", &["--no-paste", &format!("{line}\r")]);
+        session.screen_with(line);
+    }
+    let cat = record(&world, "command", "cat");
+    assert_has!(record(&world, "outcome", "takeover"), "decided_by": "pane", "session": session.id, "during": cat["id"]);
+    assert_eq!(all_with(&world, "takeover").len(), 1);
+    mux.on(pane, "kill-pane", &[]);
+    assert_has!(record(&world, "outcome", "tab_closed"), "session": session.id);
+    assert_has!(record(&world, "command", "cat"), "ended_by": "tab_closed");
+    assert!(!stored(&world).contains("private"));
+}
+
+fn leave_pending(server: &Server, command: &str) {
+    let call = json!({ "command": command, "profile": "ask" });
+    server.refused("confirm_pending", "exec_once", call);
+}
+
+#[test]
+fn a_question_that_expires_after_its_call_is_shown_as_expired() {
+    let world = World::with("MAX_WAIT_S: 1\nCONFIRM_TIMEOUT_S: 3");
+    let server = world.asking_server();
+    leave_pending(&server, "touch x");
+    let expired = record(&world, "tool", "expired question");
+    assert_has!(expired, "outcome": "confirm_timeout", "command": "touch x", "client": "tests");
+    until_true("the call's own record says so", || {
+        world.audit()[0]["outcome"] == "confirm_timeout"
+    });
+    assert_eq!(expired["during"], world.audit()[0]["id"]);
+}
+
+#[test]
+fn a_record_is_pending_only_while_its_question_is_open() {
+    let world = World::with("MAX_WAIT_S: 1");
+    let server = world.asking_server();
+    let outcomes = |wanted: &[&str]| {
+        until_true(&format!("the outcomes are {wanted:?}"), || {
+            (world.audit().iter().map(|it| text(&it["outcome"]))).eq(wanted.iter().copied())
+        });
+    };
+    leave_pending(&server, "touch x");
+    leave_pending(&server, "touch x");
+    outcomes(&["asked_again", "confirm_pending"]);
+    server.answer(&server.question(), "once");
+    outcomes(&["asked_again", "answered", "once"]);
+    leave_pending(&server, "touch y");
+    signal(server.process.pid(), Signal::KILL);
+    drop(server);
+    let last = ["asked_again", "answered", "once", "abandoned"];
+    outcomes(&last);
+    // It takes the label of the one that died.
+    let _next = world.server();
+    outcomes(&last);
+}
+
+#[test]
+fn a_dropped_link_is_recorded_and_its_job_is_shown_as_that() {
+    needs!("sshd", "ssh");
+    let world = World::with("SSH_CONFIG: ~/ssh_config");
+    let sshd = Sshd::start(&world);
+    let server = world.server();
+    let session = server.start(json!({ "host": "box" }));
+    session.run_until("echo be''gun; sleep 312", "begun");
+    let command = "echo begun; sleep 313";
+    let job = server.call(
+        "exec_once",
+        json!({ "host": "box", "command": command, "wait_s": 0 }),
+    );
+    let job = server.session(text(&job["session_id"]));
+    until_true("the job has begun", || {
+        job.pages(json!(0)).contains("begun")
+    });
+    for pid in sshd.connections() {
+        signal(pid, Signal::KILL);
+    }
+    until_true("both are on record", || {
+        all_with(&world, "link_dropped").len() == 2
+    });
+    assert_has!(record(&world, "command", command), "ended_by": "link_dropped");
+    until_true("the listings say so", || {
+        let listed = server.call("list_sessions", json!({ "include_ended": true }));
+        listed.to_string().contains("link_dropped")
+            && world
+                .cli(&["sessions", "--all"])
+                .stdout
+                .contains("link_dropped")
+    });
+    assert_has!(job.read(json!({})), "status": "link_dropped");
+    Terminal::run(world.command(BINARY).arg("top")).shows("link");
+    until_true("the far side has tidied up", || {
+        world.processes("sleep 31").is_empty()
+    });
+}
+
+#[test]
+fn a_log_of_the_first_release_opens_whole_and_unchanged() {
+    let world = World::new();
+    let sample = include_str!("../data/state-format-1/audit.jsonl");
+    let file = world.state_file().with_file_name("audit.jsonl");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, sample).unwrap();
+    assert_eq!(world.cli(&["audit"]).stderr, "");
+    let lines = sample
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let (decisions, exits): (Vec<_>, Vec<_>) = lines.partition(|line| line["event"] == "decision");
+    let records = world.audit();
+    assert_eq!(records.len(), decisions.len());
+    for (record, line) in records.iter().zip(&decisions) {
+        let exit = exits.iter().find(|exit| exit["id"] == line["id"]);
+        assert_has!(record, "command": line["command"], "outcome": line["outcome"]);
+        assert_eq!(record["exit_code"], exit.unwrap_or(line)["exit_code"]);
     }
 }

@@ -398,3 +398,51 @@ fn grants_and_pauses_are_traced_and_their_audit_records_name_the_trace() {
         assert_contains!(traces, named(&arrival(&collector, act), act).trace_id);
     }
 }
+
+#[test]
+fn every_span_names_its_agent_client_and_project_and_a_commands_spans_its_id() {
+    let collector = Collector::start(Transport::Http, false);
+    let world = exporting_to(&collector);
+    world.write("app/.git/HEAD", "ref: refs/heads/main\n");
+    let project = world.home.join("app");
+    let server = Server::spawn(world.command(BINARY).current_dir(&project));
+    // The start-up has its span before the client has named itself.
+    until_true("it has started up", || {
+        world.state_file().with_extension("json.d").exists()
+    });
+    let server = server.initialized(json!({}));
+    server.exec("touch made");
+    arrival(&collector, "tools/call exec_once");
+    server.close();
+
+    let (spans, record) = (collector.spans(), &world.audit()[0]);
+    named(&spans, "reconcile");
+    for span in &spans {
+        assert_has!(json!(span.attributes), "terminal.agent": "tests@app", "terminal.client": "tests", "terminal.project": project);
+    }
+    for name in ["tools/call exec_once", "policy verdict", "command"] {
+        assert_has!(json!(named(&spans, name).attributes), "terminal.command.id": record["id"]);
+    }
+}
+
+#[test]
+fn an_answer_that_comes_after_its_call_has_a_span_in_that_calls_trace() {
+    let collector = Collector::start(Transport::Http, false);
+    let mut world = World::with("MAX_WAIT_S: 1");
+    world.env.extend(collector.env());
+    let server = world.asking_server();
+    let call = json!({ "command": "touch made", "profile": "ask" });
+    server.refused("confirm_pending", "exec_once", call);
+    arrival(&collector, "tools/call exec_once");
+    server.answer(&server.question(), "always");
+    let is_answer = |span: &Span| json!(span.attributes)["confirm.decision"] == "always";
+    let spans = collector.wait_for_spans(|spans| spans.iter().any(is_answer));
+    let answer = spans.iter().find(|span| is_answer(span)).unwrap();
+    let call = named(&spans, "tools/call exec_once");
+    assert_eq!(answer.parent_span_id, call.span_id);
+    assert_has!(json!(answer.attributes), "confirm.method": "elicitation", "terminal.command.id": world.audit()[0]["id"], "terminal.client": "tests");
+    let late = until("the answer is on record", || {
+        (world.audit().into_iter()).find(|record| record["tool"] == "late answer")
+    });
+    assert_has!(late, "trace_id": call.trace_id);
+}

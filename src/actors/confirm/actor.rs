@@ -10,7 +10,8 @@ use tracing::Span;
 
 use super::handle::Message;
 use super::listing::{Listing, News};
-use super::question::{Caller, Question, Ruling, State, late_answer};
+use super::pending::ANSWERED;
+use super::question::{Caller, Question, Ruling, State};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
 use crate::actors::agent::OwnAgent;
 use crate::actors::persistence::PersistenceHandle;
@@ -108,6 +109,11 @@ impl Actor for ConfirmActor {
             Message::Withdraw(prompt) => queue
                 .questions
                 .retain(|q| q.prompt != prompt || !q.callers.is_empty()),
+            Message::Pending(prompt, pending) => {
+                if let Some(question) = queue.find(&prompt) {
+                    question.leave_pending(pending);
+                }
+            }
             Message::Method(prompt, reply) => {
                 let open = queue
                     .find(&prompt)
@@ -166,6 +172,10 @@ impl ConfirmActor {
             question.callers.retain(|caller| !caller.reply.is_closed());
             let expired = question.expires <= Instant::now();
             if expired {
+                if question.is_unanswered() && question.callers.is_empty() {
+                    self.persistence.audit_later(question.expiry());
+                }
+                question.settle_pending(Code::ConfirmTimeout.as_str());
                 let hint = if question.method() == ConfirmMethod::Elicitation {
                     CLIENT_HINT
                 } else {
@@ -337,9 +347,9 @@ impl ConfirmActor {
         question.close(outcome.clone());
         let is_late = question.callers.is_empty();
         if is_late {
-            self.persistence
-                .audit_later(late_answer(prompt, question.method(), &outcome));
+            self.persistence.audit_later(question.late_answer(&outcome));
         }
+        question.settle_pending(ANSWERED);
         if outcome == Ok(Answer::Always) {
             self.policy
                 .keep(prompt.grants(&Lifetime::Server, question.method().as_str()));

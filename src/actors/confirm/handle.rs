@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::listing::News;
+use super::pending::Pending;
 use super::question::Ruling;
 use crate::actors::address::{Address, Reply};
 use crate::approval::Elicitation;
@@ -25,6 +26,8 @@ pub(in crate::actors) enum Message {
     },
     KeepOnce(Arc<Prompt>, ConfirmMethod),
     Withdraw(Arc<Prompt>),
+    /// A call has returned without the answer.
+    Pending(Arc<Prompt>, Pending),
     /// How the question is being asked, if it is.
     Method(Arc<Prompt>, Reply<Option<ConfirmMethod>>),
     Answered(Arc<Prompt>, Answer),
@@ -64,6 +67,10 @@ impl ConfirmHandle {
     /// Gives back a yes that its call could not use, for the call that repeats it.
     pub(in crate::actors) fn keep_once(&self, prompt: Arc<Prompt>, method: ConfirmMethod) {
         self.0.tell(Message::KeepOnce(prompt, method));
+    }
+
+    pub(in crate::actors) fn leave_pending(&self, prompt: &Arc<Prompt>, pending: Pending) {
+        self.0.tell(Message::Pending(Arc::clone(prompt), pending));
     }
 
     /// Closes the question, unless another call still waits for it.

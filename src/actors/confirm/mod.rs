@@ -3,4 +3,5 @@
 pub(super) mod actor;
 pub(super) mod handle;
 mod listing;
+pub(super) mod pending;
 pub(super) mod question;

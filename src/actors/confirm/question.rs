@@ -9,6 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
 use super::listing::Listing;
+use super::pending::{self, ANSWERED, ASKED_AGAIN, Pending};
 use crate::actors::address::Reply;
 use crate::approval::Elicitation;
 use crate::approval::{Answer, Prompt};
@@ -58,6 +59,8 @@ pub(super) struct Question {
     pub(super) listing_failure: Option<String>,
     /// The terminal that answered, until it is told what came of that.
     pub(super) answerer: Option<Reply<()>>,
+    /// The record of the last call that returned without the answer.
+    pending: Option<Pending>,
 }
 
 pub(super) enum State {
@@ -90,6 +93,7 @@ impl Question {
             lookout: None,
             listing_failure: None,
             answerer: None,
+            pending: None,
         }
     }
 
@@ -109,6 +113,38 @@ impl Question {
             let _ = answerer.send(failure.map_or(Ok(()), Err));
         }
         self.state = State::Decided(outcome);
+    }
+
+    pub(super) fn leave_pending(&mut self, pending: Pending) {
+        self.settle_pending(ASKED_AGAIN);
+        self.pending = Some(pending);
+        if matches!(self.state, State::Decided(_)) {
+            self.settle_pending(ANSWERED);
+        }
+    }
+
+    pub(super) fn settle_pending(&mut self, outcome: &'static str) {
+        if let Some(pending) = self.pending.take() {
+            pending.settle(outcome);
+        }
+    }
+
+    /// The record of an answer that no call is there for.
+    pub(super) fn late_answer(&self, outcome: &Result<Answer>) -> Record {
+        let method = self.method();
+        let answer = late_answer(&self.prompt, method, outcome);
+        pending::traced(answer, method.as_str(), self.pending.as_ref())
+    }
+
+    /// The same for no answer at all.
+    pub(super) fn expiry(&self) -> Record {
+        let (method, outcome) = (self.method(), Err(Code::ConfirmTimeout.because("")));
+        let expiry = Decision {
+            tool: "expired question".into(),
+            decided_by: "nobody".into(),
+            ..late_answer(&self.prompt, method, &outcome)
+        };
+        pending::traced(expiry, method.as_str(), self.pending.as_ref())
     }
 
     pub(super) fn method(&self) -> ConfirmMethod {
@@ -145,6 +181,7 @@ impl Question {
             self.methods.pop_front();
             State::Queued
         } else {
+            self.settle_pending(Code::ConfirmUnavailable.as_str());
             let obstacles = self.obstacles.join("; ");
             let advice = self.prompt.advice_without_asking();
             State::Decided(Err(Code::ConfirmUnavailable.because(format!(
@@ -183,13 +220,8 @@ impl Question {
     }
 }
 
-/// An answer that no call is there to record.
-pub(super) fn late_answer(
-    prompt: &Prompt,
-    method: ConfirmMethod,
-    outcome: &Result<Answer>,
-) -> Record {
-    Record::Decision(Box::new(Decision {
+fn late_answer(prompt: &Prompt, method: ConfirmMethod, outcome: &Result<Answer>) -> Decision {
+    Decision {
         time: Moment::now().to_string(),
         tool: "late answer".into(),
         session: prompt.session.clone(),
@@ -204,5 +236,5 @@ pub(super) fn late_answer(
             .map_or_else(|error| error.code.as_str(), Answer::as_str)
             .into(),
         ..Decision::default()
-    }))
+    }
 }

@@ -27,8 +27,9 @@ use crate::approval::proposal::Proposal;
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
-use crate::keeper::protocol::{Answer, Request};
+use crate::keeper::protocol::{Answer, Request, Typist};
 use crate::store::Phase;
+use crate::telemetry;
 use crate::text::excerpt;
 
 /// How long a command waits for earlier input to be typed.
@@ -403,6 +404,11 @@ impl Input {
                     text: typing.rest().into(),
                     run,
                     options: typing.options.clone(),
+                    typist: Typist {
+                        client: self.call.client.clone(),
+                        tool: self.call.tool.into(),
+                        trace_id: telemetry::trace_id(&self.call.span),
+                    },
                 },
                 Span::none(),
             ),

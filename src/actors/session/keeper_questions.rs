@@ -75,6 +75,7 @@ impl KeeperQuestions {
         let span = tracing::info_span!(
             parent: None,
             "question", otel.name = name, terminal.session.id = shared.view.info.id.as_str(),
+            terminal.command.id = run.and_then(|run| run.label.audit_id.as_deref()),
             server.address = to.map(|to| to.host.as_str()),
             server.port = to.map(|to| i64::from(to.port)),
         );
@@ -130,14 +131,15 @@ impl KeeperQuestions {
 
 /// The keeper has written the audit record.
 fn trace_lending(lending: &Lending, shared: &Shared) {
+    let run = shared.view.status.run.as_ref();
     let span = tracing::info_span!(
         parent: None,
         "lend",
         terminal.session.id = shared.view.info.id.as_str(),
+        terminal.command.id = run.and_then(|run| run.label.audit_id.as_deref()),
         terminal.login.purpose = lending.name(),
         terminal.login.target = telemetry::captures_commands().then(|| lending.to_string()),
     );
-    let run = shared.view.status.run.as_ref();
     let command_span = run.and_then(|run| run.label.traceparent.as_deref());
     telemetry::continue_trace(&span, command_span, None);
 }

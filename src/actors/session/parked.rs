@@ -182,6 +182,8 @@ impl ParkedCalls {
             && !matches!(wait.goal, Goal::Command)
         {
             telemetry::link(&caller.call.span, command);
+            let id = run.and_then(|run| run.label.audit_id.as_deref());
+            caller.call.span.record("terminal.command.id", id);
         }
         let mut output = wait.describe(&shared.view);
         if let Some(note) = &self.standing_note {

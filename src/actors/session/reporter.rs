@@ -10,8 +10,8 @@ use super::shared::Shared;
 use crate::actors::supervisor::handle::Ending;
 use crate::keeper::protocol::{Spec, Work};
 use crate::ssh::Channel;
-use crate::store::audit::Record;
-use crate::store::{Run, Saved, Stream};
+use crate::store::audit::{LINK_DROPPED, Record};
+use crate::store::{ReportedStatus, Run, Saved, Stream};
 use crate::telemetry::metrics;
 use crate::text::{clip, inert, inert_lines};
 use crate::wezterm::Feed;
@@ -105,13 +105,13 @@ impl Reporter {
 
     fn record_end(&mut self, run: &Run, shared: &Shared) {
         let status = &shared.view.status;
-        let (reported, exit_code) = run.outcome();
+        let (reported, exit_code) = match status.link_dropped {
+            true => (ReportedStatus::LinkDropped, None),
+            false => run.outcome(),
+        };
         self.recorded_run = run.number;
-        if let (Some(id), Some(code)) = (&run.label.audit_id, exit_code) {
-            shared
-                .services
-                .persistence
-                .audit_later(Record::exit(id.clone(), code));
+        if let Some(record) = Record::exit(run) {
+            shared.services.persistence.audit_later(record);
         }
         let all_bytes = status.ends[0] + status.ends[1];
         if let Some((_, span)) = self.command.take_if(|(number, _)| *number <= run.number) {
@@ -119,7 +119,9 @@ impl Reporter {
                 run.end.unwrap_or(0).saturating_sub(run.start.unwrap_or(0)) + status.ends[1];
             span.record("process.exit.code", exit_code.map(i64::from))
                 .record("terminal.output.bytes", bytes as i64)
-                .record("terminal.command.timed_out", run.timed_out);
+                .record("terminal.command.timed_out", run.timed_out)
+                .record("terminal.command.walls", run.walls.len() as i64)
+                .record("error.type", status.link_dropped.then_some(LINK_DROPPED));
             metrics::output(all_bytes.saturating_sub(self.counted_bytes), 0);
         }
         self.counted_bytes = all_bytes;

@@ -19,7 +19,7 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::permissions::{Allowed, Grant, Grants, Lifetime, Machine, Permissions, Project};
 use crate::policy::{Always, Judgement, Verdict};
-use crate::secrets::{SharedFinder, first_mask};
+use crate::secrets::{SharedFinder, first_mask, may_read_password};
 use crate::store::{StateFolder, grants};
 use crate::{git, sandbox};
 
@@ -31,6 +31,8 @@ pub(crate) struct Assessment {
     pub(crate) question: Option<Arc<Prompt>>,
     /// The start of the text, with masks for its secrets. Only this may be written down.
     pub(crate) masked_text: String,
+    /// The same for its standard input.
+    pub(crate) masked_stdin: Option<String>,
 }
 
 /// It does not change. Each call is given the grants that the server holds in memory.
@@ -55,6 +57,7 @@ impl From<Judged> for Assessment {
             is_walled,
             question: None,
             masked_text: String::new(),
+            masked_stdin: None,
         }
     }
 }
@@ -141,7 +144,12 @@ impl Assessor {
                 .0
                 .clone_from(&masked_text);
         }
+        let mask_stdin = |stdin| match may_read_password(&proposal.text) {
+            true => "(may be a password)".into(),
+            false => self.secrets.mask_known(stdin),
+        };
         Ok(Assessment {
+            masked_stdin: proposal.stdin.as_deref().map(mask_stdin),
             masked_text,
             ..assessment
         })
@@ -282,5 +290,6 @@ fn question(rule: &str, mut prompt: Prompt, fault: &str) -> Assessment {
         is_walled: false,
         question: Some(prompt.into()),
         masked_text: String::new(),
+        masked_stdin: None,
     }
 }

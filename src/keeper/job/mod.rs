@@ -20,7 +20,7 @@ use super::duties::{Duties, refuse_start};
 use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
 use super::wire::Connection;
-use super::{changes, secrets, spawn};
+use super::{changes, records, secrets, spawn};
 use crate::clock::Moment;
 use crate::error::{Code, Error};
 use crate::sandbox::Questions;
@@ -50,6 +50,7 @@ pub(super) struct Kept {
 struct Job {
     spec: Spec,
     sandbox: Option<Sandbox>,
+    finder: SharedFinder,
     status_file: StatusWriter,
     pid: Pid,
     pipes: [Pipe; 2],
@@ -138,6 +139,7 @@ impl Job {
             memory_kills: spec.route.is_none().then(MemoryKills::so_far).flatten(),
             spec,
             sandbox,
+            finder: finder.clone(),
             status_file,
             pid: launched.pid,
             pipes: launched.pipes,
@@ -360,7 +362,13 @@ impl Job {
             let end = status.ends[0];
             status.update_run(|run| run.end = Some(end));
             status.has_leftovers = !self.duties.is_childless && self.spec.route.is_none();
-            spawn::conclude(self.sandbox.as_ref(), status, &self.spec);
+            spawn::conclude(self.sandbox.as_ref(), status, &self.spec, &self.finder);
+            if status.link_dropped {
+                records::dropped_link(&self.spec, &self.spec.about, status.run.as_ref());
+            }
+            if !server.is_open() {
+                records::exit(&self.spec, status);
+            }
         }
         let is_cleared = self.duties.is_childless && std::mem::take(&mut status.has_leftovers);
         if finishing || grown || is_cleared {
@@ -384,6 +392,8 @@ impl Job {
         let status = &mut self.status_file.content.status;
         (status.phase, status.used_at) = (Phase::Ended, Moment::now());
         (status.exit_code, status.failure) = (outcome.clone().ok(), outcome.err());
+        status.link_dropped = status.failure.is_some()
+            && !matches!(self.pipes[0].last_mark(), None | Some(Mark::CannotStart(_)));
         let Some(run) = &mut status.run else { return };
         (run.finished, run.exit_code) = (true, status.exit_code);
         if self.stopping.as_ref().is_some_and(Escalation::has_given_up) {

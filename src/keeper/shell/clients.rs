@@ -175,6 +175,13 @@ impl Clients {
         self.all[index].kind == ClientKind::Driver
     }
 
+    pub(super) fn is_pane(&self, ClientId(index): ClientId) -> bool {
+        matches!(
+            self.all[index].kind,
+            ClientKind::Viewer { pane: Some(_), .. }
+        )
+    }
+
     pub(super) fn tell(&mut self, ClientId(index): ClientId, event: &Event) {
         self.all[index].connection.send(event);
     }

@@ -102,6 +102,7 @@ impl Session {
         self.status.cwd = cwd.or(self.status.cwd.take());
         self.status.used_at = Moment::now();
         self.deadline = None;
+        self.record_held_input();
         self.sampler.stop(&mut self.status);
         if let Some(run) = self.status.run.as_mut().filter(|run| run.end.is_none()) {
             if run.start.is_none() {
@@ -112,6 +113,7 @@ impl Session {
                 self.shell.sandbox.as_ref(),
                 &mut self.status,
                 &self.shell.spec,
+                &self.terminal.capture.finder,
             );
         }
         self.pid_before_jobs = None;

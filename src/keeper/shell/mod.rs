@@ -23,10 +23,12 @@ mod process;
 mod prompt;
 mod sampler;
 mod terminal;
+mod transcript;
 mod trigger;
 
 // `Session`, which drives them. Its methods are layered, each file calling only those before it:
-// state, command, stop, removal, recover, output, requests, event_loop.
+// state, audit, command, stop, removal, recover, output, requests, event_loop.
+mod audit;
 mod command;
 mod event_loop;
 mod output;

@@ -11,6 +11,7 @@ use super::{notices, trigger};
 use crate::config::Shell;
 use crate::keeper::marks::Mark;
 use crate::keeper::protocol::Event;
+use crate::keeper::records;
 use crate::output::{Sequence, Token, page};
 use crate::ssh::script;
 use crate::store::Stream;
@@ -209,6 +210,11 @@ impl Session {
             .failure
             .take()
             .or_else(|| self.link_failure(code));
+        if self.status.failure.is_some() && self.protocol.stage() != Stage::Starting {
+            self.status.link_dropped = true;
+            let about = &self.status_file.content.about;
+            records::dropped_link(&self.shell.spec, about, self.status.current());
+        }
         let code = code.filter(|_| self.status.failure.is_none());
         let started = self
             .status

@@ -11,7 +11,8 @@ use super::trigger;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{
-    Answer, ApprovedCommand, Event, InputOptions, Numbered, Request, Role, Screen, unknown_request,
+    Answer, ApprovedCommand, Event, InputOptions, Numbered, Request, Role, Screen, Typist,
+    unknown_request,
 };
 use crate::keeper::spawn;
 use crate::sandbox::Questions;
@@ -40,6 +41,7 @@ impl Session {
         let answer = match request {
             Request::Hello { role, .. } => self.admit(client, role).map(|()| Answer::Done),
             Request::Keys(keys) => {
+                self.record_takeover(client);
                 self.terminal.yield_size();
                 return self.person_input(&keys);
             }
@@ -49,13 +51,21 @@ impl Session {
             }
             Request::Screen => Ok(Answer::Screen(self.screen())),
             Request::Run { order, after } => self.accept(order, after).map(|()| Answer::Done),
-            Request::Input { text, run, options } => self.agent_input(&text, run, &options),
+            Request::Input {
+                text,
+                run,
+                options,
+                typist,
+            } => self.agent_input(&text, run, &options, typist),
             Request::Watch(progress) => return self.duties.watched = Some(progress),
             Request::Stop { run } if run == self.status.run_number() => {
                 return self.stop_command(StopCause::Request);
             }
             Request::Kill => return self.kill(),
-            Request::HangUp => return self.hang_up(),
+            Request::HangUp => {
+                self.record_closed_tab();
+                return self.hang_up();
+            }
             Request::Resize(size) => return self.terminal.fit_viewer(Some(size)),
             Request::Ruled { id, ruling } => {
                 return self.with_questions(|questions| questions.answer(id, ruling));
@@ -142,6 +152,7 @@ impl Session {
         self.command_has_secret = approved.shown != approved.command;
         self.shown_command = approved.shown;
         self.status.run = Some(run);
+        self.transcript.saw_agent();
         self.begin_change(Some(&self.shown_command));
         self.with_questions(Questions::begin_command);
         self.deadline = deadline;
@@ -165,6 +176,7 @@ impl Session {
         text: &str,
         run: u64,
         options: &InputOptions,
+        typist: Typist,
     ) -> Result<Answer> {
         let is_current = self
             .status
@@ -189,6 +201,7 @@ impl Session {
             self.shell.is_remote(),
             self.status.secret,
         )?;
+        self.record_input(text, typist);
         let (by_line, echo) = self.terminal.line_mode();
         let answer = Answer::Written {
             at: self.flush_log(),
@@ -263,6 +276,7 @@ impl Session {
             && !self.terminal.has_unread_output()
             && self.stopping.is_none()
             && self.shell.rc_files != RcFiles::Restarting;
+        self.follow_held_input(waiting, input_taken && !front.is_relayed);
         if waiting && !self.recover() {
             self.terminal.capture.release(Release::Prompt);
             // Whoever waits for the screen to settle is to look again.

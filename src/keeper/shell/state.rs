@@ -12,10 +12,12 @@ use super::process::Shell;
 use super::prompt::{PromptProtocol, Stage};
 use super::sampler::Sampler;
 use super::terminal::Terminal;
+use super::transcript::Transcript;
 use crate::error::{Error, Result};
 use crate::keeper::capture::Capture;
 use crate::keeper::duties::Duties;
 use crate::keeper::protocol::{Spec, Work};
+use crate::keeper::records;
 use crate::keeper::secrets;
 use crate::keeper::spawn;
 use crate::output::Scanner;
@@ -79,6 +81,7 @@ pub(super) struct Session {
     /// The newest PID before a command for which zsh will announce a job.
     pub(super) pid_before_jobs: Option<u32>,
     pub(super) keys: Keys,
+    pub(super) transcript: Transcript,
     pub(super) sampler: Sampler,
     pub(super) stopping: Option<Stopping>,
     /// A stop that waits for its command to start.
@@ -140,6 +143,7 @@ impl Session {
             has_background: false,
             pid_before_jobs: None,
             keys: Keys::default(),
+            transcript: Transcript::default(),
             sampler: Sampler::new(),
             stopping: None,
             stop_at_start: None,
@@ -184,6 +188,11 @@ impl Session {
         stored.frames = self.status.frames;
         (stored.ends, stored.output_end) = (self.status.ends, self.status.output_end);
         let changed = *stored != self.status;
+        let finished =
+            |status: &Status| Some(status.run.as_ref().filter(|run| run.finished)?.number);
+        if finished(&self.status) > finished(stored) && !self.clients.has_driver() {
+            records::exit(&self.shell.spec, &self.status);
+        }
         if changed {
             stored.clone_from(&self.status);
             self.last_change = Instant::now();

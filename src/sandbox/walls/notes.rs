@@ -7,6 +7,7 @@ use crate::permissions::{self};
 use crate::sandbox::home_notes;
 use crate::sandbox::landings::{Landing, Watch};
 use crate::sandbox::lending::lfs_refusal;
+use crate::sandbox::met;
 use crate::sandbox::note::{self, Ending};
 use crate::sandbox::registries::{self};
 
@@ -55,8 +56,8 @@ impl Sandbox {
             .replace(Watch::begin(&folders, &shared, home, command));
     }
 
-    /// Says which wall the command has met, if it has met one.
-    pub(crate) fn note(&self, ending: &Ending<'_>) -> Option<String> {
+    /// What the result says of a wall that the command has met, and all such walls for the audit log.
+    pub(crate) fn note(&self, ending: &Ending<'_>) -> (Option<String>, Vec<String>) {
         let is_isolated = self.storage.is_some() && self.namespace.is_some();
         let view = note::View {
             layout: &self.layout,
@@ -71,14 +72,20 @@ impl Sandbox {
         {
             self.refusals.add(refusal);
         }
-        let wall = note::compose(&self.permissions, &view, ending, &self.refusals.take());
+        let refusals = self.refusals.take();
+        let wall = note::compose(&self.permissions, &view, ending, &refusals);
         let wall = match self.guard.as_ref().filter(|_| ending.has_failed) {
             Some(guard) => guard.explain_failure(&ending.output, wall),
             None => wall,
         };
         let landed = home_notes::compose(&self.permissions, &view, &self.watch.take());
-        wall.into_iter()
+        let note = wall
+            .into_iter()
             .chain(landed)
-            .reduce(|wall, landed| format!("{wall}; {landed}"))
+            .reduce(|wall, landed| format!("{wall}; {landed}"));
+        (
+            note,
+            met::walls(&self.permissions, &view, ending, &refusals),
+        )
     }
 }
