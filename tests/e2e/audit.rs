@@ -204,11 +204,13 @@ fn input_to_a_program_is_recorded_with_its_secrets_masked() {
     let typed = record(&world, "command", "import os; os.remove('doomed')\n");
     let python = record(&world, "command", "python3 -q");
     assert_has!(typed, "tool": "send_input", "outcome": "input", "client": "tests", "agent": python["agent"], "session": session.id, "during": python["id"]);
-    session.send(&format!("password = '{KEY}'\nif password: print(1)\n\n"));
+    session.send(&format!(
+        "password = len('{KEY}')\nif password: print(1)\n\n"
+    ));
     record(
         &world,
         "command",
-        "password = '[hidden:password]'\nif password: print(1)\n\n",
+        "password = len('[hidden:API_KEY]')\nif password: print(1)\n\n",
     );
     session.call("send_input", json!({ "keys": ["Up", "C-c"] }));
     record(&world, "command", "<Up><C-c>");
@@ -244,8 +246,8 @@ fn a_password_is_recorded_without_its_text_or_length() {
     session.send("me\nguess-three\n");
     assert_contains!(inputs(3), "may hold a password");
 
-    let late = format!("{UNTIL_GO}; read -rsp 'Password: ' word");
-    session.run_with(&late, json!({ "wait_s": 0 }));
+    let late = format!("echo be''gun; {UNTIL_GO}; read -rsp 'Password: ' word");
+    session.run_until(&late, "begun");
     session.call("send_input", json!({ "data": "guess-four\n" }));
     world.write("go", "");
     assert_contains!(inputs(4), "may hold a password");
