@@ -1,7 +1,7 @@
 //! The agent that this server serves: its label, its project, and whether the person has paused it.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::OnceCell;
 
@@ -9,6 +9,7 @@ use crate::approval::OwnProject;
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::Result;
+use crate::telemetry::{self, Identity};
 use crate::undo::About;
 
 use crate::store::agents::{self, Registration};
@@ -21,6 +22,7 @@ pub(crate) struct OwnAgent {
     /// Its label until the first call.
     arrival: Arc<OnceCell<Mutex<Option<Registration>>>>,
     registration: Arc<OnceCell<Registration>>,
+    client: Arc<OnceLock<String>>,
     started_at: Moment,
 }
 
@@ -31,6 +33,7 @@ impl OwnAgent {
             project: Arc::new(OwnProject::new(home)),
             arrival: Arc::default(),
             registration: Arc::default(),
+            client: Arc::default(),
             started_at: Moment::now(),
         }
     }
@@ -41,7 +44,12 @@ impl OwnAgent {
             let (this, client) = (self.clone(), client.map(String::from));
             blocking(move || Ok(Mutex::new(Some(this.take_label(client)))))
         };
-        self.arrival.get_or_try_init(arrive).await.map(drop)
+        if let Some(client) = client {
+self.client.get_or_init(|| client.into());
+}
+self.arrival.get_or_try_init(arrive).await?;
+telemetry::release_spans();
+Ok(())
     }
 
     fn take_label(&self, client: Option<String>) -> Registration {
@@ -69,7 +77,30 @@ impl OwnAgent {
         self.registration.get_or_try_init(register).await.map(drop)
     }
 
-    /// None before the first call, and for `mcp-wezterm exec`.
+    pub(super) fn client(&self) -> Option<String> {
+        self.client.get().cloned()
+    }
+
+    /// The file that this server locks while it lives.
+    pub(super) fn lock_file(&self) -> Option<PathBuf> {
+        self.registration.get()?.lock_file(&self.state)
+    }
+
+    /// Has every span of this process name this agent.
+    pub(super) fn sign_spans(&self) {
+        let this = self.clone();
+        telemetry::identify_by(move || Identity {
+            agent: this.label().or_else(|| this.arrival_label()),
+            client: this.client(),
+            project: (this.project.get()).map(|project| project.root.display().to_string()),
+        });
+    }
+
+    fn arrival_label(&self) -> Option<String> {
+Some(self.arrival.get()?.lock().ok()?.as_ref()?.agent.label.clone())
+}
+
+/// None before the first call, and for `mcp-wezterm exec`.
     pub(crate) fn label(&self) -> Option<String> {
         Some(self.registration.get()?.agent.label.clone())
     }

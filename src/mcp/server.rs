@@ -129,6 +129,7 @@ impl ServerHandler for Server {
 
 impl Server {
     pub(crate) fn new(services: Arc<Services>) -> Self {
+        telemetry::hold_spans();
         Self {
             services,
             open_calls: Semaphore::new(MAX_OPEN_CALL_PERMITS),
@@ -200,6 +201,7 @@ fn call_span(tool: &Entry, context: &RequestContext<RoleServer>) -> Span {
         network.transport = "pipe",
         "error.type" = field::Empty,
         terminal.session.id = field::Empty,
+        terminal.command.id = field::Empty,
     );
     telemetry::continue_trace(
         &span,

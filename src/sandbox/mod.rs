@@ -43,6 +43,7 @@ mod lending;
 mod links;
 mod lookups;
 mod merge;
+mod met;
 mod mounts;
 mod namespace;
 mod network;

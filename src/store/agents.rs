@@ -6,7 +6,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -94,6 +94,11 @@ pub(crate) fn arrive(
 }
 
 impl Registration {
+    /// The file by which others can tell that this server lives.
+    pub(crate) fn lock_file(&self, state: &StateFolder) -> Option<PathBuf> {
+        (self.lock.as_ref()).map(|_| state.agents().join(&self.agent.label))
+    }
+
     /// For the first call. A server that has replaced another one takes that one's label now if it
     /// `may_move`, and so its pause, even if the two overlapped.
     pub(crate) fn settle(&mut self, state: &StateFolder, may_move: bool) {
@@ -146,18 +151,20 @@ pub(crate) fn live(state: &StateFolder) -> Vec<Agent> {
 
 /// The same, with those that have made no call yet.
 pub(crate) fn present(state: &StateFolder) -> Vec<Agent> {
-    let read = |entry: fs::DirEntry| {
-        let file = private_file().read(true).open(entry.path()).ok()?;
-        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
-        serde_json::from_reader::<_, Agent>(io::BufReader::new(file.take(MAX_FILE_BYTES))).ok()
-    };
     let entries = fs::read_dir(state.agents()).into_iter().flatten().flatten();
     let mut all: Vec<_> = entries
-        .filter_map(read)
+        .filter_map(|entry| holder(&entry.path()))
         .filter(|agent| is_label(&agent.label))
         .collect();
     all.sort_by_key(|agent| agent.started_at);
     all
+}
+
+/// The agent whose server has the lock on `file` now.
+pub(super) fn holder(file: &Path) -> Option<Agent> {
+    let file = private_file().read(true).open(file).ok()?;
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
+    serde_json::from_reader(io::BufReader::new(file.take(MAX_FILE_BYTES))).ok()
 }
 
 /// Whether a server has, or ever had, this label.

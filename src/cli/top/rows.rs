@@ -44,6 +44,7 @@ impl State {
             (ReportedStatus::WaitingInput, _) => Self::Prompt,
             (ReportedStatus::Running, _) => Self::Running,
             _ if file.status.failure.is_some() => Self::Failed,
+            (ReportedStatus::LinkDropped, _) => Self::Failed,
             (ReportedStatus::Ended, _) => Self::Ended,
             (_, Some(code)) if code != 0 && persons_act(file).is_none() => Self::Failed,
             _ if file.status.is_ended() => Self::Ended,
@@ -70,7 +71,7 @@ pub(super) fn state_text(file: &StatusFile) -> String {
     match (State::of(file), code) {
         (State::Password, _) => "password".into(),
         (State::Prompt, _) => "prompt".into(),
-        (State::Failed, _) if has_lost_link(file) => "link lost".into(),
+        (State::Failed, _) if file.status.link_dropped => "link lost".into(),
         (State::Failed, _) if reported == ReportedStatus::TimedOut => "timed out".into(),
         (State::Failed, Some(code)) => format!("failed {code}"),
         (State::Failed, None) => "failed".into(),
