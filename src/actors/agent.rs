@@ -45,11 +45,11 @@ impl OwnAgent {
             blocking(move || Ok(Mutex::new(Some(this.take_label(client)))))
         };
         if let Some(client) = client {
-self.client.get_or_init(|| client.into());
-}
-self.arrival.get_or_try_init(arrive).await?;
-telemetry::release_spans();
-Ok(())
+            self.client.get_or_init(|| client.into());
+        }
+        self.arrival.get_or_try_init(arrive).await?;
+        telemetry::release_spans();
+        Ok(())
     }
 
     fn take_label(&self, client: Option<String>) -> Registration {
@@ -97,10 +97,19 @@ Ok(())
     }
 
     fn arrival_label(&self) -> Option<String> {
-Some(self.arrival.get()?.lock().ok()?.as_ref()?.agent.label.clone())
-}
+        Some(
+            self.arrival
+                .get()?
+                .lock()
+                .ok()?
+                .as_ref()?
+                .agent
+                .label
+                .clone(),
+        )
+    }
 
-/// None before the first call, and for `mcp-wezterm exec`.
+    /// None before the first call, and for `mcp-wezterm exec`.
     pub(crate) fn label(&self) -> Option<String> {
         Some(self.registration.get()?.agent.label.clone())
     }

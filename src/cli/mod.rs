@@ -11,6 +11,7 @@ mod grants;
 mod kill;
 mod labels;
 mod logs;
+mod pager;
 mod panes;
 mod pause;
 mod person;

@@ -10,12 +10,13 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::files::{create_private_folder, lock, private_file};
+use super::files::{lock, private_file};
 use super::folder::{StateFolder, older_file};
 use super::session_folder::{SessionFolder, Stream};
 use super::shares::level;
 use super::status::SessionId;
 use crate::output;
+use crate::sys::create_private_folder;
 
 /// From the end of a session or job.
 pub(crate) const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);

@@ -98,7 +98,7 @@ impl Decision {
     /// A grant, revocation, pause, resumption, kill or takeover. As a decision, every version's `audit` can show it.
     pub(crate) fn act(action: &str, by: &str) -> Self {
         Self {
-            id: crate::random::secret(),
+            id: crate::random::command_id(),
             time: Moment::now().to_string(),
             tool: action.into(),
             decided_by: by.into(),

@@ -16,7 +16,7 @@ use rustix::path::DecInt;
 pub(crate) const THIS_PROGRAM: &str = "/proc/self/exe";
 
 /// A path by which this process reaches the very file that it has open.
-pub(crate) fn link_to(file: impl AsFd) -> String {
+pub(crate) fn link_to(file: &impl AsFd) -> String {
     format!("/proc/self/fd/{}", file.as_fd().as_raw_fd())
 }
 

@@ -397,3 +397,35 @@ fn a_mistyped_label_is_an_error_that_names_the_labels() {
         assert_eq!(with("tests@home").code, 0, "{subcommand}");
     }
 }
+
+#[test]
+fn a_command_is_shown_with_its_walls_and_its_input() {
+    on_system(System::ThisKernel, |workspace| {
+        workspace.as_person("mkdir -p ~/.ssh; echo key >~/.ssh/id_walled");
+        let server = workspace.server();
+        let command = with(
+            inside("cat - ~/.ssh/id_walled"),
+            json!({ "stdin": "fed to it" }),
+        );
+        server.call("exec_once", command);
+        let sheet = shown(&workspace.world, "id_walled", "\nWall ");
+        let wall = sheet.lines().find(|line| line.starts_with("Wall "));
+        assert_contains!(wall.unwrap(), ".ssh/id_walled");
+        assert_contains!(sheet, "Standard input:\n  fed to it");
+    });
+}
+
+#[test]
+fn input_that_was_let_through_is_listed_with_its_command() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run_until("read -r -p 'Na''me? ' name; echo hello $name", "Name");
+    session.send("typed-name\r");
+    assert_contains!(shown(&world, "read -r", "hello typed-name"), "Output:");
+    assert_contains!(shown(&world, "read -r", "send_input"), "typed-name");
+    assert_contains!(
+        shown(&world, "typed-name", "Part of"),
+        id_of(&world, "read -r")
+    );
+}

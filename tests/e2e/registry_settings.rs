@@ -8,7 +8,6 @@ use crate::private_registries::{
 };
 use crate::support::private_registry::{TOKEN, has_login};
 use crate::support::workspace::{System, Workspace, ops};
-use crate::support::*;
 
 const ONCE: [(&str, &str); 1] = [(READS, "once")];
 const QUIET: &str = "update-notifier=false\nfetch-retries=0\naudit=false\n";

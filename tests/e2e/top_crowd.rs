@@ -163,3 +163,20 @@ fn a_job_whose_link_dropped_stays_in_sight_as_that() {
     }
     assert_contains!(top(&world, &[]).screen_with("link lost"), "sleep 434");
 }
+
+#[test]
+fn enter_on_a_decision_shows_its_output() {
+    needs!("less");
+    let world = World::new();
+    let server = world.server();
+    server.call("exec_once", json!({ "command": "echo pri''nted" }));
+    let top = top(&world, &[]);
+    top.screen_with("tests@home");
+    top.press("d");
+    top.screen_with("pri''nted");
+    top.press("\r");
+    top.screen_with("Standard output:");
+    top.screen_with("  printed");
+    top.press("q");
+    top.screen_with("Enter show");
+}

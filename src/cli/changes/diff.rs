@@ -2,20 +2,20 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use super::select::{Selected, Selection};
+use crate::cli::pager;
 use crate::cli::person::require_person;
 use crate::cli::setup::{Outcome, Setup};
-use crate::environment::{own_path, variable};
+use crate::environment::variable;
 use crate::text::inert_lines;
 use crate::undo::{Patch, PatchOptions};
 
 pub(in crate::cli) fn run(setup: &Setup, selection: &Selection) -> Outcome {
-    show(setup, selection, "FRX")
+    show(setup, selection, pager::IF_LONG)
 }
 
-/// `less_options` hold unless the person has their own.
 pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, less_options: &str) -> Outcome {
     // It has old secrets in it, unmasked.
     require_person("diff")?;
@@ -46,18 +46,11 @@ pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, less_options: &
         io::stderr().write_all(remarks(&patch).as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
-    let mut pager = Command::new("/bin/sh");
-    pager
-        .args(["-c", "${PAGER:-$(command -v less || echo cat)}"])
-        .env("PATH", own_path());
-    pager.envs(variable("LESS").is_none().then_some(("LESS", less_options)));
-    let mut pager = pager.stdin(Stdio::piped()).spawn()?;
-    let written = pager.stdin.take().map_or(Ok(()), |mut input| {
+    pager::page(less_options, |input| {
         patch.write(None, |part| input.write_all(coloured(part).as_bytes()))?;
         input.write_all(remarks(&patch).as_bytes())
-    });
-    pager.wait()?;
-    Ok(written.map(|()| ExitCode::SUCCESS)?)
+    })?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// One file's part of a patch. Nothing in it can act on the terminal.

@@ -193,7 +193,6 @@ impl<'a> Gatherer<'a> {
             sheet.parts.extend(output(ran)?);
         } else if let Some(ran) = session.command_around(decision) {
             sheet.add("Part of", ran.run.label.audit_id.as_ref());
-
             // A report has it with the command itself.
             if is_input(decision) && self.purpose == Purpose::Person {
                 let title = "Output of the command that it was typed to";
@@ -246,9 +245,16 @@ fn facts(it: &Decision) -> Sheet {
         outcome,
         Some(format!("{} (by {})", it.outcome, it.decided_by)),
     );
+    sheet.add("Reason", it.reason.as_ref());
+    for wall in &it.walls {
+        sheet.add("Wall", Some(wall));
+    }
+    sheet.add("Ended by", it.ended_by.as_ref());
     if !it.command.is_empty() {
         sheet.parts.push(command_part(text, it.command.clone()));
     }
+    let stdin = |text: &String| Part::new("Standard input", vec![Piece::Text(text.clone())]);
+    sheet.parts.extend(it.stdin.as_ref().map(stdin));
     sheet
 }
 

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 
 use super::person::require_person;
 use super::setup::{Failure, Outcome, Setup};
-use super::{labels, when};
+use super::{labels, pager, when};
 use crate::error::Code;
 use crate::store::audit::{self, Decision};
 use crate::text::excerpt;
@@ -54,7 +54,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
 }
 
 /// One command, as lines in which nothing but a tab can act on a terminal. It reads the whole audit log.
-pub(super) fn describe(setup: &Setup, id: &str) -> Result<Vec<String>, Failure> {
+fn describe(setup: &Setup, id: &str) -> Result<Vec<String>, Failure> {
     let (decisions, _) = read_decisions(setup)?;
     let mut gatherer = Gatherer::new(setup, Purpose::Person)?;
     let sheet = match gatherer.find(&decisions, id) {
@@ -69,6 +69,15 @@ pub(super) fn describe(setup: &Setup, id: &str) -> Result<Vec<String>, Failure> 
         ))
     };
     Ok(sheet.ok_or_else(unknown)?.plain())
+}
+
+/// For `top`.
+pub(super) fn in_pager(setup: &Setup, id: &str) -> Outcome {
+    let lines = describe(setup, id)?;
+    pager::page(pager::ALWAYS, |input| {
+        writeln!(input, "{}", lines.join("\n"))
+    })?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn report(

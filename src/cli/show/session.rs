@@ -76,6 +76,9 @@ impl Session {
         if self.places.contains_key(&record.id) {
             return None;
         }
+        if let Some(ran) = record.during.as_deref().and_then(|id| self.command(id)) {
+            return Some(ran);
+        }
         if self.kind == Kind::Job {
             return self.commands.first();
         }

@@ -60,7 +60,7 @@ pub(super) fn perform(setup: &Setup, action: Action) -> Result<String, Failure> 
             format!("Revoked {id}")
         }
         Action::Undo(id) => undo(setup, &Selection::of(id).into())?,
-        Action::Quit | Action::Attach(_) | Action::Diff(_) => String::new(),
+        Action::Quit | Action::Attach(_) | Action::Diff(_) | Action::Show(_) => String::new(),
     })
 }
 

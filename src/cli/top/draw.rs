@@ -68,7 +68,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, view: &mut View, facts: &Facts, previe
         }
         Page::Decisions(all) => {
             draw_decisions(frame, body, all, view.row);
-            "`mcp-wezterm audit` has them all   Esc back".into()
+            "Enter show   Esc back   `mcp-wezterm audit` has them all".into()
         }
         Page::Changes(agent, id) => {
             draw_changes(frame, body, facts, agent.as_deref(), Some(id));

@@ -28,11 +28,11 @@ use ratatui::termion::screen::{AlternateScreen, IntoAlternateScreen};
 use rustix::event::PollFlags;
 use rustix::stdio::stdin;
 
-use super::attach;
 use super::changes::diff;
 use super::changes::select::Selection;
 use super::person::is_agents_command;
 use super::setup::{Failure, Outcome, Setup};
+use super::{attach, pager, show};
 use crate::clock::Moment;
 use crate::error::Code;
 use crate::output::tail;
@@ -94,8 +94,8 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
         loop {
             let outcome = match top.show(&signals)? {
                 Action::Attach(id) => attach::run(setup, id.as_str()),
-                // The pager has to stay also for a short diff, since this screen comes back after it.
-                Action::Diff(id) => diff::show(setup, &Selection::of(id), "R"),
+                Action::Diff(id) => diff::show(setup, &Selection::of(id), pager::ALWAYS),
+                Action::Show(id) => show::in_pager(setup, &id),
                 _ => break,
             };
             top.view.message = outcome.err().map(|failure| failure.to_string());
@@ -158,7 +158,9 @@ impl Top<'_> {
         };
         for key in bytes[..length].keys().flatten() {
             match self.view.press(key, &self.survey.facts) {
-                Some(action @ (Action::Quit | Action::Attach(_) | Action::Diff(_))) => {
+                Some(
+                    action @ (Action::Quit | Action::Attach(_) | Action::Diff(_) | Action::Show(_)),
+                ) => {
                     return Some(action);
                 }
                 Some(action) => {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::survey::{Facts, MISSED_TIME};
 use crate::clock::Moment;
-use crate::error::Code;
 use crate::store::{Act, Kind, Phase, ReportedStatus, SessionId, StatusFile};
 
 /// Of an agent's ended jobs and sessions, this many are listed, for this long.
@@ -59,12 +58,6 @@ fn persons_act(file: &StatusFile) -> Option<Act> {
     (intervention.run == Some(file.status.run_number())).then_some(intervention.act)
 }
 
-/// ssh has failed after a command was sent.
-fn has_lost_link(file: &StatusFile) -> bool {
-    (file.status.failure.as_ref())
-        .is_some_and(|it| it.code == Code::SshFailed && it.message.contains("the link "))
-}
-
 /// The word in a session's first column.
 pub(super) fn state_text(file: &StatusFile) -> String {
     let (reported, code) = file.status.reported(file.about.kind);
@@ -100,7 +93,7 @@ pub(super) fn arrange(facts: &Facts, now: Moment) -> Vec<Item> {
             .map(|agent| (Some(&agent.label), Vec::new())),
     );
     for file in facts.sessions.values() {
-        let time = if has_lost_link(file) {
+        let time = if file.status.link_dropped {
             MISSED_TIME
         } else {
             ENDED_TIME
@@ -123,7 +116,7 @@ pub(super) fn arrange(facts: &Facts, now: Moment) -> Vec<Item> {
             .map(|file| &file.about.id);
         let newest_loss = files
             .iter()
-            .find(|file| has_lost_link(file))
+            .find(|file| file.status.link_dropped)
             .map(|file| &file.about.id);
         let is_current = |file: &StatusFile| {
             !file.status.is_ended() || [newest_job, newest_loss].contains(&Some(&file.about.id))

@@ -38,7 +38,10 @@ pub(super) const KEYS: [(&str, &str); 17] = [
         "The diff of its newest change, or of the selected one; undo that",
     ),
     ("g", "Grants"),
-    ("d", "Recent decisions"),
+    (
+        "d",
+        "Recent decisions; Enter shows one with its output and diff",
+    ),
     ("?", "These keys"),
     ("Esc", "Back"),
     ("q", "Back, or quit"),
@@ -61,6 +64,8 @@ pub(super) enum Action {
     /// Of the change with this id.
     Diff(String),
     Undo(String),
+    /// The command with this id.
+    Show(String),
 }
 
 #[derive(Default)]
@@ -117,7 +122,7 @@ impl View {
     }
 
     /// The selected record, on the page of decisions.
-    pub(super) fn decision(&self) -> Option<&Decision> {
+    fn decision(&self) -> Option<&Decision> {
         match &self.page {
             Page::Decisions(all) => all.get(self.row),
             _ => None,
@@ -186,6 +191,9 @@ impl View {
             (Page::Grants(grants), Key::Char('x')) => {
                 let id = grants.get(self.row)?.id.clone();
                 self.confirm(format!("Revoke {id}?"), Action::Revoke(id));
+            }
+            (Page::Decisions(_), Key::Char('\n')) => {
+                return Some(Action::Show(self.decision()?.id.clone()));
             }
             (Page::Changes(_, id), Key::Char(key @ ('\n' | 'v' | 'u'))) => {
                 let change = facts.changes.iter().find(|it| it.about.id == *id)?;
