@@ -1,17 +1,22 @@
 //! The WezTerm actor: it owns the choice of WezTerm and the jobs pane. It opens one tab at a time,
 //! so that two calls do not each open a window. No command or read waits for it.
 
-use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::address::{Address, Reply, reply_later};
 use super::runner::SimpleActor;
 use crate::actors::agent::OwnAgent;
+use crate::background::blocking;
 use crate::config::Backend;
 use crate::error::{Error, Result};
-use crate::store::{Pane, SessionId, StateFolder};
-use crate::wezterm::{Caption, Feed, Instance, KeyHold, Listed, Wezterm, bring_forward};
+use crate::store::{Pane, SessionFolder, SessionId, StateFolder};
+use crate::wezterm::{
+    Caption, Feed, Instance, KeyHold, Listed, Wezterm, bring_forward, keep_restoring,
+    leave_program_link,
+};
 
 #[derive(Clone)]
 pub(crate) struct WeztermHandle {
@@ -19,24 +24,18 @@ pub(crate) struct WeztermHandle {
     backend: Backend,
     /// Published by the actor, so that a job need not queue behind a tab that is being opened.
     jobs_pane: watch::Sender<Option<Feed>>,
+    /// Rings for each tab that is opened.
+    opened: Arc<Notify>,
 }
 
 pub(super) enum Message {
     IsRunning(Reply<bool>),
     Find(Reply<(Instance, Vec<Listed>)>),
-    OpenTab {
-        caption: Caption,
-        hold: KeyHold,
-        arguments: Vec<OsString>,
-        reply: Reply<Pane>,
-    },
+    OpenTab(SessionFolder, Box<Caption>, Reply<Pane>),
     GiveUpOn(Pane, Reply<Error>),
     Focus(SessionId, Pane, Reply<Option<String>>),
     OpenJobsPane(Reply<Feed>),
-    QuestionsChanged {
-        open: usize,
-        newest_summary: Option<String>,
-    },
+    Asked(String),
 }
 
 impl WeztermHandle {
@@ -45,6 +44,7 @@ impl WeztermHandle {
             address: Address::new("wezterm"),
             backend,
             jobs_pane: watch::Sender::default(),
+            opened: Arc::default(),
         }
     }
 
@@ -66,21 +66,17 @@ impl WeztermHandle {
         self.address.ask_here(Message::Find).await
     }
 
-    /// Opens a tab that runs this program with `arguments`.
-    pub(super) async fn open_tab(
-        &self,
-        caption: Caption,
-        arguments: Vec<OsString>,
-        hold: KeyHold,
-    ) -> Result<Pane> {
-        self.address
-            .ask_here(|reply| Message::OpenTab {
-                caption,
-                hold,
-                arguments,
-                reply,
-            })
-            .await
+    /// The caller has the session's turn.
+    pub(super) async fn open_tab(&self, session: SessionFolder, caption: Caption) -> Result<Pane> {
+        let message = |reply| Message::OpenTab(session, caption.into(), reply);
+        self.address.ask_here(message).await
+    }
+
+    /// From now on, the tabs that went with a WezTerm come back in the next.
+    pub(crate) fn keep_tabs(&self, state: StateFolder, home: PathBuf) {
+        if self.backend != Backend::Embedded {
+            tokio::spawn(keep_restoring(state, home, Arc::clone(&self.opened)));
+        }
     }
 
     /// Closes a tab whose program never reported, and returns the error that says so.
@@ -98,14 +94,9 @@ impl WeztermHandle {
         self.address.ask_here(message).await
     }
 
-    /// Notifies the person of a new question, and keeps the Lua module's count. Never waits.
-    pub(crate) fn questions_changed(&self, open: usize, newest_summary: Option<String>) {
-        if self.backend != Backend::Embedded {
-            self.address.tell(Message::QuestionsChanged {
-                open,
-                newest_summary,
-            });
-        }
+    /// Notifies the person of a new question. Never waits.
+    pub(crate) fn asked(&self, summary: String) {
+        self.address.tell(Message::Asked(summary));
     }
 
     pub(super) fn jobs_pane(&self) -> Option<Feed> {
@@ -133,12 +124,14 @@ impl SimpleActor for WeztermActor {
         match message {
             Message::IsRunning(reply) => drop(reply.send(Ok(wezterm.is_running().await))),
             Message::Find(reply) => drop(reply.send(wezterm.find().await)),
-            Message::OpenTab {
-                caption,
-                hold,
-                arguments,
-                reply,
-            } => drop(reply.send(wezterm.open_tab(&caption, &arguments, Some(&hold)).await)),
+            Message::OpenTab(session, caption, reply) => {
+                let _ = reply.send(
+                    wezterm
+                        .open_session_tab(&self.state, &session, &caption)
+                        .await,
+                );
+                self.handle.opened.notify_one();
+            }
             Message::GiveUpOn(pane, reply) => drop(reply.send(Ok(wezterm.give_up_on(&pane).await))),
             // This may wait seconds for the person to stop typing, so it runs in a task.
             Message::Focus(session, pane, reply) => {
@@ -148,18 +141,25 @@ impl SimpleActor for WeztermActor {
                     async move { Ok(bring_forward(&pane, Some(hold)).await?) },
                 );
             }
-            Message::QuestionsChanged {
-                open,
-                newest_summary,
-            } => {
-                let agent = self.agent.label().unwrap_or_else(|| "an agent".into());
-                wezterm.show_questions(&agent, open, newest_summary).await;
+            Message::Asked(summary) => {
+                // The Lua module leads to the questions of an agent without a tab too.
+                let state = self.state.clone();
+                let _ = blocking(move || {
+                    leave_program_link(&state);
+                    Ok(())
+                })
+                .await;
+                if self.handle.backend != Backend::Embedded {
+                    let agent = self.agent.label().unwrap_or_else(|| "an agent".into());
+                    wezterm.announce_question(&agent, &summary).await;
+                }
             }
             Message::OpenJobsPane(reply) => {
                 let feed = match self.handle.jobs_pane() {
                     Some(feed) => Ok(feed),
-                    None => Feed::open(wezterm, &self.state.sockets(), self.agent.label()).await,
+                    None => Feed::open(wezterm, &self.state, self.agent.label()).await,
                 };
+                self.handle.opened.notify_one();
                 self.handle.jobs_pane.send_replace(feed.clone().ok());
                 let _ = reply.send(feed);
             }

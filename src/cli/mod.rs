@@ -20,6 +20,7 @@ mod serve;
 mod sessions;
 mod setup;
 mod table;
+mod tabs;
 mod top;
 mod trust;
 mod viewer;
@@ -86,6 +87,8 @@ enum Command {
     Sessions(sessions::Arguments),
     /// Watch a session in this terminal and type into it; Ctrl-] detaches
     Attach(SessionArgument),
+    /// Open a WezTerm tab for each session that has none
+    Tabs(tabs::Arguments),
     /// Print a session's or job's output
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
@@ -127,6 +130,8 @@ enum Command {
     },
     #[command(hide = true)]
     JobsPane {
+        #[arg(long)]
+        agent: Option<String>,
         socket: PathBuf,
         wezterm: PathBuf,
         instance: String,
@@ -188,6 +193,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Top) => top::run(&setup),
         Some(Command::Sessions(arguments)) => sessions::run(&setup, &arguments),
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
+        Some(Command::Tabs(arguments)) => tabs::run(&setup, &arguments),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
         Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
         Some(Command::Prune(arguments)) => prune::run(&setup, &arguments),
@@ -225,6 +231,11 @@ fn dispatch(cli: Cli) -> Outcome {
             wezterm,
             instance,
         }) => panes::session(folder, wezterm, instance),
-        Some(Command::JobsPane { socket, .. }) => panes::jobs(&socket),
+        Some(Command::JobsPane {
+            agent,
+            socket,
+            wezterm,
+            instance,
+        }) => panes::jobs(&socket, agent, wezterm, &instance),
     }
 }

@@ -31,6 +31,7 @@ pub(super) fn run(setup: &Setup) -> Outcome {
         let (transport, writer) = Stdio::open(client_gone.clone(), services.delivery.clone());
         // A task of its own, never dropped: that would cancel the open calls, and so stop their commands.
         tokio::spawn(serve(Server::new(Arc::clone(&services)), transport, client_gone.clone()));
+        services.wezterm.keep_tabs(setup.state.clone(), setup.home.clone());
         let early = services.supervisor.clone();
         tokio::spawn(async move { early.reconcile().await.map_err(|error| tracing::warn!("{error}")) });
         tokio::select! {

@@ -192,6 +192,10 @@ impl Questions {
         let _ = question.outcome.set(self.record(&question.want, outcome));
     }
 
+    pub(crate) fn has_open(&self) -> bool {
+        !self.lock().open.is_empty()
+    }
+
     pub(crate) fn take_notices(&self) -> Vec<Notice> {
         let mut state = self.lock();
         if std::mem::take(&mut state.has_rung) || !state.notices.is_empty() {

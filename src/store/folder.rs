@@ -32,6 +32,13 @@ impl StateFolder {
         Ok(Self { file })
     }
 
+    /// The one whose [`Self::data`] this is.
+    pub(crate) fn with_data(data: &Path) -> Self {
+        Self {
+            file: data.with_extension(""),
+        }
+    }
+
     pub(crate) fn file(&self) -> &Path {
         &self.file
     }

@@ -16,6 +16,7 @@ mod session_folder;
 mod status;
 mod status_file;
 pub(crate) mod strays;
+pub(crate) mod tabs;
 pub(crate) mod written;
 
 pub(crate) use agent_writable::AgentWritableDirs;

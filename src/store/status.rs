@@ -151,6 +151,9 @@ pub(crate) struct Status {
     pub(crate) waiting: Option<u64>,
     /// Whether that wait is for a password.
     pub(crate) secret: bool,
+    /// Whether the sandbox holds a session's command until a question is decided.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) held: bool,
     pub(crate) foreground: Option<String>,
     /// Whether the program asked for the application form of the arrow keys.
     pub(crate) application_keys: bool,

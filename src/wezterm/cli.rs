@@ -14,6 +14,7 @@ use tokio::process::Command;
 use tokio::task::spawn_blocking;
 use tracing::Instrument;
 
+use super::marks::is_agents_title;
 use crate::environment::{find_program, kept_from_agents};
 use crate::error::{Code, Error};
 use crate::login::command_path;
@@ -22,9 +23,6 @@ use crate::sys::connect_socket;
 use crate::sys::die_with_parent;
 use crate::text::{clip, inert};
 
-/// Agents' tabs are recognised by this title, whichever server made them. A stored window id could belong to
-/// another window after WezTerm restarts.
-pub(super) const TITLE_PREFIX: &str = "agent: ";
 /// A call takes some 15 ms. Against a frozen WezTerm it would never return.
 const DEADLINE: Duration = Duration::from_secs(3);
 const MAX_COMPLAINT_CHARS: usize = 200;
@@ -76,8 +74,10 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
+    /// Agents' tabs are known by their titles, whichever server made them. A stored window id could
+    /// belong to another window after WezTerm restarts.
     pub(crate) fn is_ours(&self) -> bool {
-        self.tab_title.starts_with(TITLE_PREFIX)
+        is_agents_title(&self.tab_title)
     }
 
     pub(crate) fn folder(&self) -> Option<String> {

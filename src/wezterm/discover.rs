@@ -16,22 +16,27 @@ use crate::login::{command_path, skipped_file};
 const START_PATIENCE: Duration = Duration::from_secs(10);
 const RECHECK: Duration = Duration::from_millis(25);
 
+pub(super) fn socket_folders(home: &Path) -> [PathBuf; 2] {
+    let usual_runtime = || format!("/run/user/{}", rustix::process::getuid().as_raw()).into();
+    let runtime = PathBuf::from(variable("XDG_RUNTIME_DIR").unwrap_or_else(usual_runtime));
+    [runtime.join("wezterm"), home.join(".local/share/wezterm")]
+}
+
+pub(super) fn is_socket_name(name: &str) -> bool {
+    name == "sock" || name.starts_with("gui-sock-")
+}
+
 /// Where a WezTerm may listen, best first: the named socket, the newest GUI, then a mux server.
 /// Clients often strip the variables by which `wezterm cli` would find one.
 fn sockets(home: &Path) -> Vec<PathBuf> {
-    let usual_runtime = || format!("/run/user/{}", rustix::process::getuid().as_raw()).into();
-    let runtime = PathBuf::from(variable("XDG_RUNTIME_DIR").unwrap_or_else(usual_runtime));
-    let folders = [runtime.join("wezterm"), home.join(".local/share/wezterm")];
+    let folders = socket_folders(home);
     let entries = folders
         .iter()
         .filter_map(|folder| folder.read_dir().ok())
         .flatten()
         .flatten();
     let mut found: Vec<_> = entries
-        .filter(|entry| {
-            entry.file_name() == "sock"
-                || entry.file_name().to_string_lossy().starts_with("gui-sock-")
-        })
+        .filter(|entry| is_socket_name(&entry.file_name().to_string_lossy()))
         .collect();
     found.sort_by_cached_key(|entry| {
         (

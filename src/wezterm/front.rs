@@ -80,7 +80,11 @@ async fn appear(
 ) -> Result<bool, CliError> {
     if !gui.shows(pane) {
         match gui.window_for_tabs(panes).filter(|_| pane.is_ours()) {
-            Some(window) => wezterm.move_to(pane.pane_id, window).await?,
+            Some(window) => {
+                wezterm.move_to(pane.pane_id, window).await?;
+                // It is in a new tab now.
+                wezterm.set_title(pane.pane_id, &pane.tab_title).await?;
+            }
             None => return wezterm.activate(pane.pane_id).await.map(|()| false),
         }
     }

@@ -1,7 +1,6 @@
 //! The one pane in which all of a server's jobs are shown. It runs `mcp-wezterm jobs-pane`, which
 //! copies a socket to its screen.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -16,7 +15,7 @@ use super::tabs::Wezterm;
 use crate::background::blocking;
 use crate::error::{Error, Result};
 use crate::random;
-use crate::store::{Pane, SessionId};
+use crate::store::{Pane, SessionId, StateFolder};
 use crate::sys::bind_socket;
 
 const VIEWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -43,24 +42,23 @@ impl Feed {
         !self.pieces.is_closed()
     }
 
-    /// Opens the pane. Its socket is made in the folder `sockets`.
     pub(crate) async fn open(
         wezterm: &mut Wezterm,
-        sockets: &Path,
+        state: &StateFolder,
         agent: Option<String>,
     ) -> Result<Self> {
-        let socket = sockets.join(format!("jobs-{}", random::word(8)));
+        let socket = state.sockets().join(format!("jobs-{}", random::word(8)));
         let path = socket.clone();
         let listener = blocking(move || {
             let listener = bind_socket(&path).and_then(UnixListener::from_std);
             listener.map_err(|cause| Error::storage("create the jobs pane's socket", &cause))
         })
         .await?;
+        let mut arguments = vec!["jobs-pane".into(), socket.clone().into()];
+        arguments.extend(agent.iter().map(|label| format!("--agent={label}").into()));
         let caption = Caption::of_jobs(agent);
         let connect = async {
-            let pane = wezterm
-                .open_tab(&caption, &["jobs-pane".into(), socket.clone().into()], None)
-                .await?;
+            let pane = wezterm.open_tab(state, &caption, &arguments, None).await?;
             match timeout(VIEWER_PATIENCE, listener.accept()).await {
                 Ok(Ok((viewer, _))) => Ok((pane, viewer)),
                 _ => Err(wezterm.give_up_on(&pane).await),
@@ -68,11 +66,7 @@ impl Feed {
         };
         let connected = connect.await;
         tokio::task::spawn_blocking(move || std::fs::remove_file(socket));
-        let (pane, mut viewer) = connected?;
-        // The relay notices a viewer that is gone.
-        let _ = viewer
-            .write_all(caption.announcement(None).as_bytes())
-            .await;
+        let (pane, viewer) = connected?;
         let (pieces, queue) = mpsc::channel(MAX_QUEUED_PIECES);
         let feed = Self {
             pane,

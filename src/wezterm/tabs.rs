@@ -8,13 +8,17 @@ use std::time::{Duration, Instant};
 use super::cli::{CliError, Gui, Instance, Listed, SpawnTarget};
 use super::discover;
 use super::hold::KeyHold;
-use super::signs::{Caption, notification, print_in, user_variable};
+use super::signs::{Caption, notification, print_in};
 use crate::background::blocking;
 use crate::config::Backend;
+use crate::environment::is_agents_file;
 use crate::error::{Code, Error, Result};
-use crate::store::Pane;
+use crate::store::tabs::{self, LastTab};
+use crate::store::{Pane, SessionFolder, StateFolder};
 use crate::sys::this_program;
 
+/// WezTerm reports success even when it cannot run the viewer.
+pub(crate) const VIEWER_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a WezTerm that did not answer is left alone.
 const REST: Duration = Duration::from_secs(30);
 /// The workspace in which a pane starts, out of sight and of the keyboard's reach.
@@ -27,8 +31,6 @@ pub(crate) struct Wezterm {
     pinned: Option<PathBuf>,
     /// The sockets of those that did not answer, and when.
     silent: HashMap<PathBuf, Instant>,
-    /// The pane whose user variable says that this server has a question open.
-    asking_in: Option<Pane>,
 }
 
 impl Wezterm {
@@ -38,7 +40,6 @@ impl Wezterm {
             home,
             pinned: None,
             silent: HashMap::new(),
-            asking_in: None,
         }
     }
 
@@ -87,9 +88,30 @@ impl Wezterm {
         Code::WeztermUnavailable.because("a pane opened, but could not run mcp-wezterm. WezTerm has to see the same files as this server")
     }
 
-    /// Opens a tab that runs this program with `arguments`, and then the socket and identity of its WezTerm.
-    pub(crate) async fn open_tab(
+    /// The caller has the session's turn, and waits for the viewer.
+    pub(crate) async fn open_session_tab(
         &mut self,
+        state: &StateFolder,
+        session: &SessionFolder,
+        caption: &Caption,
+    ) -> Result<Pane> {
+        let (arguments, hold) = (
+            ["session-pane".into(), session.path().into()],
+            KeyHold::of(session),
+        );
+        let pane = self
+            .open_tab(state, caption, &arguments, Some(&hold))
+            .await?;
+        let (last, opened) = (LastTab::of(session), pane.clone());
+        // On a full disk the tab works, but does not come back by itself.
+        let _ = blocking(move || Ok(last.set(&opened))).await;
+        Ok(pane)
+    }
+
+    /// Opens a tab that runs this program with `arguments`, and then the socket and identity of its WezTerm.
+    pub(super) async fn open_tab(
+        &mut self,
+        state: &StateFolder,
         caption: &Caption,
         arguments: &[OsString],
         hold: Option<&KeyHold>,
@@ -116,33 +138,39 @@ impl Wezterm {
             None => spawn_unwatched(&instance, &panes, &program).await?,
         };
         instance.set_title(id, &caption.title()).await?;
+        let state = state.clone();
+        let note = move || {
+            leave_program_link(&state);
+            Ok(tabs::tell_placed(&state, id))
+        };
+        let _ = blocking(note).await;
         Ok(instance.pane(id))
     }
 
-    /// WezTerm takes notifications and variables only from a pane. Any will do, but the agent's own
-    /// is the one to jump to.
-    pub(crate) async fn show_questions(&mut self, agent: &str, open: usize, new: Option<String>) {
-        let Ok((instance, panes)) = self.find().await else {
+    /// WezTerm takes notifications only from a pane. Any will do.
+    pub(crate) async fn announce_question(&mut self, agent: &str, summary: &str) {
+        let Ok((_, panes)) = self.find().await else {
             return;
         };
-        let used = self.asking_in.take();
         let local = panes.iter().filter(|pane| pane.tty_name.is_some());
-        let Some(pane) = local.max_by_key(|pane| {
-            let is_used = used
-                .as_ref()
-                .is_some_and(|used| instance.is_pane(pane, used));
-            (is_used, pane.is_ours(), pane.tab_title.ends_with(agent))
-        }) else {
-            return;
-        };
-        // By the process id, the Lua module knows the variable of a server that has died.
-        let name = format!("question_{}", std::process::id());
-        let mut text = user_variable(&name, if open > 0 { agent } else { "" });
-        if let Some(summary) = new {
-            text += &notification("An agent asks", &format!("{agent}: {summary}"));
+        if let Some(pane) = local.max_by_key(|pane| pane.is_ours()) {
+            print_in(
+                pane,
+                notification("An agent asks", &format!("{agent}: {summary}")),
+            )
+            .await;
         }
-        print_in(pane, text).await;
-        self.asking_in = (open > 0).then(|| instance.pane(pane.pane_id));
+    }
+}
+
+/// Tells the Lua module where this program is. WezTerm runs it outside the walls, also long after
+/// this server has gone, so it has to be a file that no agent can write.
+pub(crate) fn leave_program_link(state: &StateFolder) {
+    let is_safe = |program: &PathBuf| {
+        program.exists() && program.to_str().is_some_and(|path| !is_agents_file(path))
+    };
+    if let Some(program) = std::env::current_exe().ok().filter(is_safe) {
+        let _ = tabs::link_program(state, &program);
     }
 }
 

@@ -1,201 +1,15 @@
 //! WezTerm's real GUI on a private display. These run whenever `wezterm-gui` is on PATH.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::Signal;
 
-use crate::support::display::Display;
+use crate::support::desktop::{Desktop, WITH_MODULE};
 use crate::support::pty::Terminal;
 use crate::support::*;
-
-/// The person's first pane stores each key as it comes.
-const CONFIG: &str = "
-local config = {
-  front_end = 'Software', check_for_updates = false, use_ime = false, cursor_blink_rate = 0,
-  animation_fps = 1, initial_cols = 110, initial_rows = 12,
-  default_prog = { 'sh', '-c', 'stty -icanon -echo; cat >>~/typed' },
-}
-";
-const WITH_MODULE: &str = "
-local module = dofile(os.getenv 'MODULE')
-module.apply_to_config(config)
-require('wezterm').on('update-status', function()
-  local file = io.open(os.getenv 'HOME' .. '/status', 'w')
-  file:write('<', module.status(), '>')
-  file:close()
-end)
-";
-
-/// In the order in which they have to end.
-struct Desktop {
-    programs: Vec<Owned>,
-    _display: Display,
-    world: World,
-}
-
-impl Desktop {
-    /// Without a WezTerm yet. Calls to the notification service are noted in the file `bus`.
-    fn bare(settings: &str, lua: &str) -> Option<Self> {
-        let Some(gui) = find("wezterm-gui") else {
-            skip("wezterm-gui is not on PATH");
-            return None;
-        };
-        let needed = [
-            "Xvfb",
-            "openbox",
-            "xdotool",
-            "zenity",
-            "dbus-daemon",
-            "dbus-monitor",
-        ];
-        needed.into_iter().all(has).then_some(())?;
-        let mut world = World::with(settings);
-        world.set("PATH", format!("/usr/bin:/bin:{}", gui.parent()?.display()));
-        world.set("LANG", "C.UTF-8");
-        world.set("LIBGL_ALWAYS_SOFTWARE", "1");
-        world.set(
-            "MODULE",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/wezterm/mcp_wezterm.lua"),
-        );
-        world.write(".wezterm.lua", &format!("{CONFIG}{lua}return config"));
-        let _display = Display::start(&mut world);
-
-        let socket = world.outside("bus");
-        let address = format!("unix:path={}", socket.display());
-        let rules = r#"<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>"#;
-        let config = format!(
-            r#"<busconfig><listen>{address}</listen><policy context="default">{rules}</policy></busconfig>"#
-        );
-        let config = world.write("bus.xml", &config);
-        let bus = Owned::spawn(
-            world
-                .command("dbus-daemon")
-                .arg("--config-file")
-                .arg(config)
-                .stderr(Stdio::null()),
-        );
-        until_true("the bus listens", || UnixStream::connect(&socket).is_ok());
-        world.set("DBUS_SESSION_BUS_ADDRESS", address);
-        let log = File::create(world.home.join("bus")).unwrap();
-        let monitor = Owned::spawn(world.command("dbus-monitor").stdout(log));
-        until_true("the bus is watched", || {
-            world.read("bus").contains("NameLost")
-        });
-        Some(Self {
-            programs: vec![monitor, bus],
-            _display,
-            world,
-        })
-    }
-
-    fn start(lua: &str) -> Option<Self> {
-        let mut this = Self::bare("", lua)?;
-        let mut command = this.world.command("wezterm-gui");
-        command.args(["start", "--always-new-process"]);
-        let gui = Owned::spawn(command.stderr(Stdio::null()));
-        let socket = this
-            .world
-            .outside(&format!("wezterm/gui-sock-{}", gui.pid()));
-        this.programs.insert(0, gui);
-        this.world.set("WEZTERM_UNIX_SOCKET", socket);
-        until_true("the person's pane has the keyboard", || {
-            this.focused() == 0 && this.world.has("typed")
-        });
-        Some(this)
-    }
-
-    fn run(&self, program: &str, arguments: &[&str]) -> String {
-        let ran = self.world.run(self.world.command(program).args(arguments));
-        ran.stdout.trim().into()
-    }
-
-    fn xdotool(&self, arguments: &[&str]) -> String {
-        self.run("xdotool", arguments)
-    }
-
-    fn cli(&self, arguments: &[&str]) -> String {
-        self.run(
-            "wezterm",
-            &[&["cli", "--no-auto-start"], arguments].concat(),
-        )
-    }
-
-    fn listing(&self, verb: &str) -> Vec<Value> {
-        serde_json::from_str(&self.cli(&[verb, "--format", "json"])).unwrap_or_default()
-    }
-
-    fn focused(&self) -> Value {
-        let clients = self.listing("list-clients").into_iter();
-        let mut panes = clients.map(|client| client["focused_pane_id"].clone());
-        panes.find(Value::is_u64).unwrap_or_default()
-    }
-
-    fn pane(&self, id: &Value) -> Value {
-        let mut panes = self.listing("list").into_iter();
-        panes.find(|pane| pane["pane_id"] == *id).unwrap()
-    }
-
-    #[track_caller]
-    fn titled(&self, pane: &Value, title: &str) {
-        until_true(title, || self.pane(pane)["tab_title"] == title);
-    }
-
-    fn active_title(&self) -> String {
-        self.xdotool(&["getactivewindow", "getwindowname"])
-    }
-
-    /// WezTerm begins each notification by asking the service what it can do.
-    #[track_caller]
-    fn notified(&self, times: usize) {
-        let count = || {
-            self.world
-                .read("bus")
-                .matches("member=GetCapabilities")
-                .count()
-        };
-        until_true("the person is notified", || count() >= times);
-        assert_eq!(count(), times);
-    }
-
-    /// Types `Q` all through `work`, and returns how often.
-    fn typing(&self, work: impl FnOnce()) -> usize {
-        let is_done = AtomicBool::new(false);
-        let before = self.world.read("typed").len();
-        std::thread::scope(|scope| {
-            let hand = scope.spawn(|| {
-                let (mut count, began) = (0, std::time::Instant::now());
-                while !is_done.load(Ordering::Relaxed) && began.elapsed() < TIME_LIMIT / 2 {
-                    self.xdotool(&["type", "--delay", "40", "QQQQQQQQQQ"]);
-                    count += 10;
-                }
-                count
-            });
-            until_true("keys arrive", || self.world.read("typed").len() > before);
-            work();
-            is_done.store(true, Ordering::Relaxed);
-            hand.join().unwrap()
-        })
-    }
-
-    /// A server that cannot reach the X server, as on Wayland.
-    fn server_without_x(&self) -> Server {
-        Server::spawn(self.world.command(BINARY).env_remove("DISPLAY")).initialized(json!({}))
-    }
-
-    /// Opens another window, and minimises the first.
-    fn look_away(&self) {
-        let first = self.xdotool(&["getactivewindow"]);
-        let other: Value = self.cli(&["spawn", "--new-window"]).parse().unwrap();
-        until_true("the new window has the keyboard", || {
-            self.focused() == other
-        });
-        self.xdotool(&["windowminimize", "--sync", &first]);
-    }
-}
 
 fn start<'a>(server: &'a Server, name: &str) -> (Session<'a>, Value) {
     let started = server.call("start_session", json!({ "name": name }));
@@ -289,7 +103,7 @@ fn focus_ui_raises_a_minimised_window_or_else_notifies_and_says_so() {
     let server = desktop.world.server();
     let session = server.session("wanted");
     assert_eq!(session.call("focus_ui", json!({})).get("note"), None);
-    assert_contains!(desktop.active_title(), "agent: wanted");
+    assert_contains!(desktop.active_title(), "○ wanted");
     desktop.xdotool(&["type", "echo he''re\n"]);
     session.wait_for("^here");
 }
@@ -302,27 +116,27 @@ fn a_tab_shows_its_agent_and_state_and_a_password_prompt_notifies() {
     let server = desktop.world.server();
     let (session, pane) = start(&server, "build");
     let subject = format!("build · {}", text(&server.list()[0]["agent"]));
-    desktop.titled(&pane, &format!("agent: {subject}"));
+    desktop.titled(&pane, &format!("○ {subject}"));
     session.run_with(&format!("{UNTIL_GO}; false"), json!({ "wait_s": 0 }));
-    desktop.titled(&pane, &format!("agent: [running] {subject}"));
+    desktop.titled(&pane, &format!("● {subject}"));
     desktop.world.write("go", "");
-    desktop.titled(&pane, &format!("agent: [failed] {subject}"));
+    desktop.titled(&pane, &format!("! {subject}"));
     session.run_with("read -sp Password: p; sleep 80", json!({ "wait_s": 0 }));
-    desktop.titled(&pane, &format!("agent: [needs you] {subject}"));
+    desktop.titled(&pane, &format!("🔑{subject}"));
     desktop.notified(1);
     session.call("focus_ui", json!({}));
-    assert_contains!(desktop.active_title(), "agent: [needs you] build");
+    assert_contains!(desktop.active_title(), "🔑build");
     desktop.xdotool(&["type", "secret\n"]);
-    desktop.titled(&pane, &format!("agent: [running] {subject}"));
+    desktop.titled(&pane, &format!("● {subject}"));
     session.send("\x03");
-    desktop.titled(&pane, &format!("agent: [failed] {subject}"));
+    desktop.titled(&pane, &format!("! {subject}"));
     session.run("printf '\\033]0;forged\\007\\033kforged\\033\\\\ pri''nted'; false");
     until_true("the pane has it", || {
         desktop
             .cli(&["get-text", "--pane-id", &pane.to_string()])
             .contains("printed")
     });
-    assert_contains!(desktop.pane(&pane)["title"].to_string(), "agent: ");
+    assert_contains!(desktop.pane(&pane)["title"].to_string(), "build · ");
 
     let jobs = desktop.pane(&server.exec("true")["wezterm_pane_id"]);
     let modes = desktop.run("stty", &["-a", "-F", text(&jobs["tty_name"])]);

@@ -64,6 +64,7 @@ mod signing;
 mod storage;
 mod supervision;
 mod survival;
+mod tabs;
 mod top;
 mod traces;
 mod typed_input;

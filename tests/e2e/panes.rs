@@ -44,7 +44,7 @@ fn sessions_are_titled_tabs_in_one_window_where_a_person_sees_and_types() {
     assert_has!(server.call("resume_last", json!({})), "wezterm_pane_id": pane);
     let (other, other_pane) = start(&server, "other");
     let (listed, other_listed) = (mux.pane(&pane).unwrap(), mux.pane(&other_pane).unwrap());
-    assert_contains!(listed["tab_title"].to_string(), "agent: ", "--build · ");
+    assert_contains!(listed["tab_title"].to_string(), "○ --build · ");
     assert_has!(listed, "window_id": other_listed["window_id"]);
     assert_ne!(
         listed["window_id"],
@@ -118,6 +118,11 @@ fn closing_a_pane_hangs_up_and_submits_nothing() {
     assert!(!world.has("half-typed"));
 }
 
+/// So that a stranger gets the pane's number in the next WezTerm.
+fn keep_from_coming_back(world: &World, session: &Session) {
+    std::fs::remove_file(world.folder_of(&session.id).join("tab")).unwrap();
+}
+
 #[test]
 fn a_session_outlives_its_viewer_and_wezterm_and_forgets_its_pane() {
     let world = world_with_wezterm!("");
@@ -130,6 +135,7 @@ fn a_session_outlives_its_viewer_and_wezterm_and_forgets_its_pane() {
     let second = session.call("focus_ui", json!({}))["wezterm_pane_id"].take();
     assert_ne!(second, pane);
 
+    keep_from_coming_back(&world, &session);
     drop(mux);
     let mux = Mux::start(&world);
     let strangers = [mux.open_shell(), mux.open_shell()];
@@ -165,6 +171,7 @@ fn a_pane_of_a_later_wezterm_that_has_the_same_number_is_left_alone() {
     // A viewer stays connected for a moment after its WezTerm has gone. A copy of its socket
     // makes that moment last.
     let connection = descriptors_of(world.processes("session-pane")[0]);
+    keep_from_coming_back(&world, &session);
     drop(mux);
     let mux = Mux::start(&world);
     assert_eq!(mux.open_shell(), pane);

@@ -50,8 +50,6 @@ pub(in crate::actors) struct Queue {
     /// When something was last granted. A verdict from before then is out of date.
     granted_at: Option<Instant>,
     alarm: Alarm,
-    /// How many questions WezTerm was last told of.
-    announced: usize,
 }
 
 impl Queue {
@@ -202,13 +200,8 @@ impl ConfirmActor {
                 newest = Some(question.prompt.title());
             }
         }
-        let open = queue
-            .questions
-            .iter()
-            .filter(|question| question.listing.is_some())
-            .count();
-        if std::mem::replace(&mut queue.announced, open) != open || newest.is_some() {
-            self.wezterm.questions_changed(open, newest);
+        if let Some(summary) = newest {
+            self.wezterm.asked(summary);
         }
     }
 

@@ -1,6 +1,6 @@
 //! A session's WezTerm pane, and the opening of it.
 
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -11,10 +11,7 @@ use super::shared::Shared;
 use crate::actors::address::Reply;
 use crate::error::Result;
 use crate::store::{Kind, Pane};
-use crate::wezterm::{Caption, KeyHold};
-
-/// WezTerm reports success even when it cannot run the viewer.
-const VIEWER_PATIENCE: Duration = Duration::from_secs(5);
+use crate::wezterm::{Caption, Turn, VIEWER_PATIENCE, shown_in};
 
 struct Asker {
     reply: Reply<Pane>,
@@ -36,6 +33,8 @@ enum State {
 pub(super) struct SessionPane {
     state: State,
     askers: Vec<Asker>,
+    /// Taken by the task that opens the tab, and given up with the answer.
+    turn: Arc<OnceLock<Turn>>,
 }
 
 impl SessionPane {
@@ -96,10 +95,13 @@ impl SessionPane {
             }
             (State::Settled, ..) => {
                 let caption = Caption::of_session(&view.info, &view.status);
-                let hold = KeyHold::of(&shared.folder);
-                let arguments = vec!["session-pane".into(), shared.folder.path().into()];
+                let (folder, turn) = (shared.folder.clone(), Arc::clone(&self.turn));
                 let open = async move {
-                    Message::PaneOpened(wezterm.open_tab(caption, arguments, hold).await)
+                    let _ = turn.set(Turn::take(&folder).await);
+                    Message::PaneOpened(match shown_in(&folder).await {
+                        Some(pane) => Ok(pane),
+                        None => wezterm.open_tab(folder, caption).await,
+                    })
                 };
                 ask(shared.address.tell_later(open.instrument(span)))
             }

@@ -8,17 +8,17 @@ use crate::cli::changes::undo::undo;
 use crate::cli::kill::end_all;
 use crate::cli::person::{caller, record_act, require_person};
 use crate::cli::setup::{Failure, Setup, runtime};
-use crate::error::{Code, Error};
+use crate::error::Error;
 use crate::store::questions::{self, Reply};
-use crate::store::{SessionId, StateFolder, StatusFile, grants, pauses};
-use crate::wezterm::jump_to;
+use crate::store::{SessionId, StatusFile, grants, pauses};
+use crate::wezterm::{jump_to, tab_of};
 
 /// Blocks until it is done, and returns what to tell the person.
 pub(super) fn perform(setup: &Setup, action: Action) -> Result<String, Failure> {
     let state = &setup.state;
     let all = |label: Option<String>| label.unwrap_or("all agents".into());
     Ok(match action {
-        Action::Jump(id) => jump(state, &id)?,
+        Action::Jump(id) => jump(setup, &id)?,
         Action::Kill(ids) => {
             let probes = ids
                 .iter()
@@ -58,16 +58,12 @@ pub(super) fn perform(setup: &Setup, action: Action) -> Result<String, Failure> 
     })
 }
 
-fn jump(state: &StateFolder, id: &SessionId) -> Result<String, Failure> {
+fn jump(setup: &Setup, id: &SessionId) -> Result<String, Failure> {
+    let (state, runtime) = (&setup.state, runtime()?);
     let file = StatusFile::probe(&state.session(id))?.file;
-    let no_pane = || {
-        Code::InvalidArgument.because("it has no pane in WezTerm. Enter attaches to a session here")
-    };
-    let pane = file.status.pane.ok_or_else(no_pane)?;
+    let pane = runtime.block_on(tab_of(state, &setup.home, id))?;
     record_act(state, &file.about, "takeover", caller());
-    let is_in_front = runtime()?
-        .block_on(jump_to(&pane))
-        .map_err(io::Error::other)?;
+    let is_in_front = runtime.block_on(jump_to(&pane)).map_err(io::Error::other)?;
     Ok(if is_in_front {
         ""
     } else {

@@ -177,6 +177,8 @@ impl Session {
         self.sampler.expire(&mut self.status);
         self.status.phase = self.phase();
         self.status.pane = self.clients.pane();
+        let sandbox = self.shell.sandbox.as_ref();
+        self.status.held = sandbox.is_some_and(|sandbox| sandbox.questions().has_open());
         self.status.application_keys = self.terminal.emulator.application_keys();
         self.status.full_screen = self.terminal.full_screen.is_some();
         self.status.frames = self.terminal.frames;

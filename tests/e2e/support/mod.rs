@@ -5,6 +5,7 @@ mod macros;
 
 pub mod asking;
 pub mod collector;
+pub mod desktop;
 mod dice;
 pub mod display;
 pub mod forge;
