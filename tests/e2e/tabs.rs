@@ -141,6 +141,7 @@ fn servers_bring_each_tab_back_once_but_none_that_the_person_closed() {
         assert_eq!(world.cli(&["tabs", "--lost"]).stdout, "Opened 0 tabs\n");
         tabs_are(|| mux.panes(), &["○ first", "○ second"]);
         mux.shows(&pane_of(&world, "first"), "earlier");
+        assert_eq!(mux.open_shell(), 3, "a further tab has come and gone");
     }
 }
 
