@@ -149,8 +149,8 @@ local function make_room(window)
   wezterm.GLOBAL[key] = is_crowded
   local overrides, known = window:get_config_overrides() or {}, window:effective_config()
   for _, setting in ipairs(ROOM_TAKERS) do
-    -- Not every release of WezTerm has both.
-    if is_crowded and known[setting] then
+    -- Not every release of WezTerm has both. In the retro bar, only the numbers keep the tabs apart.
+    if is_crowded and known.use_fancy_tab_bar and known[setting] then
       overrides[setting] = false
     elseif not is_crowded then
       overrides[setting] = nil

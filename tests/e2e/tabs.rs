@@ -226,7 +226,12 @@ fn the_jump_key_shows_each_question_also_of_an_agent_without_a_tab() {
     };
     let world = &desktop.world;
     let status = |text: &str| until_true(text, || world.read("status") == format!("<{text}>"));
-    let (bystander, askers) = (world.server(), [(); 2].map(|()| world.asking_server()));
+    // Without a display, so that no dialog takes the keyboard.
+    let askers = [(); 2].map(|()| {
+        let server = Server::spawn(world.command(BINARY).env_remove("DISPLAY"));
+        server.initialized(json!({ "elicitation": {} }))
+    });
+    let bystander = world.server();
     named(&bystander, "bystander");
     let ask = |server: &Server, file: &str| {
         let command = format!("touch {file}");
