@@ -24,6 +24,7 @@ mod setup;
 mod show;
 mod stop;
 mod table;
+mod tabs;
 mod top;
 mod trust;
 mod viewer;
@@ -97,6 +98,8 @@ enum Command {
     Sessions(sessions::Arguments),
     /// Watch a session in this terminal and type into it; Ctrl-] detaches
     Attach(SessionArgument),
+    /// Open a WezTerm tab for each session that has none
+    Tabs(tabs::Arguments),
     /// Print a session's or job's output
     Logs(logs::Arguments),
     /// End a session or job, and everything that it started
@@ -140,6 +143,8 @@ enum Command {
     },
     #[command(hide = true)]
     JobsPane {
+        #[arg(long)]
+        agent: Option<String>,
         socket: PathBuf,
         wezterm: PathBuf,
         instance: String,
@@ -208,6 +213,7 @@ fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Top(arguments)) => top::run(&setup, &arguments),
         Some(Command::Sessions(arguments)) => sessions::run(&setup, &arguments),
         Some(Command::Attach(session)) => attach::run(&setup, &session.id),
+        Some(Command::Tabs(arguments)) => tabs::run(&setup, &arguments),
         Some(Command::Logs(arguments)) => logs::run(&setup, &arguments),
         Some(Command::Kill(arguments)) => kill::run(&setup, &arguments),
         Some(Command::Prune(arguments)) => prune::run(&setup, &arguments),
@@ -246,6 +252,11 @@ fn dispatch(cli: Cli) -> Outcome {
             wezterm,
             instance,
         }) => panes::session(folder, wezterm, instance),
-        Some(Command::JobsPane { socket, .. }) => panes::jobs(&socket),
+        Some(Command::JobsPane {
+            agent,
+            socket,
+            wezterm,
+            instance,
+        }) => panes::jobs(&socket, agent, wezterm, &instance),
     }
 }

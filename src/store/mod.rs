@@ -20,6 +20,7 @@ mod shares;
 mod status;
 mod status_file;
 pub(crate) mod strays;
+pub(crate) mod tabs;
 pub(crate) mod written;
 
 pub(crate) use agent_writable::AgentWritableDirs;

@@ -71,6 +71,7 @@ mod stop;
 mod storage;
 mod supervision;
 mod survival;
+mod tabs;
 mod talking_back;
 mod top;
 mod top_crowd;
