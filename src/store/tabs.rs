@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::files::{create_private_folder, private_file};
+use super::files::private_file;
 use super::folder::StateFolder;
 use super::session_folder::SessionFolder;
 use super::status::{Pane, SessionId};
 use crate::clock::Moment;
 use crate::random;
+use crate::sys::create_private_folder;
 
 const MAX_FILE_BYTES: u64 = 16 * 1024;
 
