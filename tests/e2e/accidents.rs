@@ -144,7 +144,9 @@ fn a_stop_that_arrives_together_with_the_start_stops_the_job() {
         ];
         ours.write_all(&frame.concat()).unwrap();
     }
-    let (to_forker, input) = UnixStream::pair().unwrap();
+    let (mut to_forker, input) = UnixStream::pair().unwrap();
+    let no_secrets = [&2_u64.to_le_bytes()[..], b"{}"].concat();
+    to_forker.write_all(&no_secrets).unwrap();
     let (mut space, sockets) = ([std::mem::MaybeUninit::uninit(); 64], [theirs.as_fd()]);
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&sockets));
