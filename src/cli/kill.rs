@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::person::{caller, is_agents_command, record_act};
+use super::person::{is_agents_command, record_ending};
 use super::setup::{Outcome, Setup};
 use crate::keeper::{Ending, end_stray};
 use crate::store::reserve::with_room;
@@ -70,10 +70,9 @@ pub(super) fn begin_endings(
     chosen: Vec<StatusProbe>,
     notice: Option<&Intervention>,
 ) -> Vec<(SessionId, io::Result<Ending>)> {
-    let by = caller();
     let begin = |probe: StatusProbe| {
         let folder = state.session(&probe.file.about.id);
-        record_act(state, &probe.file.about, "kill", by);
+        record_ending(state, &probe.file, "kill", notice);
         if let Some(notice) = notice.filter(|_| probe.has_keeper) {
             // The kill goes ahead without it: the disk may be why it is needed.
             let _ = with_room(state, || notice.post(&folder));

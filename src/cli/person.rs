@@ -3,7 +3,7 @@
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Result};
 use crate::store::audit::{self, Decision};
-use crate::store::{SessionInfo, StateFolder};
+use crate::store::{Intervention, SessionInfo, StateFolder, StatusFile};
 use crate::sys::lineage;
 
 /// Who decided, in the audit log.
@@ -36,4 +36,19 @@ pub(super) fn require_person(subcommand: &str) -> Result<()> {
 /// A kill or takeover goes ahead even if it cannot be recorded: the disk may be why it is needed.
 pub(super) fn record_act(state: &StateFolder, session: &SessionInfo, action: &str, by: &str) {
     let _ = audit::append_act(state, Decision::act_on(session, action, by), false);
+}
+
+/// The same for a kill or stop, which names the command that was running in `hit`.
+pub(super) fn record_ending(
+    state: &StateFolder,
+    hit: &StatusFile,
+    action: &str,
+    notice: Option<&Intervention>,
+) {
+    let record = Decision {
+        during: (hit.status.current()).and_then(|run| run.label.audit_id.clone()),
+        reason: audit::reason_text(notice.and_then(|it| it.reason.as_ref())),
+        ..Decision::act_on(&hit.about, action, caller())
+    };
+    let _ = audit::append_act(state, record, false);
 }

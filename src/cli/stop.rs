@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::kill::{begin_endings, finish_endings};
-use super::person::{BY_PERSON, record_act, require_person};
+use super::person::{BY_PERSON, record_ending, require_person};
 use super::setup::{Failure, Outcome, Setup};
 use crate::error::{Code, Error};
 use crate::keeper::Halting;
@@ -56,6 +56,9 @@ pub(super) fn stop(
     let (shells, whole): (Vec<_>, Vec<_>) = own
         .into_iter()
         .partition(|it| it.file.about.kind == Kind::Session && !it.file.status.is_ended());
+    // These ended with their keepers, as at a reboot. Only what they may have left behind is looked for.
+    let lost = whole.iter().filter(|it| !it.has_keeper);
+    let lost: Vec<_> = lost.map(|it| it.file.about.id.clone()).collect();
     let mut open = questions::open(state);
     open.retain(|question| is_meant(&question.agent));
 
@@ -74,7 +77,7 @@ pub(super) fn stop(
             Some(true) if !is_confirmed => stuck.push(now),
             Some(false) => spared += 1,
             _ if (status.intervention.as_ref()).is_some_and(|it| it.at == notice.at) => {
-                record_act(state, &now.file.about, "stop", BY_PERSON);
+                record_ending(state, &shell.file, "stop", Some(&notice));
                 commands += 1;
             }
             _ => {}
@@ -89,7 +92,7 @@ pub(super) fn stop(
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
                 failures.push(Error::system(format_args!("end {id}"), &cause))
             }
-            _ => commands += 1,
+            _ => commands += usize::from(!lost.contains(&id)),
         }
     }
     for question in &open {

@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::output::page;
 use crate::paths::real;
 use crate::permissions::Scope;
-use crate::sandbox::{Ending, OwnPaths, Sandbox, Setback};
+use crate::sandbox::{Ending, OwnPaths, Sandbox, Setback, without_advice};
 use crate::secrets::SharedFinder;
 use crate::ssh;
 use crate::store::Stream;
@@ -176,6 +176,13 @@ pub(super) fn conclude(
         let remark = sandbox.remark(run.command.as_deref().unwrap_or_default(), &ending);
         let note;
         (note, walls) = sandbox.note(&ending);
+        // Those say how to try again, which the person does not want of a command that they have ended.
+        let is_ended_by_person =
+            (status.intervention.as_ref()).is_some_and(|it| it.run == Some(run.number));
+        let (note, remark) = match is_ended_by_person {
+            true => (note.map(|it| without_advice(&it).into()), None),
+            false => (note, remark),
+        };
         (note.into_iter().chain(remark).chain(unsaved))
             .reduce(|wall, remark| format!("{wall}; {remark}"))
     });

@@ -74,7 +74,7 @@ pub(crate) use guard::Screen;
 pub(crate) use layout::toolchain_folders;
 pub(crate) use lending::{prune_relays, run_stand_in};
 pub(crate) use lookups::{Borrower, Lookups, Neighbour};
-pub(crate) use note::Ending;
+pub(crate) use note::{Ending, without_advice};
 pub(crate) use questions::{Notice, Questions, Ruling};
 pub(crate) use shortcomings::shortcomings;
 pub(crate) use system::kernel_abi;

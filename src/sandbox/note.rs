@@ -150,6 +150,12 @@ pub(super) fn compose(
     })
 }
 
+/// What a note says has happened, without the way on.
+pub(crate) fn without_advice(note: &str) -> &str {
+    note.split_once(". To go on, ")
+        .map_or(note, |(facts, _)| facts)
+}
+
 /// The lines of `output` that may tell of a wall.
 pub(super) fn complaints<'a>(output: &'a str, has_failed: bool, view: &View<'_>) -> Vec<&'a str> {
     let signs = [

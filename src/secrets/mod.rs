@@ -9,7 +9,7 @@
 //! |---|---|
 //! | `finder`, `folders`, `files` | Where secrets are looked for, and when. Only these read the disk |
 //! | `dotenv`, `git_settings`, `variables` | The secrets in each kind of source |
-//! | `names`, `values`, `logins`, `shapes` | What counts as a secret |
+//! | `names`, `values`, `logins`, `shapes`, `piped`, `words` | What counts as a secret |
 //! | `stdin` | Which commands may read a password from their input |
 //! | `exported` | Which variables of the person's start files are passed on |
 //! | `known`, `mask` | Finding known secrets in a text, and the mask itself |
@@ -25,12 +25,14 @@ mod known;
 mod logins;
 mod mask;
 mod names;
+mod piped;
 mod screen;
 mod shapes;
 mod stdin;
 mod stream;
 mod values;
 mod variables;
+mod words;
 
 #[cfg(test)]
 mod tests;

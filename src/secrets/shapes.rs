@@ -6,11 +6,12 @@ use super::known::Secret;
 use super::logins;
 use super::mask::{Found, first_mask, is_name_character, merged, replace};
 use super::names::{Says, is_among, says};
+use super::piped;
 use super::values::{
     is_blank, is_distinctive, is_known_token, is_path, is_reference, looks_random,
 };
+use super::words::{after_spaces, value_at};
 
-const MAX_VALUE_BYTES: usize = 8192;
 /// These stand before the credentials in an `Authorization` header.
 const SCHEMES: &str = "Bearer Basic Token";
 /// Programs whose option for a password does not say so.
@@ -66,6 +67,13 @@ pub(super) fn find(text: &str, has_arguments: bool) -> Vec<Shape<'_>> {
         .find("<<")
         .and_then(|at| Some(at + text[at..].find('\n')?));
     let arguments_end = document.unwrap_or(text.len()) * usize::from(has_arguments);
+    shapes.extend(piped::passwords(text).map(|range| Shape {
+        is_argument: range.start < arguments_end,
+        found: Found {
+            range,
+            name: "password",
+        },
+    }));
     let (mut at, mut quote, mut options) = (0, None, Vec::new());
     while let Some(next) = text[at..].chars().next() {
         let length = text[at..].find(|c| !is_name_character(c));
@@ -172,32 +180,4 @@ fn named_value(text: &str, word: Range<usize>, is_argument: bool) -> Option<Foun
         _ => looks_random(value),
     };
     is_secret.then_some(Found { range, name })
-}
-
-fn after_spaces(text: &str, at: usize) -> usize {
-    text.len() - text[at..].trim_start_matches([' ', '\t']).len()
-}
-
-/// The word that starts at `start`, or what is between its quotes.
-fn value_at(text: &str, start: usize) -> Option<Range<usize>> {
-    let rest = &text[start..text.floor_char_boundary(start + MAX_VALUE_BYTES)];
-    let quote = ["\"", "'", "\\\""]
-        .into_iter()
-        .find(|q| rest.starts_with(q));
-    let range = match quote {
-        Some(quote) => {
-            let (start, inner) = (start + quote.len(), &rest[quote.len()..]);
-            // In `grep "TOKEN=" a; echo "b"`, the quote closes a word and opens none.
-            if inner.starts_with([' ', ';', '|', ')']) {
-                return None;
-            }
-            start..start + inner.find(quote)?
-        }
-        None => {
-            let ends = |c: char| c.is_whitespace() || "\"';&|<>()".contains(c);
-            let word = rest.split(ends).next()?;
-            start..start + word.trim_end_matches(['\\', ',']).len()
-        }
-    };
-    (!range.is_empty()).then_some(range)
 }

@@ -120,6 +120,30 @@ fn a_command_is_masked_by_its_look() {
         ("mysql -pabc; ls -pq", "mysql -p[hidden:password]; ls -pq"),
         ("curl -u me:abc h", "curl -u me:[hidden:password] h"),
         (
+            "echo abc | sudo -S id",
+            "echo [hidden:password] | sudo -S id",
+        ),
+        (
+            "printf '%s\\n' 'é!c'|sudo -kS id",
+            "printf '%s\\n' '[hidden:password]'|sudo -kS id",
+        ),
+        (
+            "ssh h \"printf 'abc\\n' | sudo -u x -S id\"",
+            "ssh h \"printf '[hidden:password]\\n' | sudo -u x -S id\"",
+        ),
+        (
+            "id; sudo -S id <<< \"abc\"",
+            "id; sudo -S id <<< \"[hidden:password]\"",
+        ),
+        (
+            "echo -n 'a b' | docker login --password-stdin",
+            "echo -n '[hidden:password]' | docker login --password-stdin",
+        ),
+        (
+            "echo me:abc | sudo chpasswd",
+            "echo [hidden:password] | sudo chpasswd",
+        ),
+        (
             "x 'Authorization: Bearer abc'",
             "x 'Authorization: Bearer [hidden:Authorization]'",
         ),
@@ -138,6 +162,9 @@ fn no_mask_hides_what_a_command_runs() {
         "cmd --token-file t --password --verbose",
         "grep \"TOKEN=\" a; echo \"b\"",
         "git commit -m 'Add --token option'",
+        "echo abc | sudo tee -a passwd; echo abc | sudo sort -S 1M",
+        "echo 'rm -rf x' | sudo -S sh; echo $PW | sudo -S id",
+        "echo abc || sudo -S id; sudo -S id; cat <<< abc",
     ] {
         assert_eq!(mask_shapes(command), command);
     }

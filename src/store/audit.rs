@@ -29,6 +29,8 @@ pub(crate) const MAX_COMMAND_CHARS: usize = 16 * 1024;
 /// The acts that end a command before it has an exit code of its own.
 pub(crate) const LINK_DROPPED: &str = "link_dropped";
 pub(crate) const TAB_CLOSED: &str = "tab_closed";
+/// What is recorded in the place of such input.
+pub(crate) const WITHHELD: &str = "(typed ahead, and may hold a password)";
 const PENDING: &str = Code::ConfirmPending.as_str();
 /// What a pending record is shown as once its server has gone.
 const ABANDONED: &str = "abandoned";

@@ -65,6 +65,19 @@ impl Intervention {
         }
     }
 
+    /// For the history of the command that it hit.
+    pub(crate) fn summary(&self) -> String {
+        let deed = match self.act {
+            Act::Interrupt => "pressed Ctrl-C",
+            Act::Quit => "pressed Ctrl-\\",
+            Act::Suspend => "pressed Ctrl-Z",
+            Act::CloseTab => "closed its tab",
+            Act::Stop => "stopped it",
+            Act::Kill => "killed it",
+        };
+        format!("{deed}{}", PersonsReason::clause(self.reason.as_ref()))
+    }
+
     pub(crate) fn post(&self, folder: &SessionFolder) -> io::Result<()> {
         let text = serde_json::to_vec(self)?;
         replace_file(&folder.notice(), Draft::Random, |file| {

@@ -212,6 +212,9 @@ pub(crate) struct Run {
     /// What the sandbox has refused it, with secrets masked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) walls: Vec<String>,
+    /// The last thing that the person did to it. Unlike [`Status::intervention`], this is kept for `show`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) persons_act: Option<Box<Intervention>>,
 }
 
 /// Ties a command to its audit record and its span, also for a later server.
@@ -301,7 +304,9 @@ impl Status {
             return;
         }
         if let Some(run) = self.current().filter(|run| run.command.is_some()) {
+            let act = Box::new(intervention.clone());
             (intervention.command, intervention.run) = (run.command.clone(), Some(run.number));
+            self.update_run(|run| run.persons_act = Some(act));
         }
         self.intervention = Some(Box::new(intervention));
     }

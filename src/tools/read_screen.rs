@@ -54,7 +54,7 @@ impl Tool for ReadScreen {
             waited = session.wait(call, Goal::Screen, options).await?;
         }
         let (screen, status, note) = match waited.screen {
-            Some(screen) => (screen, waited.status, None),
+            Some(screen) => (screen, waited.status, waited.note),
             None => {
                 let capture = session.screen().await?;
                 (capture.screen, capture.status, capture.note)

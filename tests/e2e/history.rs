@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use crate::support::pty::Terminal;
 use crate::support::sshd::Sshd;
 use crate::support::workspace::*;
 use crate::support::*;
+use crate::talking_back::{act, asked, question, sleeping};
 
 /// The id of the record whose command has `part`.
 fn id_of(world: &World, part: &str) -> String {
@@ -428,4 +430,67 @@ fn input_that_was_let_through_is_listed_with_its_command() {
         shown(&world, "typed-name", "Part of"),
         id_of(&world, "read -r")
     );
+}
+
+#[test]
+fn a_command_is_shown_with_what_the_person_did_to_it() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    let person = Terminal::attach(&world, &session.id);
+    let call = sleeping(&world, 451, |it| session.begin("run_command", it));
+    person.press("\x03");
+    server.outcome(call).unwrap();
+    sleeping(&world, 452, |it| session.begin("run_command", it));
+    sleeping(&world, 453, |it| server.begin("exec_once", it));
+    act(&world, &["stop", "--all", "--reason", "wrong branch"]);
+    act(&world, &["resume", "--all"]);
+    session.run("true");
+    shown(&world, "sleep 451", "Person    pressed Ctrl-C\n");
+    for command in ["sleep 452", "sleep 453"] {
+        shown(
+            &world,
+            command,
+            "Person    stopped it, and gave this reason: \"wrong branch\"",
+        );
+        let id = id_of(&world, command);
+        let is_its_end = |it: &Value| it["during"] == id && it["reason"] == "wrong branch";
+        assert!(world.audit().iter().any(is_its_end));
+    }
+}
+
+#[test]
+fn a_call_that_was_answered_later_is_not_said_never_to_have_run() {
+    let world = World::new();
+    let server = world.asking_server();
+    let soon = with(asked("touch ./x"), json!({ "wait_s": 0.1 }));
+    server.refused("confirm_pending", "exec_once", soon);
+    act(&world, &["approve", &question(&world, "./x")]);
+    server.call("exec_once", asked("touch ./x"));
+    shown(&world, "touch ./x", "A later record has the answer");
+}
+
+#[test]
+fn a_report_has_no_password_that_was_piped_or_that_the_terminal_echoed() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    let piped = "sudo() { cat >/dev/null; }; echo guess-One-11 | sudo -S true";
+    server.exec(piped);
+    session.run(piped);
+    let late = format!("echo be''gun; {UNTIL_GO}; read -rsp 'Password: ' word");
+    session.run_until(&late, "begun");
+    session.call("send_input", json!({ "data": "guess-two\n" }));
+    session.screen_with("guess-two");
+    world.write("go", "");
+    id_of(&world, "may hold a password");
+    let report = act(&world, &["show", "--since", "1h"]);
+    assert_contains!(
+        report,
+        "echo [hidden:password] | sudo",
+        "may have echoed a password"
+    );
+    assert!(!report.contains("guess"), "{report}");
+    assert!(!json!(world.audit()).to_string().contains("guess"));
+    shown(&world, "read -rsp", "  begun");
 }

@@ -2,7 +2,7 @@
 
 use crate::support::pty::Terminal;
 use crate::support::sshd::Sshd;
-use crate::support::workspace::on_each_system;
+use crate::support::workspace::{System, on_each_system, on_system};
 use crate::support::*;
 use crate::talking_back::{NOT_AGAIN, act, asked, is_sleeping, question, sleeping};
 
@@ -174,4 +174,64 @@ fn a_confined_command_can_leave_neither_a_notice_nor_a_pause() {
             assert!(!file.exists());
         }
     });
+}
+
+#[test]
+fn no_way_past_a_wall_follows_the_persons_stop() {
+    on_system(System::ThisKernel, |workspace| {
+        workspace.as_person("mkdir -p ~/.ssh; echo key >~/.ssh/id_walled");
+        let (server, world) = (workspace.server(), &workspace.world);
+        let at_wall = |rest: &str| format!("cat ~/.ssh/id_walled; {rest}");
+        let [busy, idle] = [(); 2].map(|()| server.start(json!({ "profile": "workspace" })));
+        let earlier = idle.run(&format!("sleep 441 & {}", at_wall("false")));
+        assert_contains!(earlier["note"], "To go on");
+        let call = |rest| json!({ "command": at_wall(rest), "wait_s": 40 });
+        let calls = [
+            busy.begin("run_command", call("sleep 442")),
+            server.begin(
+                "exec_once",
+                with(call("sleep 443"), json!({ "profile": "workspace" })),
+            ),
+        ];
+        until_true("all run", || (441..=443).all(|it| is_sleeping(world, it)));
+        workspace.cli(&["stop", "--all"]);
+        let results = calls.map(|call| server.outcome(call).unwrap());
+        let later = until("the stop is told", || {
+            Some(idle.read(json!({}))).filter(|it| it["note"].to_string().contains(NOT_AGAIN))
+        });
+        for result in results.iter().chain([&later]) {
+            assert_contains!(result["note"], NOT_AGAIN, "id_walled");
+            assert!(!text(&result["note"]).contains("To go on"), "{result}");
+        }
+    });
+}
+
+#[test]
+fn a_wait_for_the_screen_is_told_of_the_stop() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    let call = sleeping(&world, 444, |it| session.begin("run_command", it));
+    let looking = session.begin("read_screen", json!({ "wait_for": "never", "wait_s": 40 }));
+    // Calls are taken in turn, so that one is waiting now.
+    session.screen();
+    act(&world, &["stop", "--all", "--reason", "wrong branch"]);
+    for call in [call, looking] {
+        assert_contains!(
+            server.outcome(call).unwrap()["note"],
+            "wrong branch",
+            NOT_AGAIN
+        );
+    }
+}
+
+#[test]
+fn a_stop_does_not_count_what_had_died_with_its_keeper() {
+    let world = World::new();
+    let server = world.server();
+    let keeper = world.keeper_of(&server.start(json!({})).id);
+    server.close();
+    signal(keeper, rustix::process::Signal::KILL);
+    until_true("it has died", || !is_alive(keeper));
+    assert_contains!(act(&world, &["stop", "--all"]), "ended 0 commands");
 }

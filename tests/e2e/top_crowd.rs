@@ -10,7 +10,8 @@ use crate::support::*;
 use crate::talking_back::{act, asked, question, sleeping};
 
 fn top(world: &World, arguments: &[&str]) -> Terminal {
-    let top = Terminal::run(world.command(BINARY).arg("top").args(arguments));
+    let mut command = world.command(BINARY);
+    let top = Terminal::run(command.arg("top").args(arguments).env("TERM", "xterm"));
     top.screen_with("agents: ");
     top
 }
@@ -173,10 +174,37 @@ fn enter_on_a_decision_shows_its_output() {
     let top = top(&world, &[]);
     top.screen_with("tests@home");
     top.press("d");
-    top.screen_with("pri''nted");
+    top.screen_with("allowed (policy)");
     top.press("\r");
     top.screen_with("Standard output:");
     top.screen_with("  printed");
     top.press("q");
     top.screen_with("Enter show");
+}
+
+#[test]
+fn what_top_shows_in_a_pager_has_the_screen_to_itself_until_a_key() {
+    needs!("less");
+    for (name, value, key) in [("LESS", "-FRX", "q"), ("PAGER", "cat", "\r")] {
+        let mut world = World::new();
+        world.set(name, value);
+        let server = world.server();
+        server.exec("echo pri''nted");
+        let top = top(&world, &[]);
+        top.screen_with("tests@home");
+        top.press("d");
+        top.screen_with("allowed (policy)");
+        top.press("\r");
+        top.screen_with(if name == "LESS" {
+            "(END)"
+        } else {
+            "Enter goes back"
+        });
+        let screen = top.screen_with("  printed");
+        assert!(!screen.contains("Enter show"), "{screen}");
+        let shown = top.shown();
+        assert!(shown[..shown.find("Standard output").unwrap()].contains("\x1b[?1049l"));
+        top.press(key);
+        top.screen_with("Enter show");
+    }
 }

@@ -5,11 +5,9 @@ use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
 use super::handle::Message;
-use super::listing::{Listing, News};
 use super::pending::ANSWERED;
 use super::question::{Caller, Question, Ruling, State, declined};
 use crate::actors::address::{Address, Alarm, Letter, Reply};
@@ -18,21 +16,17 @@ use crate::actors::persistence::PersistenceHandle;
 use crate::actors::policy::PolicyHandle;
 use crate::actors::wezterm::WeztermHandle;
 use crate::approval::Elicitation;
-use crate::approval::{Answer, Prompt, zenity};
-use crate::background::blocking;
-use crate::clock::Moment;
+use crate::approval::{Answer, Prompt};
 use crate::config::ConfirmMethod;
 use crate::error::{Code, Result};
 use crate::permissions::Lifetime;
-use crate::random;
-use crate::store::{StateFolder, questions};
+use crate::store::StateFolder;
 
 const MAX_QUESTIONS: usize = 64;
 /// Nobody reads a question and answers it in less.
 const HUMAN_TIME: Duration = Duration::from_millis(700);
 /// How often an open question looks at what other servers have done.
-const LOOK_TIME: Duration = Duration::from_millis(200);
-const NO_TOP: &str = "no terminal is watching (the person can open `mcp-wezterm top`)";
+pub(super) const LOOK_TIME: Duration = Duration::from_millis(200);
 pub(in crate::actors) const CLIENT_HINT: &str = "The client may not have shown the question; CONFIRM_METHOD: zenity asks in a desktop dialog instead";
 
 pub(in crate::actors) struct ConfirmActor {
@@ -47,7 +41,7 @@ pub(in crate::actors) struct ConfirmActor {
 
 #[derive(Default)]
 pub(in crate::actors) struct Queue {
-    questions: Vec<Question>,
+    pub(super) questions: Vec<Question>,
     /// When something was last granted. A verdict from before then is out of date.
     granted_at: Option<Instant>,
     alarm: Alarm,
@@ -188,92 +182,6 @@ impl ConfirmActor {
         });
     }
 
-    /// Shows terminals exactly the questions that are unanswered.
-    fn list(&self, queue: &mut Queue) {
-        let mut newest = None;
-        for question in &mut queue.questions {
-            if !question.is_unanswered() {
-                (question.listing, question.lookout) = (None, None);
-            } else if let Some(listing) = &question.listing {
-                listing.set_expiry(question.expires);
-            } else {
-                let address = self.address.clone();
-                let tell = move |id, news| address.tell(Message::Listed(id, news));
-                question.listing = Some(Listing::start(
-                    &self.state,
-                    self.agent.label(),
-                    &question.prompt,
-                    question.expires,
-                    tell,
-                ));
-                question.lookout = self.look_out(&question.prompt);
-                newest = Some(question.prompt.title());
-            }
-        }
-        if let Some(summary) = newest {
-            self.wezterm.asked(summary);
-        }
-    }
-
-    /// Another server may be answered "remember" for the same thing, or the person may run `trust`.
-    fn look_out(&self, prompt: &Arc<Prompt>) -> Option<AbortOnDropHandle<()>> {
-        let wanted = prompt.grants(&Lifetime::UntilRevoked, "");
-        let (policy, prompt, since) = (self.policy.clone(), Arc::clone(prompt), Moment::now());
-        (prompt.can_remember && !wanted.is_empty()).then(|| {
-            self.address.tell_later(async move {
-                loop {
-                    tokio::time::sleep(LOOK_TIME).await;
-                    if policy.are_stored(wanted.clone(), since).await == Ok(true) {
-                        return Message::Covered(prompt);
-                    }
-                }
-            })
-        })
-    }
-
-    fn hear(&self, queue: &mut Queue, id: &str, news: News) {
-        let is_meant = |question: &&mut Question| {
-            question
-                .listing
-                .as_ref()
-                .is_some_and(|listing| listing.id == id)
-        };
-        let Some(question) = queue.questions.iter_mut().find(is_meant) else {
-            return;
-        };
-        match news {
-            News::Stopped(reason, answerer) => {
-                question.methods = [ConfirmMethod::Terminal].into();
-                question.answerer = answerer;
-                let prompt = Arc::clone(&question.prompt);
-                self.decide(queue, &prompt, Err(declined(reason)));
-                // No call is to meet this no once the pause is lifted.
-                queue
-                    .questions
-                    .retain(|other| other.prompt != prompt || !other.callers.is_empty());
-            }
-            News::Answer(answer, reason, answerer) => {
-                question.methods = [ConfirmMethod::Terminal].into();
-                if reason.is_some() {
-                    // The call that is to hear it may be repeated late.
-                    question.expires = Instant::now() + self.timeout;
-                }
-                (question.answerer, question.reason) = (Some(answerer), reason);
-                let prompt = Arc::clone(&question.prompt);
-                self.settle(queue, &prompt, answer);
-            }
-            News::Failed(cause) => {
-                question.listing_failure = Some(format!(
-                    "no terminal can be shown the question ({cause}; check the folder of STATE_FILE)"
-                ));
-                // Opening it again meets that obstacle.
-                if question.method() == ConfirmMethod::Terminal {
-                    question.state = State::Queued;
-                }
-            }
-        }
-    }
-
     fn join(
         &self,
         queue: &mut Queue,
@@ -323,7 +231,7 @@ impl ConfirmActor {
         }
     }
 
-    fn settle(&self, queue: &mut Queue, prompt: &Arc<Prompt>, answer: Answer) {
+    pub(super) fn settle(&self, queue: &mut Queue, prompt: &Arc<Prompt>, answer: Answer) {
         let Some(question) = queue.find(prompt) else {
             return;
         };
@@ -354,7 +262,7 @@ impl ConfirmActor {
         self.decide(queue, prompt, outcome);
     }
 
-    fn decide(&self, queue: &mut Queue, prompt: &Arc<Prompt>, outcome: Result<Answer>) {
+    pub(super) fn decide(&self, queue: &mut Queue, prompt: &Arc<Prompt>, outcome: Result<Answer>) {
         let Some(question) = queue.find(prompt) else {
             return;
         };
@@ -414,78 +322,5 @@ impl ConfirmActor {
             .find(is_due)
             .map(|question| self.open(question))
             .is_some()
-    }
-
-    fn open(&self, question: &mut Question) {
-        if question.opened.is_none() {
-            question.expires = Instant::now() + self.timeout;
-            question.note_queue_time();
-        }
-        question.opened = Some(Instant::now());
-        let (prompt, address) = (Arc::clone(&question.prompt), self.address.clone());
-        let ask_client = match (question.methods.front(), &question.elicitation) {
-            (None, _) => return question.try_next_method("CONFIRM_METHOD is empty".into()),
-            (Some(ConfirmMethod::Terminal), _) => return self.open_in_terminal(question),
-            (Some(ConfirmMethod::Zenity), _) => None,
-            (_, Elicitation::Request(ask)) => Some(Arc::clone(ask)),
-            (_, Elicitation::Unsupported) => {
-                return question.try_next_method(
-                    "the client does not support elicitation (use one that does, or zenity)".into(),
-                );
-            }
-            (_, Elicitation::Retry { .. }) => {
-                let id = random::secret();
-                let _ = question
-                    .callers
-                    .pop_back()
-                    .map(|caller| caller.reply.send(Ok(Ruling::AskByRetry(id.clone()))));
-                return question.state = State::AwaitsRetry(id);
-            }
-        };
-        let (state, agent) = (self.state.clone(), self.agent.label());
-        let task = tokio::spawn(async move {
-            let answer = match ask_client {
-                Some(client) => client.ask(Arc::clone(&prompt)).await,
-                None => {
-                    let _turn = dialog_turn(&state).await;
-                    address.tell(Message::Shown(Arc::clone(&prompt)));
-                    zenity::ask(&prompt, agent.as_deref()).await
-                }
-            };
-            address.tell(Message::Answered(prompt, answer));
-        });
-        question.state = State::Open {
-            _task: AbortOnDropHandle::new(task),
-        };
-    }
-
-    /// The question is listed anyway, so this only makes sure that somebody is looking. It stays
-    /// open if they then leave.
-    fn open_in_terminal(&self, question: &mut Question) {
-        if let Some(obstacle) = question.listing_failure.clone() {
-            return question.try_next_method(obstacle);
-        }
-        let (state, prompt) = (self.state.clone(), Arc::clone(&question.prompt));
-        let look = async move {
-            if blocking(move || Ok(questions::is_watched(&state))).await == Ok(true) {
-                std::future::pending::<()>().await;
-            }
-            Message::Answered(prompt, Answer::Unavailable(NO_TOP.into()))
-        };
-        question.state = State::Open {
-            _task: self.address.tell_later(look),
-        };
-    }
-}
-
-/// Waits until no other server shows a dialog. Two dialogs would lie on each other, and a double
-/// click would answer both.
-async fn dialog_turn(state: &StateFolder) -> Option<std::fs::File> {
-    loop {
-        let state = state.clone();
-        match blocking(move || Ok(questions::take_dialog(&state))).await {
-            Ok(Ok(None)) => tokio::time::sleep(LOOK_TIME).await,
-            taken => return taken.ok()?.ok()?,
-        }
     }
 }

@@ -61,7 +61,11 @@ impl Wait {
             ..Output::default()
         };
         if let Some(note) = status.failure.as_ref().map(Error::to_string).or(note) {
-            output.add_note(&note);
+            // After "do not start it again", nothing may say how to.
+            output.add_note(match status.intervention {
+                Some(_) => crate::sandbox::without_advice(&note),
+                None => &note,
+            });
         }
         if let Goal::Typed(Typed {
             note: Some(note), ..

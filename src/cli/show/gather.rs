@@ -1,6 +1,6 @@
 //! Puts a record of the audit log together with its command's output and change.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use super::sheet::{Part, Piece, Sheet};
 use crate::cli::setup::{Failure, Setup};
 use crate::cli::when;
 use crate::store::Kind;
-use crate::store::audit::Decision;
+use crate::store::audit::{Decision, WITHHELD};
 use crate::store::runs::Ran;
 use crate::text::{clip, inert};
 
@@ -21,6 +21,7 @@ use crate::text::{clip, inert};
 const MAX_RELATED: usize = 200;
 const RELATED_CHARS: usize = 500;
 const MAX_OPEN_SESSIONS: usize = 256;
+const MAY_ECHO_PASSWORD: &str = "left out, since the terminal may have echoed a password that was typed ahead; `mcp-wezterm show` with this id prints it";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -46,6 +47,8 @@ pub(super) struct Gatherer<'a> {
     masks: Masks,
     changes: Changes<'a>,
     sessions: HashMap<String, Rc<Session>>,
+    /// The ids of the commands whose output is left out.
+    may_echo_password: HashSet<String>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -56,7 +59,16 @@ impl<'a> Gatherer<'a> {
             masks: Masks::new(&setup.home, purpose == Purpose::Colleague),
             changes: Changes::new(setup)?,
             sessions: HashMap::new(),
+            may_echo_password: HashSet::new(),
         })
+    }
+
+    /// A terminal shows what is typed before a program has turned that off, and no mask knows that text.
+    pub(super) fn leave_out_echoed_passwords(&mut self, all: &[Decision]) {
+        let withheld = all
+            .iter()
+            .filter(|it| is_input(it) && it.command == WITHHELD);
+        self.may_echo_password = withheld.filter_map(|it| it.during.clone()).collect();
     }
 
     /// The record with this id, or that of the job with this id.
@@ -188,9 +200,17 @@ impl<'a> Gatherer<'a> {
                 "Took",
                 took.map(|time| format!("{:.3} s", time.as_secs_f64())),
             );
+            sheet.add(
+                "Person",
+                ran.run.persons_act.as_ref().map(|it| it.summary()),
+            );
             sheet.add("Note", ran.run.note.as_ref());
             sheet.parts.extend(related(session, ran, others));
-            sheet.parts.extend(output(ran)?);
+            if self.may_echo_password.contains(&decision.id) {
+                sheet.parts.push(output::remark(MAY_ECHO_PASSWORD));
+            } else {
+                sheet.parts.extend(output(ran)?);
+            }
         } else if let Some(ran) = session.command_around(decision) {
             sheet.add("Part of", ran.run.label.audit_id.as_ref());
             // A report has it with the command itself.
@@ -263,6 +283,10 @@ fn add_without_run(sheet: &mut Sheet, decision: &Decision, session: Option<&Sess
     let runs_commands = matches!(&*decision.tool, "exec_once" | "run_command" | "send_input");
     if !runs_commands {
         return;
+    }
+    if matches!(&*decision.outcome, "answered" | "asked_again") {
+        let later = "this call returned while its question was open. A later record has the answer, and the command if it ran";
+        return sheet.add("Result", Some(later));
     }
     if !went_ahead(decision) {
         return sheet.add("Result", Some("it did not run"));

@@ -92,7 +92,10 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     // Its threads start after the signals are blocked, so they receive none.
     setup.with_telemetry(|| {
         loop {
-            let outcome = match top.show(&signals)? {
+            let action = top.show(&signals)?;
+            // The code that leaves the alternate screen is still in the buffer.
+            io::Write::flush(&mut io::stdout())?;
+            let outcome = match action {
                 Action::Attach(id) => attach::run(setup, id.as_str()),
                 Action::Diff(id) => diff::show(setup, &Selection::of(id), pager::ALWAYS),
                 Action::Show(id) => show::in_pager(setup, &id),

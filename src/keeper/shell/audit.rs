@@ -10,12 +10,12 @@ use crate::keeper::protocol::Typist;
 use crate::keeper::records;
 use crate::output::{page, shows_password_prompt};
 use crate::store::Stream;
-use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, TAB_CLOSED};
+use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, TAB_CLOSED, WITHHELD};
 use crate::text::clip;
 
 /// How much of the output that follows held input is searched for a password prompt, from each end.
 const SEARCHED_BYTES: u64 = 64 * 1024;
-const WITHHELD: &str = "(typed ahead, and may hold a password)";
+
 const BY_PANE: &str = "pane";
 
 impl Session {
