@@ -51,10 +51,18 @@ pub(super) fn trust(setup: &Setup, dir: &Path, profile: Option<&str>) -> Result<
     let mut scopes = Vec::new();
     for profile in profiles {
         let projects = Projects::new(profile, &setup.state, &setup.home);
+        let project = projects
+            .of(&folder, std::iter::empty())
+            .map_err(|refusal| {
+                // The advice is for an agent's call. A person has no such argument.
+                refusal
+                    .code
+                    .because(refusal.message.trim_end_matches(" as `cwd`"))
+            })?;
         scopes.push(Scope {
             profile: profile.name.clone(),
             host: None,
-            project: Some(projects.of(&folder, std::iter::empty())?),
+            project: Some(project),
         });
     }
     for scope in &scopes {

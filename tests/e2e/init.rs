@@ -183,6 +183,7 @@ fn the_home_folder_is_not_trusted_and_an_agent_cannot_run_it() {
     assert_contains!(
         world.cli(&["init"]).stdout,
         "No project is trusted",
+        "Give a project's folder\n",
         "No MCP client was found"
     );
     assert_eq!(world.cli(&["grants", "--json"]).stdout.trim(), "[]");

@@ -207,3 +207,76 @@ fn a_tool_that_takes_a_host_and_acts_there_is_open_world() {
     assert_has!(hints("exec_once"), "openWorldHint": true);
     assert_has!(hints("focus_ui"), "openWorldHint": false);
 }
+
+#[test]
+fn an_entry_that_the_client_could_not_use_is_not_written() {
+    for (content, cause) in [
+        (r#"{"mcpServers": {}, "mcpServers": {"b": {}}}"#, "twice"),
+        (
+            r#"{"mcpServers": {"wezterm": {"type": "http", "url": "http://localhost:1"}}}"#,
+            "another name",
+        ),
+    ] {
+        let world = new_user();
+        world.write(".claude.json", content);
+        let ran = init(
+            &world,
+            &["--client=claude", "--exclusive", "--auto-approve"],
+        );
+        assert_contains!(ran.stderr, "was left as it is", cause);
+        assert_eq!((ran.code, &*world.read(".claude.json")), (1, content));
+        assert!(!world.has(".claude/settings.json"));
+    }
+}
+
+#[test]
+fn a_client_in_which_this_server_is_turned_off_keeps_its_shell() {
+    for (client, file, content) in [
+        (
+            "codex",
+            ".codex/config.toml",
+            "[mcp_servers.wezterm]\ncommand = 'mcp-wezterm'\nenabled = false\n",
+        ),
+        (
+            "opencode",
+            ".config/opencode/opencode.json",
+            r#"{"mcp": {"wezterm": {"enabled": false}}}"#,
+        ),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            r#"{"mcp": {"allowed": ["other"]}}"#,
+        ),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            r#"{"mcp": {"excluded": ["wezterm"]}}"#,
+        ),
+        (
+            "claude",
+            ".claude/settings.json",
+            r#"{"permissions": {"deny": ["mcp__wezterm"]}}"#,
+        ),
+    ] {
+        let world = new_user();
+        world.write(file, content);
+        let ran = init(&world, &["--client", client, "--exclusive"]);
+        assert_eq!(ran.code, 1, "{}", ran.stdout);
+        assert_contains!(
+            about_clients(&world),
+            "is still on",
+            "turns this server off",
+            file
+        );
+    }
+}
+
+#[test]
+fn doctor_names_a_client_that_has_come_to_have_no_shell() {
+    let world = new_user();
+    assert_eq!(init(&world, &["--client=codex", "--exclusive"]).code, 0);
+    let (file, gone) = (".codex/config.toml", "/gone/mcp-wezterm");
+    let text = world.read(file).replace(BINARY, gone);
+    world.write(file, &text.replace("required = true", "enabled = false"));
+    assert_contains!(about_clients(&world), "no shell at all", gone);
+}

@@ -90,6 +90,49 @@ fn each_file_comes_back_byte_for_byte() {
 }
 
 #[test]
+fn a_file_that_nobody_else_has_changed_gets_its_layout_back() {
+    assert_come_back(&[
+        (CLAUDE, r#"{"a":1,"mcpServers":{"x":{"command":"y"}}}"#),
+        (CLAUDE_RULES, "{\n}\n"),
+        (CODEX, "model = \"m\"\r\n[tui]\nx = 1"),
+        (".config/Code/User/mcp.json", "// nothing yet\n"),
+        (OPENCODE, "\n"),
+    ]);
+}
+
+#[test]
+fn a_backup_takes_the_place_of_no_change_by_the_person() {
+    let changes: [fn(&World); 3] = [
+        |world| replace(world, CLAUDE, "\"a\"", "\"b\""),
+        |world| {
+            replace(world, CLAUDE, "\"a\"", "\"b\"");
+            succeeds(init(world, &["--client=claude", "--profiles=ops"]));
+        },
+        |world| drop(world.write(".claude.json.bak-1", r#"{"c":1}"#)),
+    ];
+    for (change, key) in changes.into_iter().zip(["b", "b", "a"]) {
+        let world = new_user();
+        world.write(CLAUDE, r#"{"a":1}"#);
+        succeeds(init(&world, &["--client=claude"]));
+        change(&world);
+        succeeds(world.cli(&["uninit"]));
+        assert_eq!(settings(&world, CLAUDE), json!({ key: 1 }));
+    }
+}
+
+#[test]
+fn several_inits_at_once_are_all_taken_back() {
+    let world = new_user();
+    let script = "for client in claude codex gemini opencode cursor; do \"$0\" init --exclusive --client $client & done; wait";
+    let said = succeeds(world.run(world.command("sh").args(["-c", script, BINARY])));
+    assert_eq!(said.matches("off from its next start").count(), 5, "{said}");
+    succeeds(world.cli(&["uninit"]));
+    for made in [CLAUDE, CLAUDE_RULES, CODEX, HOOKS, OPENCODE, ".gemini"] {
+        assert!(!world.has(made), "{made}");
+    }
+}
+
+#[test]
 fn settings_and_entries_that_the_person_had_before_are_theirs() {
     assert_come_back(&[
         (
@@ -185,7 +228,12 @@ fn what_the_person_has_changed_since_stays() {
     );
     let claude = world.read(CLAUDE);
     let said = succeeds(world.cli(&["uninit"]));
-    assert_contains!(said, "`permission.bash` in", "`mcpServers.wezterm` in");
+    assert_contains!(
+        said,
+        "`permission.bash` in",
+        "`mcpServers.wezterm` in",
+        "stay in the backup"
+    );
     assert_eq!(
         settings(&world, OPENCODE),
         json!({ "permission": { "bash": "ask" } })

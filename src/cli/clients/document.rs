@@ -17,6 +17,8 @@ pub(super) enum DocumentError {
     Toml(#[from] toml_edit::TomlError),
     #[error("`{0}` in it is not of the kind that the client expects")]
     Shape(String),
+    #[error("`{0}` is in it twice, and the client reads only one of them")]
+    Repeated(String),
 }
 
 type Result<T> = std::result::Result<T, DocumentError>;
@@ -106,6 +108,22 @@ impl Document {
         matches!(self.tree, Tree::Toml(_))
     }
 
+    /// JSON lets a key stand twice. A change would then go to the first, and clients read the last.
+    fn require_unique(&self, path: &[&str]) -> Result<()> {
+        let Tree::Json(root) = &self.tree else {
+            return Ok(());
+        };
+        for (depth, key) in path.iter().enumerate() {
+            let object = json_value(root, &path[..depth]).and_then(|it| it.as_object());
+            let properties = object.into_iter().flat_map(|it| it.properties());
+            let names = properties.filter_map(|it| it.name()?.decoded_value().ok());
+            if names.filter(|name| name == key).count() > 1 {
+                return Err(DocumentError::Repeated((*key).into()));
+            }
+        }
+        Ok(())
+    }
+
     /// `text` has no byte order mark.
     fn replace_text(&mut self, text: &str) -> Result<()> {
         self.tree = Self::parse(text, self.is_toml())?.tree;
@@ -117,6 +135,7 @@ impl Document {
         if self.get(parents)[key] == value {
             return Ok(());
         }
+        self.require_unique(&[parents, &[key]].concat())?;
         if value.is_null() {
             return self.remove(&[parents, &[key]].concat());
         }
@@ -139,6 +158,7 @@ impl Document {
 
     /// Sets it to what [`Self::source`] gave.
     pub(super) fn restore(&mut self, path: &[&str], source: &str) -> Result<()> {
+        self.require_unique(path)?;
         let Some((key, parents)) = path.split_last() else {
             return Ok(());
         };
@@ -154,6 +174,7 @@ impl Document {
     }
 
     pub(super) fn remove(&mut self, path: &[&str]) -> Result<()> {
+        self.require_unique(path)?;
         let Some((key, parents)) = path.split_last() else {
             return Ok(());
         };
@@ -185,6 +206,7 @@ impl Document {
         key: &str,
         elements: impl IntoIterator<Item: Into<Value>>,
     ) -> Result<()> {
+        self.require_unique(&[parents, &[key]].concat())?;
         let old = self.get(parents)[key].clone();
         let wrong = || DocumentError::Shape(key.into());
         let is_missing = |new: &Value| old.as_array().is_none_or(|all| !all.contains(new));
@@ -215,6 +237,7 @@ impl Document {
 
     /// Takes `element` out of a list, once.
     pub(super) fn exclude(&mut self, path: &[&str], element: &Value) -> Result<()> {
+        self.require_unique(path)?;
         let list = self.get(path);
         let found = (list.as_array()).and_then(|all| all.iter().position(|own| own == element));
         let (Some(at), Some((key, parents))) = (found, path.split_last()) else {

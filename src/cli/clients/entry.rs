@@ -206,6 +206,39 @@ pub(super) fn other_server(client: Client, settings: &Document) -> Option<String
     Some(command_line(&entry).join(" ")).filter(|line| !line.is_empty() && !is_ours(&entry))
 }
 
+/// Whether this server's name in `settings` is that of one which is not started, but reached by a URL.
+pub(super) fn is_remote(client: Client, settings: &Document) -> bool {
+    let entry = settings.get(&[client.servers_key(), NAME]);
+    ["url", "httpUrl"].iter().any(|key| entry[key].is_string())
+}
+
+/// The setting, in words, by which the person keeps `client` from starting this server.
+pub(super) fn turned_off_by(client: Client, settings: &Document) -> Option<&'static str> {
+    let lists_it = |key| {
+        let names = settings.get(&["mcp", key]);
+        names
+            .as_array()
+            .filter(|all| !all.is_empty())
+            .map(|all| all.contains(&NAME.into()))
+    };
+    match client {
+        Client::Codex | Client::Opencode
+            if settings.get(&[client.servers_key(), NAME, "enabled"]) == false =>
+        {
+            Some("`enabled` in the entry")
+        }
+        Client::Gemini if lists_it("excluded") == Some(true) => Some("`mcp.excluded`"),
+        Client::Gemini if lists_it("allowed") == Some(false) => Some("`mcp.allowed`"),
+        _ => None,
+    }
+}
+
+/// The full path that `entry` starts, if nothing is there.
+pub(super) fn missing_program(entry: &Value) -> Option<&str> {
+    let program = command_line(entry).first().copied();
+    program.filter(|it| Path::new(it).is_absolute() && !Path::new(it).exists())
+}
+
 /// Whether it was copied from some login, and not chosen, as a password manager's socket is.
 fn is_from_a_login(value: &str) -> bool {
     ["/tmp/", "/run/user/", ":", "wayland-", "unix:", "$"]

@@ -8,12 +8,12 @@ use std::process::ExitCode;
 use clap::ValueEnum;
 
 use super::client::{CLAUDE_RULE, Client};
-use super::document::{Document, DocumentError};
+use super::document::Document;
 use super::edits;
-use super::entry::{APPROVAL_MEANS, Entry, other_server};
+use super::entry::{APPROVAL_MEANS, Entry, is_remote, other_server};
 use super::own_shell::{self, OwnShell};
 use super::program::{LASTING_COPY, is_in_cache};
-use super::record::Record;
+use super::record::{self, Record};
 use super::report::{DRY_RUN, complain, say};
 use super::settings_file::{self, FileError};
 use crate::cli::doctor::run as doctor;
@@ -55,6 +55,7 @@ struct Init<'a> {
 
 pub(in crate::cli) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     require_person("init")?;
+    // One that cannot be read stops all changes, also those before the clients' turn.
     let record = Record::load(&setup.state)?;
     let mut init = Init {
         setup,
@@ -163,7 +164,7 @@ impl Init<'_> {
         };
         match outcome {
             Err(Failure::Call(refusal)) => Ok(say(&format!(
-                "No project is trusted yet: {}",
+                "No project is trusted yet. An agent's first call in one asks you, or `mcp-wezterm trust` answers ahead of time. {}",
                 refusal.message
             ))?),
             outcome => outcome,
@@ -204,6 +205,11 @@ impl Init<'_> {
             )?;
             return Ok(true);
         }
+        let is_real = !self.arguments.dry_run;
+        let _lock = is_real
+            .then(|| record::lock(&self.setup.state))
+            .transpose()?;
+        self.record = Record::load(&self.setup.state)?;
         let entry = Entry::new(self.setup, &self.lasting_program()?)?;
         let (approves, mut are_all_set_up) = (self.arguments.auto_approve, true);
         let mut with_entry = Vec::new();
@@ -214,13 +220,16 @@ impl Init<'_> {
                 client.name()
             );
             let has_entry = self.edit(client, &client.file(home), &by_hand, |document| {
-                entry.write(client, approves, document)
+                if is_remote(client, document) {
+                    return Err(FileError::NameTaken);
+                }
+                Ok(entry.write(client, approves, document)?)
             })?;
             are_all_set_up &= has_entry;
             with_entry.extend(has_entry.then_some(client));
-            if client == Client::Claude && approves {
+            if client == Client::Claude && approves && has_entry {
                 are_all_set_up &= self.edit(client, &client.rules_file(home), "", |document| {
-                    document.include(&["permissions"], "allow", [CLAUDE_RULE])
+                    Ok(document.include(&["permissions"], "allow", [CLAUDE_RULE])?)
                 })?;
             }
         }
@@ -230,7 +239,7 @@ impl Init<'_> {
             let intro = if approves {
                 "--auto-approve"
             } else {
-                "Not done: `init --auto-approve`"
+                "If you want, `init --auto-approve`"
             };
             say(&format!("{intro} {APPROVAL_MEANS}"))?;
         }
@@ -254,7 +263,8 @@ impl Init<'_> {
             let (name, path) = (client.name(), client.rules_file(home));
             let warning = match shell {
                 Ok(OwnShell::On) if is_wanted => {
-                    let turn_off = |document: &mut Document| own_shell::turn_off(client, document);
+                    let turn_off =
+                        |document: &mut Document| Ok(own_shell::turn_off(client, document)?);
                     if self.edit(client, &path, "", turn_off)? {
                         let verb = self.verb("is off from its next start", "would be off");
                         say(&format!(
@@ -298,7 +308,7 @@ impl Init<'_> {
         client: Client,
         path: &Path,
         other_way: &str,
-        change: impl FnOnce(&mut Document) -> Result<(), DocumentError>,
+        change: impl FnOnce(&mut Document) -> Result<(), FileError>,
     ) -> io::Result<bool> {
         let (name, file) = (client.name(), path.display());
         match self.try_edit(client, path, change) {
@@ -314,10 +324,11 @@ impl Init<'_> {
         &mut self,
         client: Client,
         path: &Path,
-        change: impl FnOnce(&mut Document) -> Result<(), DocumentError>,
+        change: impl FnOnce(&mut Document) -> Result<(), FileError>,
     ) -> Result<String, FileError> {
         let (name, file) = (client.name(), path.display());
-        let old = settings_file::open(path)?;
+        let text = settings_file::read(path)?;
+        let old = settings_file::parse(path, &text)?;
         let mut new = old.copy()?;
         change(&mut new)?;
         if let Some(other) =
@@ -337,7 +348,7 @@ impl Init<'_> {
         }
         // The record comes first, so that no change is ever missing from it.
         let (state, mut record) = (&self.setup.state, self.record.clone());
-        record.add(client, path, before.is_empty(), edits::between(&old, &new));
+        record.add_change(client, path, [&text, &after], edits::between(&old, &new));
         record.save(state)?;
         let replaced = match self.written.iter().any(|done| done == path) {
             true => settings_file::replace_again(path, after.as_bytes()).map(|()| None),

@@ -6,6 +6,7 @@ mod document;
 mod edits;
 mod entry;
 pub(super) mod init;
+mod original;
 mod own_shell;
 pub(super) mod print;
 mod program;

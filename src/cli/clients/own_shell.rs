@@ -5,8 +5,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::client::{Client, NAME};
+use super::client::{CLAUDE_RULE, Client, NAME};
 use super::document::{Document, DocumentError};
+use super::entry::turned_off_by;
 use super::settings_file::{self, FileError};
 
 pub(super) const MEANS: &str =
@@ -41,6 +42,11 @@ impl OwnShell {
         if is_off(client, &settings.get(&[])) || (client == Client::Gemini && gemini_denies(home)) {
             return Ok(Self::Off);
         }
+        if let Some(obstacle) = obstacle(client, home) {
+            return Ok(Self::Beyond(format!(
+                "{obstacle}, so it would have no shell at all. Change that, and run `mcp-wezterm init --exclusive`"
+            )));
+        }
         turn_off(client, &mut settings)?;
         Ok(match is_off(client, &settings.get(&[])) {
             true => Self::On,
@@ -65,6 +71,31 @@ impl OwnShell {
             Self::Beyond(way) => Some(format!("{name}: its own shell is still on. {MEANS}. {way}")),
         }
     }
+}
+
+/// Which of the person's settings keeps `client` from using this server, in words.
+pub(super) fn obstacle(client: Client, home: &Path) -> Option<String> {
+    let (path, setting) = if client == Client::Claude {
+        let path = client.rules_file(home);
+        let denied = settings_file::open(&path)
+            .ok()?
+            .get(&["permissions", "deny"]);
+        let is_for_all_tools =
+            |rule: &Value| *rule == CLAUDE_RULE || *rule == format!("{CLAUDE_RULE}__*");
+        denied
+            .as_array()?
+            .iter()
+            .any(is_for_all_tools)
+            .then_some((path, "`permissions.deny`"))?
+    } else {
+        let path = client.file(home);
+        let setting = turned_off_by(client, &settings_file::open(&path).ok()?)?;
+        (path, setting)
+    };
+    Some(format!(
+        "In {}, {setting} turns this server off",
+        path.display()
+    ))
 }
 
 /// `settings` are those of [`Client::rules_file`].

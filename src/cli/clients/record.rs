@@ -1,7 +1,8 @@
 //! The record of what `init` did to the clients' files. docs/architecture.md describes the format.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,8 @@ use serde_json::Value;
 use super::client::{CLAUDE_RULE, Client, NAME};
 use super::edits::Edit;
 use super::entry::is_from_first_release;
+use super::original::Original;
+use super::report::say;
 use super::settings_file;
 use crate::cli::setup::Setup;
 use crate::store::StateFolder;
@@ -34,11 +37,41 @@ pub(super) struct Changed {
     pub(super) was_blank: bool,
     /// The oldest first.
     pub(super) edits: Vec<Edit>,
+    /// None once somebody else has changed the file between two runs of `init`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) original: Option<Original>,
 }
 
 /// `uninit` writes what it says, so it lies with the grants, where no confined command can write.
 fn place(state: &StateFolder) -> PathBuf {
     state.grants().join("init.json")
+}
+
+/// Keeps every other `init` and `uninit` waiting until the file is dropped. Load the record after it.
+pub(super) fn lock(state: &StateFolder) -> io::Result<File> {
+    let path = place(state).with_extension("lock");
+    let take = || {
+        state.create()?;
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                say("Waiting for another init or uninit to end")?;
+                file.lock()?;
+            }
+            outcome => outcome?,
+        }
+        Ok(file)
+    };
+    take().map_err(|cause: io::Error| {
+        io::Error::other(format!(
+            "{} cannot be locked: {cause}. Make its folder writable, and try again",
+            path.display()
+        ))
+    })
 }
 
 impl Record {
@@ -89,8 +122,29 @@ impl Record {
         })
     }
 
-    /// Call it before the file is changed.
-    pub(super) fn add(&mut self, client: Client, path: &Path, was_blank: bool, edits: Vec<Edit>) {
+    /// Call it before the file's text is changed from `old` to `new`.
+    pub(super) fn add_change(
+        &mut self,
+        client: Client,
+        path: &Path,
+        [old, new]: [&str; 2],
+        edits: Vec<Edit>,
+    ) {
+        let is_first = self.files.iter().all(|file| file.path != path);
+        let file = self.add(client, path, old.is_empty(), edits);
+        let so_far = is_first
+            .then(|| Original::new(old))
+            .or(file.original.take());
+        file.original = so_far.and_then(|it| it.follow(old, new));
+    }
+
+    fn add(
+        &mut self,
+        client: Client,
+        path: &Path,
+        was_blank: bool,
+        edits: Vec<Edit>,
+    ) -> &mut Changed {
         let known = self.files.iter().position(|file| file.path == path);
         let at = known.unwrap_or_else(|| {
             let missing = path.ancestors().take_while(|part| !part.exists());
@@ -100,6 +154,7 @@ impl Record {
                 made: missing.map(Into::into).collect(),
                 was_blank,
                 edits: Vec::new(),
+                original: None,
             });
             self.files.len() - 1
         });
@@ -114,6 +169,7 @@ impl Record {
                 all.push(edit);
             }
         }
+        &mut self.files[at]
     }
 
     /// Adds what the `init` of release 0.1.0 wrote for `client`. That kept no record.

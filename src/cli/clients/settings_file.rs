@@ -2,11 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, DocumentError};
 use crate::sys::{Draft, replace_file};
+
+const BACKUP: &str = "bak-";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum FileError {
@@ -14,12 +17,29 @@ pub(super) enum FileError {
     Io(#[from] io::Error),
     #[error(transparent)]
     Document(#[from] DocumentError),
+    #[error(
+        "its entry `wezterm` is for another server, which is reached by a URL, and needs another name"
+    )]
+    NameTaken,
 }
 
 /// Empty if there is no such file.
 pub(super) fn open(path: &Path) -> Result<Document, FileError> {
-    let is_toml = path.extension().is_some_and(|it| it == "toml");
-    Ok(Document::parse(&read(path)?, is_toml)?)
+    Ok(parse(path, &read(path)?)?)
+}
+
+pub(super) fn parse(path: &Path, text: &str) -> Result<Document, DocumentError> {
+    Document::parse(text, path.extension().is_some_and(|it| it == "toml"))
+}
+
+/// Those that [`replace`] has made, and that are still there.
+pub(super) fn backups(path: &Path) -> Vec<PathBuf> {
+    let start = path.with_added_extension(BACKUP).into_os_string();
+    let beside = path.parent().and_then(|folder| fs::read_dir(folder).ok());
+    let paths = beside.into_iter().flatten().flatten().map(|it| it.path());
+    paths
+        .filter(|it| it.as_os_str().as_bytes().starts_with(start.as_bytes()) && it.is_file())
+        .collect()
 }
 
 /// Empty if there is no such file.
@@ -44,7 +64,7 @@ pub(super) fn replace(path: &Path, content: &[u8]) -> io::Result<Option<PathBuf>
     if permissions.readonly() {
         return Err(io::Error::other("it is read-only"));
     }
-    let mut names = (1..).map(|number| path.with_added_extension(format!("bak-{number}")));
+    let mut names = (1..).map(|number| path.with_added_extension(format!("{BACKUP}{number}")));
     let backup = names.find(|name| !name.exists()).unwrap_or_default();
     let old = fs::read(&real)?;
     let mut options = File::options();

@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::client::{Client, NAME};
-use super::entry::is_ours;
-use super::own_shell::OwnShell;
+use super::entry::{is_ours, missing_program};
+use super::own_shell::{OwnShell, obstacle};
 use super::settings_file::{self, FileError};
 
 pub(in crate::cli) enum Standing {
@@ -39,7 +39,12 @@ fn of(client: Client, home: &Path) -> Vec<Standing> {
     };
     let shell = match OwnShell::of(client, home).map(|shell| shell.warning(client)) {
         Ok(Some(warning)) => Standing::Bypassed(warning),
-        Ok(None) => Standing::Exclusive(format!("{name}: its own shell is off")),
+        Ok(None) => match obstacle(client, home) {
+            Some(obstacle) => Standing::Bypassed(format!(
+                "{name}: it has no shell at all, since its own is off. {obstacle}. Change that, or run `mcp-wezterm uninit --client {name}`"
+            )),
+            None => Standing::Exclusive(format!("{name}: its own shell is off")),
+        },
         Err(cause) => unknown(&client.rules_file(home), cause),
     };
     let missing = (client.loading_at_start()).filter(|(key, _)| entry[key].is_null());
@@ -48,5 +53,10 @@ fn of(client: Client, home: &Path) -> Vec<Standing> {
             "{name}: the entry lacks `{key}`, so the model has to search for these tools. `mcp-wezterm init --client {name}` adds it"
         ))
     });
-    [shell].into_iter().chain(deferred).collect()
+    let gone = missing_program(&entry).map(|program| {
+        Standing::Bypassed(format!(
+            "{name}: the entry starts {program}, which is not there. `mcp-wezterm init --client {name}` mends it"
+        ))
+    });
+    [shell].into_iter().chain(deferred).chain(gone).collect()
 }

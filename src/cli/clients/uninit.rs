@@ -10,7 +10,7 @@ use super::client::{Client, NAME};
 use super::edits::take_back;
 use super::entry::is_ours;
 use super::own_shell::OwnShell;
-use super::record::{Changed, Record};
+use super::record::{self, Changed, Record};
 use super::report::{DRY_RUN, complain, say};
 use super::settings_file::{self, FileError};
 use crate::cli::person::require_person;
@@ -29,6 +29,9 @@ pub(in crate::cli) struct Arguments {
 pub(in crate::cli) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
     // It gives agents their client's shell back.
     require_person("uninit")?;
+    // Without a state folder there is no record to guard, and none is to be left behind.
+    let needs_lock = !arguments.dry_run && setup.state.grants().exists();
+    let _lock = needs_lock.then(|| record::lock(&setup.state)).transpose()?;
     let mut record = Record::load(&setup.state)?;
     let (named, mut are_all_done, mut is_any_known) = (&arguments.clients, true, false);
     let all = Client::value_variants().iter().copied();
@@ -84,13 +87,22 @@ fn take_back_all(
 
 /// Returns what to tell the person.
 fn take_back_file(file: &Changed, is_dry: bool) -> Result<Vec<String>, FileError> {
-    let (path, mut document) = (file.path.display(), settings_file::open(&file.path)?);
+    let (path, text) = (file.path.display(), settings_file::read(&file.path)?);
+    let mut document = settings_file::parse(&file.path, &text)?;
     let before = document.text();
     let remarks = take_back(file.client, &file.edits, &mut document)?;
     let mut after = document.text();
     let is_blank = document.is_empty_at(&[]) && file.was_blank && after != before;
     if is_blank {
         after.clear();
+    }
+    // The steps bring the settings back, but not always their layout.
+    if let Some(original) = file
+        .original
+        .as_ref()
+        .and_then(|it| it.text(&file.path, &text))
+    {
+        after = original;
     }
     let goes = is_blank && file.made.contains(&file.path) && !file.path.is_symlink();
     let kept = remarks.kept.iter();
@@ -114,6 +126,11 @@ fn take_back_file(file: &Changed, is_dry: bool) -> Result<Vec<String>, FileError
             // One that holds anything stays.
             let _ = fs::remove_dir(folder);
         }
+    }
+    if remarks.entry_had_more {
+        lines.push(format!(
+            "the entry `{NAME}` in {path} has settings that are not on record as init's. They go with it, and stay in the backup"
+        ));
     }
     lines.push(match backup {
         Some(backup) => format!("{verb} {path}; the old one is {}", backup.display()),
