@@ -38,9 +38,9 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use setup::{Failure, Outcome, Setup};
 
-/// Real terminals for AI agents, over MCP: policed by profiles, and visible in WezTerm.
+/// A shell for AI agents, over MCP: with walls, undo, and terminals that you can watch.
 ///
-/// Without a command, it serves MCP on standard input and output.
+/// Start with `mcp-wezterm init` in a project of yours. Without a command, it serves MCP on standard input and output.
 #[derive(Parser)]
 #[command(version, after_long_help = VARIABLES)]
 struct Cli {
@@ -243,8 +243,11 @@ fn dispatch(cli: Cli) -> Outcome {
                 env!("CARGO_PKG_NAME"),
                 &mut script,
             );
+            // For bash, clap_complete spells the hyphen in our name in two ways, and then matches no subcommand.
+            let script =
+                String::from_utf8_lossy(&script).replace("mcp__subcmd__wezterm", "mcp__wezterm");
             Ok(io::stdout()
-                .write_all(&script)
+                .write_all(script.as_bytes())
                 .map(|()| ExitCode::SUCCESS)?)
         }
         Some(Command::SessionPane {

@@ -109,6 +109,26 @@ fn completions_and_man_pages_know_the_subcommands() {
 }
 
 #[test]
+fn bash_completes_the_options_of_a_subcommand() {
+    let world = World::new();
+    world.write("completions", &world.cli(&["completions", "bash"]).stdout);
+    let script = r#". ~/completions; function=$(complete -p mcp-wezterm); function=${function#*-F }; function=${function%% *}
+        COMP_WORDS=(mcp-wezterm "$1" "$2") COMP_CWORD=2
+        "$function" mcp-wezterm "$2" "$1"; echo "${COMPREPLY[@]}""#;
+    for (command, start, whole) in [
+        ("init", "--ex", "--exclusive\n"),
+        ("client-config", "gem", "gemini\n"),
+    ] {
+        let ran = world.run(
+            world
+                .command("bash")
+                .args(["-c", script, "bash", command, start]),
+        );
+        assert_eq!(ran.stdout, whole, "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn doctor_fails_on_a_bash_that_is_too_old() {
     let mut world = World::new();
     assert_contains!(world.cli(&["doctor"]).stdout, "ok   bash        version ");
