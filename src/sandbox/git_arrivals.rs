@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::git_control::{INNER_FOLDERS, Inspector, Role, SIGNS};
+use super::git_control::{INNER_FOLDERS, Inspector, Role, SIGNS, plain_target};
 use super::git_indexes::{check_git_folder, is_git_folder};
 use super::git_reading::{MAX_INDEX_BYTES, check_settled, read_control, read_up_to};
 use crate::git::{self, Concern};
@@ -52,6 +52,28 @@ impl Inspector {
                 Vec::new()
             };
             found.extend((!concerns.is_empty()).then(|| (path.into(), concerns)));
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// The `.git` files of submodules that would lead astray once `folder` has the path `to`, each with its git folder.
+    pub(super) fn straying_submodules(
+        &self,
+        folder: &Path,
+        to: &Path,
+    ) -> io::Result<Vec<(PathBuf, PathBuf)>> {
+        let mut found = Vec::new();
+        each_entry(folder, to, |tree, entry, to| {
+            if to.ends_with(".git")
+                && entry.file_type()?.is_file()
+                && let Some(own) = git::own_git_folder(tree)
+                && is_below(&own, &self.own)
+                && !own.join("commondir").exists()
+                && plain_target(to, &read_control(&entry.path())?).as_ref() != Some(&own)
+            {
+                found.push((entry.path(), own));
+            }
             Ok(())
         })?;
         Ok(found)

@@ -278,6 +278,12 @@ pub(super) fn has_ref(common: &Path, name: &Path) -> bool {
         || packed().map_or(true, |packed| git::packed_value(&packed, name).is_some())
 }
 
+/// The git folder that a `.git` file at `path` would lead to with this `content`, by no symlink.
+pub(super) fn plain_target(path: &Path, content: &[u8]) -> Option<PathBuf> {
+    let named = str::from_utf8(content).ok()?.strip_prefix("gitdir: ")?;
+    plainly_joined(path.parent()?, named.trim_end_matches(['\n', '\r']))
+}
+
 /// Where `path` leads from `folder`, if it has `..` only at its start and passes no symlink.
 fn plainly_joined(folder: &Path, path: &str) -> Option<PathBuf> {
     if path.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {

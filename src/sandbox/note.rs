@@ -97,17 +97,15 @@ pub(super) fn compose(
         .map(|refusal| describe(refusal, permissions));
     let refused: Vec<_> = refused.collect();
     // A program names a path from its own folder, as git does in a submodule. The guard knows the whole one.
-    let is_known = refused
-        .iter()
-        .any(|(what, _)| what.contains("which is protected"));
+    let is_protected = |(what, _): &Wall| what.contains("which is protected");
+    let is_known = refused.iter().any(is_protected);
     let is_inside = |name: &str| !name.starts_with(['/', '~']) && !name.starts_with("..");
+    let blamed = complaints.iter().filter_map(|line| {
+        let is_guess = is_known && named_path(line).is_some_and(is_inside);
+        blame(line, permissions, view, ending.cwd).filter(|wall| !(is_guess && is_protected(wall)))
+    });
     let mut walls: Vec<Wall> = Vec::new();
-    for wall in refused.into_iter().chain(
-        complaints
-            .iter()
-            .filter(|line| !(is_known && named_path(line).is_some_and(is_inside)))
-            .filter_map(|line| blame(line, permissions, view, ending.cwd)),
-    ) {
+    for wall in refused.into_iter().chain(blamed) {
         walls.extend((walls.len() < MAX_WALLS && !walls.contains(&wall)).then_some(wall));
     }
     let misses_library = walls.is_empty() && says(&ending.output, &NO_LIBRARY);

@@ -9,6 +9,7 @@ use super::git_control::{Branches, Inspector, Role};
 use super::git_reading::read_control;
 use super::git_restoring::Restoring;
 use super::guard::Protection;
+use super::guard::edits::undoing::Undoing;
 use super::layout::Layout;
 use crate::git::Branch;
 use crate::paths::{is_below, real};
@@ -21,6 +22,7 @@ pub(crate) struct WritablePaths {
     protection: Protection,
     home: PathBuf,
     restoring: Restoring,
+    undoing: Undoing,
 }
 
 impl WritablePaths {
@@ -31,6 +33,7 @@ impl WritablePaths {
             layout,
             home: real(&permissions.home),
             restoring: Restoring::default(),
+            undoing: Undoing::new(permissions),
         })
     }
 
@@ -88,15 +91,16 @@ impl WritablePaths {
                 true => return Ok(()),
                 false => "is protected, and would get git settings that need the person's yes",
             }
-        } else if !(self.protection).allows(
+        } else if (self.protection).allows(
             rules,
             path,
             edit.was,
             is_replaced.then_some(edit.will_be),
-        ) {
-            "is protected"
-        } else {
+        ) || (self.protection.is_editable(rules, path) && self.undoing.allows(edit))
+        {
             return Ok(());
+        } else {
+            "is protected"
         };
         Err(format!("{} {why}", inert(&path.to_string_lossy())))
     }

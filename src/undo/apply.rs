@@ -14,7 +14,7 @@ use rustix::fs::FileType;
 use super::format::About;
 use super::left::NOT_SAVED;
 use super::plan::{Node, Plan, Target};
-use super::recorder::{Caller, Intent, Recorder};
+use super::recorder::{Caller, Intent, Recorder, Site};
 use super::source::Source;
 use super::space::Unsaved;
 use super::state::State;
@@ -58,9 +58,17 @@ pub(crate) struct Edit {
     pub(crate) settings: Option<Vec<u8>>,
     pub(crate) is_merged: bool,
     pub(crate) is_rebuildable: bool,
+    /// For a file whose content does not come from the project: where it is, and its mode.
+    saved: Option<(Arc<Site>, Source, u32)>,
 }
 
 impl Edit {
+    /// The content and mode of the file that comes back, if no command can change those meanwhile.
+    pub(crate) fn saved_file(&self, max_bytes: u64) -> Option<(Vec<u8>, u32)> {
+        let (site, source, mode) = self.saved.as_ref()?;
+        Some((source.bytes(&site.tree, max_bytes)?, *mode))
+    }
+
     pub(crate) fn verb(&self) -> Verb {
         match (self.was, self.will_be) {
             (None, _) => Verb::Created,
@@ -134,6 +142,12 @@ impl Plan<'_> {
                 .and_then(|(it, max)| it.bytes(&self.history.site.tree, max)),
             is_merged: self.merged.contains(path),
             is_rebuildable: target.is_rebuildable,
+            saved: match (&target.wanted, &target.source) {
+                (Node::File { mode, .. }, Some(source)) if source.place().is_none() => {
+                    Some((Arc::clone(&self.history.site), source.clone(), *mode))
+                }
+                _ => None,
+            },
         }
     }
 

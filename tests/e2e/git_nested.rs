@@ -202,3 +202,32 @@ for file, content in (index, Path("next").read_bytes()), (config, config.read_by
         );
     });
 }
+
+#[test]
+fn a_relative_hooks_path_holds_in_a_new_repository_at_once() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "set -e; mkdir -p tools/checks; echo mine >tools/checks/pre-push; git add .; git commit -qm checks
+            git config --global core.hooksPath ./tools/checks",
+        );
+        let server = workspace.server();
+        let plant = "mkdir -p tools/checks && echo x >tools/checks/pre-commit";
+        let question = denied(&server, &format!("git init -q a; cd a; {plant}"));
+        assert_contains!(question, "a/tools/checks");
+        for command in [
+            format!("mkdir b; cd b; {plant}; git init -q"),
+            "git init -q c; ln -s ../b/tools c/tools".into(),
+            "git init -q d; mv b/tools d".into(),
+            "git init -q e; mv e/.git b".into(),
+            "mkdir f; ln -s ../later f/tools; git init -q f".into(),
+        ] {
+            server.meets_wall(&command);
+        }
+        assert_eq!(
+            workspace
+                .as_person("for at in ?; do test -e $at/.git && ls $at/tools/checks/*; done; true"),
+            ""
+        );
+        server.works("git clone -q . copy && test -s copy/tools/checks/pre-push && mv copy moved && rm -rf moved");
+    });
+}

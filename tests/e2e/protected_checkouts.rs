@@ -172,3 +172,110 @@ fn removing_a_submodule_is_one_question_whatever_is_in_it() {
         );
     });
 }
+
+#[test]
+fn git_moves_a_submodule_without_a_question_and_it_stays_protected() {
+    on_each_system(|workspace| {
+        workspace.as_person(SUBMODULE);
+        let (before, server) = (state(workspace), workspace.server());
+        let id = server.changes("mkdir a && git mv lib a/lib");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(state(workspace), before);
+        server.works("git mv lib two && mkdir -p a/b && git mv two a/b/lib && git mv a/b/lib a/up && git commit -qm moved");
+        assert_eq!(
+            workspace.as_person("git status -s; cat a/up/.git; git -C a/up status -s; git -C a/up config core.worktree"),
+            "gitdir: ../../.git/modules/lib\n../../../a/up\n"
+        );
+        for command in [
+            "echo x >a/up/.git",
+            "mv a/up plain",
+            "mkdir node_modules; git mv a/up node_modules",
+        ] {
+            server.meets_wall(command);
+        }
+    });
+}
+
+#[test]
+fn git_absorbs_a_nested_repository_and_asks_only_about_unsafe_keys() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "set -e; for at in plain paged odd; do git clone -q . $at; git submodule -q add ./$at $at; done
+            git commit -qm three; git -C paged config core.pager x",
+        );
+        let server = workspace.server();
+        server.meets_wall("mkdir -p .git/modules; mv plain/.git .git/modules/plain");
+        let id = server.changes("git submodule -q absorbgitdirs plain");
+        let (question, _) = asked(&server, "git submodule absorbgitdirs paged", "deny");
+        assert_contains!(question, "core.pager");
+        workspace.as_person("mkdir odd/.git/info/lefthook-remotes");
+        server.meets_wall("git submodule absorbgitdirs odd");
+        assert_eq!(
+            workspace.as_person(
+                "git status -s; cat plain/.git; ls .git/modules; git -C plain config core.worktree"
+            ),
+            "gitdir: ../.git/modules/plain\nplain\n../../../plain\n"
+        );
+        workspace.cli(&["undo", &id]);
+        workspace.as_person("test -d plain/.git && git -C plain fsck");
+    });
+}
+
+#[test]
+fn an_agent_undoes_its_own_switches_but_not_past_a_change_of_the_persons() {
+    on_each_system(|workspace| {
+        workspace.as_person(BRANCHES);
+        let (before, server) = (state(workspace), workspace.server());
+        let ids = ["git switch -qd other~", "git switch -q other"].map(|it| server.changes(it));
+        for id in ids.iter().rev() {
+            server.call("undo", json!({ "id": id }));
+        }
+        assert_eq!(state(workspace), before);
+        let id = server.changes("git switch -q other");
+        workspace.as_person("rm .mcp.json; ln -s zz .envrc");
+        let gone = asked(&server, "rm .envrc", "once").1["changes"]["id"].clone();
+        assert_contains!(
+            server.refused("denied", "undo", json!({ "id": gone })),
+            ".envrc is protected"
+        );
+        server.call("undo", json!({ "id": id, "paths": ["mise.toml"] }));
+        workspace.as_person("seq 9 >mise.toml");
+        let id = asked(&server, "sed -i s/1/one/ mise.toml", "once").1["changes"]["id"].clone();
+        workspace.as_person("echo mine >>mise.toml");
+        assert_contains!(
+            server.refused("denied", "undo", json!({ "id": id })),
+            "mise.toml is protected"
+        );
+    });
+}
+
+#[test]
+fn vim_saves_a_protected_file_with_a_plain_wq() {
+    needs!("vim");
+    on_each_system(|workspace| {
+        workspace.as_person(BRANCHES);
+        let server = workspace.server();
+        // By itself, vim makes no backup of a file in `/tmp`.
+        for file in ["mise.toml", ".vscode/settings.json"] {
+            let vim = format!(
+                "vim -es -u NONE -i NONE -N -c 'set backupskip=' -c 'normal oadded' -c wq -c cq {file} </dev/null"
+            );
+            assert_contains!(allowed(&server, &vim), "+added");
+            assert_eq!(workspace.as_person(&format!("cat {file}")), "old\nadded\n");
+        }
+        workspace.as_person("chmod a-w mise.toml");
+        server.works("test ! -w mise.toml && test ! -w missing && test -w README");
+    });
+}
+
+#[test]
+fn a_note_names_a_hidden_file_beside_a_protected_one() {
+    on_each_system(|workspace| {
+        workspace.as_person("echo x >closed");
+        workspace.configure("HIDDEN_PATHS: [$PROJECT/closed]");
+        let note = workspace
+            .server()
+            .meets_wall("echo x >.git/config; cat closed");
+        assert_contains!(note, ".git/config", "closed, which is hidden");
+    });
+}

@@ -2,6 +2,7 @@
 
 use libc::*;
 
+use super::access::ACCESS_CALLS;
 use super::bpf::Action::{self, Allow, Fail, Trap};
 use super::bpf::Cases;
 use super::bpf::Test::{self, AnyBit, HighBits, Masked, OneOf};
@@ -74,6 +75,8 @@ pub(super) fn without_traps(mut table: Table) -> Table {
                 call if call == SYS_clone || call == SYS_socket => Allow,
                 // This one is trapped only for undo.
                 call if call == SYS_ftruncate => Allow,
+                // These are trapped only to give a better answer than a mount does.
+                call if ACCESS_CALLS.iter().any(|it| it.0 == call) => Allow,
                 // Programs fall back on `openat`.
                 call if call == SYS_openat2 => Fail(ENOSYS),
                 _ => Fail(EACCES),
@@ -227,6 +230,10 @@ fn files(rules: &GuardRules) -> Table {
         table.push(when(SYS_ftruncate, &[], Trap));
         let watched = [OneOf(0, &[WATCHED_DESCRIPTOR])];
         table.extend([SYS_fstat, SYS_newfstatat, SYS_close].map(|call| when(call, &watched, Trap)));
+    }
+    if protects && !is_bare {
+        let for_writing = |&(call, _, mode)| when(call, &[AnyBit(mode as u32, W_OK)], Trap);
+        table.extend(ACCESS_CALLS.iter().map(for_writing));
     }
     if is_bare {
         table.push(when(SYS_ioctl, &[OneOf(1, ATTRIBUTE_IOCTLS)], Trap));

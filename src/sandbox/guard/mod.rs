@@ -1,6 +1,7 @@
 //! The guard: a seccomp filter, and the keeper's threads that answer the calls that it traps. It
 //! covers what Landlock and mounts cannot: connections, signals, and paths that do not exist yet.
 
+mod access;
 mod blocked;
 mod bpf;
 mod call;
@@ -199,6 +200,9 @@ fn shed_privileges() -> Result<()> {
 fn decide(rules: &Arc<GuardRules>, call: &Call) -> Result<Reply> {
     if let Some(reply) = rules.ipc.as_ref().and_then(|ipc| ipc.answer(call)) {
         return reply;
+    }
+    if let Some(reply) = access::answer(rules, call) {
+        return Ok(reply);
     }
     let signal = || {
         let scope = rules.signals.as_ref().ok_or(Errno::NOSYS)?;

@@ -15,7 +15,7 @@ use crate::sandbox::file_edits::Entry;
 use crate::sandbox::links::open_resolved;
 use crate::sys::link_to;
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
 pub(super) const MODE_BITS: u32 = 0o777;
 pub(super) const OWNER_WRITES: u32 = 0o200;
 

@@ -11,6 +11,7 @@
 //! | `settle` | From a finished draft to the disk, by way of the question |
 //! | `disk` | Reading and writing one path without following a symlink |
 //! | `checkout`, `had` | What git may do unasked, and what a path has held since the person changed it |
+//! | `undoing` | What an agent's undo may put back |
 //! | `origins` | Whether content is the person's or a teammate's |
 //! | `ledger`, `arrival` | The objects that commands have added |
 //! | `objects`, `versions`, `trees`, `history`, `reader` | Reading a repository |
@@ -28,5 +29,6 @@ mod origins;
 mod reader;
 pub(super) mod settle;
 mod trees;
+pub(in crate::sandbox) mod undoing;
 mod versions;
 pub(super) mod wish;

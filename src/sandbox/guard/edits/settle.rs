@@ -12,7 +12,9 @@ use super::checkout::Checkout;
 use super::desk::{Desk, Draft, Removal, has_ended};
 use super::disk::Spot;
 use super::versions::is_plain;
+use crate::git;
 use crate::sandbox::file_edits::{Entry, FileEdit, FileEdits, Setback};
+use crate::sandbox::git_control::plain_target;
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::rules::GuardRules;
 use crate::sandbox::mounts::Mount;
@@ -125,7 +127,10 @@ impl<'a> Settler<'a> {
         if to == draft.before {
             return Ok(None);
         }
-        if to != Entry::Absent && draft.path.ends_with(".git") {
+        if to != Entry::Absent
+            && draft.path.ends_with(".git")
+            && !self.leads_to_same(&draft.path, &to)
+        {
             return Err(io::Error::other("no answer lets it lead elsewhere"));
         }
         let spot = self.spot(&draft.path)?;
@@ -140,6 +145,15 @@ impl<'a> Settler<'a> {
         }))
     }
 
+    /// Whether the `.git` file at `path` would lead to the git folder that it leads to now.
+    fn leads_to_same(&self, path: &Path, to: &Entry) -> bool {
+        let on_disk = self.on_disk(path);
+        let now = on_disk.parent().and_then(git::own_git_folder);
+        matches!(to, Entry::File { .. })
+            && now.is_some()
+            && plain_target(&on_disk, to.bytes()) == now
+    }
+
     fn behind(&self, path: &Path, to: &Entry) -> io::Result<Vec<(PathBuf, Entry)>> {
         let Entry::Symlink(text) = to else {
             return Ok(Vec::new());
@@ -149,6 +163,12 @@ impl<'a> Settler<'a> {
 
     fn needs_no_yes(&self, step: &Step) -> bool {
         match step.draft.git {
+            Some(_)
+                if step.draft.path.ends_with(".git")
+                    && self.leads_to_same(&step.draft.path, &step.to) =>
+            {
+                true
+            }
             Some(_) => {
                 step.behind.is_empty()
                     && Checkout::new(self.rules)

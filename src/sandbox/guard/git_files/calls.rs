@@ -16,6 +16,7 @@ use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
 use crate::sandbox::guard::resolve::Target;
+use crate::sandbox::guard::subject::is_git;
 use crate::sys::link_to;
 use crate::undo::Operation;
 
@@ -160,9 +161,13 @@ impl Gate<'_> {
             }
             match (from.kind, self.role(to.path)) {
                 (Some(FileType::Directory), _) => {
+                    self.anchor_submodules(from.path, to.path)?;
                     let (now, path) = (from.link()?, self.on_disk(to.path));
                     let found = self.inspect(to.path, |it| it.moved_folder(&now, &path))?;
                     self.settle_all(Occasion::Arrival, found)?;
+                    if flags == 0 && !is_link && self.is_absorbed(from.path, to.path) {
+                        return self.move_folder(from.path, to.path, &now).map(|()| Some(0));
+                    }
                 }
                 (Some(FileType::RegularFile), Some(_)) if !swaps => {
                     return self.copy_over(from, to, !is_link).map(|()| Some(0));
@@ -184,6 +189,42 @@ impl Gate<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether git moves a nested repository's git folder to where submodules have theirs.
+    fn is_absorbed(&self, from: &Path, to: &Path) -> bool {
+        from.ends_with(".git")
+            && self.watches(from)
+            && (self.rules.restrictions().git.iter()).any(|git| git.is_among_submodules(to))
+            && is_git(self.rules, self.call)
+    }
+
+    /// The project's `.git` is a mount of its own, into which a command can rename nothing.
+    fn move_folder(&self, from: &Path, to: &Path, folder: &Path) -> Result<(), Stop> {
+        let (source, destination) = (self.place(from)?, self.place(to)?);
+        self.record(Operation::Rename {
+            from: Some(from),
+            to: Some(to),
+            folder: Some(folder),
+            swaps: false,
+        })?;
+        Ok(source.rename(&destination)?)
+    }
+
+    /// git mends a submodule's `.git` only after it has moved it, and may be ended before that. So the
+    /// file first gets an absolute path, which holds in both places.
+    fn anchor_submodules(&self, from: &Path, to: &Path) -> Result<(), Stop> {
+        // The rules let no other program move a submodule.
+        if !self.watches(from) || !is_git(self.rules, self.call) {
+            return Ok(());
+        }
+        let (now, later) = (self.on_disk(from), self.on_disk(to));
+        for (file, own) in self.inspect(to, |it| it.straying_submodules(&now, &later))? {
+            let path = self.files.protection.named(&file).ok_or(Errno::ACCESS)?;
+            let content = [b"gitdir: ", own.as_os_str().as_bytes(), b"\n"].concat();
+            self.write(&path, &self.place(&path)?, &content)?;
+        }
+        Ok(())
     }
 
     /// git keeps its lock, which is `from`, until the new content is in place.

@@ -238,6 +238,10 @@ impl Place {
         fs::unlinkat(&self.folder, &self.name, flags)
     }
 
+    pub(super) fn rename(&self, to: &Self) -> Result<(), Errno> {
+        fs::renameat(&self.folder, &self.name, &to.folder, &to.name)
+    }
+
     /// The file stays the same one, since replacing it would take its mount out of every sandbox.
     fn write(&self, content: &[u8]) -> io::Result<()> {
         let mut file = self.open(OFlags::WRONLY | OFlags::CREATE)?;

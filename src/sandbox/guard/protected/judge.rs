@@ -85,13 +85,18 @@ impl Judge<'_> {
         {
             return refuse(path);
         }
+        let is_made = kind.is_none() && !matches!(act, Act::Remove | Act::Alter | Act::Close);
+        if let Some(hooks) = is_made.then(|| self.unseen_named_hooks(path)).flatten() {
+            return refuse(&hooks);
+        }
         match act {
             // It lies in the project's own `/tmp`, say. Programs then copy it, and each file is judged.
             Act::MoveHere(from, FileType::Directory) if !(self.disk)().on_disk(from).exists() => {
                 Err(Objection::Moot(Errno::XDEV))
             }
             Act::MoveHere(from, FileType::Directory) => {
-                (self.obstacle_to_move(from, path)).map_or(Ok(()), |path| refuse(&path))
+                (self.obstacle_to_move(from, path, change.is_by_git))
+                    .map_or(Ok(()), |path| refuse(&path))
             }
             _ => Ok(()),
         }
@@ -106,13 +111,14 @@ impl Judge<'_> {
                 Some(Reason::Submodule)
             }
             _ if repositories.is_some_and(|all| all.hook(path).is_some()) => Some(Reason::Hook),
-            hold => hold.map(|_| Reason::Name),
+            hold => (hold.is_some() || self.is_in_named_hooks(path)).then_some(Reason::Name),
         }
     }
 
     /// Whether a symlink at `path` would decide what is found at a protected path.
     pub(super) fn leads_to_protected(&self, path: &Path, at: &Position) -> bool {
         self.survey.tree.is_partial_match(at)
+            || self.leads_to_named_hooks(path)
             || self.repositories().is_some_and(|all| {
                 all.is_hooks(path) || (path.ends_with(".git") && all.may_have_hooks(path))
             })

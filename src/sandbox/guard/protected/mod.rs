@@ -9,12 +9,14 @@
 //! | `places` | Where the project is, if the person has renamed it |
 //! | `survey` | What symlinks and git's settings lead to |
 //! | `repositories` | The files of submodules, and the hooks of nested repositories |
+//! | `named_hooks` | The folder that the person's `core.hooksPath` names in each repository |
 //! | `templates` | The hooks that the person gives each new repository |
 
 mod change;
 mod editable;
 mod judge;
 mod moves;
+mod named_hooks;
 mod places;
 mod repositories;
 mod scope;
@@ -124,6 +126,12 @@ impl Protection {
     pub(super) fn area(&self, rules: &Restrictions, path: &Path) -> Option<Area> {
         let (survey, disk) = (self.survey.as_ref()?.as_ref().ok()?, || self.places.now());
         Some(self.judge(rules, survey, &disk).area(path))
+    }
+
+    /// Whether `path` is a protected one among the project's files, which a yes can open.
+    pub(in crate::sandbox) fn is_editable(&mut self, rules: &Restrictions, path: &Path) -> bool {
+        !self.allows(rules, path, Some(FileType::RegularFile), None)
+            && self.area(rules, path) == Some(Area::Tree)
     }
 
     /// The files among the person's template hooks of which the hook at `path` would be a copy.

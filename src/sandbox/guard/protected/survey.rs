@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::FileType;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::places::Whereabouts;
@@ -39,6 +39,8 @@ pub(super) struct Survey {
     /// The sandbox's rules, and all that was found.
     pub(super) tree: PathTree,
     pub(super) templates: Templates,
+    /// Relative to the top level of any repository.
+    pub(super) named_hooks: Vec<PathBuf>,
     expires: Instant,
 }
 
@@ -80,6 +82,7 @@ impl Survey {
         Ok(Self {
             expires: Instant::now() + KEPT_PER_ENTRY * large.unwrap_or(0),
             tree: walk.tree,
+            named_hooks: named_hooks(&user),
             templates: Templates(git::template_hooks(&user)),
         })
     }
@@ -232,4 +235,15 @@ impl Walk<'_> {
 fn may_hold_settings(name: &OsStr) -> bool {
     let is_cache = name.to_string_lossy().to_lowercase().contains("cache");
     !is_cache && !holds_dependencies(name) && name != ".git" && name != "bin"
+}
+
+/// The values of `core.hooksPath` that lie below a repository's top level.
+fn named_hooks(user: &Settings) -> Vec<PathBuf> {
+    let plain = |path: PathBuf| {
+        let parts = || path.components().filter(|it| *it != Component::CurDir);
+        (parts().all(|it| matches!(it, Component::Normal(_)))).then(|| parts().collect::<PathBuf>())
+    };
+    let named = user.paths("core", "hookspath", Path::new(""));
+    let named = named.into_iter().filter_map(plain);
+    named.filter(|it| it != "" && it != ".git/hooks").collect()
 }
