@@ -16,7 +16,8 @@ use crate::mcp::{Server, Stdio};
 
 /// After the end of input, for calls that are nearly done.
 const LAST_CALLS_TIME: Duration = Duration::from_millis(300);
-const SAVE_TIME: Duration = Duration::from_millis(300);
+/// Enough for a busy disk, and over before a client loses patience with its server.
+const SAVE_TIME: Duration = Duration::from_millis(1200);
 
 pub(super) fn run(setup: &Setup) -> Outcome {
     let config = setup.config()?;
