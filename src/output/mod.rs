@@ -23,7 +23,7 @@ pub use clean::Cleaner;
 pub(crate) use log::shorten;
 pub use log::{LogReader, LogWriter};
 pub(crate) use pattern::{LastPattern, Pattern};
-pub(crate) use prompts::{asks, asks_for_secret, shows_password_prompt};
+pub(crate) use prompts::{asks, asks_for_secret, asks_for_value, shows_password_prompt};
 pub use read::page;
 pub(crate) use read::{Page, head_and_tail, tail};
 pub(crate) use recent::Update;

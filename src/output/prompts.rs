@@ -12,6 +12,13 @@ pub(crate) fn asks_for_secret(line: &str) -> bool {
     line.ends_with([':', '?']) && SECRET_WORDS.iter().any(|word| line.contains(word))
 }
 
+/// Whether `line` asks for one value, in any language. Stars may stand for what has been typed so far.
+/// IPython's prompts end in a colon too, but ask for code.
+pub(crate) fn asks_for_value(line: &str) -> bool {
+    let prompt = line.trim_end_matches(['*', ' ']).strip_suffix([':', '：']);
+    prompt.is_some_and(|it| !it.starts_with("In [") && it.trim() != "...")
+}
+
 /// Whether a line of `output` asks for a password, even if more has followed on that line. The echo
 /// of a line that was `typed` does not count, so source code that names a password is no prompt.
 pub(crate) fn shows_password_prompt(output: &str, typed: &str) -> bool {
@@ -40,6 +47,16 @@ pub(crate) fn shows_password_prompt(output: &str, typed: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_prompt_for_a_value_is_known_in_any_language() {
+        for line in ["Mot de passe : ", "Contraseña: ***", "密码："] {
+            assert!(asks_for_value(line), "{line}");
+        }
+        for line in [">>> ", "In [1]: ", "   ...: ", ""] {
+            assert!(!asks_for_value(line), "{line}");
+        }
+    }
 
     #[test]
     fn a_password_prompt_is_told_from_the_echo_of_code() {

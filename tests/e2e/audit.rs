@@ -242,7 +242,7 @@ fn a_password_is_recorded_without_its_text_or_length() {
     session.send("guess-two\n");
     assert_eq!(inputs(2), AT_PROMPT);
 
-    session.run("read -rp 'Name: ' name; read -rsp 'Password: ' word");
+    session.run("stty echo icanon; read -rp 'Name: ' name; read -rsp 'Password: ' word");
     session.send("me\nguess-three\n");
     assert_contains!(inputs(3), "may hold a password");
 
@@ -251,6 +251,14 @@ fn a_password_is_recorded_without_its_text_or_length() {
     session.call("send_input", json!({ "data": "guess-four\n" }));
     world.write("go", "");
     assert_contains!(inputs(4), "may hold a password");
+
+    // As a remote sudo in another language reads it, by way of ssh.
+    session.run_until(
+        "python3 -c \"import tty; tty.setcbreak(0); input('Mot de ' + 'passe : ')\"",
+        "Mot de passe",
+    );
+    session.send("guess-six\n");
+    assert_eq!(inputs(5), AT_PROMPT);
 
     let job = "sudo() { cat >/dev/null; }; sudo -S true";
     server.call(

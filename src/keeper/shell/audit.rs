@@ -8,7 +8,7 @@ use super::state::Session;
 use super::transcript::{is_one_line, is_signal, spelt};
 use crate::keeper::protocol::Typist;
 use crate::keeper::records;
-use crate::output::{page, shows_password_prompt};
+use crate::output::{asks_for_value, page, shows_password_prompt};
 use crate::store::Stream;
 use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, TAB_CLOSED, WITHHELD};
 use crate::text::clip;
@@ -81,12 +81,15 @@ impl Session {
         }
     }
 
-    /// Some programs read a password key by key, to show stars for it, so the prompt's words count too.
+    /// Some programs read a password key by key, to show stars for it, and ssh relays every key,
+    /// so the prompt counts too. Without echo any prompt for a value does, since its words may be in any language.
     fn asks_for_password(&self) -> bool {
         let line = self.terminal.capture.cleaner.line();
+        let (_, echoes) = self.terminal.line_mode();
+        let is_prompt = shows_password_prompt(line, "") || (!echoes && asks_for_value(line));
         self.status.secret
             || self.terminal.hides_input()
-            || (self.terminal.full_screen.is_none() && shows_password_prompt(line, ""))
+            || (self.terminal.full_screen.is_none() && is_prompt)
     }
 
     /// `is_taken` is whether the program itself, and no relay such as ssh, has read all input.
