@@ -34,7 +34,7 @@ trap 'stopping=1' USR1
     read -r _ <&4
     kill -s USR1 $$
     kill -s TERM 0
-    end_marked "$marker" $$
+    end_marked "$marker" $$ $$
     kill -s KILL 0
 ) >/dev/null 5>&- &
 watchdog=$!

@@ -17,17 +17,24 @@ signal_group() {
 }
 
 # Sends the signal $1 to the processes marked $2. A whole group gets it at once, so that no subshell
-# lives to start its next command. The group $3 is the shell's own, and is spared.
+# lives to start its next command. The group $3 is the shell's own, and is spared; the group $4 has had
+# the signal. None gets it twice, which would cut short what a program does to tidy up.
 signal_marked() {
+    reached=" ${4-} "
     for pid in $(marked "$2"); do
         group=$(stat_field "$pid" 3)
-        if [ "$group" = "$3" ] || ! signal_group "$1" "$group"; then kill -s "$1" "$pid"; fi
+        case $reached in *" $group "*) continue ;; esac
+        if [ "$group" != "$3" ] && signal_group "$1" "$group"; then
+            reached="$reached$group "
+        else
+            kill -s "$1" "$pid"
+        fi
     done 2>/dev/null
 }
 
-# Ends the processes marked $1, sparing the group $2: TERM, and KILL a second later.
+# Ends the processes marked $1, sparing the group $2: TERM, unless they are in the group $3, and KILL a second later.
 end_marked() {
-    signal_marked TERM "$1" "$2"
+    signal_marked TERM "$1" "$2" "${3-}"
     for _ in 1 2 3 4 5 6 7 8 9 10; do
         [ -n "$(marked "$1")" ] || return 0
         sleep 0.1
@@ -49,9 +56,10 @@ stop_command() {
     front=$(stat_field "$2" 6)
     kill -s INT "$2"
     kill -s URG "$2"
-    [ "$front" = "$2" ] || signal_group TERM "$front"
-    end_marked "$3" "$2"
-    [ "$front" = "$2" ] || signal_group KILL "$front"
+    [ "$front" != "$2" ] || front=''
+    signal_group TERM "$front"
+    end_marked "$3" "$2" "$front"
+    signal_group KILL "$front"
 }
 
 # Ends the shell $2, and everything else of the session marked $1.

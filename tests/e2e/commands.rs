@@ -21,6 +21,15 @@ fn in_every_way(test: impl Fn(&World, Run<'_>)) {
     }
 }
 
+/// The result of a command that prints "so far" and never ends. The timeout grows until it has got that far.
+fn past_its_timeout(run: Run<'_>, command: &str) -> Value {
+    [1, 2, 4, 8, 16]
+        .into_iter()
+        .map(|seconds| run(command, json!({ "timeout_s": seconds })))
+        .find(|result| text(&result["stdout"]).starts_with("so far\n"))
+        .unwrap_or_else(|| panic!("nothing is left of what `{command}` printed"))
+}
+
 #[test]
 fn text_runs_as_in_a_script_file() {
     in_every_way(|_, run| {
@@ -145,16 +154,10 @@ fn a_timeout_abandons_the_rest_and_ends_its_own_processes_only() {
             "while :; do :; done",
             "trap 'echo caught' TERM INT; f() { sleep 311; echo NEXT; }; f",
         ] {
-            let result = run(
-                &format!("echo so far; {command}; echo NEXT"),
-                json!({ "timeout_s": 1 }),
-            );
+            let result = past_its_timeout(run, &format!("echo so far; {command}; echo NEXT"));
             assert_has!(result, "status": "timed_out", "exit_code": 124);
             let stdout = text(&result["stdout"]);
-            assert!(
-                stdout.starts_with("so far\n") && !stdout.contains("\nNEXT"),
-                "{command}: {stdout}"
-            );
+            assert!(!stdout.contains("\nNEXT"), "{command}: {stdout}");
             assert!(
                 world.processes("sleep 311").is_empty() && world.processes("sleep 312").is_empty(),
                 "{command}"
@@ -187,11 +190,14 @@ fn a_job_has_no_terminal_to_ask_on() {
 fn a_job_reads_no_rc_file_and_runs_its_exit_trap_at_a_timeout() {
     let mut world = World::new();
     world.set("BASH_ENV", world.write(".bashrc", "echo from rc"));
-    let result = world.server().call(
-        "exec_once",
-        json!({ "command": "trap 'echo tidied' EXIT; sleep 311", "timeout_s": 1 }),
+    let server = world.server();
+    let result = past_its_timeout(
+        &|command, more| server.call("exec_once", with(json!({ "command": command }), more)),
+        // The trap is still at work while the last of these processes get their signals.
+        "trap 'for _ in {1..2000}; do :; done; echo tidied' EXIT
+        for _ in {1..20}; do sleep 311 & done; echo so far; wait",
     );
-    assert_has!(result, "stdout": "tidied\n", "status": "timed_out");
+    assert_has!(result, "stdout": "so far\ntidied\n", "status": "timed_out");
 }
 
 #[test]

@@ -73,6 +73,7 @@ mod supervision;
 mod survival;
 mod tabs;
 mod talking_back;
+mod tidying;
 mod top;
 mod top_crowd;
 mod traces;

@@ -306,6 +306,7 @@ impl Job {
             self.stopping = Some(Escalation::after(REMOTE_STOP_TIME));
             return;
         }
+        let mut victims = processes::descendants();
         // A script that traps TERM would go on to its next command. Scripts do not trap VTALRM, and bash still
         // runs the EXIT trap for it. It is sent only if bash has not exec'd the last program.
         if self.exited.is_none()
@@ -314,8 +315,10 @@ impl Job {
                 .is_some_and(|a| a == launch::NO_RC)
         {
             processes::signal(&[self.pid], Signal::VTALARM);
+            // A second signal would end bash in the middle of that trap.
+            victims.retain(|&pid| pid != self.pid);
         }
-        self.stopping = Some(Escalation::begin(&processes::descendants()));
+        self.stopping = Some(Escalation::begin(&victims));
     }
 
     fn on_time(&mut self) {
