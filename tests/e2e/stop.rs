@@ -1,5 +1,7 @@
 //! `mcp-wezterm stop`.
 
+use rustix::process::Signal;
+
 use crate::support::pty::Terminal;
 use crate::support::sshd::Sshd;
 use crate::support::workspace::{System, on_each_system, on_system};
@@ -234,4 +236,22 @@ fn a_stop_does_not_count_what_had_died_with_its_keeper() {
     signal(keeper, rustix::process::Signal::KILL);
     until_true("it has died", || !is_alive(keeper));
     assert_contains!(act(&world, &["stop", "--all"]), "ended 0 commands");
+}
+
+#[test]
+fn a_command_that_was_on_its_way_to_the_shell_does_not_outrun_a_pause() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run("true");
+    let keeper = world.keeper_of(&session.id);
+    signal(keeper, Signal::STOP);
+    let call = session.begin("run_command", json!({ "command": "touch ran" }));
+    until_true("the server has let it through", || {
+        world.audit().iter().any(|it| it["command"] == "touch ran")
+    });
+    act(&world, &["pause", FIRST]);
+    signal(keeper, Signal::CONT);
+    assert_contains!(server.failure(call, "denied"), "the person has paused");
+    assert!(!world.has("ran"));
 }
