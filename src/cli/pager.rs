@@ -5,26 +5,32 @@ use std::process::{Command, Stdio};
 
 use crate::environment::{own_path, variable};
 
-/// Options of `less` for a text that is printed and left on the screen if it fits.
-pub(super) const IF_LONG: &str = "FRX";
-/// For a text that `top` covers again as soon as the pager ends.
-pub(super) const ALWAYS: &str = "R";
+/// When the pager waits for the person.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wait {
+    /// A text that fits is printed and left on the screen.
+    IfLong,
+    /// For a text that `top` covers again as soon as the pager ends.
+    Always,
+}
 
 const PAGER: &str = "pager=${PAGER:-$(command -v less || echo cat)}; $pager";
 /// These pagers end without waiting for a key.
 const THEN_WAIT: &str =
     "; case ${pager##*/} in cat|more) printf '\\nEnter goes back '; read -r _ </dev/tty;; esac";
 
-/// Shows what `write` writes, and waits until the person has read it. `less_options` hold unless they have their own.
+/// Shows what `write` writes, and waits until the person has read it.
 pub(super) fn page(
-    less_options: &str,
+    wait: Wait,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (mut script, mut less) = (
-        PAGER.to_owned(),
-        variable("LESS").unwrap_or(less_options.into()),
-    );
-    if less_options == ALWAYS {
+    let options = match wait {
+        Wait::IfLong => "FRX",
+        Wait::Always => "R",
+    };
+    let mut less = variable("LESS").unwrap_or(options.into());
+    let mut script = PAGER.to_owned();
+    if wait == Wait::Always {
         script += THEN_WAIT;
         // With the person's own F, `less` would end at once on a short text.
         less.push(" -+F");

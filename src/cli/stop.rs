@@ -53,48 +53,10 @@ pub(super) fn stop(
     let is_meant = |agent: &Option<String>| label.is_none() || agent.as_deref() == label;
     let mut own = state.survey()?;
     own.retain(|it| (it.has_keeper || it.lost_keeper) && is_meant(&it.file.about.agent));
-    let (shells, whole): (Vec<_>, Vec<_>) = own
-        .into_iter()
-        .partition(|it| it.file.about.kind == Kind::Session && !it.file.status.is_ended());
-    // These ended with their keepers, as at a reboot. Only what they may have left behind is looked for.
-    let lost = whole.iter().filter(|it| !it.has_keeper);
-    let lost: Vec<_> = lost.map(|it| it.file.about.id.clone()).collect();
     let mut open = questions::open(state);
     open.retain(|question| is_meant(&question.agent));
-
     let notice = Intervention::new(Act::Stop, reason.clone());
-    let begin = |it: &StatusProbe| Halting::begin(state, &it.file, &notice);
-    let haltings: Vec<_> = shells.iter().map(begin).collect();
-    let mut endings = finish_endings(state, begin_endings(state, whole, Some(&notice)));
-    let (mut commands, mut spared, mut stuck) = (0, 0, Vec::new());
-    for (shell, halting) in shells.into_iter().zip(haltings) {
-        let is_confirmed = halting.is_ok_and(Halting::finish);
-        let Ok(now) = StatusFile::probe(&state.session(&shell.file.about.id)) else {
-            continue;
-        };
-        let status = &now.file.status;
-        match status.current().map(|run| run.command.is_some()) {
-            Some(true) if !is_confirmed => stuck.push(now),
-            Some(false) => spared += 1,
-            _ if (status.intervention.as_ref()).is_some_and(|it| it.at == notice.at) => {
-                record_ending(state, &shell.file, "stop", Some(&notice));
-                commands += 1;
-            }
-            _ => {}
-        }
-    }
-    // Such as one whose keeper is of an earlier release.
-    let kill = Intervention::new(Act::Kill, reason.clone());
-    let begun = begin_endings(state, stuck, Some(&kill));
-    endings.extend(finish_endings(state, begun));
-    for (id, ending) in endings {
-        match ending {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                failures.push(Error::system(format_args!("end {id}"), &cause))
-            }
-            _ => commands += usize::from(!lost.contains(&id)),
-        }
-    }
+    let tally = end_commands(state, own, &notice, &mut failures);
     for question in &open {
         let answered = questions::answer(state, &question.id, Reply::Deny, reason.clone());
         // That of a running command has gone with it.
@@ -106,14 +68,70 @@ pub(super) fn stop(
     }
     let mut done = format!(
         "ended {} and {}",
-        counted(commands, "command"),
+        counted(tally.ended, "command"),
         counted(open.len(), "question")
     );
-    if spared > 0 {
-        let sessions = counted(spared, "session");
+    if tally.spared > 0 {
+        let sessions = counted(tally.spared, "session");
         done += &format!(", but nothing in {sessions} where a command of yours runs");
     }
     Ok(done)
+}
+
+#[derive(Default)]
+struct Tally {
+    ended: usize,
+    /// The sessions in which a command of the person's runs.
+    spared: usize,
+}
+
+/// Ends what runs in `sessions`, and leaves their shells where it can.
+fn end_commands(
+    state: &StateFolder,
+    sessions: Vec<StatusProbe>,
+    notice: &Intervention,
+    failures: &mut Vec<Error>,
+) -> Tally {
+    let (shells, whole): (Vec<_>, Vec<_>) = sessions
+        .into_iter()
+        .partition(|it| it.file.about.kind == Kind::Session && !it.file.status.is_ended());
+    // These ended with their keepers, as at a reboot. Only what they may have left behind is looked for.
+    let lost = whole.iter().filter(|it| !it.has_keeper);
+    let lost: Vec<_> = lost.map(|it| it.file.about.id.clone()).collect();
+
+    let begin = |it: &StatusProbe| Halting::begin(state, &it.file, notice);
+    let haltings: Vec<_> = shells.iter().map(begin).collect();
+    let mut endings = finish_endings(state, begin_endings(state, whole, Some(notice)));
+    let (mut tally, mut stuck) = (Tally::default(), Vec::new());
+    for (shell, halting) in shells.into_iter().zip(haltings) {
+        let is_confirmed = halting.is_ok_and(Halting::finish);
+        let Ok(now) = StatusFile::probe(&state.session(&shell.file.about.id)) else {
+            continue;
+        };
+        let status = &now.file.status;
+        match status.current().map(|run| run.command.is_some()) {
+            Some(true) if !is_confirmed => stuck.push(now),
+            Some(false) => tally.spared += 1,
+            _ if (status.intervention.as_ref()).is_some_and(|it| it.at == notice.at) => {
+                record_ending(state, &shell.file, "stop", Some(notice));
+                tally.ended += 1;
+            }
+            _ => {}
+        }
+    }
+    // Such as one whose keeper is of an earlier release.
+    let kill = Intervention::new(Act::Kill, notice.reason.clone());
+    let begun = begin_endings(state, stuck, Some(&kill));
+    endings.extend(finish_endings(state, begun));
+    for (id, ending) in endings {
+        match ending {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                failures.push(Error::system(format_args!("end {id}"), &cause));
+            }
+            _ => tally.ended += usize::from(!lost.contains(&id)),
+        }
+    }
+    tally
 }
 
 fn counted(count: usize, noun: &str) -> String {

@@ -4,20 +4,19 @@
 //! its client starts again gets its label back.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::private_file;
+use super::files::{private_file, small_json};
 use super::folder::StateFolder;
 use super::reserve::with_room;
 use crate::clock::Moment;
 use crate::sys::create_private_folder;
 
 const MAX_PART_CHARS: usize = 16;
-const MAX_FILE_BYTES: u64 = 16 * 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -164,7 +163,7 @@ pub(crate) fn present(state: &StateFolder) -> Vec<Agent> {
 pub(super) fn holder(file: &Path) -> Option<Agent> {
     let file = private_file().read(true).open(file).ok()?;
     matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
-    serde_json::from_reader(io::BufReader::new(file.take(MAX_FILE_BYTES))).ok()
+    small_json(file)
 }
 
 /// Whether a server has, or ever had, this label.

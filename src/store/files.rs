@@ -28,8 +28,12 @@ pub(super) fn private_file() -> OpenOptions {
 
 /// None if it is missing, damaged or large.
 pub(super) fn read_small_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    small_json(private_file().read(true).open(path).ok()?)
+}
+
+/// The same of an open file.
+pub(super) fn small_json<T: DeserializeOwned>(file: File) -> Option<T> {
     const MAX_BYTES: u64 = 16 * 1024;
-    let file = private_file().read(true).open(path).ok()?;
     serde_json::from_reader(io::BufReader::new(file.take(MAX_BYTES))).ok()
 }
 

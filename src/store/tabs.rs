@@ -1,22 +1,19 @@
 //! What is kept about WezTerm's tabs: those that are open, and the last one of each session.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::files::private_file;
+use super::files::{private_file, read_small_json, small_json};
 use super::folder::StateFolder;
 use super::session_folder::SessionFolder;
 use super::status::{Pane, SessionId};
 use crate::clock::Moment;
 use crate::random;
 use crate::sys::create_private_folder;
-
-const MAX_FILE_BYTES: u64 = 16 * 1024;
 
 /// What an open tab tells the others of itself, so that each can take a name of its own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,10 +42,6 @@ pub(crate) fn create_folder(state: &StateFolder) -> io::Result<()> {
     create_private_folder(&folder(state))
 }
 
-fn read<T: DeserializeOwned>(file: File) -> Option<T> {
-    serde_json::from_reader(BufReader::new(file.take(MAX_FILE_BYTES))).ok()
-}
-
 pub(crate) fn post(state: &StateFolder, card: &Card) -> io::Result<Posted> {
     let (folder, name) = (folder(state), random::word(12));
     // It gets its name once it is locked, since a card without a lock is cleared.
@@ -69,7 +62,7 @@ pub(crate) fn cards(state: &StateFolder) -> Vec<Card> {
         (!entry.file_name().to_str()?.starts_with('.')).then_some(())?;
         let file = private_file().read(true).open(entry.path()).ok()?;
         match file.try_lock_shared() {
-            Err(TryLockError::WouldBlock) => read(file),
+            Err(TryLockError::WouldBlock) => small_json(file),
             _ => fs::remove_file(entry.path()).ok().and(None),
         }
     };
@@ -101,7 +94,7 @@ impl LastTab {
     }
 
     pub(crate) fn get(&self) -> Option<Pane> {
-        read(private_file().read(true).open(&self.0).ok()?)
+        read_small_json(&self.0)
     }
 
     pub(crate) fn set(&self, pane: &Pane) -> io::Result<()> {

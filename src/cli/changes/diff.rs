@@ -13,10 +13,10 @@ use crate::text::inert_lines;
 use crate::undo::{Patch, PatchOptions};
 
 pub(in crate::cli) fn run(setup: &Setup, selection: &Selection) -> Outcome {
-    show(setup, selection, pager::IF_LONG)
+    show(setup, selection, pager::Wait::IfLong)
 }
 
-pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, less_options: &str) -> Outcome {
+pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, wait: pager::Wait) -> Outcome {
     // It has old secrets in it, unmasked.
     require_person("diff")?;
     let Some(Selected {
@@ -46,7 +46,7 @@ pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, less_options: &
         io::stderr().write_all(remarks(&patch).as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
-    pager::page(less_options, |input| {
+    pager::page(wait, |input| {
         patch.write(None, |part| input.write_all(coloured(part).as_bytes()))?;
         input.write_all(remarks(&patch).as_bytes())
     })?;

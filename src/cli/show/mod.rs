@@ -74,7 +74,7 @@ fn describe(setup: &Setup, id: &str) -> Result<Vec<String>, Failure> {
 /// For `top`.
 pub(super) fn in_pager(setup: &Setup, id: &str) -> Outcome {
     let lines = describe(setup, id)?;
-    pager::page(pager::ALWAYS, |input| {
+    pager::page(pager::Wait::Always, |input| {
         writeln!(input, "{}", lines.join("\n"))
     })?;
     Ok(ExitCode::SUCCESS)

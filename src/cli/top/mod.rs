@@ -97,7 +97,7 @@ pub(super) fn run(setup: &Setup, arguments: &Arguments) -> Outcome {
             io::Write::flush(&mut io::stdout())?;
             let outcome = match action {
                 Action::Attach(id) => attach::run(setup, id.as_str()),
-                Action::Diff(id) => diff::show(setup, &Selection::of(id), pager::ALWAYS),
+                Action::Diff(id) => diff::show(setup, &Selection::of(id), pager::Wait::Always),
                 Action::Show(id) => show::in_pager(setup, &id),
                 _ => break,
             };
