@@ -1,4 +1,9 @@
 //! Judges what a command could give away or be made to run where no kernel confines it.
+//!
+//! A confined command may recurse over a hidden path, follow symlinks in a recursion, or read files whose
+//! names are unknown, since the kernel stops what the lists cannot tell. Unconfined, each of those is
+//! beyond the allow list. A program that runs what its folder configures, such as git, is denied to an
+//! unconfined `read_only`.
 
 use super::findings::Finding;
 use super::names::{base_name, listed};

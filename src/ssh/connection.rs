@@ -1,4 +1,6 @@
 //! A connection that a server's jobs share.
+//!
+//! On a host with `MaxSessions 1`, each job logs in by itself.
 
 use std::process::Stdio;
 use std::sync::Arc;

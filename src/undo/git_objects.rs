@@ -1,4 +1,8 @@
 //! Keeps an undo from making git's files point at objects that have been pruned since.
+//!
+//! It checks that the object which a ref names is there, and does not walk that commit's history. An undo
+//! never runs git, and never removes objects, since later commits may use them. Only a repository that the
+//! change made goes whole.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};

@@ -1,4 +1,8 @@
 //! The server's entry in a client's settings.
+//!
+//! Claude Code and Codex hide a server's tools until the model searches for them, so their entries say to
+//! load them from the start. Cursor and VS Code may start the server in the home folder, so theirs name the
+//! open folder.
 
 use std::collections::BTreeMap;
 use std::io;

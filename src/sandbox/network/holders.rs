@@ -1,5 +1,8 @@
 //! Says who holds a port. A command cannot find that out, since Landlock keeps it from the
 //! descriptors of processes outside its own sandbox.
+//!
+//! The tools that ask about ports are recognised only in the start of a command's text, and not inside a
+//! script.
 
 use crate::sandbox::lookups::Lookups;
 use crate::sys::processes::{descendants, stat};

@@ -4,6 +4,9 @@
 //! aimed at a listener that ignores it, and the program sees what it sees of a slow host. Later the
 //! keeper connects back from the listener's address, which TCP takes for a simultaneous open
 //! (RFC 9293, 3.5). The keeper holds no copy of the socket, so the program can close it as usual.
+//!
+//! Such a connection is relayed, so its peer address is `127.77.87.1`, and a host that cannot be reached
+//! gives `ECONNRESET`. Later connections go straight to the host.
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};

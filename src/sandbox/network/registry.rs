@@ -2,6 +2,10 @@
 //!
 //! The proxy ends the tool's TLS, judges each request, and writes a new one to the real registry.
 //! It follows no redirect: the tool does, and that request is judged in its turn.
+//!
+//! A request that has a login of its own keeps that. After the person's no, a request goes without the
+//! login if its host is allowed anyway, and is refused otherwise. The audit log gets one record for each
+//! registry that a command reads, and one for each request that may change it.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

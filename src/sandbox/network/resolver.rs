@@ -1,6 +1,11 @@
 //! The stub resolver, which takes the place of every name server. It looks no address up, since a
 //! look-up carries data out: it answers each name with a placeholder address. Other records are
 //! passed on from the real name servers, for the names in `ALLOWED_DOMAINS`.
+//!
+//! A resolver that ignores `RES_OPTIONS` may append a search domain to a name without a dot, and the
+//! question then shows the longer name. From a name with dots, which gets one under `ndots:5` as in
+//! Kubernetes, it is taken off again. A resolver other than musl's that insists on an answer from port 53
+//! times out, and the note points to the proxy.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;

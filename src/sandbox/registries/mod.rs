@@ -1,5 +1,5 @@
 //! The person's logins for package registries, which the proxy adds to requests outside the walls.
-//! docs/logins.md describes it, and `network::lending` has the HTTP.
+//! docs/logins.md describes it, and `network::registry` has the HTTP.
 //!
 //! | File | Job |
 //! |---|---|

@@ -1,4 +1,8 @@
 //! Reads the person's settings. Only those that agents cannot write may say where a login goes.
+//!
+//! A renewed token in a file counts from the next connection on. A new registry counts for sessions that
+//! start later, and for jobs within 30 seconds. A `machine` in `.netrc` is for port 443, and for the ports
+//! of the indexes that the settings name on that host.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

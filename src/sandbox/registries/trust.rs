@@ -2,6 +2,9 @@
 //!
 //! Most tools take one file in the place of their own list. So each gets a file with what it has
 //! trusted before, and the proxy's authority after that.
+//!
+//! `NODE_EXTRA_CA_CERTS`, `SSL_CERT_FILE` and `PIP_CERT` name such files. So do `CURL_CA_BUNDLE`,
+//! `REQUESTS_CA_BUNDLE`, npm's `cafile` and `ca`, and Yarn's `httpsCaFilePath`, if the person has set them.
 
 use std::ffi::OsString;
 use std::fs::{self, File};

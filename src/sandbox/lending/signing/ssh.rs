@@ -1,4 +1,8 @@
 //! Signatures by ssh keys.
+//!
+//! A key's file is not opened before a yes, and has to lie where agents cannot write. A public key is shown
+//! by its fingerprint, and the person's ssh-agent signs. With a key or an ssh-agent of the command's own,
+//! `ssh-keygen` runs inside the walls, and nothing is asked.
 
 use std::fs::File;
 use std::io::Read;
