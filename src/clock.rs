@@ -26,6 +26,16 @@ impl Moment {
     }
 }
 
+/// How long to wait for a process or a disk that is taken to be stuck after `usual`.
+pub(crate) fn patience(usual: Duration) -> Duration {
+    // Lets tests run on a machine that stalls for seconds.
+    #[cfg(feature = "test-hooks")]
+    if let Ok(Ok(least)) = std::env::var("MCP_WEZTERM_TEST_PATIENCE_S").map(|text| text.parse()) {
+        return usual.max(Duration::from_secs(least));
+    }
+    usual
+}
+
 impl From<SystemTime> for Moment {
     fn from(time: SystemTime) -> Self {
         Self(0) + time.duration_since(UNIX_EPOCH).unwrap_or_default()

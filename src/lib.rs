@@ -67,3 +67,8 @@ pub mod internals {
 pub fn run() -> std::process::ExitCode {
     cli::run()
 }
+
+/// A child has copies of all open files until it has started its program. Tests share this while they
+/// run one, and hold it alone while they count on a file being closed: to free its lock, or to run it.
+#[cfg(test)]
+static CHILDREN: std::sync::RwLock<()> = std::sync::RwLock::new(());

@@ -10,8 +10,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::setup::{Outcome, Setup, termination};
-use crate::actors;
-use crate::error::Code;
+use crate::actors::{self, Services};
+use crate::clock::patience;
+use crate::error::{Code, Result};
 use crate::mcp::{Server, Stdio};
 
 /// After the end of input, for calls that are nearly done.
@@ -40,12 +41,22 @@ pub(super) fn run(setup: &Setup) -> Outcome {
             _ = signal => {}
             _ = supervisor => return Err(Code::Internal.because("the supervisor failed. Sessions go on; start the server again").into()),
         }
-        match timeout(SAVE_TIME, services.supervisor.save()).await {
+        match timeout(patience(SAVE_TIME), save(&services)).await {
             Ok(Ok(())) => {}
             _ => tracing::warn!("the cursors could not be saved, so the next server may repeat some output"),
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// Each try waits a while for the lock, which another server may hold for longer on a busy disk.
+async fn save(services: &Services) -> Result<()> {
+    loop {
+        match services.supervisor.save().await {
+            Err(error) if error.code == Code::Busy => {}
+            outcome => return outcome,
+        }
+    }
 }
 
 async fn serve(server: Server, transport: Stdio, client_gone: CancellationToken) {

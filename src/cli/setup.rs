@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::clock::patience;
 use crate::config::{Config, ConfigError};
 use crate::environment::variable;
 use crate::error::Code;
@@ -116,7 +117,7 @@ impl Setup {
         let log_file = variable("LOG_FILE").map(|name| expand_home(name.as_ref(), &self.home));
         let telemetry = telemetry::init(log_file.as_deref())?;
         let outcome = work();
-        telemetry.shutdown(FLUSH_TIME);
+        telemetry.shutdown(patience(FLUSH_TIME));
         outcome
     }
 

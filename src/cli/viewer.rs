@@ -8,6 +8,7 @@ use rustix::event::PollFlags;
 use rustix::stdio::stdin;
 use rustix::termios::{self, OptionalActions, Termios};
 
+use crate::clock::patience;
 use crate::keeper::protocol::{Event, NO_ID, Numbered, Request, Role, Size, VERSION, read_secret};
 use crate::keeper::wire::Connection;
 use crate::store::{Pane, SessionFolder};
@@ -76,7 +77,7 @@ impl Viewer {
     /// `pane` is the WezTerm pane that was opened for this viewer, if it was.
     pub(super) fn connect(folder: &SessionFolder, pane: Option<Pane>) -> io::Result<Self> {
         let mut keeper = Connection::new(connect_socket(&folder.socket())?)?;
-        let until = Instant::now() + GREETING_PATIENCE;
+        let until = Instant::now() + patience(GREETING_PATIENCE);
         while keeper.is_open() && Instant::now() < until {
             let ready = sys::wait(&[keeper.interest()], Some(until))?;
             keeper.pump(ready[0]);

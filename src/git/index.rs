@@ -56,6 +56,7 @@ mod tests {
              git add .env.test $long web/.env && git add -N planned && \
              git update-index --index-version {version}"
         );
+        let _children = crate::CHILDREN.read();
         let mut shell = Command::new("sh");
         shell.args(["-c", &script]).current_dir(&top).env_clear();
         shell.env("PATH", std::env::var_os("PATH").unwrap());

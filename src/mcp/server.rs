@@ -20,6 +20,7 @@ use tracing::{Instrument, Span, field};
 use super::{arguments, elicit, instructions, render, schema};
 use crate::actors::Services;
 use crate::approval::Call;
+use crate::clock::patience;
 use crate::error::{Code, Result};
 use crate::telemetry::{self, metrics};
 use crate::text::{excerpt, nearest};
@@ -139,7 +140,7 @@ impl Server {
     /// Puts the agent on the person's list before its first call, unless the disk is stuck.
     async fn announce(&self, client: &str) {
         let _ = timeout(
-            LAST_RESORT,
+            patience(LAST_RESORT),
             self.services.agent.arrive(Some(&excerpt(client))),
         )
         .await;
@@ -165,7 +166,7 @@ impl Server {
             (tool.call)(&self.services, call, arguments).await
         };
         let work = AssertUnwindSafe(work).catch_unwind();
-        match timeout_at(call.deadline + LAST_RESORT, work).await {
+        match timeout_at(call.deadline + patience(LAST_RESORT), work).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(Code::Internal.because("the call hit a bug, which the server's log describes. Sessions are unharmed")),
             Err(_) => Err(Code::Internal.because("the call did not end within MAX_WAIT_S; a keeper, WezTerm or the disk is slow or stopped. What it started may go on: check with list_sessions before repeating it")),

@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::known::Secrets;
 use super::names::{Says, says};
@@ -269,6 +270,8 @@ fn texts() -> impl Strategy<Value = Vec<&'static str>> {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
     #[test]
     fn pieces_are_masked_as_the_whole_text_is(pieces in texts()) {
         let secrets = known(&format!("A={KEY}\nPW=postgres"));

@@ -157,6 +157,7 @@ pub(crate) fn refusal(cause: &str, cwd: Option<&str>) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{Read, Write};
     use std::os::unix::process::{CommandExt, ExitStatusExt};
     use std::process::{Command, Stdio};
 
@@ -165,6 +166,7 @@ mod tests {
 
     /// The signal that a stop aimed at a process of the session `owner` brings it, if any.
     fn fate(owner: &str, session: &str, command: Option<&str>) -> Option<i32> {
+        let _children = crate::CHILDREN.read();
         let mut cat = Command::new("cat");
         // SAFETY: `signal` may be called between fork and exec. Under `nohup` this one is ignored.
         unsafe {
@@ -177,8 +179,12 @@ mod tests {
             .env("SESSION", owner)
             .stdin(Stdio::piped())
             .process_group(0)
+            .stdout(Stdio::piped())
             .spawn()
             .unwrap();
+        // Until it answers, its variables may not be in place.
+        shell.stdin.as_ref().unwrap().write_all(b"x").unwrap();
+        shell.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
         let script = stop(&format!("SESSION={session}"), shell.id(), command);
         let run = Command::new("sh").args(["-c", &script]).output().unwrap();
         assert!(run.status.success());

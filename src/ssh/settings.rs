@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::route::{Route, cannot_run};
 use crate::background::blocking;
+use crate::clock::patience;
 use crate::environment::is_agents_file;
 use crate::error::{Code, Error, Result};
 use crate::login::{command_path, start_screened};
@@ -91,7 +92,7 @@ impl Route {
             let is_success = ssh.child.wait().await.ok()?.success();
             is_success.then(|| String::from_utf8_lossy(&said).into())
         };
-        let said = timeout(PATIENCE, listen).await.ok().flatten();
+        let said = timeout(patience(PATIENCE), listen).await.ok().flatten();
         ssh.refused()
             .map_or(Ok(said), |file| Err(uses_agents_file(file)))
     }

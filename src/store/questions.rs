@@ -18,11 +18,12 @@ use rustix::process::{Flock, FlockType};
 
 use super::files::private_file;
 use super::folder::StateFolder;
+use crate::clock::patience;
 use crate::error::{Code, Error, Result};
 use crate::reason::PersonsReason;
 use crate::sys::{connect_socket, create_private_folder, memory_file};
 use crate::text::excerpt;
-use card::{Card, ProvenReply, socket};
+use card::{Card, Proven, ProvenReply, socket};
 pub(crate) use posting::{Posting, read_reply};
 pub(crate) use question::{OpenQuestion, Reply};
 
@@ -32,12 +33,24 @@ const MAX_VERDICT_BYTES: u64 = 16 * 1024;
 
 /// Those of all live servers, oldest first. No server is spoken to, so none can hold this up.
 pub(crate) fn open(state: &StateFolder) -> Vec<OpenQuestion> {
-    let read = |card: Card| Some(card.read()?.content);
-    let mut all: Vec<_> = Card::all(state).filter_map(read).collect();
+    let posted = read_cards(state, |_| true);
+    let mut all: Vec<_> = posted.map(|proven| proven.content).collect();
     all.sort_by(|a, b| (a.asked_at, &a.id).cmp(&(b.asked_at, &b.id)));
     // A question has two cards while one replaces the other.
     all.dedup_by(|a, b| a.id == b.id);
     all
+}
+
+/// A card that cannot be read may have been replaced since it was listed, so then all are listed again.
+fn read_cards(
+    state: &StateFolder,
+    is_wanted: impl Fn(&Card) -> bool,
+) -> impl Iterator<Item = Proven> {
+    let read = || Card::all(state).filter(&is_wanted).map(|card| card.read());
+    let whole: Option<Vec<_>> = read().collect();
+    whole
+        .unwrap_or_else(|| read().flatten().collect())
+        .into_iter()
 }
 
 /// Blocks until the server has taken the answer, or has refused it. A `reason` goes with a no.
@@ -47,9 +60,8 @@ pub(crate) fn answer(
     reply: Reply,
     reason: Option<PersonsReason>,
 ) -> Result<()> {
-    let mut cards = Card::all(state).filter(|card| card.id == id);
-    let secret = cards
-        .find_map(|card| card.read())
+    let secret = read_cards(state, |card| card.id == id)
+        .next()
         .ok_or_else(|| not_open(id))?
         .secret;
     let send = || -> io::Result<Result<()>> {
@@ -61,7 +73,7 @@ pub(crate) fn answer(
         let file = memory_file(&serde_json::to_vec(&proven)?)?;
         let mut stream = connect_socket(&socket(state, id))?;
         stream.set_nonblocking(false)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(patience(PATIENCE)))?;
         stream.write_all(&file.as_raw_fd().to_be_bytes())?;
         let mut verdict = Vec::new();
         stream.take(MAX_VERDICT_BYTES).read_to_end(&mut verdict)?;

@@ -281,6 +281,7 @@ proptest! {
 
     #[test]
     fn any_change_is_undone_exactly_or_not_at_all(events in prop::collection::vec(event(), 1..14)) {
+        let _no_children = crate::CHILDREN.write();
         let (mut lab, mut is_alone) = (Lab::new(), true);
         let start = lab.model();
         for event in &events {

@@ -15,6 +15,7 @@ use tokio::task::spawn_blocking;
 use tracing::Instrument;
 
 use super::marks::is_agents_title;
+use crate::clock::patience;
 use crate::environment::{find_program, kept_from_agents};
 use crate::error::{Code, Error};
 use crate::login::command_path;
@@ -225,7 +226,7 @@ impl Instance {
             otel.name = format!("wezterm {verb}"),
             otel.status_code = tracing::field::Empty
         );
-        let output = tokio::time::timeout(DEADLINE, run)
+        let output = tokio::time::timeout(patience(DEADLINE), run)
             .instrument(span.clone())
             .await;
         if !matches!(&output, Ok(Ok(output)) if output.status.success()) {

@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::signs::Caption;
 use super::tabs::Wezterm;
 use crate::background::blocking;
+use crate::clock::patience;
 use crate::error::{Error, Result};
 use crate::random;
 use crate::store::{Pane, SessionId, StateFolder};
@@ -59,7 +60,7 @@ impl Feed {
         let caption = Caption::of_jobs(agent);
         let connect = async {
             let pane = wezterm.open_tab(state, &caption, &arguments, None).await?;
-            match timeout(VIEWER_PATIENCE, listener.accept()).await {
+            match timeout(patience(VIEWER_PATIENCE), listener.accept()).await {
                 Ok(Ok((viewer, _))) => Ok((pane, viewer)),
                 _ => Err(wezterm.give_up_on(&pane).await),
             }

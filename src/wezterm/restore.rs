@@ -17,6 +17,7 @@ use super::discover;
 use super::signs::Caption;
 use super::tabs::{VIEWER_PATIENCE, Wezterm};
 use crate::background::blocking;
+use crate::clock::patience;
 use crate::config::Backend;
 use crate::error::{Code, Error, Result};
 use crate::store::tabs::LastTab;
@@ -106,7 +107,7 @@ async fn open(
     }
     let caption = Caption::of_session(&file.about, &file.status);
     let pane = wezterm.open_session_tab(state, session, &caption).await?;
-    let until = Instant::now() + VIEWER_PATIENCE;
+    let until = Instant::now() + patience(VIEWER_PATIENCE);
     while status_of(session).await?.status.pane.as_ref() != Some(&pane) {
         if Instant::now() > until {
             // One session's failure says nothing of this WezTerm, so the others still try it.

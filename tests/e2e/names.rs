@@ -271,7 +271,7 @@ fn a_datagram_to_a_name_needs_the_way_outside_that_its_note_names() {
             assert!(!note.contains("ALLOWED_DOMAINS") && receiver.recv(&mut [0; 8]).is_err());
             let outside = with(inside(send(9000)), json!({ "unconfined": true }));
             assert_has!(server.answered("exec_once", outside, "once").1.unwrap(), "exit_code": 0);
-            assert_eq!(receiver.recv(&mut [0; 8]).unwrap(), 1);
+            assert_eq!(until("it arrives", || receiver.recv(&mut [0; 8]).ok()), 1);
         });
     });
 }

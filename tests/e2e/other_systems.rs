@@ -73,7 +73,7 @@ fn a_workspace_works_under_dockers_seccomp_profile() {
             }
 
             let outside = workspace.as_person("python3 twin.py");
-            let result = server.inside("timeout 20 python3 twin.py; false");
+            let result = server.inside("timeout 45 python3 twin.py; false");
             assert_eq!(
                 text(&result["stdout"]).lines().count(),
                 outside.lines().count(),

@@ -36,11 +36,12 @@ fn long_output_comes_as_head_and_tail_and_pages_whole() {
 
 #[test]
 fn a_flood_is_bounded_and_counted() {
-    let world = World::with("MAX_LOG_MIB: 2");
-    let server = world.server();
+    let world = World::with("MAX_LOG_MIB: 2\nMAX_WAIT_S: 300");
+    let mut server = world.server();
+    server.time_limit = HEAVY_TIME_LIMIT;
     let (session, other) = (server.start(json!({})), server.start(json!({})));
     // A terminal is far slower than a pipe, the more so in a debug build.
-    let flood = |bytes: u64| json!({ "command": format!("head -c {bytes} /dev/zero | tr '\\0' x; printf END") });
+    let flood = |bytes: u64| json!({ "command": format!("head -c {bytes} /dev/zero | tr '\\0' x; printf END"), "timeout_s": 300 });
     let calls = [
         (server.begin("exec_once", flood(300_000_000)), 300_000_003),
         (session.begin("run_command", flood(20_000_000)), 20_000_003),
@@ -146,8 +147,11 @@ fn nothing_that_was_returned_is_returned_or_counted_again() {
     let session = server.start(json!({}));
     // A job that is disowned gets no notice from the shell, whose place in the log would vary.
     let started = session.run(&format!("({UNTIL_GO}; echo b''g) & disown"));
-    let prompt = json!({ "cursor": started["cursor"], "wait_for": "[#$] $", "wait_s": 20 });
-    assert_has!(session.read(prompt), "matched": true);
+    let until_prompt = |after: Value| {
+        let prompt = json!({ "cursor": after["cursor"], "wait_for": "[#$] $", "wait_s": 20 });
+        assert_has!(session.read(prompt), "matched": true);
+    };
+    until_prompt(started);
     world.write("go", "");
     session.wait_for("bg$");
     assert_has!(session.run("seq 1000"), "more": true, "remaining_bytes": 3);
@@ -160,9 +164,9 @@ fn nothing_that_was_returned_is_returned_or_counted_again() {
         ("a", "seq -f a%g 900", "^a900"),
         ("b", "echo la''ter", "later"),
     ] {
-        session.run(&format!(
+        until_prompt(session.run(&format!(
             "(until [ -e {file} ]; do sleep 0.02; done; {prints}) & disown"
-        ));
+        )));
         world.write(file, "");
         session.wait_for(last);
     }

@@ -44,7 +44,9 @@ fn sessions_are_titled_tabs_in_one_window_where_a_person_sees_and_types() {
     assert_has!(server.call("resume_last", json!({})), "wezterm_pane_id": pane);
     let (other, other_pane) = start(&server, "other");
     let (listed, other_listed) = (mux.pane(&pane).unwrap(), mux.pane(&other_pane).unwrap());
-    assert_contains!(listed["tab_title"].to_string(), "○ --build · ");
+    until_true("its tab is titled", || {
+        text(&mux.pane(&pane).unwrap()["tab_title"]).contains("○ --build · ")
+    });
     assert_has!(listed, "window_id": other_listed["window_id"]);
     assert_ne!(
         listed["window_id"],
@@ -195,6 +197,7 @@ fn a_dead_socket_is_passed_over_and_a_frozen_wezterm_hangs_nothing() {
     let dead = world.outside("dead");
     drop(std::os::unix::net::UnixListener::bind(&dead).unwrap());
     world.set("WEZTERM_UNIX_SOCKET", dead);
+    world.set_patience(6);
     let mux = Mux::start(&world);
     let server = world.server();
     let (session, _) = start(&server, "shown");

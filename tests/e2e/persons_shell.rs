@@ -126,5 +126,6 @@ fn a_job_that_has_long_been_idle_gets_a_note() {
     );
     assert!(!text(&job["note"]).contains("CI"));
     let job = server.session(text(&job["session_id"]));
+    job.wait_for("^watching");
     assert_contains!(job.read(json!({ "wait_s": 11 }))["note"], "watching", "CI");
 }

@@ -112,7 +112,7 @@ fn sudo_with_a_terminal_of_its_own_is_looked_through() {
     )
     .unwrap();
     world.binary = world.outside("mcp-wezterm");
-    std::fs::copy(BINARY, &world.binary).unwrap();
+    world.copy_binary(&world.binary);
     let nobody = 65534;
     std::os::unix::fs::chown(&world.home, Some(nobody), Some(nobody)).unwrap();
     let start = format!(
@@ -141,9 +141,9 @@ fn a_program_that_only_keeps_its_input_open_waits_only_after_some_seconds() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
-    let works =
-        "process.stdin.resume(); setTimeout(() => { console.log('done'); process.exit() }, 1500)";
-    assert_has!(session.run(&format!("{node} -e \"{works}\"")), "status": "finished", "stdout": "done\n");
+    // Its first line keeps a slow start from counting as quiet.
+    let works = "console.log('begun'); process.stdin.resume(); setTimeout(() => { console.log('done'); process.exit() }, 1500)";
+    assert_has!(session.run(&format!("{node} -e \"{works}\"")), "status": "finished", "stdout": "begun\ndone\n");
     let asks = "process.stdout.write('Name: '); process.stdin.on('data', () => process.exit())";
     assert_has!(session.run(&format!("{node} -e \"{asks}\"")), "status": "waiting_input");
     assert_has!(session.send("x\n"), "status": "finished");

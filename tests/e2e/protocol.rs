@@ -81,7 +81,7 @@ fn the_instructions_list_the_usable_profiles() {
 fn arguments_may_come_as_strings() {
     let world = World::new();
     let server = world.server();
-    let lenient = json!({ "command": "echo $TZ", "timeout_s": "12", "host": "", "cwd": null, "env": "{\"TZ\":\"UTC\"}", "max_bytes": "9999999999" });
+    let lenient = json!({ "command": "echo $TZ", "timeout_s": "120", "host": "", "cwd": null, "env": "{\"TZ\":\"UTC\"}", "max_bytes": "9999999999" });
     assert_has!(server.call("exec_once", lenient), "stdout": "UTC\n");
     let ended = server.call("list_sessions", json!({ "include_ended": "True" }));
     let woken = server.call(

@@ -13,6 +13,11 @@ fn asked(command: &str) -> Value {
     json!({ "command": command, "profile": "ask", "wait_s": 30 })
 }
 
+/// A call that gives up waiting for the answer.
+fn asked_briefly(command: &str) -> Value {
+    with(asked(command), json!({ "wait_s": 1 }))
+}
+
 /// Without their deadlines, which are set again just after a question is first listed.
 fn listed(world: &World) -> Vec<Value> {
     let printed = world.cli(&["questions", "--json"]).stdout;
@@ -35,11 +40,11 @@ fn answer(world: &World, verb: &[&str], part: &str) {
     let question = question(world, part);
     let ran = world.cli(&[verb, &[text(&question["id"])]].concat());
     assert_eq!((ran.code, &*ran.stderr), (0, ""));
-    assert!(
+    until_true("it is no longer listed", || {
         listed(world)
             .iter()
             .all(|open| open["id"] != question["id"])
-    );
+    });
 }
 
 fn decisions(world: &World) -> Vec<String> {
@@ -113,10 +118,10 @@ fn the_first_answer_wins() {
 
 #[test]
 fn a_question_outlasts_its_call_and_a_yes_serves_the_repeated_one() {
-    let world = World::with("MAX_WAIT_S: 1");
+    let world = World::new();
     let server = world.asking_server();
     for command in ["touch ./open", "touch ./queued"] {
-        server.refused("confirm_pending", "exec_once", asked(command));
+        server.refused("confirm_pending", "exec_once", asked_briefly(command));
     }
     answer(&world, &["approve"], "./queued");
     assert!(!world.has("queued"));
@@ -194,8 +199,10 @@ fn a_stopped_server_holds_nothing_up_and_a_dead_ones_questions_go() {
     let second = question(&world, "./other");
     signal(one.process.pid(), Signal::STOP);
     assert_eq!(listed(&world), [first.clone(), second.clone()]);
+    let mut approve = world.command(BINARY);
+    approve.args(["approve", text(&first["id"])]);
     assert_contains!(
-        world.cli(&["approve", text(&first["id"])]).stderr,
+        world.run(approve.env_remove(PATIENCE)).stderr,
         "does not respond"
     );
     drop(one);
@@ -211,7 +218,7 @@ fn a_stopped_server_holds_nothing_up_and_a_dead_ones_questions_go() {
 
 #[test]
 fn terminal_asks_only_while_one_watches_and_its_question_then_stays() {
-    let world = World::with("MAX_WAIT_S: 1.5");
+    let world = World::new();
     let server = world.server();
     assert!(!world.folder_of("questions").exists());
     assert_contains!(
@@ -219,7 +226,7 @@ fn terminal_asks_only_while_one_watches_and_its_question_then_stays() {
         "open `mcp-wezterm top`"
     );
     let top = watch(&world);
-    server.refused("confirm_pending", "exec_once", asked("touch ./y"));
+    server.refused("confirm_pending", "exec_once", asked_briefly("touch ./y"));
     drop(top);
     answer(&world, &["approve"], "./y");
     server.call("exec_once", asked("touch ./y"));
@@ -235,7 +242,7 @@ fn the_server_takes_no_answer_from_an_agents_command() {
     let call = server.begin("exec_once", asked("touch ./x"));
     let open = question(&world, "./x");
     let (id, script) = (text(&open["id"]), script(&world));
-    fs::copy(BINARY, world.home.join("copy")).unwrap();
+    world.copy_binary(&world.home.join("copy"));
     let session = server.start(json!({}));
     let said_by = |command: &str| {
         world.write("said", "");
@@ -328,20 +335,26 @@ fn a_confined_command_cannot_read_a_question() {
     let server = world.asking_server();
     server.begin("exec_once", asked("touch ./x"));
     question(&world, "./x");
-    let card = fs::read_dir(world.folder_of("questions"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .file_name();
-    let parts: Vec<_> = card.to_str().unwrap().split('.').collect();
-    let path = format!("/proc/{}/fd/{}", parts[1], parts[2]);
-    assert_contains!(fs::read_to_string(&path).unwrap(), "secret");
-    world.write("peek", &format!("cat {path}"));
-    let peeked = server.call(
-        "exec_once",
-        json!({ "command": "sh peek", "profile": "walled" }),
-    );
+    // The first card may be replaced, so only a look at one that is still there afterwards counts.
+    let peeked = until("a card has lasted", || {
+        let card = fs::read_dir(world.folder_of("questions"))
+            .unwrap()
+            .next()?
+            .unwrap();
+        let name = card.file_name();
+        let parts: Vec<_> = name.to_str().unwrap().split('.').collect();
+        let path = format!("/proc/{}/fd/{}", parts[1], parts[2]);
+        world.write("peek", &format!("cat {path}"));
+        let peeked = server.call(
+            "exec_once",
+            json!({ "command": "sh peek", "profile": "walled" }),
+        );
+        let content = fs::read_to_string(&path);
+        card.path().exists().then(|| {
+            assert_contains!(content.unwrap(), "secret");
+            peeked
+        })
+    });
     assert_has!(peeked, "confined": true, "stdout": "");
     assert_contains!(peeked["stderr"], "Permission denied");
 }

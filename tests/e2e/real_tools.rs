@@ -44,6 +44,8 @@ fn day(system: System, recipes: &[&str], files: &[(&str, &str)], test: impl FnOn
         on_system(system, |workspace| {
             workspace.world.set("PATH", "/usr/local/bin:/usr/bin:/bin");
             workspace.world.set("JAVA_TOOL_OPTIONS", LEAN_JAVA);
+            workspace.world.time_limit = HEAVY_TIME_LIMIT;
+            workspace.configure(&format!("MAX_WAIT_S: {}", HEAVY_TIME_LIMIT.as_secs()));
             for (name, content) in files {
                 workspace.world.write(name, content);
             }
@@ -81,7 +83,8 @@ impl Day<'_> {
 
     /// The result of a call, and its questions, of which those about other hosts are answered with no.
     fn call(server: &Server, arguments: Value) -> (Value, Vec<String>) {
-        let call = server.begin("exec_once", with(arguments, json!({ "wait_s": 80 })));
+        let limit = json!({ "timeout_s": HEAVY_TIME_LIMIT.as_secs() });
+        let call = server.begin("exec_once", with(arguments, limit));
         let mut questions = Vec::new();
         loop {
             let mut next = server.expect(|message| {
@@ -112,7 +115,12 @@ impl Day<'_> {
             System::NoUserNamespaces => without_namespaces,
             _ => Way::JustRunIt,
         };
-        let server = self.workspace.server();
+        // Gradle's daemon and Go's telemetry outlast the person's command, and write to the home.
+        until_true("the person's tools have ended", || {
+            self.workspace.world.processes("").is_empty()
+        });
+        let mut server = self.workspace.server();
+        server.time_limit = HEAVY_TIME_LIMIT;
         let (files, earlier) = (self.persons_files(), self.web.requests().len());
         let (mut result, mut questions) = Self::call(&server, inside(command));
         assert_eq!(self.persons_files(), files);
@@ -322,6 +330,7 @@ fn playwright(system: System) {
         const browser = await require('playwright-core').chromium.launch({
             channel: 'chromium', env: { ...process.env, no_proxy: '.com' }, args: ['--host-resolver-rules=MAP *.com ~NOTFOUND'] })
         const page = await browser.newPage()
+        page.setDefaultTimeout(0)
         await page.goto('http://packages.test/site/')
         await page.click('button')
         await page.screenshot({ path: 'page.png' })

@@ -70,12 +70,16 @@ fn a_timeout_a_cancel_and_the_servers_death_end_the_remote_processes() {
     let server = world.server();
     let session = server.start(json!({ "host": "box" }));
     session.run("sleep 310 &");
-    let command = r#"echo so far; setsid sleep 311 & sh -c 'trap "" TERM INT; sleep 311' & (sleep 311; touch next); touch next"#;
-    let limit = json!({ "timeout_s": 2 });
-    for result in [
-        server.call("exec_once", on_box(command, limit.clone())),
-        session.run_with(command, limit),
+    let command = r#"echo so far; setsid sleep 311 & sh -c 'trap "" TERM INT; touch ready; sleep 311' & (sleep 311; touch next); touch next"#;
+    for begin in [
+        &(|limit| server.begin("exec_once", on_box(command, limit))) as &dyn Fn(Value) -> u64,
+        &|limit| session.begin("run_command", with(limit, json!({ "command": command }))),
     ] {
+        let result = with_time_enough(2, |seconds| {
+            let outcome = server.outcome(begin(json!({ "timeout_s": seconds })));
+            let was_ready = std::fs::remove_file(sshd.home.join("ready")).is_ok();
+            was_ready.then(|| outcome.unwrap())
+        });
         assert_has!(result, "status": "timed_out", "exit_code": 124);
         assert!(
             text(&result["stdout"]).starts_with("so far\n") && result.get("note").is_none(),
@@ -86,7 +90,9 @@ fn a_timeout_a_cancel_and_the_servers_death_end_the_remote_processes() {
     assert_eq!(world.processes("sleep 310").len(), 1);
     assert_has!(session.run("echo fine"), "stdout": "fine\n");
     session.call("kill_session", json!({}));
-    assert!(world.processes("sleep 310").is_empty());
+    until_true("the earlier one is gone", || {
+        world.processes("sleep 310").is_empty()
+    });
 
     let begin = |server: &Server| {
         let call = server.begin("exec_once", on_box("sleep 312; touch next", json!({})));
@@ -128,7 +134,7 @@ fn jobs_share_connections_beyond_the_limit_of_channels() {
 #[test]
 fn a_link_that_hangs_or_drops_is_reported_and_the_next_call_reconnects() {
     remote!(world, sshd);
-    let server = world.server();
+    let server = Server::spawn(world.command(BINARY).env_remove(PATIENCE)).initialized(json!({}));
     let (short, works) = (
         json!({ "timeout_s": 1 }),
         || assert_has!(server.call("exec_once", on_box("echo up", json!({}))), "stdout": "up\n"),
@@ -184,11 +190,10 @@ fn a_link_that_hangs_or_drops_is_reported_and_the_next_call_reconnects() {
 fn a_job_never_waits_at_a_question_and_gives_sshs_reason() {
     remote!(world, sshd);
     let server = world.server();
-    let closed = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
+    // Bound and not listening, so that it refuses and nothing else can take its port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = socket.local_addr().unwrap().port();
     for (host, reason) in [
         ("stranger", "Host key verification failed"),
         ("locked", "Permission denied"),
@@ -263,8 +268,9 @@ fn a_remote_session_is_policed_and_survives_a_restart() {
     let first = world.server();
     let session = first.start(json!({ "host": "box" }));
     session.refused("denied", "send_input", json!({ "data": "mkdir x\n" }));
-    session.run_until("echo begun; sleep 0.5", "^begun");
+    session.run_until(&format!("echo begun; {UNTIL_GO}"), "^begun");
     session.call("send_input", json!({ "data": "echo a''head\nmk" }));
+    sshd.write("go", "");
     session.wait_for("^ahead");
     until_true("it is back at its prompt", || {
         session.read(json!({}))["status"] == "finished"

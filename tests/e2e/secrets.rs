@@ -87,6 +87,7 @@ fn a_sessions_output_and_screens_are_masked() {
         // The rest of the secret is printed only after the first part has been read.
         let split = r#". ./.env; printf 'go\n%s' ${API_KEY::9}; read -s; echo ${API_KEY:9}"#;
         assert_has!(session.run_until(split, "^go"), "stdout": "go\n");
+        session.until_status("waiting_input");
         session.send("\n");
         session.wait_for(r"^\[hidden:API_KEY\]$");
 

@@ -32,7 +32,9 @@ fn ssh_agent(space: &mut Workspace) -> Owned {
             .arg(&socket)
             .stdout(std::process::Stdio::null()),
     );
-    until_true("the agent listens", || socket.exists());
+    until_true("the agent listens", || {
+        std::os::unix::net::UnixStream::connect(&socket).is_ok()
+    });
     agent
 }
 
@@ -48,6 +50,9 @@ impl<'a> GpgKey<'a> {
                 --quick-gen-key 'Test <test@example.org>' ed25519 sign &&
             gpgconf --kill gpg-agent && git config --global commit.gpgSign true"
         ));
+        until_true("the agent has ended", || {
+            space.world.processes("gpg-agent").is_empty()
+        });
         Self(space)
     }
 }

@@ -82,7 +82,8 @@ fn the_persistence_actor_takes_a_fresh_snapshot() {
     std::fs::remove_file(world.state_file()).unwrap();
     fail(&server, "persistence");
     until_true("the session is saved again", is_saved);
-    assert_has!(server.exec("touch audited"), "exit_code": 0);
+    let audited = json!({ "command": "touch audited" });
+    assert_has!(when_back(&server, "exec_once", &audited), "exit_code": 0);
 }
 
 #[test]

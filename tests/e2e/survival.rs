@@ -35,7 +35,9 @@ fn a_command_does_not_notice_that_its_server_was_killed() {
     assert_contains!(text(&rest["stdout"]), "after\n");
     assert_has!(session.run("echo $kept"), "stdout": "yes\n");
     assert_has!(second.session(&older).run("echo too"), "stdout": "too\n");
-    assert!(world.audit().iter().any(|record| record["exit_code"] == 5));
+    until_true("its end is on record", || {
+        world.audit().iter().any(|record| record["exit_code"] == 5)
+    });
 }
 
 #[test]
@@ -57,6 +59,7 @@ fn a_session_of_an_earlier_release_is_listed_read_and_killed_but_takes_no_comman
     let server = world.server();
     assert_has!(server.list()[0], "session_id": id, "status": "running");
     let session = server.session(&id);
+    session.wait_for("^before");
     let so_far = session.read(json!({ "cursor": 0 }));
     assert_has!(so_far, "status": "running");
     assert_contains!(text(&so_far["stdout"]), "\nbefore\n");
@@ -226,7 +229,8 @@ fn a_session_outside_the_servers_profiles_is_denied() {
 
 #[test]
 fn a_killed_or_frozen_host_affects_its_own_session_only() {
-    let world = World::new();
+    let mut world = World::new();
+    world.set_patience(6);
     let server = world.server();
     let [killed, frozen, healthy] = [(); 3].map(|()| server.start(json!({})));
     killed.run_until("setsid sleep 311 & echo kept; sleep 312", "^kept");
@@ -240,7 +244,7 @@ fn a_killed_or_frozen_host_affects_its_own_session_only() {
     let last = server.outcome(waiting).unwrap();
     assert_has!(last, "status": "ended", "exit_code": null);
     assert_contains!(text(&last["stdout"]), "\nkept\n");
-    assert_eq!(server.list().len(), 2);
+    until_true("two are left", || server.list().len() == 2);
     assert_contains!(
         server.failure(stuck, "internal"),
         "does not answer",
@@ -256,10 +260,12 @@ fn a_killed_or_frozen_host_affects_its_own_session_only() {
 fn kill_session_ends_every_descendant() {
     let world = World::new();
     let server = world.server();
-    let escapees = r#"setsid sleep 311 & (nohup env -u MCP_WEZTERM_SESSION sleep 312 >/dev/null 2>&1 &); sh -c 'trap "" HUP TERM; sleep 313' &"#;
+    let escapees = r#"setsid sleep 311 & (nohup env -u MCP_WEZTERM_SESSION sleep 312 >/dev/null 2>&1 &); sh -c 'trap "" HUP TERM; touch $MCP_WEZTERM_SESSION; sleep 313' &"#;
     let (live, exited) = (server.start(json!({})), server.start(json!({})));
     live.run(escapees);
-    exited.run(&format!("{escapees} sleep 0.2; exit"));
+    exited.run(&format!(
+        "{escapees} until [ -e $MCP_WEZTERM_SESSION ]; do sleep 0.02; done; exit"
+    ));
     let job = server.session(text(&server.exec(escapees)["session_id"]));
     let running = server.session(text(
         &server.call(
@@ -303,12 +309,7 @@ fn sessions_and_the_server_survive_replacing_the_binary() {
     world.binary = world.outside("installed");
     let install = |world: &World| {
         let _ = std::fs::remove_file(&world.binary);
-        assert_eq!(
-            world
-                .run(world.command("cp").arg(BINARY).arg(&world.binary))
-                .code,
-            0
-        );
+        world.copy_binary(&world.binary);
     };
     install(&world);
     let old = world.server();

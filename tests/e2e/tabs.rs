@@ -130,6 +130,7 @@ fn servers_bring_each_tab_back_once_but_none_that_the_person_closed() {
     mux.on(&pane_of(&world, "closed"), "kill-pane", &[]);
     until_true("its viewer has gone", || {
         world.processes("session-pane").len() == 2
+            && !world.folder_of(&closed.id).join("tab").exists()
     });
 
     let mut mux = Some(mux);
@@ -185,10 +186,7 @@ fn the_lua_module_is_led_to_no_program_that_agents_can_write() {
     let Some(world) = world("") else { return };
     let _mux = Mux::start(&world);
     let copy = world.write("app/.git/HEAD", "").with_file_name("../copy");
-    assert_eq!(
-        world.run(world.command("cp").arg(BINARY).arg(&copy)).code,
-        0
-    );
+    world.copy_binary(&copy);
     let link = || world.folder_of("program").canonicalize().ok();
     let server = Server::spawn(world.command(copy).current_dir(world.home.join("app")));
     server.initialized(json!({})).exec("true");

@@ -81,13 +81,13 @@ fn the_reason_for_a_late_no_reaches_the_repeated_call_also_during_a_pause() {
     let world = World::new();
     let server = world.asking_server();
     let hasty = with(asked("touch ./x"), json!({ "wait_s": 0.2 }));
-    server.refused("confirm_pending", "exec_once", hasty.clone());
+    server.refused("confirm_pending", "exec_once", hasty);
     act(
         &world,
         &["deny", &question(&world, "./x"), "--reason", "not there"],
     );
     assert_contains!(
-        server.refused("declined", "exec_once", hasty),
+        server.refused("declined", "exec_once", asked("touch ./x")),
         "\"not there\""
     );
 

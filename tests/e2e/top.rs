@@ -18,19 +18,18 @@ fn ask(server: &Server, command: &str) -> u64 {
     )
 }
 
+/// Rows may still come and go, so the keys are pressed anew whenever its place changes.
 #[track_caller]
 fn select(top: &Terminal, part: &str) {
-    let screen = top.screen_with(part);
-    let row = screen
-        .lines()
-        .skip(2)
-        .position(|line| line.contains(part))
-        .unwrap();
-    top.press(&format!("n{}", "j".repeat(row)));
-    until_true(part, || {
-        top.screen()
-            .lines()
-            .any(|line| line.starts_with('>') && line.contains(part))
+    let mut aimed_at = None;
+    until(part, || {
+        let screen = top.screen();
+        let mut rows = screen.lines().skip(2).enumerate();
+        let (row, line) = rows.find(|(_, line)| line.contains(part))?;
+        if aimed_at.replace(row) != Some(row) {
+            top.press(&format!("n{}", "j".repeat(row)));
+        }
+        line.starts_with('>').then_some(())
     });
 }
 
@@ -48,8 +47,16 @@ fn what_needs_the_person_comes_first() {
         .start(json!({ "name": "login" }))
         .run("read -sp 'Password: '");
     ask(&other, "touch ./x");
-    top.screen_with("question  ");
-    let screen = top.screen_with("password");
+    let screen = top.screen_with_all(&[
+        "question  ",
+        "password",
+        "tests@home-2",
+        "failed 3",
+        "running",
+        "free",
+        "(exit 3)",
+        "agents: 2",
+    ]);
     let at = |part| {
         screen
             .find(part)
@@ -57,15 +64,7 @@ fn what_needs_the_person_comes_first() {
     };
     let order = ["question  ", "login", "broken", "busy", "quiet"].map(at);
     assert!(order.is_sorted(), "{screen}");
-    assert_contains!(
-        screen,
-        "tests@home-2",
-        "failed 3",
-        "running",
-        "free",
-        "(exit 3)",
-        "agents: 2"
-    );
+
     drop(other);
     top.screen_with("questions: 0");
     top.screen_with("gone");
@@ -140,6 +139,7 @@ fn a_session_is_previewed_attached_to_and_killed() {
     });
     top.press("echo $((7 * 7))th\r");
     session.wait_for("49th");
+    session.until_status("finished");
     top.press("\x1d");
     top.screen_with("agents: 1");
     top.press("xnx");
@@ -150,11 +150,11 @@ fn a_session_is_previewed_attached_to_and_killed() {
     let ended = session.refused("session_ended", "run_command", json!({ "command": "true" }));
     assert_contains!(ended, "the person killed it");
     top.press("d");
-    assert_contains!(
-        top.screen_with("kill (command line)"),
+    top.screen_with_all(&[
+        "kill (command line)",
         "takeover (command line)",
-        "echo $((6 * 7))nd"
-    );
+        "echo $((6 * 7))nd",
+    ]);
     top.press("qq");
     assert!(top.process.exit().success() && top.is_cooked());
 }

@@ -52,7 +52,7 @@ fn twenty_agents_are_told_apart_on_a_small_screen_and_hidden_rows_are_counted() 
         for seconds in [431, 432] {
             server.call(
                 "exec_once",
-                json!({ "command": format!("sleep {seconds}"), "wait_s": 0 }),
+                json!({ "command": format!("sleep {seconds}"), "wait_s": 0, "timeout_s": 600 }),
             );
         }
     }
@@ -118,19 +118,26 @@ fn a_reason_typed_for_a_no_or_a_stop_reaches_the_agent() {
 
 #[test]
 fn an_expired_question_stays_in_sight_and_decisions_have_local_times() {
-    let mut world = World::with("CONFIRM_TIMEOUT_S: 4");
-    world.set("TZ", "XXX-5:45");
-    let server = world.asking_server();
-    let call = server.begin("exec_once", asked("touch ./missed"));
-    let open = top(&world, &["--question", &question(&world, "./missed")]);
-    server.failure(call, "confirm_timeout");
-    open.screen_with("has expired");
+    let (world, _server) = with_time_enough(4, |seconds| {
+        let mut world = World::with(&format!("CONFIRM_TIMEOUT_S: {seconds}"));
+        world.set("TZ", "XXX-5:45");
+        let server = world.asking_server();
+        let call = server.begin("exec_once", asked("touch ./missed"));
+        let id = until("it is listed, or has expired", || {
+            let all: Value = serde_json::from_str(&act(&world, &["questions", "--json"])).unwrap();
+            let id = all[0]["id"].as_str().map(String::from);
+            (id.is_some() || !world.audit().is_empty()).then_some(id)
+        })?;
+        let open = top(&world, &["--question", &id]);
+        if open.screen().contains("is no longer open") {
+            return None;
+        }
+        server.failure(call, "confirm_timeout");
+        open.screen_with("This question has expired");
+        Some((world, server))
+    });
     let later = top(&world, &[]);
-    assert_contains!(
-        later.screen_with("so it expired at"),
-        "expired: 1",
-        "touch ./missed"
-    );
+    later.screen_with_all(&["so it expired at", "expired: 1", "touch ./missed"]);
     later.press("d");
     let record = world.audit().remove(0);
     let time: jiff::Timestamp = text(&record["time"]).parse().unwrap();

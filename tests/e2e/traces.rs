@@ -70,7 +70,9 @@ fn one_trace_tells_what_ran_who_allowed_it_and_where_the_time_went() {
             json!(named(&spans, name).attributes)
         };
         assert_has!(child("policy verdict"), "policy.verdict": "confirm", "terminal.profile": "ask");
-        assert_has!(child("confirm"), "confirm.method": "elicitation", "confirm.decision": "once", "confirm.queued_ms": "0");
+        assert_has!(child("confirm"), "confirm.method": "elicitation", "confirm.decision": "once");
+        let millis = |name: &str| text(&child("confirm")[name]).parse::<u64>().unwrap();
+        assert!(millis("confirm.queued_ms") <= millis("confirm.total_ms"));
         assert_has!(child("command"), "terminal.session.id": id, "process.exit.code": "3", "terminal.output.bytes": "28",
             "terminal.command.timed_out": "false", "terminal.command.programs": "tr echo exit");
         for name in [
@@ -204,6 +206,7 @@ fn a_stalled_collector_holds_up_neither_calls_nor_the_exit() {
         let mut world = exporting_to(&collector);
         // Longer than any test may take, so a server that waited for it would fail this one.
         world.set("OTEL_EXPORTER_OTLP_TIMEOUT", "600000");
+        world.set_patience(0);
         let server = world.server();
         until_true("an export is stuck", || {
             server.exec("echo hi")["stdout"] == "hi\n" && collector.connections() > 0

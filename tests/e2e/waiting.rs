@@ -7,11 +7,14 @@ fn a_command_outlasts_its_call() {
     let world = World::with("MAX_WAIT_S: 1");
     let server = world.server();
     let session = server.start(json!({}));
+    session.until_status("idle");
+    let began = std::time::Instant::now();
     let arguments = json!({ "command": format!("{UNTIL_GO}; echo built; (exit 3)"), "timeout_s": 600, "wait_s": 500 });
     let started = [
         server.call("exec_once", arguments.clone()),
         session.call("run_command", arguments),
     ];
+    let least_left = 599.0 - began.elapsed().as_secs_f64();
     assert_eq!(
         server
             .list()
@@ -24,7 +27,7 @@ fn a_command_outlasts_its_call() {
     world.write("go", "");
     for result in started {
         assert_has!(result, "status": "running", "exit_code": null);
-        assert!((590.0..600.0).contains(&result["timeout_in_s"].as_f64().unwrap()));
+        assert!((least_left..600.0).contains(&result["timeout_in_s"].as_f64().unwrap()));
         let reader = server.session(result["session_id"].as_str().unwrap_or(&session.id));
         let ended = until("it has finished", || {
             Some(reader.read(json!({ "cursor": 0, "wait_s": 1 })))
@@ -136,6 +139,7 @@ fn a_long_call_reports_progress_and_is_ended_by_kill_session() {
         json!({ "name": "run_command", "arguments": arguments, "_meta": { "progressToken": "p" } }),
     );
     assert_has!(server.expect(|message| message["method"] == "notifications/progress")["params"], "progressToken": "p");
+    until_true("it runs", || !world.processes("sleep 311").is_empty());
     session.call("kill_session", json!({}));
     assert_has!(server.outcome(call).unwrap(), "status": "ended");
 }
@@ -154,7 +158,9 @@ fn a_wait_for_input_after_a_long_silence_is_noticed_unasked() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
-    assert_has!(session.run_with("sleep 3; read x", json!({ "wait_s": 0 })), "status": "running");
+    let command = format!("{UNTIL_GO}; sleep 3; read x");
+    assert_has!(session.run_with(&command, json!({ "wait_s": 0 })), "status": "running");
+    world.write("go", "");
     until_the_keeper_sees_a_wait(&world, &session.id);
     session.send("\n");
     assert_has!(session.run("sleep 3; read x"), "status": "waiting_input");

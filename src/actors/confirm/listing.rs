@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::actors::address::Reply;
 use crate::approval::{Answer, Prompt};
 use crate::background::blocking;
-use crate::clock::Moment;
+use crate::clock::{Moment, patience};
 use crate::error::{Code, Result};
 use crate::random;
 use crate::reason::PersonsReason;
@@ -168,7 +168,7 @@ impl Listed {
     }
 
     async fn converse(&self, mut stream: UnixStream) -> io::Result<()> {
-        let fd = timeout(PATIENCE, stream.read_i32()).await??;
+        let fd = timeout(patience(PATIENCE), stream.read_i32()).await??;
         let (peer, secret) = (
             rustix::io::fcntl_dupfd_cloexec(&stream, 0)?,
             self.secret.clone(),

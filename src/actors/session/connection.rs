@@ -9,6 +9,7 @@ use super::handle::{ScreenCapture, Ticket};
 use super::link::Link;
 use super::view::SessionView;
 use crate::actors::address::Reply;
+use crate::clock::patience;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Answer, FIRST_ID, NO_ID, Request};
 
@@ -152,7 +153,7 @@ impl Connection {
     /// When somebody will have waited too long for a reply.
     pub(super) fn alarm(&self) -> Option<Instant> {
         let (since, _) = self.askers.values().next()?;
-        Some(*since + PATIENCE)
+        Some(*since + patience(PATIENCE))
     }
 
     /// Fails all open requests once the oldest has timed out, as on a stopped keeper.

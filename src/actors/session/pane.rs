@@ -9,6 +9,7 @@ use tracing::{Instrument, Span};
 use super::handle::Message;
 use super::shared::Shared;
 use crate::actors::address::Reply;
+use crate::clock::patience;
 use crate::error::Result;
 use crate::store::{Kind, Pane};
 use crate::wezterm::{Caption, Turn, VIEWER_PATIENCE, shown_in};
@@ -47,7 +48,9 @@ impl SessionPane {
 
     pub(super) fn on_opened(&mut self, outcome: Result<Pane>) {
         match outcome {
-            Ok(pane) => self.state = State::AwaitingViewer(pane, Instant::now() + VIEWER_PATIENCE),
+            Ok(pane) => {
+                self.state = State::AwaitingViewer(pane, Instant::now() + patience(VIEWER_PATIENCE))
+            }
             Err(error) => self.answer(&Err(error)),
         }
     }

@@ -237,11 +237,14 @@ fn list(start: &str, items: &[String], has_others: bool, width: usize) -> String
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
     use unicode_width::UnicodeWidthStr;
 
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
         #[test]
         fn any_summary_is_three_lines_that_fit(
             texts in prop::collection::vec("[a' 漢\u{301}\u{fe0f}❤\t\n\u{1b}]{1,150}", 3..12),

@@ -22,7 +22,7 @@ use super::marks::Mark;
 use super::protocol::{Answer, Event, FIRST_ID, Numbered, Request, Spec, Work, unknown_request};
 use super::wire::Connection;
 use super::{changes, records, secrets, spawn};
-use crate::clock::Moment;
+use crate::clock::{Moment, patience};
 use crate::error::{Code, Error};
 use crate::sandbox::Questions;
 use crate::sandbox::Sandbox;
@@ -303,7 +303,7 @@ impl Job {
             return;
         }
         if self.lifeline.take().is_some() {
-            self.stopping = Some(Escalation::after(REMOTE_STOP_TIME));
+            self.stopping = Some(Escalation::after(patience(REMOTE_STOP_TIME)));
             return;
         }
         // A script that traps TERM would go on to its next command. Scripts do not trap VTALRM, and bash still

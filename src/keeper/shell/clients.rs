@@ -24,6 +24,8 @@ const MAX_CLIENTS: usize = 32;
 const MAX_VIEWER_BACKLOG_BYTES: usize = 256 * 1024;
 /// Viewers are sent output at most this often, which spares the cores for the commands.
 const FRAME_TIME: Duration = Duration::from_millis(16);
+/// A new session is not unattended while the server that started it may still be about to connect.
+const ARRIVAL_TIME: Duration = Duration::from_secs(30);
 const MAX_FEED_BYTES: usize = 64 * 1024;
 
 #[derive(PartialEq)]
@@ -66,7 +68,7 @@ impl Clients {
             secret,
             secret_file,
             all: Vec::new(),
-            alone_since: now,
+            alone_since: now + ARRIVAL_TIME,
             last_frame: now,
         })
     }

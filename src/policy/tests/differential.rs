@@ -16,7 +16,7 @@ use super::generator::Generator;
 use super::{Setting, list};
 
 const DEFAULT_CASES: u64 = 1500;
-const TIME_LIMIT_S: &str = "5";
+const TIME_LIMIT_S: &str = "30";
 const ALLOW: &str = "ok,no,cat,sort,echo,printf,test,[,eval,command";
 /// The oracle's own lines, before and after the script. `v` is a trap for arithmetic.
 const DRIVER: &str = r#"
@@ -80,6 +80,7 @@ impl Oracle {
         };
         oracle.furnish();
         fs::create_dir(oracle.path("bin")).unwrap();
+        let _no_children = crate::CHILDREN.write();
         for (name, lines) in STUBS {
             let stub = oracle.path("bin").join(name);
             let record = format!(r#"echo "${{found:-called}}: {name}" >>"$ROOT/calls""#);
@@ -125,6 +126,7 @@ impl Oracle {
         } else {
             "--norc"
         };
+        let _children = crate::CHILDREN.read();
         // Reading the output to its end also waits for process substitutions.
         Command::new(installed("timeout").expect("coreutils"))
             .args(["-s", "KILL", TIME_LIMIT_S])

@@ -35,7 +35,7 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig, pki_types::PrivateKeyDer
 use tonic::codec::CompressionEncoding::Gzip;
 use tonic::codegen::Service;
 
-const WAIT_LIMIT: Duration = Duration::from_secs(20);
+const WAIT_LIMIT: Duration = super::TIME_LIMIT;
 /// Far below the default of 5 s, so that tests see spans while the server still runs.
 const BATCH_DELAY_MS: &str = "20";
 

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -138,7 +139,9 @@ fn start_ssh(internet: &Internet, workspace: &mut Workspace, folder: &Path) -> [
             .arg(&socket)
             .stdout(std::process::Stdio::null()),
     );
-    until_true("the ssh agent listens", || socket.exists());
+    until_true("the ssh agent listens", || {
+        UnixStream::connect(&socket).is_ok()
+    });
     workspace.as_person(&format!(
         r#"set -e; rm ~/.ssh/id_ed25519; cd {at}
         for key in host_key key; do ssh-keygen -q -t ed25519 -N '' -f $key; done

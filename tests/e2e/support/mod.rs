@@ -29,7 +29,7 @@ pub use dice::{Dice, setting};
 pub use process::{Owned, in_namespaces, in_pid_namespace, is_alive, signal, unshare};
 pub use serde_json::{Value, json};
 pub use server::{Server, Session};
-pub use world::{BINARY, Ran, World};
+pub use world::{BINARY, PATIENCE, Ran, World};
 
 /// The longest that any one wait in a test may take. A build for an emulated machine sets a longer one.
 pub const TIME_LIMIT: Duration = match option_env!("MCP_WEZTERM_TEST_TIME_LIMIT_S") {
@@ -39,6 +39,9 @@ pub const TIME_LIMIT: Duration = match option_env!("MCP_WEZTERM_TEST_TIME_LIMIT_
         Err(_) => panic!("MCP_WEZTERM_TEST_TIME_LIMIT_S is not a number"),
     },
 };
+
+/// The same for a tool that keeps both cores busy for many seconds.
+pub const HEAVY_TIME_LIMIT: Duration = TIME_LIMIT.saturating_mul(4);
 
 /// A command that runs until the test writes the file `go`.
 pub const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
@@ -93,16 +96,18 @@ pub fn shells() -> Vec<&'static str> {
 
 /// For a state that announces itself by no event.
 #[track_caller]
-pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub fn until<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
+    until_within(TIME_LIMIT / 3, what, look)
+}
+
+#[track_caller]
+fn until_within<T>(limit: Duration, what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(
-            began.elapsed() < TIME_LIMIT / 3,
-            "gave up waiting until {what}"
-        );
+        assert!(began.elapsed() < limit, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -110,6 +115,16 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn until_true(what: &str, mut holds: impl FnMut() -> bool) {
     until(what, || holds().then_some(()));
+}
+
+/// For a time limit that has to pass after something got far enough. `attempt` gets the seconds, which
+/// double for as long as it gives None. It may do that only on proof that the limit came too early.
+#[track_caller]
+pub fn with_time_enough<T>(first: u64, attempt: impl FnMut(u64) -> Option<T>) -> T {
+    std::iter::successors(Some(first), |seconds| Some(seconds * 2))
+        .take_while(|&seconds| seconds < TIME_LIMIT.as_secs() / 2)
+        .find_map(attempt)
+        .expect("every time limit came too early")
 }
 
 #[track_caller]

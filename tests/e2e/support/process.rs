@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::until;
+use super::{HEAVY_TIME_LIMIT, TIME_LIMIT, until_within};
 
 /// Killed when dropped.
 pub struct Owned(pub Child);
@@ -25,7 +26,12 @@ impl Owned {
 
     #[track_caller]
     pub fn exit(&mut self) -> ExitStatus {
-        until("the process exits", || self.0.try_wait().unwrap())
+        self.exit_within(TIME_LIMIT)
+    }
+
+    #[track_caller]
+    pub(super) fn exit_within(&mut self, limit: Duration) -> ExitStatus {
+        until_within(limit, "the process exits", || self.0.try_wait().unwrap())
     }
 }
 
@@ -60,7 +66,8 @@ pub fn in_namespaces(more: &[&str], test: impl FnOnce()) {
     let ran = Command::new("timeout")
         .args([
             "--signal=KILL",
-            &super::TIME_LIMIT.as_secs().to_string(),
+            // For the whole test. Each of its waits has a limit of its own.
+            &(HEAVY_TIME_LIMIT * 2).as_secs().to_string(),
             "unshare",
         ])
         .args(unshare())
@@ -80,8 +87,12 @@ pub fn signal(pid: u32, signal: Signal) {
     let _ = kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal);
 }
 
+/// Its files and locks last as long as any of its threads.
 pub fn is_alive(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    let threads = fs::read_dir(format!("/proc/{pid}/task"));
+    threads.into_iter().flatten().flatten().any(|thread| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    })
 }
 
 /// The processes that have `entry` in their environment, with their command lines.

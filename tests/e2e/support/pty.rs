@@ -21,6 +21,7 @@ pub struct Terminal {
     pub process: Owned,
     master: File,
     shown: Arc<Mutex<Vec<u8>>>,
+    is_top: bool,
 }
 
 impl Terminal {
@@ -60,6 +61,7 @@ impl Terminal {
             process,
             master,
             shown,
+            is_top: command.get_args().any(|word| word == "top"),
         }
     }
 
@@ -75,10 +77,17 @@ impl Terminal {
         String::from_utf8_lossy(&self.shown.lock().unwrap()).into_owned()
     }
 
-    /// What a terminal of 24 rows and 80 columns shows after all that was printed.
+    /// What a terminal of 24 rows and 80 columns shows after all that was printed, less a frame of
+    /// `top` that has only partly arrived.
     pub fn screen(&self) -> String {
         let mut term = Term::new(Config::default(), &TermSize::new(80, 24), VoidListener);
-        Processor::<StdSyncHandler>::new().advance(&mut term, &self.shown.lock().unwrap());
+        let shown = self.shown.lock().unwrap().clone();
+        let whole = if self.is_top {
+            whole_frames(&shown)
+        } else {
+            &shown
+        };
+        Processor::<StdSyncHandler>::new().advance(&mut term, whole);
         let row = |row| {
             term.grid()[Line(row)][..]
                 .iter()
@@ -92,14 +101,22 @@ impl Terminal {
 
     #[track_caller]
     pub fn screen_with(&self, part: &str) -> String {
+        self.screen_with_all(&[part])
+    }
+
+    #[track_caller]
+    pub fn screen_with_all(&self, parts: &[&str]) -> String {
         let began = Instant::now();
-        until(part, || {
+        until(parts[0], || {
             let screen = self.screen();
             assert!(
                 began.elapsed() < TIME_LIMIT / 4,
-                "no {part:?} in:\n{screen}"
+                "no {parts:?} in:\n{screen}"
             );
-            screen.contains(part).then_some(screen)
+            parts
+                .iter()
+                .all(|part| screen.contains(part))
+                .then_some(screen)
         })
     }
 
@@ -115,6 +132,15 @@ impl Terminal {
             .unwrap()
             .local_modes
             .contains(LocalModes::ICANON | LocalModes::ECHO)
+    }
+}
+
+/// `top` ends each frame by hiding the cursor, and shows it again when it gives up the screen.
+fn whole_frames(shown: &[u8]) -> &[u8] {
+    let last = |code: &str| memchr::memmem::rfind(shown, code.as_bytes());
+    match (last("\x1b[?25l"), last("\x1b[?25h")) {
+        (hidden, visible) if visible > hidden => shown,
+        (hidden, _) => &shown[..hidden.unwrap_or(0)],
     }
 }
 

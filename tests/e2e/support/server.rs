@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Owned, TIME_LIMIT, Value, json, text, with};
 
@@ -17,6 +17,8 @@ pub struct Server {
     inbox: RefCell<Vec<Value>>,
     last_id: Cell<u64>,
     pub greeting: Value,
+    /// For each message that is expected.
+    pub time_limit: Duration,
 }
 
 pub struct Session<'a> {
@@ -42,6 +44,7 @@ impl Server {
             inbox: RefCell::default(),
             last_id: 0.into(),
             greeting: Value::Null,
+            time_limit: TIME_LIMIT,
         }
     }
 
@@ -73,7 +76,7 @@ impl Server {
     /// Every line of the server's stdout has to be a protocol message.
     #[track_caller]
     pub fn expect(&self, wanted: impl Fn(&Value) -> bool) -> Value {
-        let (mut inbox, until) = (self.inbox.borrow_mut(), Instant::now() + TIME_LIMIT);
+        let (mut inbox, until) = (self.inbox.borrow_mut(), Instant::now() + self.time_limit);
         loop {
             if let Some(at) = inbox.iter().position(&wanted) {
                 return inbox.remove(at);
@@ -295,6 +298,12 @@ impl Session<'_> {
         super::until_true(pattern, || {
             self.read(json!({ "cursor": 0, "wait_for": pattern, "wait_s": 5 }))["matched"] == true
         });
+    }
+
+    /// Waits until its status is this. That moves the cursor.
+    #[track_caller]
+    pub fn until_status(&self, status: &str) {
+        super::until_true(status, || self.read(json!({}))["status"] == status);
     }
 
     /// All of the log from `cursor` on, page by page.

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{BINARY, Server, Value, World, has, json, require, text, with};
+use super::{Server, Value, World, has, json, require, text, with};
 
 const NOBODY: u32 = 65534;
 
@@ -75,12 +75,7 @@ impl Workspace {
         }
         // The build folder may be closed to an ordinary user.
         world.binary = world.outside("mcp-wezterm");
-        assert_eq!(
-            world
-                .run(world.command("cp").arg(BINARY).arg(&world.binary))
-                .code,
-            0
-        );
+        world.copy_binary(&world.binary);
         world.write(
             ".gitconfig",
             "[include]\n\tpath = .config/identity\n[init]\n\tdefaultBranch = main\n",

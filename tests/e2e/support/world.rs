@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,9 +13,14 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::process::with_variable;
-use super::{Owned, Server, Value, json, signal, until};
+use super::{Owned, Server, TIME_LIMIT, Value, json, signal, until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-wezterm");
+
+/// The variable behind [`World::set_patience`].
+pub const PATIENCE: &str = "MCP_WEZTERM_TEST_PATIENCE_S";
+/// Longer than a busy machine stalls.
+const PATIENCE_S: u64 = 20;
 
 /// `mkdir` stands in for a dangerous command.
 const RULES: &str = "
@@ -35,6 +40,8 @@ pub struct World {
     pub home: PathBuf,
     pub env: BTreeMap<String, String>,
     pub binary: PathBuf,
+    /// For each program that it runs to its end.
+    pub time_limit: Duration,
 }
 
 pub struct Ran {
@@ -66,6 +73,7 @@ impl World {
             home,
             env: BTreeMap::new(),
             binary: BINARY.into(),
+            time_limit: TIME_LIMIT,
         };
         fs::write(world.outside("config.yaml"), config).unwrap();
         world.set("HOME", world.home.clone());
@@ -74,7 +82,14 @@ impl World {
         // So that no WezTerm of the person who runs the tests is found.
         world.set("XDG_RUNTIME_DIR", world.outside(""));
         world.set("TEST_WORLD", world.outside(""));
+        world.set_patience(PATIENCE_S);
         world
+    }
+
+    /// The product waits at least this long before it takes a keeper, WezTerm, a collector or the disk
+    /// to be stuck. A test in which one is stuck lowers it; 0 leaves the product's own limits.
+    pub fn set_patience(&mut self, seconds: u64) {
+        self.set(PATIENCE, seconds.to_string());
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -90,8 +105,17 @@ impl World {
     pub fn write(&self, name: &str, content: &str) -> PathBuf {
         let path = self.home.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, content).unwrap();
+        if content.starts_with("#!") {
+            write_script(&path, content);
+        } else {
+            fs::write(&path, content).unwrap();
+        }
         path
+    }
+
+    /// By `cp`, for the same reason as in [`write_script`].
+    pub fn copy_binary(&self, to: &Path) {
+        assert_eq!(self.run(self.command("cp").arg(BINARY).arg(to)).code, 0);
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -136,7 +160,10 @@ impl World {
         command
             .stdout(files[0].try_clone().unwrap())
             .stderr(files[1].try_clone().unwrap());
-        let code = Owned::spawn(command).exit().code().unwrap_or(-1);
+        let code = Owned::spawn(command)
+            .exit_within(self.time_limit)
+            .code()
+            .unwrap_or(-1);
         let [stdout, stderr] = files.each_mut().map(|file| {
             let mut text = String::new();
             file.rewind()
@@ -186,11 +213,21 @@ impl World {
     }
 }
 
+/// A file cannot be run while it is open for writing, as it is in a child that another test has just
+/// forked. The lock ends with the last such copy.
+fn write_script(path: &Path, content: &str) {
+    let mut file = fs::File::create(path).unwrap();
+    file.lock().unwrap();
+    file.write_all(content.as_bytes()).unwrap();
+    drop(file);
+    fs::File::open(path).unwrap().lock_shared().unwrap();
+}
+
 impl Drop for World {
     fn drop(&mut self) {
         let _ = self.command(BINARY).args(["kill", "--all"]).output();
         let began = Instant::now();
-        while !self.all_processes().is_empty() && began.elapsed() < Duration::from_secs(15) {
+        while !self.all_processes().is_empty() && began.elapsed() < TIME_LIMIT / 3 {
             std::thread::sleep(Duration::from_millis(10));
         }
         let left = self.all_processes();
