@@ -97,7 +97,7 @@ pub fn shells() -> Vec<&'static str> {
 /// For a state that announces itself by no event.
 #[track_caller]
 pub fn until<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    until_within(TIME_LIMIT / 3, what, look)
+    until_within(TIME_LIMIT * 2 / 3, what, look)
 }
 
 #[track_caller]

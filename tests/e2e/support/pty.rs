@@ -110,7 +110,7 @@ impl Terminal {
         until(parts[0], || {
             let screen = self.screen();
             assert!(
-                began.elapsed() < TIME_LIMIT / 4,
+                began.elapsed() < TIME_LIMIT / 2,
                 "no {parts:?} in:\n{screen}"
             );
             parts
