@@ -250,6 +250,27 @@ impl Home {
         opened.iter().map(hold).collect()
     }
 
+    /// Takes up `leases` again, which were unlocked. False if one of them has been cleared meanwhile,
+    /// or another is due to be.
+    pub(super) fn renew(&self, leases: &[File]) -> io::Result<bool> {
+        if leases.is_empty() && !self.leases.exists() {
+            return Ok(true);
+        }
+        let _turn = take_turn(&self.leases)?;
+        for lease in leases {
+            lease.lock_shared()?;
+            if lease.metadata()?.nlink() == 0 {
+                return Ok(false);
+            }
+        }
+        for lease in self.leases.read_dir()? {
+            if File::open(lease?.path())?.try_lock().is_ok() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The record's target is the name, a line break, and the original's path.
     fn record(&self, name: &Path, original: &Path) -> io::Result<()> {
         fs::create_dir_all(&self.records)?;

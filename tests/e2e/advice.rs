@@ -70,13 +70,33 @@ fn a_path_that_was_opened_can_be_written_in_the_projects_home_again() {
         let session = server.session(text(&started["session_id"]));
         server.works("true");
         assert_has!(session.run("cat ~/.novel/state"), "stdout": "theirs\n");
+        let keeper = workspace.world.keeper_of(&session.id);
         session.call("kill_session", json!({}));
-        until_true("the tool can write", || {
-            server.inside("sh tool")["stdout"] == "own\n"
-        });
+        until_true("its keeper has gone", || !is_alive(keeper));
+        assert_has!(server.inside("sh tool"), "stdout": "own\n");
         let call = with(inside("true"), json!({ "read_paths": ["~/notes.txt"] }));
         server.answered("exec_once", call, "once").1.unwrap();
         assert_has!(server.inside("echo own >~/notes.txt"), "exit_code": 0);
+    });
+}
+
+#[test]
+fn a_keeper_that_waits_for_its_next_job_neither_holds_nor_loses_an_opened_path() {
+    on_system(System::ThisKernel, |workspace| {
+        workspace.world.write(".novel/state", "theirs\n");
+        workspace
+            .world
+            .write("src/app/tool", "mkdir -p ~/.novel && ls -A ~/.novel");
+        let (reader, writer) = (workspace.server(), workspace.server());
+        for _ in 0..2 {
+            writer.works("true");
+            let call = with(
+                inside("cat ~/.novel/state"),
+                json!({ "read_paths": ["~/.novel"] }),
+            );
+            assert_has!(reader.answered("exec_once", call, "once").1.unwrap(), "stdout": "theirs\n");
+            assert_has!(writer.inside("sh tool && rmdir ~/.novel"), "exit_code": 0, "stdout": "");
+        }
     });
 }
 

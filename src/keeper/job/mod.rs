@@ -380,6 +380,10 @@ impl Job {
             }
         }
         let is_cleared = self.duties.is_childless && std::mem::take(&mut status.has_leftovers);
+        // Before the result goes out, since the next command may go to another keeper.
+        if (finishing && self.duties.is_childless) || is_cleared {
+            self.sandbox.iter().for_each(Sandbox::release_leases);
+        }
         if finishing || grown || is_cleared {
             // Nothing depends on the status file while the server lives.
             let _ = self.status_file.store();

@@ -47,6 +47,7 @@ impl Sandbox {
                 && last.expires > Instant::now()
                 && last.change_times == change_times(&last.rules)
                 && last.layout.is_current(permissions)
+                && last.renew_leases()
         };
         match last.filter(is_current) {
             Some(last) => {
@@ -191,6 +192,19 @@ impl Sandbox {
             expires: Instant::now() + LIFETIME,
         }
         .guarded()
+    }
+
+    /// For when no process is left in it. Other keepers may then clear its opened paths' mount points.
+    pub(crate) fn release_leases(&self) {
+        if let Some(storage) = &self.storage {
+            (storage.leases.borrow().iter()).for_each(|lease| drop(lease.unlock()));
+        }
+    }
+
+    /// Whether the project's home has the mount points that a new build would leave there.
+    fn renew_leases(&self) -> bool {
+        let mounted = self.covered_home.as_ref().and(self.storage.as_ref());
+        mounted.is_none_or(|own| own.home.renew(&own.leases.borrow()).unwrap_or(false))
     }
 
     fn guarded(self) -> io::Result<Self> {
