@@ -29,7 +29,7 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/bin",
 ];
 /// A login profile or rc file that takes longer is done without.
-const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
+const LOGIN_PATIENCE: Duration = Duration::from_secs(8);
 /// What a login bash reads.
 const READ_PROFILE: &str = r#"[[ ! -r /etc/profile ]] || . /etc/profile
 for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -r $file ]] || { . "$file"; break; }; done"#;
@@ -183,7 +183,7 @@ async fn read_start_files(
     {
         tracing::warn!(
             ?files,
-            "the shell's start files took over 3 s, so their PATH is not used"
+            "the shell's start files took over 8 s, so their PATH is not used"
         );
         let _ = kill_process_group(
             Pid::from_raw(shell.child.id()?.cast_signed())?,

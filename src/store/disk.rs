@@ -8,6 +8,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,8 @@ const MIN_LIMIT_BYTES: u64 = 128 * 1024;
 /// The archive may take this share of the limit.
 const ARCHIVE_SHARE: u64 = 4;
 const BLOCK_BYTES: u64 = 512;
+/// Together they take less than a server waits for its keeper's answer.
+const MAX_LOCK_TRIES: usize = 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DiskLimit {
@@ -42,6 +45,20 @@ struct Credit {
     full: u64,
 }
 
+/// Its holder may be shortening logs on a slow disk. One that takes longer is stopped, and must not
+/// stop all output, so it is waited for at length only once.
+fn lock_credit(file: &File) -> bool {
+    static IS_STUCK: AtomicBool = AtomicBool::new(false);
+    let tries = if IS_STUCK.load(Ordering::Relaxed) {
+        1
+    } else {
+        MAX_LOCK_TRIES
+    };
+    let is_locked = (0..tries).any(|_| lock(file).is_ok());
+    IS_STUCK.store(!is_locked, Ordering::Relaxed);
+    is_locked
+}
+
 impl DiskLimit {
     /// Returns how much the caller may write now: at least `needed`, and up to `wanted`.
     pub(crate) fn take(&self, needed: u64, wanted: u64) -> u64 {
@@ -49,8 +66,7 @@ impl DiskLimit {
             self.make_room();
             return needed.max(wanted.min(self.max_bytes / STEPS));
         };
-        // Whoever holds the lock this long is stopped, and must not stop all output.
-        if lock(&file).is_err() {
+        if !lock_credit(&file) {
             return needed.max(MAX_CREDIT_BYTES.min(self.max_bytes) / STEPS);
         }
         let mut words = [[0; 8]; 2];

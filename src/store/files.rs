@@ -12,6 +12,8 @@ use crate::sys::{Draft, replace_file};
 
 /// A stopped process may hold a lock for ever.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+/// A sync takes seconds on a busy disk.
+const SYNC_PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
@@ -59,10 +61,19 @@ pub(super) fn replace_json(path: &Path, text: &[u8]) -> io::Result<()> {
 }
 
 pub(super) fn lock(file: &File) -> io::Result<()> {
+    lock_within(file, LOCK_PATIENCE)
+}
+
+/// For a lock that is held during [`replace_json`].
+pub(super) fn lock_for_sync(file: &File) -> io::Result<()> {
+    lock_within(file, SYNC_PATIENCE)
+}
+
+fn lock_within(file: &File, time: Duration) -> io::Result<()> {
     let asked = Instant::now();
     loop {
         match file.try_lock() {
-            Err(fs::TryLockError::WouldBlock) if asked.elapsed() < LOCK_PATIENCE => {
+            Err(fs::TryLockError::WouldBlock) if asked.elapsed() < time => {
                 std::thread::sleep(Duration::from_millis(1));
             }
             outcome => return Ok(outcome?),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agents;
 use super::audit::{self, Decision};
-use super::files::{lock, private_file, replace_json, with_suffix};
+use super::files::{lock_for_sync, private_file, replace_json, with_suffix};
 use super::folder::StateFolder;
 use super::reserve::with_room;
 use crate::clock::Moment;
@@ -205,7 +205,7 @@ fn change(
             .and_then(|()| options.open(with_suffix(path, ".lock")))
     });
     let guard = guard.map_err(failed)?;
-    lock(&guard).map_err(failed)?;
+    lock_for_sync(&guard).map_err(failed)?;
     let mut grants = read(path)?;
     let text = |grants: &Grants| {
         serde_json::to_vec_pretty(&Document {

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -295,6 +297,23 @@ fn grants_that_are_made_at_the_same_time_are_all_kept() {
         }
     });
     assert_eq!(grants(&world).len(), 6);
+}
+
+#[test]
+fn a_grant_waits_for_an_earlier_one_that_a_slow_disk_holds_up() {
+    let world = world();
+    let lock = fs::File::create(grants_file(&world).with_added_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let mut trust = Owned::spawn(
+        world
+            .command(BINARY)
+            .args(["trust", "app", "--profile", "work"])
+            .stdout(Stdio::null()),
+    );
+    std::thread::sleep(Duration::from_secs(1));
+    lock.unlock().unwrap();
+    assert!(trust.exit().success());
+    assert_eq!(grants(&world).len(), 1);
 }
 
 #[test]

@@ -12,8 +12,8 @@ use crate::actors::address::Reply;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Answer, FIRST_ID, NO_ID, Request};
 
-/// A keeper answers in microseconds unless it is stopped.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// A keeper answers in microseconds unless it is stopped, or waits for a busy disk.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Whom a reply is for.
 pub(super) enum Asker {

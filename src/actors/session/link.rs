@@ -126,7 +126,7 @@ async fn greet(folder: SessionFolder, role: Role) -> io::Result<Option<UnixStrea
 
 /// A keeper makes its socket anew if that was removed, which takes it a moment.
 async fn reach(socket: PathBuf) -> io::Result<UnixStream> {
-    const ATTEMPTS: usize = 20;
+    const ATTEMPTS: usize = 80;
     const PAUSE: Duration = Duration::from_millis(100);
     let mut attempts = 1..ATTEMPTS;
     loop {
