@@ -290,10 +290,10 @@ fn each_way_of_keeping_a_password_logs_in_and_none_can_be_read() {
                 "rm -f ~/.netrc; cp ~/plain ~/.gitconfig; {set_up}"
             ));
             let server = workspace.server();
-            let watched = "(while :; do cat /proc/[0-9]*/{cmdline,environ}; done 2>/dev/null | tr '\\0' '\\n' | awk '!seen[$0]++ { print; fflush() }' >seen) &
+            let watched = "rm -f over; (until [ -e over ]; do cat /proc/[0-9]*/{cmdline,environ}; done 2>/dev/null | tr '\\0' '\\n' | awk '!seen[$0]++ { print; fflush() }' >seen) &
                 export GIT_TRACE=1 GIT_CURL_VERBOSE=1 GIT_TRACE_PACKET=1
                 git -c 'credential.helper=!cat >>log' fetch 2>log; code=$?
-                git ls-remote https://code.test/missing.git 2>>log; git ls-remote https://code.test/echo 2>>log; git config -l >>log; kill $!; exit $code";
+                git ls-remote https://code.test/missing.git 2>>log; git ls-remote https://code.test/echo 2>>log; git config -l >>log; touch over; wait; exit $code";
             let result = asking(
                 &server,
                 watched,
@@ -457,7 +457,9 @@ fn a_grant_is_listed_audited_traced_and_revoked_and_serves_one_project() {
             &[("Fetch from", "deny")],
         );
         fails(&other, &format!("cat {relay}/*/*.git/HEAD"), &[]);
-        assert_contains!(workspace.cli(&["prune"]), "from 1 git remote");
+        until_true("the relay is no longer in use, and is cleared", || {
+            workspace.cli(&["prune"]).contains("from 1 git remote")
+        });
 
         // A session's keeper needs no server for what is granted.
         let session = server.start(json!({ "profile": "workspace" }));
@@ -479,64 +481,5 @@ fn a_grant_is_listed_audited_traced_and_revoked_and_serves_one_project() {
             .unwrap();
         workspace.cli(&["revoke", grant.split(' ').next().unwrap()]);
         assert_eq!(step(2), "128\n");
-    });
-}
-
-#[test]
-fn git_lfs_gets_no_login_and_both_ways_in_its_note_lead_on() {
-    needs!("git-lfs");
-    with_forge(System::ThisKernel, SSH, |workspace, forge, _| {
-        store_password(workspace);
-        workspace.configure("ALLOWED_DOMAINS: [code.test]");
-        workspace.as_person(&format!(
-            "set -e; git remote add web {HTTPS}; git lfs install; git lfs track big; echo large >big; git add .; git commit -qm big
-            git push -q --no-verify origin main; mkdir {0}/lfs; mv .git/lfs/objects/*/*/* {0}/lfs; rm -r .git/lfs/objects",
-            forge.folder.display()
-        ));
-        let server = workspace.server();
-        for remote in ["origin", "web"] {
-            let failed = fails(&server, &format!("git lfs fetch {remote}"), &[]);
-            assert_contains!(failed, "login to Git LFS", "unconfined");
-        }
-        let clone = format!("cd $(mktemp -d) && git clone -q {HTTPS} . && cat big");
-        let failed = fails(&server, &clone, &[("Fetch from", "remember")]);
-        assert_contains!(failed["note"], "GIT_LFS_SKIP_SMUDGE=1");
-        let skipping = format!("export GIT_LFS_SKIP_SMUDGE=1; {clone}");
-        assert_contains!(works(&server, &skipping, &[]), "oid sha256:");
-        crate::advice::following(&server, "git lfs fetch web", text(&failed["note"]));
-        assert_eq!(workspace.as_person("cat .git/lfs/objects/*/*/*"), "large\n");
-    });
-}
-
-#[test]
-fn cargo_fetches_a_private_git_dependency() {
-    needs!("rustup");
-    with_forge(System::ThisKernel, SSH, |workspace, forge, _| {
-        store_password(workspace);
-        let package = |name| {
-            format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n")
-        };
-        let mut manifest = package("app") + "[dependencies]\n";
-        for (name, start) in [
-            ("web", "https://code.test"),
-            ("shell", "ssh://git@code.test/~"),
-        ] {
-            let repository = format!("{name}.git");
-            forge.host(workspace, &repository);
-            let script = format!(
-                "echo '{}' >Cargo.toml; mkdir src; touch src/lib.rs; git add .; git commit -qm crate; git push -q",
-                package(name)
-            );
-            forge.as_teammate(workspace, &repository, &script);
-            manifest += &format!("{name} = {{ git = \"{start}/{repository}\" }}\n");
-        }
-        workspace.world.write("src/app/Cargo.toml", &manifest);
-        workspace.world.write("src/app/src/lib.rs", "");
-        let _rust = crate::days_work::Rust::install(workspace);
-        let fetch = "cargo fetch && grep -c 'source = .git+' Cargo.lock";
-        assert_eq!(
-            works(&workspace.server(), fetch, &[("Fetch from", "once"); 2]),
-            "2\n"
-        );
     });
 }

@@ -37,6 +37,7 @@ mod init;
 mod interactive;
 mod lent_git;
 mod lent_git_over_time;
+mod lent_git_tools;
 mod like_the_kernel;
 mod load;
 mod local_ports;
