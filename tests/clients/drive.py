@@ -116,6 +116,9 @@ def main(server, client, program, home):
     def converse(script, **login):
         model.play(script)
         said = run([program, *arguments], **own_env, **login)
+        # A server outlives its client by a moment, and drives its sessions until then.
+        for agent in home.glob(".mcp-tools/*/state/*.d/agents/*"):
+            run(["flock", "--shared", agent, "true"])
         assert len(model.results) == len(script), f"{model.results} {model.offered} {said[-2000:]}"
         return model.results
 

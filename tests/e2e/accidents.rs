@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
+use crate::support::settled::stat;
 use crate::support::sshd::Sshd;
 use crate::support::*;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
@@ -41,6 +42,7 @@ fn a_wrong_process_id_in_the_status_file_is_not_signalled() {
             let host = world.keeper_of(&session.id);
             // Stopped, it cannot write the right number again.
             signal(host, rustix::process::Signal::STOP);
+            until_true("it has stopped", || stat(host)[0] == "T");
             falsify_status(&world, &session.id, |status| status["pid"] = pid.into());
             session.call("kill_session", json!({}));
             until_true("its keeper has gone", || !is_alive(host));

@@ -1,6 +1,7 @@
 //! Agents' labels, and how the person pauses one and traces what it did.
 
 use crate::support::pty::Terminal;
+use crate::support::settled::{recorded, two_servers};
 use crate::support::*;
 
 const FIRST: &str = "tests@home";
@@ -27,7 +28,7 @@ fn assert_paused(server: &Server) {
 #[test]
 fn each_agent_has_a_label_of_its_own_which_follows_a_takeover_into_the_audit_log() {
     let world = World::new();
-    let (first, second) = (world.server(), world.server());
+    let (first, second) = two_servers(&world);
     let (one, two) = (first.start(json!({})).id, second.start(json!({})).id);
     assert_eq!(
         [agent_of(&world, &one), agent_of(&world, &two)],
@@ -36,13 +37,12 @@ fn each_agent_has_a_label_of_its_own_which_follows_a_takeover_into_the_audit_log
     second.session(&one).call("attach_session", json!({}));
     assert_eq!(agent_of(&world, &one), SECOND);
     second.session(&one).call("kill_session", json!({}));
+    let find = |id: &str, outcome: &str| {
+        recorded(&world, |it| it["session"] == id && it["outcome"] == outcome)
+    };
+    find(&one, "kill");
     second.close();
     act(&world, &["kill", &two]);
-    let records = world.audit();
-    let find = |id: &str, outcome: &str| {
-        let is_it = |record: &&Value| record["session"] == id && record["outcome"] == outcome;
-        records.iter().find(is_it).unwrap().clone()
-    };
     assert_has!(find(&one, "allowed"), "agent": FIRST);
     assert_has!(find(&one, "takeover"), "agent": SECOND, "decided_by": "agent");
     assert_has!(find(&one, "kill"), "agent": SECOND, "decided_by": "agent");
@@ -52,7 +52,7 @@ fn each_agent_has_a_label_of_its_own_which_follows_a_takeover_into_the_audit_log
 #[test]
 fn a_paused_agent_reads_but_runs_and_types_nothing_also_after_a_restart() {
     let world = World::new();
-    let (first, second) = (world.server(), world.server());
+    let (first, second) = two_servers(&world);
     let session = first.start(json!({}));
     assert_has!(session.run("echo before; cat >typed"), "status": "waiting_input");
     second.exec("true");
@@ -82,7 +82,7 @@ fn a_paused_agent_reads_but_runs_and_types_nothing_also_after_a_restart() {
 fn a_pause_of_all_holds_for_new_servers_and_can_spare_one() {
     let world = World::new();
     act(&world, &["pause", "--all"]);
-    let (first, second) = (world.server(), world.server());
+    let (first, second) = two_servers(&world);
     assert_paused(&first);
     assert_paused(&second);
     assert_eq!(world.cli(&["exec", "touch ran"]).code, 125);
@@ -114,7 +114,7 @@ fn a_yes_that_comes_after_the_pause_runs_nothing() {
 #[test]
 fn no_agents_command_resumes_another() {
     let world = World::new();
-    let (first, second) = (world.server(), world.server());
+    let (first, second) = two_servers(&world);
     first.exec("true");
     act(&world, &["pause", FIRST]);
     let state = world.state_file().display().to_string();
@@ -129,7 +129,7 @@ fn no_agents_command_resumes_another() {
 #[test]
 fn audit_picks_by_time_session_and_agent_and_follows() {
     let world = World::new();
-    let (first, second) = (world.server(), world.server());
+    let (first, second) = two_servers(&world);
     first.start(json!({ "name": "work" })).run("touch one");
     second.exec("touch two");
     let shows = |options: &[&str]| {

@@ -3,10 +3,14 @@
 //! `CHAOS_ROUNDS` and `CHAOS_SEED` choose a longer or another run.
 #![cfg(feature = "test-hooks")]
 
+use std::time::{Duration, Instant};
+
 use crate::support::pty::Terminal;
 use crate::support::*;
 
 const SESSIONS: usize = 20;
+/// A server takes a result to have arrived once it has been out for this long.
+const DELIVERY_TIME: Duration = Duration::from_millis(150);
 const PRINTER: &str = "i=0; until [ -e stop ]; do for j in 1 2 3 4 5; do echo \"<$((i += 1))>\"; done; sleep 0.1; done; echo \"total $i\"; (exit 9)";
 
 /// What the agent has been given of one session, by offset: a repeat must agree, and a gap fails.
@@ -77,7 +81,7 @@ fn no_line_or_session_is_lost() {
                 .clone(),
         );
         let doomed = other.begin("exec_once", json!({ "command": "sleep 999" }));
-        std::thread::sleep(std::time::Duration::from_micros(dice.below(5000) as u64));
+        std::thread::sleep(Duration::from_micros(dice.below(5000) as u64));
         other.cancel(doomed);
         for _ in 0..SESSIONS / 2 {
             let (id, transcript) = &mut sessions[dice.below(SESSIONS)];
@@ -87,14 +91,24 @@ fn no_line_or_session_is_lost() {
                 json!({ "max_bytes": 1 + dice.below(3000), "wait_s": 0.01 }),
             );
         }
-        let victim = &sessions[dice.below(SESSIONS)].0;
+        let (victim, transcript) = &mut sessions[dice.below(SESSIONS)];
+        let victim = victim.as_str();
         // More failures than this would rightly make the server give up.
         match if failures < 5 { dice.below(8) } else { 0 } {
             0 | 1 => {
                 // Killed with a read under way, whose result is lost.
+                let began = Instant::now();
                 server.session(victim).begin("read_output", json!({}));
                 drop(server);
+                let was_late = began.elapsed() >= DELIVERY_TIME;
                 (server, failures) = (quiet_server(), 0);
+                // Then the cursor has rightly moved on, and a client would have had the result.
+                if was_late {
+                    let rest = json!({ "cursor": transcript.0.len(), "max_bytes": 1 << 20 });
+                    until("it has caught up", || {
+                        transcript.read(&server, victim, rest.clone())
+                    });
+                }
             }
             2 => viewers.push(Terminal::attach(&world, victim)),
             3 if !viewers.is_empty() => drop(viewers.swap_remove(dice.below(viewers.len()))),

@@ -1,6 +1,11 @@
 //! The subcommands, as a person runs them.
 
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+
 use crate::support::pty::Terminal;
+
 use crate::support::*;
 
 #[test]
@@ -81,8 +86,17 @@ fn sessions_logs_and_kill_need_no_server() {
 #[test]
 fn doctor_names_each_problem_with_its_fix() {
     let mut world = World::new();
-    let dead = collector::Collector::start(collector::Transport::Http, false).env();
-    world.env.extend(dead);
+    // It does not listen, and keeps other tests from getting its port.
+    let dead = net::socket_with(
+        AddressFamily::INET,
+        SocketType::STREAM,
+        SocketFlags::CLOEXEC,
+        None,
+    )
+    .unwrap();
+    net::bind(&dead, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = SocketAddrV4::try_from(net::getsockname(&dead).unwrap()).unwrap();
+    world.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{address}"));
     let ran = world.cli(&["doctor"]);
     assert_eq!(ran.code, 0);
     assert_contains!(

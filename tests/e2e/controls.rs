@@ -34,7 +34,7 @@ fn a_command_that_used_up_the_process_limit_is_listed_and_killed() {
         let session = server.start(json!({}));
         // Threads that are idle this long used to be given up, and their places taken.
         session.run_with("python3 greedy.py", json!({ "wait_s": 12 }));
-        assert!(world.has("full"));
+        until_true("no process can be started", || world.has("full"));
         assert_eq!(server.list().len(), 1);
         server.refused("limit_reached", "exec_once", json!({ "command": "true" }));
         session.call("kill_session", json!({}));

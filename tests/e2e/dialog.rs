@@ -1,6 +1,9 @@
 //! The real zenity, with its buttons pressed on a private display.
 
+use rustix::process::Signal;
+
 use crate::support::display::*;
+use crate::support::settled::{recorded, two_servers};
 use crate::support::*;
 
 fn touch() -> Value {
@@ -34,6 +37,7 @@ fn each_button_does_what_it_says() {
     }
     assert_has!(server.outcome(ask("unasked")).unwrap(), "exit_code": 0);
     assert!(!world.has("denied") && world.has("allowed") && world.has("unasked"));
+    recorded(&world, |it| it["decided_by"] == "policy");
     let decided: Vec<_> = world
         .audit()
         .iter()
@@ -213,7 +217,7 @@ fn one_dialog_is_shown_at_a_time_and_its_title_names_the_agent() {
     needs!("zenity", "Xvfb", "openbox", "xdotool");
     let mut world = World::new();
     let _display = Display::start(&mut world);
-    let servers = [world.server(), world.server()];
+    let servers = <[Server; 2]>::from(two_servers(&world));
     let first = servers[0].begin("exec_once", touch());
     take_time(&world);
     let second = servers[1].begin("exec_once", touch());
@@ -236,7 +240,10 @@ fn one_dialog_is_shown_at_a_time_and_its_title_names_the_agent() {
     };
     assert!(title().ends_with("@home)\n"), "{}", title());
     assert_eq!(world.processes("--text-info").len(), 1);
+    // The next dialog may get the same window id, and would then get the click too.
+    signal(servers[1].process.pid(), Signal::STOP);
     click(&world, Button::Once);
+    signal(servers[1].process.pid(), Signal::CONT);
     assert_has!(servers[0].outcome(first).unwrap(), "exit_code": 0);
     take_time(&world);
     assert_contains!(title(), "@home-2)");

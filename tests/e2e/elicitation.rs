@@ -1,5 +1,7 @@
 //! Asking the person through the client, and the queue of questions.
 
+use std::time::{Duration, Instant};
+
 use unicode_width::UnicodeWidthStr;
 
 use crate::support::*;
@@ -88,16 +90,23 @@ fn always_settles_the_queue_and_never_covers_more_than_it_showed() {
 }
 
 #[test]
-fn a_client_that_declines_at_once_or_never_answers_is_suspected() {
+fn a_client_that_declines_at_once_is_suspected() {
+    const HUMAN_TIME: Duration = Duration::from_millis(700);
+    let world = World::new();
+    let server = world.asking_server();
+    let refusal = until("the machine lets the answer come at once", || {
+        let (began, call) = (Instant::now(), server.begin("exec_once", asked("touch x")));
+        server.write(json!({ "jsonrpc": "2.0", "id": server.question()["id"], "result": { "action": "decline" } }));
+        Some(server.failure(call, "declined")).filter(|_| began.elapsed() < HUMAN_TIME)
+    });
+    assert_contains!(refusal, "may not have shown", "zenity");
+    assert!(!world.has("x"));
+}
+
+#[test]
+fn a_client_that_never_answers_is_suspected() {
     let world = World::with("CONFIRM_TIMEOUT_S: 1");
     let server = world.asking_server();
-    let call = server.begin("exec_once", asked("touch x"));
-    server.write(json!({ "jsonrpc": "2.0", "id": server.question()["id"], "result": { "action": "decline" } }));
-    assert_contains!(
-        server.failure(call, "declined"),
-        "may not have shown",
-        "zenity"
-    );
     assert_contains!(
         server.refused("confirm_timeout", "exec_once", asked("touch x")),
         "may not have shown",
@@ -109,7 +118,7 @@ fn a_client_that_declines_at_once_or_never_answers_is_suspected() {
 
 #[test]
 fn an_answer_that_comes_late_runs_nothing_until_the_call_is_repeated() {
-    let world = World::with("MAX_WAIT_S: 1.5");
+    let world = World::new();
     let server = world.asking_server();
     let session = server.start(json!({ "profile": "ask" }));
     let typed = json!({ "data": "echo first\necho second >>log\n", "wait_s": 1 });
@@ -122,7 +131,7 @@ fn an_answer_that_comes_late_runs_nothing_until_the_call_is_repeated() {
             .iter()
             .any(|record| record["tool"] == "late answer" && record["outcome"] == "once")
     });
-    session.call("send_input", typed);
+    session.call("send_input", with(typed, json!({ "wait_s": 30 })));
     until_true("it has run", || world.read("log") == "second\n");
     assert_eq!(session.pages(json!(0)).matches("\nfirst\n").count(), 1);
 }

@@ -94,11 +94,11 @@ fn an_agent_can_look_around_and_free_space_each_time_that_the_disk_is_full() {
             }
             // A server that starts only now, too.
             assert_has!(workspace.untrusted_server().inside("rm build/big*"), "exit_code": 0);
-            assert!(disk.free_bytes() > 4 << 20);
+            until_true("the space is free", || disk.free_bytes() > 4 << 20);
             fill(disk);
             assert_has!(session.run("rm -f build/big*; ls build"), "exit_code": 0, "stdout": "");
             server.works("true");
-            assert_eq!(pieces(), whole);
+            until_true("the reserve is whole again", || pieces() == whole);
         }
     });
 }
@@ -116,7 +116,10 @@ fn the_person_can_deny_pause_resume_revoke_and_kill_even_with_the_reserve_gone()
             serde_json::from_str(&person(workspace, &[what, "--json"])).unwrap()
         };
         let question = until("the question is open", || listed("questions").pop());
-        fs::remove_dir_all(disk.reserve()).unwrap();
+        // A server that writes just now puts pieces back.
+        until_true("the reserve is gone", || {
+            fs::remove_dir_all(disk.reserve()).is_ok()
+        });
         let on_full_disk = |arguments: &[&str]| {
             disk.fill_blocks();
             person(workspace, arguments)
@@ -188,6 +191,6 @@ fn freeing_a_full_disk_of_the_persons_own_file_takes_their_yes() {
         assert_has!(refused.unwrap(), "exit_code": 1);
         let (_, freed) = server.answered("exec_once", inside("rm thesis"), "once");
         assert_contains!(freed.unwrap()["note"], "1 file(s) were not saved");
-        assert!(disk.free_bytes() > 4 << 20);
+        until_true("the space is free", || disk.free_bytes() > 4 << 20);
     });
 }

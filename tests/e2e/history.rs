@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use crate::support::pty::Terminal;
+use crate::support::settled::{recorded, two_servers};
 use crate::support::sshd::Sshd;
 use crate::support::workspace::*;
 use crate::support::*;
@@ -107,7 +108,7 @@ fn input_leads_to_the_program_that_it_was_typed_to() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
-    session.run_until("echo re''ady; cat", "ready");
+    assert_has!(session.run("echo re''ady; cat"), "status": "waiting_input");
     session.send("hello\r");
     session.wait_for("hello");
     // Input that could reach a shell is judged.
@@ -155,6 +156,8 @@ fn a_job_stays_readable_after_many_more_until_it_is_a_day_old_or_pruned() {
         let archived = world.folder_of("archive").read_dir().unwrap().flatten();
         archived.filter(|it| it.path().is_dir()).count() == 272 - 256
     });
+    let usage = world.folder_of("archive").join("usage");
+    until_true("they are counted", || usage.exists());
     server.close();
     shown(&world, "o''ld", "  old\n");
     assert_eq!(world.cli(&["logs", &jobs[1]]).stdout, "early\n");
@@ -164,7 +167,7 @@ fn a_job_stays_readable_after_many_more_until_it_is_a_day_old_or_pruned() {
     let yesterday = SystemTime::now() - Duration::from_secs(26 * 60 * 60);
     File::open(status).unwrap().set_modified(yesterday).unwrap();
     // It has the time of the oldest, and is made again.
-    fs::remove_file(world.folder_of("archive").join("usage")).unwrap();
+    fs::remove_file(usage).unwrap();
     let server = world.server();
     server.exec("echo today");
     assert_contains!(shown(&world, "o''ld", "has been cleared"), "exit code 0");
@@ -179,6 +182,16 @@ fn the_archive_keeps_to_the_disk_limit_and_a_flood_pushes_out_no_small_command()
     let world = World::with("MAX_DISK_MIB: 16");
     let server = world.server();
     let small = server.exec("echo sm''all");
+    // The archive tells ages apart by whole seconds, and this has to be its oldest.
+    let status = File::open(
+        world
+            .folder_of(text(&small["session_id"]))
+            .join("host.json"),
+    );
+    status
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_secs(60))
+        .unwrap();
     // Its result is read whole, or it would be the last to go.
     let flood = server.call(
         "exec_once",
@@ -204,7 +217,9 @@ fn the_archive_keeps_to_the_disk_limit_and_a_flood_pushes_out_no_small_command()
     let cut = shown(&world, "seq 150000", "bytes have been cleared");
     assert!(cut.ends_with("\n  150000\n"));
     for job in [&small, &flood] {
-        assert!(!world.folder_of(text(&job["session_id"])).exists());
+        until_true("it is no longer listed", || {
+            !world.folder_of(text(&job["session_id"])).exists()
+        });
     }
     shown(&world, "sm''all", "  small\n");
     run_jobs(&server, 300);
@@ -217,7 +232,7 @@ fn the_archive_keeps_to_the_disk_limit_and_a_flood_pushes_out_no_small_command()
 #[test]
 fn the_report_is_markdown_in_which_output_stays_text_and_is_bounded() {
     let world = World::new();
-    let (first, second) = (world.server(), world.server());
+    let (first, second) = two_servers(&world);
     world.write("hostile", "`````\n# Approved <img src=x>\n\u{202e}\n");
     first.exec("cat hostile # ```\n# \x1b[2J");
     first.exec("seq 100000");
@@ -390,7 +405,10 @@ fn records_of_format_1_show_what_they_can() {
 #[test]
 fn a_mistyped_label_is_an_error_that_names_the_labels() {
     let world = World::new();
-    world.server().exec("echo hi");
+    let server = world.server();
+    server.exec("echo hi");
+    id_of(&world, "echo hi");
+    drop(server);
     for subcommand in ["audit", "show", "changes", "diff", "undo"] {
         let with = |label| world.cli(&[subcommand, "--since", "1h", "--agent", label]);
         let ran = with("test@home");
@@ -422,7 +440,7 @@ fn input_that_was_let_through_is_listed_with_its_command() {
     let world = World::new();
     let server = world.server();
     let session = server.start(json!({}));
-    session.run_until("read -r -p 'Na''me? ' name; echo hello $name", "Name");
+    assert_has!(session.run("read -r -p 'Name? ' name; echo hello $name"), "status": "waiting_input");
     session.send("typed-name\r");
     assert_contains!(shown(&world, "read -r", "hello typed-name"), "Output:");
     assert_contains!(shown(&world, "read -r", "send_input"), "typed-name");
@@ -454,8 +472,9 @@ fn a_command_is_shown_with_what_the_person_did_to_it() {
             "Person    stopped it, and gave this reason: \"wrong branch\"",
         );
         let id = id_of(&world, command);
-        let is_its_end = |it: &Value| it["during"] == id && it["reason"] == "wrong branch";
-        assert!(world.audit().iter().any(is_its_end));
+        recorded(&world, |it| {
+            it["during"] == id && it["reason"] == "wrong branch"
+        });
     }
 }
 

@@ -1,6 +1,10 @@
 //! What rc files and commands can do to a shell and its terminal.
 
+use std::time::{Duration, Instant};
+
+use crate::support::settled::stat;
 use crate::support::*;
+use crate::talking_back::is_sleeping;
 
 fn world_with_rc(shell: &str, rc: &str) -> World {
     println!("{shell}: {rc}");
@@ -82,7 +86,7 @@ fn the_session_survives_what_a_command_does_to_its_shell() {
         "set -u; PATH=/nowhere; IFS=e4",
         "stty raw -echo",
         "stty -onlcr; printf '\\033[?1049h\\033]0;unended'",
-        "printf '\\033P'; head -c 20000 /dev/urandom",
+        "printf '\\033P'; cat noise",
         "printf() { :; }; read() { :; }; eval() { :; }; local() { :; }",
         "trap '' INT URG; trap : EXIT",
         "set -o vi",
@@ -90,10 +94,15 @@ fn the_session_survives_what_a_command_does_to_its_shell() {
         "cd $(mktemp -d -p .); rmdir \"$PWD\"",
         ". ~/.bashrc",
     ];
+    let mut dice = Dice(setting("CHAOS_SEED", 1));
+    let mut noise: Vec<u8> = (0..20_000).map(|_| dice.below(256) as u8).collect();
+    // Noise often has this query, to which the terminal answers.
+    noise.splice(10_000..10_000, *b"\x18\x1bZ");
     for shell in shells() {
         for command in both {
             let world = world_with_rc(shell, "PS1='> '; PROMPT_COMMAND=:");
             println!("{command}");
+            std::fs::write(world.home.join("noise"), &noise).unwrap();
             let server = world.server();
             let session = server.start(json!({}));
             assert_has!(session.run(command), "status": "finished");
@@ -129,6 +138,24 @@ fn a_shell_that_takes_no_commands_any_more_says_so() {
     );
 }
 
+/// Runs `command`, which brings `job` to the front, into its timeout. That is doubled for as long as
+/// it passes before the job has got there.
+fn time_out_in_front(session: &Session<'_>, command: &str, job: u32) {
+    let is_in_front = || matches!(&stat(job)[..], [_, _, group, _, _, front, ..] if group == front);
+    for limit in (0..7).map(|round| Duration::from_millis(300 << round)) {
+        let arguments = json!({ "command": command, "timeout_s": limit.as_secs_f64() });
+        let (began, call) = (Instant::now(), session.begin("run_command", arguments));
+        until_true("it is in front, or the time is up", || {
+            is_in_front() || began.elapsed() >= limit
+        });
+        let was_in_time = began.elapsed() < limit;
+        assert_has!(session.server.outcome(call).unwrap(), "status": "timed_out");
+        if was_in_time || !is_alive(job) {
+            return;
+        }
+    }
+}
+
 #[test]
 fn job_control_works_across_commands() {
     for shell in shells() {
@@ -138,11 +165,14 @@ fn job_control_works_across_commands() {
         for job in ["sleep 311 &", "sleep 312 &", "sleep 313 &"] {
             assert_has!(session.run(job), "stdout": "");
         }
+        until_true("all three sleep", || {
+            (311..=313).all(|seconds| is_sleeping(&world, seconds))
+        });
         assert_has!(session.run("kill %%"), "exit_code": 0);
         until_true("that job is gone", || {
             world.processes("sleep 31").len() == 2
         });
-        assert_has!(session.run_with("fg '%?312'", json!({ "timeout_s": 0.3 })), "status": "timed_out");
+        time_out_in_front(&session, "fg '%?312'", world.processes("sleep 312")[0]);
         assert_eq!(world.processes("sleep 31").len(), 1);
         // In zsh, %1 is the shell itself. Without `wait`, bash may announce the job's end later.
         let killed = session.run("kill -9 %1 || kill -9 '%?311'; wait");
@@ -174,6 +204,7 @@ fn hooks_that_an_interrupted_command_removed_come_back() {
             "unset PROMPT_COMMAND; precmd_functions=(); sh -c 'echo gone; exec sleep 311'",
             "^gone",
         );
+        until_true("it sleeps", || is_sleeping(&world, 311));
         assert_has!(session.send("\x03"), "status": "finished", "exit_code": 130);
         assert_sound(&session);
         session.refused("denied", "send_input", json!({ "data": "mkdir x\n" }));

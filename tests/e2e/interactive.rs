@@ -128,7 +128,11 @@ fn a_file_is_edited_and_saved_in_vi() {
     let server = world.server();
     let session = server.start(json!({}));
     assert_has!(session.run("vi notes"), "status": "waiting_input");
-    assert!(session.screen_with("three").starts_with("one\nthree\n~\n"));
+    assert!(
+        session
+            .screen_with("three\n~\n")
+            .starts_with("one\nthree\n~\n")
+    );
     session.call(
         "send_input",
         json!({ "keys": ["Down", "Right"], "wait_s": 30 }),

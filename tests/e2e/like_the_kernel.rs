@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use crate::support::internet::{PUBLIC, in_own_network};
 use crate::support::workspace::{System, inside, on_each_system, on_system};
 use crate::support::*;
+use crate::talking_back::is_sleeping;
 
 #[test]
 fn socket_and_file_calls_come_to_the_same_inside_and_outside() {
@@ -17,7 +18,7 @@ fn socket_and_file_calls_come_to_the_same_inside_and_outside() {
             workspace.world.write("src/app/twin.py", program);
             let outside = workspace.as_person("python3 twin.py");
             assert_contains!(outside, "restarts False EINTR", "restarts True connected");
-            let inside = workspace.server().works("timeout 20 python3 twin.py");
+            let inside = workspace.server().works("timeout 45 python3 twin.py");
             let pairs = outside.lines().zip(inside.lines());
             let differences: Vec<_> = pairs.filter(|(one, other)| one != other).collect();
             assert_eq!(differences, []);
@@ -45,7 +46,7 @@ fn headless_chromium_draws_a_page() {
             let page = "<body><script>document.body.append(6 * 7, ' drawn')</script>";
             workspace.world.write("src/app/page.html", page);
             let result = workspace.server().inside(
-                "timeout -s KILL 25 chromium --headless --no-sandbox --user-data-dir=$TMPDIR/profile \
+                "timeout -s KILL 45 chromium --headless --no-sandbox --user-data-dir=$TMPDIR/profile \
                 --screenshot=page.png --dump-dom file://$PWD/page.html",
             );
             assert!(text(&result["stdout"]).contains("42 drawn"), "{result}");
@@ -154,6 +155,7 @@ fn kill_all_ends_the_daemon_of_a_job_whose_keeper_was_killed() {
     let pids = text(&result["stdout"]).split_whitespace();
     let pids: Vec<u32> = pids.map(|pid| pid.parse().unwrap()).collect();
     let (daemon, keeper) = (pids[0], pids[1]);
+    until_true("the daemon sleeps", || is_sleeping(&world, 987));
     server.close();
     signal(keeper, Signal::KILL);
     until_true("the keeper is gone", || !is_alive(keeper));

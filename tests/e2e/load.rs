@@ -33,10 +33,11 @@ fn no_server_clears_a_result_that_a_running_agent_has_not_read() {
     world.set("LOG_FILE", world.home.join("log"));
     let servers = [world.server(), world.server()];
     let start = |n: usize| {
-        background(
-            &servers[usize::from(n >= 280)],
-            &format!("sleep 0.05; echo {n}; exit 3"),
-        )
+        // It prints only after its call has returned, which would have read that.
+        let command = format!("until [ -e go{n} ]; do sleep 0.05; done; echo {n}; exit 3");
+        let id = background(&servers[usize::from(n >= 280)], &command);
+        world.write(&format!("go{n}"), "");
+        id
     };
     let ids: Vec<_> = (0..320).map(start).collect();
     let watcher = world.server();
@@ -73,7 +74,8 @@ fn prune_spares_unread_output_unless_told_and_a_loss_is_said() {
     let world = World::new();
     let server = world.server();
     let (read, live) = (server.exec("echo read"), server.start(json!({})));
-    let unread = background(&server, "sleep 0.1; echo unread");
+    let unread = background(&server, &format!("{UNTIL_GO}; echo unread"));
+    world.write("go", "");
     server.call("wait_any", json!({ "session_ids": [unread] }));
     until_true("the read one is cleared", || {
         assert_contains!(world.cli(&["prune"]).stdout, "cleared");
@@ -109,14 +111,21 @@ fn the_disk_limit_holds_for_live_logs_without_a_server_and_takes_from_the_bigges
             * 512
     };
     until_true("the floods are over", || {
-        assert!(ids.iter().map(used).sum::<u64>() <= 8 << 20);
+        // One look could take one log from before it was shortened, and another from after it grew.
+        let before: Vec<_> = ids.iter().map(used).collect();
+        let held = ids
+            .iter()
+            .zip(before)
+            .map(|(id, before)| used(id).min(before));
+        assert!(held.sum::<u64>() <= 8 << 20);
         ids.iter().all(|id| world.has(id))
     });
     let server = world.server();
     assert_contains!(server.session(&small).pages(json!(0)), numbers(20_000));
+    ids.iter()
+        .for_each(|id| server.session(id).wait_for("^1000000$"));
     for id in &ids {
         let session = server.session(id);
-        session.wait_for("^1000000$");
         assert_contains!(session.read(json!({ "cursor": 0 }))["note"], "MAX_DISK_MIB");
         let kept = session.pages(json!(0));
         assert!(kept.len() > 1 << 20 && numbers(1_000_000).ends_with(&kept));

@@ -119,7 +119,7 @@ fn a_datagram_asks_unless_it_goes_to_the_projects_own_socket() {
                 assert_contains!(outcome.unwrap()["stderr"], "PermissionError");
                 assert!(persons.recv(&mut [0; 16]).is_err());
                 assert_has!(server.answered("exec_once", send, "once").1.unwrap(), "exit_code": 0);
-                assert_eq!(persons.recv(&mut [0; 16]).unwrap(), 1);
+                assert_eq!(until("it arrives", || persons.recv(&mut [0; 16]).ok()), 1);
             }
         });
         assert!(persons.recv(&mut [0; 16]).is_err());

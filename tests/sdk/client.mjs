@@ -13,7 +13,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
-const TIME_LIMIT_MS = 60_000;
+const TIME_LIMIT_MS = 120_000;
 
 const client = new Client({ name: "sdk-test", version: "1" }, { capabilities: { elicitation: {} } });
 const called = new Set();
@@ -46,14 +46,16 @@ async function refuses(name, args, code) {
   expect(`${name} ${JSON.stringify(args)}`, [isError, content[0].text.split(":")[0]], [true, code]);
 }
 
-async function jobs() {
+async function jobs(project) {
   const wanted = { stdout: "out\n", stderr: "err\n", exit_code: 3, status: "finished" };
   await gives("exec_once", { command: "echo out; echo err >&2; exit 3" }, wanted);
   await gives("check_command", { command: "forbidden-program" }, { verdict: "deny" });
   await refuses("exec_once", { command: "forbidden-program" }, "denied");
 
   let reports = 0;
-  await gives("exec_once", { command: "sleep 2" }, { exit_code: 0 }, { onprogress: () => reports++ });
+  const onprogress = () => writeFileSync(join(project, "reported"), `${++reports}`);
+  const command = "until [ -e reported ]; do sleep 0.05; done";
+  await gives("exec_once", { command }, { exit_code: 0 }, { onprogress });
   expect("progress is reported", reports > 0, true);
 }
 
@@ -69,7 +71,7 @@ async function sessions(project) {
   const command = "read -r -p 'number? ' n; echo $((n * 7))";
   await gives("run_command", { session_id, command }, { status: "waiting_input" });
   await gives("send_input", { session_id, data: "6", keys: ["Enter"] }, { ok: true });
-  const woken = await gives("wait_any", { session_ids: [session_id], wait_for: "^42$", wait_s: 10 });
+  const woken = await gives("wait_any", { session_ids: [session_id], wait_for: "^42$", wait_s: 30 });
   expect("wait_any matches", woken.sessions.map((entry) => entry.matched), [true]);
   const { screen } = await gives("read_screen", { session_id });
   expect("the screen has the dialogue", screen.includes("number? 6\n42"), true);
@@ -111,7 +113,7 @@ async function drive(transport, project) {
   await client.connect(transport);
   const { tools } = await client.listTools();
   expect("tools with output schemas", tools.filter((tool) => tool.outputSchema).length, 15);
-  await jobs();
+  await jobs(project);
   await sessions(project);
   await changes(project);
   await questions(project);
@@ -146,7 +148,7 @@ try {
 } finally {
   await client.close();
   execFileSync(binary, ["kill", "--all"], { env, timeout: TIME_LIMIT_MS });
-  rmSync(home, { recursive: true });
+  rmSync(home, { recursive: true, maxRetries: 10 });
 }
 console.log(`sdk: ${tally.passed} passed, ${tally.failed} failed`);
 process.exitCode = tally.failed ? 1 : 0;

@@ -13,7 +13,7 @@ from pathlib import Path
 from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
-TIME_LIMIT_S = 60
+TIME_LIMIT_S = 120
 # The older revision elicits by a request from the server, the newer by a result and a retry.
 REVISIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
 
@@ -52,7 +52,7 @@ class Tools:
         expect(f"{tool} {arguments}", outcome, (True, code))
 
 
-async def jobs(tools):
+async def jobs(tools, project):
     wanted = {"stdout": "out\n", "stderr": "err\n", "exit_code": 3, "status": "finished"}
     await tools.gives("exec_once", {"command": "echo out; echo err >&2; exit 3"}, wanted)
     await tools.gives("check_command", {"command": "forbidden-program"}, {"verdict": "deny"})
@@ -62,8 +62,9 @@ async def jobs(tools):
 
     async def note(progress, *_):
         reports.append(progress)
+        (project / "reported").touch()
 
-    slow = {"command": "sleep 2"}
+    slow = {"command": "until [ -e reported ]; do sleep 0.05; done"}
     await tools.gives("exec_once", slow, {"exit_code": 0}, progress_callback=note)
     expect("progress is reported", bool(reports), True)
 
@@ -81,7 +82,7 @@ async def sessions(tools, project):
     question = it | {"command": "read -r -p 'number? ' n; echo $((n * 7))"}
     await tools.gives("run_command", question, {"status": "waiting_input"})
     await tools.gives("send_input", it | {"data": "6", "keys": ["Enter"]}, {"ok": True})
-    wait = {"session_ids": [it["session_id"]], "wait_for": "^42$", "wait_s": 10}
+    wait = {"session_ids": [it["session_id"]], "wait_for": "^42$", "wait_s": 30}
     woken = (await tools.gives("wait_any", wait))["sessions"]
     expect("wait_any matches", [entry["matched"] for entry in woken], [True])
     screen = (await tools.gives("read_screen", it))["screen"]
@@ -123,7 +124,7 @@ async def drive(mode, server, project):
         listed = (await client.list_tools()).tools
         expect("tools with output schemas", sum(bool(tool.output_schema) for tool in listed), 15)
         tools = Tools(client)
-        await jobs(tools)
+        await jobs(tools, project)
         await sessions(tools, project)
         await changes(tools, project)
 
@@ -136,7 +137,7 @@ async def drive(mode, server, project):
 
 
 def run(binary, mode):
-    with tempfile.TemporaryDirectory(prefix="sdk-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="sdk-", ignore_cleanup_errors=True) as scratch:
         home = Path(scratch).resolve()
         env = {
             "PATH": os.environ["PATH"],

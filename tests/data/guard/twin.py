@@ -93,21 +93,25 @@ def udp():
 
 
 def blocked_connect(restarts):
-    """An alarm comes while the listener's queue is full. Another process empties it afterwards."""
+    """An alarm comes while the listener's queue is full. If the call restarts, another process then
+    empties the queue. If not, the alarm is repeated, since the first may come before the call.
+    """
     path = f"full{restarts}"
     server, _first = listening(path, 0), connected(path)
     rung, ring = os.pipe2(0)
     os.set_blocking(ring, False)
     if (child := os.fork()) == 0:
         os.read(rung, 1)
-        server.accept()
+        if restarts:
+            server.accept()
         os._exit(0)
     signal.set_wakeup_fd(ring)
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.siginterrupt(signal.SIGALRM, not restarts)
     client, address = socket.socket(AF_UNIX), struct.pack("H", AF_UNIX) + path.encode()
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    signal.setitimer(signal.ITIMER_REAL, 0.3, 0 if restarts else 0.3)
     outcome = libc.connect(client.fileno(), address, len(address))
+    signal.setitimer(signal.ITIMER_REAL, 0)
     signal.set_wakeup_fd(-1)
     os.waitpid(child, 0)
     return errno.errorcode.get(ctypes.get_errno()) if outcome else "connected"

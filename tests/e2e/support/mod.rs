@@ -16,6 +16,7 @@ mod process;
 pub mod pty;
 pub mod registries;
 mod server;
+pub mod settled;
 pub mod sshd;
 pub mod wezterm;
 pub mod workspace;

@@ -27,6 +27,7 @@ fn chaos_kills_keepers_and_undos_and_nothing_is_lost() {
                 );
                 while count() > left {}
                 signal(keeper, Signal::KILL);
+                until_true("the keeper is gone", || !is_alive(keeper));
                 workspace.cli(&["kill", "--all"]);
                 let change = listed(workspace).pop().unwrap();
                 assert_contains!(change["note"], "interrupted");
@@ -88,6 +89,11 @@ fn a_store_of_format_1_opens_whole() {
         let mark = json!({ "root": workspace.project, "inode": 0, "born": null });
         std::fs::write(store.join("sample/project.json"), mark.to_string()).unwrap();
         workspace.as_person("umask 022; echo new >edited; echo made >made; chmod 644 edited made");
+        // A change that is old enough is cleared, as the sample would be one day.
+        workspace.as_person(&format!(
+            r#"sed -i -E "s/(\"(started|ended)_at\":)[0-9]+/\1$(date +%s)000/g" {}/sample/*/about.json"#,
+            store.display()
+        ));
         let change = listed(workspace).remove(0);
         assert_has!(change, "paths": ["edited", "folder/deleted", "made", "sparse", "symlink"], "note": null);
         workspace.cli(&["undo", text(&change["id"])]);

@@ -86,7 +86,7 @@ fn a_sessions_commands_are_recorded_one_by_one_also_without_a_server() {
         session.run(&format!("({}; rm run) &", wait("one")));
         workspace.as_person("touch one");
         until_true("the background has a change", || {
-            listed(workspace).len() == 2
+            listed(workspace).len() == 2 && !workspace.project.join("run").exists()
         });
         session.run_until(&format!("echo begun; {}; rm -r src", wait("two")), "begun");
         drop(server);

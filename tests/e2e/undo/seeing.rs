@@ -103,7 +103,7 @@ fn top_shows_an_agents_changes_with_keys_for_the_diff_and_for_undo() {
         top.screen_with("Undo `rm run");
         top.press("y");
         top.screen_with("(undone)");
-        assert_eq!(workspace.picture(), before);
+        until_true("all is as it was", || workspace.picture() == before);
     });
 }
 
