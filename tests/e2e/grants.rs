@@ -302,7 +302,8 @@ fn grants_that_are_made_at_the_same_time_are_all_kept() {
 #[test]
 fn a_grant_waits_for_an_earlier_one_that_a_slow_disk_holds_up() {
     let world = world();
-    let lock = fs::File::create(grants_file(&world).with_added_extension("lock")).unwrap();
+    let path = grants_file(&world).with_added_extension("lock");
+    let lock = fs::File::create(&path).unwrap();
     lock.lock().unwrap();
     let mut trust = Owned::spawn(
         world
@@ -310,6 +311,13 @@ fn a_grant_waits_for_an_earlier_one_that_a_slow_disk_holds_up() {
             .args(["trust", "app", "--profile", "work"])
             .stdout(Stdio::null()),
     );
+    until_true("it waits for the lock", || {
+        let mut files = fs::read_dir(format!("/proc/{}/fd", trust.pid()))
+            .unwrap()
+            .flatten();
+        files.any(|file| file.path().read_link().is_ok_and(|to| to == path))
+    });
+    // This is the slow disk.
     std::thread::sleep(Duration::from_secs(1));
     lock.unlock().unwrap();
     assert!(trust.exit().success());
