@@ -73,13 +73,10 @@ fn no_line_or_session_is_lost() {
             0 => format!("yes {} | head -c 20000000; echo {round}", "x".repeat(99)),
             _ => format!("sleep 0.0{}; echo {round}", dice.below(10)),
         };
-        jobs.push(
-            other.call(
-                "exec_once",
-                json!({ "command": format!("sleep 0.05; {command}"), "wait_s": 0 }),
-            )["session_id"]
-                .clone(),
-        );
+        jobs.push(other.call(
+            "exec_once",
+            json!({ "command": format!("sleep 0.05; {command}"), "wait_s": 0 }),
+        ));
         let doomed = other.begin("exec_once", json!({ "command": "sleep 999" }));
         std::thread::sleep(Duration::from_micros(dice.below(5000) as u64));
         other.cancel(doomed);
@@ -157,13 +154,12 @@ fn no_line_or_session_is_lost() {
         assert!(transcript.0.contains(&expected), "{id} lacks lines");
         lines += total;
     }
-    for (round, id) in jobs.iter().enumerate() {
+    for (round, started) in jobs.iter().enumerate() {
         let read = json!({ "tail": true, "max_bytes": 200, "wait_s": 30 });
-        let result = other.session(text(id)).read(read);
-        assert!(
-            text(&result["stdout"]).ends_with(&format!("{round}\n")),
-            "{result}"
-        );
+        let result = other.session(text(&started["session_id"])).read(read);
+        // The job may have been quicker than the call that started it.
+        let printed = [started, &result].map(|it| text(&it["stdout"])).concat();
+        assert!(printed.ends_with(&format!("{round}\n")), "{result}");
     }
     until_true("the cancelled jobs are gone", || {
         server.list().len() == SESSIONS
