@@ -10,14 +10,14 @@ const TAGGED: &str = "set -e; echo first >mise.toml; git add .; git commit -qm f
     echo third >mise.toml; git commit -qam third; git tag v2";
 
 /// The submodule `lib` has protected files. `other` pins it to a later commit, which changes them.
-const SUBMODULE: &str = "set -e; git config --global protocol.file.allow always; git clone -q . ../lib; cd ../lib; mkdir .vscode .zed
+pub const SUBMODULE: &str = "set -e; git config --global protocol.file.allow always; git clone -q . ../lib; cd ../lib; mkdir .vscode .zed
     for at in .vscode/a .zed/b .envrc mise.toml c d e; do echo $at >$at; done; git add .; git commit -qm more
     cd ../app; git submodule -q add ../lib lib; git commit -qm lib; git switch -qc other; cd lib
     git rm -qr .zed; echo later | tee .vscode/a .envrc .mcp.json; git add .; git commit -qm later
     cd ..; git commit -qam later; git switch -q main; git submodule -q update";
 
 #[track_caller]
-fn is_asked_and_taken_back(workspace: &Workspace, server: &Server, command: &str, shown: &str) {
+pub fn is_asked_and_taken_back(workspace: &Workspace, server: &Server, command: &str, shown: &str) {
     let before = state(workspace);
     let (question, result) = asked(server, command, "deny");
     assert_contains!(question, shown);
@@ -148,7 +148,7 @@ fn an_agents_commit_in_a_submodule_is_a_question_and_the_note_names_the_whole_pa
         let (question, result) = asked(&server, "git submodule update", "deny");
         assert_contains!(question, "lib/mise.toml", "+forged");
         assert_contains!(result["note"], "lib/mise.toml");
-        let note = server.meets_wall("git -C lib mv mise.toml moved");
+        let note = server.meets_wall("cd lib; mv mise.toml moved");
         assert_contains!(note, "app/lib/mise.toml");
         assert!(!note.contains("app/mise.toml"), "{note}");
         is_asked_and_taken_back(workspace, &server, "git -C lib rm -q .envrc", "lib/.envrc");

@@ -160,7 +160,7 @@ impl<'a> Checker<'a> {
                 objection,
                 protection: &self.files.protection,
             };
-            match case.route(wish, judged)? {
+            match case.route(from, wish, judged)? {
                 Route::Usual => {}
                 Route::Draft(reply) => return Ok(Some(reply)),
                 Route::Wait => {

@@ -10,7 +10,9 @@ use super::call::{Call, Reply};
 use super::edits::arrival::Arrival;
 use super::edits::calls::act_out;
 use super::edits::desk::is_draft;
+use super::edits::moving::act_out_move;
 use super::edits::wish::Wish;
+use super::file_arguments::rename_flags;
 use super::file_calls::Effect;
 use super::listener::errno_of;
 use super::protected::{Area, Protection};
@@ -19,6 +21,7 @@ use super::rules::GuardRules;
 use super::subject::{Subject, is_git};
 use crate::sandbox::refusals::Refusal;
 use crate::sys::link_to;
+use crate::sys::processes::arguments;
 
 pub(super) enum Route {
     /// The rules' verdict stands.
@@ -40,7 +43,13 @@ pub(super) struct Case<'a> {
 }
 
 impl Case<'_> {
-    pub(super) fn route(self, wish: Option<Wish>, judged: Result<()>) -> Result<Route> {
+    /// `from` is what a rename or link brings to the subject.
+    pub(super) fn route(
+        self,
+        from: Option<&Subject>,
+        wish: Option<Wish>,
+        judged: Result<()>,
+    ) -> Result<Route> {
         let (desk, path) = (&self.rules.desk, self.subject.path.clone());
         let is_git = is_git(self.rules, self.call);
         let is_lock = path.extension().is_some_and(|it| it == "lock");
@@ -50,6 +59,15 @@ impl Case<'_> {
             && !(is_lock && self.effect == Effect::Remove)
         {
             return Err(Errno::ACCESS);
+        }
+        if let Some((from, objection)) = from.zip(self.objection.as_ref())
+            && is_git
+            && self.is_git_mv(from)
+        {
+            let (rules, from, objection) =
+                (Arc::clone(self.rules), from.path.clone(), objection.clone());
+            let act = move |call: &Call| act_out_move(&rules, call, (&from, &path), objection);
+            return Ok(Route::Draft(Reply::Later(Box::new(act))));
         }
         let has_draft = desk.has_draft(&path);
         let restrictions = self.rules.restrictions();
@@ -94,21 +112,21 @@ impl Case<'_> {
             return Ok(Route::Wait);
         }
         if let Some(protected) = self.objection {
-            // `git mv` gives up before it has told the index of the files that it has moved.
-            let is_move = is_git
-                && self.effect == Effect::Rename
-                && !is_lock
-                && matches!(
-                    area_of(&protected),
-                    Some(Area::Tree | Area::ClosedTree | Area::SubmoduleLink)
-                );
             self.rules.refusals.add(Refusal::Protected(protected));
             // git tries to remove each folder that it has taken a file from.
-            if is_move || (is_checkout && self.subject.kind() != Some(FileType::Directory)) {
+            if is_checkout && self.subject.kind() != Some(FileType::Directory) {
                 desk.stop_git();
             }
         }
         Ok(Route::Usual)
+    }
+
+    /// git also renames each lock file that it has written.
+    fn is_git_mv(&self, from: &Subject) -> bool {
+        self.effect == Effect::Rename
+            && rename_flags(self.call) == 0
+            && from.path != self.subject.path.with_added_extension("lock")
+            && arguments(self.call.thread).iter().any(|word| word == "mv")
     }
 
     /// Tells the ledger what the call brings into a repository. For any other path it only compares names.

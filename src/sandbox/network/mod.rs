@@ -186,6 +186,17 @@ impl Network {
         self.connect_to(socket, target, connect)
     }
 
+    /// Where a command could reach `host` without a question. Empty if that is through the person's proxy.
+    pub(super) fn allowed_addresses(
+        &self,
+        is_https: bool,
+        host: &str,
+        port: u16,
+    ) -> Option<Vec<SocketAddr>> {
+        self.gate
+            .allowed_addresses(is_https, &addresses::plain_host(host)?, port)
+    }
+
     fn git_proxies(&self) -> &[NamedProxy] {
         self.git_proxies.get_or_init(|| {
             let urls = (self.gate.rules.git_proxies)();

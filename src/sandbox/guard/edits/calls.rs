@@ -26,6 +26,8 @@ use crate::sys::processes::arguments;
 use crate::undo::Operation;
 
 const ONLY_NEW: i32 = libc::O_CREAT | libc::O_EXCL;
+/// The commands of git that take submodules along to another commit.
+const GOING_ELSEWHERE: [&str; 5] = ["checkout", "switch", "reset", "restore", "read-tree"];
 
 struct Actor<'a> {
     settler: Settler<'a>,
@@ -309,6 +311,9 @@ impl Actor<'_> {
         self.draft.removal = match () {
             () if is_dismantled => Removal::WithSubmodule,
             () if has("rm") => Removal::OnPurpose,
+            () if self.draft.path.ends_with(".git") && GOING_ELSEWHERE.into_iter().any(has) => {
+                Removal::Outdated
+            }
             () if has("am") || has("apply") => Removal::ByPatch,
             () => Removal::InPassing,
         };

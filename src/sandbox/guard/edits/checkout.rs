@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use super::desk::{Draft, Removal};
 use super::disk::Spot;
 use super::had::Had;
+use super::history::Source;
+use super::merges::{self, Merges, is_mergeable};
 use super::objects::held_since;
 use super::origins::{Content, Origins};
 use super::versions::blob_ids;
@@ -21,7 +23,9 @@ const MAX_LINKED_BYTES: usize = 8 << 20;
 
 pub(super) struct Checkout<'a> {
     rules: &'a GuardRules,
-    project: &'a Path,
+    /// The protected path that is to change.
+    path: PathBuf,
+    project: PathBuf,
     /// These two are paths on the disk.
     root: PathBuf,
     repository: Option<PathBuf>,
@@ -29,14 +33,23 @@ pub(super) struct Checkout<'a> {
 }
 
 impl<'a> Checkout<'a> {
-    /// None without a project.
-    pub(super) fn new(rules: &'a GuardRules) -> Option<Self> {
-        let project = rules.desk.project.as_deref()?;
+    /// For the project that has `path`, which is the command's own unless a clone is made in another.
+    pub(super) fn new(rules: &'a GuardRules, path: &Path) -> Option<Self> {
+        let (own, roots) = (
+            rules.desk.project.as_ref()?,
+            rules.restrictions().name_roots.clone(),
+        );
+        let project = [own]
+            .into_iter()
+            .chain(&roots)
+            .find(|it| path.starts_with(it))
+            .unwrap_or(own);
         let common = (rules.restrictions().git.as_ref()).map(|git| git.common.clone());
         let on_disk = |path: &Path| rules.files().protection.on_disk(path);
         Some(Self {
             rules,
-            project,
+            path: path.into(),
+            project: project.clone(),
             root: on_disk(project),
             repository: common.as_deref().map(on_disk),
             origins: OnceCell::new(),
@@ -47,7 +60,7 @@ impl<'a> Checkout<'a> {
         Some(Had {
             ledger: &self.rules.desk.ledger,
             project: &self.root,
-            name: path.strip_prefix(self.project).ok()?,
+            name: path.strip_prefix(&self.project).ok()?,
         })
     }
 
@@ -57,19 +70,27 @@ impl<'a> Checkout<'a> {
         };
         match (from, to, draft.removal) {
             (Entry::Folder, Entry::Absent, _) => true,
+            // The submodule's git folder stays, and its other files stay protected.
+            (_, Entry::Absent, Removal::Outdated) => true,
             _ if had.name.ends_with(".git") => false,
             (_, Entry::Absent, Removal::WithSubmodule) => true,
             (_, _, Removal::OnPurpose) => false,
             (_, Entry::Absent, _) => self.is_stored(had.name, from),
-            _ => had.leads_back(from, to) || self.is_committed(had.name, to),
+            _ => {
+                had.leads_back(from, to)
+                    || self.is_committed(had.name, to)
+                    || self.is_merged(had.name, from, to)
+            }
         }
     }
 
-    /// The worktrees and submodules above `name` inside the project, nearest first, with their repositories.
+    /// The worktrees, submodules and clones above `name` inside the project, nearest first, with their repositories.
     fn inner<'b>(&self, name: &'b Path) -> impl Iterator<Item = (&'b Path, PathBuf)> {
         let folders = name.ancestors().skip(1).filter(|it| *it != Path::new(""));
         folders.filter_map(|tree| {
-            let own = git::own_git_folder(&self.root.join(tree))?;
+            let top = self.root.join(tree);
+            let plain = || Some(top.join(".git")).filter(|it| it.is_dir());
+            let own = git::own_git_folder(&top).or_else(plain)?;
             Some((tree, git::common_git_folder(&own)))
         })
     }
@@ -82,22 +103,92 @@ impl<'a> Checkout<'a> {
         })
     }
 
-    fn is_committed(&self, name: &Path, entry: &Entry) -> bool {
-        let read = || Origins::read(&self.rules.desk.ledger, self.repository.as_ref()?);
+    /// The working trees whose commits can speak for `name`, nearest first, with their repositories.
+    fn trees<'b>(&self, name: &'b Path) -> Vec<(&'b Path, PathBuf)> {
+        let (files, rules) = (self.rules.files(), self.rules.restrictions());
+        let (path, is_linked) = (
+            self.project.join(name),
+            self.project.join(name) != self.path,
+        );
+        // A command can clone anything anywhere, and that must not decide what runs outside the clone.
+        let keeps_to_itself = |tree: &Path| {
+            let top = self.project.join(tree);
+            let at = rules.tree.find(&top);
+            // A clone at `.github` would make a hook of any repository's `hooks/x`.
+            let keeps_meaning = (at.hold().is_none() && !rules.tree.is_partial_match(&at))
+                || (name.strip_prefix(tree)).is_ok_and(|it| rules.protects(&self.project.join(it)));
+            keeps_meaning
+                && match is_linked {
+                    true => self.path.starts_with(&top),
+                    false => !files.protection.serves_outside(&path, &top),
+                }
+        };
+        let inner = (self.inner(name)).filter(|(tree, repository)| {
+            Some(repository) == self.repository.as_ref() || keeps_to_itself(tree)
+        });
+        let own = self.repository.clone().map(|it| (Path::new(""), it));
+        inner.chain(own).collect()
+    }
+
+    /// Whether `test` holds in one of those, by the commits that the project has or else by those of
+    /// the tree's own remotes. It also gets the tree's repository.
+    fn in_any_tree(
+        &self,
+        name: &Path,
+        entry: &Entry,
+        test: impl Fn(&Origins<'a>, &Content<'_>, &Path) -> bool,
+    ) -> bool {
+        let (desk, trees) = (&self.rules.desk, self.trees(name));
+        let read = || Origins::read(&desk.ledger, self.repository.as_ref()?);
         let Some(origins) = self.origins.get_or_init(read) else {
             return false;
         };
-        let ask = |tree: &Path, test: fn(&Origins<'a>, &Content<'_>) -> bool| {
+        let holds = |origins: &Origins<'a>, (tree, repository): &(&Path, PathBuf)| {
             let top = &self.root.join(tree);
-            (name.strip_prefix(tree)).is_ok_and(|name| test(origins, &Content { top, name, entry }))
+            (name.strip_prefix(tree))
+                .is_ok_and(|name| test(origins, &Content { top, name, entry }, repository))
         };
-        let is_worktree = |(_, it): &(&Path, PathBuf)| Some(it) == self.repository.as_ref();
-        let worktree = self.inner(name).find(is_worktree);
-        let submodule = self.inner(name).next().filter(|it| !is_worktree(it));
-        ask(
-            worktree.map_or(Path::new(""), |it| it.0),
-            Origins::is_committed,
-        ) || submodule.is_some_and(|(tree, _)| ask(tree, Origins::is_on_a_remote))
+        let shallow = |repository: &Path| {
+            Vec::from_iter(Source::named(repository, desk.ledger.shallow_tips()))
+        };
+        let remotes = |(tree, repository): &(&Path, PathBuf)| {
+            let (writable, network) = (
+                self.rules.files().git.write.clone(),
+                self.rules.network.as_deref(),
+            );
+            desk.remotes
+                .sources(&self.root.join(tree), repository, &writable, network)
+        };
+        // In the project's own repository, what a command has fetched cannot be told from what it has made.
+        let mut clones = trees
+            .iter()
+            .filter(|it| Some(&it.1) != self.repository.as_ref());
+        trees.iter().any(|it| holds(origins, it))
+            || clones.any(|it| {
+                holds(&origins.with(shallow(&it.1)), it) || holds(&origins.with(remotes(it)), it)
+            })
+    }
+
+    fn is_committed(&self, name: &Path, entry: &Entry) -> bool {
+        self.in_any_tree(name, entry, |origins, content, _| {
+            origins.is_committed(content)
+        })
+    }
+
+    /// Whether `to` is git's merge of such content.
+    fn is_merged(&self, name: &Path, from: &Entry, to: &Entry) -> bool {
+        is_mergeable(to)
+            && self.in_any_tree(name, to, |origins, content, repository| {
+                let merges = Merges {
+                    ledger: &self.rules.desk.ledger,
+                    project: &self.root,
+                    repository,
+                    projects_repository: self.repository.as_deref(),
+                    content,
+                };
+                merges.is_known()
+                    || merges.can_be_made(origins.known(content.name, merges::MAX_BYTES), from)
+            })
     }
 
     /// What a symlink at `path` with this `text` would lead to that an agent may have written.

@@ -8,6 +8,7 @@ use rustix::process::Pid;
 
 use super::disk::read_file;
 use super::ledger::Ledger;
+use super::remotes::Remotes;
 use crate::paths::real;
 use crate::permissions::Permissions;
 use crate::sandbox::file_edits::{Entry, Setback};
@@ -60,6 +61,8 @@ pub(super) struct Draft {
 pub(super) enum Removal {
     /// To follow a commit, or to be written anew.
     InPassing,
+    /// The `.git` of a submodule, by a git that goes to a commit without that submodule.
+    Outdated,
     /// By `rm` or `git rm`.
     OnPurpose,
     /// By `git am` or `git apply`, which remove all the files of a patch before they write any.
@@ -88,6 +91,7 @@ pub(in crate::sandbox) struct Desk {
     pub(super) questions: Arc<Questions>,
     pub(super) namespace: Option<Arc<Namespace>>,
     pub(in crate::sandbox::guard) ledger: Ledger,
+    pub(super) remotes: Remotes,
     pub(super) project: Option<PathBuf>,
     /// The server's own files, which no answer opens.
     pub(super) own_files: Vec<PathBuf>,
@@ -106,6 +110,7 @@ impl Desk {
             questions,
             namespace,
             ledger: Ledger::new(permissions),
+            remotes: Remotes::new(permissions),
             project: permissions.project.as_ref().map(|it| it.root.clone()),
             own_files: own_files.chain([this_program()]).collect(),
         }
@@ -123,6 +128,7 @@ impl Desk {
         let mut state = self.state();
         (state.declined, state.setback) = (None, None);
         self.ledger.close();
+        self.remotes.forget();
     }
 
     /// Whether a call that touches no protected path may have to wait, or fail.

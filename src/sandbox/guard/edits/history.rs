@@ -4,7 +4,7 @@ use std::io::{BufRead, Write};
 use std::path::{Path, PathBuf};
 
 use super::reader::{Reader, git_in, git_with_objects};
-use super::trees::Version;
+use super::trees::{Ancestry, Trees, Version};
 use crate::git;
 use crate::sandbox::toolchains::read_settings;
 
@@ -16,44 +16,80 @@ const LOG: &str = "log --format=%H --raw -c --root --no-abbrev --no-renames --fu
 /// Where commits are looked for.
 pub(super) enum Source {
     Project(PathBuf),
+    /// A repository on this machine that no agent can write.
+    Local(PathBuf),
     /// What has been fetched from one remote.
     Relay(PathBuf),
+    /// A repository that commands can write, as far as it descends from these commits, which a remote
+    /// has named to the keeper.
+    Named(PathBuf, Vec<String>),
 }
 
 impl Source {
+    pub(super) fn named(repository: &Path, tips: Vec<String>) -> Option<Self> {
+        (!tips.is_empty()).then(|| Self::Named(repository.into(), tips))
+    }
+
     pub(super) fn folder(&self) -> &Path {
-        let (Self::Project(folder) | Self::Relay(folder)) = self;
+        let (Self::Project(folder)
+        | Self::Local(folder)
+        | Self::Relay(folder)
+        | Self::Named(folder, _)) = self;
         folder
     }
 
-    /// Whether `is_sought` holds for a commit and what it put at `name`. The newest come first.
-    /// `scratch` is a folder that only keepers write.
-    pub(super) fn has(
+    /// Up to `limit` commits for which `is_sought` holds, with what each put at `name`. The newest come
+    /// first. `scratch` is a folder that only keepers write.
+    pub(super) fn find(
         &self,
         name: &Path,
         scratch: &Path,
+        limit: usize,
         mut is_sought: impl FnMut(&str, &Version) -> bool,
-    ) -> Option<bool> {
-        let (mut git, start, input) = match self {
-            Self::Project(folder) => (
-                git_with_objects(folder, scratch, LOG)?,
+    ) -> Option<Vec<(String, Version)>> {
+        let from = |tips| {
+            Some((
+                git_with_objects(self.folder(), scratch, LOG)?,
                 "--stdin",
-                tips(folder),
-            ),
+                tips,
+            ))
+        };
+        let (mut git, start, input) = match self {
+            Self::Project(folder) | Self::Local(folder) => from(tips(folder))?,
+            Self::Named(_, tips) => from(tips.clone())?,
             Self::Relay(folder) => (git_in(folder, LOG)?, "--glob=refs/fetched/*", Vec::new()),
+        };
+        // `git log` believes an object's file whatever its hash is.
+        let mut proof = match self {
+            Self::Named(folder, tips) => {
+                Some(Ancestry::new(Trees::open(folder, scratch)?, tips, name))
+            }
+            _ => None,
         };
         let mut git = Reader::start(git.args([start, "--"]).arg(name))?;
         // git reads all of this before it prints anything.
         let _ = git.input.take()?.write_all(input.join("\n").as_bytes());
         let mut commit = String::new();
-        let mut lines = (&mut git.output).lines().map_while(Result::ok);
-        Some(lines.any(|line| {
+        let lines = (&mut git.output).lines().map_while(Result::ok);
+        let found = lines.filter_map(|line| {
             if !line.is_empty() && !line.starts_with(':') {
                 commit = line;
-                return false;
+                return None;
             }
-            result_of(&line, name).is_some_and(|version| is_sought(&commit, &version))
-        }))
+            let version = result_of(&line, name).filter(|it| is_sought(&commit, it))?;
+            (proof.as_mut().is_none_or(|it| it.has(&version))).then(|| (commit.clone(), version))
+        });
+        Some(found.take(limit).collect())
+    }
+
+    pub(super) fn has(
+        &self,
+        name: &Path,
+        scratch: &Path,
+        is_sought: impl FnMut(&str, &Version) -> bool,
+    ) -> bool {
+        self.find(name, scratch, 1, is_sought)
+            .is_some_and(|found| !found.is_empty())
     }
 }
 

@@ -21,14 +21,18 @@ use crate::sys::{create_private_folder, has_writer};
 /// A longer ledger, or a larger pack, puts the whole repository in doubt.
 const MAX_LEDGER_BYTES: u64 = 64 << 20;
 const MAX_PACKED_OBJECTS: usize = 500_000;
+/// Of the shallow fetches, only the latest count.
+const MAX_SHALLOW_TIPS: usize = 1024;
 /// This line says that objects may have come in unseen.
 const DOUBT: &str = "doubt";
 
 pub(in crate::sandbox) struct Ledger {
     pub(super) folder: PathBuf,
-    /// These two are the project's: the folder of its relays, and the list of what it has pushed.
+    /// These three are the project's: the folder of its relays, the list of what it has pushed, and that of
+    /// the commits which it has fetched without their history.
     pub(super) relays: Option<PathBuf>,
     pushed: Option<PathBuf>,
+    shallow: Option<PathBuf>,
     /// By repository.
     open: Mutex<HashMap<PathBuf, File>>,
     /// Lists only grow, so each line is read once in a command.
@@ -36,6 +40,7 @@ pub(in crate::sandbox) struct Ledger {
 }
 
 /// The objects that confined commands have added to one repository, and those that they have pushed.
+#[derive(Clone)]
 pub(super) struct Made([Arc<String>; 2]);
 
 impl Ledger {
@@ -45,6 +50,7 @@ impl Ledger {
         Self {
             folder: state.origins.clone(),
             relays: name.as_ref().map(|name| state.relay.join(name)),
+            shallow: (name.as_ref()).map(|name| state.origins.join(format!("{name}.shallow"))),
             pushed: name.map(|name| state.origins.join(name + ".pushed")),
             open: Mutex::default(),
             known: Mutex::default(),
@@ -109,9 +115,40 @@ impl Ledger {
         Ok(())
     }
 
+    /// No relay keeps a shallow fetch, so this notes which of its `tips` were a remote's branches and tags.
+    pub(in crate::sandbox) fn note_shallow<'a>(
+        &self,
+        tips: impl Iterator<Item = &'a str>,
+    ) -> io::Result<()> {
+        let mut list = self.append_to(self.shallow.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
+        let lines: String = tips.map(|id| format!("{id}\n")).collect();
+        match list.metadata()?.len() <= MAX_LEDGER_BYTES {
+            true => list.write_all(lines.as_bytes()),
+            false => Ok(()),
+        }
+    }
+
+    /// The latest come first.
+    pub(super) fn shallow_tips(&self) -> Vec<String> {
+        let list = self
+            .shallow
+            .as_ref()
+            .and_then(|it| self.read(it))
+            .unwrap_or_default();
+        list.lines()
+            .rev()
+            .take(MAX_SHALLOW_TIPS)
+            .map(String::from)
+            .collect()
+    }
+
     /// None if the repository is in doubt.
     pub(super) fn made(&self, repository: &Path) -> Option<Made> {
-        let added = self.read(&self.file(repository, "made").ok()?)?;
+        let added = match self.file(repository, "made") {
+            // A project need not be a repository to hold clones.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Arc::default(),
+            list => self.read(&list.ok()?)?,
+        };
         let lists = [added, self.read(self.pushed.as_ref()?)?];
         (!lists.iter().any(|it| it.contains(DOUBT))).then_some(Made(lists))
     }

@@ -9,10 +9,13 @@
 //! | `desk` | The open drafts, and what has been refused in this command |
 //! | `wish`, `calls` | What a call wants of a protected path, and how the keeper acts that out |
 //! | `settle` | From a finished draft to the disk, by way of the question |
+//! | `moving` | `git mv` to or from a protected path |
 //! | `disk` | Reading and writing one path without following a symlink |
 //! | `checkout`, `had` | What git may do unasked, and what a path has held since the person changed it |
 //! | `undoing` | What an agent's undo may put back |
 //! | `origins` | Whether content is the person's or a teammate's |
+//! | `remotes` | What the remotes of a clone or submodule have |
+//! | `merges` | Whether content is a merge of theirs |
 //! | `ledger`, `arrival` | The objects that commands have added |
 //! | `objects`, `versions`, `trees`, `history`, `reader` | Reading a repository |
 
@@ -24,9 +27,12 @@ mod disk;
 mod had;
 mod history;
 pub(in crate::sandbox) mod ledger;
+mod merges;
+pub(super) mod moving;
 mod objects;
 mod origins;
 mod reader;
+mod remotes;
 pub(super) mod settle;
 mod trees;
 pub(in crate::sandbox) mod undoing;

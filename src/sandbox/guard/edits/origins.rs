@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::history::Source;
 use super::ledger::{Ledger, Made};
+
 use super::objects::held_since;
 use super::trees::{Found, SUBMODULE, Trees, Version};
 use super::versions::versions;
@@ -14,12 +15,13 @@ use crate::sandbox::file_edits::Entry;
 const MAX_NESTED_SUBMODULES: usize = 8;
 /// Of the commits that a submodule has been pinned to, this many are tried, newest first.
 const MAX_PINS: usize = 256;
+/// Of the commits that have changed a path, the newest are tried as the sides of a merge.
+const MAX_MERGED_COMMITS: usize = 64;
 
 pub(super) struct Origins<'a> {
-    /// A folder that only keepers write.
-    scratch: &'a Path,
+    ledger: &'a Ledger,
     made: Made,
-    /// The project's repository comes first.
+
     sources: Vec<Source>,
 }
 
@@ -30,6 +32,14 @@ pub(super) struct Content<'a> {
     pub(super) entry: &'a Entry,
 }
 
+/// A version of a file that is the person's or a teammate's.
+pub(super) struct Known {
+    pub(super) version: Version,
+    pub(super) bytes: Vec<u8>,
+    /// Of the commits that brought it.
+    pub(super) subjects: Vec<String>,
+}
+
 impl<'a> Origins<'a> {
     /// None if the repository is in doubt.
     pub(super) fn read(ledger: &'a Ledger, repository: &Path) -> Option<Self> {
@@ -38,10 +48,19 @@ impl<'a> Origins<'a> {
         let relays = relays.filter(|it| it.extension().is_some_and(|it| it == "git"));
         let own = Source::Project(repository.into());
         Some(Self {
-            scratch: &ledger.folder,
+            ledger,
             made: ledger.made(repository)?,
             sources: [own].into_iter().chain(relays.map(Source::Relay)).collect(),
         })
+    }
+
+    /// The same test, of other commits.
+    pub(super) fn with(&self, sources: Vec<Source>) -> Self {
+        Self {
+            ledger: self.ledger,
+            made: self.made.clone(),
+            sources,
+        }
     }
 
     /// Whether a commit of the person's or a teammate's put it there, or pinned a submodule that has it.
@@ -49,10 +68,41 @@ impl<'a> Origins<'a> {
         (self.sources.iter()).any(|it| self.is_brought(it, content) || self.is_pinned(it, content))
     }
 
-    /// The same for a path in a submodule, by the commits of its own remote.
-    pub(super) fn is_on_a_remote(&self, content: &Content<'_>) -> bool {
-        (self.sources.iter())
-            .any(|it| matches!(it, Source::Relay(_)) && self.is_brought(it, content))
+    /// The latest files of at most `max_bytes` that such commits have put at `name`.
+    pub(super) fn known(&self, name: &Path, max_bytes: usize) -> Vec<Known> {
+        let (scratch, mut all) = (&self.ledger.folder, Vec::<Known>::new());
+        for source in &self.sources {
+            let is_sought = |commit: &str, it: &Version| {
+                it.mode.starts_with("100")
+                    && self.counts(source, commit)
+                    && self.counts(source, &it.id)
+            };
+            let found = source.find(name, scratch, MAX_MERGED_COMMITS, is_sought);
+            let found = found.filter(|it| !it.is_empty());
+            let Some((found, mut trees)) =
+                found.and_then(|it| Some((it, Trees::open(source.folder(), scratch)?)))
+            else {
+                continue;
+            };
+            for (commit, version) in found {
+                // In a clone, only the version is proven, and not the commit.
+                let subject = trees
+                    .subject(&commit)
+                    .filter(|_| !matches!(source, Source::Named(..)));
+                if let Some(known) = all.iter_mut().find(|it| it.version == version) {
+                    known.subjects.extend(subject);
+                } else if let Some(bytes) =
+                    trees.blob(&version.id).filter(|it| it.len() <= max_bytes)
+                {
+                    all.push(Known {
+                        version,
+                        bytes,
+                        subjects: Vec::from_iter(subject),
+                    });
+                }
+            }
+        }
+        all
     }
 
     fn is_brought(&self, source: &Source, content: &Content<'_>) -> bool {
@@ -60,7 +110,7 @@ impl<'a> Origins<'a> {
         wanted.retain(|version| self.counts(source, &version.id));
         let is_sought =
             |commit: &str, it: &Version| wanted.contains(it) && self.counts(source, commit);
-        !wanted.is_empty() && source.has(content.name, self.scratch, is_sought) == Some(true)
+        !wanted.is_empty() && source.has(content.name, &self.ledger.folder, is_sought)
     }
 
     fn is_pinned(&self, source: &Source, content: &Content<'_>) -> bool {
@@ -81,7 +131,7 @@ impl<'a> Origins<'a> {
                 && self.pin_has(content, outermost, pin) == Some(true)
                 && self.counts(source, commit)
         };
-        source.has(outermost, self.scratch, is_sought) == Some(true)
+        source.has(outermost, &self.ledger.folder, is_sought)
     }
 
     /// Whether the commit `pin` of the submodule `at` has the content.
@@ -91,9 +141,11 @@ impl<'a> Origins<'a> {
             let tree = content.top.join(&at);
             let repository = git::own_git_folder(&tree).unwrap_or(tree.join(".git"));
             let name = content.name.strip_prefix(&at).ok()?;
-            match Trees::open(&repository, self.scratch)?.find(&commit, name)? {
+            match Trees::open(&repository, &self.ledger.folder)?.find(&commit, name)? {
                 Found::Nothing => return None,
-                Found::Blob(it) => return Some(versions(&repository, content.entry).contains(&it)),
+                Found::Entry(it) => {
+                    return Some(versions(&repository, content.entry).contains(&it));
+                }
                 Found::Submodule(inner, pin) => (at, commit) = (at.join(inner), pin.id),
             }
         }
@@ -104,7 +156,16 @@ impl<'a> Origins<'a> {
     fn counts(&self, source: &Source, id: &str) -> bool {
         let (held, made) = (held_since(source.folder(), id), self.made.at(id));
         match source {
-            Source::Project(_) => held.is_some() && made.is_none(),
+            Source::Project(_) | Source::Named(..) => held.is_some() && made.is_none(),
+            // Agents may have worked there once, and the person may have fetched their work from here.
+            Source::Local(folder) => {
+                held.is_some()
+                    && made.is_none()
+                    && self
+                        .ledger
+                        .made(folder)
+                        .is_some_and(|it| it.at(id).is_none())
+            }
             // What an agent has pushed comes back too, but a confined command had that first.
             Source::Relay(_) => held.is_some_and(|time| made.is_none_or(|it| time < it)),
         }

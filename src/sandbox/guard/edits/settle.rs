@@ -34,19 +34,28 @@ pub(in crate::sandbox::guard) struct Settler<'a> {
     call: Option<&'a Call>,
 }
 
+/// A change to one path.
+#[derive(PartialEq)]
+pub(super) struct Update {
+    pub(super) path: PathBuf,
+    pub(super) from: Entry,
+    pub(super) to: Entry,
+    /// What a new symlink leads to that an agent may have written.
+    pub(super) behind: Vec<(PathBuf, Entry)>,
+    /// Only one end of a move may be otherwise.
+    pub(super) is_protected: bool,
+}
+
 /// A draft, frozen: the command can no longer change these bytes.
 struct Step {
     draft: Draft,
     spot: Spot,
-    from: Entry,
-    to: Entry,
-    /// What a new symlink leads to that an agent may have written.
-    behind: Vec<(PathBuf, Entry)>,
+    update: Update,
 }
 
 impl Step {
     fn can_wait(&self) -> bool {
-        self.to == Entry::Absent
+        self.update.to == Entry::Absent
             && self.draft.removal == Removal::ByPatch
             && self.draft.git.is_some_and(|git| !has_ended(git))
     }
@@ -58,7 +67,7 @@ impl<'a> Settler<'a> {
         Self { rules, desk, call }
     }
 
-    fn on_disk(&self, path: &Path) -> PathBuf {
+    pub(super) fn on_disk(&self, path: &Path) -> PathBuf {
         self.rules.files().protection.on_disk(path)
     }
 
@@ -88,7 +97,14 @@ impl<'a> Settler<'a> {
             });
             failed.extend(outcome.err().map(|cause| self.failure(draft, &cause)));
         }
-        let is_allowed = asked.is_empty() || self.ask(&asked);
+        let is_allowed = asked.first().is_none_or(|first| {
+            let edits = asked.iter().flat_map(|it| self.shown(&it.update)).collect();
+            self.ask(
+                &first.draft.path,
+                edits,
+                asked.iter().any(|it| it.draft.git.is_some()),
+            )
+        });
         for step in &asked {
             match is_allowed.then(|| self.apply(step)) {
                 Some(Ok(())) => {}
@@ -115,10 +131,14 @@ impl<'a> Settler<'a> {
     }
 
     fn failure(&self, draft: &Draft, cause: &io::Error) -> Draft {
-        let (path, way) = (draft.path.display(), String::new());
+        self.complain(&draft.path, cause);
+        draft.clone()
+    }
+
+    pub(super) fn complain(&self, path: &Path, cause: &io::Error) {
+        let (path, way) = (path.display(), String::new());
         let what = format!("a change to {path}, which is protected (PROTECTED_PATHS; {cause})");
         self.rules.refusals.add(Refusal::Other { what, way });
-        draft.clone()
     }
 
     /// None if the command has changed nothing.
@@ -137,11 +157,15 @@ impl<'a> Settler<'a> {
         let (from, draft) = (found(draft, &spot)?, draft.clone());
         let behind = self.behind(&draft.path, &to)?;
         Ok((from != to).then_some(Step {
-            behind,
+            update: Update {
+                path: draft.path.clone(),
+                from,
+                to,
+                behind,
+                is_protected: true,
+            },
             draft,
             spot,
-            from,
-            to,
         }))
     }
 
@@ -154,32 +178,35 @@ impl<'a> Settler<'a> {
             && plain_target(&on_disk, to.bytes()) == now
     }
 
-    fn behind(&self, path: &Path, to: &Entry) -> io::Result<Vec<(PathBuf, Entry)>> {
+    pub(super) fn behind(&self, path: &Path, to: &Entry) -> io::Result<Vec<(PathBuf, Entry)>> {
         let Entry::Symlink(text) = to else {
             return Ok(Vec::new());
         };
-        (Checkout::new(self.rules).ok_or(Errno::ACCESS)?).behind(path, text)
+        (Checkout::new(self.rules, path).ok_or(Errno::ACCESS)?).behind(path, text)
     }
 
     fn needs_no_yes(&self, step: &Step) -> bool {
+        let Update {
+            path,
+            from,
+            to,
+            behind,
+            ..
+        } = &step.update;
         match step.draft.git {
-            Some(_)
-                if step.draft.path.ends_with(".git")
-                    && self.leads_to_same(&step.draft.path, &step.to) =>
-            {
-                true
-            }
+            Some(_) if path.ends_with(".git") && self.leads_to_same(path, to) => true,
             Some(_) => {
-                step.behind.is_empty()
-                    && Checkout::new(self.rules)
-                        .is_some_and(|it| it.git_may_bring(&step.draft, &step.from, &step.to))
+                behind.is_empty()
+                    && Checkout::new(self.rules, path)
+                        .is_some_and(|it| it.git_may_bring(&step.draft, from, to))
             }
             None => self.is_template_hook(step),
         }
     }
 
     fn is_template_hook(&self, step: &Step) -> bool {
-        let (Entry::Absent, Entry::File { bytes, mode }) = (&step.from, &step.to) else {
+        let (Entry::Absent, Entry::File { bytes, mode }) = (&step.update.from, &step.update.to)
+        else {
             return false;
         };
         let (files, rules) = (self.rules.files(), self.rules.restrictions());
@@ -192,23 +219,23 @@ impl<'a> Settler<'a> {
             )
     }
 
-    fn ask(&self, steps: &[Step]) -> bool {
-        let edit = |step: &Step| {
-            let path = &step.draft.path;
-            let name = (self.desk.project.as_ref()).and_then(|it| path.strip_prefix(it).ok());
-            let own = FileEdit::new(name.unwrap_or(path), &step.from, &step.to);
-            let behind = step
-                .behind
-                .iter()
-                .map(|(name, entry)| FileEdit::linked(name, entry));
-            [own].into_iter().chain(behind).collect::<Vec<_>>()
-        };
-        let edits = FileEdits {
-            files: steps.iter().flat_map(edit).collect(),
-            is_checkout: steps.iter().any(|step| step.draft.git.is_some()),
-        };
+    /// From the top of the project, if it lies there.
+    pub(super) fn name<'p>(&self, path: &'p Path) -> &'p Path {
+        let name = (self.desk.project.as_ref()).and_then(|it| path.strip_prefix(it).ok());
+        name.unwrap_or(path)
+    }
+
+    pub(super) fn shown(&self, update: &Update) -> Vec<FileEdit> {
+        let own = FileEdit::new(self.name(&update.path), &update.from, &update.to);
+        let behind = (update.behind.iter()).map(|(name, entry)| FileEdit::linked(name, entry));
+        [own].into_iter().chain(behind).collect()
+    }
+
+    /// If `files` cannot be shown, the note names `path`.
+    pub(super) fn ask(&self, path: &Path, files: Vec<FileEdit>, is_checkout: bool) -> bool {
+        let edits = FileEdits { files, is_checkout };
         if let Some(obstacle) = edits.obstacle() {
-            self.failure(&steps[0].draft, &io::Error::other(obstacle));
+            self.complain(path, &io::Error::other(obstacle));
             return false;
         }
         let (want, declined) = (Want::Edit(edits), self.desk.state().declined.clone());
@@ -222,26 +249,38 @@ impl<'a> Settler<'a> {
     }
 
     fn apply(&self, step: &Step) -> io::Result<()> {
-        let Step {
-            draft,
-            spot,
-            from,
-            to,
-            behind,
-        } = step;
-        if found(draft, spot)? != *from || self.behind(&draft.path, to)? != *behind {
+        let (
+            Step {
+                draft,
+                spot,
+                update,
+            },
+            path,
+        ) = (step, &step.update.path);
+        if found(draft, spot)? != update.from || self.behind(path, &update.to)? != update.behind {
             return Err(io::Error::other("something else has changed it meanwhile"));
         }
-        let (path, is_there) = (&*draft.path, spot.look().is_ok());
-        Checkout::new(self.rules).and_then(|it| it.had(path)?.note(from, to));
+        self.write(update, spot)?;
+        let is_dismantled = path.ends_with(".git")
+            && update.to == Entry::Absent
+            && draft.removal != Removal::Outdated;
+        if let Some(tree) = path.parent().filter(|_| is_dismantled) {
+            self.rules.files().protection.dismantle(tree);
+        }
+        Ok(())
+    }
+
+    /// A new folder has to be there already.
+    pub(super) fn write(&self, update: &Update, spot: &Spot) -> io::Result<()> {
+        let Update { path, from, to, .. } = update;
+        let is_there = spot.look().is_ok();
+        if update.is_protected {
+            Checkout::new(self.rules, path).and_then(|it| it.had(path)?.note(from, to));
+        }
         match to {
             Entry::Absent => {
                 let remove = || spot.remove(*from == Entry::Folder);
-                self.journaled(Operation::Remove(path), remove)?;
-                if let Some(tree) = path.parent().filter(|_| path.ends_with(".git")) {
-                    self.rules.files().protection.dismantle(tree);
-                }
-                return Ok(());
+                return self.journaled(Operation::Remove(path), remove);
             }
             Entry::Symlink(text) => {
                 if is_there {
@@ -258,14 +297,17 @@ impl<'a> Settler<'a> {
                 self.journaled(Operation::Make(path), || spot.create(bytes, *mode))?;
             }
             Entry::File { bytes, mode } if is_there => {
-                let replace = || spot.replace(bytes, *mode, self.gets_mount(path));
+                let replace =
+                    || spot.replace(bytes, *mode, update.is_protected && self.gets_mount(path));
                 self.journaled(Operation::Write(path), replace)?;
             }
             Entry::File { bytes, mode } => {
                 self.journaled(Operation::Make(path), || spot.create(bytes, *mode))?;
             }
         }
-        self.mount(path);
+        if update.is_protected {
+            self.mount(path);
+        }
         Ok(())
     }
 

@@ -45,7 +45,7 @@ pub(super) fn versions(repository: &Path, entry: &Entry) -> Vec<Version> {
     ids.into_iter().filter_map(version).collect()
 }
 
-fn with_lf(bytes: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn with_lf(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut stored = Vec::with_capacity(bytes.len());
     for line in bytes.split_inclusive(|byte| *byte == b'\n') {
         match line.strip_suffix(b"\n") {

@@ -67,6 +67,15 @@ impl Judge<'_> {
         {
             return Area::Git;
         }
+        // A new clone or worktree has to be complete, also in another project, with a submodule in a
+        // protected folder, or with a symlink such as `.github`.
+        let tree = &self.survey.tree;
+        if self.is_begun(path)
+            && !is_below(path, &self.rules.hidden)
+            && (is_held(path).is_some() || tree.is_partial_match(&tree.find(path)))
+        {
+            return Area::Tree;
+        }
         // Claude Code keeps the worktrees of its other sessions in `.claude`.
         match is_open && !own().any(|it| has(it, ".git") && is_held(it).is_some()) {
             true => Area::Tree,

@@ -28,7 +28,7 @@ pub(super) enum Reason {
 /// What the current command has done to nested repositories.
 #[derive(Default)]
 pub(super) struct Recent {
-    /// The folders in which git has begun one. git may fill those.
+    /// The folders in which git has begun one. git may make its own files there.
     pub(super) begun: VecDeque<PathBuf>,
     /// The folders whose `.git` has been removed. The rest of them may be removed too.
     pub(super) dismantled: VecDeque<PathBuf>,
@@ -55,7 +55,7 @@ impl Judge<'_> {
                 (Act::MakeFolder, Some(_)) => Err(Objection::Moot(Errno::EXIST)),
                 (Act::Remove | Act::Alter | Act::Close, None) => Err(Objection::Moot(Errno::NOENT)),
                 (Act::Remove, _) if self.may_remove(path, reason) => Ok(()),
-                _ if self.is_filled_by_git(change, reason) => Ok(()),
+                _ if self.is_set_up_by_git(change, reason) => Ok(()),
                 _ if self.repositories().is_some_and(|all| {
                     all.is_made_by_init(change, || self.copies_template(change))
                 }) =>
@@ -80,7 +80,7 @@ impl Judge<'_> {
             || (is_move && self.rules.move_would_expose(path))
             || (is_symlink
                 && self.leads_to_protected(path, &at)
-                && !self.is_filled_by_git(change, Reason::Name))
+                && !self.links_template_hooks(change))
             || self.would_activate_hooks(change)
         {
             return refuse(path);
@@ -151,21 +151,46 @@ impl Judge<'_> {
         }
     }
 
-    /// A new clone or worktree has to be complete, or git would take the missing files for deleted.
-    fn is_filled_by_git(&self, change: &Change<'_>, reason: Reason) -> bool {
+    /// Whether git makes one of its own files for a new clone, worktree or submodule. Those of the working
+    /// tree go by way of drafts, as in any checkout.
+    fn is_set_up_by_git(&self, change: &Change<'_>, reason: Reason) -> bool {
         // What git writes there is compared with the template, which a rename or a link would get past.
         let is_copy =
             || !matches!(change.act, Act::MoveHere(..) | Act::Link) && self.copies_template(change);
         let is_gits = match reason {
-            Reason::Name => true,
+            Reason::Name => self.is_among_gits_files(change.path),
             Reason::Submodule => self
                 .repositories()
                 .is_some_and(|all| all.hook(change.path).is_none() || is_copy()),
             Reason::Hook => is_copy(),
             Reason::Place => false,
         };
-        let mut begun = self.recent.begun.iter();
-        is_gits && begun.any(|folder| change.path.starts_with(folder)) && (change.is_by_git)()
+        is_gits && self.is_begun(change.path) && (change.is_by_git)()
+    }
+
+    pub(super) fn is_begun(&self, path: &Path) -> bool {
+        (self.recent.begun.iter()).any(|folder| path.starts_with(folder))
+    }
+
+    /// A branch or a submodule can have any name. A `.git` in a protected folder is no place for files.
+    fn is_among_gits_files(&self, path: &Path) -> bool {
+        let is_plain = |it: &Path| self.survey.tree.find(it).hold().is_none();
+        let dot_git = path
+            .ancestors()
+            .find(|it| it.ends_with(".git") && self.is_begun(it));
+        dot_git.is_some_and(|it| it == path || is_plain(it))
+            || (self.rules.git.iter()).any(|git| git.is_among_submodules(path))
+    }
+
+    /// Whether git gives a new repository the symlink that the person's templates have as their `hooks`.
+    fn links_template_hooks(&self, change: &Change<'_>) -> bool {
+        self.is_begun(change.path)
+            && self
+                .repositories()
+                .is_some_and(|all| all.is_hooks(change.path))
+            && change.act == Act::MakeSymlink
+            && (change.link_text)().is_some_and(|it| self.survey.templates.are_behind(&it))
+            && (change.is_by_git)()
     }
 
     fn would_activate_hooks(&self, change: &Change<'_>) -> bool {

@@ -32,7 +32,7 @@ use rustix::io::Errno;
 
 use super::resolve::Target;
 use crate::paths::{is_below, real};
-use crate::permissions::Permissions;
+use crate::permissions::{Hold, Permissions};
 use crate::sandbox::layout::Layout;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::restrictions::Restrictions;
@@ -155,6 +155,15 @@ impl Protection {
         })
     }
 
+    /// Whether `path` is protected because something leads to it, such as a symlink, that may lie outside
+    /// the repository at `tree`. Nothing outside leads into a folder that git has begun to fill.
+    pub(super) fn serves_outside(&self, path: &Path, tree: &Path) -> bool {
+        let mut survey = self.survey.iter().flatten();
+        !survey.any(|it| {
+            it.tree.find(path).hold() != Some(Hold::Place) && it.led_to.find(path).hold().is_none()
+        }) && !(self.recent.begun.iter()).any(|folder| tree.starts_with(folder))
+    }
+
     /// The person has let git remove the `.git` of the submodule in `tree`, so the rest may go too.
     pub(super) fn dismantle(&mut self, tree: &Path) {
         self.recent.dismantled.truncate(MAX_RECENT - 1);
@@ -259,6 +268,14 @@ impl Protection {
         }
     }
 
+    /// Whether no symlink, setting or entry leads to `folder` or into it.
+    fn is_apart(&self, folder: &Path) -> bool {
+        let mut survey = self.survey.iter().flatten();
+        survey.any(|it| {
+            it.led_to.find(folder).is_clear() && !it.tree.is_pinned(&it.tree.find(folder))
+        })
+    }
+
     /// Notes a repository that `change` begins or takes apart.
     fn remember(&mut self, rules: &Restrictions, change: &Change<'_>) {
         let Change { act, path, .. } = *change;
@@ -276,7 +293,12 @@ impl Protection {
                     let entries = self.places.now().on_disk(tree).read_dir();
                     entries.is_ok_and(|mut entries| entries.next().is_none())
                 };
-                let folder = tree.filter(is_empty).unwrap_or(path);
+                let tree = tree.filter(is_empty);
+                // What led there may have been removed with an earlier clone.
+                if tree.is_some_and(|it| !self.is_apart(it)) {
+                    self.survey = Some(Survey::run(&self.scope, rules, &self.places.now()));
+                }
+                let folder = tree.filter(|it| self.is_apart(it)).unwrap_or(path);
                 (&mut self.recent.begun, folder)
             }
             _ => return,

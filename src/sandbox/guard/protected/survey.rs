@@ -38,6 +38,8 @@ pub(super) enum SurveyError {
 pub(super) struct Survey {
     /// The sandbox's rules, and all that was found.
     pub(super) tree: PathTree,
+    /// Only where the symlinks and settings lead.
+    pub(super) led_to: PathTree,
     pub(super) templates: Templates,
     /// Relative to the top level of any repository.
     pub(super) named_hooks: Vec<PathBuf>,
@@ -60,6 +62,7 @@ impl Survey {
             disk,
             user: &user,
             tree: rules.tree.clone(),
+            led_to: PathTree::default(),
             pending: Vec::new(),
             followed: HashSet::new(),
             found: 0,
@@ -82,6 +85,7 @@ impl Survey {
         Ok(Self {
             expires: Instant::now() + KEPT_PER_ENTRY * large.unwrap_or(0),
             tree: walk.tree,
+            led_to: walk.led_to,
             named_hooks: named_hooks(&user),
             templates: Templates(git::template_hooks(&user)),
         })
@@ -99,6 +103,7 @@ struct Walk<'a> {
     disk: &'a Whereabouts,
     user: &'a Settings,
     tree: PathTree,
+    led_to: PathTree,
     pending: Vec<(PathBuf, Position)>,
     /// Symlinks can form a circle.
     followed: HashSet<(PathBuf, Position)>,
@@ -190,6 +195,9 @@ impl Walk<'_> {
     fn follow(&mut self, path: &Path, at: Position) -> Result<(), SurveyError> {
         let (links, target) = links_and_target(path);
         for link in links.iter().filter_map(|link| self.disk.named(link)) {
+            if !self.rules.protects(&link) {
+                self.led_to.add_path(&link, Hold::Name);
+            }
             // Even one that has a protected name needs the folders above it kept in place.
             let is_new = self.tree.add_path(&link, Hold::Name);
             self.count(is_new)?;
@@ -199,6 +207,7 @@ impl Walk<'_> {
         let Some(named) = named.filter(|_| !self.disk.is_whole(&target)) else {
             return Ok(());
         };
+        self.led_to.add_path(&named, Hold::Name);
         if self.tree.find(&named).hold().is_some()
             || !self.followed.insert((target.clone(), at.clone()))
         {

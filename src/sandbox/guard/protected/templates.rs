@@ -15,6 +15,12 @@ impl Templates {
         self.0.iter().any(|hook| hook.ends_with(name))
     }
 
+    /// Whether the templates' folder of hooks is a symlink with this `text`.
+    pub(super) fn are_behind(&self, text: &Path) -> bool {
+        let mut folders = self.0.iter().filter_map(|hook| hook.parent());
+        folders.any(|it| it.read_link().is_ok_and(|it| it == text))
+    }
+
     /// Where the templates have what a folder of hooks has at `inside`.
     pub(super) fn originals<'a>(&'a self, inside: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
         self.0.iter().filter_map(move |hook| {

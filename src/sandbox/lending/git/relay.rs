@@ -225,6 +225,12 @@ impl Relay {
             fetched = fetch(Some("--no-tags"))?;
         }
         match fetched.code {
+            0 if depth.is_some() => {
+                let named = ids.iter().copied().filter(|id| tips.contains(id));
+                // Without the note, the person is asked about the protected files.
+                let _ = Ledger::new(&git.lender.permissions).note_shallow(named);
+                Ok(())
+            }
             0 => Ok(()),
             _ => Err(git.failure(&fetched)),
         }
