@@ -347,13 +347,34 @@ fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
     outcome.clone().unwrap_or_else(|error| error.code.as_str())
 }
 
+/// No program has shown refused input, so all of it may be a password but the lines that the rule is about.
+fn refused_lines(input: &str, judgement: &Judgement) -> String {
+    let is_one_line = !input.trim_end().contains('\n');
+    let program = judgement.rule.split_whitespace().nth(1);
+    let is_named = |line: &str| line.split_whitespace().any(|word| Some(word) == program);
+    let is_kept =
+        |line: &str| judgement.verdict == Verdict::Deny && (is_one_line || is_named(line));
+    let lines = input.lines().map(|line| {
+        if is_kept(line) {
+            line
+        } else {
+            audit::HIDDEN_INPUT
+        }
+    });
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
 fn decision(
     call: &Call,
     proposal: &Proposal,
     masked_text: &str,
     judgement: &Judgement,
 ) -> Decision {
-    let command = audit::command_text(masked_text, proposal.is_secret);
+    let text = match proposal.kind {
+        ProposalKind::NestedInput => &refused_lines(masked_text, judgement),
+        _ => masked_text,
+    };
+    let command = audit::command_text(text, proposal.is_secret);
     Decision {
         time: Moment::now().to_string(),
         client: call.client.clone(),

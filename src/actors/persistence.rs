@@ -10,6 +10,7 @@ use super::runner::SimpleActor;
 use crate::actors::agent::OwnAgent;
 use crate::background::blocking;
 use crate::error::{Code, Error, Result};
+use crate::secrets::SharedFinder;
 use crate::store::audit::{self, Record};
 use crate::store::{Changes, Saved, SessionId, StateFolder, load_saved, store_saved};
 use crate::telemetry;
@@ -69,6 +70,7 @@ impl PersistenceHandle {
 pub(super) struct PersistenceActor {
     pub(super) folder: StateFolder,
     pub(super) agent: OwnAgent,
+    pub(super) secrets: SharedFinder,
     pub(super) address: Address<Message>,
     pub(super) pending: Pending,
 }
@@ -131,9 +133,16 @@ impl PersistenceActor {
     }
 
     /// The actor waits for this, which keeps the records in order.
-    async fn append(&self, record: Record) -> Result<()> {
-        let folder = self.folder.clone();
+    async fn append(&self, mut record: Record) -> Result<()> {
+        let (folder, secrets) = (self.folder.clone(), self.secrets.clone());
         blocking(move || {
+            // The person's terminal does not know the variables of this server and its calls.
+            if let Record::Decision(decision) = &mut record {
+                decision.reason = decision
+                    .reason
+                    .take()
+                    .map(|it| secrets.lock().known_secrets().mask(&it));
+            }
             let path = folder.audit_file();
             let append =
                 || crate::store::reserve::with_room(&folder, || audit::append(&path, &record));

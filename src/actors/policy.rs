@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::login::command_path;
 use crate::permissions::{Grant, Grants, Permissions};
 use crate::policy::Judgement;
+use crate::secrets::SharedFinder;
 use crate::store::{StateFolder, grants};
 use crate::sys::resources::release_memory;
 use crate::telemetry::metrics;
@@ -111,6 +112,7 @@ pub(super) struct PolicyActor {
     pub(super) home: PathBuf,
     pub(super) state: StateFolder,
     pub(super) agent: OwnAgent,
+    pub(super) secrets: SharedFinder,
 }
 
 /// A copy is cheap, so each verdict takes one to another thread.
@@ -147,10 +149,12 @@ impl Actor for PolicyActor {
             home,
             state,
             agent,
+            secrets,
         } = self.clone();
         *own = Some(State {
             assessor: Arc::new(
-                blocking(move || Ok(Assessor::new(config, state, agent.project, &home))).await?,
+                blocking(move || Ok(Assessor::new(config, state, agent.project, &home, secrets)))
+                    .await?,
             ),
             kept: Arc::default(),
             large_texts: Arc::new(Semaphore::new(MAX_LARGE_TEXTS)),

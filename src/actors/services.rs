@@ -18,6 +18,7 @@ use crate::approval::Call;
 use crate::background::Searches;
 use crate::config::Config;
 use crate::output::LastPattern;
+use crate::secrets::SharedFinder;
 use crate::store::audit::Decision;
 use crate::store::{SessionId, StateFolder};
 
@@ -36,6 +37,8 @@ pub(crate) struct Services {
     pub(super) keepers: KeepersHandle,
     pub(super) state: StateFolder,
     pub(super) home: PathBuf,
+    /// Those of the server's variables, and of all that has been judged.
+    pub(super) secrets: SharedFinder,
 }
 
 impl Services {
@@ -60,6 +63,7 @@ impl Services {
             delivery: Delivery::default(),
             last_pattern: LastPattern::default(),
             searches: Searches::default(),
+            secrets: SharedFinder::at(&home),
             agent,
             config,
             policy,

@@ -60,7 +60,7 @@ pub(crate) struct Proposal {
     pub(crate) session: Option<SessionId>,
     /// False when `session` is the id that a new session or job would get.
     pub(crate) in_session: bool,
-    /// Typed at a password prompt, so never to be logged.
+    /// Input that may hold a password, so never to be logged.
     pub(crate) is_secret: bool,
 }
 

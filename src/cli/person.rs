@@ -1,9 +1,14 @@
 //! Whether the person runs this subcommand, or an agent's command does.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use crate::environment::{SESSION_VARIABLE, variable};
 use crate::error::{Code, Result};
+use crate::reason::PersonsReason;
+use crate::secrets::SharedFinder;
 use crate::store::audit::{self, Decision};
-use crate::store::{Intervention, SessionInfo, StateFolder, StatusFile};
+use crate::store::{Intervention, SessionInfo, StateFolder, StatusFile, agents};
 use crate::sys::lineage;
 
 /// Who decided, in the audit log.
@@ -31,6 +36,31 @@ pub(super) fn require_person(subcommand: &str) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// A reason goes to the agent and to the disk, so it loses the secrets of this process's variables, and those
+/// that lie where the person or an agent works.
+pub(super) fn without_secrets(state: &StateFolder, reason: PersonsReason) -> PersonsReason {
+    let projects = agents::present(state)
+        .into_iter()
+        .filter_map(|it| it.project);
+    let sessions = state.survey().unwrap_or_default().into_iter();
+    let local = sessions.filter(|it| it.has_keeper && it.file.about.host.is_none());
+    let folders = projects.chain(local.filter_map(|it| it.file.status.cwd));
+    let folders: BTreeSet<_> = folders
+        .map(PathBuf::from)
+        .chain(std::env::current_dir())
+        .collect();
+    let home = std::env::home_dir().unwrap_or_default();
+    let mut text = reason.as_str().to_owned();
+    // One finder keeps only so many places, and searches all of them again for each new one.
+    for folder in folders {
+        let finder = SharedFinder::at(&home);
+        let mut finder = finder.lock();
+        finder.visit(&folder, "");
+        text = finder.secrets().mask(&text);
+    }
+    text.into()
 }
 
 /// A kill or takeover goes ahead even if it cannot be recorded: the disk may be why it is needed.

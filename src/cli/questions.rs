@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::person::require_person;
+use super::person::{require_person, without_secrets};
 use super::setup::{Outcome, Setup};
 use crate::clock::Moment;
 use crate::reason::PersonsReason;
@@ -83,6 +83,7 @@ pub(super) fn approve(setup: &Setup, approval: &Approval) -> Outcome {
 pub(super) fn deny(setup: &Setup, denial: &Denial) -> Outcome {
     require_person("deny")?;
     let reason = denial.reason.clone().and_then(PersonsReason::unless_blank);
+    let reason = reason.map(|it| without_secrets(&setup.state, it));
     questions::answer(&setup.state, &denial.id, Reply::Deny, reason)?;
     writeln!(io::stdout(), "denied {}", denial.id)?;
     Ok(ExitCode::SUCCESS)

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::kill::{begin_endings, finish_endings};
-use super::person::{BY_PERSON, record_ending, require_person};
+use super::person::{BY_PERSON, record_ending, require_person, without_secrets};
 use super::setup::{Failure, Outcome, Setup};
 use crate::error::{Code, Error};
 use crate::keeper::Halting;
@@ -44,6 +44,7 @@ pub(super) fn stop(
     reason: Option<PersonsReason>,
 ) -> Result<String, Failure> {
     require_person("stop")?;
+    let reason = reason.map(|it| without_secrets(state, it));
     let mut failures = Vec::new();
     // First. A keeper looks for the pause once it can be found, so it either sees that or is seen below.
     match pauses::stop(state, label, reason.clone(), BY_PERSON) {

@@ -222,6 +222,36 @@ impl Emulator {
         (usize::try_from(point.line.0).unwrap_or(0), point.column.0)
     }
 
+    pub(super) fn is_in_last_row(&self) -> bool {
+        self.cursor().0 + 1 == self.term.screen_lines()
+    }
+
+    /// The row in which the cursor's line starts, and that line as far as the cursor.
+    pub(super) fn line_to_cursor(&self) -> (usize, String) {
+        let (grid, (last, column)) = (self.term.grid(), self.cursor());
+        let cells = |row: usize| &grid[Line::from(row)][..];
+        // Some line editors break a long line by themselves.
+        let is_full = |cell: &Cell| {
+            cell.flags.contains(Flags::WRAPLINE) || (cell.c != ' ' && !self.is_full_screen())
+        };
+        let earlier = (0..last).rev();
+        let first = last
+            - earlier
+                .take_while(|row| cells(*row).last().is_some_and(is_full))
+                .count();
+        let end = column + usize::from(grid.cursor.input_needs_wrap);
+        // Python's marks the break with a backslash.
+        let unbroken = |row: usize| match cells(row).split_last() {
+            Some((end, rest)) if end.c == '\\' && !end.flags.contains(Flags::WRAPLINE) => rest,
+            _ => cells(row),
+        };
+        let line = (first..last)
+            .flat_map(unbroken)
+            .chain(cells(last).iter().take(end));
+        let line = line.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
+        (first, line.flat_map(characters).collect())
+    }
+
     fn text(&self) -> String {
         let lines = self
             .rows()

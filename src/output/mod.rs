@@ -23,12 +23,12 @@ pub use clean::Cleaner;
 pub(crate) use log::shorten;
 pub use log::{LogReader, LogWriter};
 pub(crate) use pattern::{LastPattern, Pattern};
-pub(crate) use prompts::{asks, asks_for_secret, asks_for_value, shows_password_prompt};
+pub(crate) use prompts::{asks, asks_for_secret, is_prompt, is_repl_prompt, names_secret};
 pub use read::page;
 pub(crate) use read::{Page, head_and_tail, tail};
 pub(crate) use recent::Update;
 pub use scan::{Scanner, Sequence, Token};
-pub(crate) use search::{Matcher, grep};
+pub(crate) use search::{Matcher, grep, lines_with};
 
 #[cfg(test)]
 mod tests;

@@ -12,18 +12,37 @@ pub(crate) fn asks_for_secret(line: &str) -> bool {
     line.ends_with([':', '?']) && SECRET_WORDS.iter().any(|word| line.contains(word))
 }
 
-/// Whether `line` asks for one value, in any language. Stars may stand for what has been typed so far.
-/// IPython's prompts end in a colon too, but ask for code.
-pub(crate) fn asks_for_value(line: &str) -> bool {
-    let prompt = line.trim_end_matches(['*', ' ']).strip_suffix([':', '：']);
-    prompt.is_some_and(|it| !it.starts_with("In [") && it.trim() != "...")
+/// Whether `line` is the prompt of a shell or a REPL. Unlike [`asks`], this says no when in doubt.
+pub(crate) fn is_repl_prompt(line: &str) -> bool {
+    let (text, has_gap) = (line.trim(), line.ends_with(' '));
+    let mut last = text.chars().rev();
+    match (last.next(), last.next()) {
+        (Some('%'), before) => has_gap && !before.is_some_and(|it| it.is_ascii_digit()),
+        (Some('>' | '$' | '#' | '❯' | '»'), before) => {
+            has_gap || before.is_some_and(char::is_alphanumeric)
+        }
+        _ => {
+            has_gap
+                && (matches!(text, "..." | "...:")
+                    || (text.starts_with("In [") && text.ends_with("]:")))
+        }
+    }
 }
 
-/// Whether a line of `output` asks for a password, even if more has followed on that line. The echo
-/// of a line that was `typed` does not count, so source code that names a password is no prompt.
-pub(crate) fn shows_password_prompt(output: &str, typed: &str) -> bool {
-    /// Each line of output is compared with this many.
-    const MAX_TYPED_LINES: usize = 1024;
+/// The same for any prompt. A bar or a count that shows progress is none.
+pub(crate) fn is_prompt(line: &str) -> bool {
+    let mut last = line.trim_end().chars().rev();
+    let is_question = match (last.next(), last.next()) {
+        (Some('?' | '？' | '：'), _) => true,
+        (Some(':' | '›'), _) => line.ends_with(' '),
+        (Some(']' | ')'), Some(before)) => before.is_alphabetic() || line.contains('?'),
+        _ => false,
+    };
+    is_question || is_repl_prompt(line)
+}
+
+/// Whether `prompt` asks for a secret. Some programs show one while it is typed.
+pub(crate) fn names_secret(prompt: &str) -> bool {
     const WORDS: [&str; 6] = [
         "password",
         "passphrase",
@@ -32,16 +51,13 @@ pub(crate) fn shows_password_prompt(output: &str, typed: &str) -> bool {
         "token",
         "api key",
     ];
-    let is_prompt = |line: &str| {
-        let lower = line.to_lowercase();
-        let asked = lower.rfind([':', '?', '›']).map_or("", |end| &lower[..end]);
-        asks_for_secret(line) || WORDS.iter().any(|word| asked.contains(word))
-    };
-    output.lines().filter(|line| is_prompt(line)).any(|line| {
-        let echoes = typed.lines().take(MAX_TYPED_LINES).map(str::trim);
-        let before = echoes.filter_map(|echo| line.trim_end().strip_suffix(echo));
-        is_prompt(before.min_by_key(|rest| rest.len()).unwrap_or(line))
-    })
+    let lower = prompt.to_lowercase();
+    let asked = lower
+        .rfind([':', '?', '›', '>'])
+        .map_or("", |end| &lower[..end]);
+    // A shell's prompt may name a folder or a host.
+    let is_shells = prompt.trim_end().ends_with(['$', '#', '%']);
+    asks_for_secret(prompt) || (!is_shells && WORDS.iter().any(|word| asked.contains(word)))
 }
 
 #[cfg(test)]
@@ -49,30 +65,40 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_prompt_for_a_value_is_known_in_any_language() {
-        for line in ["Mot de passe : ", "Contraseña: ***", "密码："] {
-            assert!(asks_for_value(line), "{line}");
+    fn a_prompt_is_told_from_a_line_of_progress() {
+        for line in [
+            ">>> ",
+            "me@box:~$ ",
+            "box% ",
+            "Router#",
+            "In [2]: ",
+            "   ...:     ",
+        ] {
+            assert!(is_repl_prompt(line), "{line}");
         }
-        for line in [">>> ", "In [1]: ", "   ...: ", ""] {
-            assert!(!asks_for_value(line), "{line}");
+        for line in ["Name: ", "Go on? [Y/n] ", "(gdb) ", "Sure?"] {
+            assert!(is_prompt(line) && !is_repl_prompt(line), "{line}");
+        }
+        for line in [
+            "",
+            "Working... ",
+            "50% ",
+            "[###] ",
+            "[==>",
+            "####",
+            "(3/9) ",
+        ] {
+            assert!(!is_prompt(line), "{line}");
         }
     }
 
     #[test]
-    fn a_password_prompt_is_told_from_the_echo_of_code() {
-        for (output, typed, is_prompt) in [
-            ("[sudo] password for me: ***", "", true),
-            ("a\nPassword: guess\nb", "guess\n", true),
-            ("Enter PIN: ", "", true),
-            (
-                ">>> if password:\n...     go()",
-                "if password:\n    go()\n",
-                false,
-            ),
-            (">>> ", "", false),
-            ("Name: ", "", false),
-        ] {
-            assert_eq!(shows_password_prompt(output, typed), is_prompt, "{output}");
+    fn a_prompt_may_name_a_secret() {
+        for line in ["[sudo] password for me: ***", "Enter PIN: ", "token> "] {
+            assert!(names_secret(line), "{line}");
+        }
+        for line in ["Name: ", ">>> ", "me@tokens:~$ "] {
+            assert!(!names_secret(line), "{line}");
         }
     }
 }

@@ -96,6 +96,28 @@ impl Matcher {
     }
 }
 
+/// The lines at the start of `range` that have `text`, by their places in the log.
+pub(crate) fn lines_with(
+    log: &LogReader,
+    range: Range<u64>,
+    text: &str,
+) -> io::Result<Vec<Range<u64>>> {
+    /// More than an ssh link holds back.
+    const MAX_SEARCHED_BYTES: usize = 4 << 20;
+    let (from, bytes) = log.read(range, MAX_SEARCHED_BYTES)?;
+    let (finder, mut lines, mut end) = (memchr::memmem::Finder::new(text), Vec::new(), 0);
+    while let Some(at) = finder
+        .find(&bytes[end..])
+        .map(|at| end + at)
+        .filter(|_| end < bytes.len())
+    {
+        let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1);
+        end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |newline| at + newline + 1);
+        lines.push(from + start as u64..from + end as u64);
+    }
+    Ok(lines)
+}
+
 /// The offset in the log just after the first `length` bytes of a page's text, which end a line.
 fn offset_after(log: &LogReader, step: &Page, length: usize) -> io::Result<u64> {
     if length == step.text.len() {

@@ -79,6 +79,11 @@ impl Secrets {
         replace(text, 0..text.len(), &self.find(text, true))
     }
 
+    /// Whether more text could make the end of `text` a secret.
+    pub(crate) fn may_go_on(&self, text: &str) -> bool {
+        self.unfinished(text).is_some()
+    }
+
     pub(super) fn extend(&mut self, secrets: impl IntoIterator<Item = Secret>) {
         for secret in secrets.into_iter().take(MAX_SECRETS) {
             if !self.0.contains(&secret) {

@@ -29,8 +29,8 @@ pub(crate) const MAX_COMMAND_CHARS: usize = 16 * 1024;
 /// The acts that end a command before it has an exit code of its own.
 pub(crate) const LINK_DROPPED: &str = "link_dropped";
 pub(crate) const TAB_CLOSED: &str = "tab_closed";
-/// What is recorded in the place of such input.
-pub(crate) const WITHHELD: &str = "(typed ahead, and may hold a password)";
+/// What is recorded in the place of typed text that may be a password.
+pub(crate) const HIDDEN_INPUT: &str = "(hidden input)";
 const PENDING: &str = Code::ConfirmPending.as_str();
 /// What a pending record is shown as once its server has gone.
 const ABANDONED: &str = "abandoned";
@@ -149,6 +149,11 @@ pub(crate) enum Record {
         time: String,
         outcome: String,
     },
+    /// The input with this id, now with the text that its program has shown.
+    Shown {
+        id: String,
+        command: String,
+    },
 }
 
 impl Record {
@@ -181,7 +186,7 @@ struct Line<'a> {
 
 pub(crate) fn command_text(text: &str, is_secret: bool) -> String {
     if is_secret {
-        "(typed at a password prompt)".into()
+        HIDDEN_INPUT.into()
     } else {
         // Cutting first could leave half of a secret, and masking all of a long text would take long.
         let masked = mask_shapes(&clip(text, 2 * MAX_COMMAND_CHARS));
@@ -327,6 +332,11 @@ fn parse(lines: impl Read) -> io::Result<(Vec<Decision>, usize)> {
             }) => {
                 if let Some(&at) = places.get(&id) {
                     (decisions[at].exit_code, decisions[at].walls) = (exit_code, walls);
+                }
+            }
+            Ok(Record::Shown { id, command }) => {
+                if let Some(&at) = places.get(&id) {
+                    decisions[at].command = command;
                 }
             }
             Ok(Record::Settled { id, outcome, .. }) => drop(settled.insert(id, outcome)),

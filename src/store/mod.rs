@@ -6,6 +6,7 @@ pub(crate) mod agents;
 pub(crate) mod archive;
 pub(crate) mod audit;
 pub(crate) mod disk;
+mod echoes;
 mod files;
 mod folder;
 pub(crate) mod grants;

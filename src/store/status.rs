@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::echoes::Echoes;
 use super::intervention::Intervention;
 use crate::clock::Moment;
 use crate::config::Shell;
@@ -215,6 +216,8 @@ pub(crate) struct Run {
     /// The last thing that the person did to it. Unlike [`Status::intervention`], this is kept for `show`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) persons_act: Option<Box<Intervention>>,
+    #[serde(skip_serializing_if = "Echoes::is_empty")]
+    pub(crate) echoes: Echoes,
 }
 
 /// Ties a command to its audit record and its span, also for a later server.

@@ -11,8 +11,8 @@ use crate::support::pty::Terminal;
 use crate::support::sshd::Sshd;
 use crate::support::workspace::{System, on_each_system, on_system};
 use crate::support::*;
+use crate::talking_back::{act, asked, question};
 
-const AT_PROMPT: &str = "(typed at a password prompt)";
 const KEY: &str = "k8Zq3vXw7Lm2Pd9RtY4b";
 
 /// The first record whose `field` has this value.
@@ -51,6 +51,10 @@ fn every_decision_is_recorded_with_its_exit_code_and_stays_inert() {
         json!({ "command": "mkdir x", "profile": "look", "env": { "TOKEN": "secret-value" } }),
     );
     let (id, listed) = (session.id, server.list());
+    // A server that is closing gives its last records only so long.
+    until_true("the exit code is on record", || {
+        world.audit().iter().any(|it| it["exit_code"] == 3)
+    });
     server.close();
 
     let records = world.audit();
@@ -186,6 +190,7 @@ fn a_command_that_ends_without_a_server_has_its_exit_code_and_walls() {
         let command = format!("{UNTIL_GO}; cat {}/.ssh/id_ed25519", world.home.display());
         let session = server.start(json!({ "profile": "workspace" }));
         session.run_with(&command, json!({ "wait_s": 0 }));
+        record(world, "command", &command);
         server.close();
         world.write("src/app/go", "");
         assert_contains!(ended(world, &command)["walls"].to_string(), "id_ed25519");
@@ -193,80 +198,28 @@ fn a_command_that_ends_without_a_server_has_its_exit_code_and_walls() {
 }
 
 #[test]
-fn input_to_a_program_is_recorded_with_its_secrets_masked() {
-    needs!("python3");
+fn a_known_secret_in_the_persons_reason_is_masked() {
+    let (of_server, of_call) = ("Zp4Kq8Xw2Vb6Nm1Lc9Rt", "Hj7Fd3Sa5Gk9Ql2We6Yu");
     let world = World::new();
-    let server = world.server();
-    let session = server.start(json!({ "env": { "API_KEY": KEY } }));
-    world.write("doomed", "");
-    session.run("python3 -q");
-    session.send("import os; os.remove('doomed')\n");
-    let typed = record(&world, "command", "import os; os.remove('doomed')\n");
-    let python = record(&world, "command", "python3 -q");
-    assert_has!(typed, "tool": "send_input", "outcome": "input", "client": "tests", "agent": python["agent"], "session": session.id, "during": python["id"]);
-    session.send(&format!(
-        "password = len('{KEY}')\nif password: print(1)\n\n"
-    ));
-    record(
+    world.write("app/.env", &format!("API_KEY={KEY}\n"));
+    let mut command = world.command(BINARY);
+    let server =
+        Server::spawn(command.env("MY_TOKEN", of_server)).initialized(json!({ "elicitation": {} }));
+    server.start(json!({ "cwd": "~/app", "env": { "CALL_TOKEN": of_call } }));
+    let call = server.begin("exec_once", asked("touch ./x"));
+    let reason = format!("not {KEY}, {of_server} or {of_call}");
+    act(
         &world,
-        "command",
-        "password = len('[hidden:API_KEY]')\nif password: print(1)\n\n",
+        &["deny", &question(&world, "./x"), "--reason", &reason],
     );
-    session.call("send_input", json!({ "keys": ["Up", "C-c"] }));
-    record(&world, "command", "<Up><C-c>");
+    server.failure(call, "declined");
+    assert_has!(record(&world, "outcome", "declined"), "reason": "not [hidden:API_KEY], [hidden:MY_TOKEN] or [hidden:CALL_TOKEN]");
+    act(
+        &world,
+        &["stop", "--all", "--reason", &format!("you leaked {KEY}")],
+    );
+    assert_has!(record(&world, "outcome", "stop"), "reason": "you leaked [hidden:API_KEY]");
     assert!(!stored(&world).contains(KEY));
-}
-
-#[test]
-fn a_password_is_recorded_without_its_text_or_length() {
-    needs!("python3");
-    let world = World::new();
-    let server = world.server();
-    let session = server.start(json!({}));
-    let inputs = |count: usize| {
-        let all = until("the input is on record", || {
-            Some(all_with(&world, "input")).filter(|all| all.len() >= count)
-        });
-        assert_eq!(all.len(), count, "{all:?}");
-        all[count - 1]["command"].clone()
-    };
-    session.run("read -rs -p 'Who goes there? ' word");
-    for piece in ["guess", "-", "one"] {
-        session.call("send_input", json!({ "data": piece }));
-    }
-    session.send("\n");
-    assert_eq!(inputs(1), AT_PROMPT);
-
-    // As sudo reads it when it shows stars.
-    session.run("python3 -c \"import tty; tty.setcbreak(0); input('Password: ')\"");
-    session.send("guess-two\n");
-    assert_eq!(inputs(2), AT_PROMPT);
-
-    session.run("stty echo icanon; read -rp 'Name: ' name; read -rsp 'Password: ' word");
-    session.send("me\nguess-three\n");
-    assert_contains!(inputs(3), "may hold a password");
-
-    let late = format!("echo be''gun; {UNTIL_GO}; read -rsp 'Password: ' word");
-    session.run_until(&late, "begun");
-    session.call("send_input", json!({ "data": "guess-four\n" }));
-    world.write("go", "");
-    assert_contains!(inputs(4), "may hold a password");
-
-    // As a remote sudo in another language reads it, by way of ssh.
-    session.run_until(
-        "python3 -c \"import tty; tty.setcbreak(0); input('Mot de ' + 'passe : ')\"",
-        "Mot de passe",
-    );
-    session.send("guess-six\n");
-    assert_eq!(inputs(5), AT_PROMPT);
-
-    let job = "sudo() { cat >/dev/null; }; sudo -S true";
-    server.call(
-        "exec_once",
-        json!({ "command": job, "stdin": "guess-five\n" }),
-    );
-    assert_has!(ended(&world, job), "stdin": "(may be a password)");
-    assert!(!stored(&world).contains("guess"));
 }
 
 #[test]
@@ -305,13 +258,21 @@ fn leave_pending(server: &Server, command: &str) {
 fn a_question_that_expires_after_its_call_is_shown_as_expired() {
     let world = World::with("MAX_WAIT_S: 1\nCONFIRM_TIMEOUT_S: 3");
     let server = world.asking_server();
-    leave_pending(&server, "touch x");
+    // A server that stalls past both times has the question expire within its call.
+    until_true("a call returns before its question expires", || {
+        let call = server.begin(
+            "exec_once",
+            json!({ "command": "touch x", "profile": "ask" }),
+        );
+        server
+            .outcome(call)
+            .is_err_and(|it| it.starts_with("confirm_pending"))
+    });
     let expired = record(&world, "tool", "expired question");
     assert_has!(expired, "outcome": "confirm_timeout", "command": "touch x", "client": "tests");
     until_true("the call's own record says so", || {
-        world.audit()[0]["outcome"] == "confirm_timeout"
+        record(&world, "id", text(&expired["during"]))["outcome"] == "confirm_timeout"
     });
-    assert_eq!(expired["during"], world.audit()[0]["id"]);
 }
 
 #[test]

@@ -469,28 +469,3 @@ fn a_call_that_was_answered_later_is_not_said_never_to_have_run() {
     server.call("exec_once", asked("touch ./x"));
     shown(&world, "touch ./x", "A later record has the answer");
 }
-
-#[test]
-fn a_report_has_no_password_that_was_piped_or_that_the_terminal_echoed() {
-    let world = World::new();
-    let server = world.server();
-    let session = server.start(json!({}));
-    let piped = "sudo() { cat >/dev/null; }; echo guess-One-11 | sudo -S true";
-    server.exec(piped);
-    session.run(piped);
-    let late = format!("echo be''gun; {UNTIL_GO}; read -rsp 'Password: ' word");
-    session.run_until(&late, "begun");
-    session.call("send_input", json!({ "data": "guess-two\n" }));
-    session.screen_with("guess-two");
-    world.write("go", "");
-    id_of(&world, "may hold a password");
-    let report = act(&world, &["show", "--since", "1h"]);
-    assert_contains!(
-        report,
-        "echo [hidden:password] | sudo",
-        "may have echoed a password"
-    );
-    assert!(!report.contains("guess"), "{report}");
-    assert!(!json!(world.audit()).to_string().contains("guess"));
-    shown(&world, "read -rsp", "  begun");
-}

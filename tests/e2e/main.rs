@@ -61,6 +61,7 @@ mod protocol;
 mod questions;
 mod read_only;
 mod real_tools;
+mod recorded_input;
 mod registry_settings;
 mod remote;
 mod screens;

@@ -58,16 +58,19 @@ fn history_and_completion_keys_are_refused() {
 fn several_lines_are_judged_one_by_one() {
     in_each_shell("listed", |world, session| {
         world.write("sub/file", "inside\n");
-        assert_contains!(
-            text(&session.send("cd sub\ncat file\n")["stdout"]),
-            "inside\n"
-        );
-        let refusal = session.refused(
-            "denied",
-            "send_input",
-            json!({ "data": "cd ..\ncd ..\necho unreached\n" }),
-        );
-        assert_contains!(refusal, "ALLOWED_PATHS", "1 earlier");
+        // Behind a shell that stalls, the rest is typed ahead, and its refusal is only a note.
+        let refusal = until("the call itself is refused", || {
+            assert_contains!(
+                text(&session.send("cd sub\ncat file\n")["stdout"]),
+                "inside\n"
+            );
+            let lines = json!({ "data": "cd ..\ncd ..\necho unreached\n", "wait_s": 30 });
+            session
+                .server
+                .outcome(session.begin("send_input", lines))
+                .err()
+        });
+        assert_contains!(refusal, "denied", "ALLOWED_PATHS", "1 earlier");
         assert_has!(session.run("pwd"), "cwd": world.home);
     });
 }
@@ -75,22 +78,25 @@ fn several_lines_are_judged_one_by_one() {
 #[test]
 fn input_typed_ahead_is_judged_when_it_reaches_the_prompt() {
     in_each_shell("listed", |world, session| {
-        session.run_until("echo begun; sleep 0.5", "begun");
+        // This profile has no loops, so the command waits for a writer to come and go.
+        assert_eq!(world.run(world.command("mkfifo").arg("gate")).code, 0);
+        session.run_until("echo begun; cat gate", "begun");
         session.call(
             "send_input",
             json!({ "data": "echo a''head\n/usr/bin/touch x\n" }),
         );
+        world.write("gate", "");
         session.screen_with("\nahead");
         until_true("the refusal is reported", || {
             session.read(json!({}))["note"]
                 .to_string()
                 .contains("did not run: denied")
         });
-        assert!(
-            world.audit().iter().any(
-                |record| record["command"] == "/usr/bin/touch x" && record["verdict"] == "deny"
-            )
-        );
+        until_true("and recorded", || {
+            world.audit().iter().any(|record| {
+                record["command"] == "/usr/bin/touch x" && record["verdict"] == "deny"
+            })
+        });
     });
 }
 
@@ -137,14 +143,15 @@ fn input_that_races_the_end_of_a_command_is_judged_too() {
 
 #[test]
 fn knowing_the_sessions_secret_does_not_get_input_past_the_sweep() {
-    in_each_shell("free", |_, session| {
+    in_each_shell("free", |world, session| {
         let secret = text(&session.run("printf %s $__mw_secret")["stdout"]).to_owned();
         let forged = format!(r"printf '\033]133;G;mw={secret};0;7;1;;/\007'");
-        session.run_until("echo begun; sleep 0.5", "^begun");
+        session.run_until(&format!("echo begun; {UNTIL_GO}"), "^begun");
         session.call(
             "send_input",
             json!({ "data": format!("{secret}\x1e7\x1etouch x\n") }),
         );
+        world.write("go", "");
         until_true("the input has come back", || {
             session.read(json!({}))["note"]
                 .to_string()

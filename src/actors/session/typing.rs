@@ -107,9 +107,11 @@ impl Typing {
         } else {
             return Ok(None);
         };
+        // Its verdict is recorded before the program has shown it. The keeper's record follows.
+        let is_secret = status.secret || kind == ProposalKind::PersonsProgram;
         Ok(Some(Proposal {
             kind,
-            is_secret: status.secret,
+            is_secret,
             ..view.propose(text)?
         }))
     }

@@ -89,6 +89,7 @@ impl Children {
         match &child {
             Child::Policy => {
                 let actor = PolicyActor {
+                    secrets: services.secrets.clone(),
                     config: Arc::clone(config),
                     home: home.clone(),
                     state: state.clone(),
@@ -111,6 +112,7 @@ impl Children {
             }
             Child::Persistence => {
                 let actor = PersistenceActor {
+                    secrets: services.secrets.clone(),
                     folder: state.clone(),
                     agent: services.agent.clone(),
                     address: persistence.0.clone(),

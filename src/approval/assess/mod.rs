@@ -77,6 +77,7 @@ impl Assessor {
         state: StateFolder,
         own: Arc<OwnProject>,
         home: &Path,
+        secrets: SharedFinder,
     ) -> Self {
         let workspaces = config.profiles.iter().filter(|p| p.is_workspace);
         let projects = workspaces.map(|p| (p.name.clone(), Projects::new(p, &state, home)));
@@ -85,7 +86,7 @@ impl Assessor {
             judge: Judge::new(config, this_machine(&state, home)),
             state,
             own,
-            secrets: SharedFinder::at(home),
+            secrets,
         }
     }
 

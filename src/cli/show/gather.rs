@@ -1,6 +1,6 @@
 //! Puts a record of the audit log together with its command's output and change.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use super::sheet::{Part, Piece, Sheet};
 use crate::cli::setup::{Failure, Setup};
 use crate::cli::when;
 use crate::store::Kind;
-use crate::store::audit::{Decision, WITHHELD};
+use crate::store::audit::Decision;
 use crate::store::runs::Ran;
 use crate::text::{clip, inert};
 
@@ -21,7 +21,6 @@ use crate::text::{clip, inert};
 const MAX_RELATED: usize = 200;
 const RELATED_CHARS: usize = 500;
 const MAX_OPEN_SESSIONS: usize = 256;
-const MAY_ECHO_PASSWORD: &str = "left out, since the terminal may have echoed a password that was typed ahead; `mcp-wezterm show` with this id prints it";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -47,8 +46,6 @@ pub(super) struct Gatherer<'a> {
     masks: Masks,
     changes: Changes<'a>,
     sessions: HashMap<String, Rc<Session>>,
-    /// The ids of the commands whose output is left out.
-    may_echo_password: HashSet<String>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -59,16 +56,7 @@ impl<'a> Gatherer<'a> {
             masks: Masks::new(&setup.home, purpose == Purpose::Colleague),
             changes: Changes::new(setup)?,
             sessions: HashMap::new(),
-            may_echo_password: HashSet::new(),
         })
-    }
-
-    /// A terminal shows what is typed before a program has turned that off, and no mask knows that text.
-    pub(super) fn leave_out_echoed_passwords(&mut self, all: &[Decision]) {
-        let withheld = all
-            .iter()
-            .filter(|it| is_input(it) && it.command == WITHHELD);
-        self.may_echo_password = withheld.filter_map(|it| it.during.clone()).collect();
     }
 
     /// The record with this id, or that of the job with this id.
@@ -206,11 +194,7 @@ impl<'a> Gatherer<'a> {
             );
             sheet.add("Note", ran.run.note.as_ref());
             sheet.parts.extend(related(session, ran, others));
-            if self.may_echo_password.contains(&decision.id) {
-                sheet.parts.push(output::remark(MAY_ECHO_PASSWORD));
-            } else {
-                sheet.parts.extend(output(ran)?);
-            }
+            sheet.parts.extend(output(ran)?);
         } else if let Some(ran) = session.command_around(decision) {
             sheet.add("Part of", ran.run.label.audit_id.as_ref());
             // A report has it with the command itself.

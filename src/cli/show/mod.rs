@@ -92,7 +92,7 @@ fn report(
         when::is_since(&it.time, since) && (agent.is_none() || it.agent.as_deref() == agent)
     });
     let mut gatherer = Gatherer::new(setup, Purpose::Colleague)?;
-    gatherer.leave_out_echoed_passwords(&decisions);
+
     let whose = agent.map_or(String::new(), |it| format!(" of {}", sheet::code(it)));
     let since = when::local_with_offset(&since.to_string());
     writeln!(out, "# Commands{whose} since {since}\n")?;

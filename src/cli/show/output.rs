@@ -26,13 +26,39 @@ pub(super) fn parts(session: &Session, ran: &Ran, max_bytes: usize) -> io::Resul
             (Kind::Job, Stream::Stderr) => "Standard error",
             _ => TITLE,
         };
-        let pieces = pieces(session, stream, session.range(ran, stream), max_bytes)?;
+        let pieces = without_echoes(session, ran, stream, max_bytes)?;
         parts.extend((!pieces.is_empty()).then(|| Part::new(title, pieces)));
     }
     if parts.is_empty() {
         parts.push(remark("none"));
     }
     Ok(parts)
+}
+
+/// A terminal shows what is typed before a program has turned that off, and no mask knows that text.
+fn without_echoes(
+    session: &Session,
+    ran: &Ran,
+    stream: Stream,
+    max_bytes: usize,
+) -> io::Result<Vec<Piece>> {
+    let ranges = ran.run.echoes.around(session.range(ran, stream));
+    let total: u64 = ranges
+        .iter()
+        .map(|it| it.end.saturating_sub(it.start))
+        .sum();
+    let share = match total <= max_bytes as u64 {
+        true => max_bytes,
+        false => max_bytes / ranges.iter().filter(|it| !it.is_empty()).count(),
+    };
+    let (mut all, id) = (Vec::new(), &session.id);
+    for (at, range) in ranges.into_iter().enumerate() {
+        all.extend((at > 0).then(|| Piece::Remark(format!(
+            "left out here, since the terminal may have echoed a password; `mcp-wezterm logs {id}` prints it"
+        ))));
+        all.extend(pieces(session, stream, range, share)?);
+    }
+    Ok(all)
 }
 
 fn pieces(

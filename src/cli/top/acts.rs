@@ -6,7 +6,7 @@ use super::view::Action;
 use crate::cli::changes::select::Selection;
 use crate::cli::changes::undo::undo;
 use crate::cli::kill::end_all;
-use crate::cli::person::{caller, is_agents_command, record_act, require_person};
+use crate::cli::person::{caller, is_agents_command, record_act, require_person, without_secrets};
 use crate::cli::setup::{Failure, Setup, runtime};
 use crate::cli::stop::stop;
 use crate::error::Error;
@@ -47,6 +47,7 @@ pub(super) fn perform(setup: &Setup, action: Action) -> Result<String, Failure> 
         }
         Action::Answer(id, reply, reason) => {
             require_person("approve")?;
+            let reason = reason.map(|it| without_secrets(state, it));
             questions::answer(state, &id, reply, reason)?;
             if reply == Reply::Deny {
                 "Denied"

@@ -1,20 +1,24 @@
 //! A session's own audit records: input to its programs, takeovers, and the closing of its tab.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use super::clients::ClientId;
+use super::front::Front;
 use super::prompt::Stage;
+use super::proof::{Reader, Sight};
 use super::state::Session;
-use super::transcript::{is_one_line, is_signal, spelt};
+use super::terminal::Mode;
+use super::transcript::{Entry, Progress};
 use crate::keeper::protocol::Typist;
 use crate::keeper::records;
-use crate::output::{asks_for_value, page, shows_password_prompt};
+use crate::output::{Token, lines_with};
 use crate::store::Stream;
-use crate::store::audit::{self, Decision, MAX_COMMAND_CHARS, TAB_CLOSED, WITHHELD};
-use crate::text::clip;
+use crate::store::audit::{self, Decision, Record, TAB_CLOSED};
+use crate::sys::waiting::Reading;
 
-/// How much of the output that follows held input is searched for a password prompt, from each end.
-const SEARCHED_BYTES: u64 = 64 * 1024;
+/// Past this many hidden texts in one input, all output since counts as their echo.
+const MAX_SEARCHED_TEXTS: usize = 64;
 
 const BY_PANE: &str = "pane";
 
@@ -41,92 +45,147 @@ impl Session {
         }
     }
 
-    /// To be called before `input` reaches the program.
-    pub(super) fn record_input(&mut self, input: &str, typist: Typist) {
+    /// To be called before `presses` reach the program.
+    pub(super) fn record_input(&mut self, presses: &str, typist: Typist) {
         self.transcript.saw_agent();
-        // Input to the person's own program has been judged, and has its record from that.
-        if input.is_empty()
-            || self
-                .status
-                .current()
-                .is_none_or(|run| run.command.is_none())
-        {
+        if presses.is_empty() {
             return;
         }
-        let is_password = self.asks_for_password() && !is_signal(input);
-        if self.transcript.continues_password(input, is_password) {
+        let (act, log_end) = (self.act("input", "policy"), self.flush_log());
+        let is_waiting = self.status.waiting.is_some();
+        let Some(text) = (self.transcript).expect(presses, &act.id, log_end, is_waiting) else {
             return;
-        }
-        let text = clip(input, 2 * MAX_COMMAND_CHARS).replace('\r', "\n");
-        let masked = self.terminal.capture.finder.mask_known(&text);
+        };
         let program = self.status.foreground.as_deref().unwrap_or("a program");
         let record = Decision {
             client: typist.client,
             tool: typist.tool,
             trace_id: typist.trace_id,
-            command: audit::command_text(&spelt(&masked), is_password),
+            command: audit::command_text(&text, false),
             verdict: "allow".into(),
             rule: format!("input to {program}"),
-            ..self.act("input", "policy")
+            ..act
         };
-        let is_asked_for = self.status.waiting.is_some() && is_one_line(input);
-        if is_password || is_asked_for || is_signal(input) {
-            records::write(&self.shell.spec, record);
-        } else if self.transcript.is_full() {
-            let command = WITHHELD.into();
-            records::write(&self.shell.spec, Decision { command, ..record });
-        } else {
-            let log_end = self.flush_log();
-            self.transcript.hold(record, log_end);
+        records::write(&self.shell.spec, record);
+        self.follow_input(Progress::Working);
+    }
+
+    /// To be called just before the agent's `press` is written.
+    pub(super) fn follow_agents_press(&mut self, press: &[u8]) {
+        let press = String::from_utf8_lossy(press);
+        let (reader, sight) = (self.reader(&press), self.sight());
+        self.transcript.agent_pressed(&press, reader, &sight);
+        self.follow_input(Progress::Working);
+    }
+
+    /// The same for the person's. Only the agent's commands are kept for `show`.
+    pub(super) fn follow_persons_keys(&mut self, keys: &[u8]) {
+        let is_agents = (self.status.current()).is_some_and(|run| run.command.is_some());
+        if is_agents && self.protocol.stage() == Stage::Running {
+            let (keys, log_end) = (String::from_utf8_lossy(keys), self.flush_log());
+            let (reader, sight) = (self.reader(&keys), self.sight());
+            (self.transcript).person_pressed(&keys, reader, &sight, log_end);
+            self.follow_input(Progress::Working);
         }
     }
 
-    /// Some programs read a password key by key, to show stars for it, and ssh relays every key,
-    /// so the prompt counts too. Without echo any prompt for a value does, since its words may be in any language.
-    fn asks_for_password(&self) -> bool {
-        let line = self.terminal.capture.cleaner.line();
-        let (_, echoes) = self.terminal.line_mode();
-        let is_prompt = shows_password_prompt(line, "") || (!echoes && asks_for_value(line));
-        self.status.secret
-            || self.terminal.hides_input()
-            || (self.terminal.full_screen.is_none() && is_prompt)
-    }
-
-    /// `is_taken` is whether the program itself, and no relay such as ssh, has read all input.
-    pub(super) fn follow_held_input(&mut self, is_waiting: bool, is_taken: bool) {
-        if !self.transcript.is_holding() {
-            return;
-        }
-        let is_taken = is_taken && !self.keys.has_held_input();
-        let is_over = (self.transcript).follow(self.status.secret, is_taken, Instant::now());
-        if is_waiting || is_over {
-            self.record_held_input();
-        }
-    }
-
-    pub(super) fn record_held_input(&mut self) {
-        if !self.transcript.is_holding() {
-            return;
-        }
-        let (released, end) = (self.transcript.release(), self.flush_log());
-        let typed = released.records.iter().map(|record| &*record.command);
-        let typed = typed.collect::<String>();
-        let has_no_prompt = |start: u64| {
-            let log = self.shell.spec.folder.reader(Stream::Stdout);
-            let range = start..end.min(start + SEARCHED_BYTES);
-            log.and_then(|log| page(&log, range, SEARCHED_BYTES as usize))
-                .is_ok_and(|page| !shows_password_prompt(&page.text, &typed))
+    fn reader(&self, press: &str) -> Reader {
+        // Before the look at the program: if it reads after this, it has dealt with all earlier input.
+        let is_next = !self.terminal.has_unread_input();
+        let front = match self.shell.is_remote() {
+            true => Front::remote(),
+            false => Front::find(self.shell.pid, &self.terminal, false),
         };
-        let tail = end.saturating_sub(SEARCHED_BYTES);
-        let is_safe = !released.saw_password_prompt
-            && has_no_prompt(released.from)
-            && (tail <= released.from || has_no_prompt(tail))
-            && !shows_password_prompt(self.terminal.capture.cleaner.line(), &typed);
-        for mut record in released.records {
-            if !is_safe {
-                record.command = WITHHELD.into();
+        let (mode, (by_line, echoes)) = (self.terminal.mode(), self.terminal.line_mode());
+        // A program that reads key by key may want no more than one.
+        let is_one_read = by_line || press.trim_end_matches('\r').chars().count() <= 1;
+        match front.reading {
+            _ if by_line && !echoes => Reader::Hiding,
+            _ if echoes && !(is_next && is_one_read) => Reader::Busy,
+            Reading::No if echoes || front.is_relayed => Reader::Busy,
+            Reading::Blocked if echoes => Reader::Echoing,
+            Reading::Blocked if front.is_relayed && is_next => Reader::Editor,
+            _ if !echoes && !front.is_relayed && mode == Mode::Keys => Reader::Editor,
+            _ => Reader::Unseen,
+        }
+    }
+
+    fn sight(&self) -> Sight {
+        let emulator = &self.terminal.emulator;
+        let (row, line) = emulator.line_to_cursor();
+        Sight {
+            line,
+            row,
+            is_last_row: emulator.is_in_last_row(),
+            is_full_screen: emulator.is_full_screen(),
+            takes_pastes: emulator.brackets_pastes(),
+            newlines: self.transcript.newlines(),
+        }
+    }
+
+    /// Shows a program's output, and looks at the screen wherever the echo of some input may end.
+    pub(super) fn show_and_watch(&mut self, token: Token<'_>) {
+        let (Token::Text(mut text), false) = (token, self.transcript.is_empty()) else {
+            return self.terminal.show(token);
+        };
+        let mut ends = self.transcript.last_bytes();
+        while !text.is_empty() {
+            let is_end = |at: &usize| {
+                let ends_word = text.get(at + 1).is_none_or(|next| *next <= b' ');
+                (ends.iter()).any(|(byte, is_short)| *byte == text[*at] && (ends_word || *is_short))
+            };
+            let end = (0..text.len()).find(is_end);
+            let piece;
+            (piece, text) = text.split_at(end.map_or(text.len(), |at| at + 1));
+            self.terminal.show(Token::Text(piece));
+            self.transcript.saw_output(piece);
+            if end.is_some() {
+                let is_whole = text.first().is_none_or(u8::is_ascii_control);
+                self.transcript.look(&self.sight(), is_whole);
+                ends = self.transcript.last_bytes();
             }
-            records::write(&self.shell.spec, record);
         }
+    }
+
+    /// Adds to records the text that has been shown, and notes for `show` where the log has other input.
+    pub(super) fn follow_input(&mut self, progress: Progress) {
+        if self.transcript.is_empty() {
+            return;
+        }
+        let finder = self.terminal.capture.finder.clone();
+        (self.transcript).close_left_line(|text| finder.lock().known_secrets().may_go_on(text));
+        let (changed, settled) = self.transcript.settle(progress);
+        for (id, text) in changed {
+            let command = audit::command_text(&finder.mask_known(&text), false);
+            records::write(&self.shell.spec, Record::Shown { id, command });
+        }
+        let echoes: Vec<_> = settled.iter().flat_map(|it| self.echoes_of(it)).collect();
+        if let Some(run) = &mut self.status.run {
+            echoes.into_iter().for_each(|echo| run.echoes.add(echo));
+            run.echoes.unknown_from = self.transcript.unsettled_from();
+        }
+    }
+
+    /// The parts of the log that may have the hidden text of `entry`.
+    fn echoes_of(&mut self, entry: &Entry) -> Vec<Range<u64>> {
+        let hidden = entry.typed.hidden_echoes();
+        if hidden.as_ref().is_some_and(Vec::is_empty) {
+            return Vec::new();
+        }
+        let since = entry.from..self.flush_log();
+        let search = || {
+            let log = self.shell.spec.folder.reader(Stream::Stdout).ok()?;
+            let mut all = Vec::new();
+            for (text, is_echoed) in hidden.filter(|it| it.len() <= MAX_SEARCHED_TEXTS)? {
+                let lines = lines_with(&log, since.clone(), text).ok()?;
+                // Other output has cut the echo in two.
+                if is_echoed && lines.is_empty() {
+                    return None;
+                }
+                all.extend(lines);
+            }
+            Some(all)
+        };
+        search().unwrap_or_else(|| vec![since.clone()])
     }
 }

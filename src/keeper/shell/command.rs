@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::echo::EchoFilter;
 use super::state::Session;
+use super::transcript::Progress;
 use super::trigger::{self, Jobs};
 use crate::clock::Moment;
 use crate::config::Shell;
@@ -102,7 +103,7 @@ impl Session {
         self.status.cwd = cwd.or(self.status.cwd.take());
         self.status.used_at = Moment::now();
         self.deadline = None;
-        self.record_held_input();
+        self.follow_input(Progress::Ended);
         self.sampler.stop(&mut self.status);
         if let Some(run) = self.status.run.as_mut().filter(|run| run.end.is_none()) {
             if run.start.is_none() {

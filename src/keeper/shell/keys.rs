@@ -81,7 +81,7 @@ impl Keys {
         self.by_agent
     }
 
-    /// Queues the agent's `presses` for [`Self::release_agent_keys`]. `secret`: a password is asked for.
+    /// Queues the agent's `presses` for [`Self::next_agent_press`]. `secret`: a password is asked for.
     pub(super) fn add_agent_keys(
         &mut self,
         presses: Vec<String>,
@@ -141,18 +141,22 @@ impl Keys {
         std::mem::take(&mut self.postponed)
     }
 
-    /// Writes the agent's next press, up to an interrupt, if it may go now. Returns whether it did.
-    pub(super) fn release_agent_keys(&mut self, terminal: &mut Terminal, stage: Stage) -> bool {
+    /// The agent's next press, up to an interrupt, if it is to be written now.
+    pub(super) fn next_agent_press(
+        &mut self,
+        terminal: &Terminal,
+        stage: Stage,
+    ) -> Option<Vec<u8>> {
         let now = Instant::now();
         let ended = self.pause.take_if(|pause| pause.until <= now);
         if stage != Stage::Running || self.pause.is_some() || self.held.is_empty() {
-            return false;
+            return None;
         }
         if let Some(pause) = ended.filter(|pause| pause.ends_early && terminal.has_unread_input()) {
             if now - pause.began < UNREAD_PATIENCE {
                 let until = now + PRESS_GAP;
                 self.pause = Some(Pause { until, ..pause });
-                return false;
+                return None;
             }
             self.held = [self.held.drain(..).flatten().collect()].into();
         }
@@ -164,7 +168,7 @@ impl Keys {
         self.pressed_escape = press.ends_with(&[ESCAPE]);
         let length = match terminal.mode() {
             _ if interrupt.is_some() => AFTER_INTERRUPT,
-            Mode::Lines => Duration::ZERO,
+            Mode::Lines if self.held.is_empty() => Duration::ZERO,
             _ if self.pressed_escape => AFTER_ESCAPE,
             _ => PRESS_GAP,
         };
@@ -173,8 +177,7 @@ impl Keys {
             until: now + length,
             ends_early: length == PRESS_GAP || length == AFTER_ESCAPE,
         });
-        terminal.press(&press);
-        true
+        Some(press)
     }
 
     /// The program has taken all input, and is now in this state.

@@ -21,10 +21,13 @@ mod patience;
 mod presses;
 mod process;
 mod prompt;
+mod proof;
 mod sampler;
+mod spelling;
 mod terminal;
 mod transcript;
 mod trigger;
+mod typed;
 
 // `Session`, which drives them. Its methods are layered, each file calling only those before it:
 // state, audit, command, stop, person, removal, recover, output, requests, event_loop.

@@ -91,7 +91,7 @@ impl Session {
     fn show(&mut self, token: Token<'_>) {
         if self.terminal.full_screen.is_some() {
             self.sampler.saw_output(false);
-            self.terminal.show(token);
+            self.show_and_watch(token);
             return self.saw_output |= self.terminal.full_screen.is_none();
         }
         if let Token::Text(text @ [_, ..]) = token {
@@ -110,7 +110,7 @@ impl Session {
             }
             self.saw_output |= is_output;
         }
-        self.terminal.show(token);
+        self.show_and_watch(token);
     }
 
     fn note_interrupted_prompt(&mut self) {

@@ -29,6 +29,8 @@ pub(super) struct Receiver {
     pub(super) takes_pastes: bool,
     pub(super) is_full_screen: bool,
     pub(super) editor: Editor,
+    /// Whether a program is waiting, and the terminal echoes.
+    pub(super) waits_with_echo: bool,
 }
 
 impl Editor {
@@ -47,6 +49,10 @@ pub(super) fn plan(text: &str, options: &InputOptions, receiver: Receiver) -> Ve
         let is_entered = options.paste.is_none() && keys.first() == Some(&ENTER);
         paste(data, is_entered, receiver)
     } else if receiver.mode == Mode::Lines {
+        // Line by line, each answer meets its own question, which may turn the echo off.
+        if receiver.waits_with_echo && text.matches('\r').count() <= MAX_SEPARATE_LINES {
+            return text.split_inclusive('\r').map(String::from).collect();
+        }
         return vec![text.into()];
     } else if has_readline || options.paste == Some(true) {
         vec![data.into()]
@@ -117,12 +123,18 @@ mod tests {
             takes_pastes: true,
             is_full_screen: false,
             editor: Editor::Python,
+            waits_with_echo: false,
         };
         let (mut cat, mut gdb, mut vi, mut menu) = (repl, repl, repl, repl);
         (cat.mode, cat.takes_pastes) = (Mode::Lines, false);
         (gdb.editor, vi.is_full_screen) = (Editor::Readline, true);
         (menu.takes_pastes, menu.editor) = (false, Editor::Other);
+        let asker = Receiver {
+            waits_with_echo: true,
+            ..cat
+        };
         for (receiver, text, keys, paste, expected) in [
+            (asker, "a\rb\r", vec![], None, "a\r|b\r"),
             (repl, "if a:\r b\r", vec![], None, "<if a:\r b\r>|\r"),
             (repl, "if a:\r b\r", vec![1], None, "<if a:\r b\r>|\r"),
             (repl, "if a:\r b\r", vec![], Some(false), "if a:|\r| b|\r"),

@@ -7,6 +7,8 @@ use super::presses::{self, Receiver};
 use super::process::RcFiles;
 use super::prompt::{Action, Stage};
 use super::state::{Session, StopCause};
+use super::terminal::Mode;
+use super::transcript::Progress;
 use super::trigger;
 use crate::clock::Moment;
 use crate::error::{Code, Result};
@@ -215,15 +217,18 @@ impl Session {
             takes_pastes: self.terminal.emulator.brackets_pastes(),
             is_full_screen: self.terminal.full_screen.is_some(),
             editor: self.sampler.editor(),
+            waits_with_echo: self.status.waiting.is_some() && self.terminal.line_mode().1,
         };
+        let presses = presses::plan(text, options, receiver);
+        let all_presses = presses.concat();
         self.keys.add_agent_keys(
-            presses::plan(text, options, receiver),
+            presses,
             &self.terminal,
             self.shell.is_remote(),
             self.status.secret,
         )?;
         self.status.intervention = None;
-        self.record_input(text, typist);
+        self.record_input(&all_presses, typist);
         let (by_line, echo) = self.terminal.line_mode();
         let answer = Answer::Written {
             at: self.flush_log(),
@@ -236,6 +241,7 @@ impl Session {
 
     fn person_input(&mut self, bytes: &[u8]) {
         let (stage, is_stopping) = (self.protocol.stage(), self.stopping.is_some());
+        self.follow_persons_keys(bytes);
         if self.keys.add_person_keys(
             bytes,
             &mut self.terminal,
@@ -249,6 +255,10 @@ impl Session {
 
     /// Writes whatever input has waited and may go now.
     pub(super) fn release_keys(&mut self) {
+        // What a key means is judged by the screen, which therefore has to be up to date.
+        if self.keys.has_held_input() {
+            self.read_terminal();
+        }
         let (stage, answers) = (self.protocol.stage(), self.terminal.emulator.take_answers());
         if !answers.is_empty() && stage != Stage::Sweeping {
             self.terminal.write(answers.as_bytes());
@@ -259,7 +269,9 @@ impl Session {
                 self.person_input(&keys);
             }
         }
-        if self.keys.release_agent_keys(&mut self.terminal, stage) {
+        if let Some(press) = self.keys.next_agent_press(&self.terminal, stage) {
+            self.follow_agents_press(&press);
+            self.terminal.press(&press);
             self.sampler.saw_input(self.keys.pressed_escape());
         }
     }
@@ -298,7 +310,12 @@ impl Session {
             && !self.terminal.has_unread_output()
             && self.stopping.is_none()
             && self.shell.rc_files != RcFiles::Restarting;
-        self.follow_held_input(waiting, input_taken && !front.is_relayed);
+        let may_relay = front.is_relayed || self.terminal.mode() == Mode::Raw;
+        self.follow_input(match (waiting, may_relay) {
+            (false, _) => Progress::Working,
+            (true, true) => Progress::Waiting,
+            (true, false) => Progress::Done,
+        });
         if waiting && !self.recover() {
             self.terminal.capture.release(Release::Prompt);
             // Whoever waits for the screen to settle is to look again.
