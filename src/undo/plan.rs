@@ -56,6 +56,8 @@ pub(crate) struct Plan<'a> {
     pub(super) misses_paths: bool,
     /// The folders that had to be made readable, with their modes.
     pub(super) opened: Vec<(PathBuf, u32)>,
+    /// The git folders that the changes have made for submodules. Each goes whole, or git would not clone it again.
+    pub(super) new_submodules: HashSet<PathBuf>,
 }
 
 struct Planner<'a, 'b> {
@@ -143,6 +145,7 @@ impl<'a> Plan<'a> {
                         .any(|(_, step)| site.root.join(&step.path).starts_with(path))
                 }),
                 opened: Vec::new(),
+                new_submodules: HashSet::new(),
             },
             versions: &versions,
             moved: HashMap::new(),
@@ -166,6 +169,7 @@ impl<'a> Plan<'a> {
                 planner.new_repositories.insert(&step.path);
             }
         }
+        planner.find_new_submodules(&steps);
         let mut refs = HashMap::new();
         for (change, step) in steps.iter().rev() {
             let done = refs.entry(&change.listed.about.id).or_insert_with(|| {
@@ -209,12 +213,40 @@ impl<'a> Plan<'a> {
 }
 
 impl<'b> Planner<'_, 'b> {
+    /// One that was only moved there, as by `git submodule absorbgitdirs`, is not new.
+    fn find_new_submodules(&mut self, steps: &[(&'b Change, &'b Step)]) {
+        let git = &self.plan.history.site.git;
+        let made = |name: &'static str| {
+            steps
+                .iter()
+                .filter(move |(_, step)| step.before == State::Absent && step.path.ends_with(name))
+        };
+        let with_objects: HashSet<_> = made("objects")
+            .filter_map(|it| it.1.path.parent())
+            .collect();
+        for (change, head) in made("HEAD") {
+            let is_moved = |stamp| self.moved.contains_key(&(&*change.listed.about.id, stamp));
+            if let Some(folder) = head.path.parent().filter(|it| with_objects.contains(it))
+                && git.folder_of(folder).is_some_and(|top| top != folder)
+                && git.kind(&head.path) == Some(GitFile::Other)
+                && !head.after.stamp().is_some_and(is_moved)
+            {
+                self.plan.new_submodules.insert(folder.into());
+            }
+        }
+    }
+
     fn take_back(&mut self, change: &'b Change, step: &'b Step) {
         let (path, git) = (&*step.path, &self.plan.history.site.git);
         let kind = git.kind(path);
         let is_in_new_repository = git
             .folder_of(path)
-            .is_some_and(|it| self.new_repositories.contains(it));
+            .is_some_and(|it| self.new_repositories.contains(it))
+            || self
+                .plan
+                .new_submodules
+                .iter()
+                .any(|it| path.starts_with(it));
         if kind == Some(GitFile::Object) && step.before == State::Absent && !is_in_new_repository {
             return;
         }

@@ -123,7 +123,10 @@ impl Plan<'_> {
             let first = staying.first().map_or(String::new(), |it| shown(it, false));
             if !self.targets[folder].wanted.is_absent() {
                 self.conflict(folder, format!("a file has to go back there, but it is a folder that holds {first}. Move it away first"));
-            } else if site.git.folder_of(folder) == Some(folder) && !self.force {
+            } else if (site.git.folder_of(folder) == Some(folder)
+                || self.new_submodules.contains(folder))
+                && !self.force
+            {
                 self.conflict(
                     folder,
                     format!("the repository has been used since: see {first}"),
@@ -136,7 +139,11 @@ impl Plan<'_> {
 
     fn is_leftover_remark(&self, path: &Path) -> bool {
         let site = &self.history.site;
-        let repository = site.git.folder_of(path).and_then(|it| self.targets.get(it));
+        let submodule = path
+            .ancestors()
+            .find(|it| self.new_submodules.contains(*it));
+        let repository =
+            (submodule.or(site.git.folder_of(path))).and_then(|it| self.targets.get(it));
         repository.is_some_and(|it| it.wanted.is_absent())
             && site.git.kind(path) == Some(GitFile::Remark)
             && site.tree.state(path).file().is_some()
