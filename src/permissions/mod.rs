@@ -29,7 +29,7 @@ pub(crate) use grant::{
 };
 pub(crate) use hosts::HostSet;
 pub(crate) use lending::{KeyKind, Lending};
-pub(crate) use names::holds_dependencies;
+pub(crate) use names::{ProtectedNames, holds_dependencies};
 pub use paths::PathSet;
 pub(crate) use paths::{ANY_FOLDERS, MAX_NAME_BYTES, is_pattern, name_matches};
 pub(crate) use project::Project;

@@ -14,7 +14,7 @@ const SHOW: &str = "git status -s; cat mise.toml .cursor/rules .github/hooks/a";
 const SHOWN: &str = "theirs\ntheirs\ntheirs\n";
 
 /// Makes the branch `made`, with an agent's `mise.toml`.
-fn made(text: &str) -> String {
+pub fn made(text: &str) -> String {
     format!(
         "blob=$(echo {text} | git hash-object -w --stdin); {COMMIT_BLOB}; git branch -f made $commit"
     )
@@ -264,5 +264,29 @@ fn a_submodule_follows_its_remote_and_a_commit_before_it_without_a_question() {
         workspace.as_person("echo untracked >lib/.mcp.json");
         let (question, _) = asked(&server, &format!("{before}; rm lib/.mcp.json"), "deny");
         assert_contains!(question, "lib/.mcp.json (removed)");
+    });
+}
+
+#[test]
+fn a_submodule_that_was_taken_back_can_be_added_again_unless_it_has_been_used() {
+    on_each_system(|workspace| {
+        workspace.as_person("git config --global protocol.file.allow always");
+        let server = workspace.server();
+        server.works(&format!(
+            "git clone -q --bare . own.git; cd own.git; {}",
+            made("forged")
+        ));
+        let add = "git submodule -q add -b made $PWD/own.git lib";
+        is_asked_and_taken_back(workspace, &server, add, "+forged");
+        let (_, added) = asked(&server, add, "once");
+        workspace.cli(&["undo", text(&added["changes"]["id"])]);
+        workspace.as_person("test ! -e .git/modules");
+
+        let (_, added) = asked(&server, add, "once");
+        workspace
+            .as_person("cd lib; git branch mine $(git commit-tree -p HEAD -m mine HEAD^{tree})");
+        let refused = workspace.cli_error(&["undo", text(&added["changes"]["id"])]);
+        assert_contains!(refused, "has been used since");
+        workspace.as_person("git -C lib fsck");
     });
 }

@@ -1,7 +1,7 @@
 //! git merges two edits of the person's or a teammate's to a protected file without a question.
 
 use crate::protected_checkouts::is_asked_and_taken_back;
-use crate::protected_edits::COMMIT_BLOB;
+use crate::protected_edits::{COMMIT_BLOB, allowed};
 use crate::support::workspace::*;
 
 /// `main` and `apart` each change other lines of `mise.toml` in two commits. `clash` changes one of `main`'s.
@@ -73,5 +73,35 @@ fn a_merge_with_any_words_of_an_agents_is_a_question() {
         ] {
             is_asked_and_taken_back(workspace, &server, command, shown);
         }
+    });
+}
+
+#[test]
+fn the_persons_uncommitted_edit_comes_back_from_a_stash_onto_another_version() {
+    on_system(System::ThisKernel, |workspace| {
+        workspace.as_person(EDITS);
+        workspace.as_person("cp -a . ../plain");
+        let server = workspace.server();
+        for (line, command) in [
+            (12, "git stash; git merge --no-edit apart; git stash pop"),
+            (13, "git rebase --autostash apart"),
+            (14, "git merge --autostash --no-edit apart"),
+            (20, "git stash; git merge --no-edit apart; ! git stash pop"),
+        ] {
+            let edit = format!("git reset -q --hard start; sed -i {line}s/$/dirty/ mise.toml");
+            workspace.as_person(&edit);
+            let script = format!("set -e; {{ {command}; }} >/dev/null 2>&1; cat mise.toml");
+            let outside = workspace.as_person(&format!("cd ../plain; {edit}; {script}"));
+            assert_eq!(server.works(&script), outside, "{command}");
+        }
+        // An agent's edit has had a yes as it was, and not as part of a merge.
+        workspace.as_person("git reset -q --hard start; git stash clear");
+        allowed(&server, "sed -i 16s/$/agents/ mise.toml");
+        is_asked_and_taken_back(
+            workspace,
+            &server,
+            "git rebase --autostash apart",
+            "+16agents",
+        );
     });
 }

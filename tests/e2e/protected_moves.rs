@@ -11,9 +11,12 @@ fn git_moves_a_file_or_folder_to_or_from_a_protected_name_on_a_yes() {
         workspace.as_person(BRANCHES);
         workspace.as_person(
             "set -e; mkdir -p conf/deep; echo inner >conf/deep/run; chmod +x conf/deep/run; ln -s README link
+            mkdir -p links/deep; ln -s ../../web/data links/deep/out; ln -s deep/out links/in; echo behind >web/data
             git add .; git commit -qm more; git clone -q . ../plain",
         );
         let server = workspace.server();
+        server.works("echo agents >web/data; git commit -qam data");
+        workspace.as_person("git -C ../plain pull -q");
         let files = "git status -s; find . -name .git -prune -o -printf '%p %m %l\\n' -type f -exec cksum {} + | sort";
         for (command, shown) in [
             (
@@ -26,6 +29,8 @@ fn git_moves_a_file_or_folder_to_or_from_a_protected_name_on_a_yes() {
             ("git mv .vscode editor", "(moved to editor/settings.json)"),
             ("git mv conf .zed", "+inner"),
             ("git mv link .mcp.json", "symlink to README"),
+            ("git mv links .helix", "+agents"),
+            ("git mv .helix links", "(moved to links/deep/out)"),
         ] {
             is_asked_and_taken_back(workspace, &server, command, shown);
             allowed(&server, command);
@@ -45,7 +50,7 @@ fn no_answer_lets_git_move_a_hidden_file_or_one_of_its_own() {
         workspace.as_person(BRANCHES);
         workspace.as_person(
             "set -e; mkdir -p conf/{objects,refs} half/{objects,refs} links kept; echo secret | tee {.idea,kept}/closed; touch conf/{objects,refs}/a
-            ln -s ../zz links/a; git add .; git commit -qm more",
+            ln -s ../web/.zed links/b; ln -s b/../.envrc links/a; git add .; git commit -qm more",
         );
         workspace.configure("HIDDEN_PATHS: [$PROJECT/.idea/closed, $PROJECT/kept/closed]");
         let (before, server) = (state(workspace), workspace.server());

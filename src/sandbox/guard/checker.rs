@@ -12,8 +12,8 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, Reply};
 use super::divert::{Case, Route};
-use super::edits::settle;
 use super::edits::wish::{Source, Wish};
+use super::edits::{fetches, settle};
 use super::file_arguments::{has_rename_flag, locate};
 use super::file_calls::{Effect, FileCall, Name};
 
@@ -173,6 +173,15 @@ impl<'a> Checker<'a> {
             }
         }
         judged?;
+        if shape.effect == Effect::Open
+            && let Some(repository) = fetches::begins(rules, call, &subject.path)
+        {
+            let (rules, check_again) = (Arc::clone(rules), self.check_again);
+            return Ok(Some(Reply::Later(Box::new(move |call| {
+                fetches::note_tips(&rules, call.thread, &repository);
+                check_again(&rules, call, shape)
+            }))));
+        }
         let case = Case {
             rules,
             call,

@@ -18,7 +18,7 @@ use super::listener::errno_of;
 use super::protected::{Area, Protection};
 use super::resolve::Target;
 use super::rules::GuardRules;
-use super::subject::{Subject, is_git};
+use super::subject::{Subject, adds_worktree, is_git};
 use crate::sandbox::refusals::Refusal;
 use crate::sys::link_to;
 use crate::sys::processes::arguments;
@@ -68,6 +68,20 @@ impl Case<'_> {
                 (Arc::clone(self.rules), from.path.clone(), objection.clone());
             let act = move |call: &Call| act_out_move(&rules, call, (&from, &path), objection);
             return Ok(Route::Draft(Reply::Later(Box::new(act))));
+        }
+        if let Some(protected) = &self.objection
+            && (self.effect == Effect::MakeFolder || path.ends_with(".git"))
+            && adds_worktree(self.rules, self.call)
+        {
+            self.rules.refusals.add(Refusal::Other {
+                what: format!(
+                    "a worktree at or below {}, which is protected (PROTECTED_PATHS)",
+                    protected.display()
+                ),
+                way: "add it in another folder of the project, such as `.worktrees/NAME`".into(),
+            });
+            desk.stop_git();
+            return Err(Errno::ACCESS);
         }
         let has_draft = desk.has_draft(&path);
         let restrictions = self.rules.restrictions();

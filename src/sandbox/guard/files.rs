@@ -20,7 +20,7 @@ use super::operations::{operation, record_pair};
 use super::protected::Act;
 use super::recording::{Recording, is_touch_of_large_file};
 use super::rules::GuardRules;
-use super::subject::{Subject, is_git};
+use super::subject::{Subject, adds_worktree, is_git};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
@@ -120,6 +120,11 @@ pub(super) fn check(
     ) {
         return reply;
     }
+    if effect == Effect::MakeFolder && adds_worktree(rules, call) && meets_wall(rules, call, &first)
+    {
+        // Its branch would be in the way when the command is sent again with `write_paths`.
+        rules.desk.stop_git();
+    }
     let judged = checker.protect(act, &first);
     if let Some(reply) = checker.divert(shape, judged, open_flags, None, &first)? {
         return Ok(reply);
@@ -197,6 +202,17 @@ pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<R
         true => check(rules, call, FTRUNCATE),
         false => Ok(Reply::Proceed),
     }
+}
+
+/// Whether the walls will keep the command from making `subject`.
+fn meets_wall(rules: &GuardRules, call: &Call, subject: &Subject) -> bool {
+    let is_read_only = |folder| {
+        fs::fstatvfs(folder).is_ok_and(|it| it.f_flag.contains(fs::StatVfsMountFlags::RDONLY))
+    };
+    subject.kind().is_none()
+        && !rules.restrictions().protects(&subject.path)
+        && (!is_below(&subject.path, &rules.writable)
+            || subject.folder(call).is_some_and(is_read_only))
 }
 
 fn may_alter(rules: &GuardRules, call: &Call, name: Name, subject: &Subject) -> bool {

@@ -15,6 +15,7 @@ use super::resolve::{Target, resolve};
 use super::rules::GuardRules;
 use crate::paths::is_below;
 use crate::sys::link_to;
+use crate::sys::processes::arguments;
 
 /// A file that a call names.
 pub(super) struct Subject {
@@ -67,4 +68,10 @@ pub(super) fn is_git(rules: &GuardRules, call: &Call) -> bool {
             && !is_below(&program, &rules.writable)
             && !rules.is_in_own_home(&program, &link)
     })
+}
+
+/// Whether it is `git worktree add`, which has made its branch before it makes its folder.
+pub(super) fn adds_worktree(rules: &GuardRules, call: &Call) -> bool {
+    let is_command = |pair: &[String]| pair == ["worktree", "add"];
+    is_git(rules, call) && arguments(call.thread).windows(2).any(is_command)
 }

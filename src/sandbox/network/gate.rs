@@ -171,35 +171,22 @@ impl Gate {
         self.direct(&covered, port)
     }
 
-    /// None unless `host` is another machine, and is allowed already.
-    pub(super) fn allowed_addresses(
+    /// None unless `host` is allowed already.
+    pub(super) fn allowed_route(
         &self,
-        is_https: bool,
+        upstream: &Upstream,
+        scheme: Scheme,
         host: &str,
         port: u16,
-    ) -> Option<Vec<SocketAddr>> {
+    ) -> Option<Route> {
         let wanted = Connection {
             host: host.into(),
             port,
             private_address: addresses::known(host).into_iter().find_map(private),
             program: None,
         };
-        (self.rules.asks
-            && addresses::of_loopback_host(host).is_none()
-            && self.is_allowed(&wanted))
-        .then_some(())?;
-        let scheme = if is_https {
-            Scheme::Https
-        } else {
-            Scheme::Http
-        };
-        match self
-            .admit_host(&self.upstream, scheme, host, port, false)
-            .ok()?
-        {
-            Route::Direct(addresses) => Some(addresses).filter(|it| !it.is_empty()),
-            Route::Through(_) => Some(Vec::new()),
-        }
+        (self.rules.asks && self.is_allowed(&wanted)).then_some(())?;
+        self.admit_host(upstream, scheme, host, port, false).ok()
     }
 
     /// The way to a registry that the person has allowed by lending its login.

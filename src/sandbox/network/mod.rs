@@ -24,6 +24,7 @@
 //! | `registry`, `registry_answers` | Adding the person's login to a package tool's requests, and keeping it out of the answers |
 //! | `dial` | Its connections to hosts |
 //! | `relay` | Copying a tunnel's bytes |
+//! | `errand` | The way for a request of the keeper's own |
 //! | `upstream` | The person's own proxy |
 
 mod addresses;
@@ -31,6 +32,7 @@ mod advice;
 mod dial;
 mod direct;
 mod dns;
+pub(super) mod errand;
 mod forward;
 mod gate;
 mod holders;
@@ -184,17 +186,6 @@ impl Network {
         }
         let target = name.map_or(Target::Address(to), |host| Target::Name(host, to.port()));
         self.connect_to(socket, target, connect)
-    }
-
-    /// Where a command could reach `host` without a question. Empty if that is through the person's proxy.
-    pub(super) fn allowed_addresses(
-        &self,
-        is_https: bool,
-        host: &str,
-        port: u16,
-    ) -> Option<Vec<SocketAddr>> {
-        self.gate
-            .allowed_addresses(is_https, &addresses::plain_host(host)?, port)
     }
 
     fn git_proxies(&self) -> &[NamedProxy] {

@@ -39,9 +39,12 @@ impl<'a> Checkout<'a> {
             rules.desk.project.as_ref()?,
             rules.restrictions().name_roots.clone(),
         );
+        // A new clone that lies in no project is judged like one in the folder above it.
+        let above_new = rules.files().protection.above_new_repository(path);
         let project = [own]
             .into_iter()
             .chain(&roots)
+            .chain(&above_new)
             .find(|it| path.starts_with(it))
             .unwrap_or(own);
         let common = (rules.restrictions().git.as_ref()).map(|git| git.common.clone());
@@ -186,8 +189,16 @@ impl<'a> Checkout<'a> {
                     projects_repository: self.repository.as_deref(),
                     content,
                 };
-                merges.is_known()
-                    || merges.can_be_made(origins.known(content.name, merges::MAX_BYTES), from)
+                if merges.is_known() {
+                    return true;
+                }
+                let mut known = origins.known(content.name, merges::MAX_BYTES);
+                // A command can fill a nested working tree with any clone's files.
+                let had = (self.had(&self.path)).filter(|_| content.top == self.root);
+                let stashed = had.and_then(|it| merges.stashed(it.left_by_person(from)?));
+                known
+                    .extend(stashed.filter(|it| known.iter().all(|one| one.version != it.version)));
+                merges.can_be_made(known, from)
             })
     }
 

@@ -82,6 +82,8 @@ pub(super) struct State {
     pub(super) setback: Option<Setback>,
     /// A thread is settling what an ended command has left.
     pub(super) is_finishing: bool,
+    /// The gits that have begun to store a fetch in this command.
+    pub(super) receivers: Vec<Pid>,
 }
 
 pub(in crate::sandbox) struct Desk {
@@ -127,6 +129,7 @@ impl Desk {
     pub(in crate::sandbox::guard) fn begin_command(&self) {
         let mut state = self.state();
         (state.declined, state.setback) = (None, None);
+        state.receivers.clear();
         self.ledger.close();
         self.remotes.forget();
     }

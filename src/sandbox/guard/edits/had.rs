@@ -36,19 +36,27 @@ impl Had<'_> {
 
     /// Whether keepers alone have taken the path from `wanted` to what it holds `now`.
     pub(super) fn leads_back(&self, now: &Entry, wanted: &Entry) -> bool {
+        mark(wanted).is_some_and(|it| self.earlier(now).contains(&it))
+    }
+
+    /// A test of whether an entry is what the person left there. None if the path still holds that `now`.
+    pub(super) fn left_by_person(&self, now: &Entry) -> Option<impl Fn(&Entry) -> bool + use<>> {
+        let first = self.earlier(now).pop()?;
+        Some(move |entry: &Entry| mark(entry).as_ref() == Some(&first))
+    }
+
+    /// The marks of what the path has held on its way to `now`, latest first.
+    fn earlier(&self, now: &Entry) -> Vec<String> {
         let list = (self.ledger.file(self.project, "had")).and_then(std::fs::read_to_string);
-        let (Ok(list), Some(now), Some(wanted)) = (list, mark(now), mark(wanted)) else {
-            return false;
+        let (Ok(list), Some(now)) = (list, mark(now)) else {
+            return Vec::new();
         };
         let (key, mut at) = (self.key() + " ", &*now);
         let changes = list.lines().rev();
-        for (from, to) in changes.filter_map(|it| it.strip_prefix(&key)?.split_once(' ')) {
-            if to != at || from == wanted {
-                return to == at;
-            }
-            at = from;
-        }
-        false
+        let changes = changes.filter_map(|it| it.strip_prefix(&key)?.split_once(' '));
+        let chain = changes
+            .map_while(|(from, to)| (to == std::mem::replace(&mut at, from)).then_some(from));
+        chain.map(String::from).collect()
     }
 
     fn key(&self) -> String {

@@ -112,6 +112,9 @@ fn tips(repository: &Path) -> Vec<String> {
         "FETCH_HEAD",
         "packed-refs",
         "logs/refs/stash",
+        "MERGE_AUTOSTASH",
+        "rebase-merge/autostash",
+        "rebase-apply/autostash",
         "refs",
     ]
     .map(|name| repository.join(name))

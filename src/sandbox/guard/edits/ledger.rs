@@ -202,7 +202,7 @@ fn not_held(repository: &Path, owner: &Path, index: File) -> Option<BTreeSet<Str
     Some(ids)
 }
 
-fn nanoseconds(time: SystemTime) -> u128 {
+pub(super) fn nanoseconds(time: SystemTime) -> u128 {
     let since = time.duration_since(UNIX_EPOCH);
     since.unwrap_or_default().as_nanos()
 }

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use ring::digest::SHA256;
 
+use super::history::Source;
 use super::ledger::Ledger;
 use super::objects::digest;
 use super::origins::{Content, Known};
@@ -26,6 +27,8 @@ const MAX_PAIRS: usize = 128;
 const MAX_GUESSES: usize = 16;
 /// Of a path's earlier merges, only the latest are merged further.
 const MAX_EARLIER: usize = 16;
+/// The same for the commits that may be a stash of it.
+const MAX_STASHES: usize = 16;
 /// A longer list of them is begun anew.
 const MAX_LIST_BYTES: u64 = 1 << 20;
 const MAX_LABEL_BYTES: usize = 256;
@@ -33,6 +36,14 @@ const MAX_LABEL_BYTES: usize = 256;
 /// These start the lines that name our side, the base and their side of a conflict.
 const MARKERS: [&str; 3] = ["<<<<<<< ", "||||||| ", ">>>>>>> "];
 const DIVIDER: &str = "=======";
+/// What git itself calls a side.
+const GITS_LABELS: [&str; 5] = [
+    "empty tree",
+    "merged common ancestors",
+    "Updated upstream",
+    "Stash base",
+    "Stashed changes",
+];
 
 /// The merges at one path of a working tree.
 pub(super) struct Merges<'a> {
@@ -65,6 +76,26 @@ impl Merges<'_> {
         let converted = with_lf(entry.bytes());
         let mut forms = converted.as_deref().into_iter().chain([entry.bytes()]);
         forms.any(|wanted| self.makes(wanted, &known, now) == Some(true))
+    }
+
+    /// The person's uncommitted edit, which a command has put in a stash. `is_persons` knows it by its content.
+    pub(super) fn stashed(&self, is_persons: impl Fn(&Entry) -> bool) -> Option<Known> {
+        let (source, scratch) = (Source::Project(self.repository.into()), &self.ledger.folder);
+        let is_file = |_: &str, it: &Version| it.mode.starts_with("100");
+        let latest = source.find(self.content.name, scratch, MAX_STASHES, is_file)?;
+        let mut trees = Trees::open(self.repository, scratch)?;
+        latest.into_iter().find_map(|(_, version)| {
+            let bytes = trees.blob(&version.id).filter(|it| it.len() <= MAX_BYTES)?;
+            let entry = Entry::File {
+                bytes: bytes.clone().into(),
+                mode: u32::from_str_radix(&version.mode, 8).ok()? & 0o777,
+            };
+            is_persons(&entry).then_some(Known {
+                version,
+                bytes,
+                subjects: Vec::new(),
+            })
+        })
     }
 
     fn makes(&self, wanted: &[u8], known: &[Known], now: &Entry) -> Option<bool> {
@@ -209,7 +240,7 @@ fn labels<'a>(text: &'a [u8], known: &[Known]) -> Option<[Option<&'a str>; 3]> {
         let rest = found.strip_prefix("parent of ").unwrap_or(found);
         let is_harmless = match rest.split_once(" (") {
             Some((name, subject)) => is_plain(name) && is_known(subject.strip_suffix(')')?),
-            None => is_plain(rest) || ["empty tree", "merged common ancestors"].contains(&rest),
+            None => is_plain(rest) || GITS_LABELS.contains(&rest),
         };
         is_harmless.then_some(())?;
     }

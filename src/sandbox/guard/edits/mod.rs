@@ -2,7 +2,10 @@
 //!
 //! The command never gets the real file. It writes a draft in memory, and its next trapped call, or its
 //! end, is held until that draft is settled. The keeper then writes its own copy of the bytes, so what
-//! the person saw is what reaches the disk.
+//! the person saw is what reaches the disk. Until then the file has its old content, and a new one is empty.
+//!
+//! A name at the project's top that is removed and made again gets its read-only mount back at once in that
+//! command, and in other running sessions at their next command.
 //!
 //! | File | Job |
 //! |---|---|
@@ -15,6 +18,7 @@
 //! | `undoing` | What an agent's undo may put back |
 //! | `origins` | Whether content is the person's or a teammate's |
 //! | `remotes` | What the remotes of a clone or submodule have |
+//! | `fetches` | What a fetch without a lent login has brought |
 //! | `merges` | Whether content is a merge of theirs |
 //! | `ledger`, `arrival` | The objects that commands have added |
 //! | `objects`, `versions`, `trees`, `history`, `reader` | Reading a repository |
@@ -24,6 +28,7 @@ pub(super) mod calls;
 mod checkout;
 pub(super) mod desk;
 mod disk;
+pub(super) mod fetches;
 mod had;
 mod history;
 pub(in crate::sandbox) mod ledger;

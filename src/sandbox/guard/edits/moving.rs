@@ -5,7 +5,7 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
@@ -88,10 +88,9 @@ fn plan(mover: &Settler<'_>, from: &Path, to: &Path) -> Option<Vec<Piece>> {
             is_protected(mover, &from, Some(kind), None)?,
             is_protected(mover, &to, kind_of(&replaced), Some(Some(kind)))?,
         ];
-        let can_arrive = match kind {
-            FileType::Directory => replaced == Entry::Absent,
-            // What any other symlink would lead to is not shown.
-            FileType::Symlink => is_top && is_protected[1],
+        let can_arrive = match &entry {
+            Entry::Folder => replaced == Entry::Absent,
+            Entry::Symlink(text) => is_top || !is_protected[1] || climbs_only_at_first(text),
             _ => true,
         };
         (can_arrive && replaced != Entry::Folder).then_some(())?;
@@ -107,7 +106,10 @@ fn plan(mover: &Settler<'_>, from: &Path, to: &Path) -> Option<Vec<Piece>> {
         pieces.push(Piece {
             mode: mover.on_disk(&from).symlink_metadata().ok()?.mode() & MODE_BITS,
             arriving: Update {
-                behind: mover.behind(&to, &entry).ok()?,
+                behind: match is_protected[1] {
+                    true => mover.behind(&to, &entry).ok()?,
+                    false => Vec::new(),
+                },
                 path: to,
                 from: replaced,
                 to: entry.clone(),
@@ -124,6 +126,15 @@ fn plan(mover: &Settler<'_>, from: &Path, to: &Path) -> Option<Vec<Piece>> {
     }
     let needs_yes = |it: &Piece| it.leaving.is_protected || it.arriving.is_protected;
     pieces.iter().any(needs_yes).then_some(pieces)
+}
+
+/// A later `..` may follow a symlink that has not arrived yet, and so lead to what is not shown.
+fn climbs_only_at_first(text: &Path) -> bool {
+    let is_start = |it: &Component<'_>| !matches!(it, Component::Normal(_));
+    !text
+        .components()
+        .skip_while(is_start)
+        .any(|it| it == Component::ParentDir)
 }
 
 fn kind_of(entry: &Entry) -> Option<FileType> {

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
+use super::fetches::Fetches;
 use super::history::Source;
 use super::ledger::{Ledger, Made};
-
 use super::objects::held_since;
 use super::trees::{Found, SUBMODULE, Trees, Version};
 use super::versions::versions;
@@ -21,7 +21,8 @@ const MAX_MERGED_COMMITS: usize = 64;
 pub(super) struct Origins<'a> {
     ledger: &'a Ledger,
     made: Made,
-
+    /// Into the project's repository.
+    fetches: Option<Fetches<'a>>,
     sources: Vec<Source>,
 }
 
@@ -50,6 +51,7 @@ impl<'a> Origins<'a> {
         Some(Self {
             ledger,
             made: ledger.made(repository)?,
+            fetches: Fetches::read(ledger, repository),
             sources: [own].into_iter().chain(relays.map(Source::Relay)).collect(),
         })
     }
@@ -59,6 +61,7 @@ impl<'a> Origins<'a> {
         Self {
             ledger: self.ledger,
             made: self.made.clone(),
+            fetches: None,
             sources,
         }
     }
@@ -73,9 +76,7 @@ impl<'a> Origins<'a> {
         let (scratch, mut all) = (&self.ledger.folder, Vec::<Known>::new());
         for source in &self.sources {
             let is_sought = |commit: &str, it: &Version| {
-                it.mode.starts_with("100")
-                    && self.counts(source, commit)
-                    && self.counts(source, &it.id)
+                it.mode.starts_with("100") && self.vouches(source, commit, name, it)
             };
             let found = source.find(name, scratch, MAX_MERGED_COMMITS, is_sought);
             let found = found.filter(|it| !it.is_empty());
@@ -107,9 +108,10 @@ impl<'a> Origins<'a> {
 
     fn is_brought(&self, source: &Source, content: &Content<'_>) -> bool {
         let mut wanted = versions(source.folder(), content.entry);
-        wanted.retain(|version| self.counts(source, &version.id));
-        let is_sought =
-            |commit: &str, it: &Version| wanted.contains(it) && self.counts(source, commit);
+        wanted.retain(|it| self.fetches_of(source).is_some() || self.counts(source, &it.id));
+        let is_sought = |commit: &str, it: &Version| {
+            wanted.contains(it) && self.vouches(source, commit, content.name, it)
+        };
         !wanted.is_empty() && source.has(content.name, &self.ledger.folder, is_sought)
     }
 
@@ -129,7 +131,7 @@ impl<'a> Origins<'a> {
                 && tries.next().is_some()
                 && self.made.at(&pin.id).is_none()
                 && self.pin_has(content, outermost, pin) == Some(true)
-                && self.counts(source, commit)
+                && self.vouches(source, commit, outermost, pin)
         };
         source.has(outermost, &self.ledger.folder, is_sought)
     }
@@ -150,6 +152,18 @@ impl<'a> Origins<'a> {
             }
         }
         None
+    }
+
+    /// Whether `commit` is the person's or a teammate's, and so is the `version` that it put at `name`.
+    fn vouches(&self, source: &Source, commit: &str, name: &Path, version: &Version) -> bool {
+        let is_pin = version.mode == SUBMODULE;
+        (self.counts(source, commit) && (is_pin || self.counts(source, &version.id)))
+            || (self.fetches_of(source))
+                .is_some_and(|it| it.have(&self.made, commit, name, version))
+    }
+
+    fn fetches_of(&self, source: &Source) -> Option<&Fetches<'a>> {
+        (self.fetches.as_ref()).filter(|_| matches!(source, Source::Project(_)))
     }
 
     /// Whether an object is the person's or a teammate's.

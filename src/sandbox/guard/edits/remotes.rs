@@ -5,26 +5,27 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use reqwest::Url;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
+use reqwest::{Proxy, Url};
 
 use super::history::Source;
 use super::objects::hash_of;
 use crate::git;
 use crate::paths::{is_below, real};
 use crate::permissions::Permissions;
+use crate::sandbox::git_proxies;
 use crate::sandbox::network::Network;
+use crate::sandbox::network::errand::{Way, way_to};
 use crate::sandbox::storage::temporary_root;
 use crate::sandbox::toolchains::read_settings;
 
 /// Of one repository's remotes, only the first are tried.
-const MAX_REMOTES: usize = 4;
+pub(super) const MAX_REMOTES: usize = 4;
 /// Of the lists of refs that are kept during a command, and of the commits in each.
 const MAX_LISTS: usize = 64;
 const MAX_TIPS: usize = 10_000;
@@ -36,6 +37,7 @@ const LIST_TYPE: &str = "application/x-git-upload-pack-advertisement";
 pub(super) struct Remotes {
     /// Where the agents of any project can write.
     agents_write: Vec<PathBuf>,
+    home: PathBuf,
     /// What each host has said in this command.
     listed: Mutex<HashMap<Url, Vec<String>>>,
 }
@@ -48,6 +50,7 @@ impl Remotes {
             .chain([&permissions.state.projects]);
         Self {
             agents_write: folders.cloned().collect(),
+            home: permissions.home.clone(),
             listed: Mutex::default(),
         }
     }
@@ -73,8 +76,9 @@ impl Remotes {
         let source = |url: &str| match Url::parse(url) {
             Ok(url) if url.scheme() == "file" => self.local(&url.to_file_path().ok()?, writable),
             Ok(url) => {
-                let digits = 2 * hash_of(repository)?.output_len();
-                Source::named(repository, self.tips(url, digits, network))
+                let known = self.listed().get(&url).cloned();
+                let read = || self.tips(&url, repository, writable, network);
+                Source::named(repository, known.unwrap_or_else(read))
             }
             Err(_) => self.local(&top.join(url), writable),
         };
@@ -92,44 +96,46 @@ impl Remotes {
         ];
         let mut places = linked.into_iter().chain(places);
         let folder = real(&places.find(|it| it.join("objects").is_dir())?);
-        let mut open: Vec<_> = self.agents_write.iter().map(|it| real(it)).collect();
-        open.extend(writable.iter().cloned().chain([temporary_root().ok()?]));
-        let objects = real(&folder.join("objects"));
+        let (open, objects) = (self.open(writable)?, real(&folder.join("objects")));
         let is_open = is_below(&folder, &open) || is_below(&objects, &open);
         (!is_open).then_some(Source::Local(folder))
     }
 
-    fn tips(&self, url: Url, digits: usize, network: Option<&Network>) -> Vec<String> {
-        if let Some(known) = self.listed().get(&url) {
-            return known.clone();
-        }
-        let tips = read_list(&url, network).map_or(Vec::new(), |it| tips_in(&it, digits));
+    /// Where this command or any agent can write.
+    fn open(&self, writable: &[PathBuf]) -> Option<Vec<PathBuf>> {
+        let mut open: Vec<_> = self.agents_write.iter().map(|it| real(it)).collect();
+        open.extend(writable.iter().cloned().chain([temporary_root().ok()?]));
+        Some(open)
+    }
+
+    /// The branches and tags that the remote of `repository` at `url` has now. Empty if it does not tell.
+    pub(super) fn tips(
+        &self,
+        url: &Url,
+        repository: &Path,
+        writable: &[PathBuf],
+        network: Option<&Network>,
+    ) -> Vec<String> {
+        let read = || {
+            matches!(url.scheme(), "http" | "https").then_some(())?;
+            let digits = 2 * hash_of(repository)?.output_len();
+            let proxy = git_proxies::for_url(&self.home, &self.open(writable)?, url.as_str());
+            let to = (url.host_str()?, url.port_or_known_default()?);
+            let way = way_to(network, proxy.as_deref(), url.scheme() == "https", to)?;
+            Some(tips_in(&read_list(url, way)?, digits))
+        };
+        let tips = read().unwrap_or_default();
         let mut listed = self.listed();
         if listed.len() >= MAX_LISTS {
             listed.clear();
         }
-        listed.insert(url, tips.clone());
+        listed.insert(url.clone(), tips.clone());
         tips
     }
 }
 
-/// The request with which a fetch begins, as gitprotocol-http(5) gives it. It carries no login of the
-/// person's, and goes only where the command itself may connect.
-fn read_list(remote: &Url, network: Option<&Network>) -> Option<Vec<u8>> {
-    matches!(remote.scheme(), "http" | "https").then_some(())?;
-    let (host, port) = (remote.host_str()?, remote.port_or_known_default()?);
-    let addresses = match network {
-        Some(network) => network.allowed_addresses(remote.scheme() == "https", host, port)?,
-        None => (host, port).to_socket_addrs().ok()?.collect(),
-    };
-    // A command can be the server there.
-    let is_own = |it: &SocketAddr| {
-        let address = it.ip().to_canonical();
-        address.is_loopback() || address.is_unspecified()
-    };
-    if addresses.iter().any(is_own) {
-        return None;
-    }
+/// The request with which a fetch begins, as gitprotocol-http(5) gives it. It carries no login of the person's.
+fn read_list(remote: &Url, way: Way) -> Option<Vec<u8>> {
     let (mut url, origin) = (remote.clone(), remote.origin());
     let mut path = url.path_segments_mut().ok()?;
     path.pop_if_empty().extend(["info", "refs"]);
@@ -143,10 +149,16 @@ fn read_list(remote: &Url, network: Option<&Network>) -> Option<Vec<u8>> {
     });
     #[allow(deprecated, reason = "ring is the only provider that is built")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut client = reqwest::blocking::Client::builder().redirect(redirects);
-    if !addresses.is_empty() {
-        client = client.no_proxy().resolve_to_addrs(host, &addresses);
-    }
+    let client = reqwest::blocking::Client::builder().redirect(redirects);
+    let client = match way {
+        Way::Direct(addresses) => {
+            (client.no_proxy()).resolve_to_addrs(remote.host_str()?, &addresses)
+        }
+        Way::Through(url, None) => client.proxy(Proxy::all(url).ok()?),
+        Way::Through(url, Some(login)) => {
+            client.proxy(Proxy::all(url).ok()?.custom_http_auth(login))
+        }
+    };
     // Some hosts speak git's protocol only to a client that has git's name.
     let client = client.user_agent("git/mcp-wezterm").build().ok()?;
     let answer = client.get(url).timeout(MAX_TIME).send().ok()?;

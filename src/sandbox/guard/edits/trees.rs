@@ -85,7 +85,7 @@ impl Trees {
     }
 
     /// The parents of a commit, or what a tag leads to.
-    fn earlier(&mut self, id: &str) -> Option<Vec<String>> {
+    pub(super) fn earlier(&mut self, id: &str) -> Option<Vec<String>> {
         let (start, bytes) = match self.read_any(id)? {
             (kind, bytes) if kind == "commit" => ("parent ", bytes),
             (kind, bytes) if kind == "tag" => ("object ", bytes),

@@ -1,6 +1,9 @@
 //! A program that opens one of git's files for writing gets a file in memory. That is judged when the
 //! program closes the descriptor that it was given, and again at the first trapped call after its last
 //! copy of that is closed, or when the command ends.
+//!
+//! That is how `cp` and `tar` write a configuration or an index. A write that needs a yes when the command
+//! has ended is left out, and the note says so.
 
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};

@@ -17,6 +17,7 @@ use crate::sandbox::git_indexes::has_index_name;
 use crate::sandbox::git_question::{GitChange, Occasion};
 use crate::sandbox::git_reading::{MAX_CONTROL_BYTES, MAX_INDEX_BYTES, read_up_to};
 use crate::sandbox::guard::call::Call;
+use crate::sandbox::guard::edits::fetches::note_remotes;
 use crate::sandbox::guard::listener::errno_of;
 use crate::sandbox::guard::resolve::Target;
 use crate::sandbox::guard::rules::{Files, GuardRules};
@@ -159,7 +160,22 @@ impl Gate<'_> {
             }
         })?;
         self.settle(Occasion::Change, &on_disk, &concerns)?;
+        if let Some(repository) = path.parent().filter(|it| self.is_a_projects(it))
+            && path.ends_with("config")
+        {
+            let (ledger, repository) = (&self.rules.desk.ledger, self.on_disk(repository));
+            self.inspect(path, |_| {
+                note_remotes(ledger, &repository, (&place.content()?, new))
+            })?;
+        }
         self.write(path, &place, new)
+    }
+
+    /// Whether it is the repository of this project, or of another that the command can write.
+    fn is_a_projects(&self, repository: &Path) -> bool {
+        (self.rules.restrictions().git.iter()).any(|git| {
+            git.common == repository || git.others.iter().any(|it| it.join(".git") == repository)
+        })
     }
 
     pub(super) fn write(&self, path: &Path, place: &Place, content: &[u8]) -> Result<(), Stop> {

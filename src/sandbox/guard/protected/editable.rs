@@ -76,8 +76,13 @@ impl Judge<'_> {
         {
             return Area::Tree;
         }
+        let is_in_worktree = is_below(path, &self.scope.worktrees)
+            && is_held(path).is_some()
+            && !is_below(path, &self.rules.hidden);
         // Claude Code keeps the worktrees of its other sessions in `.claude`.
-        match is_open && !own().any(|it| has(it, ".git") && is_held(it).is_some()) {
+        match (is_open || is_in_worktree)
+            && !own().any(|it| has(it, ".git") && is_held(it).is_some())
+        {
             true => Area::Tree,
             false => Area::ClosedTree,
         }

@@ -130,7 +130,7 @@ impl Judge<'_> {
             .parent()
             .and_then(|folder| self.scope.inside_project(folder));
         let Some(inside) = inside else {
-            return false;
+            return reason == Reason::Name && self.is_begun(path);
         };
         let is_built = inside.iter().any(is_build_output);
         let is_clone = |folder: &Path| {

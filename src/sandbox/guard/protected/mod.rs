@@ -31,8 +31,9 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::resolve::Target;
+use crate::git;
 use crate::paths::{is_below, real};
-use crate::permissions::{Hold, Permissions};
+use crate::permissions::{Hold, Permissions, ProtectedNames};
 use crate::sandbox::layout::Layout;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::restrictions::Restrictions;
@@ -51,6 +52,8 @@ pub(in crate::sandbox) struct Protection {
     places: Places,
     survey: Option<Result<Survey, SurveyError>>,
     recent: Recent,
+    /// Its roots are the clones and worktrees that this command has begun in an opened folder of no project.
+    outlying: ProtectedNames,
 }
 
 impl Protection {
@@ -66,8 +69,22 @@ impl Protection {
         let own = project.iter().flat_map(|project| project.folders());
         let own = own.filter(|folder| is_below(folder, &layout.write) && folder.exists());
         folders.extend(own.map(PathBuf::from));
+        let opened: Vec<_> = permissions.opened(true).cloned().collect();
+        let others = project
+            .filter(|_| !opened.is_empty())
+            .into_iter()
+            .flat_map(|own| {
+                let linked = git::worktrees(own)
+                    .into_iter()
+                    .filter(|it| it.git_folder.is_some());
+                linked
+                    .map(|it| it.root)
+                    .filter(|it| !it.starts_with(&own.root))
+            });
         Ok(Self {
             scope: Scope {
+                worktrees: others.collect(),
+                opened,
                 home: real(&permissions.home),
                 project: project.map(|project| project.root.clone()),
                 state: permissions
@@ -80,6 +97,10 @@ impl Protection {
             places: Places::open(folders, mounts)?,
             survey: None,
             recent: Recent::default(),
+            outlying: ProtectedNames {
+                roots: Vec::new(),
+                patterns: permissions.protected_names.patterns.clone(),
+            },
         })
     }
 
@@ -88,6 +109,9 @@ impl Protection {
             |last: &mut Result<Survey, _>| last.as_ref().map_or(true, Survey::has_expired);
         self.survey.take_if(is_outdated);
         self.recent = Recent::default();
+        if !std::mem::take(&mut self.outlying.roots).is_empty() {
+            self.survey = None;
+        }
     }
 
     pub(super) fn forget_survey(&mut self) {
@@ -119,7 +143,13 @@ impl Protection {
 
     /// Whether `path` lies in the project, or in another folder that has protected paths.
     pub(super) fn covers(&self, path: &Path) -> bool {
-        self.places.hold(path)
+        self.places.hold(path) || is_below(path, &self.outlying.roots)
+    }
+
+    /// The folder above the new clone or worktree that has `path`, if that lies in no project.
+    pub(super) fn above_new_repository(&self, path: &Path) -> Option<PathBuf> {
+        let top = self.outlying.roots.iter().find(|it| path.starts_with(it))?;
+        top.parent().map(PathBuf::from)
     }
 
     /// None if [`Self::check`] has not judged a change yet, or could not.
@@ -193,12 +223,19 @@ impl Protection {
         rules: &Restrictions,
         change: &Change<'_>,
     ) -> Result<(), Objection> {
-        let matters = |path: &Path| self.places.hold(path) || !rules.tree.find(path).is_clear();
+        let matters = |path: &Path| self.covers(path) || !rules.tree.find(path).is_clear();
         if !matters(change.path) && !matches!(change.act, Act::MoveHere(from, _) if matters(from)) {
-            return Ok(());
+            let Some(top) = self.begun_outside(change) else {
+                return Ok(());
+            };
+            if self.outlying.roots.len() >= MAX_RECENT {
+                return Err(Objection::Refused(Refusal::Protected(change.path.into())));
+            }
+            self.outlying.roots.push(top.into());
+            self.survey = None;
         }
         if self.survey.is_none() {
-            self.survey = Some(Survey::run(&self.scope, rules, &self.places.now()));
+            self.run_survey(rules);
         }
         let disk = || self.places.now();
         match &self.survey {
@@ -216,6 +253,24 @@ impl Protection {
         }
         self.remember(rules, change);
         Ok(())
+    }
+
+    /// The empty folder in which git begins a repository or worktree by this change, if the person has opened it.
+    fn begun_outside<'c>(&self, change: &Change<'c>) -> Option<&'c Path> {
+        let top = (change.path.parent()).filter(|_| change.path.ends_with(".git"))?;
+        (matches!(change.act, Act::MakeFolder | Act::Write)
+            && is_below(top, &self.scope.opened)
+            && top.read_dir().is_ok_and(|mut it| it.next().is_none())
+            && (change.is_by_git)())
+        .then_some(top)
+    }
+
+    fn run_survey(&mut self, rules: &Restrictions) {
+        let mut survey = Survey::run(&self.scope, rules, &self.places.now());
+        if let Ok(survey) = &mut survey {
+            survey.tree.add_names(&self.outlying, |_| true);
+        }
+        self.survey = Some(survey);
     }
 
     /// Whether a command could put something of the type `replacement` in the place of what `was` at
@@ -296,7 +351,7 @@ impl Protection {
                 let tree = tree.filter(is_empty);
                 // What led there may have been removed with an earlier clone.
                 if tree.is_some_and(|it| !self.is_apart(it)) {
-                    self.survey = Some(Survey::run(&self.scope, rules, &self.places.now()));
+                    self.run_survey(rules);
                 }
                 let folder = tree.filter(|it| self.is_apart(it)).unwrap_or(path);
                 (&mut self.recent.begun, folder)

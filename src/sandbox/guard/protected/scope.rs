@@ -10,6 +10,10 @@ pub(super) struct Scope {
     pub(super) project: Option<PathBuf>,
     /// The server's own files.
     pub(super) state: Vec<PathBuf>,
+    /// What the person has opened for writing.
+    pub(super) opened: Vec<PathBuf>,
+    /// The linked worktrees of the project's repository that lie outside the project.
+    pub(super) worktrees: Vec<PathBuf>,
 }
 
 impl Scope {

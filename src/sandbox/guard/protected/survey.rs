@@ -2,6 +2,12 @@
 //! protected name, a symlink among the person's dotfiles, or a setting of a nested repository.
 //!
 //! That takes a walk through the project, so it is done only once a command changes something.
+//!
+//! Symlinks are looked for in the project without its dependencies, in `~/.config`, and three folders deep
+//! in the home's other dot folders, but not in caches or `bin` folders. A large survey is kept for a second
+//! for each 10,000 entries, so a symlink that the person adds may take that long to count. Every change is
+//! refused, with the reason, if it finds more than 20,000 paths, or if a git configuration has more than
+//! 16 MiB or 256 includes.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
