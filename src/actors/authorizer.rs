@@ -47,7 +47,7 @@ pub(super) struct Authorized {
     /// The command has to run inside the read-only walls of an allow list.
     pub(super) is_walled: bool,
     programs: Vec<String>,
-    masked_text: String,
+    pub(super) masked_text: String,
     pub(super) audit_id: String,
 }
 
@@ -59,7 +59,8 @@ impl Authorized {
         call: &Call,
         timeout: Option<Duration>,
     ) -> (ApprovedCommand, Span) {
-        let proposal = &self.proposal;
+        let (proposal, is_withheld) = (&self.proposal, self.proposal.is_secret);
+        let has_text = telemetry::captures_commands() && !is_withheld;
         let span = tracing::info_span!(
             parent: None,
             "command",
@@ -67,8 +68,8 @@ impl Authorized {
             terminal.session.id = proposal.session.as_ref().map(|id| id.as_str()),
             terminal.profile = proposal.profile,
             server.address = proposal.host.as_ref().map(field::display),
-            terminal.command.programs = self.programs.join(" "),
-            terminal.command.text = telemetry::captures_commands().then_some(&self.masked_text),
+            terminal.command.programs = (!is_withheld).then(|| self.programs.join(" ")),
+            terminal.command.text = has_text.then_some(&self.masked_text),
             process.exit.code = field::Empty,
             terminal.output.bytes = field::Empty,
             terminal.command.timed_out = field::Empty,
@@ -84,6 +85,7 @@ impl Authorized {
             ApprovedCommand {
                 command: proposal.text.clone(),
                 shown: self.masked_text.clone(),
+                is_withheld,
                 timeout,
                 label,
             },
@@ -211,8 +213,10 @@ impl Authorizer {
                 stdin: stdin.map(|stdin| clip(&stdin, MAX_COMMAND_CHARS)),
                 ..decision(call, &proposal, &masked_text, &judgement)
             }));
+            // The line that gives a hidden record its text has to come after it.
+            let is_urgent = judgement.beyond_allow_list || proposal.is_secret;
             match outcome {
-                Ok(_) if judgement.beyond_allow_list => self.persistence.audit(record).await?,
+                Ok(_) if is_urgent => self.persistence.audit(record).await?,
                 Ok(_) => self.persistence.audit_later(record),
                 // The refusal is what the caller has to hear, even if it could not be recorded.
                 Err(_) => drop(self.persistence.audit(record).await),

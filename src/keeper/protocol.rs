@@ -69,6 +69,9 @@ pub(crate) struct ApprovedCommand {
     pub(crate) command: String,
     /// Its start, with masks for its secrets. Only this is listed, echoed and logged.
     pub(crate) shown: String,
+    /// Whether it may be a password, which is not to be listed or recorded until it has run something.
+    #[serde(default)]
+    pub(crate) is_withheld: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) label: TraceIds,
 }

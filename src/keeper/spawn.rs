@@ -61,7 +61,11 @@ pub(super) fn register(spec: &Spec, status: Status) -> Result<StatusWriter> {
 pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<Instant>) {
     let run = Run {
         number,
-        command: Some(clip(&approved.shown, LISTED_CHARS)),
+        command: Some(match approved.is_withheld {
+            true => crate::store::audit::HIDDEN_INPUT.into(),
+            false => listed(&approved.shown),
+        }),
+        is_withheld: approved.is_withheld,
         label: approved.label.clone(),
         started_at: Some(Moment::now()),
         deadline: approved.timeout.map(|timeout| Moment::now() + timeout),
@@ -73,6 +77,10 @@ pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<I
             .timeout
             .and_then(|timeout| Instant::now().checked_add(timeout)),
     )
+}
+
+pub(super) fn listed(command: &str) -> String {
+    clip(command, LISTED_CHARS)
 }
 
 /// The sandbox for `spec`, if it is confined. `last` is that of this keeper's last job.

@@ -149,7 +149,7 @@ pub(crate) enum Record {
         time: String,
         outcome: String,
     },
-    /// The input with this id, now with the text that its program has shown.
+    /// The input with this id, now with the text that is known to be no password.
     Shown {
         id: String,
         command: String,

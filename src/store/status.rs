@@ -218,6 +218,9 @@ pub(crate) struct Run {
     pub(crate) persons_act: Option<Box<Intervention>>,
     #[serde(skip_serializing_if = "Echoes::is_empty")]
     pub(crate) echoes: Echoes,
+    /// Whether its text may be a password. The shell's complaint in its output has that too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_withheld: bool,
 }
 
 /// Ties a command to its audit record and its span, also for a later server.

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
+use rustix::termios::{LocalModes, tcgetattr};
 use tokio::time::{Instant, sleep_until};
 
 use super::cli::{CliError, Instance, Listed};
 use crate::background::blocking;
 use crate::error::{Code, Error, Result};
-use crate::output::{Pattern, asks_for_secret};
+use crate::output::Pattern;
 use crate::secrets::SharedFinder;
 use crate::store::Pane;
-use crate::sys::hides_input;
+
 use crate::text::inert_lines;
 
 const HISTORY_LINES: usize = 2000;
@@ -33,6 +34,14 @@ pub(crate) struct AdoptedPane {
 pub(crate) struct Capture {
     pub(crate) text: String,
     pub(crate) listed: Listed,
+}
+
+/// A pane just before it is typed in.
+#[derive(Clone)]
+pub(crate) struct Before {
+    pub(crate) text: String,
+    /// Whether a line editor has the terminal, so that any echo is its own.
+    pub(crate) is_editing: bool,
 }
 
 impl AdoptedPane {
@@ -98,20 +107,36 @@ impl AdoptedPane {
         self.capture(0).await.map(|_| self.as_pane())
     }
 
-    pub(crate) async fn asks_for_secret(&self) -> Result<bool> {
-        let (text, terminal) = (self.capture(0).await?, self.terminal.clone());
+    async fn is_editing(&self) -> Result<bool> {
+        let terminal = self.terminal.clone();
         let flags = OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let is_hidden =
-            move |path| rustix::fs::open(path, flags, Mode::empty()).is_ok_and(hides_input);
-        let is_hidden = blocking(move || Ok(terminal.is_some_and(is_hidden))).await?;
-        Ok(is_hidden || asks_for_secret(text.lines().last().unwrap_or_default()))
+        let look = move || {
+            let modes = tcgetattr(rustix::fs::open(terminal?, flags, Mode::empty()).ok()?)
+                .ok()?
+                .local_modes;
+            // A relay such as ssh turns signals off too.
+            Some(
+                modes & (LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG)
+                    == LocalModes::ISIG,
+            )
+        };
+        blocking(move || Ok(look() == Some(true))).await
     }
 
-    /// Returns what the pane showed before.
-    pub(crate) async fn type_text(&self, input: &str) -> Result<String> {
-        let before = self.capture(HISTORY_LINES).await?;
+    pub(crate) async fn type_text(&self, input: &str) -> Result<Before> {
+        let before = Before {
+            text: self.capture(HISTORY_LINES).await?,
+            is_editing: self.is_editing().await?,
+        };
         let typed = self.wezterm.type_text(self.pane, input).await;
         typed.map(|()| before).map_err(|error| self.explain(error))
+    }
+
+    /// The pane's text from the last line that was there `before`.
+    pub(crate) async fn text_since(&self, before: &str) -> Result<String> {
+        let text = self.capture(HISTORY_LINES).await?;
+        let old = lines_kept(before, &text).saturating_sub(1);
+        Ok(text.split_inclusive('\n').skip(old).collect())
     }
 
     /// The pane's text once `pattern` matches below the lines that were there `before`, or at

@@ -14,7 +14,7 @@ mod signs;
 mod tabs;
 mod x11;
 
-pub(crate) use adopted::{AdoptedPane, Capture};
+pub(crate) use adopted::{AdoptedPane, Before, Capture};
 pub(crate) use captions::{Content, keep_titled};
 pub(crate) use cli::{Instance, Listed};
 pub(crate) use discover::why_unusable;

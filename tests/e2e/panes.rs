@@ -317,6 +317,41 @@ fn a_persons_pane_is_adopted_only_with_their_yes_and_never_closed() {
 }
 
 #[test]
+fn input_to_an_adopted_pane_is_recorded_only_if_a_prompt_shows_it() {
+    let world = world_with_wezterm!("");
+    let mux = Mux::start(&world);
+    let server = world.asking_server();
+    let pane = mux.open_shell();
+    mux.on(&pane, "send-text", &["--no-paste", "PS1='re''ady$ '\r"]);
+    let adoption = json!({ "wezterm_pane_id": pane, "profile": "free" });
+    let (_, adopted) = server.answered("attach_session", adoption, "once");
+    let session = server.session(text(&adopted.unwrap()["session_id"]));
+    let type_at = |prompt: &str, data: &str| {
+        until_true(prompt, || session.screen().trim_end().ends_with(prompt));
+        let call = session.begin("send_input", json!({ "data": data }));
+        server.answer(&server.question(), "once");
+        server.outcome(call).unwrap();
+    };
+    let stored =
+        || std::fs::read_to_string(world.state_file().with_file_name("audit.jsonl")).unwrap();
+    type_at(
+        "ready$",
+        &format!("cd; printf 'Loading: '; {UNTIL_GO}; read -rs a\n"),
+    );
+    type_at("Loading:", "guess-1\n");
+    mux.shows(&pane, "guess-1");
+    world.write("go", "");
+    type_at("ready$", "guess-2\n");
+    mux.shows(&pane, "not found");
+    type_at("ready$", "echo la");
+    type_at("echo la", "st\n");
+    until_true("the commands are on record", || {
+        stored().contains("echo last") && stored().contains("Loading")
+    });
+    assert!(!stored().contains("guess"), "{}", stored());
+}
+
+#[test]
 fn an_adopted_panes_secrets_are_masked() {
     let world = world_with_wezterm!("");
     world.write(".env", "API_KEY=swordfish-42\n");

@@ -198,6 +198,90 @@ fn behind_ssh_commands_are_recorded_and_passwords_are_not() {
 }
 
 #[test]
+fn behind_ssh_a_line_that_looks_like_a_question_proves_nothing() {
+    needs!("sshd", "ssh");
+    let world = World::with("SSH_CONFIG: ~/ssh_config");
+    let sshd = Sshd::start(&world);
+    let server = world.server();
+    let session = server.start(json!({ "host": "box" }));
+    session.run_until(
+        &format!("printf 'Load''ing: '; {UNTIL_GO}; read -rs a"),
+        "Loading",
+    );
+    type_in(&session, "guess-1\n");
+    wait_for_prompt(&session, "guess-1");
+    sshd.write("go", "");
+    wait_for_end(&session);
+    assert_inputs(&world, &[HIDDEN]);
+    assert_no_password(&world);
+}
+
+/// Waits until a command with this text and exit code is on record `count` times.
+#[track_caller]
+fn assert_ran(world: &World, command: &str, code: i32, count: usize) {
+    until_true(&format!("`{command}` has ended {count} time(s)"), || {
+        let is_it = |it: &&Value| it["command"] == command && it["exit_code"] == code;
+        world.audit().iter().filter(is_it).count() == count
+    });
+}
+
+#[test]
+fn a_password_that_reaches_the_shells_prompt_is_not_recorded_as_a_command() {
+    needs!("sshd", "ssh", "zsh");
+    for (shell, place) in [
+        ("bash", json!({})),
+        ("zsh", json!({})),
+        ("bash", json!({ "host": "box" })),
+    ] {
+        let world = World::with(&format!("SSH_CONFIG: ~/ssh_config\nSHELL: {shell}"));
+        let _sshd = Sshd::start(&world);
+        let server = world.server();
+        let session = server.start(place);
+        let home = world.home.display();
+        session.run_until(&format!("cd {home}; echo be''gun; {UNTIL_GO}"), "begun");
+        type_in(&session, "guess-1\n");
+        session.wait_for("guess-1");
+        world.write("go", "");
+        assert_ran(&world, HIDDEN.trim(), 127, 1);
+        type_in(&session, "my guess$2!\n");
+        assert_ran(&world, HIDDEN.trim(), 127, 2);
+        type_in(&session, "guess-3\n");
+        assert_ran(&world, HIDDEN.trim(), 127, 3);
+        assert_no_password(&world);
+        assert!(!act(&world, &["sessions"]).contains("guess"));
+    }
+}
+
+#[test]
+fn a_typed_line_that_runs_something_is_recorded_whatever_its_first_word() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({}));
+    session.run("only_here() { echo \"got $1\"; }");
+    for (line, code) in [
+        ("only_here this", 0),
+        ("nothing $(touch a)", 127),
+        ("touch b;nothing", 127),
+    ] {
+        type_in(&session, &format!("{line}\n"));
+        assert_ran(&world, line, code, 1);
+    }
+    until_true("its output is shown", || {
+        act(&world, &["show", "--since", "1h"]).contains("got this")
+    });
+}
+
+#[test]
+fn a_password_that_is_refused_at_the_prompt_is_not_recorded() {
+    let world = World::new();
+    let server = world.server();
+    let session = server.start(json!({ "profile": "look" }));
+    session.refused("denied", "send_input", json!({ "data": "guess-1\n" }));
+    until_true("it is on record", || stored(&world).contains("denied"));
+    assert_contains!(assert_no_password(&world), HIDDEN);
+}
+
+#[test]
 fn an_editors_command_line_is_recorded() {
     needs!("vim.tiny");
     let world = World::new();

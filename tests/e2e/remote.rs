@@ -262,6 +262,21 @@ fn only_the_person_answers_sshs_questions() {
 }
 
 #[test]
+fn stop_ends_a_session_that_is_still_at_sshs_question() {
+    remote!(world, _sshd);
+    let server = world.server();
+    let started = server.call("start_session", json!({ "host": "locked" }));
+    let session = server.session(text(&started["session_id"]));
+    until_true("ssh asks", || session.screen().contains("passphrase"));
+    let stopped = world.cli(&["stop", "--all", "--reason", "wrong host"]);
+    assert_contains!(stopped.stdout, "ended 1 command");
+    let ended = until("it has ended", || {
+        Some(session.read(json!({}))).filter(|it| it["status"] == "ended")
+    });
+    assert_contains!(text(&ended["note"]), "the person", "wrong host");
+}
+
+#[test]
 fn a_remote_session_is_policed_and_survives_a_restart() {
     remote!(world, sshd);
     sshd.write(".profile", "PS1='far> '; from_rc=yes");

@@ -190,6 +190,21 @@ fn enter_on_a_decision_shows_its_output() {
 }
 
 #[test]
+fn keys_that_come_together_act_on_the_page_that_the_first_opens() {
+    needs!("less");
+    let world = World::new();
+    let server = world.server();
+    server.exec("echo pri''nted");
+    until_true("it is on record", || !world.audit().is_empty());
+    let top = top(&world, &[]);
+    top.screen_with("tests@home");
+    top.press("d\r");
+    top.screen_with("Standard output:");
+    top.press("q");
+    top.screen_with("Enter show");
+}
+
+#[test]
 fn what_top_shows_in_a_pager_has_the_screen_to_itself_until_a_key() {
     needs!("less");
     for (name, value, key) in [("LESS", "-FRX", "q"), ("PAGER", "cat", "\r")] {

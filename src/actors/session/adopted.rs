@@ -62,7 +62,11 @@ impl SimpleActor for AdoptedActor {
             self.is_typing = true;
             let span = caller.call.span.clone();
             let preview = self.line.preview(0, keys.text(false));
-            let typing = self.adoption.clone().type_keys(keys, preview, caller);
+            let earlier = self.line.preview(0, "").1;
+            let typing = self
+                .adoption
+                .clone()
+                .type_keys(keys, preview, earlier, caller);
             tokio::spawn(typing.instrument(span));
         }
     }
@@ -110,19 +114,31 @@ impl AdoptedActor {
 }
 
 impl Adoption {
-    async fn type_keys(self, keys: Keystrokes, preview: (String, String), caller: Caller) {
+    async fn type_keys(
+        self,
+        keys: Keystrokes,
+        preview: (String, String),
+        earlier: String,
+        caller: Caller,
+    ) {
         let ((lines, unfinished), call, options) = (preview, caller.call, caller.options);
         let input = keys.text(false);
         let send = async {
+            let text = format!("{lines}{unfinished}");
+            let has_text = !text.trim().is_empty() || input.contains(|key: char| !key.is_control());
+            // Nobody is asked about a pane that is gone.
+            self.pane.locate().await?;
             let proposal = Proposal {
                 kind: ProposalKind::PaneInput,
-                is_secret: self.pane.asks_for_secret().await?,
-                ..self
-                    .view
-                    .propose(format!("{lines}{unfinished}{}", special_keys(input)))?
+                is_secret: has_text,
+                ..self.view.propose(text + &special_keys(input))?
             };
-            self.services.authorizer.authorize(&call, proposal).await?;
-            self.pane.type_text(input).await
+            let typed = self.services.authorizer.authorize(&call, proposal).await?;
+            let before = self.pane.type_text(input).await?;
+            if has_text {
+                tokio::spawn(self.clone().record_shown(typed, earlier, before.clone()));
+            }
+            Ok(before.text)
         };
         let before = send.await;
         self.address

@@ -19,11 +19,12 @@ use super::line::Line;
 use super::parked::ParkedCalls;
 use super::result::Output;
 use super::shared::Shared;
+use super::stray;
 use super::typing::{Next, Typing};
 use super::wait::{Goal, wants_input};
 use crate::actors::authorizer::Authorized;
 use crate::approval::Call;
-use crate::approval::proposal::Proposal;
+use crate::approval::proposal::{Proposal, ProposalKind};
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::{Code, Error, Result};
@@ -376,10 +377,14 @@ impl Inputs {
 
 impl Input {
     /// The verdict, and any answer that it needs, come back as a message.
-    fn authorize(&mut self, proposal: Proposal, action: Action, shared: &Shared) -> Step {
+    fn authorize(&mut self, mut proposal: Proposal, action: Action, shared: &Shared) -> Step {
         let (ticket, call) = (self.ticket, self.call.clone());
         let (authorizer, address) = (shared.services.authorizer.clone(), shared.address.clone());
+        let is_typed = matches!(self.work, Work::Typing(_));
         let work = async move {
+            if is_typed && proposal.kind == ProposalKind::Command {
+                proposal.is_secret = stray::may_be_password(&proposal.text, &proposal).await;
+            }
             let on_question = || address.tell(Message::Confirming(ticket));
             Message::Authorized(
                 ticket,

@@ -12,7 +12,8 @@
 //! | `pane` | The session's WezTerm pane |
 //! | `reporter` | Spans, audit records, saved cursors, the jobs pane |
 //! | `shared` | What those parts share |
-//! | `adopted` | The actor of an adopted pane |
+//! | `adopted`, `pane_input` | The actor of an adopted pane, and the record of what is typed there |
+//! | `stray` | Whether a line at a prompt may be a password |
 
 pub(super) mod actor;
 pub(super) mod adopted;
@@ -25,12 +26,14 @@ mod line;
 mod link;
 mod output;
 mod pane;
+mod pane_input;
 mod parked;
 mod reporter;
 pub(crate) mod result;
 mod returned;
 mod search;
 mod shared;
+mod stray;
 #[cfg(test)]
 mod tests;
 mod typing;

@@ -42,7 +42,11 @@ fn without_echoes(
     stream: Stream,
     max_bytes: usize,
 ) -> io::Result<Vec<Piece>> {
-    let ranges = ran.run.echoes.around(session.range(ran, stream));
+    let (whole, mut echoes) = (session.range(ran, stream), ran.run.echoes.clone());
+    if ran.run.is_withheld {
+        echoes.add(whole.clone());
+    }
+    let ranges = echoes.around(whole);
     let total: u64 = ranges
         .iter()
         .map(|it| it.end.saturating_sub(it.start))

@@ -15,6 +15,7 @@ mod typed;
 mod view;
 
 use std::io::{self, IsTerminal, Stdout};
+use std::mem::discriminant;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::thread::JoinHandle;
@@ -160,7 +161,13 @@ impl Top<'_> {
             return Some(Action::Quit);
         };
         for key in bytes[..length].keys().flatten() {
-            match self.view.press(key, &self.survey.facts) {
+            let page = discriminant(&self.view.page);
+            let action = self.view.press(key, &self.survey.facts);
+            // The next key may be for a row of the page that this one has opened.
+            if page != discriminant(&self.view.page) {
+                self.read_page();
+            }
+            match action {
                 Some(
                     action @ (Action::Quit | Action::Attach(_) | Action::Diff(_) | Action::Show(_)),
                 ) => {

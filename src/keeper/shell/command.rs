@@ -106,7 +106,8 @@ impl Session {
         self.follow_input(Progress::Ended);
         self.sampler.stop(&mut self.status);
         if let Some(run) = self.status.run.as_mut().filter(|run| run.end.is_none()) {
-            if run.start.is_none() {
+            let has_started = run.start.is_some();
+            if !has_started {
                 (run.start, run.earlier_output_end) = (Some(end), self.status.output_end);
             }
             (run.end, run.exit_code) = (Some(end), code);
@@ -116,6 +117,9 @@ impl Session {
                 &self.shell.spec,
                 &self.terminal.capture.finder,
             );
+            if has_started {
+                self.disclose_if_run();
+            }
             if let Some(run) = &self.status.run {
                 // If this fails, `show` says that it cannot place the command's output.
                 let _ = runs::append(&self.shell.spec.folder, run);

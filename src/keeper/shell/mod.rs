@@ -28,6 +28,7 @@ mod terminal;
 mod transcript;
 mod trigger;
 mod typed;
+mod withheld;
 
 // `Session`, which drives them. Its methods are layered, each file calling only those before it:
 // state, audit, command, stop, person, removal, recover, output, requests, event_loop.

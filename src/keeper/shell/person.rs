@@ -34,6 +34,14 @@ impl Session {
 
     /// Ends the agent's command and all that is in the background. A command of the person's own is left alone.
     fn stop_agents_work(&mut self, notice: Intervention) {
+        if self.shell.is_remote() && self.protocol.stage() == Stage::Starting {
+            // It has no shell to go back to, and its login prompt would go on asking for the person.
+            self.status.intervene(Intervention {
+                act: Act::Kill,
+                ..notice
+            });
+            return self.kill();
+        }
         let is_persons = (self.status.current()).is_some_and(|run| run.command.is_none());
         if is_persons || self.status.run.is_none() {
             return;

@@ -41,6 +41,9 @@ pub(super) enum Proof {
     AnyEcho,
     /// One that starts where the cursor was.
     AtCursor(Sight),
+    /// The same, but only for a yes, a no or a menu's choice. The question may be a line such as `Loading: `,
+    /// at which a terminal out of sight echoes what is typed ahead.
+    Choice(Sight),
     AtPrompt,
     /// One below the terminal's own, which came after this many line ends.
     SecondEcho(Option<u64>),
@@ -56,7 +59,13 @@ impl Proof {
             Reader::Hiding => Self::Nothing,
             Reader::Echoing => Self::AnyEcho,
             Reader::Editor => Self::AtCursor(sight.clone()),
-            Reader::Unseen if is_editing || is_prompt(line) => Self::AtCursor(sight.clone()),
+            Reader::Unseen if is_editing || is_repl_prompt(line) || is_debuggers(line) => {
+                Self::AtCursor(sight.clone())
+            }
+            Reader::Unseen if is_prompt(line) && sight.is_full_screen => {
+                Self::AtCursor(sight.clone())
+            }
+            Reader::Unseen if is_prompt(line) => Self::Choice(sight.clone()),
             Reader::Unseen => Self::AtPrompt,
             Reader::Busy => Self::SecondEcho(None),
         }
@@ -78,7 +87,8 @@ impl Proof {
             Self::AnyEcho => true,
             _ if is_command_line && text.starts_with(':') => true,
             Self::AtCursor(_) if is_command_line && text.starts_with(['/', '?']) => true,
-            Self::AtCursor(then) => {
+            Self::Choice(_) if !is_choice(text) => false,
+            Self::AtCursor(then) | Self::Choice(then) => {
                 let is_same_line = match now.is_full_screen {
                     true => then.is_full_screen && then.row == now.row,
                     false => !then.is_full_screen && then.newlines == now.newlines,
@@ -93,12 +103,26 @@ impl Proof {
     pub(super) fn is_at_prompt(&self, prompt: &str, last_prompt: &str, now: &Sight) -> bool {
         let is_own_echo = match self {
             Self::Nothing | Self::SecondEcho(None) => false,
+            Self::Choice(then) => then.newlines < now.newlines,
             Self::SecondEcho(Some(newlines)) => *newlines < now.newlines,
             _ => true,
         };
         let is_repeated = is_prompt(prompt) && prompt.trim() == last_prompt.trim();
         is_own_echo && (is_repeated || is_repl_prompt(prompt))
     }
+}
+
+fn is_choice(text: &str) -> bool {
+    let text = text.trim().to_lowercase();
+    text.chars().count() == 1 || text.parse::<u8>().is_ok() || ["yes", "no"].contains(&&*text)
+}
+
+/// Such as `(Pdb) `.
+fn is_debuggers(prompt: &str) -> bool {
+    let name = prompt
+        .strip_prefix('(')
+        .and_then(|it| it.strip_suffix(") "));
+    name.is_some_and(|it| ["Pdb", "gdb", "lldb", "dlv", "byebug"].contains(&it))
 }
 
 /// What stands before `text`, if `line` ends in that. Blanks do not count, since editors indent and wrap.

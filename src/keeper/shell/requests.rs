@@ -172,7 +172,10 @@ impl Session {
         ))?;
         let (run, deadline) = spawn::new_run(&approved, after + 1);
         self.expect_secrets(&approved.command);
-        self.command_has_secret = approved.shown != approved.command;
+        self.command_has_secret = approved.is_withheld || approved.shown != approved.command;
+        if approved.is_withheld {
+            self.withheld_command.clone_from(&approved.shown);
+        }
         self.shown_command = approved.shown;
         (self.status.run, self.status.intervention) = (Some(run), None);
         self.transcript.saw_agent();
@@ -289,6 +292,7 @@ impl Session {
         self.sampler
             .plan_next_look(self.clients.has_driver(), Instant::now());
         self.duties.lower_priority(self.shell.pid);
+        self.disclose_if_run();
         let is_starting = self.protocol.stage() == Stage::Starting;
         let is_settled = !is_starting || self.sampler.quiet_time() >= STARTING_QUIET;
         // Checked before the program is sampled: if it is asleep after this, it has handled the input.

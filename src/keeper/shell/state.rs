@@ -70,6 +70,8 @@ pub(super) struct Session {
     pub(super) prompt_line: String,
     /// What is echoed for the current command.
     pub(super) shown_command: String,
+    /// The same, while the record of the command does not have it.
+    pub(super) withheld_command: String,
     /// Whether its real text differs from that, and so is not to stay on the disk.
     pub(super) command_has_secret: bool,
     /// When the current command has to be stopped.
@@ -141,6 +143,7 @@ impl Session {
             echo_filter: None,
             prompt_line: String::new(),
             shown_command: String::new(),
+            withheld_command: String::new(),
             command_has_secret: false,
             deadline: None,
             earlier_processes: Vec::new(),

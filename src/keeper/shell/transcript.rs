@@ -329,6 +329,9 @@ mod tests {
             (Unseen, &["$ ", "⌨l", "l", "⌨s\r", "s\n"], "ls\n"),
             (Unseen, &["Go on? [y/N] ", "⌨y\r", "y\n"], "y\n"),
             (Unseen, &["⌨pw\r", "pw\n"], "…\n"),
+            (Unseen, &["Loading: ", "⌨pw\r", "pw\n"], "…\n"),
+            (Unseen, &["Loading: ", "⌨y", "y", "⌨pw\r", "pw\n"], "…\n"),
+            (Unseen, &["(Pdb) ", "⌨next\r", "next\n"], "next\n"),
             (Unseen, &["Working... ", "⌨pw\r", "pw\n"], "…\n"),
             (Unseen, &["[2/9] ", "⌨pw\r", "pw\n"], "…\n"),
             (

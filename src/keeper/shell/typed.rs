@@ -101,7 +101,7 @@ impl Typed {
                 (Stroke::Text(text), _) => {
                     let proof = match Proof::of_first_line(reader, sight) {
                         _ if !is_first_line => Proof::of_later_line(reader),
-                        Proof::AtCursor(_) if is_behind => Proof::AtPrompt,
+                        Proof::AtCursor(_) | Proof::Choice(_) if is_behind => Proof::AtPrompt,
                         proof => proof,
                     };
                     let is_drawn = reader == Reader::Editor && sight.is_full_screen;
