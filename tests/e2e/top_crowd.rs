@@ -159,13 +159,20 @@ fn a_job_whose_link_dropped_stays_in_sight_as_that() {
     let world = World::with("SSH_CONFIG: ~/ssh_config");
     let sshd = Sshd::start(&world);
     let server = world.server();
-    let call = sleeping(&world, 434, |it| {
-        server.begin("exec_once", with(it, json!({ "host": "box" })))
-    });
+    // A link that breaks before any word has come through counts as one that never worked.
+    let job = json!({ "command": "echo up; sleep 434", "host": "box", "wait_s": 0 });
+    let started = server.call("exec_once", job);
+    let job = server.session(text(&started["session_id"]));
+    until_true("the link works", || job.pages(json!(0)).contains("up"));
     for pid in sshd.connections() {
         signal(pid, Signal::KILL);
     }
-    server.failure(call, "ssh_failed");
+    until_true("the link has dropped", || {
+        world
+            .audit()
+            .iter()
+            .any(|it| it["outcome"] == "link_dropped")
+    });
     for _ in 0..4 {
         server.exec("true");
     }
