@@ -272,6 +272,18 @@ fn a_typed_line_that_runs_something_is_recorded_whatever_its_first_word() {
 }
 
 #[test]
+fn a_remote_program_is_not_kept_off_the_record_by_an_unknown_word_after_it() {
+    needs!("sshd", "ssh");
+    let world = World::with("SSH_CONFIG: ~/ssh_config");
+    let _sshd = Sshd::start(&world);
+    let server = world.server();
+    let session = server.start(json!({ "host": "box" }));
+    session.run("only_there() { :; }");
+    type_in(&session, "only_there;nothing\n");
+    assert_ran(&world, "only_there;nothing", 127, 1);
+}
+
+#[test]
 fn a_password_that_is_refused_at_the_prompt_is_not_recorded() {
     let world = World::new();
     let server = world.server();

@@ -118,6 +118,26 @@ fn a_clean_exit_keeps_the_cursor_exactly_and_stops_no_command() {
 }
 
 #[test]
+fn the_last_save_waits_for_another_server_that_a_slow_disk_holds_up() {
+    let world = World::new();
+    let mut first = world.server();
+    let session = first.start(json!({}));
+    session.run("true");
+    until_true("it has saved once", || world.state_file().exists());
+    let lock = std::fs::File::open(world.folder_of("lock")).unwrap();
+    lock.lock().unwrap();
+    session.run("echo seen");
+    let id = session.id;
+    signal(first.process.pid(), Signal::TERM);
+    // This is the slow disk.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    lock.unlock().unwrap();
+    first.process.exit();
+    let rest = world.server().session(&id).read(json!({}));
+    assert!(!text(&rest["stdout"]).contains("seen"), "{rest}");
+}
+
+#[test]
 fn no_cursor_is_saved_past_a_result_that_never_arrived() {
     use std::io::{Read, Write};
     use std::process::Stdio;

@@ -20,6 +20,10 @@ pub(super) async fn may_be_password(line: &str, place: &Proposal) -> bool {
     let Some(programs) = programs_of(line) else {
         return false;
     };
+    // A remote host's programs are not known here, and the exit code tells only of the last one.
+    if place.host.is_some() && programs.len() > 1 {
+        return false;
+    }
     let path = command_path().await;
     let cwd = place.cwd.clone().filter(|_| place.host.is_none());
     let exists = move |name: &String| match name.contains('/') {
