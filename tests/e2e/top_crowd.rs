@@ -159,13 +159,20 @@ fn a_job_whose_link_dropped_stays_in_sight_as_that() {
     let world = World::with("SSH_CONFIG: ~/ssh_config");
     let sshd = Sshd::start(&world);
     let server = world.server();
-    let call = sleeping(&world, 434, |it| {
-        server.begin("exec_once", with(it, json!({ "host": "box" })))
-    });
+    // A link that breaks before any word has come through counts as one that never worked.
+    let job = json!({ "command": "echo up; sleep 434", "host": "box", "wait_s": 0 });
+    let started = server.call("exec_once", job);
+    let job = server.session(text(&started["session_id"]));
+    until_true("the link works", || job.pages(json!(0)).contains("up"));
     for pid in sshd.connections() {
         signal(pid, Signal::KILL);
     }
-    server.failure(call, "ssh_failed");
+    until_true("the link has dropped", || {
+        world
+            .audit()
+            .iter()
+            .any(|it| it["outcome"] == "link_dropped")
+    });
     for _ in 0..4 {
         server.exec("true");
     }
@@ -185,6 +192,21 @@ fn enter_on_a_decision_shows_its_output() {
     top.press("\r");
     top.screen_with("Standard output:");
     top.screen_with("  printed");
+    top.press("q");
+    top.screen_with("Enter show");
+}
+
+#[test]
+fn keys_that_come_together_act_on_the_page_that_the_first_opens() {
+    needs!("less");
+    let world = World::new();
+    let server = world.server();
+    server.exec("echo pri''nted");
+    until_true("it is on record", || !world.audit().is_empty());
+    let top = top(&world, &[]);
+    top.screen_with("tests@home");
+    top.press("d\r");
+    top.screen_with("Standard output:");
     top.press("q");
     top.screen_with("Enter show");
 }
