@@ -18,7 +18,9 @@ pub(crate) use entries::{
 };
 pub(crate) use index::Index;
 pub(crate) use objects::{hex, loose_object, packed_ids, strike_packed};
-pub(crate) use project::{common_git_folder, own_git_folder, project_around, worktrees};
+pub(crate) use project::{
+    common_git_folder, linked_git_folder, own_git_folder, project_around, worktrees,
+};
 pub(crate) use refs::{
     leading_ids, packed_refs, packed_value, packed_without, reflog_without, symbolic_target,
 };

@@ -80,7 +80,7 @@ pub(crate) fn common_git_folder(own: &Path) -> PathBuf {
 
 /// Anyone who can write `root` can write its `.git` file, so the file counts only if the
 /// repository points back to `root`, or can belong to no other folder.
-fn linked_git_folder(root: &Path) -> Option<PathBuf> {
+pub(crate) fn linked_git_folder(root: &Path) -> Option<PathBuf> {
     let dot_git = root.join(".git");
     if dot_git.is_symlink() {
         return dot_git.canonicalize().ok().filter(|own| is_kept_apart(own));

@@ -252,8 +252,21 @@ impl Facts for Repository<'_> {
     }
 
     fn is_own_tree(&self, path: &str) -> bool {
-        let Inspector { watched, own, .. } = self.inspector;
+        let own = &self.inspector.own;
         plainly_joined(self.folder, path).is_some_and(|tree| {
+            // A worktree of the project may lie outside it, and has submodules of its own.
+            let is_superproject = |folder: &&Path| {
+                git::linked_git_folder(folder).is_some_and(|common| own.contains(&common))
+                    && git::own_git_folder(folder)
+                        .is_some_and(|it| self.folder.starts_with(it.join("modules")))
+            };
+            let mut watched = self.inspector.watched.clone();
+            watched.extend(
+                tree.ancestors()
+                    .skip(1)
+                    .find(is_superproject)
+                    .map(PathBuf::from),
+            );
             let is_inner = |name: &std::ffi::OsStr| name.as_bytes().starts_with(b".");
             // A copy may get its `.git`, or that its content, later. A dot folder may be a protected one.
             let may_become = || {
@@ -263,7 +276,7 @@ impl Facts for Repository<'_> {
                     && !own.iter().any(|it| it == self.folder)
                     && inside.any(|it| it != "" && !it.iter().any(is_inner))
             };
-            is_below(&tree, watched)
+            is_below(&tree, &watched)
                 && !is_below(&tree, own)
                 && (git::own_git_folder(&tree).is_some_and(|it| it == self.folder) || may_become())
         })

@@ -86,6 +86,35 @@ fn a_worktree_beside_the_project_comes_and_goes_with_the_persons_files_unasked()
 }
 
 #[test]
+fn a_worktree_beside_the_project_gets_its_submodules_unasked_but_no_tree_elsewhere() {
+    on_each_system(|workspace| {
+        workspace.as_person(
+            "git config --global protocol.file.allow always
+            git init -q lib-source && echo text >lib-source/file
+            git -C lib-source add . && git -C lib-source commit -qm lib
+            git submodule -q add $PWD/lib-source lib && git commit -qm lib",
+        );
+        let server = workspace.server();
+        for command in [
+            "git worktree add -qd ../side",
+            "git -C ../side submodule -q update --init && grep text ../side/lib/file",
+        ] {
+            let (result, questions) = beside(&server, command, "deny");
+            assert!(
+                result["exit_code"] == 0 && questions.is_empty(),
+                "{command}: {result} {questions:?}"
+            );
+        }
+        for tree in ["src/other", "src/side", "src/side/.vscode"] {
+            let tree = workspace.world.home.join(tree);
+            let command = format!("git -C ../side/lib config core.worktree {}", tree.display());
+            let (_, questions) = beside(&server, &command, "deny");
+            assert_contains!(questions.concat(), "core.worktree");
+        }
+    });
+}
+
+#[test]
 fn a_worktree_that_cannot_be_made_leaves_no_branch_or_folder() {
     on_each_system(|workspace| {
         workspace.as_person("mkdir .claude .zed .zed/empty");
