@@ -93,6 +93,36 @@ fn a_remote_that_a_command_has_added_is_no_teammates() {
 }
 
 #[test]
+fn a_pull_from_a_folder_asks_only_if_an_agent_can_write_there() {
+    for (url, is_closed) in [
+        ("../shared.git", true),
+        ("file://$HOME/src/shared.git", true),
+        ("own.git", false),
+    ] {
+        on_each_system(|workspace| {
+            workspace.as_person(&format!(
+                "seq 30 >mise.toml; git add .; git commit -qm base; echo own.git >>.git/info/exclude
+                url={url}; git clone -q --bare . ${{url#file://}}; git remote add origin $url
+                git clone -q $url ../theirs; cd ../theirs; {}; git push -q",
+                edit(1, "theirs")
+            ));
+            workspace.configure("profiles: {workspace: {READ_PATHS: [~/src/shared.git]}}");
+            let server = workspace.server();
+            server.works("git fetch -q origin");
+            let merge = "git merge -q origin/main";
+            if is_closed {
+                assert_eq!(
+                    server.works(&format!("{merge} && head -1 mise.toml")),
+                    "theirs\n"
+                );
+            } else {
+                is_asked_and_taken_back(workspace, &server, merge, "+theirs");
+            }
+        });
+    }
+}
+
+#[test]
 fn the_keeper_asks_a_remote_through_the_proxy_that_git_would_take() {
     internet::in_own_network(|internet| {
         on_system(System::ThisKernel, |workspace| {

@@ -69,9 +69,15 @@ pub(in crate::sandbox::guard) fn note_tips(
     }
     remotes.retain(|(_, url)| !added.contains(&key(url)));
     let (writable, mut tips) = (rules.files().git.write.clone(), BTreeSet::new());
-    let urls = remotes.iter().filter_map(|(_, url)| without_login(url));
-    for url in urls.take(MAX_REMOTES) {
-        tips.extend((desk.remotes).tips(&url, &repository, &writable, rules.network.as_deref()));
+    for (_, url) in remotes.iter().take(MAX_REMOTES) {
+        tips.extend(match without_login(url) {
+            Some(url) => desk
+                .remotes
+                .tips(&url, &repository, &writable, rules.network.as_deref()),
+            None => desk
+                .remotes
+                .local_tips(repository.parent()?, url, &writable),
+        });
     }
     strike_held(&repository, &mut tips);
     (!tips.is_empty()).then_some(())?;

@@ -105,7 +105,7 @@ fn result_of(line: &str, name: &Path) -> Option<Version> {
 }
 
 /// Where the search starts. A command can write any of these, so they prove nothing.
-fn tips(repository: &Path) -> Vec<String> {
+pub(super) fn tips(repository: &Path) -> Vec<String> {
     let mut files = [
         "HEAD",
         "ORIG_HEAD",

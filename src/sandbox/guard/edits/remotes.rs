@@ -13,7 +13,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Proxy, Url};
 
-use super::history::Source;
+use super::history::{self, Source};
 use super::objects::hash_of;
 use crate::git;
 use crate::paths::{is_below, real};
@@ -74,20 +74,30 @@ impl Remotes {
         let config = read_settings(&repository.join("config")).unwrap_or_default();
         let config = git::Config::parse(&config);
         let source = |url: &str| match Url::parse(url) {
-            Ok(url) if url.scheme() == "file" => self.local(&url.to_file_path().ok()?, writable),
-            Ok(url) => {
+            Ok(url) if url.scheme() != "file" => {
                 let known = self.listed().get(&url).cloned();
                 let read = || self.tips(&url, repository, writable, network);
                 Source::named(repository, known.unwrap_or_else(read))
             }
-            Err(_) => self.local(&top.join(url), writable),
+            _ => self.local(top, url, writable).map(Source::Local),
         };
         let urls = config.values("remote", "url").take(MAX_REMOTES);
         urls.filter_map(source).collect()
     }
 
-    /// None if an agent can write there.
-    fn local(&self, path: &Path, writable: &[PathBuf]) -> Option<Source> {
+    /// What the repository on this machine has that `url` names from `top`. Empty if an agent can write there.
+    pub(super) fn local_tips(&self, top: &Path, url: &str, writable: &[PathBuf]) -> Vec<String> {
+        let folder = self.local(top, url, writable);
+        let tips = folder.iter().flat_map(|it| history::tips(it));
+        tips.take(MAX_TIPS).collect()
+    }
+
+    /// The git folder that `url` names from `top`. None if that is on another machine, or an agent can write there.
+    fn local(&self, top: &Path, url: &str, writable: &[PathBuf]) -> Option<PathBuf> {
+        let path = &match Url::parse(url) {
+            Ok(url) => url.to_file_path().ok().filter(|_| url.scheme() == "file")?,
+            Err(_) => top.join(url),
+        };
         let linked = git::own_git_folder(path).map(|own| git::common_git_folder(&own));
         let places = [
             path.join(".git"),
@@ -98,7 +108,7 @@ impl Remotes {
         let folder = real(&places.find(|it| it.join("objects").is_dir())?);
         let (open, objects) = (self.open(writable)?, real(&folder.join("objects")));
         let is_open = is_below(&folder, &open) || is_below(&objects, &open);
-        (!is_open).then_some(Source::Local(folder))
+        (!is_open).then_some(folder)
     }
 
     /// Where this command or any agent can write.
