@@ -21,6 +21,7 @@ use crate::sandbox::{Ending, OwnPaths, Sandbox, Setback, without_advice};
 use crate::secrets::SharedFinder;
 use crate::ssh;
 use crate::store::Stream;
+use crate::store::audit::HIDDEN_INPUT;
 use crate::store::{Run, Status, StatusWriter, activity};
 use crate::sys::{self, Streams, identity};
 use crate::text::clip;
@@ -62,7 +63,7 @@ pub(super) fn new_run(approved: &ApprovedCommand, number: u64) -> (Run, Option<I
     let run = Run {
         number,
         command: Some(match approved.is_withheld {
-            true => crate::store::audit::HIDDEN_INPUT.into(),
+            true => HIDDEN_INPUT.into(),
             false => listed(&approved.shown),
         }),
         is_withheld: approved.is_withheld,

@@ -8,7 +8,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -84,11 +84,9 @@ pub(in crate::sandbox::guard) fn note_tips(
     let tips = Vec::from_iter(tips).join(" ");
     let line = format!("{} {tips}\n", nanoseconds(SystemTime::now()));
     let list = desk.ledger.file(&repository, "fetched").ok()?;
-    let mut list = desk.ledger.append_to(&list).ok()?;
-    if list.metadata().ok()?.len() + line.len() as u64 >= MAX_LIST_BYTES {
-        list.set_len(0).ok()?;
-    }
-    list.write_all(line.as_bytes()).ok()
+    desk.ledger
+        .add_or_restart(&list, &line, MAX_LIST_BYTES)
+        .ok()
 }
 
 /// Notes the remotes that a command adds to the configuration of `repository`. After an error the
@@ -104,11 +102,7 @@ pub(in crate::sandbox::guard) fn note_remotes(
     if lines.is_empty() {
         return Ok(());
     }
-    let mut list = ledger.append_to(&ledger.file(repository, "added")?)?;
-    match list.metadata()?.len() <= MAX_LIST_BYTES {
-        true => list.write_all(lines.as_bytes()),
-        false => Ok(()),
-    }
+    ledger.add_unless_full(&ledger.file(repository, "added")?, &lines, MAX_LIST_BYTES)
 }
 
 /// Their names and URLs.

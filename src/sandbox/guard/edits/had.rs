@@ -2,7 +2,6 @@
 //!
 //! Each change that a keeper makes is a line: hashes of the path, of its old content and of its new one.
 
-use std::io::Write;
 use std::path::Path;
 
 use ring::digest::SHA256;
@@ -27,11 +26,7 @@ impl Had<'_> {
     pub(super) fn note(&self, from: &Entry, to: &Entry) -> Option<()> {
         let line = format!("{} {} {}\n", self.key(), mark(from)?, mark(to)?);
         let list = self.ledger.file(self.project, "had").ok()?;
-        let mut list = self.ledger.append_to(&list).ok()?;
-        if list.metadata().ok()?.len() > MAX_BYTES {
-            list.set_len(0).ok()?;
-        }
-        list.write_all(line.as_bytes()).ok()
+        self.ledger.add_or_restart(&list, &line, MAX_BYTES).ok()
     }
 
     /// Whether keepers alone have taken the path from `wanted` to what it holds `now`.

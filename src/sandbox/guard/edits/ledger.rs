@@ -70,7 +70,7 @@ impl Ledger {
         Ok(self.folder.join(format!("{}-{born}.{kind}", found.ino())))
     }
 
-    pub(super) fn append_to(&self, file: &Path) -> io::Result<File> {
+    fn append_to(&self, file: &Path) -> io::Result<File> {
         create_private_folder(&self.folder)?;
         File::options()
             .append(true)
@@ -107,10 +107,7 @@ impl Ledger {
         let list = self.pushed.as_ref().ok_or(io::ErrorKind::NotFound)?;
         for index in indexes(push) {
             let lines = lines_for(not_held(repository, push, File::open(index)?));
-            let mut list = self.append_to(list)?;
-            if list.metadata()?.len() <= MAX_LEDGER_BYTES {
-                list.write_all(lines.as_bytes())?;
-            }
+            self.add_unless_full(list, &lines, MAX_LEDGER_BYTES)?;
         }
         Ok(())
     }
@@ -120,9 +117,34 @@ impl Ledger {
         &self,
         tips: impl Iterator<Item = &'a str>,
     ) -> io::Result<()> {
-        let mut list = self.append_to(self.shallow.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
+        let list = self.shallow.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let lines: String = tips.map(|id| format!("{id}\n")).collect();
-        match list.metadata()?.len() <= MAX_LEDGER_BYTES {
+        self.add_unless_full(list, &lines, MAX_LEDGER_BYTES)
+    }
+
+    /// For a list whose loss only costs a question. It is begun anew before it reaches `max_bytes`.
+    pub(super) fn add_or_restart(
+        &self,
+        list: &Path,
+        lines: &str,
+        max_bytes: u64,
+    ) -> io::Result<()> {
+        let mut list = self.append_to(list)?;
+        if list.metadata()?.len() + lines.len() as u64 >= max_bytes {
+            list.set_len(0)?;
+        }
+        list.write_all(lines.as_bytes())
+    }
+
+    /// A list that has grown past `max_bytes` stays as it is, so its reader can tell that it is incomplete.
+    pub(super) fn add_unless_full(
+        &self,
+        list: &Path,
+        lines: &str,
+        max_bytes: u64,
+    ) -> io::Result<()> {
+        let mut list = self.append_to(list)?;
+        match list.metadata()?.len() <= max_bytes {
             true => list.write_all(lines.as_bytes()),
             false => Ok(()),
         }

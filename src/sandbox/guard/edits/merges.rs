@@ -5,7 +5,7 @@
 //! content's lines. A wrong guess only costs time, since the result has to be the same to the byte.
 
 use std::collections::HashMap;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use ring::digest::SHA256;
@@ -160,12 +160,10 @@ impl Merges<'_> {
         let line = |it: &Version| format!("{} {} {}\n", self.key(self.repository), it.mode, it.id);
         let all = versions(self.repository, self.content.entry);
         let list = self.ledger.file(self.project, "merged").ok()?;
-        let mut list = self.ledger.append_to(&list).ok()?;
-        if list.metadata().ok()?.len() > MAX_LIST_BYTES {
-            list.set_len(0).ok()?;
-        }
         let lines: String = all.iter().map(line).collect();
-        list.write_all(lines.as_bytes()).ok()
+        self.ledger
+            .add_or_restart(&list, &lines, MAX_LIST_BYTES)
+            .ok()
     }
 
     /// The latest come first.
