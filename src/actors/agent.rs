@@ -21,6 +21,8 @@ pub(crate) struct OwnAgent {
     pub(super) project: Arc<OwnProject>,
     /// Its label until the first call.
     arrival: Arc<OnceCell<Mutex<Option<Registration>>>>,
+    /// The name alone, which stays while the first call moves `arrival` to `registration`.
+    arrival_label: Arc<OnceLock<String>>,
     registration: Arc<OnceCell<Registration>>,
     client: Arc<OnceLock<String>>,
     started_at: Moment,
@@ -32,6 +34,7 @@ impl OwnAgent {
             state: state.clone(),
             project: Arc::new(OwnProject::new(home)),
             arrival: Arc::default(),
+            arrival_label: Arc::default(),
             registration: Arc::default(),
             client: Arc::default(),
             started_at: Moment::now(),
@@ -42,7 +45,11 @@ impl OwnAgent {
     pub(crate) async fn arrive(&self, client: Option<&str>) -> Result<()> {
         let arrive = || {
             let (this, client) = (self.clone(), client.map(String::from));
-            blocking(move || Ok(Mutex::new(Some(this.take_label(client)))))
+            blocking(move || {
+                let own = this.take_label(client);
+                this.arrival_label.get_or_init(|| own.agent.label.clone());
+                Ok(Mutex::new(Some(own)))
+            })
         };
         if let Some(client) = client {
             self.client.get_or_init(|| client.into());
@@ -90,23 +97,10 @@ impl OwnAgent {
     pub(super) fn sign_spans(&self) {
         let this = self.clone();
         telemetry::identify_by(move || Identity {
-            agent: this.label().or_else(|| this.arrival_label()),
+            agent: this.label().or_else(|| this.arrival_label.get().cloned()),
             client: this.client(),
             project: (this.project.get()).map(|project| project.root.display().to_string()),
         });
-    }
-
-    fn arrival_label(&self) -> Option<String> {
-        Some(
-            self.arrival
-                .get()?
-                .lock()
-                .ok()?
-                .as_ref()?
-                .agent
-                .label
-                .clone(),
-        )
     }
 
     /// None before the first call, and for `mcp-wezterm exec`.
