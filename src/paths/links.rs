@@ -56,8 +56,3 @@ pub(crate) fn links_and_target(path: &Path) -> (Vec<PathBuf>, PathBuf) {
     });
     (links, target)
 }
-
-/// Whether `path` is one of `roots`, or lies in one.
-pub(crate) fn is_below(path: &Path, roots: &[PathBuf]) -> bool {
-    roots.iter().any(|root| path.starts_with(root))
-}

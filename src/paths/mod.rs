@@ -1,13 +1,15 @@
 //! Paths as they are on the disk: following symlinks, and finding what a pattern matches.
 
+mod compare;
 mod find;
 mod links;
 mod name;
 mod new_files;
 mod settings;
 
+pub(crate) use compare::{Compare, is_below, order};
 pub(crate) use find::find;
-pub(crate) use links::{Step, follow_links, is_below, links_and_target, real};
+pub(crate) use links::{Step, follow_links, links_and_target, real};
 pub(crate) use name::stable_name;
 pub(crate) use settings::{SettingsFolders, config_folders};
 

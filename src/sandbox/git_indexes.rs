@@ -7,6 +7,7 @@ use std::path::Path;
 use super::git_control::SIGNS;
 use super::git_reading::{MAX_INDEX_BYTES, check_settled, read_up_to};
 use crate::git;
+use crate::paths::Compare;
 
 const REMOTE_LISTS: [&str; 2] = ["remotes", "branches"];
 pub(super) const IS_OLD_REMOTE: &str =
@@ -24,7 +25,7 @@ pub(super) fn has_index_name(path: &Path) -> bool {
 }
 
 pub(super) fn has_remote_list_name(path: &Path) -> bool {
-    REMOTE_LISTS.iter().any(|name| path.ends_with(name))
+    REMOTE_LISTS.iter().any(|name| path.is_named(name))
 }
 
 pub(super) fn check_names(index: &[u8]) -> io::Result<()> {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::git;
+use crate::paths::{Compare, is_below};
 use crate::permissions::Project;
 
 /// What git writes as it goes, and does not depend on.
@@ -41,12 +42,8 @@ impl GitPaths {
         let is_git = |at: &&Path| {
             at.file_name().is_some_and(|name| name == ".git") || self.0.iter().any(|it| it == at)
         };
-        let may_be = !self.0.is_empty()
-            || memchr::memmem::find(path.as_os_str().as_bytes(), b".git").is_some();
-        path.ancestors()
-            .take_while(|_| may_be)
-            .filter(is_git)
-            .last()
+        let may_be = path.mentions(".git") || is_below(path, &self.0);
+        may_be.then(|| path.ancestors().filter(is_git).last())?
     }
 
     /// For a path in `objects`, `refs` or `logs`: the git folder that has that area, and the path from there.
@@ -62,9 +59,9 @@ impl GitPaths {
 
     /// For a loose ref: its git folder, and its name.
     pub(super) fn as_ref_name<'a>(&self, path: &'a Path) -> Option<(&'a Path, &'a Path)> {
-        let is_lock = path.extension().is_some_and(|it| it == "lock");
+        let is_lock = || path.extension().is_some_and(|it| it == "lock");
         self.area(path)
-            .filter(|(_, name)| name.starts_with("refs") && !is_lock)
+            .filter(|(_, name)| name.starts_with("refs") && !is_lock())
     }
 
     pub(super) fn is_reflog(&self, path: &Path) -> bool {

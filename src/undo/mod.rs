@@ -20,6 +20,7 @@
 mod apply;
 mod chosen;
 mod env_files;
+mod finish;
 mod format;
 mod git_heads;
 mod git_notes;

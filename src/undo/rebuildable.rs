@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -13,7 +14,7 @@ use super::state::Stamp;
 use super::tracked::Tracked;
 use super::tree::Tree;
 use crate::git;
-use crate::paths::stable_name;
+use crate::paths::{Compare, stable_name};
 
 const CACHES: &str = "node_modules bower_components .pnpm-store .parcel-cache .turbo .next .nuxt \
     __pycache__ site-packages .tox .nox .gradle";
@@ -25,6 +26,9 @@ const MAX_MADE_BYTES: u64 = 2 << 20;
 /// What is known of more folders than this is forgotten, and looked up again.
 const MAX_FOLDERS: usize = 200_000;
 
+/// The ignore lists that hold in a folder, each with its own folder. The nearest comes first.
+type Lists = Vec<Arc<(PathBuf, Gitignore)>>;
+
 /// It remembers each folder as it was when first asked about, since `rm -r` removes its `.gitignore`
 /// and `CACHEDIR.TAG` at some point.
 pub(super) struct Rebuildable {
@@ -34,7 +38,7 @@ pub(super) struct Rebuildable {
     made: Option<HashSet<String>>,
     caches: HashMap<PathBuf, bool>,
     ignored: HashMap<PathBuf, bool>,
-    rules: HashMap<PathBuf, Option<Gitignore>>,
+    rules: HashMap<PathBuf, Lists>,
     tracked: Tracked,
 }
 
@@ -108,11 +112,12 @@ impl Rebuildable {
         let Some(parent) = path.parent().filter(|_| path.is_relative()) else {
             return false;
         };
-        if let Some(&known) = self.ignored.get(path).filter(|_| is_folder) {
+        if is_folder && let Some(&known) = self.ignored.get(path) {
             return known;
         }
+        let is_gits = || path.mentions(".git") && path.iter().any(|name| name == ".git");
         let is_ignored = self.matches_ignores(tree, parent, true)
-            || (!path.iter().any(|name| name == ".git") && self.is_listed(tree, path, is_folder));
+            || (!is_gits() && self.is_listed(tree, parent, path, is_folder));
         if is_folder {
             self.ignored.insert(path.into(), is_ignored);
         }
@@ -120,20 +125,31 @@ impl Rebuildable {
     }
 
     /// The nearest list that mentions `path` decides.
-    fn is_listed(&mut self, tree: &Tree, path: &Path, is_folder: bool) -> bool {
-        for folder in path.ancestors().skip(1) {
-            if !self.rules.contains_key(folder) {
-                let rules = self.read_rules(tree, folder);
-                self.rules.insert(folder.into(), rules);
-            }
-            let inside = path.strip_prefix(folder).unwrap_or(path);
-            let rules = self.rules[folder].as_ref();
-            let found = rules.map(|rules| rules.matched(inside, is_folder));
-            if let Some(found) = found.filter(|found| !found.is_none()) {
-                return found.is_ignore();
-            }
+    fn is_listed(&mut self, tree: &Tree, parent: &Path, path: &Path, is_folder: bool) -> bool {
+        let lists = self.lists(tree, parent);
+        let mut found = lists.iter().map(|list| {
+            let (folder, rules) = &**list;
+            rules.matched(path.inside(folder).unwrap_or(path), is_folder)
+        });
+        found
+            .find(|it| !it.is_none())
+            .is_some_and(|it| it.is_ignore())
+    }
+
+    fn lists(&mut self, tree: &Tree, folder: &Path) -> Lists {
+        if let Some(known) = self.rules.get(folder) {
+            return known.clone();
         }
-        false
+        let own = self.read_rules(tree, folder).filter(|it| !it.is_empty());
+        let mut lists = Vec::from_iter(own.map(|rules| Arc::new((folder.into(), rules))));
+        lists.extend(
+            folder
+                .parent()
+                .into_iter()
+                .flat_map(|it| self.lists(tree, it)),
+        );
+        self.rules.insert(folder.into(), lists.clone());
+        lists
     }
 
     fn read_rules(&self, tree: &Tree, folder: &Path) -> Option<Gitignore> {

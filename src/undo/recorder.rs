@@ -22,6 +22,7 @@ use super::state::{FileState, Form, State, Step};
 use super::store::Store;
 use super::summary::shown;
 use super::tree::{Found, Tree};
+use crate::paths::Compare;
 use crate::permissions::Project;
 
 /// Each takes about 400 bytes of the keeper's memory.
@@ -59,7 +60,7 @@ impl Site {
 
     /// An absolute path, as a step has it.
     pub(super) fn named<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(&self.root).unwrap_or(path)
+        path.inside(&self.root).unwrap_or(path)
     }
 }
 
@@ -121,6 +122,8 @@ pub(super) struct Record {
     /// A swap is recorded as two calls, and this is the first.
     pub(super) in_flight: HashMap<Pid, u64>,
     pub(super) calls: u64,
+    /// The steps of the latest batch that was settled, in order.
+    pub(super) looked_at: Vec<usize>,
     /// Lines that are not in the journal yet.
     pub(super) lines: Vec<u8>,
     pub(super) files: Option<Files>,
@@ -137,6 +140,8 @@ pub(super) struct Recorder {
     pub(super) site: Arc<Site>,
     pub(super) about: About,
     record: Mutex<Record>,
+    /// Held while the files of a batch are looked at. It is taken after `record`, which is then let go.
+    pub(super) looking: Mutex<()>,
     rebuildable: Mutex<Rebuildable>,
     owned: Mutex<Owned>,
 }
@@ -148,6 +153,7 @@ impl Recorder {
         Self {
             rebuildable: Rebuildable::new(site.root.clone(), site.home.clone(), made_list).into(),
             record: Mutex::default(),
+            looking: Mutex::default(),
             owned,
             site,
             about,
@@ -253,6 +259,7 @@ impl Recorder {
                 return Ok(false);
             }
         };
+        self.await_look(record, number);
         let was_pending = record.pending.contains_key(&number);
         let step = &mut record.steps[number];
         let (is_new, was) = (

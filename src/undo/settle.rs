@@ -3,19 +3,19 @@
 //! That is done as soon as the call is over and the file is closed, and not at the command's end. An
 //! edit that the person makes in between would otherwise pass for the command's, and be undone with it.
 
-use std::collections::HashSet;
 use std::path::Path;
+use std::sync::PoisonError;
 
 use rustix::process::Pid;
 
-use super::format::{Author, Header, Line};
+use super::format::Line;
 use super::git_paths::GitFile;
 use super::recorder::{Pending, Record, Recorder, Syscall};
 use super::state::{FileState, Shelf, State, Step};
-use super::summary::{Brief, Summary, outcomes};
+
 use super::text::{MAX_TEXT_BYTES, is_text};
 use super::tree::{read_bytes, stamp_of};
-use crate::clock::Moment;
+
 use crate::git;
 use crate::sys::has_writer;
 
@@ -24,6 +24,10 @@ use crate::sys::has_writer;
 const MAX_COPIED_NEW_FILES: usize = 1000;
 const MAX_COPIED_BYTES: u64 = 128 << 20;
 pub(super) const MAX_INDEX_BYTES: u64 = 64 << 20;
+/// Steps are settled in batches, since each use of the record's lock can put the guard to sleep.
+const BATCH_STEPS: usize = 64;
+/// A batch ends early once this much of its files has been read.
+const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Urgency {
@@ -35,6 +39,26 @@ enum Urgency {
     Final,
 }
 
+/// A step as it was when its batch began.
+struct Taken {
+    number: usize,
+    step: Step,
+    pending: Option<Pending>,
+    is_in_flight: bool,
+    has_room: bool,
+}
+
+/// What was found at its path.
+#[derive(Default)]
+struct Sight {
+    after: State,
+    bytes: Option<Vec<u8>>,
+    has_same_content: bool,
+    is_open: bool,
+    /// Whether it is open cannot be told here, so the step is left for the command's end.
+    is_left: bool,
+}
+
 impl Recorder {
     /// Another call from `thread` shows that its last one is over.
     pub(super) fn note_call(&self, thread: Pid) {
@@ -43,10 +67,7 @@ impl Recorder {
 
     /// Settles what it can, and returns how many steps are left.
     pub(super) fn settle_closed(&self) -> usize {
-        let numbers: Vec<_> = self.record().pending.keys().copied().collect();
-        for number in numbers {
-            self.settle(number, Urgency::IfClosed);
-        }
+        self.settle(&self.pending(), Urgency::IfClosed);
         let mut record = self.record();
         let _ = self.flush(&mut record);
         if record.pending.is_empty() {
@@ -61,7 +82,7 @@ impl Recorder {
         let number = record.latest.get(path).copied();
         let number = number.filter(|number| record.pending.contains_key(number));
         drop(record);
-        number.inspect(|number| self.settle(*number, Urgency::Final));
+        self.settle(number.as_slice(), Urgency::Final);
     }
 
     /// Settles all below a folder that is about to become unreadable.
@@ -75,91 +96,128 @@ impl Recorder {
         let numbers = 0..record.steps.len();
         let numbers: Vec<_> = numbers.filter(|it| is_meant(&record.steps[*it])).collect();
         drop(record);
-        for number in numbers {
-            self.settle(number, urgency);
+        self.settle(&numbers, urgency);
+    }
+
+    fn pending(&self) -> Vec<usize> {
+        self.record().pending.keys().copied().collect()
+    }
+
+    /// The disk is read without the record's lock, so that the guard need not wait. `numbers` are sorted.
+    fn settle(&self, mut numbers: &[usize], urgency: Urgency) {
+        while !numbers.is_empty() {
+            let mut record = self.record();
+            let batch = &numbers[..numbers.len().min(BATCH_STEPS)];
+            let looking = self.looking.lock().unwrap_or_else(PoisonError::into_inner);
+            record.looked_at = batch.into();
+            let taken: Vec<_> = batch.iter().map(|it| record.take_up(*it)).collect();
+            drop(record);
+            let (mut seen, mut held_bytes) = (Vec::new(), 0);
+            for taken in taken {
+                numbers = &numbers[1..];
+                let sight = self.look(&taken, urgency);
+                held_bytes += (sight.iter().flat_map(|it| &it.bytes))
+                    .map(Vec::len)
+                    .sum::<usize>();
+                seen.extend(sight.map(|sight| (taken, sight)));
+                if held_bytes > BATCH_BYTES {
+                    break;
+                }
+            }
+            drop(looking);
+            for (taken, sight) in &mut seen {
+                self.compare(&taken.step, sight);
+            }
+            let mut record = self.record();
+            for (taken, sight) in &mut seen {
+                self.note(&mut record, taken, std::mem::take(sight), urgency);
+            }
         }
     }
 
-    /// The disk is read without the lock, so that the guard need not wait.
-    fn settle(&self, number: usize, urgency: Urgency) {
-        let tree = &self.site.tree;
-        let record = self.record();
-        let (step, pending) = (
-            record.steps[number].clone(),
-            record.pending.get(&number).cloned(),
-        );
-        let is_in_flight = |it: &Pending| {
-            record
-                .in_flight
-                .get(&it.syscall.thread)
-                .is_some_and(|first| *first <= it.call)
-        };
-        let in_flight = pending.clone().filter(is_in_flight);
-        drop(record);
-        let is_current = |record: &Record| {
-            let call = |pending: Option<&Pending>| pending.map(|it| it.call);
-            call(record.pending.get(&number)) == call(pending.as_ref())
-        };
-        let (mut after, mut is_open, mut bytes) = (tree.state(&step.path), false, None);
-        if let Some(call) = in_flight.filter(|it| !is_carried_out(&it.found, &after)) {
-            is_open = may_be_in(call.syscall);
-            after = tree.state(&step.path);
+    /// Holds a call back while its file is being looked at, so that it cannot meet the lease that this takes.
+    pub(super) fn await_look(&self, record: &Record, number: usize) {
+        if record.looked_at.binary_search(&number).is_ok() {
+            drop(self.looking.lock());
         }
-        if urgency == Urgency::IfClosed && (pending.is_none() || is_open) {
-            return;
+    }
+
+    /// None if it is too early.
+    fn look(&self, taken: &Taken, urgency: Urgency) -> Option<Sight> {
+        let (tree, step, pending) = (&self.site.tree, &taken.step, taken.pending.as_ref());
+        let mut sight = Sight {
+            after: tree.state(&step.path),
+            ..Sight::default()
+        };
+        let in_flight = pending.filter(|_| taken.is_in_flight);
+        if let Some(call) = in_flight.filter(|it| !is_carried_out(&it.found, &sight.after)) {
+            sight.is_open = may_be_in(call.syscall);
+            sight.after = tree.state(&step.path);
         }
-        if let Some(file) = after.file().copied().filter(|_| !self.is_in_cache(&step))
+        if urgency == Urgency::IfClosed && (pending.is_none() || sight.is_open) {
+            return None;
+        }
+        if let State::File(file) = &mut sight.after
+            && !self.is_in_cache(step)
             && self.site.git.kind(&step.path) != Some(GitFile::Object)
             && let Ok(opened) = tree.read(&step.path, file.stamp)
         {
-            // With the lock held, none of the command's calls can meet the lease that this takes.
-            let mut record = self.record();
-            match (is_open || !is_current(&record))
-                .then_some(true)
-                .or_else(|| has_writer(&opened))
-            {
-                // That cannot be told here, so the step is left for the command's end.
+            match (sight.is_open.then_some(true)).or_else(|| has_writer(&opened)) {
                 None if urgency == Urgency::IfClosed => {
-                    return drop(record.pending.remove(&number));
+                    return Some(Sight {
+                        is_left: true,
+                        ..Sight::default()
+                    });
                 }
-                Some(true) if urgency == Urgency::IfClosed => return,
-                writer => is_open = writer == Some(true),
+                Some(true) if urgency == Urgency::IfClosed => return None,
+                writer => sight.is_open = writer == Some(true),
             }
-            let has_room = record.has_room_for_copy(&step);
-            drop(record);
             // It may have been written and closed since the first look.
-            if let (State::File(file), Ok(status)) = (&mut after, rustix::fs::fstat(&opened)) {
+            if let Ok(status) = rustix::fs::fstat(&opened) {
                 file.stamp = stamp_of(&status);
             }
-            let size = after.stamp().map_or(0, |stamp| stamp.size);
-            bytes = (self.needs_bytes(&step, &after, has_room))
+            let size = file.stamp.size;
+            sight.bytes = (self.needs_bytes(step, &sight.after, taken.has_room))
                 .then(|| read_bytes(opened, size).ok())
                 .flatten();
         }
-        let has_same_content = self.has_same_content(&step, after.file(), bytes.as_deref());
-        let is_index = self.site.git.kind(&step.path) == Some(GitFile::Index);
-        let bytes = bytes.filter(|bytes| {
-            !has_same_content && (is_index || is_text(bytes)) && !self.is_ignored_and_new(&step)
+        Some(sight)
+    }
+
+    /// Finds out whether the content has changed, and drops the bytes unless they are to be copied.
+    fn compare(&self, step: &Step, sight: &mut Sight) {
+        let is_same = self.has_same_content(step, sight.after.file(), sight.bytes.as_deref());
+        let is_index = || self.site.git.kind(&step.path) == Some(GitFile::Index);
+        sight.has_same_content = is_same;
+        sight.bytes.take_if(|bytes| {
+            is_same || !(is_index() || is_text(bytes)) || self.is_ignored_and_new(step)
         });
-        let mut record = self.record();
-        if !is_current(&record) {
+    }
+
+    fn note(&self, record: &mut Record, taken: &Taken, mut sight: Sight, urgency: Urgency) {
+        let (number, step) = (taken.number, &taken.step);
+        let call = |pending: Option<&Pending>| pending.map(|it| it.call);
+        if call(record.pending.get(&number)) != call(taken.pending.as_ref()) {
             return;
         }
-        if let (State::File(file), Some(bytes)) = (&mut after, bytes)
-            && record.has_room_for_copy(&step)
-            && let Ok(files) = self.files(&mut record)
+        if sight.is_left {
+            return drop(record.pending.remove(&number));
+        }
+        if let (State::File(file), Some(bytes)) = (&mut sight.after, sight.bytes)
+            && record.has_room_for_copy(step)
+            && let Ok(files) = self.files(record)
         {
             file.content = files.shelves.pack(&bytes, Shelf::Kept).ok();
             record.copies.0 += usize::from(step.before == State::Absent);
             record.copies.1 += bytes.len() as u64;
         }
-        if !is_open || urgency == Urgency::Final {
+        if !sight.is_open || urgency == Urgency::Final {
             record.pending.remove(&number);
-            record.drop_idle_link(number, &after);
+            record.drop_idle_link(number, &sight.after);
         }
-        let Record { steps, lines, .. } = &mut *record;
-        (steps[number].after, steps[number].has_same_content) = (after, has_same_content);
-        Line::after(number, &steps[number]).append_to(lines);
+        let step = &mut record.steps[number];
+        (step.after, step.has_same_content) = (sight.after, sight.has_same_content);
+        Line::after(number, step).append_to(&mut record.lines);
     }
 
     fn needs_bytes(&self, step: &Step, after: &State, has_room: bool) -> bool {
@@ -214,7 +272,7 @@ impl Recorder {
         both.is_some_and(|(old, new)| git::has_same_entries(&old, &new))
     }
 
-    fn is_ignored_and_new(&self, step: &Step) -> bool {
+    pub(super) fn is_ignored_and_new(&self, step: &Step) -> bool {
         let (mut known, tree) = (self.rebuildable(), &self.site.tree);
         let is_folder = step.after.is_folder();
         step.before == State::Absent
@@ -223,139 +281,35 @@ impl Recorder {
                     && !self.owned().holds(&step.path)))
     }
 
-    /// Ends the change, and returns its summary unless it has changed nothing. With `is_final`, files
-    /// that are still open are not followed any further. Otherwise this is to be called again once they are closed.
-    pub(super) fn finish(&self, is_final: bool) -> Option<Summary> {
+    /// With `is_final`, files that are still open are not followed any further.
+    pub(super) fn settle_rest(&self, is_final: bool) {
         let urgency = if is_final {
             Urgency::Final
         } else {
             Urgency::Now
         };
-        let pending: Vec<_> = self.record().pending.keys().copied().collect();
-        for number in pending {
-            self.settle(number, urgency);
-        }
+        self.settle(&self.pending(), urgency);
         self.settle_all(|step| step.after == State::Unknown, urgency);
-        let mut record = self.record();
-        self.mark_ignored(&mut record);
-        self.note_git(&mut record);
-        self.copy_env_files(&mut record);
-        let is_recorded = self.flush(&mut record).is_ok();
-        let outcomes = outcomes(record.steps.iter());
-        let mut summary = Summary {
-            brief: Brief::of(&self.about.id, &outcomes, &self.site.git),
-            ended_at: Moment::now(),
-            unsaved: record.lost,
-            skipped: record.skipped,
-            ..Summary::default()
-        };
-        if !is_recorded {
-            summary.skipped = summary.brief.files().saturating_sub(summary.unsaved);
-        }
-        let is_change = summary.brief.files() + summary.unsaved + summary.skipped > 0;
-        record.discard_unneeded();
-        if !is_change && record.pending.is_empty() {
-            if let Some(mut files) = record.files.take() {
-                let _ = std::fs::remove_dir_all(&files.folder);
-                files.shelves.close(true);
-            }
-        } else if let Some(files) = &mut record.files {
-            summary.kept_bytes = files.shelves.bytes(Shelf::Kept);
-            summary.spare_bytes = files.shelves.bytes(Shelf::Spare);
-            summary.has_chunks = files.shelves.has_chunks;
-            files.shelves.close(false);
-            // Without its summary, the change is listed as interrupted, and can still be undone.
-            let _ = Header::write(&files.folder, &self.about, Some(&summary));
-        }
-        is_change.then_some(summary)
-    }
-
-    /// Notes where `HEAD` has ended up, and which files git has begun to track.
-    fn note_git(&self, record: &mut Record) {
-        let (mut known, site) = (self.rebuildable(), &self.site);
-        for (number, step) in record.steps.iter_mut().enumerate() {
-            let is_tracked = step.is_rebuildable && known.is_tracked(&site.tree, &step.path);
-            step.is_rebuildable &= !is_tracked;
-            if record.git_notes.complete(&site.tree, &site.git, step) || is_tracked {
-                Line::before(number, step).append_to(&mut record.lines);
-            }
-        }
-    }
-
-    /// The command may have written the `.gitignore` after the files that it lists.
-    fn mark_ignored(&self, record: &mut Record) {
-        self.rebuildable().forget_folders();
-        let taken = record.steps.iter().filter(|step| {
-            !step.is_rebuildable
-                && step.before.file().is_some()
-                && step.after.file().is_none()
-                && self.site.git.folder_of(&step.path).is_none()
-        });
-        // A disk that is too full for this list is too full for that of the agents' files.
-        let _ = self.owned().add(taken.map(|step| &*step.path));
-        // A file of the person's stays theirs when it is moved, and so does one that an undo brings back.
-        let persons = record.steps.iter().filter(|step| !step.is_rebuildable);
-        let persons: HashSet<_> = persons.filter_map(|step| step.before.stamp()).collect();
-        let is_made = |step: &Step| {
-            self.about.undoes.is_empty()
-                && !step.after.stamp().is_some_and(|it| persons.contains(&it))
-        };
-        let mut numbers = Vec::new();
-        for (number, step) in record.steps.iter_mut().enumerate() {
-            if !step.is_rebuildable
-                && step.is_change()
-                && is_made(step)
-                && self.is_ignored_and_new(step)
-            {
-                step.is_rebuildable = true;
-                numbers.push(number);
-            }
-        }
-        if !numbers.is_empty() {
-            Line::Rebuildable(numbers).append_to(&mut record.lines);
-        }
-        if self.about.author == Author::Person {
-            return;
-        }
-        let mut known = self.rebuildable();
-        let made = record
-            .steps
-            .iter()
-            .filter(|step| step.is_rebuildable && is_made(step));
-        let made = made.filter(|step| !known.is_in_cache(&self.site.tree, &step.path));
-        let made: Vec<_> = made
-            .filter_map(|it| Some((&*it.path, it.after.stamp()?)))
-            .collect();
-        known.note_made(made.into_iter());
     }
 }
 
 impl Record {
+    fn take_up(&self, number: usize) -> Taken {
+        let (step, pending) = (&self.steps[number], self.pending.get(&number));
+        let first_call = |it: &Pending| self.in_flight.get(&it.syscall.thread);
+        Taken {
+            number,
+            step: step.clone(),
+            pending: pending.cloned(),
+            is_in_flight: pending.is_some_and(|it| first_call(it).is_some_and(|at| *at <= it.call)),
+            has_room: self.has_room_for_copy(step),
+        }
+    }
+
     fn has_room_for_copy(&self, step: &Step) -> bool {
         let (new_files, bytes) = self.copies;
         bytes < MAX_COPIED_BYTES
             && (step.before != State::Absent || new_files < MAX_COPIED_NEW_FILES)
-    }
-
-    /// Frees what was saved of files that are as they were.
-    fn discard_unneeded(&mut self) {
-        let content = |step: &Step| step.before.file().and_then(|file| file.content);
-        let is_needed =
-            |(number, step): &(usize, &Step)| step.is_change() || self.pending.contains_key(number);
-        let (needed, idle): (Vec<_>, Vec<_>) = self.steps.iter().enumerate().partition(is_needed);
-        // Steps that began with one file share its content.
-        let needed: HashSet<_> = needed
-            .iter()
-            .filter_map(|(_, step)| content(step))
-            .collect();
-        let idle = idle
-            .iter()
-            .filter_map(|(_, step)| content(step).zip(step.before.stamp()));
-        if let Some(files) = &mut self.files {
-            for (content, stamp) in idle.filter(|(content, _)| !needed.contains(content)) {
-                files.shelves.discard(content, stamp);
-            }
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -109,21 +109,19 @@ impl Shelves {
     /// For a file that is about to lose its only name. None if it cannot be linked, as on another file system.
     pub(super) fn link(
         &mut self,
-        file: &impl AsRawFd,
+        file: &impl AsFd,
         stamp: Stamp,
         shelf: Shelf,
     ) -> Result<Option<Content>, Shortage> {
         let (bytes, name) = (linked_bytes(stamp), self.new_name());
         self.take(bytes, shelf, true)?;
+        // The first way is quicker, but before Linux 6.10 only root may take it.
         let link = |folder: &File| {
-            own_descriptor(file, |own, from| {
-                linkat(
-                    own,
-                    from,
-                    folder,
-                    DecInt::new(name),
-                    AtFlags::SYMLINK_FOLLOW,
-                )
+            let to = || DecInt::new(name);
+            linkat(file, "", folder, to(), AtFlags::EMPTY_PATH).or_else(|_| {
+                own_descriptor(&file.as_fd(), |own, from| {
+                    linkat(own, from, folder, to(), AtFlags::SYMLINK_FOLLOW)
+                })
             })
         };
         if self

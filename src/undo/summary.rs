@@ -1,6 +1,6 @@
 //! A change in a few words.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::git_paths::GitPaths;
 use super::state::{State, Step};
 use crate::clock::Moment;
+use crate::paths::order;
 use crate::text::inert;
 
 const MAX_PATHS: usize = 5;
@@ -65,11 +66,10 @@ impl Outcome<'_> {
 
 /// Sorted by path. A folder that came or went counts only if nothing in it does.
 pub(super) fn outcomes<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Outcome<'a>> {
-    let mut ends = BTreeMap::<&Path, (&Step, &Step)>::new();
-    for step in steps.filter(|step| step.is_change()) {
-        ends.entry(&step.path).or_insert((step, step)).1 = step;
-    }
-    let outcome = |(path, (first, last)): (&'a Path, (&Step, &Step))| {
+    let mut steps: Vec<_> = steps.filter(|step| step.is_change()).collect();
+    steps.sort_by(|one, other| order(&one.path, &other.path));
+    let outcome = |of_path: &[&'a Step]| {
+        let (first, last) = (*of_path.first()?, of_path.last()?);
         let verb = match (&first.before, &last.after) {
             (State::Absent, State::Absent) => return None,
             (State::Absent, _) => Verb::Created,
@@ -77,15 +77,23 @@ pub(super) fn outcomes<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Outcome
             _ => Verb::Modified,
         };
         Some(Outcome {
-            path,
+            path: &first.path,
             verb,
             is_folder: first.before.is_folder() || last.after.is_folder(),
             is_rebuildable: first.is_rebuildable && last.is_rebuildable,
         })
     };
-    let mut all: Vec<_> = ends.into_iter().filter_map(outcome).collect();
-    let parents: HashSet<_> = all.iter().filter_map(|one| one.path.parent()).collect();
-    all.retain(|one| one.verb == Verb::Modified || !parents.contains(one.path));
+    let mut all: Vec<_> = steps
+        .chunk_by(|one, other| order(&one.path, &other.path).is_eq())
+        .filter_map(outcome)
+        .collect();
+    let mut parents: Vec<_> = all
+        .iter()
+        .filter_map(|one| Some(one.path.parent()?.as_os_str()))
+        .collect();
+    parents.dedup();
+    let parents = HashSet::<_>::from_iter(parents);
+    all.retain(|one| one.verb == Verb::Modified || !parents.contains(one.path.as_os_str()));
     all
 }
 

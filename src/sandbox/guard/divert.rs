@@ -19,6 +19,7 @@ use super::protected::{Area, Protection};
 use super::resolve::Target;
 use super::rules::GuardRules;
 use super::subject::{Subject, adds_worktree, is_git};
+use crate::paths::Compare;
 use crate::sandbox::refusals::Refusal;
 use crate::sys::link_to;
 use crate::sys::processes::arguments;
@@ -164,10 +165,11 @@ impl Case<'_> {
     }
 
     fn note(&self, subject: &Subject, arrival: impl FnOnce() -> Arrival) -> Result<()> {
-        let (path, restrictions) = (&subject.path, self.rules.restrictions());
-        if memchr::memmem::find(path.as_os_str().as_encoded_bytes(), b"/objects").is_none() {
+        let path = &subject.path;
+        if !path.mentions("/objects") {
             return Ok(());
         }
+        let restrictions = self.rules.restrictions();
         let own = restrictions.git.iter().map(|git| git.common.clone());
         let others = restrictions.name_roots.iter().map(|root| root.join(".git"));
         let Some((inside, repository)) = own.chain(others).find_map(|repository| {

@@ -12,6 +12,7 @@ use rustix::io::Errno;
 
 use super::gate::{Gate, Named, Stop};
 
+use crate::paths::Compare;
 use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
@@ -108,7 +109,7 @@ impl Gate<'_> {
 
     /// The templates that git may be copying to `path`. The rules have let that pass by its name.
     fn templates_of(&self, path: &Path) -> Vec<PathBuf> {
-        match path.iter().any(|name| name == "hooks") {
+        match path.mentions("hooks") {
             true => (self.files.protection).hook_templates(&self.rules.restrictions(), path),
             false => Vec::new(),
         }
@@ -120,7 +121,7 @@ impl Gate<'_> {
         let with_content = is_renamed && file.kind == Some(FileType::Directory);
         let matters = with_content
             || Role::by_name(path).is_some()
-            || SIGNS.iter().any(|sign| path.ends_with(sign));
+            || SIGNS.iter().any(|sign| path.is_named(sign));
         match matters && file.kind.is_some() && self.watches(path) {
             true => self.inspect(path, |it| it.departure(&self.on_disk(path), with_content)),
             false => Ok(()),
@@ -254,16 +255,16 @@ impl Gate<'_> {
 
     /// Something new at `path` may turn its folder into a git folder.
     fn check_sign(&mut self, path: &Path) -> Result<(), Stop> {
-        if path.ends_with("commondir") && self.watches(path) {
+        if path.is_named("commondir") && self.watches(path) {
             return self.check_folder_of(path);
         }
-        if !SIGNS.iter().any(|sign| path.ends_with(sign)) || !self.watches(path) {
+        if !SIGNS.iter().any(|sign| path.is_named(sign)) || !self.watches(path) {
             return Ok(());
         }
         let config = path.with_file_name("config");
         let on_disk = self.on_disk(&config);
         let will_have = |sign: &&str| {
-            path.ends_with(sign) || on_disk.with_file_name(sign).symlink_metadata().is_ok()
+            path.is_named(sign) || on_disk.with_file_name(sign).symlink_metadata().is_ok()
         };
         if self.role(&config).is_some() || !SIGNS.iter().all(will_have) {
             return Ok(());

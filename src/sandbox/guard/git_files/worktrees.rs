@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::gate::{Gate, Named, Stop};
 use crate::git;
-use crate::paths::{is_below, real};
+use crate::paths::{Compare, is_below, real};
 use crate::sandbox::git_reading::read_control;
 use crate::sandbox::guard::resolve::{Target, resolve};
 use crate::sandbox::refusals::Refusal;
@@ -36,7 +36,7 @@ impl Gate<'_> {
         let flags = match file.kind {
             Some(FileType::Directory) if self.is_opened(path) => AtFlags::REMOVEDIR,
             Some(FileType::RegularFile)
-                if path.ends_with(".git") && self.is_opened_worktree(path) =>
+                if path.is_named(".git") && self.is_opened_worktree(path) =>
             {
                 AtFlags::empty()
             }
@@ -75,6 +75,7 @@ impl Gate<'_> {
 
     /// The worktree whose git folder has `path`, unless that worktree is the command's to remove.
     fn foreign_tree(&self, path: &Path) -> Option<PathBuf> {
+        path.mentions("worktrees").then_some(())?;
         let is_own_folder =
             |it: &&Path| it.parent().is_some_and(|list| list.ends_with("worktrees"));
         // git locks a worktree's `HEAD` and its log from any other.

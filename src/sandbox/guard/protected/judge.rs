@@ -49,7 +49,7 @@ impl Judge<'_> {
             act, path, kind, ..
         } = *change;
         let refuse = |path: &Path| Err(Objection::Refused(Refusal::Protected(path.into())));
-        let at = self.survey.tree.find(path);
+        let at = self.survey.find(path);
         if let Some(reason) = self.reason(path, &at) {
             return match (act, kind) {
                 (Act::MakeFolder, Some(_)) => Err(Objection::Moot(Errno::EXIST)),

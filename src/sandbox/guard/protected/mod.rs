@@ -32,7 +32,7 @@ use rustix::io::Errno;
 
 use super::resolve::Target;
 use crate::git;
-use crate::paths::{is_below, real};
+use crate::paths::{Compare, is_below, real};
 use crate::permissions::{Hold, Permissions, ProtectedNames};
 use crate::sandbox::layout::Layout;
 use crate::sandbox::refusals::Refusal;
@@ -257,7 +257,7 @@ impl Protection {
 
     /// The empty folder in which git begins a repository or worktree by this change, if the person has opened it.
     fn begun_outside<'c>(&self, change: &Change<'c>) -> Option<&'c Path> {
-        let top = (change.path.parent()).filter(|_| change.path.ends_with(".git"))?;
+        let top = (change.path.parent()).filter(|_| change.path.is_named(".git"))?;
         (matches!(change.act, Act::MakeFolder | Act::Write)
             && is_below(top, &self.scope.opened)
             && top.read_dir().is_ok_and(|mut it| it.next().is_none())
@@ -334,7 +334,7 @@ impl Protection {
     /// Notes a repository that `change` begins or takes apart.
     fn remember(&mut self, rules: &Restrictions, change: &Change<'_>) {
         let Change { act, path, .. } = *change;
-        let tree = path.parent().filter(|_| path.ends_with(".git"));
+        let tree = path.is_named(".git").then(|| path.parent()).flatten();
         let tree = tree.filter(|tree| self.scope.project.as_deref() != Some(tree));
         let is_module = act == Act::MakeFolder
             && (rules.git.as_ref()).is_some_and(|git| git.is_among_submodules(path));

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::judge::Judge;
-use crate::paths::real;
+use crate::paths::{Compare, real};
 
 impl Judge<'_> {
     /// Whether `path` is such a folder, or lies in one.
@@ -23,7 +23,7 @@ impl Judge<'_> {
 
     /// What would become hooks, though it is not protected so far, if `path` were made.
     pub(super) fn unseen_named_hooks(&self, path: &Path) -> Option<PathBuf> {
-        let tree = path.parent().filter(|_| path.ends_with(".git"))?;
+        let tree = path.is_named(".git").then(|| path.parent())??;
         let folders = self.survey.named_hooks.iter().map(|name| tree.join(name));
         folders
             .filter(|it| self.has_hooks_protected(it))

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
+use crate::paths::Compare;
 use crate::sandbox::guard::resolve::{Target, path_of};
 use crate::sandbox::links::open_resolved;
 
@@ -91,7 +92,7 @@ impl Places {
 
     /// Whether `named` lies in one of these.
     pub(super) fn hold(&self, named: &Path) -> bool {
-        self.0.iter().any(|place| named.starts_with(&place.granted))
+        self.0.iter().any(|place| named.lies_in(&place.granted))
     }
 
     pub(super) fn have_moved(&self) -> bool {
@@ -151,8 +152,10 @@ impl Whereabouts {
 }
 
 fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
-    let rest = path.strip_prefix(from).ok()?;
-    Some(if rest.as_os_str().is_empty() {
+    let rest = path.inside(from)?;
+    Some(if from.as_os_str() == to.as_os_str() {
+        path.into()
+    } else if rest.as_os_str().is_empty() {
         to.into()
     } else {
         to.join(rest)

@@ -10,6 +10,7 @@ use super::change::{Act, Change};
 use super::places::Whereabouts;
 use crate::git;
 
+use crate::paths::Compare;
 use crate::sandbox::git::GitRules;
 
 /// A folder with both of these is a git folder, whatever its name.
@@ -28,7 +29,7 @@ pub(super) struct Repositories<'a> {
 impl Repositories<'_> {
     /// If `path` is a hook, or lies in a folder of hooks, the name that it has there.
     pub(super) fn hook<'p>(&self, path: &'p Path) -> Option<&'p OsStr> {
-        let mut above = path.ancestors();
+        let mut above = path.mentions("hooks").then(|| path.ancestors())?;
         let hook = above.find(|hook| hook.parent().is_some_and(|folder| self.is_hooks(folder)))?;
         // git ignores its samples, and `git init` writes them.
         let is_sample = hook.extension().is_some_and(|end| end == "sample");
@@ -43,7 +44,7 @@ impl Repositories<'_> {
 
     /// Whether git would look for hooks in `folder`.
     pub(super) fn is_hooks(&self, folder: &Path) -> bool {
-        folder.ends_with("hooks")
+        folder.is_named("hooks")
             && self.may_have_hooks(folder)
             && folder.parent().is_some_and(|git| {
                 git.ends_with(".git") || runs_hooks(|sign| self.exists(&git.join(sign)))
@@ -76,14 +77,14 @@ impl Repositories<'_> {
 
     /// Whether making `path` would turn its folder into a git folder with hooks that are not `known`.
     pub(super) fn would_activate_hooks(&self, path: &Path, known: impl Fn(&Path) -> bool) -> bool {
-        let is_sign = SIGNS.iter().any(|sign| path.ends_with(sign)) || path.ends_with(WORKTREES);
-        let Some(git) = path.parent().filter(|_| is_sign) else {
+        let is_sign = SIGNS.iter().any(|sign| path.is_named(sign)) || path.is_named(WORKTREES);
+        let Some(git) = is_sign.then(|| path.parent()).flatten() else {
             return false;
         };
         let hooks = git.join("hooks");
         if !self.may_have_hooks(&hooks)
             || self.is_hooks(&hooks)
-            || !runs_hooks(|sign| path.ends_with(sign) || self.exists(&git.join(sign)))
+            || !runs_hooks(|sign| path.is_named(sign) || self.exists(&git.join(sign)))
         {
             return false;
         }
@@ -99,8 +100,11 @@ impl Repositories<'_> {
 
     /// Whether `path` is a submodule's `.git` file, or a protected file in its git folder.
     pub(super) fn belongs_to_submodule(&self, path: &Path) -> bool {
-        if path.ends_with(".git") && self.leads_to_submodule(path) {
+        if path.is_named(".git") && self.leads_to_submodule(path) {
             return true;
+        }
+        if !path.mentions("modules") {
+            return false;
         }
         let folders = path.ancestors().skip(1);
         let mut folders = folders.take_while(|folder| self.rules.is_among_submodules(folder));

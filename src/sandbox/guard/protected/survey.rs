@@ -9,6 +9,7 @@
 //! refused, with the reason, if it finds more than 20,000 paths, or if a git configuration has more than
 //! 16 MiB or 256 includes.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::FileType;
@@ -50,6 +51,8 @@ pub(super) struct Survey {
     /// Relative to the top level of any repository.
     pub(super) named_hooks: Vec<PathBuf>,
     expires: Instant,
+    /// The folder of the latest path, and its position. Most calls are about the same one as the last.
+    latest: RefCell<Option<(PathBuf, Position)>>,
 }
 
 impl Survey {
@@ -90,11 +93,23 @@ impl Survey {
         let large = Some(walk.entries).filter(|&entries| entries > QUICK_ENTRIES);
         Ok(Self {
             expires: Instant::now() + KEPT_PER_ENTRY * large.unwrap_or(0),
+            latest: RefCell::default(),
             tree: walk.tree,
             led_to: walk.led_to,
             named_hooks: named_hooks(&user),
             templates: Templates(git::template_hooks(&user)),
         })
+    }
+
+    /// The position of `path` in [`Self::tree`].
+    pub(super) fn find(&self, path: &Path) -> Position {
+        let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+            return self.tree.find(path);
+        };
+        let mut latest = self.latest.borrow_mut();
+        latest.take_if(|it| it.0.as_os_str() != folder.as_os_str());
+        let (_, above) = latest.get_or_insert_with(|| (folder.into(), self.tree.find(folder)));
+        self.tree.step(above, name)
     }
 
     pub(super) fn has_expired(&self) -> bool {
