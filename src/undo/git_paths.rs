@@ -70,8 +70,7 @@ impl GitPaths {
 
     /// For a `HEAD`, its lock or its log: the git folder of that worktree.
     pub(super) fn as_head<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        path.file_name()
-            .filter(|it| *it == "HEAD" || *it == "HEAD.lock")?;
+        (path.is_named("HEAD") || path.is_named("HEAD.lock")).then_some(())?;
         match self.area(path) {
             Some((folder, name)) => (name == "logs/HEAD").then_some(folder),
             None => self.folder_of(path).and(path.parent()),

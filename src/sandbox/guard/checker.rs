@@ -14,7 +14,7 @@ use super::call::{Call, Reply};
 use super::divert::{Case, Route};
 use super::edits::wish::{Source, Wish};
 use super::edits::{fetches, settle};
-use super::file_arguments::{has_rename_flag, locate};
+use super::file_arguments::{has_rename_flag, locate, read_name};
 use super::file_calls::{Effect, FileCall, Name};
 
 use super::git_files::gate::Gate;
@@ -64,15 +64,34 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// For a call that fails if something is at its path.
+    pub(super) fn find_new(&mut self, name: Name) -> Result<Subject> {
+        let (start, typed) = read_name(self.call, name)?;
+        if let Some(seen) = self.files.neighbours.spell_out(self.call, start, &typed)
+            && let Some(path) = self.files.protection.name_missing(&seen)
+        {
+            return Ok(Subject {
+                file: None,
+                status: None,
+                seen,
+                path,
+                is_unlinked: false,
+            });
+        }
+        let subject = self.find(resolve(self.call, start, &typed, false)?)?;
+        if subject.file.is_none() {
+            self.files.neighbours.note(&subject.seen);
+        }
+        Ok(subject)
+    }
+
     pub(super) fn find(&mut self, target: Target) -> Result<Subject> {
         let (seen, path) = self.files.protection.name(&target)?;
         let Some(path) = path else {
             return Err(self.refuse(Refusal::Write(seen)));
         };
-        let status = match &target {
-            Target::Existing(file) => Some(fs::fstat(file)?),
-            Target::Missing { .. } => None,
-        };
+        let file = target.existing();
+        let status = file.as_ref().map(fs::fstat).transpose()?;
         // The kernel marks a removed name in this way, but a file can also be called that.
         let text = seen.as_os_str().as_bytes();
         let is_unlinked = text.ends_with(b" (deleted)") && {
@@ -81,7 +100,7 @@ impl<'a> Checker<'a> {
         };
         Ok(Subject {
             is_unlinked,
-            target,
+            file,
             status,
             seen,
             path,
@@ -250,8 +269,7 @@ impl<'a> Checker<'a> {
         mode: Option<u32>,
     ) -> Result<Reply> {
         let refuse = || self.refuse(Refusal::HardLink(subject.seen.clone()));
-        let (Target::Existing(file), Some(last)) = (&subject.target, subject.seen.file_name())
-        else {
+        let (Some(file), Some(last)) = (&subject.file, subject.seen.file_name()) else {
             return Err(refuse());
         };
         // No copy is made for a call that will fail anyway.

@@ -16,7 +16,7 @@ use super::file_arguments::rename_flags;
 use super::file_calls::Effect;
 use super::listener::errno_of;
 use super::protected::{Area, Protection};
-use super::resolve::Target;
+
 use super::rules::GuardRules;
 use super::subject::{Subject, adds_worktree, is_git};
 use crate::paths::Compare;
@@ -148,10 +148,8 @@ impl Case<'_> {
     pub(super) fn note_objects(&self, from: Option<&Subject>) -> Result<()> {
         let swaps = self.call.number == libc::SYS_renameat2
             && self.call.int(4).cast_unsigned() & libc::RENAME_EXCHANGE != 0;
-        let brought = |from: &Subject| match (&from.target, from.kind()) {
-            (Target::Existing(file), Some(FileType::RegularFile)) => {
-                Arrival::File(link_to(file).into())
-            }
+        let brought = |from: &Subject| match (&from.file, from.kind()) {
+            (Some(file), Some(FileType::RegularFile)) => Arrival::File(link_to(file).into()),
             _ => Arrival::Other,
         };
         match (self.effect, from) {

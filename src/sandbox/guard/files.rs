@@ -11,7 +11,9 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, PROCEED, Reply};
 use super::checker::Checker;
-use super::file_arguments::{locate, open_changes_content, open_follows, rename_flags};
+use super::file_arguments::{
+    locate, makes_only_new, open_changes_content, open_follows, rename_flags,
+};
 use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
 use super::git_files::calls::Outcome;
 use super::git_files::drafts::land_closed;
@@ -78,9 +80,16 @@ pub(super) fn check(
         Err(Stop::Fail(errno)) => Some(Err(errno)),
         Err(Stop::Ask(want)) => Some(Ok(after_answer(rules, shape, want, true))),
     };
+    if matches!(effect, Effect::Remove | Effect::Rename) {
+        files.neighbours.forget();
+    }
     let mut checker = Checker::new(rules, call, &mut files, check_again);
     let name = shape.names[0];
-    let first = match checker.find(locate(call, name, follows)?) {
+    let first = match makes_only_new(effect, open_flags) {
+        true => checker.find_new(name),
+        false => checker.find(locate(call, name, follows)?),
+    };
+    let first = match first {
         // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
         Err(Errno::NAMETOOLONG) if effect == Effect::Remove => return Ok(Reply::Proceed),
         first => first?,

@@ -21,6 +21,7 @@ mod held_sockets;
 mod ipc;
 mod listener;
 mod message;
+mod neighbours;
 mod operations;
 mod process;
 mod protected;

@@ -9,7 +9,7 @@ use super::file_arguments::{has_rename_flag, open_changes_content};
 use super::file_calls::Effect;
 use super::protected::Act;
 use super::recording::{Recording, only_appends};
-use super::resolve::Target;
+
 use super::subject::Subject;
 use crate::sys::link_to;
 use crate::undo::{Operation, Unsaved};
@@ -61,12 +61,9 @@ pub(super) fn record_pair(
 ) -> Result<(), Unsaved> {
     let swaps = has_rename_flag(call, libc::RENAME_EXCHANGE);
     let rename = |from: &Subject, to: &Subject| {
-        let listed = match &from.target {
-            Target::Existing(file) if from.kind() == Some(FileType::Directory) => {
-                Some(link_to(file))
-            }
-            _ => None,
-        };
+        let listed = (from.file.as_ref())
+            .filter(|_| from.kind() == Some(FileType::Directory))
+            .map(link_to);
         let (from, to) = (recording.covered(&from.path), recording.covered(&to.path));
         let folder = listed.as_deref().map(Path::new);
         from.or(to).map_or(Ok(()), |_| {

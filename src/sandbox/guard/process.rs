@@ -1,37 +1,74 @@
 //! What the guard needs to know about other processes.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::os::fd::OwnedFd;
 
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
-use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
 
+use super::held_sockets::can_copy_descriptors;
 use crate::sys::processes::ancestors;
 
+pub(super) const LOOK: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 const PIDFD_THREAD: PidfdFlags = PidfdFlags::from_bits_retain(libc::O_EXCL as u32);
 
 pub(super) fn pid(number: i32) -> Option<Pid> {
     Pid::from_raw(number.max(0))
 }
 
-/// Names what a link in the thread's folder of `/proc` leads to, such as `cwd` or `fd/3`.
-pub(super) fn follow(thread: Pid, link: &str) -> Result<OwnedFd> {
+/// What is held open of the latest caller. Each is tied to that thread, and fails once it has ended.
+struct Latest {
+    thread: Pid,
+    /// Its folder in `/proc`.
+    folder: OwnedFd,
+    pidfd: OnceCell<Option<OwnedFd>>,
+}
+
+/// A failure may come of an earlier thread with the same id, so `act` then gets a second try.
+fn with_caller<T>(thread: Pid, act: impl Fn(&Latest) -> Result<T>) -> Result<T> {
     thread_local! {
-        /// The latest caller's folder. It is tied to that thread, and is empty once the thread has ended.
-        static LATEST: RefCell<Option<(Pid, OwnedFd)>> = const { RefCell::new(None) };
+        static LATEST: RefCell<Option<Latest>> = const { RefCell::new(None) };
     }
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    let open = |folder: &OwnedFd| fs::openat(folder, link, flags, Mode::empty());
     LATEST.with_borrow_mut(|latest| {
-        let known = latest.as_ref().filter(|(owner, _)| *owner == thread);
-        if let Some(Ok(file)) = known.map(|(_, folder)| open(folder)) {
-            return Ok(file);
+        let known = latest.as_ref().filter(|it| it.thread == thread);
+        if let Some(Ok(outcome)) = known.map(&act) {
+            return Ok(outcome);
         }
         let folder = format!("/proc/{}", thread.as_raw_pid());
-        let folder = fs::open(folder, flags, Mode::empty())?;
-        open(&latest.insert((thread, folder)).1)
+        act(latest.insert(Latest {
+            thread,
+            folder: fs::open(folder, LOOK, Mode::empty())?,
+            pidfd: OnceCell::new(),
+        }))
     })
+}
+
+/// Names what a link in the thread's folder of `/proc` leads to, such as `cwd` or `fd/3`.
+pub(super) fn follow(thread: Pid, link: &str) -> Result<OwnedFd> {
+    with_caller(thread, |it| {
+        fs::openat(&it.folder, link, LOOK, Mode::empty())
+    })
+}
+
+/// The text of such a link.
+pub(super) fn read_link(thread: Pid, link: &str) -> Result<Vec<u8>> {
+    with_caller(thread, |it| {
+        Ok(fs::readlinkat(&it.folder, link, Vec::new())?.into_bytes())
+    })
+}
+
+/// A copy of one of the thread's descriptors, which takes a quarter of the time of [`follow`].
+/// None before Linux 6.9, and where that is forbidden.
+pub(super) fn copy_descriptor(thread: Pid, descriptor: i32) -> Option<OwnedFd> {
+    let copy = |it: &Latest| {
+        let pidfd = it
+            .pidfd
+            .get_or_init(|| pidfd_open(thread, PIDFD_THREAD).ok());
+        let copy = |pidfd| pidfd_getfd(pidfd, descriptor, PidfdGetfdFlags::empty());
+        pidfd.as_ref().map(copy).transpose()
+    };
+    can_copy_descriptors().then(|| with_caller(thread, copy).ok())??
 }
 
 /// The `status` file of a process or thread.

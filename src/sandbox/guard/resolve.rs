@@ -9,12 +9,11 @@ use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use super::call::Call;
-use super::process::{self, Status};
+use super::process::{self, LOOK, Status};
 use crate::sys::own_descriptor;
 
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
-const LOOK: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 pub(super) enum Target {
     Existing(OwnedFd),
@@ -22,6 +21,13 @@ pub(super) enum Target {
 }
 
 impl Target {
+    pub(super) fn existing(self) -> Option<OwnedFd> {
+        match self {
+            Self::Existing(file) => Some(file),
+            Self::Missing { .. } => None,
+        }
+    }
+
     /// Where it really lies.
     pub(super) fn path(&self) -> Result<PathBuf> {
         match self {
@@ -48,7 +54,9 @@ pub(super) fn resolve(call: &Call, folder: i32, path: &[u8], follows: bool) -> R
     let start = match (path.first(), folder) {
         (Some(b'/'), _) => callers(call, "root")?,
         (_, libc::AT_FDCWD) => callers(call, "cwd")?,
-        _ => call.look(folder)?,
+        // What is kept is only a name, so that the keeper never passes for one of a file's writers.
+        (None, _) => call.look(folder)?,
+        _ => process::copy_descriptor(call.thread, folder).map_or_else(|| call.look(folder), Ok)?,
     };
     if path.is_empty() {
         return Ok(Target::Existing(start));

@@ -8,6 +8,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use super::edits::desk::Desk;
 use super::git_files::state::GitState;
 use super::hard_links::HardLinks;
+use super::neighbours::Neighbours;
 use super::protected::Protection;
 use super::recording::Recording;
 use crate::sandbox::lending::Lender;
@@ -50,6 +51,7 @@ pub(in crate::sandbox) struct Files {
     pub(super) protection: Protection,
     pub(super) git: GitState,
     pub(super) hard_links: HardLinks,
+    pub(super) neighbours: Neighbours,
     /// None if undo is off, or the commands cannot write.
     pub(super) recording: Option<Recording>,
 }
@@ -60,6 +62,7 @@ impl Files {
             protection,
             git,
             hard_links: HardLinks::default(),
+            neighbours: Neighbours::default(),
             recording: None,
         }
     }

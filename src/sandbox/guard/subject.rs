@@ -11,7 +11,7 @@ use rustix::io::{Errno, Result};
 use super::call::Call;
 use super::git_files::gate::Named;
 use super::listener::errno_of;
-use super::resolve::{Target, resolve};
+use super::resolve::resolve;
 use super::rules::GuardRules;
 use crate::paths::is_below;
 use crate::sys::link_to;
@@ -19,8 +19,8 @@ use crate::sys::processes::arguments;
 
 /// A file that a call names.
 pub(super) struct Subject {
-    pub(super) target: Target,
-    /// None if it does not exist.
+    /// Both are None if it does not exist.
+    pub(super) file: Option<OwnedFd>,
     pub(super) status: Option<fs::Stat>,
     /// As the command sees it.
     pub(super) seen: PathBuf,
@@ -37,27 +37,21 @@ impl Subject {
 
     pub(super) fn named(&self) -> Named<'_> {
         Named {
-            target: &self.target,
+            file: self.file.as_ref(),
             path: &self.path,
             kind: self.kind(),
         }
     }
 
     pub(super) fn metadata(&self) -> Result<Metadata> {
-        match &self.target {
-            Target::Existing(file) => std::fs::metadata(link_to(file)).map_err(errno_of),
-            Target::Missing { .. } => Err(Errno::NOENT),
-        }
+        std::fs::metadata(link_to(self.file.as_ref().ok_or(Errno::NOENT)?)).map_err(errno_of)
     }
 
     /// The folder that it lies in, among the command's mounts.
     pub(super) fn folder(&self, call: &Call) -> Option<OwnedFd> {
         let path = self.seen.parent()?;
         let found = resolve(call, libc::AT_FDCWD, path.as_os_str().as_bytes(), true).ok()?;
-        match (found.path().ok()? == path, found) {
-            (true, Target::Existing(folder)) => Some(folder),
-            _ => None,
-        }
+        (found.path().ok()? == path).then(|| found.existing())?
     }
 }
 

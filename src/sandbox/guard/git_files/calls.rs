@@ -16,7 +16,7 @@ use crate::paths::Compare;
 use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
-use crate::sandbox::guard::resolve::Target;
+
 use crate::sandbox::guard::subject::is_git;
 use crate::sys::link_to;
 use crate::undo::Operation;
@@ -180,7 +180,7 @@ impl Gate<'_> {
                     return Err(self.refuse(to.path, "it has to be a plain file"));
                 }
                 (Some(FileType::Symlink), None) => {
-                    if let Target::Existing(link) = from.target {
+                    if let Some(link) = from.file {
                         let target = fs::readlinkat(link, "", Vec::new())?;
                         self.check_symlink(to.path, OsStr::from_bytes(target.as_bytes()).as_ref())?;
                     }

@@ -19,7 +19,7 @@ use crate::sandbox::git_reading::{MAX_CONTROL_BYTES, MAX_INDEX_BYTES, read_up_to
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::edits::fetches::note_remotes;
 use crate::sandbox::guard::listener::errno_of;
-use crate::sandbox::guard::resolve::Target;
+
 use crate::sandbox::guard::rules::{Files, GuardRules};
 use crate::sandbox::links::open_resolved;
 use crate::sandbox::refusals::Refusal;
@@ -50,7 +50,7 @@ impl From<io::Error> for Stop {
 /// A file that a call names.
 #[derive(Clone, Copy)]
 pub(in crate::sandbox::guard) struct Named<'a> {
-    pub(in crate::sandbox::guard) target: &'a Target,
+    pub(in crate::sandbox::guard) file: Option<&'a OwnedFd>,
     /// As the rules name it.
     pub(in crate::sandbox::guard) path: &'a Path,
     pub(in crate::sandbox::guard) kind: Option<FileType>,
@@ -59,10 +59,7 @@ pub(in crate::sandbox::guard) struct Named<'a> {
 impl Named<'_> {
     /// A path by which the keeper reaches this very file.
     pub(super) fn link(&self) -> Result<PathBuf, Errno> {
-        match self.target {
-            Target::Existing(file) => Ok(link_to(file).into()),
-            Target::Missing { .. } => Err(Errno::NOENT),
-        }
+        Ok(link_to(self.file.ok_or(Errno::NOENT)?).into())
     }
 }
 

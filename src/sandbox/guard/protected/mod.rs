@@ -141,6 +141,11 @@ impl Protection {
         self.places.name(target)
     }
 
+    /// The same for a path as commands see it. None unless it is plain that nothing is there.
+    pub(super) fn name_missing(&self, seen: &Path) -> Option<PathBuf> {
+        self.places.name_missing(seen)
+    }
+
     /// Whether `path` lies in the project, or in another folder that has protected paths.
     pub(super) fn covers(&self, path: &Path) -> bool {
         self.places.hold(path) || is_below(path, &self.outlying.roots)

@@ -12,6 +12,7 @@ use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use crate::paths::Compare;
+use crate::sandbox::guard::process::LOOK;
 use crate::sandbox::guard::resolve::{Target, path_of};
 use crate::sandbox::links::open_resolved;
 
@@ -30,6 +31,12 @@ struct Place {
     seen_at: PathBuf,
 }
 
+impl Place {
+    fn for_commands(&self) -> &OwnedFd {
+        self.mounted.as_ref().unwrap_or(&self.own)
+    }
+}
+
 /// The deepest comes first. The time is when they were last seen where they had been before.
 pub(super) struct Places(Vec<Place>, Option<Instant>);
 
@@ -43,8 +50,8 @@ impl Places {
         folders.dedup();
         let mut places = Vec::new();
         for granted in folders {
-            let (flags, limits) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::IN_ROOT);
-            let open = |root| fs::openat2(root, &granted, flags, Mode::empty(), limits);
+            let open =
+                |root| fs::openat2(root, &granted, LOOK, Mode::empty(), ResolveFlags::IN_ROOT);
             let mounted = match mounts.map(open).transpose() {
                 // The project's own `/tmp` has only that name there.
                 Err(Errno::NOENT) => continue,
@@ -65,13 +72,13 @@ impl Places {
     pub(super) fn name(&mut self, target: &Target) -> Result<(PathBuf, Option<PathBuf>)> {
         for _ in 0..MAX_TRIES {
             let (seen, mut is_settled) = (target.path()?, true);
-            if self.1.is_some_and(|at| at.elapsed() < RECHECK)
+            if self.are_fresh()
                 && let Some(named) = self.named(&seen)
             {
                 return Ok((seen, Some(named)));
             }
             for place in &mut self.0 {
-                let now = path_of(place.mounted.as_ref().unwrap_or(&place.own))?;
+                let now = path_of(place.for_commands())?;
                 is_settled &= now.as_os_str() == place.seen_at.as_os_str();
                 place.seen_at = now;
             }
@@ -84,6 +91,27 @@ impl Places {
             }
         }
         Err(Errno::AGAIN)
+    }
+
+    /// The name of `seen`, if nothing is there, and no symlink or mount lies on the way from one of these.
+    pub(super) fn name_missing(&self, seen: &Path) -> Option<PathBuf> {
+        let mut places = self.0.iter();
+        let (place, rest) = places
+            .find_map(|it| Some((it, seen.inside(&it.seen_at)?)))
+            .filter(|_| self.are_fresh())?;
+        let limits = ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV | ResolveFlags::BENEATH;
+        let found = fs::openat2(
+            place.for_commands(),
+            rest,
+            LOOK | OFlags::NOFOLLOW,
+            Mode::empty(),
+            limits,
+        );
+        matches!(found, Err(Errno::NOENT)).then(|| self.named(seen))?
+    }
+
+    fn are_fresh(&self) -> bool {
+        self.1.is_some_and(|at| at.elapsed() < RECHECK)
     }
 
     fn named(&self, seen: &Path) -> Option<PathBuf> {
