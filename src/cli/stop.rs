@@ -44,7 +44,11 @@ pub(super) fn stop(
     reason: Option<PersonsReason>,
 ) -> Result<String, Failure> {
     require_person("stop")?;
-    let reason = reason.map(|it| without_secrets(state, it));
+    let reason = reason.map(|it| {
+        // The search for secrets reads every project, which takes time. A failure comes again below.
+        let _ = pauses::begin_stop(state, label);
+        without_secrets(state, it)
+    });
     let mut failures = Vec::new();
     // First. A keeper looks for the pause once it can be found, so it either sees that or is seen below.
     match pauses::stop(state, label, reason.clone(), BY_PERSON) {

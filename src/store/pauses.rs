@@ -128,7 +128,23 @@ pub(crate) fn stop(
     )
 }
 
+/// Pauses at once, while the reason for a [`stop`] is not ready. That has to follow, and audits it.
+pub(crate) fn begin_stop(state: &StateFolder, label: Option<&str>) -> Result<()> {
+    let mut pause = Pause {
+        is_stop: true,
+        ..Pause::default()
+    };
+    put(state, label, &mut pause)
+}
+
 fn impose(state: &StateFolder, label: Option<&str>, mut pause: Pause, by: &str) -> Result<()> {
+    put(state, label, &mut pause)?;
+    let action = if pause.is_stop { "stop" } else { "pause" };
+    record(state, action, label, pause.reason.as_ref(), by)
+        .map_err(|cause| Error::storage("audit the pause, which holds", &cause))
+}
+
+fn put(state: &StateFolder, label: Option<&str>, pause: &mut Pause) -> Result<()> {
     check_known(state, label)?;
     pause.at = Moment::now();
     let name = label.unwrap_or(ALL);
@@ -146,10 +162,7 @@ fn impose(state: &StateFolder, label: Option<&str>, mut pause: Pause, by: &str) 
     with_room(state, store)
         .or_else(|_| mark(path.clone()))
         .and_then(|()| remove(state, |name| label.is_none() && name.starts_with("but ")))
-        .map_err(|cause| Error::storage("store the pause", &cause))?;
-    let action = if pause.is_stop { "stop" } else { "pause" };
-    record(state, action, label, pause.reason.as_ref(), by)
-        .map_err(|cause| Error::storage("audit the pause, which holds", &cause))
+        .map_err(|cause| Error::storage("store the pause", &cause))
 }
 
 pub(crate) fn resume(state: &StateFolder, label: Option<&str>, by: &str) -> Result<()> {
