@@ -354,7 +354,7 @@ fn in_a_word(outcome: &Result<&'static str>) -> &'static str {
 /// No program has shown refused input, so all of it may be a password but the lines that the rule is about.
 fn refused_lines(input: &str, judgement: &Judgement) -> String {
     let is_one_line = !input.trim_end().contains('\n');
-    let program = judgement.rule.split_whitespace().nth(1);
+    let program = judgement.denied_program.as_deref();
     let is_named = |line: &str| line.split_whitespace().any(|word| Some(word) == program);
     let is_kept =
         |line: &str| judgement.verdict == Verdict::Deny && (is_one_line || is_named(line));

@@ -436,6 +436,7 @@ pub(super) fn fixed(verdict: Verdict, rule: &str, reason: String) -> Judgement {
         verdict,
         reason,
         rule: rule.into(),
+        denied_program: None,
         beyond_allow_list: true,
         programs: Vec::new(),
         unapproved_programs: Vec::new(),

@@ -66,6 +66,7 @@ pub struct Findings {
     severity: Severity,
     reason: String,
     rule: String,
+    denied_program: Option<String>,
     pub program_uses: ProgramUses,
     prefixes: Vec<String>,
     /// Some part would be asked about again, whatever prefixes were approved.
@@ -196,6 +197,9 @@ impl Findings {
         if finding.severity() > self.severity {
             self.severity = finding.severity();
             self.rule = finding.rule();
+            if let Finding::DenyListed(entry) = finding {
+                self.denied_program = entry.split_whitespace().next().map(Into::into);
+            }
             self.reason = format!("{} {}", quote(part), finding.predicate());
         }
     }
@@ -222,6 +226,7 @@ impl Findings {
             verdict,
             reason: self.reason + consequence,
             rule: self.rule,
+            denied_program: self.denied_program,
             beyond_allow_list: self.severity != Severity::Listed,
             programs: names.all,
             unapproved_programs: names.unapproved,

@@ -38,6 +38,8 @@ pub struct Judgement {
     pub reason: String,
     /// The rule alone. It holds no text from the command, because it goes to traces.
     pub rule: String,
+    /// The program of the `DENYLIST` entry that has decided, if one has.
+    pub denied_program: Option<String>,
     /// Some part is not covered by the allow list.
     pub beyond_allow_list: bool,
     /// Base names of the first programs, without repeats.
