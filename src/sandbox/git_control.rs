@@ -297,21 +297,25 @@ pub(super) fn plain_target(path: &Path, content: &[u8]) -> Option<PathBuf> {
     plainly_joined(path.parent()?, named.trim_end_matches(['\n', '\r']))
 }
 
+/// A later `..` may follow a symlink that has not arrived yet, and so lead to what is not shown.
+pub(super) fn climbs_only_at_first(path: &Path) -> bool {
+    let is_start = |it: &Component<'_>| matches!(it, Component::CurDir | Component::ParentDir);
+    let mut rest = path.components().skip_while(is_start);
+    rest.all(|it| it != Component::ParentDir)
+}
+
 /// Where `path` leads from `folder`, if it has `..` only at its start and passes no symlink.
 fn plainly_joined(folder: &Path, path: &str) -> Option<PathBuf> {
-    if path.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
+    let is_garbled = path.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
+    if is_garbled || !climbs_only_at_first(path.as_ref()) {
         return None;
     }
-    let (mut joined, mut has_descended) = (folder.to_owned(), false);
+    let mut joined = folder.to_owned();
     for part in Path::new(path).components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if has_descended => return None,
             Component::ParentDir => drop(joined.pop()),
-            _ => {
-                joined.push(part);
-                has_descended = true;
-            }
+            _ => joined.push(part),
         }
     }
     (real(&joined) == joined).then_some(joined)

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
@@ -14,6 +14,7 @@ use super::disk::MODE_BITS;
 use super::settle::{Settler, Update};
 use crate::paths::is_below;
 use crate::sandbox::file_edits::{Entry, FileEdit};
+use crate::sandbox::git_control::climbs_only_at_first;
 use crate::sandbox::git_indexes::is_git_folder;
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::protected::Area;
@@ -126,15 +127,6 @@ fn plan(mover: &Settler<'_>, from: &Path, to: &Path) -> Option<Vec<Piece>> {
     }
     let needs_yes = |it: &Piece| it.leaving.is_protected || it.arriving.is_protected;
     pieces.iter().any(needs_yes).then_some(pieces)
-}
-
-/// A later `..` may follow a symlink that has not arrived yet, and so lead to what is not shown.
-fn climbs_only_at_first(text: &Path) -> bool {
-    let is_start = |it: &Component<'_>| !matches!(it, Component::Normal(_));
-    !text
-        .components()
-        .skip_while(is_start)
-        .any(|it| it == Component::ParentDir)
 }
 
 fn kind_of(entry: &Entry) -> Option<FileType> {
