@@ -8,4 +8,4 @@ mod settings;
 
 pub(crate) use connection::{Channel, Connection};
 pub(crate) use destination::Destination;
-pub(crate) use route::{Role, Route, cannot_run};
+pub(crate) use route::{Role, Route, cannot_run, may_have_delivered};

@@ -102,3 +102,19 @@ impl Route {
         self.destination.failure(what, said)
     }
 }
+
+/// Whether the remote shell may have got its input from an ssh that has ended with this code and these words.
+pub(crate) fn may_have_delivered(exit_code: i32, said: &str) -> bool {
+    /// ssh's own failures end with 255, and its death by a signal with more than this.
+    const SIGNALLED: i32 = 128;
+    const BEFORE_LOGIN: [&str; 7] = [
+        "ssh: connect to host",
+        "ssh: Could not resolve",
+        "kex_exchange_identification",
+        "banner exchange",
+        "Host key verification failed",
+        "Permission denied (",
+        "bad configuration options",
+    ];
+    exit_code > SIGNALLED && !BEFORE_LOGIN.iter().any(|sign| said.contains(sign))
+}

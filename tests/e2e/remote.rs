@@ -410,3 +410,18 @@ fn a_host_that_takes_one_session_a_connection_works() {
     let _sshd = Sshd::with(&world, "MaxSessions 1\n");
     works_quietly(&world.server());
 }
+
+#[test]
+fn a_job_whose_first_word_is_lost_with_the_link_may_have_run() {
+    remote!(world, sshd);
+    let server = world.server();
+    server.call("exec_once", on_box("true", json!({})));
+    // What the command prints stays on the far side. The copy keeps the channel open.
+    sshd.write(".login", "exec 9>&1 >/dev/null");
+    let call = server.begin("exec_once", on_box("touch ran; sleep 600", json!({})));
+    until_true("it has run", || sshd.home.join("ran").exists());
+    for pid in sshd.connections() {
+        signal(pid, Signal::KILL);
+    }
+    assert_contains!(server.failure(call, "ssh_failed"), "may have run");
+}

@@ -405,11 +405,11 @@ impl Job {
             _ if self.stopping.is_some() => Ok(TERMINATED),
             outcome => outcome,
         };
+        let link_dropped = outcome.is_err() && self.may_have_begun();
         let status = &mut self.status_file.content.status;
         (status.phase, status.used_at) = (Phase::Ended, Moment::now());
         (status.exit_code, status.failure) = (outcome.clone().ok(), outcome.err());
-        status.link_dropped = status.failure.is_some()
-            && !matches!(self.pipes[0].last_mark(), None | Some(Mark::CannotStart(_)));
+        status.link_dropped = link_dropped;
         let Some(run) = &mut status.run else { return };
         (run.finished, run.exit_code) = (true, status.exit_code);
         if self.stopping.as_ref().is_some_and(Escalation::has_given_up) {
@@ -423,6 +423,16 @@ impl Job {
                 .memory_kills
                 .zip(run.exit_code)
                 .and_then(|(kills, code)| kills.explain(code));
+        }
+    }
+
+    /// Of a remote command. Its first mark can be lost with the link.
+    fn may_have_begun(&self) -> bool {
+        match self.pipes[0].last_mark() {
+            Some(mark) => !matches!(mark, Mark::CannotStart(_)),
+            None => self.exited.is_none_or(|(_, code)| {
+                crate::ssh::may_have_delivered(code, &self.pipes[1].last_text())
+            }),
         }
     }
 
@@ -443,7 +453,8 @@ impl Job {
                 );
                 Err(route.failure(&what, &errors.last_text()))
             }
-            None => Err(route.failure("the command did not start", &errors.last_text())),
+            None if self.may_have_begun() => Err(route.failure("the link broke before any word of the command came back, so it may have run, in whole or in part", &errors.last_text())),
+None => Err(route.failure("the command did not start", &errors.last_text())),
         }
     }
 }
