@@ -11,6 +11,7 @@ mod advice;
 mod agents;
 mod always;
 mod audit;
+mod browsers;
 mod chaos;
 mod command_line;
 mod commands;

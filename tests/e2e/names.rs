@@ -328,17 +328,38 @@ fn other_records_are_looked_up_once_the_note_is_followed() {
 
 #[test]
 fn an_ipv6_host_is_reached_once_the_program_does_not_insist_on_ipv6() {
-    needs!("curl", "python3");
+    needs!("curl", "wget", "python3");
     in_own_network(|internet| {
         internet.ipv6_greeter(80, b"HTTP/1.0 200 OK\r\n\r\nhello\n");
+        internet.web_server(80);
         on_each_system(|workspace| {
-            allow(workspace, "six.test");
+            allow(workspace, "six.test, both.test");
             let server = workspace.server();
             let result = server.inside(script(
                 workspace,
                 "python3 -c 'from socket import *; getaddrinfo(\"six.test\", 80, AF_INET6)'",
             ));
             assert_contains!(result["note"], "six.test", "IPv6 only", "use IPv4");
+            for fetch in [
+                "curl -fsS -6",
+                "curl -s -6",
+                "curl --noproxy '*' -sS -6",
+                "wget -O- -6",
+                "wget --no-proxy -O- -6",
+            ] {
+                let command = format!("{fetch} http://both.test/hello");
+                workspace.world.write("src/app/fetch", &command);
+                // A script that prints nothing leaves no sign.
+                let in_script = (fetch != "curl -s -6").then_some("sh fetch");
+                for command in in_script.into_iter().chain([&*command]) {
+                    assert_contains!(server.meets_wall(command), "IPv6 only", "leaving out `-6`");
+                }
+                assert_eq!(server.works(&command.replace(" -6", "")), "hello\n");
+            }
+            assert_eq!(
+                server.inside("curl -sS http://localhost:9/").get("note"),
+                None
+            );
             assert_eq!(
                 server.works(script(workspace, "curl -sS http://six.test/")),
                 "hello\n"
@@ -416,6 +437,20 @@ print(kept.recv(9), select.select([server], [], [], 0.2)[0])";
             server.answer(&question, "once");
             let said = "EINPROGRESS EALREADY\nEINPROGRESS EALREADY\n[]\nb'hello' []\n";
             assert_has!(server.outcome(call).unwrap(), "stdout": said);
+        });
+    });
+}
+
+#[test]
+fn a_record_of_a_name_without_a_domain_is_looked_up_outside_the_walls() {
+    needs!("dig");
+    in_own_network(|internet| {
+        on_system(System::ThisKernel, |workspace| {
+            let command = script(workspace, "dig +short TXT wiki | grep hello");
+            let server = workspace.server();
+            let note = server.meets_wall(command);
+            assert!(!note.contains("to ALLOWED_DOMAINS") && !internet.was_looked_up("wiki"));
+            assert_has!(crate::advice::following(&server, command, &note), "stdout": "\"hello\"\n");
         });
     });
 }

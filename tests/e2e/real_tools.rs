@@ -31,14 +31,14 @@ enum Way {
     OpenWhatTheNoteNames,
 }
 
-struct Day<'a> {
-    workspace: &'a Workspace,
+pub struct Day<'a> {
+    pub workspace: &'a Workspace,
     internet: &'a Internet,
     web: WebServer,
 }
 
 /// `recipes` fill the registry, and `files` the person's home.
-fn day(system: System, recipes: &[&str], files: &[(&str, &str)], test: impl FnOnce(&Day)) {
+pub fn day(system: System, recipes: &[&str], files: &[(&str, &str)], test: impl FnOnce(&Day)) {
     in_own_network(|internet| {
         publish(internet.files(), recipes);
         on_system(system, |workspace| {
@@ -143,6 +143,11 @@ impl Day<'_> {
         };
         assert_eq!((hosts.len(), others.len()), expected, "{questions:#?}");
         let requests = self.web.requests()[earlier..].concat().to_lowercase();
+        let mut reached = requests.lines().filter(|line| line.starts_with("host: "));
+        assert!(
+            reached.all(|line| line.contains("packages.test")),
+            "{requests}"
+        );
         assert_contains!(requests, file);
         assert!(!requests.contains("authorization"), "{requests}");
         format!("{}{}", text(&result["stdout"]), text(&result["stderr"]))
@@ -325,13 +330,13 @@ org.gradle.jvmargs=-Xms128m -Xmx256m\n",
 fn playwright(system: System) {
     const CHROMIUM: &str = "/usr/lib/chromium";
     needs!("playwright-core", "npm", &format!("{CHROMIUM}/chromium"));
-    // The browser is kept from calling its maker, about whose hosts the person would be asked.
+    // The browser calls its maker by itself as it starts, and about the form.
     let script = "(async () => {
-        const browser = await require('playwright-core').chromium.launch({
-            channel: 'chromium', env: { ...process.env, no_proxy: '.com' }, args: ['--host-resolver-rules=MAP *.com ~NOTFOUND'] })
+        const browser = await require('playwright-core').chromium.launch({ channel: 'chromium' })
         const page = await browser.newPage()
         page.setDefaultTimeout(0)
         await page.goto('http://packages.test/site/')
+        await page.fill('[name=email]', 'me@example.org')
         await page.click('button')
         await page.screenshot({ path: 'page.png' })
         console.log(await page.textContent('button'))
@@ -340,7 +345,8 @@ fn playwright(system: System) {
     let files = [NPM_FILES[0], NPM_FILES[1], ("src/app/click.js", script)];
     day(system, &[], &files, |day| {
         let served = day.internet.files();
-        let page = "<button onclick='this.append(6 * 7)'>clicked </button>";
+        let page = "<form><input name=email><input type=password></form>
+            <button onclick='this.append(6 * 7)'>clicked </button>";
         std::fs::create_dir(served.join("site")).unwrap();
         std::fs::write(served.join("site/index.html"), page).unwrap();
         let program = find("playwright-core").unwrap().canonicalize().unwrap();

@@ -11,31 +11,32 @@ use tokio::net::TcpStream;
 
 use super::addresses::{plain_host, with_port};
 use super::dial::{self, add_credentials, bare, send};
-use super::gate::{Gate, Route};
+use super::gate::{Gate, Obstacle, Route};
 use super::http::{self, Reply, keep_only_path, plain, remove_hop_headers, reply_of};
 use super::places::Place;
 use super::registry::{Borrowing, Visit};
 use super::upstream::{Scheme, Upstream};
-use super::{relay, tls};
+use super::{browsers, relay, tls};
+
+/// What the program is that has connected.
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub(super) borrowing: Option<Borrowing>,
+    pub(super) is_browser: bool,
+}
 
 pub(super) async fn serve(
     client: TcpStream,
     gate: Arc<Gate>,
     upstream: Arc<Upstream>,
-    borrowing: Option<Borrowing>,
+    caller: Caller,
     place: Place,
 ) {
     let place = Arc::new(place);
     let held = Arc::clone(&place);
     let respond = move |request| {
         let (gate, upstream) = (Arc::clone(&gate), Arc::clone(&upstream));
-        respond(
-            request,
-            gate,
-            upstream,
-            borrowing.clone(),
-            Arc::clone(&held),
-        )
+        respond(request, gate, upstream, caller.clone(), Arc::clone(&held))
     };
     http::serve(client, &place, respond).await;
 }
@@ -44,7 +45,7 @@ async fn respond(
     request: Request<Incoming>,
     gate: Arc<Gate>,
     upstream: Arc<Upstream>,
-    borrowing: Option<Borrowing>,
+    caller: Caller,
     place: Arc<Place>,
 ) -> Reply {
     let Some((scheme, host, port)) = target(&request) else {
@@ -52,7 +53,7 @@ async fn respond(
         return plain(StatusCode::BAD_REQUEST, format!("{text}\n"));
     };
     let is_lent = |one: &Borrowing| matches!(scheme, Scheme::Https) && one.covers(&host, port);
-    if let Some(borrowing) = borrowing.filter(is_lent) {
+    if let Some(borrowing) = caller.borrowing.filter(is_lent) {
         let visit = Visit::new(borrowing, gate, upstream, host, port);
         if request.method() != Method::CONNECT {
             return visit.respond(request).await;
@@ -70,6 +71,9 @@ async fn respond(
         let judged = host.clone();
         let judging = tokio::task::spawn_blocking(move || {
             let _held = held;
+            if gate.turns_away(&judged, port, || caller.is_browser) {
+                return Err(Obstacle::Refused(browsers::WHY.into()));
+            }
             gate.admit_host(&upstream, scheme, &judged, port, true)
         });
         let route = judging.await.map_err(io::Error::other)??;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
 use super::advice::{NO_NARROW_WAY, OPEN_NETWORK, USE_LIBC, USE_OWN_PROXY};
+use super::browsers::{self, TurnedAway};
 use super::dns::PORT as DNS_PORT;
+use super::ipv6_only::Ipv6Signs;
 use super::placeholders::Placeholders;
 use super::ports::{OwnSockets, Port};
 use super::remarks::Remarks;
@@ -57,6 +59,8 @@ pub(super) struct Gate {
     pub(super) own_sockets: OwnSockets,
     pub(super) placeholders: Placeholders,
     pub(super) remarks: Remarks,
+    pub(super) ipv6_signs: Ipv6Signs,
+    pub(super) turned_away: TurnedAway,
 }
 
 impl Gate {
@@ -68,6 +72,8 @@ impl Gate {
             own_sockets: OwnSockets::default(),
             placeholders: Placeholders::default(),
             remarks: Remarks::default(),
+            ipv6_signs: Ipv6Signs::default(),
+            turned_away: TurnedAway::default(),
         }
     }
 
@@ -96,7 +102,7 @@ impl Gate {
     /// Refuses a UDP `connect` to another machine, which sends nothing by itself. False for any other.
     pub(super) fn refuses_route(&self, to: SocketAddr) -> bool {
         let is_route = !is_loopback(to.ip()) && to.port() != 0 && !NAME_PORTS.contains(&to.port());
-        if is_route {
+        if is_route && to != browsers::ROUTE_PROBE {
             self.refusals.add(Refusal::Route(to.to_string()));
         }
         is_route
@@ -169,6 +175,24 @@ impl Gate {
             self.permit(&at(covered.first().copied()), may_block)?;
         }
         self.direct(&covered, port)
+    }
+
+    /// Whether this is a call that a browser makes by itself, and that would take a question.
+    pub(super) fn turns_away(&self, host: &str, port: u16, is_browser: impl Fn() -> bool) -> bool {
+        let wanted = || Connection {
+            host: host.into(),
+            port,
+            private_address: None,
+            program: None,
+        };
+        let is_unwanted = self.rules.asks
+            && browsers::is_service(host)
+            && is_browser()
+            && !self.is_allowed(&wanted());
+        if is_unwanted {
+            self.turned_away.add(host, port);
+        }
+        is_unwanted
     }
 
     /// None unless `host` is allowed already.

@@ -9,9 +9,10 @@
 //! |---|---|
 //! | `addresses` | Kinds of address, and the names that are known without a look-up |
 //! | `gate` | The verdict on a host and port |
+//! | `browsers` | The calls that a browser makes by itself, which are refused without a question |
 //! | `ports` | Whose a port of this machine is |
 //! | `holders` | Who holds a port, in words |
-//! | `advice`, `remarks` | What notes say: the way on from a refusal, and why something else failed |
+//! | `advice`, `remarks`, `ipv6_only` | What notes say: the way on from a refusal, and why something else failed |
 //! | `resolver`, `dns` | The stub resolver, and its messages |
 //! | `name_servers` | The real name servers, for records other than addresses |
 //! | `placeholders` | The addresses that stand for names |
@@ -29,6 +30,7 @@
 
 mod addresses;
 mod advice;
+mod browsers;
 mod dial;
 mod direct;
 mod dns;
@@ -37,6 +39,7 @@ mod forward;
 mod gate;
 mod holders;
 mod http;
+mod ipv6_only;
 mod name_servers;
 mod pending;
 mod placeholders;
@@ -71,6 +74,7 @@ use super::refusals::Refusals;
 use super::registries::{Registries, Tool};
 use crate::sys::sockets::Transport;
 use direct::Connect;
+use forward::Caller;
 use gate::{Gate, Obstacle, Route};
 use proxy::{Proxy, Service};
 use registry::Borrowing;
@@ -130,6 +134,13 @@ impl Network {
         })
     }
 
+    fn caller(&self, thread: Pid) -> Caller {
+        Caller {
+            borrowing: self.borrowing(thread),
+            is_browser: browsers::is_browser(thread),
+        }
+    }
+
     /// They replace every variable that names the person's own proxy, and with it its password.
     pub(crate) fn variables(&self) -> Vec<(String, String)> {
         let url = format!("http://{}", self.proxy.address());
@@ -164,17 +175,19 @@ impl Network {
             return connect(self.proxy.address());
         }
         let to = addresses::canonical(to);
-        if to == self.proxy.address() {
-            let service = Service::Http(Arc::clone(&self.gate.upstream), self.borrowing(caller));
-            return self.proxy.let_in(socket, service, connect);
-        }
         if self.gate.is_name_server(to) {
             return self.proxy.let_in(socket, Service::Resolver, connect);
         }
+        self.gate.ipv6_signs.note_connection();
+        if to == self.proxy.address() {
+            let service = Service::Http(Arc::clone(&self.gate.upstream), self.caller(caller));
+            return self.proxy.let_in(socket, service, connect);
+        }
+
         let name = self.gate.placeholders.name_at(to.ip());
         let is_meant = |proxy: &&NamedProxy| proxy.is_at(name.as_deref(), to.ip(), to.port());
         if let Some(proxy) = self.git_proxies().iter().find(is_meant) {
-            let service = Service::Http(Arc::clone(&proxy.upstream), self.borrowing(caller));
+            let service = Service::Http(Arc::clone(&proxy.upstream), self.caller(caller));
             return self.proxy.let_in(socket, service, connect);
         }
         if let Some(borrowing) = self.borrowing(caller) {
@@ -183,6 +196,13 @@ impl Network {
                 let service = Service::Registry(borrowing, host, to.port());
                 return self.proxy.let_in(socket, service, connect);
             }
+        }
+        if let Some(host) = name.as_deref()
+            && self
+                .gate
+                .turns_away(host, to.port(), || browsers::is_browser(caller))
+        {
+            return Err(Errno::ACCESS.into());
         }
         let target = name.map_or(Target::Address(to), |host| Target::Name(host, to.port()));
         self.connect_to(socket, target, connect)
@@ -263,15 +283,22 @@ impl Network {
         has_failed: bool,
         output: &str,
     ) -> Option<String> {
-        if let Some(name) = self.gate.placeholders.take_unanswered() {
-            self.gate.remarks.add(format!("{name} was looked up for IPv6 only, and the sandbox gives names IPv4 addresses, also those of IPv6 hosts. To go on, let the program use IPv4, as by leaving out `-6`, or the proxy in HTTPS_PROXY"));
-        }
-        (self.gate.remarks).take(command, has_failed, output, &*self.gate.rules.lookups)
+        let gate = &self.gate;
+        let all = [
+            (gate.remarks).take(command, has_failed, output, &*gate.rules.lookups),
+            gate.ipv6_signs.take(command, has_failed, output),
+            gate.turned_away
+                .take(&[command, if has_failed { output } else { "" }]),
+        ];
+        all.into_iter()
+            .flatten()
+            .reduce(|one, other| format!("{one}; {other}"))
     }
 
     pub(crate) fn forget_remarks(&self) {
         self.gate.remarks.clear();
-        self.gate.placeholders.take_unanswered();
+        self.gate.ipv6_signs.clear();
+        self.gate.turned_away.take(&[]);
     }
 
     /// Whether [`Self::connect`] might wait for a person.

@@ -15,8 +15,6 @@ const MAX_NAMES: usize = 4096;
 struct Table {
     names: HashMap<Ipv4Addr, String>,
     oldest_first: VecDeque<Ipv4Addr>,
-    /// The first name whose IPv6 address was asked for.
-    wanted_as_ipv6: Option<String>,
 }
 
 #[derive(Default)]
@@ -49,23 +47,6 @@ impl Placeholders {
             table.names.remove(&oldest);
         }
         address
-    }
-
-    pub(super) fn note_ipv6_query(&self, name: &str) {
-        self.lock()
-            .wanted_as_ipv6
-            .get_or_insert_with(|| name.into());
-    }
-
-    /// A name that was asked for since the last call, but only as IPv6.
-    pub(super) fn take_unanswered(&self) -> Option<String> {
-        let mut table = self.lock();
-        let name = table.wanted_as_ipv6.take()?;
-        table
-            .names
-            .values()
-            .all(|known| *known != name)
-            .then_some(name)
     }
 
     pub(super) fn name_at(&self, address: IpAddr) -> Option<String> {

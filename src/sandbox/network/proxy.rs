@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::addresses::{PROXIES, canonical};
 use super::direct::Connect;
+use super::forward::Caller;
 use super::gate::{Gate, Route};
 use super::pending::Pending;
 use super::places::{MAX_CONNECTIONS, Places};
@@ -42,7 +43,7 @@ const LINGER: Duration = Duration::from_secs(1);
 /// What a command's connection is served with.
 pub(super) enum Service {
     /// With the proxies to go through.
-    Http(Arc<Upstream>, Option<Borrowing>),
+    Http(Arc<Upstream>, Caller),
     /// TLS in the place of the registry at this host and port.
     Registry(Borrowing, String, u16),
     Resolver,
@@ -262,8 +263,8 @@ async fn serve(
     drop(unplaced);
     match service {
         Service::Relay(far) => relay::run(End::new(client, Default::default()), far).await?,
-        Service::Http(upstream, borrowing) => {
-            forward::serve(client, gate, upstream, borrowing, place).await
+        Service::Http(upstream, caller) => {
+            forward::serve(client, gate, upstream, caller, place).await
         }
         Service::Registry(borrowing, host, port) => {
             let upstream = Arc::clone(&gate.upstream);

@@ -41,9 +41,12 @@ async fn answer(gate: &Gate, query: &Query<'_>) -> Vec<u8> {
         (Some(host), Kind::Address) if is_this_machine(host) => {
             Answer::Address(Ipv4Addr::LOCALHOST)
         }
-        (Some(host), Kind::Address) => Answer::Address(gate.placeholders.address_of(host)),
+        (Some(host), Kind::Address) => {
+            gate.ipv6_signs.note_ipv4_query(host);
+            Answer::Address(gate.placeholders.address_of(host))
+        }
         (Some(host), Kind::Ipv6Address) if !is_this_machine(host) => {
-            gate.placeholders.note_ipv6_query(host);
+            gate.ipv6_signs.note_ipv6_query(host);
             Answer::NoRecord
         }
         (Some(_), Kind::Ipv6Address | Kind::Optional) => Answer::NoRecord,
