@@ -1,12 +1,14 @@
 //! The copies of the person's settings in a project's home. Commands can edit them. Before each
 //! command, a removed one is put back, and a change to its original is merged in.
 
+use std::borrow::Cow;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::git_copies::without_git_secrets;
+use super::gradle::{self, LeftOut};
 use super::home::Home;
 use super::links::Links;
 use super::scrub::{scrubbed, with_placeholders};
@@ -28,7 +30,7 @@ fn stamp(path: &Path) -> Stamp {
 #[derive(Clone)]
 pub(super) struct Copied {
     /// Its path below the home.
-    pub(super) name: &'static str,
+    pub(super) name: Cow<'static, str>,
     pub(super) original: PathBuf,
     /// Whether commands cannot read the original, so that tools have to be led to the copy.
     pub(super) is_closed: bool,
@@ -66,8 +68,11 @@ pub(super) struct Copies {
     pub(super) variables: Vec<(&'static str, &'static str)>,
     /// Whether a package tool's settings have lost a secret.
     pub(super) lack_logins: bool,
+    pub(super) gradle_lacks: LeftOut,
+    /// The folder of the person's init scripts for Gradle, which may gain one.
+    script_folder: Option<(PathBuf, Stamp)>,
     /// The edited copies that had to give way to the person's version, until a note has said so.
-    set_aside: Arc<Mutex<Vec<(&'static str, PathBuf)>>>,
+    set_aside: Arc<Mutex<Vec<(String, PathBuf)>>>,
 }
 
 impl Copies {
@@ -107,6 +112,13 @@ impl Copies {
                 _ if name == YARN && permissions.network == Network::Ask => {
                     with_placeholders(name, &text)
                 }
+                _ if name == gradle::PROPERTIES => {
+                    let (kept, others) = gradle::properties(&text);
+                    this.gradle_lacks
+                        .properties
+                        .extend(others.into_iter().filter(|_| is_closed));
+                    kept
+                }
                 _ => scrubbed(name, &text),
             };
             this.lack_logins |= is_closed && clean != text && !GIT.contains(&name);
@@ -133,7 +145,9 @@ impl Copies {
                 continue;
             }
             match own.put(name.as_ref(), &clean, source) {
-                Ok(aside) => this.unreported().extend(aside.map(|aside| (name, aside))),
+                Ok(aside) => this
+                    .unreported()
+                    .extend(aside.map(|aside| (name.into(), aside))),
                 Err(cause) if is_closed && name != PNPM => return Err(cause),
                 // On a full disk, commands still have to start.
                 Err(_) => continue,
@@ -146,7 +160,7 @@ impl Copies {
                 .extend(variable.map(|variable| (variable, name)));
             this.places.push(real(home).join(name));
             this.files.push(Copied {
-                name,
+                name: name.into(),
                 original: file,
                 is_closed,
                 stamps: [before, stamp(&own.folder.join(name))],
@@ -158,21 +172,74 @@ impl Copies {
                 .filter(|_| name.ends_with("pip.conf"))
                 .unwrap_or(name);
         }
+        let closed = |file: &Path| {
+            let found = links.resolve_existing(file)?;
+            (!hidden.holds(&found) && !sight.can_read(&found)).then_some(found)
+        };
+        this.add_gradles_scripts(home, own, closed)?;
         Ok(this)
     }
 
+    /// `closed` gives the real path of an original that may be copied, and that commands cannot read.
+    fn add_gradles_scripts(
+        &mut self,
+        home: &Path,
+        own: &Home,
+        mut closed: impl FnMut(&Path) -> Option<PathBuf>,
+    ) -> io::Result<()> {
+        if !gradle::original(gradle::FOLDER, home).is_dir() {
+            return Ok(());
+        }
+        let folder = gradle::original(gradle::SCRIPTS, home);
+        self.script_folder = Some((folder.clone(), stamp(&folder)));
+        for (index, name) in gradle::scripts(home).into_iter().enumerate() {
+            let original = gradle::original(&name, home);
+            let before = stamp(&original);
+            let Some(found) = closed(&original) else {
+                continue;
+            };
+            if index >= gradle::MAX_SCRIPTS {
+                self.gradle_lacks.scripts.push(original);
+                continue;
+            }
+            let text = read_settings(&found).filter(|text| gradle::is_harmless_script(text));
+            if text.is_none() {
+                self.gradle_lacks.scripts.push(original.clone());
+            }
+            let text = text.as_deref().unwrap_or(gradle::NO_SCRIPT);
+            let aside = own.put(name.as_ref(), text, &original)?;
+            self.unreported()
+                .extend(aside.map(|aside| (name.clone(), aside)));
+            self.places.push(real(home).join(&name));
+            self.files.push(Copied {
+                stamps: [before, stamp(&own.folder.join(&name))],
+                name: name.into(),
+                original,
+                is_closed: true,
+            });
+        }
+        Ok(())
+    }
+
     pub(super) fn is_current(&self, own: &Home) -> bool {
-        let now = |copy: &Copied| [stamp(&copy.original), stamp(&own.folder.join(copy.name))];
+        let now = |copy: &Copied| [stamp(&copy.original), stamp(&own.folder.join(&*copy.name))];
         self.files.iter().all(|copy| now(copy) == copy.stamps)
+            && (self.script_folder.iter()).all(|(folder, then)| stamp(folder) == *then)
+    }
+
+    /// Whether the person has removed a file since it was copied.
+    pub(super) fn has_lost_original(&self) -> bool {
+        let is_lost = |copy: &Copied| copy.stamps[0].is_some() && stamp(&copy.original).is_none();
+        self.files.iter().any(is_lost)
     }
 
     /// The copies that have been changed or removed since they were made.
-    pub(super) fn touched<'a>(&'a self, own: &'a Home) -> impl Iterator<Item = &'static str> + 'a {
-        let is_touched = |copy: &&Copied| stamp(&own.folder.join(copy.name)) != copy.stamps[1];
-        self.files.iter().filter(is_touched).map(|copy| copy.name)
+    pub(super) fn touched<'a>(&'a self, own: &'a Home) -> impl Iterator<Item = &'a str> + 'a {
+        let is_touched = |copy: &&Copied| stamp(&own.folder.join(&*copy.name)) != copy.stamps[1];
+        self.files.iter().filter(is_touched).map(|copy| &*copy.name)
     }
 
-    pub(super) fn unreported(&self) -> std::sync::MutexGuard<'_, Vec<(&'static str, PathBuf)>> {
+    pub(super) fn unreported(&self) -> std::sync::MutexGuard<'_, Vec<(String, PathBuf)>> {
         self.set_aside
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -187,6 +254,7 @@ impl Copies {
             return tops.is_empty().then_some(GIT[0]);
         };
         let copy = self.files.iter().find(|copy| copy.original == *top)?;
-        (with_secrets.iter().all(|file| *file == real(top))).then_some(copy.name)
+        let name = GIT.into_iter().find(|name| copy.name == *name);
+        name.filter(|_| with_secrets.iter().all(|file| *file == real(top)))
     }
 }

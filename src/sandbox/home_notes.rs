@@ -59,7 +59,7 @@ fn of_landings(permissions: &Permissions, landings: &[Landing]) -> Option<String
 }
 
 /// Says what becomes of the edits of settings. `new` are the files of which the person has none.
-fn of_settings(view: &View<'_>, new: Vec<&'static str>) -> Vec<String> {
+fn of_settings(view: &View<'_>, new: Vec<&str>) -> Vec<String> {
     let (copies, Some(own)) = (&view.layout.copies, &view.layout.own_home) else {
         return Vec::new();
     };

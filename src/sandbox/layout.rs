@@ -166,6 +166,9 @@ impl Layout {
 
     fn copy_settings(&mut self, permissions: &Permissions, hidden: &[PathBuf]) -> io::Result<()> {
         if let Some(own) = &self.own_home {
+            if self.copies.has_lost_original() {
+                own.clear_outdated();
+            }
             let sight = InSight {
                 layout: self,
                 permissions,

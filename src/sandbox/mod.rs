@@ -6,7 +6,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout` | Which paths can be read and written, with `toolchains`, `git`, `git_copies`, `storage` and `links` |
-//! | `home`, `settings`, `copies`, `scrub`, `merge` | A project's own home, and the person's settings in it without their secrets |
+//! | `home`, `settings`, `copies`, `scrub`, `gradle`, `merge` | A project's own home, and the person's settings in it without their secrets |
 //! | `restrictions` | Which paths in those are hidden or protected right now, with `env_files` |
 //! | `rules` | Landlock, which needs no privilege, and holds on its own |
 //! | `namespace`, `mounts` | The command's own view of the files, where the system allows one |
@@ -33,6 +33,7 @@ mod git_question;
 mod git_reading;
 mod git_remotes;
 mod git_restoring;
+mod gradle;
 mod guard;
 mod guarding;
 mod home;

@@ -12,7 +12,7 @@ use super::layout::Layout;
 use super::refusals::Refusal;
 use super::search_paths::{self, NO_LIBRARY};
 use super::settings::pnpm_store;
-use super::ways::{Entry, REPEAT, argument, shown, way_to_write};
+use super::ways::{Entry, REPEAT, argument, shown, way_outside, way_to_write};
 use crate::paths::{is_below, real};
 use crate::permissions::{PathSet, Permissions};
 use crate::text::expand_home;
@@ -47,7 +47,12 @@ const OTHER_STORE: [&str; 1] = ["err_pnpm_unexpected_store"];
 const SANDBOXES: [&str; 2] = ["bwrap: ", "unshare: "];
 
 /// What git says of a repository that it cannot read, as of one that is not there.
-const NO_REPOSITORY: [&str; 2] = ["not appear to be a git repository", "' does not exist"];
+const NO_REPOSITORY: [&str; 3] = [
+    "not appear to be a git repository",
+    "' does not exist",
+    NO_WORKTREE,
+];
+const NO_WORKTREE: &str = "' is not a .git file";
 /// What git says when it cannot change a configuration file.
 const NO_GIT_SETTINGS: [&str; 2] = ["could not lock config file", "could not write config file"];
 const MAKING_FOLDER: [&str; 2] = ["mkdir", "create directory"];
@@ -125,14 +130,10 @@ pub(super) fn compose(
     let needs_more = ways.iter().any(String::is_empty);
     ways.dedup();
     ways.retain(|way| !way.is_empty());
-    let elsewhere = permissions
-        .asking_profile
-        .as_ref()
-        .map(|name| format!("send the command to exec_once with `unconfined: true`, which asks the person to run it under profile `{name}`"));
     if needs_more {
         // A command outside the walls needs no path opened.
         ways.retain(|way| !way.starts_with(REPEAT));
-        ways.push(elsewhere.unwrap_or("ask the person to do it".into()));
+        ways.push(way_outside(permissions));
     }
     (!what.is_empty()).then(|| {
         format!(
@@ -359,6 +360,10 @@ pub(super) fn blame(
     }
     if says(line, &NO_REPOSITORY) && (is_open || !may(&path, Access::READ_OK)) {
         return None;
+    }
+    if says(line, &[NO_WORKTREE]) && !is_hidden {
+        // git says this only as it is about to move or remove the worktree.
+        return Some(refused_write(path.parent()?, Entry::Folder, permissions));
     }
     let existing = path.ancestors().find(|above| above.exists())?;
     if layout.env_files.found.contains(&path)

@@ -8,9 +8,7 @@ use regex::{Captures, Regex};
 const SECRET_WORDS: &str =
     "token password passwd passphrase secret _auth authident apikey api-key _key -----begin";
 /// Builds name their own properties freely, so these count there too.
-const PROPERTY_WORDS: &str = "pass pwd key login auth credential";
-/// Gradle's own properties. Any other may be a secret under any name.
-const GRADLES_OWN: [&str; 4] = ["org.gradle.", "systemProp.http", "android.", "kotlin."];
+const PROPERTY_WORDS: &str = "pass pwd key login auth credential bearer";
 /// A comment with a longer word may quote a secret.
 const MAX_PROSE_WORD_BYTES: usize = 15;
 
@@ -44,9 +42,7 @@ fn scrubbed_with(name: &str, text: &str, instead: impl Fn(&str) -> Option<String
     let mut kept = String::new();
     let mut lines = text.split_inclusive('\n').peekable();
     while let Some(mut line) = lines.next() {
-        let is_foreign = name.ends_with("gradle.properties")
-            && !GRADLES_OWN.iter().any(|own| line.starts_with(own));
-        if let Some(clean) = scrubbed_line(line).filter(|_| !is_foreign) {
+        if let Some(clean) = scrubbed_line(line) {
             kept += &clean;
             continue;
         }
@@ -73,7 +69,12 @@ fn toggles_long_string(line: &str) -> bool {
     (line.matches("\"\"\"").count() + line.matches("\'\'\'").count()) % 2 == 1
 }
 
-fn has_word(text: &str, words: &str) -> bool {
+/// Whether a build's property or script has any word that secrets go by.
+pub(super) fn mentions_secret(text: &str) -> bool {
+    has_word(text, SECRET_WORDS) || has_word(text, PROPERTY_WORDS)
+}
+
+pub(super) fn has_word(text: &str, words: &str) -> bool {
     // `cargo:token` only names a way to log in.
     let text = text.to_lowercase().replace("cargo:token", "");
     words.split(' ').any(|word| text.contains(word))
@@ -98,7 +99,7 @@ fn scrubbed_line(line: &str) -> Option<String> {
 }
 
 /// `text` with clean URLs, and `text` with no URLs.
-fn without_url_secrets(text: &str) -> (String, String) {
+pub(super) fn without_url_secrets(text: &str) -> (String, String) {
     let (mut clean, mut besides, mut rest) = (String::new(), String::new(), text);
     while let Some((before, after)) = rest.split_once("://") {
         let end = after.find(|c: char| c.is_whitespace() || "\"'<".contains(c));
@@ -144,9 +145,7 @@ fn scrubbed_xml(text: &str) -> String {
         .ok()
     });
     let keep_harmless = |found: &Captures<'_>| match found.get(1).map(|name| name.as_str()) {
-        Some(name) if !has_word(name, SECRET_WORDS) && !has_word(name, PROPERTY_WORDS) => {
-            found[0].to_owned()
-        }
+        Some(name) if !mentions_secret(name) => found[0].to_owned(),
         _ => String::new(),
     };
     let kept = PARTS
@@ -200,11 +199,6 @@ mod tests {
                 "a = [\"cargo:token\"]",
             ),
             ("rc", "npmAuthToken: >-\n  abc\na: b\n", "a: b\n"),
-            (
-                "gradle.properties",
-                "mine=abc\norg.gradle.caching=true\n",
-                "org.gradle.caching=true\n",
-            ),
             (
                 "settings.xml",
                 "<s><!-- abc --><servers><server><id>a</id></server></servers><url>http://a:b@h/m</url><gpg.pass><![CDATA[<abc]]></gpg.pass></s>",

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::gradle;
 use super::scrub::scrubbed;
 use super::toolchains::{cargo_home, read_settings};
 use crate::environment::variable;
@@ -48,6 +49,9 @@ pub(super) fn original(name: &str, home: &Path) -> PathBuf {
     if name == CARGO {
         return cargo_home(home).join("config.toml");
     }
+    if name == gradle::PROPERTIES {
+        return gradle::original(name, home);
+    }
     let named = variable_of(name).and_then(|own| variable(own).or(variable(&own.to_uppercase())));
     let moved =
         || Some(Path::new(&variable("XDG_CONFIG_HOME")?).join(name.strip_prefix(".config/")?));
@@ -75,7 +79,10 @@ pub(super) fn harmless(home: &Path, project: Option<&Path>) -> Vec<PathBuf> {
         .flat_map(|folder| INHERITED.split_whitespace().map(|name| folder.join(name)));
     let own = IN_HOME.split_whitespace().map(|name| original(name, home));
     let is_harmless = |file: &PathBuf| {
-        read_settings(file).is_some_and(|text| scrubbed(&file.to_string_lossy(), &text) == text)
+        read_settings(file).is_some_and(|text| match file.ends_with("gradle.properties") {
+            true => gradle::properties(&text).0 == text,
+            false => scrubbed(&file.to_string_lossy(), &text) == text,
+        })
     };
     own.chain(inherited).filter(is_harmless).collect()
 }

@@ -203,10 +203,10 @@ impl Storage {
         let closed = copies
             .files
             .iter()
-            .filter(|copy| copy.is_closed && READ_BY_NODE.contains(&copy.name));
+            .filter(|copy| copy.is_closed && READ_BY_NODE.contains(&&*copy.name));
         let pairs = closed.flat_map(|copy| {
             [persons.into(), real(persons)]
-                .map(|home: PathBuf| [home.join(copy.name), self.home.folder.join(copy.name)])
+                .map(|home: PathBuf| [home.join(&*copy.name), self.home.folder.join(&*copy.name)])
         });
         let pairs = Some(Vec::from_iter(pairs)).filter(|pairs| !pairs.is_empty())?;
         let script = format!(

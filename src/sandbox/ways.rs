@@ -1,4 +1,4 @@
-//! The `read_paths` and `write_paths` that notes advise.
+//! The arguments that notes advise: `read_paths`, `write_paths` and `unconfined`.
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,16 @@ pub(super) enum Entry {
 
 pub(super) fn shown(text: impl AsRef<Path>) -> String {
     inert(&clip(&text.as_ref().to_string_lossy(), MAX_SHOWN_CHARS))
+}
+
+/// For a command that no opened path would help.
+pub(super) fn way_outside(permissions: &Permissions) -> String {
+    match &permissions.asking_profile {
+        Some(name) => format!(
+            "send the command to exec_once with `unconfined: true`, which asks the person to run it under profile `{name}`"
+        ),
+        None => "ask the person to do it".into(),
+    }
 }
 
 /// The argument that opens `path`.

@@ -49,3 +49,4 @@ pub(crate) use screen::replace_in_rows;
 pub(crate) use shapes::mask_shapes;
 pub(crate) use stdin::may_read_password;
 pub(crate) use stream::{Masker, Release};
+pub(crate) use values::looks_random;

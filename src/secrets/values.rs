@@ -42,7 +42,7 @@ pub(super) fn is_known_token(value: &str) -> bool {
 
 /// Whether a machine made this. Random text changes between digits, small letters and capitals at
 /// about every second character, and words do so only where a new one starts.
-pub(super) fn looks_random(value: &str) -> bool {
+pub(crate) fn looks_random(value: &str) -> bool {
     const MIN_BYTES: usize = 16;
     const MIN_RUN_BYTES: usize = 12;
     const MAX_BYTES_PER_CHANGE: usize = 4;

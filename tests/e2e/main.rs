@@ -25,6 +25,7 @@ mod everyday;
 mod full_disk;
 mod git_config;
 mod git_nested;
+mod gradle;
 mod grants;
 mod guard;
 mod gui;

@@ -10,24 +10,31 @@ use crate::sandbox::lending::lfs_refusal;
 use crate::sandbox::met;
 use crate::sandbox::note::{self, Ending};
 use crate::sandbox::registries::{self};
+use crate::sandbox::ways::way_outside;
 
 impl Sandbox {
-    /// What `command` could not find out about the network for itself.
+    /// What `command` could not find out for itself about the network, and about the settings that it lacks.
     pub(crate) fn remark(&self, command: &str, ending: &Ending<'_>) -> Option<String> {
         let network = self.network.as_ref();
         let remarks =
             network.and_then(|own| own.take_remarks(command, ending.has_failed, &ending.output));
         let copies = &self.layout.copies;
         let can_lend = self.permissions.network == permissions::Network::Ask;
-        remarks.or_else(|| {
-            ending.has_failed.then_some(())?;
-            registries::explain_refusal(
-                &self.registry_logins,
-                copies.lack_logins,
-                can_lend,
-                &ending.output,
-            )
-        })
+        if !ending.has_failed {
+            return remarks;
+        }
+        let gradle = (copies.gradle_lacks).explain(&ending.output, &way_outside(&self.permissions));
+        let remarks = remarks.into_iter().chain(gradle);
+        remarks
+            .reduce(|one, other| format!("{one}; {other}"))
+            .or_else(|| {
+                registries::explain_refusal(
+                    &self.registry_logins,
+                    copies.lack_logins,
+                    can_lend,
+                    &ending.output,
+                )
+            })
     }
 
     /// Starts to look for what `command` writes in the project's own home and `/tmp`.
