@@ -318,3 +318,50 @@ fn a_host_that_the_person_refused_is_reached_when_they_allow_it() {
         });
     });
 }
+
+#[test]
+fn a_worktree_of_the_persons_is_removed_once_it_is_named() {
+    on_each_system(|workspace| {
+        workspace.as_person("git worktree add -q ../near");
+        let (server, remove) = (workspace.server(), "git worktree remove --force ../near");
+        assert_contains!(server.meets_wall(remove), "src/near", "`write_paths");
+        following(&server, remove, r#"`write_paths: ["~/src/near"]`"#);
+        assert_eq!(
+            workspace.as_person("ls ..; git worktree list | wc -l"),
+            "app\n1\n"
+        );
+    });
+}
+
+#[test]
+fn a_git_setting_that_was_refused_is_passed_for_one_call_or_allowed() {
+    on_each_system(|workspace| {
+        let (server, set) = (workspace.server(), "git config core.pager cat");
+        let answered = |answer| server.answered("exec_once", inside(set), answer).1.unwrap();
+        assert_contains!(
+            answered("deny")["note"],
+            "`git -c`",
+            "have the person allow that"
+        );
+        assert_eq!(
+            server.works("git -c core.pager=cat config core.pager"),
+            "cat\n"
+        );
+        assert_has!(answered("once"), "exit_code": 0);
+        assert_eq!(workspace.as_person("git config core.pager"), "cat\n");
+    });
+}
+
+#[test]
+fn a_file_too_large_for_undo_is_removed_unasked_once_the_limit_is_raised() {
+    on_system(System::ThisKernel, |workspace| {
+        workspace.configure("MAX_UNDO_MIB: 2");
+        workspace.as_person("head -c 3000000 /dev/urandom >large");
+        let refused = workspace
+            .server()
+            .answered("exec_once", inside("rm large"), "deny");
+        assert_contains!(refused.1.unwrap()["note"], "raise MAX_UNDO_MIB");
+        workspace.configure("MAX_UNDO_MIB: 16");
+        workspace.server().works("rm large");
+    });
+}

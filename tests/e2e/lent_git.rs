@@ -386,8 +386,12 @@ fn no_host_is_reached_without_a_yes_and_nothing_of_the_project_runs_outside() {
 
         workspace.configure("profiles: {workspace: {NETWORK: none}}");
         let connections = forge.ssh_connections();
-        fails(&workspace.server(), "git fetch", &[]);
+        let refused = fails(&workspace.server(), "git fetch", &[]);
         assert_eq!(forge.ssh_connections(), connections);
+        assert_contains!(refused["note"], "set NETWORK: ask");
+        workspace.configure("profiles: {workspace: {NETWORK: ask}}");
+        workspace.as_person("git config --global --unset core.sshCommand");
+        works(&workspace.server(), "git fetch -q", &[]);
     });
 }
 

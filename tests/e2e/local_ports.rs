@@ -179,6 +179,7 @@ fn a_port_of_the_persons_is_not_offered_for_killing() {
                 "another port"
             );
             assert!(!text(&taken["note"]).contains("kill"));
+            server.works(&format!("{BIND} 9201"));
             server.works(&format!("{BIND} 9200 2>/dev/null || {BIND} 9201"));
         });
     });

@@ -8,6 +8,7 @@ mod support;
 
 mod accidents;
 mod advice;
+mod advice_on_machines;
 mod agents;
 mod always;
 mod audit;

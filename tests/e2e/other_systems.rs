@@ -88,16 +88,60 @@ fn a_workspace_works_under_dockers_seccomp_profile() {
                     "{kernel} / {guard}"
                 );
             }
-            let unchecked = "python3 -c \"import socket; socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b'x'])\"";
+            let unchecked = "python3 -c \"import socket; pair = socket.socketpair(type=socket.SOCK_DGRAM); pair[0].sendmsg([b'x'])\"";
             assert_contains!(server.meets_wall(unchecked), "--cap-add SYS_PTRACE");
             let threaded = "python3 -c \"import socket, threading as t; pair = socket.socketpair(); \
                 t.Thread(target=t.Event().wait, daemon=True).start(); pair[0].sendmsg([b'x'])\"";
             assert_contains!(server.meets_wall(threaded), "allows pidfd_getfd");
-            workspace.server().works(threaded);
+            let allowed = serve(workspace, filtered(workspace, "docker+ptrace"));
+            allowed.works(unchecked);
+            allowed.works(threaded);
             let doctor = workspace
                 .world
                 .run(filtered(workspace, "docker").arg("doctor"));
             assert_contains!(doctor.stdout, "a trial command ran", "--cap-add SYS_PTRACE");
+        });
+    });
+}
+
+/// Each program has threads. Only those that also pass a descriptor on need `sendmsg`.
+#[test]
+fn programs_with_threads_work_under_docker_or_once_the_note_is_followed() {
+    needs!("python3", "node", "chromium");
+    let pool = "import multiprocessing, sys, threading
+if __name__ == '__main__':
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool: print(*pool.map(abs, [-42]))";
+    let workers = "const cluster = require('cluster'), net = require('net');
+        if (cluster.isWorker) process.on('message', (n, socket) => process.send(n + 1));
+        else {
+            const worker = cluster.fork().on('message', n => { console.log(n); worker.kill(); process.exit() });
+            const send = handle => worker.send(41, handle);
+            worker.on('online', () => process.argv[2] ? net.createServer().listen(0, function () { send(this) }) : send());
+        }";
+    in_own_network(|_| {
+        on_system(System::ThisKernel, |workspace| {
+            workspace.world.set("PATH", "/usr/bin:/bin");
+            workspace.world.write("src/app/pool.py", pool);
+            workspace.world.write("src/app/workers.js", workers);
+            let docker = serve(workspace, filtered(workspace, "docker"));
+            for command in [
+                "python3 pool.py fork",
+                "python3 pool.py spawn",
+                "node workers.js",
+            ] {
+                assert_eq!(docker.works(command), "42\n");
+            }
+            let allowed = serve(workspace, filtered(workspace, "docker+ptrace"));
+            // Node passes over the refusal, and would wait for ever.
+            assert_eq!(allowed.works("node workers.js socket"), "42\n");
+            for command in [
+                "python3 pool.py forkserver",
+                "timeout -s KILL 60 chromium --headless --no-sandbox --user-data-dir=$(mktemp -d) --dump-dom 'data:text/html,42' 2>/dev/null | grep -o 42",
+            ] {
+                assert_contains!(docker.meets_wall(command), "--cap-add SYS_PTRACE");
+                assert_eq!(allowed.works(command), "42\n");
+            }
         });
     });
 }

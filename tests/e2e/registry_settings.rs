@@ -253,3 +253,33 @@ fn a_missing_variable_is_lent_once_it_is_exported_as_the_note_says() {
         assert_saw_no_login(workspace);
     });
 }
+
+#[test]
+fn a_registry_that_only_the_project_names_is_read_with_a_token_in_the_calls_env() {
+    needs!("npm");
+    let files = [
+        (
+            ".npmrc",
+            "update-notifier=false\nfetch-retries=0\n//elsewhere.test/:_authToken=unrelated-token\n",
+        ),
+        (
+            "src/app/.npmrc",
+            "registry=https://HOST/npm/\n//HOST/npm/:_authToken=${GIVEN}\n",
+        ),
+        PACKAGE,
+    ];
+    company(System::ThisKernel, &files, |workspace, _| {
+        let (server, view) = (
+            workspace.server(),
+            "npm view --cafile ~/certificates/company.pem later version",
+        );
+        let refused = run(
+            &server,
+            view,
+            &[("Connect to HOST", "remember"), ("PRIVATE", "remember")],
+        );
+        assert_contains!(refused["note"], "give a token for the call's `env`");
+        let given = serde_json::json!({ "env": { "GIVEN": TOKEN } });
+        assert_eq!(server.works_with(view, given), "1.0.0\n");
+    });
+}

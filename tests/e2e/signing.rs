@@ -207,6 +207,8 @@ fn only_git_objects_are_signed_and_no_other_file_serves_as_a_key() {
         server.works(&format!(
             "{sign} -n git -f ~/.ssh/signing.pub object && test -s object.sig"
         ));
+        space.as_person("git config --global user.signingKey ~/spare");
+        signs(&server, COMMIT, "once");
     });
 }
 
@@ -229,6 +231,11 @@ fn the_persons_signing_program_is_used_unless_agents_can_write_it() {
         space.as_person("rm ~/used; git config --global gpg.ssh.program $PWD/signer");
         assert_contains!(fails(&server, COMMIT), "signer lies where agents can write");
         assert!(!space.world.has("used"));
+        assert_contains!(fails(&server, COMMIT), "move it out of the projects");
+        space.as_person(
+            "mv signer ~/vault/moved; git config --global gpg.ssh.program ~/vault/moved",
+        );
+        server.works(COMMIT);
     });
 }
 
@@ -388,5 +395,58 @@ fn a_session_signs_with_the_gpg_agent_that_the_person_has_unlocked() {
         let session = server.start(json!({ "profile": "workspace" }));
         assert_eq!(session.run(COMMIT)["exit_code"], 0);
         assert_eq!(space.as_person("git log -2 --format=%G?"), "G\nG\n");
+    });
+}
+
+#[test]
+fn a_key_that_is_missing_or_refused_signs_once_the_note_is_followed() {
+    needs!("ssh-keygen", "ssh-agent", "gpg", "gpg-agent");
+    on_system(System::ThisKernel, |space| {
+        let _agent = ssh_agent(space);
+        let _key = GpgKey::new(space, "");
+        let server = space.server();
+        assert_contains!(
+            fails(&server, &format!("{COMMIT} -STest")),
+            "e-mail address"
+        );
+        let by_address = format!("{COMMIT} -Stest@example.org");
+        assert_contains!(
+            asked(&server, &by_address, "deny").1["note"],
+            "allow it when they are asked"
+        );
+        signs(&server, &by_address, "once");
+
+        space.as_person("git config --global user.signingKey other@example.org");
+        assert_contains!(
+            asked(&server, COMMIT, "once").1["note"],
+            "check user.signingKey"
+        );
+        space.as_person("git config --global user.signingKey test@example.org");
+        signs(&server, COMMIT, "once");
+
+        with_ssh_key(space, "");
+        space.as_person("git config --global --unset user.signingKey; git config --global gpg.ssh.defaultKeyCommand 'ssh-add -L'");
+        assert_contains!(fails(&server, COMMIT), "load the key");
+        space.as_person("ssh-add -q ~/.ssh/signing");
+        signs(&server, COMMIT, "once");
+    });
+}
+
+#[test]
+fn a_signature_that_could_not_be_audited_is_made_once_the_log_is_writable() {
+    needs!("ssh-keygen");
+    on_system(System::ThisKernel, |space| {
+        with_ssh_key(space, "");
+        let server = space.server();
+        signs(&server, COMMIT, "remember");
+        let call = server.begin(
+            "exec_once",
+            inside(&format!("touch waits; {UNTIL_GO}; {COMMIT}")),
+        );
+        until_true("it waits", || space.world.has("src/app/waits"));
+        space.as_person("chmod 400 $(find ~ -name audit.jsonl); touch go");
+        assert_contains!(server.outcome(call).unwrap()["note"], "make it writable");
+        space.as_person("chmod 600 $(find ~ -name audit.jsonl)");
+        server.works(COMMIT);
     });
 }

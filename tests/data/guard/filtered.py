@@ -1,4 +1,7 @@
-"""Runs a program under a seccomp filter that plays another system: `docker` or `listener`."""
+"""Runs a program under a seccomp filter that plays another system: `docker` or `listener`.
+
+`docker+ptrace` is Docker with `--cap-add SYS_PTRACE`, which allows pidfd_getfd and still no namespaces.
+"""
 
 import ctypes
 import errno
@@ -18,8 +21,8 @@ SECCOMP, CLONE, *FORBIDDEN = {
 }[platform.machine()]
 
 program = [(LOAD, 0, 0, 0)]
-if sys.argv[1] == "docker":
-    for number in [PIDFD_GETFD, *FORBIDDEN]:
+if sys.argv[1].startswith("docker"):
+    for number in FORBIDDEN if sys.argv[1].endswith("+ptrace") else [PIDFD_GETFD, *FORBIDDEN]:
         program += [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, FAIL | errno.EPERM)]
     program += [(IF_EQUAL, 0, 1, CLONE3), (RETURN, 0, 0, FAIL | errno.ENOSYS)]
     program += [(IF_EQUAL, 0, 3, CLONE), (LOAD, 0, 0, 16), (IF_ANY_BIT, 0, 1, NEW_NAMESPACES)]
