@@ -150,11 +150,14 @@ impl Journal {
     pub(crate) fn note_call(&self, thread: Pid) {
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let changes = self.changes();
-        let all = changes.lingering.iter().chain(&changes.current);
-        all.for_each(|recorder| recorder.note_call(thread));
-        let current = changes.current.clone();
+        for recorder in &changes.lingering {
+            recorder.note_call(thread);
+        }
+        let small = (changes.current.as_ref())
+            .filter(|it| it.note_call(thread) <= EAGER_STEPS)
+            .cloned();
         drop(changes);
-        if let Some(recorder) = current.filter(|it| it.record().steps.len() <= EAGER_STEPS) {
+        if let Some(recorder) = small {
             recorder.settle_closed();
         }
     }
@@ -347,6 +350,7 @@ impl Journal {
             return false;
         };
         current.settle_closed();
+        current.prepare_for_links();
         let is_cache_only = || current.record().steps.iter().all(|it| it.is_rebuildable);
         quiet_for.is_some_and(|time| time > QUIET.1 || (time > QUIET.0 && !is_cache_only()))
     }

@@ -2,6 +2,7 @@
 //! A file that git tracks is never among them.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -36,9 +37,9 @@ pub(super) struct Rebuildable {
     /// One line for each version of an ignored file that an agent has made.
     made_list: PathBuf,
     made: Option<HashSet<String>>,
-    caches: HashMap<PathBuf, bool>,
-    ignored: HashMap<PathBuf, bool>,
-    rules: HashMap<PathBuf, Lists>,
+    caches: HashMap<OsString, bool>,
+    ignored: HashMap<OsString, bool>,
+    rules: HashMap<OsString, Lists>,
     tracked: Tracked,
 }
 
@@ -84,12 +85,12 @@ impl Rebuildable {
 
     /// Whether `folder` is one, or lies in one. Outside the project nothing is.
     fn looks_like_cache(&mut self, tree: &Tree, folder: &Path) -> bool {
+        if let Some(&known) = self.caches.get(folder.as_os_str()) {
+            return known;
+        }
         let Some(name) = folder.file_name().filter(|_| folder.is_relative()) else {
             return false;
         };
-        if let Some(&known) = self.caches.get(folder) {
-            return known;
-        }
         if self.caches.len() > MAX_FOLDERS {
             self.forget_folders();
         }
@@ -112,7 +113,7 @@ impl Rebuildable {
         let Some(parent) = path.parent().filter(|_| path.is_relative()) else {
             return false;
         };
-        if is_folder && let Some(&known) = self.ignored.get(path) {
+        if is_folder && let Some(&known) = self.ignored.get(path.as_os_str()) {
             return known;
         }
         let is_gits = || path.mentions(".git") && path.iter().any(|name| name == ".git");
@@ -137,7 +138,7 @@ impl Rebuildable {
     }
 
     fn lists(&mut self, tree: &Tree, folder: &Path) -> Lists {
-        if let Some(known) = self.rules.get(folder) {
+        if let Some(known) = self.rules.get(folder.as_os_str()) {
             return known.clone();
         }
         let own = self.read_rules(tree, folder).filter(|it| !it.is_empty());

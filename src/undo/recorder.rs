@@ -1,6 +1,7 @@
 //! Records one change: before a call touches a path, it notes what is there, and saves what would be lost.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, RawPid};
 
 use super::format::{About, Header, Line};
 use super::git_notes::GitNotes;
@@ -29,6 +30,9 @@ use crate::permissions::Project;
 const MAX_STEPS: usize = 500_000;
 /// What the folders and the two files of a change take on the disk, at the least.
 const OVERHEAD_BYTES: u64 = 20 << 10;
+
+/// How often a thread yields before it sleeps on a lock. Each time takes about a microsecond.
+const MAX_YIELDS: usize = 200;
 
 /// The `.env` files that have secrets, each with their values.
 pub(super) type EnvFiles = Vec<(PathBuf, Vec<String>)>;
@@ -114,13 +118,13 @@ pub(super) struct Files {
 pub(super) struct Record {
     pub(super) steps: Vec<Step>,
     /// The latest step of each path.
-    pub(super) latest: HashMap<PathBuf, usize>,
+    pub(super) latest: HashMap<OsString, usize>,
     /// By inode: the steps whose old content is still only in the project.
     pub(super) unsaved: HashMap<u64, Vec<usize>>,
     pub(super) pending: BTreeMap<usize, Pending>,
     /// Each thread's latest call, as long as the kernel may not have carried that out.
     /// A swap is recorded as two calls, and this is the first.
-    pub(super) in_flight: HashMap<Pid, u64>,
+    pub(super) in_flight: BTreeMap<RawPid, u64>,
     pub(super) calls: u64,
     /// The steps of the latest batch that was settled, in order.
     pub(super) looked_at: Vec<usize>,
@@ -161,11 +165,11 @@ impl Recorder {
     }
 
     pub(super) fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+        lock_soon(&self.record)
     }
 
     pub(super) fn rebuildable(&self) -> MutexGuard<'_, Rebuildable> {
-        (self.rebuildable.lock()).unwrap_or_else(PoisonError::into_inner)
+        lock_soon(&self.rebuildable)
     }
 
     pub(super) fn owned(&self) -> MutexGuard<'_, Owned> {
@@ -182,7 +186,10 @@ impl Recorder {
         record.calls += 1;
         let (call, mut at_stake) = (record.calls, None);
         if let Some(syscall) = caller.call {
-            record.in_flight.entry(syscall.thread).or_insert(call);
+            record
+                .in_flight
+                .entry(syscall.thread.as_raw_pid())
+                .or_insert(call);
         }
         let mut moving: Option<(&Path, Found)> = None;
         for (path, intent) in paths {
@@ -235,7 +242,7 @@ impl Recorder {
             *after == State::Unknown || after.is_same_version(&found.state)
         };
         let mut changed = Vec::new();
-        let number = match record.latest.get(path).copied().filter(goes_on) {
+        let number = match record.latest.get(path.as_os_str()).copied().filter(goes_on) {
             Some(number) => number,
             None if record.steps.len() < MAX_STEPS => {
                 changed.push(record.steps.len());
@@ -398,7 +405,7 @@ impl Recorder {
     /// For a folder that an undo had opened before it noted its state.
     pub(super) fn set_mode_before(&self, folder: &Path, mode: u32) {
         let record = &mut *self.record();
-        if let Some(&number) = record.latest.get(folder) {
+        if let Some(&number) = record.latest.get(folder.as_os_str()) {
             record.steps[number].before = State::Folder { mode };
             Line::before(number, &record.steps[number]).append_to(&mut record.lines);
         }
@@ -407,7 +414,11 @@ impl Recorder {
     /// The content that `path` had before this change, if that has been saved.
     pub(super) fn saved(&self, path: &Path) -> Option<Source> {
         let record = self.record();
-        record.source(record.steps[*record.latest.get(path)?].before.file()?)
+        record.source(
+            record.steps[*record.latest.get(path.as_os_str())?]
+                .before
+                .file()?,
+        )
     }
 }
 
@@ -466,4 +477,16 @@ impl Record {
             why,
         })
     }
+}
+
+/// For the locks that the guard shares with the thread that settles steps. Waking a thread on another
+/// processor takes longer than all else that the guard does for a call.
+fn lock_soon<T>(lock: &Mutex<T>) -> MutexGuard<'_, T> {
+    for _ in 0..MAX_YIELDS {
+        match lock.try_lock() {
+            Ok(guard) => return guard,
+            Err(_) => std::thread::yield_now(),
+        }
+    }
+    lock.lock().unwrap_or_else(PoisonError::into_inner)
 }

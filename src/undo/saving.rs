@@ -11,6 +11,13 @@ use super::tree::Found;
 use crate::sys::has_writer;
 
 impl Recorder {
+    /// Makes the next folder for links ahead of the guard, which takes as long as several deletions.
+    pub(super) fn prepare_for_links(&self) {
+        let next = (self.record().files.as_mut()).and_then(|it| it.shelves.next_link_folder());
+        // If the shelf has been dropped meanwhile, it is not made again.
+        let _ = next.map(std::fs::create_dir);
+    }
+
     /// Saves `file` for the steps that began with it, under this name or another, and returns those.
     pub(super) fn save_for_steps(
         &self,

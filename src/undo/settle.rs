@@ -60,9 +60,11 @@ struct Sight {
 }
 
 impl Recorder {
-    /// Another call from `thread` shows that its last one is over.
-    pub(super) fn note_call(&self, thread: Pid) {
-        self.record().in_flight.remove(&thread);
+    /// Another call from `thread` shows that its last one is over. Returns the number of steps so far.
+    pub(super) fn note_call(&self, thread: Pid) -> usize {
+        let mut record = self.record();
+        record.in_flight.remove(&thread.as_raw_pid());
+        record.steps.len()
     }
 
     /// Settles what it can, and returns how many steps are left.
@@ -79,7 +81,7 @@ impl Recorder {
     /// For a path that a later change takes over while its file is still open.
     pub(super) fn release(&self, path: &Path) {
         let record = self.record();
-        let number = record.latest.get(path).copied();
+        let number = record.latest.get(path.as_os_str()).copied();
         let number = number.filter(|number| record.pending.contains_key(number));
         drop(record);
         self.settle(number.as_slice(), Urgency::Final);
@@ -296,7 +298,7 @@ impl Recorder {
 impl Record {
     fn take_up(&self, number: usize) -> Taken {
         let (step, pending) = (&self.steps[number], self.pending.get(&number));
-        let first_call = |it: &Pending| self.in_flight.get(&it.syscall.thread);
+        let first_call = |it: &Pending| self.in_flight.get(&it.syscall.thread.as_raw_pid());
         Taken {
             number,
             step: step.clone(),

@@ -33,6 +33,14 @@ pub(super) fn path_of(folder: &Path, Content(shelf, form): Content) -> PathBuf {
     })
 }
 
+fn link_folder(folder: &Path, shelf: Shelf, group: u64) -> PathBuf {
+    path_of(
+        folder,
+        Content(shelf, Form::Linked(group * LINKS_PER_FOLDER)),
+    )
+    .with_file_name("")
+}
+
 #[derive(Default)]
 struct Open {
     exists: bool,
@@ -48,6 +56,8 @@ pub(super) struct Shelves {
     allowance: Allowance,
     open: [Open; 2],
     next_name: u64,
+    /// The shelf and the number of the folder for links that is likely to be needed next.
+    wanted: Option<(Shelf, u64)>,
     spare_copy_bytes: u64,
     pub(super) has_chunks: bool,
 }
@@ -59,6 +69,7 @@ impl Shelves {
             allowance,
             open: Default::default(),
             next_name: 0,
+            wanted: None,
             spare_copy_bytes: 0,
             has_chunks: false,
         }
@@ -134,15 +145,20 @@ impl Shelves {
         Ok(None)
     }
 
+    pub(super) fn next_link_folder(&mut self) -> Option<PathBuf> {
+        let (shelf, group) = self.wanted.take()?;
+        Some(link_folder(&self.folder, shelf, group))
+    }
+
     fn folder_for_link(&mut self, name: u64, shelf: Shelf) -> io::Result<&File> {
         let (open, group) = (&mut self.open[shelf as usize], name / LINKS_PER_FOLDER);
         let folder = match open.links.take().filter(|(last, _)| *last == group) {
             Some((_, folder)) => folder,
             None => {
-                let path =
-                    path_of(&self.folder, Content(shelf, Form::Linked(name))).with_file_name("");
+                let path = link_folder(&self.folder, shelf, group);
+                self.wanted = (group > 0).then_some((shelf, group + 1));
                 // If the shelf has been dropped meanwhile, it is not made again.
-                fs::create_dir(&path)?;
+                let _ = fs::create_dir(&path);
                 File::open(path)?
             }
         };

@@ -169,6 +169,9 @@ pub(super) mod path_text {
         path: &impl AsRef<Path>,
         out: S,
     ) -> Result<S::Ok, S::Error> {
+        if let Some(plain) = path.as_ref().to_str().filter(|it| !it.contains('%')) {
+            return out.serialize_str(plain);
+        }
         let mut text = String::new();
         for piece in path.as_ref().as_os_str().as_bytes().utf8_chunks() {
             text += &piece.valid().replace('%', "%25");

@@ -1,6 +1,5 @@
 //! A change in a few words.
 
-use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::git_paths::GitPaths;
 use super::state::{State, Step};
 use crate::clock::Moment;
-use crate::paths::order;
+use crate::paths::{Compare, order};
 use crate::text::inert;
 
 const MAX_PATHS: usize = 5;
@@ -87,13 +86,15 @@ pub(super) fn outcomes<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Outcome
         .chunk_by(|one, other| order(&one.path, &other.path).is_eq())
         .filter_map(outcome)
         .collect();
-    let mut parents: Vec<_> = all
-        .iter()
-        .filter_map(|one| Some(one.path.parent()?.as_os_str()))
-        .collect();
-    parents.dedup();
-    let parents = HashSet::<_>::from_iter(parents);
-    all.retain(|one| one.verb == Verb::Modified || !parents.contains(one.path.as_os_str()));
+    // What is in a folder comes right after it.
+    let has_child = |(at, one): (usize, &Outcome<'_>)| {
+        let mut below = all[at + 1..]
+            .iter()
+            .take_while(|it| it.path.lies_in(one.path));
+        below.any(|it| it.path.parent() == Some(one.path))
+    };
+    let mut has_child = Vec::from_iter(all.iter().enumerate().map(has_child)).into_iter();
+    all.retain(|one| has_child.next() == Some(false) || one.verb == Verb::Modified);
     all
 }
 

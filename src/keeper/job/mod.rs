@@ -453,8 +453,15 @@ impl Job {
                 );
                 Err(route.failure(&what, &errors.last_text()))
             }
-            None if self.may_have_begun() => Err(route.failure("the link broke before any word of the command came back, so it may have run, in whole or in part", &errors.last_text())),
-None => Err(route.failure("the command did not start", &errors.last_text())),
+            None => {
+                let what = match self.may_have_begun() {
+                    true => {
+                        "the link broke before any word of the command came back, so it may have run, in whole or in part"
+                    }
+                    false => "the command did not start",
+                };
+                Err(route.failure(what, &errors.last_text()))
+            }
         }
     }
 }

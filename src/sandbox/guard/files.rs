@@ -63,7 +63,7 @@ pub(super) fn check(
     recording
         .iter()
         .for_each(|it| it.journal.note_call(call.thread));
-    let hold = |(recording, file): (&Recording, Unsaved)| {
+    let hold = |(recording, file): (&Arc<Recording>, Unsaved)| {
         let (rules, recording) = (Arc::clone(rules), recording.clone());
         // Much can change while the person thinks, so all is checked again.
         Reply::Later(Box::new(move |call| match recording.ask(file) {

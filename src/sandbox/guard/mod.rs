@@ -115,7 +115,7 @@ impl Guard {
     }
 
     pub(super) fn record(&self, recording: Option<Recording>) {
-        self.rules.files().recording = recording;
+        self.rules.files().recording = recording.map(Arc::new);
     }
 
     /// Whether the project is no longer where the permissions say.

@@ -34,6 +34,7 @@ impl Neighbours {
         };
         let (above, name) = split(folder.as_os_str().as_bytes(), path)?;
         let start = process::read_link(call.thread, &link).ok()?;
+        let start = start.as_os_str().as_bytes();
         (start == above || (start == b"/" && above.is_empty()))
             .then(|| folder.join(OsStr::from_bytes(name)))
     }

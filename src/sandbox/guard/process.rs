@@ -1,7 +1,10 @@
 //! What the guard needs to know about other processes.
 
 use std::cell::{OnceCell, RefCell};
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
@@ -52,10 +55,9 @@ pub(super) fn follow(thread: Pid, link: &str) -> Result<OwnedFd> {
 }
 
 /// The text of such a link.
-pub(super) fn read_link(thread: Pid, link: &str) -> Result<Vec<u8>> {
-    with_caller(thread, |it| {
-        Ok(fs::readlinkat(&it.folder, link, Vec::new())?.into_bytes())
-    })
+pub(super) fn read_link(thread: Pid, link: &str) -> Result<PathBuf> {
+    let text = with_caller(thread, |it| fs::readlinkat(&it.folder, link, Vec::new()))?;
+    Ok(OsString::from_vec(text.into_bytes()).into())
 }
 
 /// A copy of one of the thread's descriptors, which takes a quarter of the time of [`follow`].

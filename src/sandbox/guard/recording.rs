@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustix::fs::Stat;
 
 use super::call::Call;
+use super::process;
 use crate::paths::is_below;
 use crate::sandbox::questions::Questions;
 use crate::sandbox::want::Want;
@@ -84,7 +85,7 @@ pub(super) fn is_touch_of_large_file(
     status: Option<Stat>,
 ) -> bool {
     let usual = libc::O_NOCTTY | libc::O_NONBLOCK;
-    let program = || std::fs::read_link(format!("/proc/{}/exe", call.thread.as_raw_pid()));
+    let program = || process::read_link(call.thread, "exe");
     flags.is_some_and(|flags| flags & usual == usual)
         && status.is_some_and(|status| status.st_size > LARGE_BYTES)
         && program().is_ok_and(|program| program.ends_with("touch"))

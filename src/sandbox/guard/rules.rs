@@ -53,7 +53,7 @@ pub(in crate::sandbox) struct Files {
     pub(super) hard_links: HardLinks,
     pub(super) neighbours: Neighbours,
     /// None if undo is off, or the commands cannot write.
-    pub(super) recording: Option<Recording>,
+    pub(super) recording: Option<Arc<Recording>>,
 }
 
 impl Files {

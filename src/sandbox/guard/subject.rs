@@ -11,9 +11,10 @@ use rustix::io::{Errno, Result};
 use super::call::Call;
 use super::git_files::gate::Named;
 use super::listener::errno_of;
+use super::process;
 use super::resolve::resolve;
 use super::rules::GuardRules;
-use crate::paths::is_below;
+use crate::paths::{Compare, is_below};
 use crate::sys::link_to;
 use crate::sys::processes::arguments;
 
@@ -56,11 +57,11 @@ impl Subject {
 }
 
 pub(super) fn is_git(rules: &GuardRules, call: &Call) -> bool {
-    let link = format!("/proc/{}/exe", call.thread.as_raw_pid());
-    std::fs::read_link(&link).is_ok_and(|program| {
-        program.ends_with("git")
+    let link = || format!("/proc/{}/exe", call.thread.as_raw_pid());
+    process::read_link(call.thread, "exe").is_ok_and(|program| {
+        program.is_named("git")
             && !is_below(&program, &rules.writable)
-            && !rules.is_in_own_home(&program, &link)
+            && !rules.is_in_own_home(&program, &link())
     })
 }
 

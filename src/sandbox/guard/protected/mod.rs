@@ -142,7 +142,7 @@ impl Protection {
     }
 
     /// The same for a path as commands see it. None unless it is plain that nothing is there.
-    pub(super) fn name_missing(&self, seen: &Path) -> Option<PathBuf> {
+    pub(super) fn name_missing(&mut self, seen: &Path) -> Option<PathBuf> {
         self.places.name_missing(seen)
     }
 

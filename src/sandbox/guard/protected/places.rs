@@ -71,19 +71,13 @@ impl Places {
     /// None in a folder that has taken the old name of one of these.
     pub(super) fn name(&mut self, target: &Target) -> Result<(PathBuf, Option<PathBuf>)> {
         for _ in 0..MAX_TRIES {
-            let (seen, mut is_settled) = (target.path()?, true);
+            let seen = target.path()?;
             if self.are_fresh()
                 && let Some(named) = self.named(&seen)
             {
                 return Ok((seen, Some(named)));
             }
-            for place in &mut self.0 {
-                let now = path_of(place.for_commands())?;
-                is_settled &= now.as_os_str() == place.seen_at.as_os_str();
-                place.seen_at = now;
-            }
-            self.1 = is_settled.then(Instant::now);
-            if is_settled {
+            if self.refresh()? {
                 let named = self
                     .named(&seen)
                     .or_else(|| (!self.hold(&seen)).then(|| seen.clone()));
@@ -94,11 +88,10 @@ impl Places {
     }
 
     /// The name of `seen`, if nothing is there, and no symlink or mount lies on the way from one of these.
-    pub(super) fn name_missing(&self, seen: &Path) -> Option<PathBuf> {
+    pub(super) fn name_missing(&mut self, seen: &Path) -> Option<PathBuf> {
+        (self.are_fresh() || self.refresh().ok()?).then_some(())?;
         let mut places = self.0.iter();
-        let (place, rest) = places
-            .find_map(|it| Some((it, seen.inside(&it.seen_at)?)))
-            .filter(|_| self.are_fresh())?;
+        let (place, rest) = places.find_map(|it| Some((it, seen.inside(&it.seen_at)?)))?;
         let limits = ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV | ResolveFlags::BENEATH;
         let found = fs::openat2(
             place.for_commands(),
@@ -108,6 +101,18 @@ impl Places {
             limits,
         );
         matches!(found, Err(Errno::NOENT)).then(|| self.named(seen))?
+    }
+
+    /// Asks where they are. True if that is where they were before.
+    fn refresh(&mut self) -> Result<bool> {
+        let mut is_settled = true;
+        for place in &mut self.0 {
+            let now = path_of(place.for_commands())?;
+            is_settled &= now.as_os_str() == place.seen_at.as_os_str();
+            place.seen_at = now;
+        }
+        self.1 = is_settled.then(Instant::now);
+        Ok(is_settled)
     }
 
     fn are_fresh(&self) -> bool {
