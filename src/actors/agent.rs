@@ -9,11 +9,10 @@ use crate::approval::OwnProject;
 use crate::background::blocking;
 use crate::clock::Moment;
 use crate::error::Result;
-use crate::telemetry::{self, Identity};
-use crate::undo::About;
-
 use crate::store::agents::{self, Registration};
 use crate::store::{SessionInfo, StateFolder, pauses};
+use crate::telemetry::{self, Identity};
+use crate::undo::About;
 
 #[derive(Clone)]
 pub(crate) struct OwnAgent {

@@ -8,10 +8,9 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::home::Home;
-
 use super::copies::Copies;
 use super::git_copies::store_by_content;
+use super::home::Home;
 use super::links::open_resolved;
 use super::settings::{CARGO, POETRY, UV, pnpm_store};
 use super::toolchains::cargo_home;

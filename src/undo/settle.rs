@@ -12,10 +12,8 @@ use super::format::Line;
 use super::git_paths::GitFile;
 use super::recorder::{Pending, Record, Recorder, Syscall};
 use super::state::{FileState, Shelf, State, Step};
-
 use super::text::{MAX_TEXT_BYTES, is_text};
 use super::tree::{read_bytes, stamp_of};
-
 use crate::git;
 use crate::sys::has_writer;
 

@@ -13,7 +13,6 @@ use crate::error::{Code, Error, Result};
 use crate::output::Pattern;
 use crate::secrets::SharedFinder;
 use crate::store::Pane;
-
 use crate::text::inert_lines;
 
 const HISTORY_LINES: usize = 2000;

@@ -46,6 +46,7 @@ mod load;
 mod local_ports;
 mod names;
 mod network;
+mod new_files;
 mod only_shell;
 mod opened_paths;
 mod other_systems;

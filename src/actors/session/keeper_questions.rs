@@ -14,7 +14,6 @@ use crate::approval::{Call, Elicitation};
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::Request;
 use crate::permissions::Lending;
-
 use crate::sandbox::{Notice, Ruling, Want};
 use crate::store::Kind;
 use crate::telemetry;

@@ -26,7 +26,6 @@ use crate::permissions::Permissions;
 use crate::ssh::{Destination, Route};
 use crate::store::disk::DiskLimit;
 use crate::store::{AgentWritableDirs, Kind, Pane, ReportedStatus, SessionId, SessionInfo};
-
 use crate::wezterm::Feed;
 
 /// How long `start_session` waits to see whether ssh gets through.

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 
 use super::terminal::Terminal;
-
 use crate::error::{Code, Result};
 use crate::keeper::protocol::{Event, Numbered, Request, Role, VERSION};
 use crate::keeper::wire::Connection;

@@ -6,7 +6,6 @@ use super::echo::EchoFilter;
 use super::process::RcFiles;
 use super::prompt::{Action, Stage};
 use super::state::{Scope, Session};
-
 use super::{notices, trigger};
 use crate::config::Shell;
 use crate::keeper::marks::Mark;

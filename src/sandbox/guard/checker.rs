@@ -16,7 +16,6 @@ use super::edits::wish::{Source, Wish};
 use super::edits::{fetches, settle};
 use super::file_arguments::{has_rename_flag, locate, read_name};
 use super::file_calls::{Effect, FileCall, Name};
-
 use super::git_files::gate::Gate;
 use super::hard_links;
 use super::listener::errno_of;

@@ -16,7 +16,6 @@ use super::file_arguments::rename_flags;
 use super::file_calls::Effect;
 use super::listener::errno_of;
 use super::protected::{Area, Protection};
-
 use super::rules::GuardRules;
 use super::subject::{Subject, adds_worktree, is_git};
 use crate::paths::Compare;

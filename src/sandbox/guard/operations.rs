@@ -9,7 +9,6 @@ use super::file_arguments::{has_rename_flag, open_changes_content};
 use super::file_calls::Effect;
 use super::protected::Act;
 use super::recording::{Recording, only_appends};
-
 use super::subject::Subject;
 use crate::sys::link_to;
 use crate::undo::{Operation, Unsaved};

@@ -1,6 +1,6 @@
 """Runs a program under a seccomp filter that plays another system: `docker` or `listener`.
 
-`docker+ptrace` is Docker with `--cap-add SYS_PTRACE`, which allows pidfd_getfd and still no namespaces.
+`docker+ptrace` adds `--cap-add SYS_PTRACE`, which allows pidfd_getfd and still no namespaces.
 """
 
 import ctypes

@@ -11,12 +11,10 @@ use rustix::fs::{self, AtFlags, FileType, Mode};
 use rustix::io::Errno;
 
 use super::gate::{Gate, Named, Stop};
-
 use crate::paths::Compare;
 use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
-
 use crate::sandbox::guard::subject::is_git;
 use crate::sys::link_to;
 use crate::undo::Operation;

@@ -19,7 +19,6 @@ use crate::sandbox::git_reading::{MAX_CONTROL_BYTES, MAX_INDEX_BYTES, read_up_to
 use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::edits::fetches::note_remotes;
 use crate::sandbox::guard::listener::errno_of;
-
 use crate::sandbox::guard::rules::{Files, GuardRules};
 use crate::sandbox::links::open_resolved;
 use crate::sandbox::refusals::Refusal;

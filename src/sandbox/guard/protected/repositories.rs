@@ -9,7 +9,6 @@ use std::path::Path;
 use super::change::{Act, Change};
 use super::places::Whereabouts;
 use crate::git;
-
 use crate::paths::Compare;
 use crate::sandbox::git::GitRules;
 
