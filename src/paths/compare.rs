@@ -76,7 +76,8 @@ fn common_length(one: &[u8], other: &[u8]) -> usize {
 /// False for a slash, a `.` that stands alone, and the end.
 fn is_in_name(path: &[u8], at: usize) -> bool {
     let is_edge = |at: usize| path.get(at).is_none_or(|&byte| byte == b'/');
-    !is_edge(at) && !(path[at] == b'.' && is_edge(at.wrapping_sub(1)) && is_edge(at + 1))
+    let is_lone_dot = || path[at] == b'.' && is_edge(at.wrapping_sub(1)) && is_edge(at + 1);
+    !is_edge(at) && !is_lone_dot()
 }
 
 #[cfg(test)]

@@ -126,6 +126,9 @@ impl Display for Want {
     }
 }
 
+pub(super) const OPEN_NETWORK: &str =
+    "have the person set NETWORK: ask for this profile and start the server again";
+
 /// The entry is exact, since a pattern would not cover a private address.
 pub(super) fn add_to_allowed(to: &impl Display) -> String {
     format!("have the person add `{to}` to ALLOWED_DOMAINS and start the server again")

@@ -365,3 +365,17 @@ fn a_file_too_large_for_undo_is_removed_unasked_once_the_limit_is_raised() {
         workspace.server().works("rm large");
     });
 }
+
+#[test]
+fn a_file_that_found_the_undo_store_full_is_removed_unasked_after_a_prune() {
+    on_system(System::ThisKernel, |workspace| {
+        workspace.configure("MAX_UNDO_MIB: 4");
+        workspace.as_person("head -c 3000000 /dev/urandom >one; cp one two");
+        let server = workspace.server();
+        server.works("rm one");
+        let refused = server.answered("exec_once", inside("rm two"), "deny");
+        assert_contains!(refused.1.unwrap()["note"], "`mcp-wezterm prune --all`");
+        workspace.cli(&["prune", "--all"]);
+        server.works("rm two");
+    });
+}

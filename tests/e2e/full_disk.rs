@@ -60,7 +60,7 @@ impl Drop for Disk {
     }
 }
 
-fn on_small_disk(test: impl Fn(&Workspace, &Disk)) {
+fn on_small_disk(test: impl Fn(&mut Workspace, &Disk)) {
     in_namespaces(&["--mount"], || {
         on_each_system(|workspace| {
             let disk = Disk::mount(workspace);
@@ -192,5 +192,60 @@ fn freeing_a_full_disk_of_the_persons_own_file_takes_their_yes() {
         let (_, freed) = server.answered("exec_once", inside("rm thesis"), "once");
         assert_contains!(freed.unwrap()["note"], "1 file(s) were not saved");
         until_true("the space is free", || disk.free_bytes() > 4 << 20);
+    });
+}
+
+#[test]
+fn a_file_that_could_not_be_saved_is_removed_unasked_once_there_is_space() {
+    on_small_disk(|workspace, disk| {
+        let server = workspace.server();
+        server.works("true");
+        workspace.as_person("seq 100000 >thesis");
+        disk.fill_blocks();
+        let (_, refused) = server.answered("exec_once", inside(": >thesis"), "deny");
+        assert_contains!(refused.unwrap()["note"], "free disk space");
+        workspace.as_person("rm build/big");
+        server.changes(": >thesis");
+    });
+}
+
+#[test]
+fn a_write_of_gits_settings_that_found_no_room_is_told_and_works_once_there_is() {
+    on_small_disk(|workspace, disk| {
+        workspace.configure("MAX_UNDO_MIB: 0");
+        workspace.as_person("git init -q");
+        let server = workspace.server();
+        server.works("git init -q sub");
+        let settings = || workspace.as_person("cat sub/.git/config");
+        let (before, write) = (settings(), "seq -f '# %g' 3000 >>sub/.git/config");
+        let failed = server.inside(&format!("cat /dev/zero >build/big 2>&-; {write}"));
+        assert_contains!(failed["note"], "No space left", "write the file again");
+        assert_eq!(settings().trim(), before.trim());
+        fs::remove_file(disk.0.join("app/build/big")).unwrap();
+        server.works(write);
+        assert!(settings().ends_with("# 3000\n"));
+    });
+}
+
+#[test]
+fn git_adds_objects_again_once_the_state_folder_has_room() {
+    on_small_disk(|workspace, disk| {
+        workspace.configure("MAX_UNDO_MIB: 0");
+        workspace.project = workspace.world.home.join("src/app");
+        let server = workspace.server();
+        let add = "echo new | git hash-object -w --stdin";
+        let call = server.begin(
+            "exec_once",
+            inside(&format!("touch waits; {UNTIL_GO}; {add}")),
+        );
+        until_true("it waits", || workspace.world.has("src/app/waits"));
+        disk.fill_blocks();
+        workspace.as_person("touch go");
+        assert_contains!(
+            server.outcome(call).unwrap()["note"],
+            "make room in the server's state folder"
+        );
+        fs::remove_file(disk.0.join("app/build/big")).unwrap();
+        server.works(add);
     });
 }

@@ -3,14 +3,14 @@
 use crate::support::workspace::*;
 use crate::support::*;
 
-/// A Python program in which `new` makes a file that must not exist yet, and prints how that went.
+/// A Python program in which `new` makes a file, unless one is there.
 fn making(steps: &str) -> String {
     format!(
         r#"python3 -c "
-import os
+import os, time
 def new(path):
-    try: os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY)); print(path, 'made', flush=True)
-    except OSError: print(path, 'not made', flush=True)
+    try: os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+    except FileExistsError: pass
 {steps}""#
     )
 }
@@ -21,8 +21,9 @@ fn the_same_words_from_another_folder_are_judged_there() {
     on_each_system(|workspace| {
         workspace.as_person("mkdir -p sub/hooks .git/hooks");
         let steps = "os.chdir('sub'); new('hooks/a'); new('hooks/b'); os.chdir('../.git'); new('hooks/pre-commit')";
-        let result = workspace.server().inside(&making(steps));
-        assert_has!(result, "stdout": "hooks/a made\nhooks/b made\nhooks/pre-commit not made\n");
+        let note = workspace.server().meets_wall(&making(steps));
+        assert_contains!(note, ".git/hooks/pre-commit, which is protected");
+        assert_eq!(workspace.as_person("ls sub/hooks"), "a\nb\n");
         assert!(!workspace.project.join(".git/hooks/pre-commit").exists());
     });
 }
@@ -33,11 +34,16 @@ fn a_folder_that_has_become_a_symlink_is_followed() {
     on_each_system(|workspace| {
         workspace.as_person("mkdir -p sub .git/hooks");
         let server = workspace.server();
-        let session = server.start(json!({ "profile": "workspace" }));
-        let steps = "new('sub/a'); input(); new('sub/pre-commit')";
-        session.run_until(&making(steps), "sub/a made");
-        workspace.as_person("mv sub aside; ln -s .git/hooks sub");
-        assert_contains!(text(&session.send("\n")["output"]), "pre-commit not made");
+        let steps =
+            "new('sub/a')\nwhile not os.path.exists('go'): time.sleep(0.02)\nnew('sub/pre-commit')";
+        let call = server.begin("exec_once", inside(&making(steps)));
+        until_true("the first is made", || workspace.world.has("src/app/sub/a"));
+        workspace.as_person("mv sub aside; ln -s .git/hooks sub; touch go");
+        server.answer(&server.question(), "deny");
+        assert_contains!(
+            server.outcome(call).unwrap()["note"],
+            ".git/hooks/pre-commit, which is protected"
+        );
         assert!(!workspace.project.join(".git/hooks/pre-commit").exists());
     });
 }

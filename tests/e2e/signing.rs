@@ -450,3 +450,48 @@ fn a_signature_that_could_not_be_audited_is_made_once_the_log_is_writable() {
         server.works(COMMIT);
     });
 }
+
+#[test]
+fn a_signing_program_that_fails_shows_the_person_why_in_their_own_terminal() {
+    needs!("ssh-keygen");
+    on_system(System::ThisKernel, |space| {
+        with_ssh_key(space, "");
+        let script = "#!/bin/sh\n[ -e ~/vault/open ] || { echo open the vault >&2; exit 3; }\nexec ssh-keygen \"$@\"\n";
+        space.world.write("vault/signer", script);
+        space.as_person(
+            "chmod +x ~/vault/signer; git config --global gpg.ssh.program ~/vault/signer",
+        );
+        let server = space.server();
+        assert_contains!(
+            asked(&server, COMMIT, "remember").1["note"],
+            "try a signed commit in their own terminal"
+        );
+        assert_contains!(
+            space.as_person(&format!("! {COMMIT} 2>&1")),
+            "open the vault"
+        );
+        space.as_person("touch ~/vault/open");
+        server.works(COMMIT);
+    });
+}
+
+#[test]
+fn a_commit_that_found_the_keeper_too_busy_is_signed_among_fewer() {
+    needs!("ssh-keygen", "python3");
+    on_system(System::ThisKernel, |space| {
+        with_ssh_key(space, "");
+        space.world.write(
+            "src/app/crowd.py",
+            r#"import socket, subprocess, sys
+held = [socket.socket(socket.AF_UNIX) for _ in range(int(sys.argv[1]))]
+for one in held: one.connect("\0mcp-wezterm/own-keeper")
+exit(subprocess.call(sys.argv[2:]))"#,
+        );
+        let server = space.server();
+        assert_contains!(
+            fails(&server, &format!("python3 crowd.py 64 {COMMIT}")),
+            "run fewer at a time"
+        );
+        signs(&server, &format!("python3 crowd.py 8 {COMMIT}"), "once");
+    });
+}

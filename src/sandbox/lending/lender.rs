@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::permissions::{Allowed, Lending, Network, Permissions};
 use crate::sandbox::lookups::{Borrower, Lookups};
+
 use crate::sandbox::questions::Questions;
 use crate::sandbox::refusals::{Refusal, Refusals};
-use crate::sandbox::want::{Loan, Want};
+use crate::sandbox::want::{Loan, OPEN_NETWORK, Want};
 
 /// Only a workspace has one.
 pub(crate) struct Lender {
@@ -78,8 +79,7 @@ impl Lender {
     /// The first half of [`Self::lend`].
     pub(in crate::sandbox) fn permit(&self, loan: &Loan) -> Result<(), String> {
         if loan.lending.needs_network() && self.permissions.network == Network::None {
-            let way = "have the person set NETWORK to ask, and start the server again";
-            return Err(self.refuse(&loan.lending, "the profile has NETWORK: none", way));
+            return Err(self.refuse(&loan.lending, "the profile has NETWORK: none", OPEN_NETWORK));
         }
         let is_granted = || self.lookups.is_lent(&loan.lending);
         self.questions.ask(&Want::Lending(loan.clone()), is_granted)

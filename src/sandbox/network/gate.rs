@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use super::addresses::{self, PROXIES, is_loopback, private, with_port};
-use super::advice::{NO_NARROW_WAY, OPEN_NETWORK, USE_LIBC, USE_OWN_PROXY};
+use super::advice::{NO_NARROW_WAY, USE_LIBC, USE_OWN_PROXY};
 use super::browsers::{self, TurnedAway};
 use super::dns::PORT as DNS_PORT;
 use super::ipv6_only::Ipv6Signs;
@@ -18,7 +18,7 @@ use crate::permissions::{Connection, HostSet};
 use crate::sandbox::lookups::Lookups;
 use crate::sandbox::questions::Questions;
 use crate::sandbox::refusals::{Refusal, Refusals};
-use crate::sandbox::want::{Want, add_to_allowed};
+use crate::sandbox::want::{OPEN_NETWORK, Want, add_to_allowed};
 use crate::sys::sockets::Transport;
 
 /// DNS, DNS over TLS, mDNS and LLMNR. A name server on loopback passes on what it is asked.
