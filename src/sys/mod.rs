@@ -18,6 +18,7 @@ pub(crate) mod resources;
 pub(crate) mod signals;
 pub(crate) mod sockets;
 mod spawn;
+pub(crate) mod syscall;
 pub(crate) mod waiting;
 pub(crate) mod watch;
 

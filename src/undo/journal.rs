@@ -11,13 +11,14 @@ use super::apply::Undone;
 use super::format::{About, Author};
 use super::history::History;
 use super::plan::{Plan, Request};
-use super::recorder::{Caller, EnvFiles, Intent, Recorder, Site, Syscall};
+use super::recorder::{Caller, EnvFiles, Intent, Met, Recorder, Site};
 use super::space::Unsaved;
 use super::store::Store;
 use super::summary::Summary;
 use super::tree::Tree;
 use crate::clock::Moment;
 use crate::permissions::Project;
+use crate::sys::syscall::Syscall;
 
 /// Up to this many steps, each call first settles the earlier ones. After that only the thread does.
 const EAGER_STEPS: usize = 64;
@@ -42,8 +43,7 @@ pub(crate) enum Operation<'a> {
     /// Sets a folder's mode so that its owner cannot look into it.
     Close(&'a Path),
     Remove(&'a Path),
-    /// The same, where the guard has seen a regular file.
-    RemoveFile(&'a Path),
+
     Rename {
         /// Each is None if it lies outside the folders that undo covers.
         from: Option<&'a Path>,
@@ -166,11 +166,10 @@ impl Journal {
     pub(crate) fn record(
         self: &Arc<Self>,
         operation: Operation<'_>,
-        call: Syscall,
-        may_lose: bool,
-    ) -> Result<(), Unsaved> {
+        caller: Caller,
+    ) -> Result<Met, Unsaved> {
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        self.record_in_turn(operation, call, may_lose)
+        self.record_in_turn(operation, caller)
     }
 
     /// Records what the keeper itself does in `work`. No step is settled meanwhile.
@@ -182,9 +181,12 @@ impl Journal {
     ) -> Result<T, Unsaved> {
         let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
         let thread = rustix::thread::gettid();
-        let done = self
-            .record_in_turn(operation, Syscall { thread, number: -1 }, may_lose)
-            .map(|()| work());
+        let caller = Caller {
+            call: Some(Syscall { thread, number: -1 }),
+            may_lose,
+            expects_file: false,
+        };
+        let done = self.record_in_turn(operation, caller).map(|_| work());
         self.current().0.note_call(thread);
         done
     }
@@ -202,9 +204,8 @@ impl Journal {
     fn record_in_turn(
         self: &Arc<Self>,
         operation: Operation<'_>,
-        call: Syscall,
-        may_lose: bool,
-    ) -> Result<(), Unsaved> {
+        caller: Caller,
+    ) -> Result<Met, Unsaved> {
         let (recorder, lingering) = self.current();
         if let Operation::Close(folder) = operation {
             recorder.settle_below(self.site.named(folder));
@@ -213,11 +214,6 @@ impl Journal {
         for earlier in lingering {
             paths.iter().for_each(|(path, _)| earlier.release(path));
         }
-        let caller = Caller {
-            call: Some(call),
-            may_lose,
-            expects_file: matches!(operation, Operation::RemoveFile(_)),
-        };
         let paths = paths.iter().map(|(path, intent)| (&**path, *intent));
         let recorded = recorder.touch(paths, caller);
         self.wake_thread();
@@ -258,9 +254,7 @@ impl Journal {
             Operation::Write(path) => return vec![(named(path), Intent::Overwrite)],
             Operation::Append(path) => return vec![(named(path), Intent::Append)],
             Operation::Make(path) => return vec![(named(path), Intent::Create)],
-            Operation::Remove(path) | Operation::RemoveFile(path) => {
-                return vec![(named(path), Intent::Discard)];
-            }
+            Operation::Remove(path) => return vec![(named(path), Intent::Discard)],
             Operation::SetMode(path) | Operation::Close(path) => {
                 return vec![(named(path), Intent::SetMode)];
             }

@@ -63,7 +63,7 @@ pub(crate) use journal::{Journal, Operation};
 pub(crate) use patch::{Patch, PatchOptions};
 pub(crate) use plan::{Plan, Request};
 pub(crate) use recent::Recent;
-pub(crate) use recorder::Syscall;
+pub(crate) use recorder::{Caller, Met};
 pub(crate) use space::{Shortage, Trim, Unsaved};
 pub(crate) use store::Store;
 pub(crate) use summary::{Brief, Verb};

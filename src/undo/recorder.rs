@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rustix::process::{Pid, RawPid};
+use rustix::process::RawPid;
 
 use super::format::{About, Header, Line};
 use super::git_notes::GitNotes;
@@ -25,6 +25,7 @@ use super::summary::shown;
 use super::tree::{Found, Tree};
 use crate::paths::Compare;
 use crate::permissions::Project;
+use crate::sys::syscall::Syscall;
 
 /// Each takes about 400 bytes of the keeper's memory.
 const MAX_STEPS: usize = 500_000;
@@ -83,19 +84,26 @@ pub(super) enum Intent {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Syscall {
-    pub(crate) thread: Pid,
-    pub(crate) number: libc::c_long,
+pub(crate) enum Met {
+    AsExpected,
+    /// The file that the caller expects has been moved or removed, and so has not been saved.
+    NoFile,
+}
+
+impl Intent {
+    fn destroys(self) -> bool {
+        matches!(self, Self::Append | Self::Overwrite | Self::Discard)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Caller {
+pub(crate) struct Caller {
     /// None for an undo, whose steps stay open until its end.
-    pub(super) call: Option<Syscall>,
+    pub(crate) call: Option<Syscall>,
     /// The person has allowed files to be destroyed unsaved.
-    pub(super) may_lose: bool,
-    /// The path had a regular file a moment ago, so it can be opened at once.
-    pub(super) expects_file: bool,
+    pub(crate) may_lose: bool,
+    /// What the call destroys was a regular file a moment ago, so it can be opened at once.
+    pub(crate) expects_file: bool,
 }
 
 /// A step whose result is not known yet.
@@ -105,6 +113,8 @@ pub(super) struct Pending {
     /// The number of the latest call that touched it, and what that call found.
     pub(super) call: u64,
     pub(super) found: State,
+    /// An earlier call may have opened the file, which may be written at any moment.
+    pub(super) may_have_writer: bool,
 }
 
 pub(super) struct Files {
@@ -181,10 +191,10 @@ impl Recorder {
         &self,
         paths: impl IntoIterator<Item = (&'a Path, Intent)>,
         caller: Caller,
-    ) -> Result<(), Unsaved> {
+    ) -> Result<Met, Unsaved> {
         let mut record = self.record();
         record.calls += 1;
-        let (call, mut at_stake) = (record.calls, None);
+        let (call, mut at_stake, mut met) = (record.calls, None, Met::AsExpected);
         if let Some(syscall) = caller.call {
             record
                 .in_flight
@@ -193,15 +203,18 @@ impl Recorder {
         }
         let mut moving: Option<(&Path, Found)> = None;
         for (path, intent) in paths {
+            let expects_file = caller.expects_file && intent.destroys();
             // The kernel refuses the call too if the keeper cannot reach the path.
             let opened = || self.site.tree.look_into(path).ok();
-            let look = || {
-                (caller.expects_file.then(opened).flatten())
-                    .or_else(|| self.site.tree.look(path).ok())
-            };
+            let look =
+                || (expects_file.then(opened).flatten()).or_else(|| self.site.tree.look(path).ok());
             let Some(found) = (intent == Intent::Create).then(Found::absent).or_else(look) else {
                 continue;
             };
+            if expects_file && found.state == State::Absent {
+                met = Met::NoFile;
+                continue;
+            }
             let is_shared = found.names > 1 && found.state.file().is_some();
             if is_shared && matches!(intent, Intent::Append | Intent::Overwrite | Intent::SetMode) {
                 for other in self.other_names(&mut record, path, &found) {
@@ -222,8 +235,8 @@ impl Recorder {
             }
         }
         match (self.flush(&mut record), at_stake) {
-            (Err(why), Some((path, found))) => record.lose(path, &found, why, caller),
-            _ => Ok(()),
+            (Err(why), Some((path, found))) => record.lose(path, &found, why, caller).and(Ok(met)),
+            _ => Ok(met),
         }
     }
 
@@ -236,7 +249,7 @@ impl Recorder {
         found: &Found,
         caller: Caller,
     ) -> Result<bool, Unsaved> {
-        let destroys = matches!(intent, Intent::Append | Intent::Overwrite | Intent::Discard);
+        let destroys = intent.destroys();
         let goes_on = |number: &usize| {
             let after = &record.steps[*number].after;
             *after == State::Unknown || after.is_same_version(&found.state)
@@ -288,6 +301,7 @@ impl Recorder {
                 syscall,
                 call,
                 found,
+                may_have_writer: was_pending,
             };
             record.pending.insert(number, pending);
         }

@@ -10,7 +10,7 @@ use rustix::process::Pid;
 
 use super::format::Line;
 use super::git_paths::GitFile;
-use super::recorder::{Pending, Record, Recorder, Syscall};
+use super::recorder::{Pending, Record, Recorder};
 use super::state::{FileState, Shelf, State, Step};
 use super::text::{MAX_TEXT_BYTES, is_text};
 use super::tree::{read_bytes, stamp_of};
@@ -150,8 +150,8 @@ impl Recorder {
             ..Sight::default()
         };
         let in_flight = pending.filter(|_| taken.is_in_flight);
-        if let Some(call) = in_flight.filter(|it| !is_carried_out(&it.found, &sight.after)) {
-            sight.is_open = may_be_in(call.syscall);
+        if let Some(call) = in_flight.filter(|it| !is_carried_out(it, &sight.after)) {
+            sight.is_open = call.syscall.may_be_under_way();
             sight.after = tree.state(&step.path);
         }
         if urgency == Urgency::IfClosed && (pending.is_none() || sight.is_open) {
@@ -314,22 +314,12 @@ impl Record {
 }
 
 /// Whether the path shows that the call is over. A new file is there before its creator has it open.
-fn is_carried_out(found: &State, now: &State) -> bool {
-    let is_new_and_empty = *found == State::Absent && now.stamp().is_some_and(|it| it.size == 0);
-    !found.is_same_version(now) && !is_new_and_empty
-}
-
-/// False once the thread has ended, or waits in another call.
-fn may_be_in(call: Syscall) -> bool {
-    let now = std::fs::read_to_string(format!("/proc/{}/syscall", call.thread.as_raw_pid()));
-    let first = now
-        .as_deref()
-        .ok()
-        .and_then(|text| text.split_whitespace().next());
-    first.is_some_and(|first| {
-        first
-            .parse()
-            .ok()
-            .is_none_or(|it: libc::c_long| it == call.number)
-    })
+fn is_carried_out(call: &Pending, now: &State) -> bool {
+    match (&call.found, now.file()) {
+        (State::Absent, Some(new)) => new.stamp.size > 0,
+        (State::File(found), Some(now)) if call.may_have_writer => {
+            (found.stamp.inode, found.mode) != (now.stamp.inode, now.mode)
+        }
+        (found, _) => !found.is_same_version(now),
+    }
 }

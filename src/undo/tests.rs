@@ -12,6 +12,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::clock::Moment;
 use crate::permissions::Project;
+use crate::sys::syscall::Syscall;
 
 const NAMES: [&str; 9] = ["a", "b", "d", "d/a", "d/b", "d/e", "d/e/a", "e", "e/a"];
 
@@ -148,8 +149,15 @@ impl Lab {
                 return;
             }
             journal.inspect(|it| {
-                it.record(operation, Syscall { thread, number: 0 }, false)
-                    .unwrap()
+                let call = Some(Syscall { thread, number: 0 });
+                it.record(
+                    operation,
+                    Caller {
+                        call,
+                        ..Caller::default()
+                    },
+                )
+                .unwrap();
             });
         };
         self.writes += 1;

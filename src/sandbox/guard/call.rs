@@ -11,6 +11,7 @@ use rustix::process::{Pid, PidfdGetfdFlags, pidfd_getfd};
 use super::held_sockets::{HeldSockets, can_copy_descriptors};
 use super::listener::{Listener, checked};
 use super::process;
+use crate::sys::syscall::Syscall;
 
 /// Most paths are shorter, and are read in one step. It divides every page size.
 const PATH_STEP: u64 = 512;
@@ -20,6 +21,9 @@ pub(super) const HAS_TO_ASK: Errno = Errno::NOKEY;
 
 /// Not an error: with this, work that may block lets the kernel carry the call out.
 pub(super) const PROCEED: Errno = Errno::KEYEXPIRED;
+
+/// Not an answer: what was found at the call's paths may have changed, so it is checked anew.
+pub(super) const LOOK_AGAIN: Errno = Errno::KEYREVOKED;
 
 /// What becomes of a call that does not fail.
 pub(super) enum Reply {
@@ -78,6 +82,13 @@ impl Call {
             arguments: call.data.args,
             may_block: false,
         })
+    }
+
+    pub(super) fn syscall(&self) -> Syscall {
+        Syscall {
+            thread: self.thread,
+            number: self.number,
+        }
     }
 
     pub(super) fn int(&self, index: usize) -> i32 {

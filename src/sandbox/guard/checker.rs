@@ -19,6 +19,7 @@ use super::file_calls::{Effect, FileCall, Name};
 use super::git_files::gate::Gate;
 use super::hard_links;
 use super::listener::errno_of;
+use super::order::Order;
 use super::protected::{Act, Change, Objection, is_pack_index};
 use super::resolve::{Target, resolve};
 use super::rules::{Files, GuardRules};
@@ -63,6 +64,10 @@ impl<'a> Checker<'a> {
         }
     }
 
+    pub(super) fn order(&mut self) -> &mut Order {
+        &mut self.files.order
+    }
+
     /// For a call that fails if something is at its path.
     pub(super) fn find_new(&mut self, name: Name) -> Result<Subject> {
         let (start, typed) = read_name(self.call, name)?;
@@ -95,7 +100,7 @@ impl<'a> Checker<'a> {
         let text = seen.as_os_str().as_bytes();
         let is_unlinked = text.ends_with(b" (deleted)") && {
             let named = resolve(self.call, libc::AT_FDCWD, text, false);
-            !status.is_some_and(|status| has_inode(named, status.st_ino))
+            status.is_some_and(|status| !has_inode(named, status.st_ino))
         };
         Ok(Subject {
             is_unlinked,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustix::fs;
 use rustix::io::{Errno, Result};
 
-use super::call::{Call, PROCEED, Reply};
+use super::call::{Call, LOOK_AGAIN, PROCEED, Reply};
 use super::checker::Checker;
 use super::file_arguments::{
     locate, makes_only_new, open_changes_content, open_follows, rename_flags,
@@ -26,16 +26,25 @@ use super::subject::{Subject, adds_worktree, is_git};
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
-use crate::undo::Unsaved;
+use crate::undo::{Met, Unsaved};
 
 /// The owner's rights to list a folder and to enter it.
 const LIST_AND_ENTER: u32 = 0o500;
+/// A call fails if its file is moved this often while it is being checked.
+const MAX_LOOKS: usize = 16;
 
 pub(super) fn check(
     rules: &Arc<GuardRules>,
     call: &Call,
     shape: &'static FileCall,
 ) -> Result<Reply> {
+    (0..MAX_LOOKS)
+        .map(|_| check_once(rules, call, shape))
+        .find(|outcome| !matches!(outcome, Err(LOOK_AGAIN)))
+        .unwrap_or(Err(Errno::BUSY))
+}
+
+fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) -> Result<Reply> {
     let (effect, mut open_flags) = (shape.effect, None);
     let follows = match shape.flags {
         Flags::Follows => true,
@@ -59,6 +68,7 @@ pub(super) fn check(
         }
     };
     let mut files = rules.files();
+    files.order.begin(call.thread)?;
     let recording = files.recording.clone();
     recording
         .iter()
@@ -96,6 +106,7 @@ pub(super) fn check(
     };
     if let Some(&second) = shape.names.get(1) {
         let second = checker.find(locate(call, second, false)?)?;
+        checker.order().await_earlier(effect, &[&first, &second])?;
         let pair = (first.named(), second.named());
         let judged = match checker.gate().takes_over(pair.0, pair.1) {
             true => checker.protect(Act::MoveAway, &first),
@@ -107,11 +118,22 @@ pub(super) fn check(
         if let Some(reply) = by_gate(checker.gate().pair(effect, pair, rename_flags(call))) {
             return reply;
         }
-        let unsaved = recording
-            .as_ref()
-            .and_then(|it| Some((it, record_pair(it, call, effect, &first, &second).err()?)));
-        return Ok(unsaved.map_or(Reply::Proceed, hold));
+        if let Some(recording) = &recording
+            && (recording
+                .covered(&first.path)
+                .or(recording.covered(&second.path)))
+            .is_some()
+        {
+            match record_pair(recording, call, effect, &first, &second) {
+                Ok(Met::AsExpected) => {}
+                Ok(Met::NoFile) => return Err(LOOK_AGAIN),
+                Err(file) => return Ok(hold((recording, file))),
+            }
+            checker.order().allow(call, effect, first, Some(second));
+        }
+        return Ok(Reply::Proceed);
     }
+    checker.order().await_earlier(effect, &[&first])?;
     let mode = mode_argument(call.number).map(|index| call.arguments[index] as u32);
     let act = match effect {
         Effect::MakeFolder => Act::MakeFolder,
@@ -156,21 +178,27 @@ pub(super) fn check(
         Effect::Open => open_flags.is_none_or(open_changes_content),
         effect => effect == Effect::Alter,
     };
+    let recording = recording.filter(|it| it.covered(&first.path).is_some());
     if let Some(recording) = &recording
         && let Some(operation) = operation(call, effect, act, open_flags, &first)
-        && recording.covered(&first.path).is_some()
     {
         if is_touch_of_large_file(call, open_flags, first.status) {
             return Err(Errno::ACCESS);
         }
-        if let Err(file) = recording.record(call, operation) {
-            return Ok(hold((recording, file)));
+        match recording.record(call, operation, Some(&first)) {
+            Ok(Met::AsExpected) => {}
+            Ok(Met::NoFile) => return Err(LOOK_AGAIN),
+            Err(file) => return Ok(hold((recording, file))),
         }
     }
-    if changes_in_place && checker.has_names_outside(&first)? {
-        return checker.separate(&first, name, effect, mode);
+    let reply = match changes_in_place && checker.has_names_outside(&first)? {
+        true => checker.separate(&first, name, effect, mode)?,
+        false => Reply::Proceed,
+    };
+    if recording.is_some() && effect != Effect::Label {
+        checker.order().allow(call, effect, first, None);
     }
-    Ok(Reply::Proceed)
+    Ok(reply)
 }
 
 /// For a call that has been held, on its own thread.

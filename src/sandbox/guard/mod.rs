@@ -23,6 +23,7 @@ mod listener;
 mod message;
 mod neighbours;
 mod operations;
+mod order;
 mod process;
 mod protected;
 mod recording;

@@ -11,7 +11,7 @@ use super::protected::Act;
 use super::recording::{Recording, only_appends};
 use super::subject::Subject;
 use crate::sys::link_to;
-use crate::undo::{Operation, Unsaved};
+use crate::undo::{Met, Operation, Unsaved};
 
 /// None for a call that will fail, or changes nothing that undo covers.
 pub(super) fn operation<'a>(
@@ -38,9 +38,8 @@ pub(super) fn operation<'a>(
         {
             Operation::Make(path)
         }
-        (Effect::Remove, _) if is_file => Operation::RemoveFile(path),
         (Effect::Remove, Some(_)) => Operation::Remove(path),
-        (Effect::Alter, Some(_))
+        (Effect::Alter, Some(FileType::RegularFile))
             if matches!(call.number, libc::SYS_truncate | libc::SYS_ftruncate) =>
         {
             Operation::Write(path)
@@ -57,15 +56,16 @@ pub(super) fn record_pair(
     effect: Effect,
     from: &Subject,
     to: &Subject,
-) -> Result<(), Unsaved> {
+) -> Result<Met, Unsaved> {
     let swaps = has_rename_flag(call, libc::RENAME_EXCHANGE);
     let rename = |from: &Subject, to: &Subject| {
         let listed = (from.file.as_ref())
             .filter(|_| from.kind() == Some(FileType::Directory))
             .map(link_to);
+        let victim = recording.covered(&to.path).map_or(from, |_| to);
         let (from, to) = (recording.covered(&from.path), recording.covered(&to.path));
         let folder = listed.as_deref().map(Path::new);
-        from.or(to).map_or(Ok(()), |_| {
+        from.or(to).map_or(Ok(Met::AsExpected), |_| {
             recording.record(
                 call,
                 Operation::Rename {
@@ -74,16 +74,19 @@ pub(super) fn record_pair(
                     folder,
                     swaps,
                 },
+                Some(victim),
             )
         })
     };
     match (effect, to.status) {
         (Effect::Link, None) => recording
             .covered(&to.path)
-            .map_or(Ok(()), |to| recording.record(call, Operation::Make(to))),
-        (Effect::Link, Some(_)) => Ok(()),
-        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(()),
-        (_, Some(_)) if swaps => rename(from, to).and_then(|()| rename(to, from)),
+            .map_or(Ok(Met::AsExpected), |to| {
+                recording.record(call, Operation::Make(to), None)
+            }),
+        (Effect::Link, Some(_)) => Ok(Met::AsExpected),
+        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(Met::AsExpected),
+        (_, Some(_)) if swaps => rename(from, to).and_then(|_| rename(to, from)),
         _ => rename(from, to),
     }
 }

@@ -4,14 +4,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::Stat;
+use rustix::fs::{FileType, Stat};
 
 use super::call::Call;
 use super::process;
+use super::subject::Subject;
 use crate::paths::is_below;
 use crate::sandbox::questions::Questions;
 use crate::sandbox::want::Want;
-use crate::undo::{Journal, Operation, Syscall, Unsaved};
+use crate::undo::{Caller, Journal, Met, Operation, Unsaved};
 
 /// A smaller file is saved when it is touched, and those who watch it see it closed as usual.
 const LARGE_BYTES: i64 = 1 << 20;
@@ -31,19 +32,27 @@ impl Recording {
         (is_below(path, &self.folders) && !is_below(path, &self.state)).then_some(path)
     }
 
-    pub(super) fn record(&self, call: &Call, operation: Operation<'_>) -> Result<(), Unsaved> {
-        let syscall = Syscall {
-            thread: call.thread,
-            number: call.number,
+    /// `victim` is what the guard has found at the path whose content the call destroys.
+    pub(super) fn record(
+        &self,
+        call: &Call,
+        operation: Operation<'_>,
+        victim: Option<&Subject>,
+    ) -> Result<Met, Unsaved> {
+        let record = |may_lose| {
+            let caller = Caller {
+                call: Some(call.syscall()),
+                may_lose,
+                expects_file: victim.and_then(Subject::kind) == Some(FileType::RegularFile),
+            };
+            self.journal.record(operation, caller)
         };
-        self.journal
-            .record(operation, syscall, false)
-            .or_else(
-                |file| match self.questions.has_yes(&Want::Unsaved(file.clone())) {
-                    true => self.journal.record(operation, syscall, true),
-                    false => Err(file),
-                },
-            )
+        record(false).or_else(
+            |file| match self.questions.has_yes(&Want::Unsaved(file.clone())) {
+                true => record(true),
+                false => Err(file),
+            },
+        )
     }
 
     /// For what the keeper does to a file itself. It blocks if the person has to be asked.

@@ -9,6 +9,7 @@ use super::edits::desk::Desk;
 use super::git_files::state::GitState;
 use super::hard_links::HardLinks;
 use super::neighbours::Neighbours;
+use super::order::Order;
 use super::protected::Protection;
 use super::recording::Recording;
 use crate::sandbox::lending::Lender;
@@ -52,6 +53,7 @@ pub(in crate::sandbox) struct Files {
     pub(super) git: GitState,
     pub(super) hard_links: HardLinks,
     pub(super) neighbours: Neighbours,
+    pub(super) order: Order,
     /// None if undo is off, or the commands cannot write.
     pub(super) recording: Option<Arc<Recording>>,
 }
@@ -63,6 +65,7 @@ impl Files {
             git,
             hard_links: HardLinks::default(),
             neighbours: Neighbours::default(),
+            order: Order::default(),
             recording: None,
         }
     }

@@ -16,6 +16,7 @@ fn every_kind_of_change_is_taken_back_byte_for_byte() {
             "mv run swap; mv large run; mv swap large; mv src/deep deep; rm deep/x",
             "rm -r src; echo file >src; rm run; mkdir -p run/in; ln -s .. run/in/up",
             "ln src/main.c other; echo through >>other; rm other",
+            "echo 1 >ok; echo 2 >'file (deleted)'; mkdir 'folder (deleted)'",
             "mv src $TMPDIR/away; mkdir -p $TMPDIR/new/sub; echo n >$TMPDIR/new/sub/n; mv $TMPDIR/new .; rm -r $TMPDIR/away",
             "printf x | dd of=large bs=1 seek=3000000 conv=notrunc 2>/dev/null; mkdir -p a/b; touch a/b/c; chmod -R a-w a src",
             "python3 -c 'import ctypes; assert ctypes.CDLL(None).renameat2(-100, b\"src\", -100, b\"run\", 2) == 0'",

@@ -6,6 +6,7 @@ mod git;
 mod git_later;
 mod limits;
 mod other_work;
+mod parallel;
 mod seeing;
 mod walls;
 
@@ -32,13 +33,13 @@ fn listed(workspace: &Workspace) -> Vec<Value> {
     serde_json::from_str(&workspace.cli(&["changes", "--json"])).unwrap()
 }
 
+fn store(workspace: &Workspace) -> std::path::PathBuf {
+    let state = workspace.world.state_file();
+    state.with_extension("json.d").join("undo")
+}
+
 fn store_kib(workspace: &Workspace) -> u64 {
-    let store = workspace
-        .world
-        .state_file()
-        .with_extension("json.d")
-        .join("undo");
-    let size = workspace.as_person(&format!("du -sk {} | cut -f1", store.display()));
+    let size = workspace.as_person(&format!("du -sk {} | cut -f1", store(workspace).display()));
     size.trim().parse().unwrap()
 }
 

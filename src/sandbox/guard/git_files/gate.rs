@@ -189,7 +189,8 @@ impl Gate<'_> {
 
     pub(super) fn record(&self, operation: Operation<'_>) -> Result<(), Stop> {
         let recording = self.files.recording.as_ref();
-        let recorded = recording.map_or(Ok(()), |it| it.record(self.call, operation));
+        let recorded =
+            recording.map_or(Ok(()), |it| it.record(self.call, operation, None).map(drop));
         recorded.map_err(|file| Stop::Ask(Want::Unsaved(file)))
     }
 

@@ -1,0 +1,73 @@
+//! Several programs change the same files at once. Each case repeats its race often enough to meet it.
+
+use super::*;
+
+/// The folders `q1` to `q8`, each with 60 files that nothing else has a copy of.
+const FOLDERS: &str =
+    "for d in $(seq 8); do mkdir q$d; for i in $(seq 60); do echo mine-$d-$i. >q$d/$i; done; done";
+
+#[test]
+fn files_that_several_processes_write_are_taken_back() {
+    on_each_system(|workspace| {
+        workspace.as_person(FOLDERS);
+        let server = workspace.server();
+        round_trip(
+            workspace,
+            &server,
+            "seq 200 | xargs -P4 -n1 sh -c 'echo $0 >>log'",
+        );
+        for write in [
+            "echo $w >>$file",
+            "echo $w >$file.new",
+            "echo $w >t$w; mv t$w $file",
+            "rm -f $file; echo $w >$file",
+        ] {
+            let command = format!(
+                "files=$(echo q[1-3]/*); for w in 1 2 3 4; do (for file in $files; do {write}; done) & done; wait"
+            );
+            round_trip(workspace, &server, &command);
+        }
+    });
+}
+
+#[test]
+fn a_folder_that_is_renamed_while_a_process_writes_in_it_is_taken_back() {
+    on_each_system(|workspace| {
+        workspace.as_person(FOLDERS);
+        let server = workspace.server();
+        for file in ["$i", "new$i"] {
+            let command = format!(
+                "for d in $(seq 8); do (cd q$d; echo; for i in $(seq 60); do echo new >{file}; done) | (read; mv q$d z$d); done"
+            );
+            round_trip(workspace, &server, &command);
+        }
+    });
+}
+
+#[test]
+fn nothing_is_lost_when_the_person_renames_the_folder_that_a_command_writes_in() {
+    needs!("python3");
+    on_this_kernel(|workspace| {
+        workspace.as_person("mkdir q; for i in $(seq 300); do echo mine-$i. >q/$i; done");
+        let server = workspace.server();
+        let command = "cd q; echo >../begun; until [ -e ../go ]; do sleep 0.02; done; for i in $(seq 300); do echo new >$i; done; echo >../ended";
+        let call = server.begin("exec_once", inside(command));
+        until_true("it has begun", || workspace.world.has("src/app/begun"));
+        workspace.as_person(
+            r#"python3 -c "
+import os, time
+open('go', 'w').close()
+while not os.path.exists('ended'):
+    for names in ('qz', 'zq'):
+        os.rename(*names)
+        time.sleep(0.0002)""#,
+        );
+        server.outcome(call).unwrap();
+        assert_contains!(workspace.as_person("cat q/*"), "new");
+        let texts = format!(
+            r"grep -raho 'mine-[0-9]*\.' q {} | sort -u | wc -l",
+            store(workspace).display()
+        );
+        assert_eq!(workspace.as_person(&texts), "300\n");
+    });
+}
