@@ -21,8 +21,9 @@ use crate::text::inert;
 const MAX_WALLS: usize = 3;
 const MAX_COMPLAINTS: usize = 32;
 
-pub(super) const DENIED: [&str; 7] = [
+pub(super) const DENIED: [&str; 8] = [
     "isn't writable",
+    "have write permissions",
     "not writable",
     "permission denied",
     "eacces",

@@ -14,6 +14,10 @@ const MAX_PROSE_WORD_BYTES: usize = 15;
 
 /// What a tool has in the place of a token that the proxy adds.
 pub(super) const PLACEHOLDER: &str = "added-outside-the-sandbox";
+/// Bundler keeps a login under the name of its host, so only the settings that are known are kept.
+const BUNDLER_SETTINGS: &str = "ALLOW_OFFLINE_INSTALL AUTO_INSTALL BIN CACHE_ALL CACHE_ALL_PLATFORMS CACHE_PATH CLEAN \
+    DEPLOYMENT DISABLE_SHARED_GEMS DISABLE_VERSION_CHECK FORCE_RUBY_PLATFORM FROZEN GLOBAL_GEM_CACHE IGNORE_MESSAGES \
+    JOBS NO_PRUNE ONLY PATH PATH__SYSTEM RETRY SSL_CA_CERT SSL_VERIFY_MODE TIMEOUT WITH WITHOUT";
 const YARN_LOGINS: [&str; 2] = ["npmAuthToken", "npmAuthIdent"];
 
 /// The text of the file called `name`, without its secrets.
@@ -42,6 +46,9 @@ fn scrubbed_with(name: &str, text: &str, instead: impl Fn(&str) -> Option<String
     let mut kept = String::new();
     let mut lines = text.split_inclusive('\n').peekable();
     while let Some(mut line) = lines.next() {
+        if name.ends_with(".bundle/config") && !is_bundler_setting(line) {
+            continue;
+        }
         if let Some(clean) = scrubbed_line(line) {
             kept += &clean;
             continue;
@@ -59,6 +66,24 @@ fn scrubbed_with(name: &str, text: &str, instead: impl Fn(&str) -> Option<String
         }
     }
     kept
+}
+
+fn is_bundler_setting(line: &str) -> bool {
+    let Some((key, value)) = line
+        .strip_prefix("BUNDLE_")
+        .and_then(|it| it.split_once(": "))
+    else {
+        return matches!(line.trim(), "" | "---");
+    };
+    let value = value.trim_start_matches(['"', '\'']);
+    BUNDLER_SETTINGS
+        .split_whitespace()
+        .any(|known| known == key)
+        || (key.starts_with("MIRROR__")
+            && ["http://", "https://"]
+                .iter()
+                .any(|it| value.starts_with(it)))
+        || (key.starts_with("BUILD__") && value.starts_with("--"))
 }
 
 fn indentation(line: &str) -> usize {

@@ -18,7 +18,7 @@ const IN_HOME: &str = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/c
     .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/config.toml \
     .config/pdm/config.toml .config/go/env .condarc .mambarc .conda/environments.txt \
     .cargo/config.toml .cargo/config .config/mise/config.toml .asdfrc .m2/settings.xml \
-    .m2/toolchains.xml .gradle/gradle.properties .gemrc .inputrc";
+    .m2/toolchains.xml .gradle/gradle.properties .gemrc .bundle/config .inputrc";
 /// These are hidden for the tokens in them, and are copied all the same. No other hidden file is.
 const COPIED_IF_HIDDEN: &str = ".npmrc .yarnrc.yml .m2/settings.xml .gradle/gradle.properties";
 /// The variables that name one of these files. Their tools pass over a file that they cannot read.

@@ -150,6 +150,56 @@ fn maven_gets_its_settings_without_their_passwords() {
 }
 
 #[test]
+fn bundler_keeps_its_mirror_without_the_logins() {
+    needs!("bundle");
+    with_registries(|workspace, _| {
+        workspace.as_person(
+            "set_key() { bundle config set --global \"$@\"; }; set_key path vendor/own
+            set_key mirror.https://public.test http://me:personal@gems.test/
+            for host in gems.test nexus mirror.corp.test; do set_key $host personal; done",
+        );
+        let listed = succeeds(
+            &workspace.server(),
+            "bundle config list; cat ~/.bundle/config 2>/dev/null || true",
+        );
+        assert_contains!(
+            listed,
+            "vendor/own",
+            "mirror.https://public.test",
+            "http://gems.test/"
+        );
+        assert!(!listed.contains("personal"), "{listed}");
+    });
+}
+
+#[test]
+fn a_gem_is_installed_for_the_person_as_the_note_says() {
+    needs!("gem");
+    with_registries(|workspace, _| {
+        let install = "gem install --user-install --local hi-1.gem";
+        let programs = workspace.as_person(&format!(
+            r#"mkdir bin; echo '#!/usr/bin/env ruby' >bin/hi
+            echo 'Gem::Specification.new("hi", "1") {{ |s| s.summary = "hi"; s.authors = ["test"]; s.executables = ["hi"] }}' >hi.gemspec
+            {{ gem build hi.gemspec; {install}; }} >&2; ruby -e 'print Gem.user_dir'"#
+        ));
+        workspace
+            .world
+            .set("PATH", format!("{programs}/bin:/usr/bin:/bin"));
+        let server = workspace.server();
+        let (mut result, mut paths) = (server.call("exec_once", patient(install)), Vec::new());
+        // Without user namespaces, gem meets the wall in one folder after another.
+        while result["exit_code"] != 0 {
+            let path = advised(text(&result["note"]))["write_paths"][0].clone();
+            assert!(!paths.contains(&path), "{result}");
+            paths.push(path);
+            let call = with(patient(install), json!({ "write_paths": paths }));
+            result = server.answered("exec_once", call, "once").1.unwrap();
+        }
+        assert!(!paths.is_empty());
+    });
+}
+
+#[test]
 fn ssh_reads_the_systems_included_settings() {
     needs!("ssh");
     in_own_network(|internet| {
