@@ -24,7 +24,8 @@ pub(crate) mod watch;
 
 pub(crate) use files::{
     THIS_PROGRAM, bind_socket, connect_socket, create_private_folder, free_bytes, has_writer,
-    link_to, memory_file, own_descriptor, punch_hole, signal_removals, this_program,
+    link_to, lock_byte, memory_file, own_descriptor, punch_hole, signal_removals, this_program,
+    unlock_byte,
 };
 pub(crate) use poll::{is_readable, wait};
 pub(crate) use pty::{hides_input, open_pty, signal_foreground};

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -361,8 +361,12 @@ impl Plan<'_> {
                     let saved = source.place().and_then(|from| recorder.saved(from));
                     let open = || saved.as_ref().unwrap_or(source).open(tree);
                     let content = held.remove(path).map_or_else(open, Ok)?;
-                    // A build tool has to notice that a file has other content now.
-                    let is_back = target.on_disk == State::Absent && version.stamp.modified > 0;
+                    // A build tool has to notice that a source has other content now, and that an output is old.
+                    let is_back = version.stamp.modified > 0
+                        && (target.on_disk == State::Absent
+                            || target.is_rebuildable
+                            || recorder.rebuildable().is_ignored(tree, path, false)
+                            || open().is_ok_and(is_compiled));
                     let modified = is_back.then_some(version.stamp.modified.cast_unsigned());
                     writer.put_file(path, (content, source.size()), *mode, modified)
                 }
@@ -371,6 +375,12 @@ impl Plan<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether it is a program, a library or an object file.
+fn is_compiled(mut content: impl Read) -> bool {
+    let mut start = [0; 4];
+    content.read_exact(&mut start).is_ok() && matches!(&start, b"\x7fELF" | b"!<ar")
 }
 
 fn stopped(path: &Path, cause: io::Error) -> UndoError {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 
 use super::apply::Undone;
+use super::claims::Claims;
 use super::format::{About, Author};
 use super::history::History;
 use super::plan::{Plan, Request};
@@ -55,6 +56,20 @@ pub(crate) enum Operation<'a> {
     },
 }
 
+impl<'a> Operation<'a> {
+    fn paths(self) -> [Option<&'a Path>; 2] {
+        match self {
+            Self::Write(path)
+            | Self::Append(path)
+            | Self::Make(path)
+            | Self::SetMode(path)
+            | Self::Close(path)
+            | Self::Remove(path) => [Some(path), None],
+            Self::Rename { from, to, .. } => [from, to],
+        }
+    }
+}
+
 #[derive(Default)]
 struct Changes {
     /// The running command, or else the last.
@@ -70,6 +85,7 @@ struct Changes {
 
 pub(crate) struct Journal {
     site: Arc<Site>,
+    claims: Claims,
     changes: Mutex<Changes>,
     /// Held for reading while a call is recorded, and for writing while its change is ended.
     turn: RwLock<()>,
@@ -80,6 +96,7 @@ impl Journal {
     pub(crate) fn open(store: &Store, project: &Project, home: &Path) -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             site: Site::open(store, project, home)?.into(),
+            claims: Claims::new(store.project_folder(&project.root)),
             changes: Mutex::default(),
             turn: RwLock::default(),
             wake: Condvar::new(),
@@ -137,6 +154,7 @@ impl Journal {
         self.wake.notify_all();
         let recorder = changes.current.take()?;
         let summary = recorder.finish(false);
+        self.claims.release_all();
         if !recorder.record().pending.is_empty() {
             changes.lingering.push(recorder);
         }
@@ -168,8 +186,18 @@ impl Journal {
         operation: Operation<'_>,
         caller: Caller,
     ) -> Result<Met, Unsaved> {
+        let paths = operation
+            .paths()
+            .map(|path| path.map(|it| self.site.named(it)));
+        let operation = match (self.claims.take(paths), operation) {
+            // The other command may have put something there.
+            (true, Operation::Make(path)) => Operation::Write(path),
+            _ => operation,
+        };
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        self.record_in_turn(operation, caller)
+        let recorded = self.record_in_turn(operation, caller);
+        self.claims.note_recorded();
+        recorded
     }
 
     /// Records what the keeper itself does in `work`. No step is settled meanwhile.
@@ -210,7 +238,7 @@ impl Journal {
         if let Operation::Close(folder) = operation {
             recorder.settle_below(self.site.named(folder));
         }
-        let paths = self.paths(operation);
+        let paths = self.intents(operation);
         for earlier in lingering {
             paths.iter().for_each(|(path, _)| earlier.release(path));
         }
@@ -248,7 +276,7 @@ impl Journal {
         (recorder, changes.lingering.clone())
     }
 
-    fn paths(&self, operation: Operation<'_>) -> Vec<(PathBuf, Intent)> {
+    fn intents(&self, operation: Operation<'_>) -> Vec<(PathBuf, Intent)> {
         let named = |path| self.site.named(path).to_owned();
         let (from, to, folder, swaps) = match operation {
             Operation::Write(path) => return vec![(named(path), Intent::Overwrite)],
@@ -344,6 +372,7 @@ impl Journal {
             return false;
         };
         current.settle_closed();
+        self.claims.release_settled(|path| current.is_pending(path));
         current.prepare_for_links();
         let is_cache_only = || current.record().steps.iter().all(|it| it.is_rebuildable);
         quiet_for.is_some_and(|time| time > QUIET.1 || (time > QUIET.0 && !is_cache_only()))

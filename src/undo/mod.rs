@@ -10,7 +10,7 @@
 //! | `tree` | Reading the project without following a symlink |
 //! | `git_paths`, `tracked`, `rebuildable`, `owned` | Which files are git's own, which it tracks, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
-//! | `journal`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
+//! | `journal`, `claims`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
 //! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
@@ -19,6 +19,7 @@
 
 mod apply;
 mod chosen;
+mod claims;
 mod env_files;
 mod finish;
 mod format;

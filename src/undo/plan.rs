@@ -187,7 +187,9 @@ impl<'a> Plan<'a> {
         }
         planner.find_content();
         planner.plan.picture(&versions).provide_objects();
-        planner.plan.fit_structure();
+        planner
+            .plan
+            .fit_structure(steps.iter().map(|(_, step)| step.time).min());
         planner.plan
     }
 

@@ -495,7 +495,7 @@ impl Record {
 
 /// For the locks that the guard shares with the thread that settles steps. Waking a thread on another
 /// processor takes longer than all else that the guard does for a call.
-fn lock_soon<T>(lock: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock_soon<T>(lock: &Mutex<T>) -> MutexGuard<'_, T> {
     for _ in 0..MAX_YIELDS {
         match lock.try_lock() {
             Ok(guard) => return guard,

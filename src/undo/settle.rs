@@ -53,7 +53,7 @@ struct Sight {
     bytes: Option<Vec<u8>>,
     has_same_content: bool,
     is_open: bool,
-    /// Whether it is open cannot be told here, so the step is left for the command's end.
+    /// Whether it is open is not known, so the step is left for the command's end.
     is_left: bool,
 }
 
@@ -74,6 +74,11 @@ impl Recorder {
             record.in_flight.clear();
         }
         record.pending.len()
+    }
+
+    pub(super) fn is_pending(&self, path: &Path) -> bool {
+        let record = self.record();
+        (record.latest.get(path.as_os_str())).is_some_and(|it| record.pending.contains_key(it))
     }
 
     /// For a path that a later change takes over while its file is still open.
@@ -157,8 +162,12 @@ impl Recorder {
         if urgency == Urgency::IfClosed && (pending.is_none() || sight.is_open) {
             return None;
         }
-        if let State::File(file) = &mut sight.after
-            && !self.is_in_cache(step)
+        let is_cached = sight.after.file().is_some() && self.is_in_cache(step);
+        // A program may still be writing it, and no lease is spent on a cache.
+        if is_cached && urgency == Urgency::IfClosed {
+            sight.is_left = true;
+        } else if let State::File(file) = &mut sight.after
+            && !is_cached
             && self.site.git.kind(&step.path) != Some(GitFile::Object)
             && let Ok(opened) = tree.read(&step.path, file.stamp)
         {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::git_paths::GitFile;
 use super::plan::{Node, Plan, Target};
-use super::state::{State, Step};
+use super::state::{Stamp, State, Step};
 use super::summary::shown;
 use crate::sys::{has_writer, processes};
 
@@ -13,6 +13,8 @@ use crate::sys::{has_writer, processes};
 const LIST_AND_ENTER: u32 = 0o500;
 /// For a folder that has been removed since the change, and is needed again.
 const NEW_FOLDER_MODE: u32 = 0o755;
+/// What SQLite adds to the name of a database for its logs.
+const DATABASE_LOGS: [&str; 2] = ["-wal", "-journal"];
 
 impl Plan<'_> {
     /// Lets the undo look into the folders that a change has closed. They are closed again when the plan is dropped.
@@ -36,13 +38,44 @@ impl Plan<'_> {
         }
     }
 
-    pub(super) fn fit_structure(&mut self) {
+    /// `begun_at` is the time of the first step that is taken back.
+    pub(super) fn fit_structure(&mut self, begun_at: Option<u64>) {
         self.drop_hollow_folders();
         self.provide_folders();
         self.keep_full_folders();
         if !self.force {
             self.find_writers();
+            self.find_split_databases(begun_at.unwrap_or_default());
         }
+    }
+
+    /// SQLite applies a log to whatever database lies beside it, so neither can go back alone.
+    fn find_split_databases(&mut self, begun_at: u64) {
+        let (tree, mut found) = (&self.history.site.tree, Vec::new());
+        let is_later = |it: Stamp| it.size > 0 && it.modified / 1000 >= begun_at.cast_signed();
+        let present = self
+            .targets
+            .iter()
+            .filter(|(_, it)| it.on_disk.file().is_some());
+        for database in present.map(|(path, _)| path).chain(&self.left.changed) {
+            for suffix in DATABASE_LOGS {
+                let mut log = database.clone();
+                log.as_mut_os_string().push(suffix);
+                let is_split = match (self.targets.contains_key(database), self.targets.get(&log)) {
+                    (true, None) => tree.state(&log).stamp().is_some_and(is_later),
+                    (false, Some(log)) => !log.wanted.is_absent(),
+                    _ => false,
+                };
+                if is_split {
+                    let why = format!(
+                        "the database has been written since, and would not fit its log {}",
+                        shown(&log, false)
+                    );
+                    found.push((database.clone(), why));
+                }
+            }
+        }
+        self.conflicts.extend(found);
     }
 
     /// A cache does not come back as empty folders, which a build tool could take for its finished work.

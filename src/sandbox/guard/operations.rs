@@ -27,12 +27,14 @@ pub(super) fn operation<'a>(
     );
     let writes = open_flags.is_none_or(open_changes_content);
     let creates = open_flags.is_none_or(|flags| flags & libc::O_CREAT != 0);
+    // Another command may put a file there before this call is recorded.
+    let opens_file = is_file || (subject.kind().is_none() && creates && writes);
     Some(match (effect, subject.kind()) {
         _ if subject.is_unlinked => return None,
-        (Effect::Open, _) if is_file && open_flags.is_some_and(only_appends) => {
+        (Effect::Open, _) if opens_file && open_flags.is_some_and(only_appends) => {
             Operation::Append(path)
         }
-        (Effect::Open, _) if writes && is_file => Operation::Write(path),
+        (Effect::Open, _) if writes && opens_file => Operation::Write(path),
         (Effect::Open | Effect::MakeFolder | Effect::MakeSymlink | Effect::Plant, None)
             if creates =>
         {

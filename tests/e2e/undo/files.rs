@@ -129,6 +129,32 @@ fn a_build_tool_notices_a_file_that_has_its_old_content_back() {
 }
 
 #[test]
+fn a_build_that_was_taken_back_is_made_again() {
+    needs!("cc");
+    on_this_kernel(|workspace| {
+        workspace.as_person(
+            r"printf 'all: made.o program\nmade.o: one.c\n\tcp one.c $@\nprogram: one.c\n\tcc one.c -o $@\n' >Makefile
+            echo 'int main() { return 1; }' >one.c; make; touch -d '1 hour ago' made.o program
+            echo 'int main() { return 0; }' >one.c",
+        );
+        workspace.cli(&["undo", &workspace.server().changes("make")]);
+        workspace.as_person("make && ./program && cmp one.c made.o");
+    });
+}
+
+#[test]
+fn a_file_in_a_cache_that_is_renamed_before_it_is_written_goes_too() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("mkdir node_modules");
+        let (before, server) = (workspace.picture(), workspace.server());
+        // The call of `chmod` settles the rename before it.
+        let id = server.changes("cd node_modules; mkdir a; exec 3>a/draft; mv a/draft a/file; chmod 700 a; echo new >&3; exec 3>&-; mv a b");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
 fn a_project_that_was_renamed_keeps_its_changes() {
     on_this_kernel(|workspace| {
         let before = workspace.picture();

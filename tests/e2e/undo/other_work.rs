@@ -213,3 +213,27 @@ fn edits_are_merged_only_with_a_line_between_them() {
         );
     });
 }
+
+#[test]
+fn a_database_does_not_go_back_under_a_later_log() {
+    needs!("python3");
+    // Without `close`, the rows stay in the write-ahead log.
+    let sql = |script: &str, end: &str| {
+        format!(
+            "python3 -c \"import os, sqlite3; db = sqlite3.connect('d.db'); db.executescript('{script}'); {end}\""
+        )
+    };
+    on_this_kernel(|workspace| {
+        workspace.as_person(&sql(
+            "pragma journal_mode=wal; create table a(x)",
+            "db.close()",
+        ));
+        let id = workspace
+            .server()
+            .changes(&sql("create table b(x)", "db.close()"));
+        workspace.as_person(&sql("insert into b values (1)", "os._exit(0)"));
+        let before = workspace.picture();
+        assert_contains!(workspace.cli_error(&["undo", &id]), "d.db-wal");
+        assert_eq!(workspace.picture(), before);
+    });
+}

@@ -71,3 +71,40 @@ while not os.path.exists('ended'):
         assert_eq!(workspace.as_person(&texts), "300\n");
     });
 }
+
+#[test]
+fn two_agents_that_change_the_same_files_at_once_are_both_taken_back() {
+    needs!("python3");
+    on_this_kernel(|workspace| {
+        workspace.as_person(
+            "mkdir a b; for i in $(seq 100); do echo mine-$i >a/$i; done; mkfifo there back",
+        );
+        let (before, servers) = (
+            workspace.picture(),
+            [workspace.server(), workspace.server()],
+        );
+        // They meet at the pipes before each file.
+        let programs = [
+            (
+                "out, inp = open('there', 'wb', 0), open('back', 'rb', 0)",
+                "os.rename(f'a/{i}', f'b/{i}')",
+            ),
+            (
+                "inp, out = open('there', 'rb', 0), open('back', 'wb', 0)",
+                "open(f'b/{i}', 'w').write('new')",
+            ),
+        ];
+        let begin = |(server, (open, act)): (&Server, (&str, &str))| {
+            let program = format!(
+                "import os\n{open}\nfor i in range(1, 101): out.write(b'.'); inp.read(1); {act}"
+            );
+            server.begin("exec_once", inside(&format!("python3 -c \"{program}\"")))
+        };
+        let calls: Vec<_> = servers.iter().zip(programs).map(begin).collect();
+        for (server, call) in servers.iter().zip(calls) {
+            assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
+        }
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
