@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use rustix::fs::FileType;
 
 use super::format::About;
 use super::left::NOT_SAVED;
+use super::outputs::is_output;
 use super::plan::{Node, Plan, Target};
 use super::recorder::{Caller, Intent, Recorder, Site};
 use super::source::Source;
@@ -205,6 +206,9 @@ impl Plan<'_> {
         ) {
             self.opened.clear();
         }
+        if outcome.is_ok() {
+            self.rewritten.restore_times(&recorder);
+        }
         let summary = recorder.finish(true);
         outcome.map(|()| Undone {
             summary,
@@ -363,10 +367,7 @@ impl Plan<'_> {
                     let content = held.remove(path).map_or_else(open, Ok)?;
                     // A build tool has to notice that a source has other content now, and that an output is old.
                     let is_back = version.stamp.modified > 0
-                        && (target.on_disk == State::Absent
-                            || target.is_rebuildable
-                            || recorder.rebuildable().is_ignored(tree, path, false)
-                            || open().is_ok_and(is_compiled));
+                        && (target.on_disk == State::Absent || is_output(recorder, path, open));
                     let modified = is_back.then_some(version.stamp.modified.cast_unsigned());
                     writer.put_file(path, (content, source.size()), *mode, modified)
                 }
@@ -375,12 +376,6 @@ impl Plan<'_> {
         }
         Ok(())
     }
-}
-
-/// Whether it is a program, a library or an object file.
-fn is_compiled(mut content: impl Read) -> bool {
-    let mut start = [0; 4];
-    content.read_exact(&mut start).is_ok() && matches!(&start, b"\x7fELF" | b"!<ar")
 }
 
 fn stopped(path: &Path, cause: io::Error) -> UndoError {

@@ -14,6 +14,7 @@
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
 //! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
+//! | `outputs` | The modification times of what builds make |
 //! | `env_files` | The old secrets that an agent's diff has masked |
 //! | `git_notes`, `picture`, `git_refs`, `git_heads`, `git_objects` | What keeps a repository sound: refs by value, where `HEAD` is, and objects that are gone |
 
@@ -33,6 +34,7 @@ mod history;
 mod journal;
 mod left;
 mod opened;
+mod outputs;
 mod owned;
 mod patch;
 mod picture;

@@ -8,6 +8,7 @@ use super::chosen::Chosen;
 use super::git_paths::GitFile;
 use super::history::{Change, History};
 use super::left::{Left, NOT_SAVED};
+use super::outputs::Rewritten;
 use super::source::Source;
 use super::state::{Stamp, State, Step};
 use super::text::{self, MAX_TEXT_BYTES};
@@ -52,6 +53,7 @@ pub(crate) struct Plan<'a> {
     /// The paths whose later edits have been kept.
     pub(super) merged: HashSet<PathBuf>,
     pub(super) left: Left,
+    pub(super) rewritten: Rewritten,
     /// One of the request's paths covers no step.
     pub(super) misses_paths: bool,
     /// The folders that had to be made readable, with their modes.
@@ -139,6 +141,7 @@ impl<'a> Plan<'a> {
                 conflicts: BTreeMap::new(),
                 merged: HashSet::new(),
                 left: Left::default(),
+                rewritten: Rewritten::default(),
                 misses_paths: !request.paths.iter().all(|path| {
                     steps
                         .iter()
@@ -190,6 +193,8 @@ impl<'a> Plan<'a> {
         planner
             .plan
             .fit_structure(steps.iter().map(|(_, step)| step.time).min());
+        let stays = |path: &Path| is_meant(path) && !planner.plan.targets.contains_key(path);
+        planner.plan.rewritten = Rewritten::find(&site.tree, changes, stays);
         planner.plan
     }
 

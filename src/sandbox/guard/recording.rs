@@ -20,16 +20,16 @@ const LARGE_BYTES: i64 = 1 << 20;
 #[derive(Clone)]
 pub(in crate::sandbox) struct Recording {
     pub(in crate::sandbox) journal: Arc<Journal>,
-    /// What the command can write, without the project's own home and `/tmp`.
+    /// What the command can write.
     pub(in crate::sandbox) folders: Arc<[PathBuf]>,
-    /// The server's own files.
-    pub(in crate::sandbox) state: Arc<[PathBuf]>,
+    /// The server's own files, and the project's own home and `/tmp`.
+    pub(in crate::sandbox) left_out: Arc<[PathBuf]>,
     pub(in crate::sandbox) questions: Arc<Questions>,
 }
 
 impl Recording {
     pub(super) fn covered<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        (is_below(path, &self.folders) && !is_below(path, &self.state)).then_some(path)
+        (is_below(path, &self.folders) && !is_below(path, &self.left_out)).then_some(path)
     }
 
     /// `victim` is what the guard has found at the path whose content the call destroys.

@@ -234,11 +234,12 @@ impl Sandbox {
 
     /// Has what the next commands change recorded in `journal`.
     pub(crate) fn with_journal(self, journal: Option<Arc<Journal>>) -> Self {
-        let state = self.permissions.state.all.iter();
+        let temporary = self.storage.iter().flat_map(|own| [&own.tmp, &own.shm]);
+        let left_out = self.permissions.state.all.iter().chain(temporary);
         let recording = journal.clone().map(|journal| Recording {
             journal,
             folders: self.layout.write.as_slice().into(),
-            state: state.map(|path| real(path)).collect(),
+            left_out: left_out.map(|path| real(path)).collect(),
             questions: Arc::clone(&self.questions),
         });
         self.guard

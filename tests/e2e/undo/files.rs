@@ -18,6 +18,7 @@ fn every_kind_of_change_is_taken_back_byte_for_byte() {
             "ln src/main.c other; echo through >>other; rm other",
             "echo 1 >ok; echo 2 >'file (deleted)'; mkdir 'folder (deleted)'",
             "mv src $TMPDIR/away; mkdir -p $TMPDIR/new/sub; echo n >$TMPDIR/new/sub/n; mv $TMPDIR/new .; rm -r $TMPDIR/away",
+            "mv notes $TMPDIR/moved; echo over >$TMPDIR/moved; mv src $TMPDIR/folder; echo more >>$TMPDIR/folder/main.c",
             "printf x | dd of=large bs=1 seek=3000000 conv=notrunc 2>/dev/null; mkdir -p a/b; touch a/b/c; chmod -R a-w a src",
             "python3 -c 'import ctypes; assert ctypes.CDLL(None).renameat2(-100, b\"src\", -100, b\"run\", 2) == 0'",
         ] {
@@ -47,12 +48,13 @@ fn a_static_program_is_recorded_too() {
 
 #[test]
 fn a_result_names_its_change_briefly_and_only_if_there_is_one() {
-    on_this_kernel(|workspace| {
+    on_each_system(|workspace| {
+        lived_in(workspace);
         let server = workspace.server();
         for idle in [
             "ls",
             "touch run; git status",
-            "echo x >t; rm t; echo x >/tmp/t",
+            "echo x >t; rm t; echo x >$TMPDIR/t",
             "cp notes n; cat n >notes; rm n",
             "rm missing; rmdir src",
         ] {
@@ -133,12 +135,13 @@ fn a_build_that_was_taken_back_is_made_again() {
     needs!("cc");
     on_this_kernel(|workspace| {
         workspace.as_person(
-            r"printf 'all: made.o program\nmade.o: one.c\n\tcp one.c $@\nprogram: one.c\n\tcc one.c -o $@\n' >Makefile
-            echo 'int main() { return 1; }' >one.c; make; touch -d '1 hour ago' made.o program
+            r"printf 'all: made.o program stamp.o\nmade.o: one.c\n\tcp one.c $@\nprogram: one.c\n\tcc one.c -o $@\n' >Makefile
+            printf 'stamp.o: one.c\n\tcp one.c copy.o; touch $@\n' >>Makefile
+            echo 'int main() { return 1; }' >one.c; make; touch -d '1 hour ago' *.o program
             echo 'int main() { return 0; }' >one.c",
         );
         workspace.cli(&["undo", &workspace.server().changes("make")]);
-        workspace.as_person("make && ./program && cmp one.c made.o");
+        workspace.as_person("make && ./program && cmp one.c made.o && cmp one.c copy.o");
     });
 }
 
