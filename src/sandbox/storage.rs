@@ -237,6 +237,8 @@ impl Storage {
         if variable("PLAYWRIGHT_BROWSERS_PATH").is_none() && persons.join(BROWSERS).is_dir() {
             all.push(("PLAYWRIGHT_BROWSERS_PATH", persons.join(BROWSERS)));
         }
+        // Chromium cannot start its handler of crashes without a folder for it, and under Yama then ends.
+        all.push(("CHROME_CONFIG_HOME", own.join(".config")));
         // uv passes over a file that it cannot read, and would ask the public index. Its own variable
         // for that file would turn off the project's settings.
         if copies

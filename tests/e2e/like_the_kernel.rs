@@ -50,6 +50,11 @@ fn headless_chromium_draws_a_page() {
                 --screenshot=page.png --dump-dom file://$PWD/page.html",
             );
             assert!(text(&result["stdout"]).contains("42 drawn"), "{result}");
+            // Under Yama, Chromium ends if its handler of crashes has no folder.
+            assert!(
+                !text(&result["stderr"]).contains("--database is required"),
+                "{result}"
+            );
             assert!(
                 fs::read(workspace.project.join("page.png"))
                     .unwrap()

@@ -122,6 +122,7 @@ if __name__ == '__main__':
     in_own_network(|_| {
         on_system(System::ThisKernel, |workspace| {
             workspace.world.set("PATH", "/usr/bin:/bin");
+            workspace.configure(&format!("MAX_WAIT_S: {}", TIME_LIMIT.as_secs()));
             workspace.world.write("src/app/pool.py", pool);
             workspace.world.write("src/app/workers.js", workers);
             let docker = serve(workspace, filtered(workspace, "docker"));
@@ -137,7 +138,7 @@ if __name__ == '__main__':
             assert_eq!(allowed.works("node workers.js socket"), "42\n");
             for command in [
                 "python3 pool.py forkserver",
-                "timeout -s KILL 60 chromium --headless --no-sandbox --user-data-dir=$(mktemp -d) --dump-dom 'data:text/html,42' 2>/dev/null | grep -o 42",
+                "chromium --headless --no-sandbox --user-data-dir=$(mktemp -d) --dump-dom 'data:text/html,42' 2>/dev/null | grep -o 42",
             ] {
                 assert_contains!(docker.meets_wall(command), "--cap-add SYS_PTRACE");
                 assert_eq!(allowed.works(command), "42\n");
