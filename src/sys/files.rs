@@ -117,33 +117,6 @@ pub(crate) fn has_writer(file: &File) -> Option<bool> {
     (is_refused && !rustix::fs::fstatfs(file).is_ok_and(is_remote)).then_some(true)
 }
 
-/// False if another open file has that byte locked. The lock ends when `file` is closed.
-pub(crate) fn lock_byte(file: &File, at: i64) -> io::Result<bool> {
-    match set_lock(file, at, libc::F_WRLCK) {
-        Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
-        outcome => outcome.and(Ok(true)),
-    }
-}
-
-pub(crate) fn unlock_byte(file: &File, at: i64) {
-    let _ = set_lock(file, at, libc::F_UNLCK);
-}
-
-fn set_lock(file: &File, at: i64, kind: libc::c_int) -> io::Result<()> {
-    let lock = libc::flock {
-        l_type: kind as _,
-        l_whence: libc::SEEK_SET as _,
-        l_start: at,
-        l_len: 1,
-        l_pid: 0,
-    };
-    // SAFETY: the request only reads `lock`.
-    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &raw const lock) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    }
-}
-
 /// Calls `act` with a folder and a name that lead to this very file. A path through `/proc/self`
 /// takes twice as long, and the guard follows several for each call.
 pub(crate) fn own_descriptor<T>(

@@ -13,6 +13,7 @@ mod poll;
 pub(crate) mod priority;
 pub(crate) mod processes;
 mod pty;
+pub(crate) mod range_locks;
 mod replace;
 pub(crate) mod resources;
 pub(crate) mod signals;
@@ -24,8 +25,7 @@ pub(crate) mod watch;
 
 pub(crate) use files::{
     THIS_PROGRAM, bind_socket, connect_socket, create_private_folder, free_bytes, has_writer,
-    link_to, lock_byte, memory_file, own_descriptor, punch_hole, signal_removals, this_program,
-    unlock_byte,
+    link_to, memory_file, own_descriptor, punch_hole, signal_removals, this_program,
 };
 pub(crate) use poll::{is_readable, wait};
 pub(crate) use pty::{hides_input, open_pty, signal_foreground};

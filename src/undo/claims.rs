@@ -3,24 +3,32 @@
 //! A command claims a path from its call until the result has been noted. Otherwise another command
 //! could overwrite a file that has just been moved there, before anyone has saved it. A claim is a lock
 //! on one byte of the project's file `claims`, so it ends with its keeper.
+//!
+//! A lock for each call would slow file-heavy work by a tenth. So a command that is alone locks all
+//! bytes at once, and gives back those that it does not need when another command appears.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::recorder::lock_soon;
 use crate::paths::stable_hash;
-use crate::sys::{create_private_folder, lock_byte, unlock_byte};
+use crate::sys::create_private_folder;
+use crate::sys::range_locks::{is_locked_by_other, lock, lock_shared, unlock};
 
 const FILE: &str = "claims";
+/// Each command that has changed something shares a lock on this byte.
+const PRESENCE: Range<i64> = 0..1;
+const PATHS: Range<i64> = 1..i64::MAX;
 /// The kernel searches all locks of a file for each new one. Past this many, the oldest claim ends.
 const MAX_CLAIMS: usize = 64;
 /// A program may keep a file open all day, so a claim ends this long after the call in any case.
 const MAX_HOLD: Duration = Duration::from_millis(50);
-/// A claim that lasts longer is one that is renewed all the time, as by a program that logs.
+/// A claim lasts longer only if its keeper is held up, or if a program renews it all the time.
 const MAX_WAIT: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_micros(500);
 
@@ -31,15 +39,18 @@ struct Claim {
     since: Option<Instant>,
 }
 
-#[derive(Default)]
+/// What a command holds during one change.
 struct Held {
-    file: Option<File>,
+    file: File,
     claims: VecDeque<Claim>,
+    has_all: bool,
+    /// It has waited in vain, and does not wait again until it has had a path.
+    has_given_up: bool,
 }
 
 pub(super) struct Claims {
     folder: PathBuf,
-    held: Mutex<Held>,
+    held: Mutex<Option<Held>>,
 }
 
 impl Claims {
@@ -49,77 +60,148 @@ impl Claims {
         Self { folder, held }
     }
 
-    /// Whether it had to wait for another command. [`Self::note_recorded`] has to follow.
+    /// Whether another command had one of the paths. [`Self::note_recorded`] has to follow.
     pub(super) fn take(&self, paths: [Option<&Path>; 2]) -> bool {
         let mut wanted = paths.map(|path| path.map(|it| (byte_of(it), it)));
         // With one order for all, no two commands wait for each other.
         wanted.sort();
-        let mut waiting_since = None;
+        let mut refused_at = None;
         for (byte, path) in wanted.into_iter().flatten() {
-            // A disk that is too full for the file must not keep a command from freeing it.
-            while !self.try_claim(byte, path).unwrap_or(true)
-                && waiting_since.get_or_insert_with(Instant::now).elapsed() < MAX_WAIT
-            {
+            loop {
+                let mut slot = lock_soon(&self.held);
+                if slot.is_none() {
+                    *slot = Held::open(&self.folder).ok();
+                }
+                // A disk that is too full for the file must not keep a command from freeing it.
+                let Some(held) = slot.as_mut() else { break };
+                if held.claim(byte, path).unwrap_or(true) {
+                    break;
+                }
+                held.has_given_up |=
+                    refused_at.get_or_insert_with(Instant::now).elapsed() > MAX_WAIT;
+                if held.has_given_up {
+                    break;
+                }
+                drop(slot);
                 std::thread::sleep(RETRY);
             }
         }
-        waiting_since.is_some()
+        refused_at.is_some()
     }
 
     pub(super) fn note_recorded(&self) {
-        let (claims, now) = (&mut lock_soon(&self.held).claims, Instant::now());
-        for claim in claims.iter_mut().rev().take_while(|it| it.since.is_none()) {
+        let (mut held, now) = (lock_soon(&self.held), Instant::now());
+        let newest = held.iter_mut().flat_map(|it| it.claims.iter_mut().rev());
+        for claim in newest.take_while(|it| it.since.is_none()) {
             claim.since = Some(now);
         }
     }
 
-    fn try_claim(&self, byte: i64, path: &Path) -> io::Result<bool> {
-        let Held { file, claims } = &mut *lock_soon(&self.held);
-        let file = match file {
-            Some(file) => file,
-            None => {
-                create_private_folder(&self.folder)?;
-                file.insert(File::create(self.folder.join(FILE))?)
-            }
-        };
-        match claims.iter().position(|it| it.byte == byte) {
-            Some(at) => drop(claims.remove(at)),
-            None if !lock_byte(file, byte)? => return Ok(false),
-            None => {}
-        }
-        if claims.len() >= MAX_CLAIMS
-            && let Some(oldest) = claims.pop_front()
-        {
-            unlock_byte(file, oldest.byte);
-        }
-        let (path, since) = (path.into(), None);
-        claims.push_back(Claim { byte, path, since });
-        Ok(true)
-    }
-
     pub(super) fn release_settled(&self, is_pending: impl Fn(&Path) -> bool) {
-        let Held { file, claims } = &mut *lock_soon(&self.held);
-        let now = Instant::now();
-        claims.retain(|claim| {
-            let is_needed = |since| now - since < MAX_HOLD && is_pending(&claim.path);
-            let stays = claim.since.is_none_or(is_needed);
-            if let Some(file) = file.as_ref().filter(|_| !stays) {
-                unlock_byte(file, claim.byte);
-            }
-            stays
-        });
+        if let Some(held) = lock_soon(&self.held).as_mut() {
+            held.release(is_pending);
+        }
     }
 
     /// For the end of a change. The file is opened anew for the next, since the store may have been removed.
     pub(super) fn release_all(&self) {
-        self.release_settled(|_| false);
-        let mut held = lock_soon(&self.held);
-        if held.claims.is_empty() {
-            held.file = None;
+        lock_soon(&self.held).take_if(|held| {
+            held.release(|_| false);
+            held.claims.is_empty()
+        });
+    }
+}
+
+impl Held {
+    fn open(folder: &Path) -> io::Result<Self> {
+        create_private_folder(folder)?;
+        let mut options = File::options();
+        let file = (options.read(true).write(true).create(true).truncate(false))
+            .open(folder.join(FILE))?;
+        lock_shared(&file, PRESENCE)?;
+        Ok(Self {
+            file,
+            claims: VecDeque::new(),
+            has_all: false,
+            has_given_up: false,
+        })
+    }
+
+    /// False if another command has the path.
+    fn claim(&mut self, byte: i64, path: &Path) -> io::Result<bool> {
+        if self.claims.is_empty() && self.is_alone() {
+            self.has_all = lock(&self.file, PATHS)?;
         }
+        match self.claims.iter().position(|it| it.byte == byte) {
+            Some(at) => drop(self.claims.remove(at)),
+            None if !self.has_all && !lock(&self.file, byte..byte + 1)? => return Ok(false),
+            None => {}
+        }
+        if self.claims.len() >= MAX_CLAIMS
+            && let Some(oldest) = self.claims.pop_front().filter(|_| !self.has_all)
+        {
+            unlock(&self.file, oldest.byte..oldest.byte + 1);
+        }
+        let (path, since) = (path.into(), None);
+        self.claims.push_back(Claim { byte, path, since });
+        self.has_given_up = false;
+        Ok(true)
+    }
+
+    fn release(&mut self, is_pending: impl Fn(&Path) -> bool) {
+        let now = Instant::now();
+        let is_recent = |claim: &Claim| claim.since.is_none_or(|since| now - since < MAX_HOLD);
+        let is_needed =
+            |claim: &Claim| claim.since.is_none() || (is_recent(claim) && is_pending(&claim.path));
+        if self.claims.is_empty()
+            || (self.has_all && self.claims.iter().rev().any(is_needed) && self.is_alone())
+        {
+            return;
+        }
+        self.claims.retain(is_needed);
+        let mut kept: Vec<_> = self.claims.iter().map(|it| it.byte).collect();
+        kept.sort_unstable();
+
+        self.has_all = false;
+        let mut start = PATHS.start;
+        for byte in kept {
+            unlock(&self.file, start..byte);
+            start = byte + 1;
+        }
+        unlock(&self.file, start..PATHS.end);
+    }
+
+    fn is_alone(&self) -> bool {
+        !is_locked_by_other(&self.file, PRESENCE)
     }
 }
 
 fn byte_of(path: &Path) -> i64 {
-    (stable_hash(&[path]) >> 2).cast_signed()
+    PATHS.start + (stable_hash(&[path]) >> 2).cast_signed()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_was_alone_gives_back_all_but_its_pending_paths() {
+        let folder = tempfile::tempdir().unwrap();
+        let claim = |held: &mut Held, path: &str| {
+            let is_claimed = held.claim(byte_of(path.as_ref()), path.as_ref()).unwrap();
+            held.claims
+                .iter_mut()
+                .for_each(|it| it.since = Instant::now().checked_add(MAX_WAIT * 100));
+            is_claimed
+        };
+        let mut first = Held::open(folder.path()).unwrap();
+        assert!(claim(&mut first, "settled") && claim(&mut first, "pending"));
+        let mut second = Held::open(folder.path()).unwrap();
+        assert!(!claim(&mut second, "other"));
+        first.release(|path| path == "pending");
+        assert!(claim(&mut second, "other") && claim(&mut second, "settled"));
+        assert!(!claim(&mut second, "pending") && !claim(&mut first, "other"));
+        first.release(|_| false);
+        assert!(claim(&mut second, "pending"));
+    }
 }
