@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::recorder::lock_soon;
+use super::lock::lock_soon;
 use crate::paths::stable_hash;
 use crate::sys::create_private_folder;
 use crate::sys::range_locks::{is_locked_by_other, lock, lock_shared, unlock};

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::{MutexGuard, PoisonError};
 
 use super::format::Line;
-use super::recorder::{Record, Recorder, Site};
+use super::recorder::{Record, Recorder};
+use super::site::Site;
 use super::source::Source;
 use super::state::{State, Step};
 use super::tree::Found;

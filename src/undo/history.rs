@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::format::{About, Header, JOURNAL, read_steps};
-use super::recorder::Site;
+use super::site::Site;
 use super::state::{Shelf, State, Step};
 use super::store::{ProjectMark, Store, is_being_written, subfolders};
 use super::summary::{Brief, Outcome, Summary, outcomes};

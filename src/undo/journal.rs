@@ -12,7 +12,8 @@ use super::claims::Claims;
 use super::format::{About, Author};
 use super::history::History;
 use super::plan::{Plan, Request};
-use super::recorder::{Caller, EnvFiles, Intent, Met, Recorder, Site};
+use super::recorder::{Caller, Intent, Met, Recorder};
+use super::site::{EnvFiles, Site};
 use super::space::Unsaved;
 use super::store::Store;
 use super::summary::Summary;
@@ -44,7 +45,6 @@ pub(crate) enum Operation<'a> {
     /// Sets a folder's mode so that its owner cannot look into it.
     Close(&'a Path),
     Remove(&'a Path),
-
     Rename {
         /// Each is None if it lies outside the folders that undo covers.
         from: Option<&'a Path>,

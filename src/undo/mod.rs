@@ -7,10 +7,10 @@
 //! | File | Job |
 //! |---|---|
 //! | `state`, `format`, `summary` | What is at a path, how a change is stored, and its few-word form |
-//! | `tree` | Reading the project without following a symlink |
+//! | `site`, `tree` | One project, and reading it without following a symlink |
 //! | `git_paths`, `tracked`, `rebuildable`, `owned` | Which files are git's own, which it tracks, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
-//! | `journal`, `claims`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
+//! | `journal`, `claims`, `lock`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
 //! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
@@ -33,6 +33,7 @@ mod harmless;
 mod history;
 mod journal;
 mod left;
+mod lock;
 mod opened;
 mod outputs;
 mod owned;
@@ -45,6 +46,7 @@ mod recorder;
 mod saving;
 mod settle;
 mod shelves;
+mod site;
 mod source;
 mod space;
 mod state;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::recorder::Site;
+use super::site::Site;
 use super::state::{State, path_text};
 
 /// A line of the file `opened`.

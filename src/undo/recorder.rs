@@ -1,73 +1,35 @@
 //! Records one change: before a call touches a path, it notes what is there, and saves what would be lost.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::process::RawPid;
 
 use super::format::{About, Header, Line};
 use super::git_notes::GitNotes;
-use super::git_paths::{GitFile, GitPaths};
+use super::git_paths::GitFile;
+use super::lock::lock_soon;
 use super::owned::Owned;
 use super::rebuildable::Rebuildable;
 use super::shelves::Shelves;
+use super::site::Site;
 use super::source::Source;
 use super::space::{Allowance, Shortage, Unsaved};
 use super::state::{FileState, Form, State, Step};
-use super::store::Store;
 use super::summary::shown;
-use super::tree::{Found, Tree};
-use crate::paths::Compare;
-use crate::permissions::Project;
+use super::tree::Found;
 use crate::sys::syscall::Syscall;
 
 /// Each takes about 400 bytes of the keeper's memory.
 const MAX_STEPS: usize = 500_000;
 /// What the folders and the two files of a change take on the disk, at the least.
 const OVERHEAD_BYTES: u64 = 20 << 10;
-
-/// How often a thread yields before it sleeps on a lock. Each time takes about a microsecond.
-const MAX_YIELDS: usize = 200;
-
-/// The `.env` files that have secrets, each with their values.
-pub(super) type EnvFiles = Vec<(PathBuf, Vec<String>)>;
-
-/// What all the changes to one project have in common.
-pub(super) struct Site {
-    pub(super) store: Store,
-    pub(super) root: PathBuf,
-    pub(super) home: PathBuf,
-    pub(super) tree: Tree,
-    pub(super) git: GitPaths,
-    /// The inodes of the files that were opened for appending without being saved.
-    pub(super) appended: Mutex<HashSet<u64>>,
-    pub(super) env_files: OnceLock<Box<dyn Fn() -> EnvFiles + Send + Sync>>,
-}
-
-impl Site {
-    pub(super) fn open(store: &Store, project: &Project, home: &Path) -> io::Result<Self> {
-        Ok(Self {
-            store: store.clone(),
-            root: project.root.clone(),
-            home: home.into(),
-            tree: Tree::open_exactly(&project.root)?,
-            git: GitPaths::of(project),
-            appended: Mutex::default(),
-            env_files: OnceLock::new(),
-        })
-    }
-
-    /// An absolute path, as a step has it.
-    pub(super) fn named<'a>(&self, path: &'a Path) -> &'a Path {
-        path.inside(&self.root).unwrap_or(path)
-    }
-}
 
 /// What a call does to the content of a file that is at the path.
 #[derive(Clone, Copy, PartialEq)]
@@ -491,16 +453,4 @@ impl Record {
             why,
         })
     }
-}
-
-/// For the locks that the guard shares with the thread that settles steps. Waking a thread on another
-/// processor takes longer than all else that the guard does for a call.
-pub(super) fn lock_soon<T>(lock: &Mutex<T>) -> MutexGuard<'_, T> {
-    for _ in 0..MAX_YIELDS {
-        match lock.try_lock() {
-            Ok(guard) => return guard,
-            Err(_) => std::thread::yield_now(),
-        }
-    }
-    lock.lock().unwrap_or_else(PoisonError::into_inner)
 }

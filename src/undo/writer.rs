@@ -13,7 +13,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::recorder::Site;
+use super::site::Site;
 use super::state::State;
 
 /// What a file or a folder is called until it is complete.

@@ -25,6 +25,7 @@ mod neighbours;
 mod operations;
 mod order;
 mod process;
+mod program;
 mod protected;
 mod recording;
 mod resolve;

@@ -1,4 +1,4 @@
-//! The file that a trapped call names, and the program that makes the call.
+//! The file that a trapped call names.
 
 use std::fs::Metadata;
 use std::os::fd::OwnedFd;
@@ -9,14 +9,9 @@ use rustix::fs::{self, FileType};
 use rustix::io::{Errno, Result};
 
 use super::call::Call;
-use super::git_files::gate::Named;
 use super::listener::errno_of;
-use super::process;
 use super::resolve::resolve;
-use super::rules::GuardRules;
-use crate::paths::{Compare, is_below};
 use crate::sys::link_to;
-use crate::sys::processes::arguments;
 
 /// A file that a call names.
 pub(super) struct Subject {
@@ -36,14 +31,6 @@ impl Subject {
         (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
     }
 
-    pub(super) fn named(&self) -> Named<'_> {
-        Named {
-            file: self.file.as_ref(),
-            path: &self.path,
-            kind: self.kind(),
-        }
-    }
-
     pub(super) fn metadata(&self) -> Result<Metadata> {
         std::fs::metadata(link_to(self.file.as_ref().ok_or(Errno::NOENT)?)).map_err(errno_of)
     }
@@ -54,19 +41,4 @@ impl Subject {
         let found = resolve(call, libc::AT_FDCWD, path.as_os_str().as_bytes(), true).ok()?;
         (found.path().ok()? == path).then(|| found.existing())?
     }
-}
-
-pub(super) fn is_git(rules: &GuardRules, call: &Call) -> bool {
-    let link = || format!("/proc/{}/exe", call.thread.as_raw_pid());
-    process::read_link(call.thread, "exe").is_ok_and(|program| {
-        program.is_named("git")
-            && !is_below(&program, &rules.writable)
-            && !rules.is_in_own_home(&program, &link())
-    })
-}
-
-/// Whether it is `git worktree add`, which has made its branch before it makes its folder.
-pub(super) fn adds_worktree(rules: &GuardRules, call: &Call) -> bool {
-    let is_command = |pair: &[String]| pair == ["worktree", "add"];
-    is_git(rules, call) && arguments(call.thread).windows(2).any(is_command)
 }

@@ -15,7 +15,7 @@ use crate::paths::Compare;
 use crate::sandbox::git_control::{Role, SIGNS, has_ref};
 use crate::sandbox::git_question::Occasion;
 use crate::sandbox::guard::file_calls::{Effect, mode_argument};
-use crate::sandbox::guard::subject::is_git;
+use crate::sandbox::guard::program::is_git;
 use crate::sys::link_to;
 use crate::undo::Operation;
 

@@ -20,6 +20,7 @@ use crate::sandbox::guard::call::Call;
 use crate::sandbox::guard::edits::fetches::note_remotes;
 use crate::sandbox::guard::listener::errno_of;
 use crate::sandbox::guard::rules::{Files, GuardRules};
+use crate::sandbox::guard::subject::Subject;
 use crate::sandbox::links::open_resolved;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
@@ -53,6 +54,16 @@ pub(in crate::sandbox::guard) struct Named<'a> {
     /// As the rules name it.
     pub(in crate::sandbox::guard) path: &'a Path,
     pub(in crate::sandbox::guard) kind: Option<FileType>,
+}
+
+impl Subject {
+    pub(in crate::sandbox::guard) fn named(&self) -> Named<'_> {
+        Named {
+            file: self.file.as_ref(),
+            path: &self.path,
+            kind: self.kind(),
+        }
+    }
 }
 
 impl Named<'_> {
