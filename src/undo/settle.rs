@@ -150,14 +150,18 @@ impl Recorder {
     /// None if it is too early.
     fn look(&self, taken: &Taken, urgency: Urgency) -> Option<Sight> {
         let (tree, step, pending) = (&self.site.tree, &taken.step, taken.pending.as_ref());
+        // What `openat` has touched is a regular file, so the look can open it at once.
+        let is_file = pending.is_some_and(|it| it.syscall.number == libc::SYS_openat);
+        let found = is_file.then(|| tree.look_into(&step.path).ok()).flatten();
+        let mut opened = found.as_ref().and_then(|it| it.opened.take());
         let mut sight = Sight {
-            after: tree.state(&step.path),
+            after: found.map_or_else(|| tree.state(&step.path), |it| it.state),
             ..Sight::default()
         };
         let in_flight = pending.filter(|_| taken.is_in_flight);
         if let Some(call) = in_flight.filter(|it| !is_carried_out(it, &sight.after)) {
             sight.is_open = call.syscall.may_be_under_way();
-            sight.after = tree.state(&step.path);
+            (sight.after, opened) = (tree.state(&step.path), None);
         }
         if urgency == Urgency::IfClosed && (pending.is_none() || sight.is_open) {
             return None;
@@ -169,7 +173,7 @@ impl Recorder {
         } else if let State::File(file) = &mut sight.after
             && !is_cached
             && self.site.git.kind(&step.path) != Some(GitFile::Object)
-            && let Ok(opened) = tree.read(&step.path, file.stamp)
+            && let Ok(opened) = opened.map_or_else(|| tree.read(&step.path, file.stamp), Ok)
         {
             match (sight.is_open.then_some(true)).or_else(|| has_writer(&opened)) {
                 None if urgency == Urgency::IfClosed => {
