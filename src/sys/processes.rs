@@ -21,7 +21,7 @@ fn parse(text: &str) -> Option<Pid> {
     Pid::from_raw(text.parse().ok().filter(|&raw| raw > 0)?)
 }
 
-fn path(pid: Pid, file: &str) -> String {
+pub(super) fn path(pid: Pid, file: &str) -> String {
     format!("/proc/{}/{file}", pid.as_raw_nonzero())
 }
 
@@ -56,6 +56,10 @@ pub(crate) struct Stat {
     pub(crate) name: String,
     is_zombie: bool,
     pub(super) is_stopped: bool,
+    /// It runs, or waits for the disk.
+    pub(super) is_busy: bool,
+    /// Its processor time.
+    pub(super) ticks: u64,
     parent: Option<Pid>,
     pub(crate) group: Option<Pid>,
     pub(crate) session: Option<Pid>,
@@ -66,7 +70,16 @@ pub(crate) struct Stat {
 }
 
 pub(crate) fn stat(pid: Pid) -> Option<Stat> {
-    let bytes = fs::read(path(pid, "stat")).ok()?;
+    read_stat(&path(pid, "stat"))
+}
+
+/// With the time of that thread alone.
+pub(super) fn thread_stat(thread: Pid) -> Option<Stat> {
+    read_stat(&path(thread, &format!("task/{}/stat", thread.as_raw_pid())))
+}
+
+fn read_stat(file: &str) -> Option<Stat> {
+    let bytes = fs::read(file).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     // The name may itself have spaces and brackets.
     let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
@@ -81,6 +94,8 @@ pub(crate) fn stat(pid: Pid) -> Option<Stat> {
         session: parse(fields.next()?),
         terminal: fields.next()?.parse().unwrap_or(0),
         front: parse(fields.next()?),
+        is_busy: matches!(state, "R" | "D"),
+        ticks: fields.skip(5).take(2).flat_map(str::parse::<u64>).sum(),
     })
 }
 

@@ -2,9 +2,11 @@
 //! so it is inferred from what the thread does now.
 
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use rustix::process::Pid;
+
+use super::processes::{path, thread_stat};
 
 /// A thread that has run for this many clock ticks has long since looked up its call's paths.
 /// The first tick may come at once.
@@ -22,7 +24,11 @@ pub(crate) struct Syscall {
 impl Syscall {
     /// False once the thread has ended, or waits in another call.
     pub(crate) fn may_be_under_way(self) -> bool {
-        let now = self.read("syscall").unwrap_or_default();
+        let now = match fs::read_to_string(path(self.thread, "syscall")) {
+            // It has made itself undumpable.
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return true,
+            now => now.unwrap_or_default(),
+        };
         // A thread that does not wait has a word there.
         let first = now.split_whitespace().next().map(str::parse);
         first.is_some_and(|number| number.is_err() || number == Ok(self.number))
@@ -31,10 +37,12 @@ impl Syscall {
     /// Waits until the call is over, or its effect shows. False if that takes too long.
     pub(crate) fn await_end(self, has_effect: impl Fn() -> bool) -> bool {
         let (start, mut first_ticks) = (Instant::now(), None);
+        // A thread that sleeps in a call of the same number waits for the guard's next answer, or for
+        // the other end of a pipe.
         while !has_effect()
             && self.may_be_under_way()
-            && let Some(ticks) = self.ticks_if_busy()
-            && ticks < *first_ticks.get_or_insert(ticks) + ENOUGH_TICKS
+            && let Some(now) = thread_stat(self.thread).filter(|it| it.is_busy)
+            && now.ticks < *first_ticks.get_or_insert(now.ticks) + ENOUGH_TICKS
         {
             match start.elapsed() {
                 waited if waited < PAUSE => thread::yield_now(),
@@ -43,21 +51,5 @@ impl Syscall {
             }
         }
         true
-    }
-
-    /// The thread's processor time, if it runs or waits for the disk. One that sleeps in a call of
-    /// the same number waits for the guard's next answer, or for the other end of a pipe.
-    fn ticks_if_busy(self) -> Option<u64> {
-        let stat = self.read("stat")?;
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        fields.next().filter(|state| matches!(*state, "R" | "D"))?;
-        let in_program_and_kernel = fields.skip(10).take(2);
-        in_program_and_kernel.map(|it| it.parse::<u64>().ok()).sum()
-    }
-
-    fn read(self, file: &str) -> Option<String> {
-        let id = self.thread.as_raw_pid();
-        let bytes = fs::read(format!("/proc/{id}/task/{id}/{file}")).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

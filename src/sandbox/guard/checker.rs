@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustix::fs::{self, Access, FileType};
 use rustix::io::{Errno, Result};
 
-use super::call::{Call, Reply};
+use super::call::{Call, LOOK_AGAIN, Reply};
 use super::divert::{Case, Route};
 use super::edits::wish::{Source, Wish};
 use super::edits::{fetches, settle};
@@ -28,6 +28,9 @@ use super::subject::Subject;
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
 use crate::sys::link_to;
+
+/// The kernel puts this after the path of a name that has been removed. A file can also be called that.
+const REMOVED: &[u8] = b" (deleted)";
 
 /// Checks all of a call again after it has been held.
 type CheckAgain = fn(&Arc<GuardRules>, &Call, &'static FileCall) -> Result<i64>;
@@ -83,23 +86,33 @@ impl<'a> Checker<'a> {
                 is_unlinked: false,
             });
         }
-        let subject = self.find(resolve(self.call, start, &typed, false)?)?;
+        let subject = self.find(name, false)?;
         if subject.file.is_none() {
             self.files.neighbours.note(&subject.seen);
         }
         Ok(subject)
     }
 
-    pub(super) fn find(&mut self, target: Target) -> Result<Subject> {
+    pub(super) fn find(&mut self, name: Name, follows: bool) -> Result<Subject> {
+        let subject = self.describe(locate(self.call, name, follows)?)?;
+        // If it was removed in the moment after it was found, the call will lead somewhere else.
+        if memchr::memmem::find(subject.seen.as_os_str().as_bytes(), REMOVED).is_some()
+            && locate(self.call, name, follows)?.path()? != subject.seen
+        {
+            return Err(LOOK_AGAIN);
+        }
+        Ok(subject)
+    }
+
+    fn describe(&mut self, target: Target) -> Result<Subject> {
         let (seen, path) = self.files.protection.name(&target)?;
         let Some(path) = path else {
             return Err(self.refuse(Refusal::Write(seen)));
         };
         let file = target.existing();
         let status = file.as_ref().map(fs::fstat).transpose()?;
-        // The kernel marks a removed name in this way, but a file can also be called that.
         let text = seen.as_os_str().as_bytes();
-        let is_unlinked = text.ends_with(b" (deleted)") && {
+        let is_unlinked = text.ends_with(REMOVED) && {
             let named = resolve(self.call, libc::AT_FDCWD, text, false);
             status.is_some_and(|status| !has_inode(named, status.st_ino))
         };
@@ -243,14 +256,18 @@ impl<'a> Checker<'a> {
 
     /// Whether a writable file of a workspace may have a name that the command cannot write.
     pub(super) fn has_names_outside(&mut self, subject: &Subject) -> Result<bool> {
-        let has_others = |status: fs::Stat| status.st_nlink > (!subject.is_unlinked).into();
+        let has_others = |names: u64| names > (!subject.is_unlinked).into();
         if subject.kind() != Some(FileType::RegularFile)
-            || !subject.status.is_some_and(has_others)
+            || !(subject.status).is_some_and(|it| has_others(it.st_nlink as _))
             || !(subject.path.parent()).is_some_and(|folder| is_below(folder, &self.rules.writable))
         {
             return Ok(false);
         }
         let (file, restrictions) = (subject.metadata()?, self.rules.restrictions());
+        // Undo has had a name for it until now, if a removal has failed.
+        if !has_others(file.nlink()) {
+            return Ok(false);
+        }
         let Files {
             protection,
             hard_links,

@@ -12,7 +12,7 @@ use rustix::io::{Errno, Result};
 use super::call::{Call, LOOK_AGAIN, PROCEED, Reply};
 use super::checker::Checker;
 use super::file_arguments::{
-    locate, makes_only_new, open_changes_content, open_follows, rename_flags,
+    makes_only_new, open_changes_content, open_follows, rename_flags,
 };
 use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
 use super::git_files::calls::Outcome;
@@ -98,7 +98,7 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
     let name = shape.names[0];
     let first = match makes_only_new(effect, open_flags) {
         true => checker.find_new(name),
-        false => checker.find(locate(call, name, follows)?),
+        false => checker.find(name, follows),
     };
     let first = match first {
         // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
@@ -106,7 +106,7 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
         first => first?,
     };
     if let Some(&second) = shape.names.get(1) {
-        let second = checker.find(locate(call, second, false)?)?;
+        let second = checker.find(second, false)?;
         checker.order().await_earlier(effect, &[&first, &second])?;
         let pair = (first.named(), second.named());
         let judged = match checker.gate().takes_over(pair.0, pair.1) {

@@ -2,11 +2,13 @@
 //!
 //! The kernel carries a call out some time after the guard has let it go ahead, and another thread's
 //! call can overtake it. A file could then be saved under one path and destroyed under another. So a call
-//! waits for the earlier ones on its own paths, and for any rename, which can change what a path means.
+//! waits for the earlier ones on its own paths, and for those that can change what a path means: any
+//! rename, and the removal of a symlink.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
@@ -23,6 +25,7 @@ const MAX_UNCHECKED_CALLS: usize = 32;
 struct Allowed {
     syscall: Syscall,
     effect: Effect,
+    redirects: bool,
     /// The path that it removes, makes or changes, and the inode that was there.
     path: PathBuf,
     inode: Option<u64>,
@@ -46,7 +49,7 @@ impl Order {
             self.calls.retain(|it| it.syscall.may_be_under_way());
             self.checked = self.calls.len();
         }
-        self.await_all(|it| it.effect == Effect::Rename).map(drop)
+        self.await_all(|it| it.redirects).map(drop)
     }
 
     /// To be called with what was found. That may be outdated if an earlier call concerns it.
@@ -57,8 +60,11 @@ impl Order {
                 _ => path.as_os_str() == it.seen.as_os_str(),
             })
         };
-        let is_meant =
-            |it: &Allowed| is_concerned(&it.path) || it.other.as_deref().is_some_and(is_concerned);
+        // Any earlier call may be on its way through the symlink.
+        let concerns_all = subjects.iter().any(|it| takes_symlink(effect, it));
+        let is_meant = |it: &Allowed| {
+            concerns_all || is_concerned(&it.path) || it.other.as_deref().is_some_and(is_concerned)
+        };
         match self.await_all(is_meant)? {
             true => Err(LOOK_AGAIN),
             false => Ok(()),
@@ -79,6 +85,7 @@ impl Order {
         self.calls.push(Allowed {
             syscall: call.syscall(),
             effect,
+            redirects: effect == Effect::Rename || takes_symlink(effect, &changed),
             inode: changed.status.map(|it| it.st_ino),
             path: changed.seen,
             other: other.map(|it| it.seen),
@@ -97,6 +104,10 @@ impl Order {
         }
         Ok(self.calls.len() < count)
     }
+}
+
+fn takes_symlink(effect: Effect, subject: &Subject) -> bool {
+    matches!(effect, Effect::Remove | Effect::Rename) && subject.kind() == Some(FileType::Symlink)
 }
 
 impl Allowed {

@@ -30,6 +30,42 @@ fn files_that_several_processes_write_are_taken_back() {
     });
 }
 
+/// Four processes run `body` for each of the files, and meet at a barrier before each.
+fn in_step(body: &str) -> String {
+    format!(
+        "python3 -c \"
+import glob, os
+files, pipes = sorted(glob.glob('q?/*')), [os.pipe() for _ in range(4)]
+me = 2 * (os.fork() == 0) + (os.fork() == 0)
+def attempt(call, *arguments):
+    try: call(*arguments)
+    except OSError: pass
+def write(path):
+    with open(path, 'w') as out: out.write('new')
+for file in files:
+    for _, other in pipes: os.write(other, b'.')
+    for _ in pipes: os.read(pipes[me][0], 1)
+    {body}
+\" | cat"
+    )
+}
+
+#[test]
+fn a_name_that_another_process_removes_during_the_check_is_looked_up_again() {
+    needs!("python3");
+    on_this_kernel(|workspace| {
+        workspace.as_person(FOLDERS);
+        let server = workspace.server();
+        for body in [
+            "for _ in range(4): attempt(os.remove, file); write(file)",
+            "attempt(os.remove, file); attempt(os.mkdir, file); attempt(write, file + '/in'); attempt(os.remove, file + '/in'); attempt(os.rmdir, file)",
+            "attempt(os.symlink, '../target', file + '.link'); attempt(write, file + '.link'); attempt(os.remove, file + '.link')",
+        ] {
+            round_trip(workspace, &server, &in_step(body));
+        }
+    });
+}
+
 #[test]
 fn a_folder_that_is_renamed_while_a_process_writes_in_it_is_taken_back() {
     on_each_system(|workspace| {
