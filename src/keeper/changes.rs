@@ -4,11 +4,14 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustix::process::Pid;
+
 use super::protocol::Spec;
 use crate::clock::Moment;
 use crate::permissions::{Permissions, Project};
 use crate::sandbox::{Borrower, Sandbox};
 use crate::store::{Run, SessionInfo};
+use crate::sys::processes;
 use crate::undo::{About, Author, Journal};
 use crate::{git, random};
 
@@ -59,6 +62,17 @@ pub(super) fn begin(
         command: command.unwrap_or(PERSONS_COMMAND).into(),
         undoes: Vec::new(),
     });
+}
+
+/// To be called before a shell's prompt, with the processes that its commands have left.
+pub(super) fn note_jobs(sandbox: Option<&Sandbox>, shell: Pid, left: &[Pid]) {
+    if let Some(journal) = sandbox.and_then(Sandbox::journal) {
+        let all = left.iter().filter_map(|&pid| processes::stat(pid));
+        let groups = all
+            .filter(|it| it.session == Some(shell))
+            .flat_map(|it| it.group);
+        journal.note_jobs(&groups.filter(|&it| it != shell).collect::<Vec<_>>());
+    }
 }
 
 /// Returns what the result has to say about files that were not saved.

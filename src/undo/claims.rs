@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::lock::lock_soon;
@@ -23,18 +23,31 @@ use crate::sys::range_locks::{is_locked_by_other, lock, lock_shared, unlock};
 const FILE: &str = "claims";
 /// Each command that has changed something shares a lock on this byte.
 const PRESENCE: Range<i64> = 0..1;
-const PATHS: Range<i64> = 1..i64::MAX;
+/// Each command that waits for a path shares a lock on this one.
+const WAITING: Range<i64> = 1..2;
+const PATHS: Range<i64> = 2..i64::MAX;
 /// The kernel searches all locks of a file for each new one. Past this many, the oldest claim ends.
 const MAX_CLAIMS: usize = 64;
 /// A program may keep a file open all day, so a claim ends this long after the call in any case.
 const MAX_HOLD: Duration = Duration::from_millis(50);
-/// A claim lasts longer only if its keeper is held up, or if a program renews it all the time.
-const MAX_WAIT: Duration = Duration::from_secs(2);
+/// A claim lasts longer only while a large file is saved, or if its keeper is held up.
+const MAX_WAIT: Duration = Duration::from_secs(20);
+/// How often a command that has all bytes looks whether it is still alone.
+const WATCH: Duration = Duration::from_millis(10);
 const RETRY: Duration = Duration::from_micros(500);
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Turn {
+    AtOnce,
+    /// Another command had one of the paths.
+    AfterWait,
+    Refused,
+}
 
 struct Claim {
     byte: i64,
     path: PathBuf,
+    taken_at: Instant,
     /// When its latest call was recorded. None while that is being done.
     since: Option<Instant>,
 }
@@ -44,49 +57,82 @@ struct Held {
     file: File,
     claims: VecDeque<Claim>,
     has_all: bool,
+    is_watched: bool,
     /// It has waited in vain, and does not wait again until it has had a path.
     has_given_up: bool,
 }
 
 pub(super) struct Claims {
     folder: PathBuf,
-    held: Mutex<Option<Held>>,
+    held: Arc<Mutex<Option<Held>>>,
 }
 
 impl Claims {
     /// `folder` is the project's, in the store.
     pub(super) fn new(folder: PathBuf) -> Self {
-        let held = Mutex::default();
+        let held = Arc::default();
         Self { folder, held }
     }
 
-    /// Whether another command had one of the paths. [`Self::note_recorded`] has to follow.
-    pub(super) fn take(&self, paths: [Option<&Path>; 2]) -> bool {
+    /// [`Self::note_recorded`] has to follow.
+    pub(super) fn take(&self, paths: [Option<&Path>; 2]) -> Turn {
         let mut wanted = paths.map(|path| path.map(|it| (byte_of(it), it)));
         // With one order for all, no two commands wait for each other.
         wanted.sort();
-        let mut refused_at = None;
+        let mut waiting = None;
         for (byte, path) in wanted.into_iter().flatten() {
             loop {
                 let mut slot = lock_soon(&self.held);
                 if slot.is_none() {
                     *slot = Held::open(&self.folder).ok();
                 }
-                // A disk that is too full for the file must not keep a command from freeing it.
+                // The file is empty. Where it cannot be made, nothing can be saved either, so a call
+                // that would destroy something is held for the person.
                 let Some(held) = slot.as_mut() else { break };
                 if held.claim(byte, path).unwrap_or(true) {
+                    self.watch(held);
                     break;
                 }
-                held.has_given_up |=
-                    refused_at.get_or_insert_with(Instant::now).elapsed() > MAX_WAIT;
+                let (since, _) = waiting.get_or_insert_with(|| (Instant::now(), self.queue()));
+                held.has_given_up |= since.elapsed() > MAX_WAIT;
                 if held.has_given_up {
-                    break;
+                    return Turn::Refused;
                 }
                 drop(slot);
                 std::thread::sleep(RETRY);
             }
         }
-        refused_at.is_some()
+        waiting.map_or(Turn::AtOnce, |_| Turn::AfterWait)
+    }
+
+    /// Shows that a command waits, until the result is closed.
+    fn queue(&self) -> io::Result<File> {
+        let file = File::open(self.folder.join(FILE))?;
+        lock_shared(&file, WAITING).and(Ok(file))
+    }
+
+    /// This has a thread of its own, since the keeper's others may be saving a large file.
+    fn watch(&self, held: &mut Held) {
+        if !held.has_all || held.is_watched {
+            return;
+        }
+        let slot = Arc::clone(&self.held);
+        let watch = move || {
+            loop {
+                std::thread::sleep(WATCH);
+                let mut slot = lock_soon(&slot);
+                let Some(held) = slot.as_mut() else { return };
+                if held.has_all && !held.is_alone() {
+                    held.unlock_unclaimed();
+                }
+                held.is_watched = held.has_all;
+                if !held.is_watched {
+                    return;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("claims".into());
+        held.is_watched = thread.spawn(watch).is_ok();
     }
 
     pub(super) fn note_recorded(&self) {
@@ -104,9 +150,9 @@ impl Claims {
     }
 
     /// For the end of a change. The file is opened anew for the next, since the store may have been removed.
-    pub(super) fn release_all(&self) {
+    pub(super) fn close(&self, is_pending: impl Fn(&Path) -> bool) {
         lock_soon(&self.held).take_if(|held| {
-            held.release(|_| false);
+            held.release(is_pending);
             held.claims.is_empty()
         });
     }
@@ -123,6 +169,7 @@ impl Held {
             file,
             claims: VecDeque::new(),
             has_all: false,
+            is_watched: false,
             has_given_up: false,
         })
     }
@@ -132,20 +179,32 @@ impl Held {
         if self.claims.is_empty() && self.is_alone() {
             self.has_all = lock(&self.file, PATHS)?;
         }
-        match self.claims.iter().position(|it| it.byte == byte) {
-            Some(at) => drop(self.claims.remove(at)),
+        let taken_at = match self.claims.iter().position(|it| it.byte == byte) {
+            Some(at) if self.has_to_yield(&self.claims[at]) => return Ok(false),
+            Some(at) => self.claims.remove(at).map(|it| it.taken_at),
             None if !self.has_all && !lock(&self.file, byte..byte + 1)? => return Ok(false),
-            None => {}
-        }
+            None => None,
+        };
         if self.claims.len() >= MAX_CLAIMS
             && let Some(oldest) = self.claims.pop_front().filter(|_| !self.has_all)
         {
             unlock(&self.file, oldest.byte..oldest.byte + 1);
         }
-        let (path, since) = (path.into(), None);
-        self.claims.push_back(Claim { byte, path, since });
+        self.claims.push_back(Claim {
+            byte,
+            path: path.into(),
+            taken_at: taken_at.unwrap_or_else(Instant::now),
+            since: None,
+        });
         self.has_given_up = false;
         Ok(true)
+    }
+
+    /// A program that opens one file again and again must not keep it from the others.
+    fn has_to_yield(&self, claim: &Claim) -> bool {
+        claim.since.is_some()
+            && claim.taken_at.elapsed() > MAX_HOLD
+            && is_locked_by_other(&self.file, WAITING)
     }
 
     fn release(&mut self, is_pending: impl Fn(&Path) -> bool) {
@@ -159,9 +218,12 @@ impl Held {
             return;
         }
         self.claims.retain(is_needed);
+        self.unlock_unclaimed();
+    }
+
+    fn unlock_unclaimed(&mut self) {
         let mut kept: Vec<_> = self.claims.iter().map(|it| it.byte).collect();
         kept.sort_unstable();
-
         self.has_all = false;
         let mut start = PATHS.start;
         for byte in kept {
@@ -203,5 +265,13 @@ mod tests {
         assert!(!claim(&mut second, "pending") && !claim(&mut first, "other"));
         first.release(|_| false);
         assert!(claim(&mut second, "pending"));
+    }
+
+    #[test]
+    fn a_command_that_is_held_up_keeps_only_its_own_paths() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = [(); 2].map(|()| Claims::new(folder.path().into()));
+        assert_eq!(first.take([Some("large".as_ref()), None]), Turn::AtOnce);
+        assert_ne!(second.take([Some("other".as_ref()), None]), Turn::Refused);
     }
 }

@@ -1,24 +1,25 @@
 //! What one job or session does to files, cut into one change for each command.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::Pid;
 
 use super::apply::Undone;
-use super::claims::Claims;
-use super::format::{About, Author};
+use super::claims::{Claims, Turn};
+use super::format::About;
 use super::history::History;
+use super::jobs::{Jobs, Owner};
+use super::operation::Operation;
 use super::plan::{Plan, Request};
-use super::recorder::{Caller, Intent, Met, Recorder};
+use super::recorder::{Caller, Met, Recorder};
 use super::site::{EnvFiles, Site};
 use super::space::Unsaved;
 use super::store::Store;
 use super::summary::Summary;
-use super::tree::Tree;
-use crate::clock::Moment;
+
 use crate::permissions::Project;
 use crate::sys::syscall::Syscall;
 
@@ -32,55 +33,44 @@ const QUIET: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs
 /// Of the commands that have left files open, only the latest are followed.
 const MAX_LINGERING: usize = 16;
 
-/// What a call is about to do. The paths are absolute, and have no symlinks in them.
-#[derive(Clone, Copy)]
-pub(crate) enum Operation<'a> {
-    /// Opens it for writing, or truncates it.
-    Write(&'a Path),
-    /// Opens it for writing at its end only.
-    Append(&'a Path),
-    /// Makes something where nothing is.
-    Make(&'a Path),
-    SetMode(&'a Path),
-    /// Sets a folder's mode so that its owner cannot look into it.
-    Close(&'a Path),
-    Remove(&'a Path),
-    Rename {
-        /// Each is None if it lies outside the folders that undo covers.
-        from: Option<&'a Path>,
-        to: Option<&'a Path>,
-        /// If a folder is renamed: a path by which the keeper can list it.
-        folder: Option<&'a Path>,
-        /// What is at `to` is moved away too, by another operation.
-        swaps: bool,
-    },
-}
-
-impl<'a> Operation<'a> {
-    fn paths(self) -> [Option<&'a Path>; 2] {
-        match self {
-            Self::Write(path)
-            | Self::Append(path)
-            | Self::Make(path)
-            | Self::SetMode(path)
-            | Self::Close(path)
-            | Self::Remove(path) => [Some(path), None],
-            Self::Rename { from, to, .. } => [from, to],
-        }
-    }
-}
-
 #[derive(Default)]
 struct Changes {
     /// The running command, or else the last.
-    about: About,
-    is_running: bool,
-    current: Option<Arc<Recorder>>,
-    touched_at: Option<Instant>,
+    command: Owner,
+    jobs: Jobs,
     /// Those that have ended, but whose files are still open.
     lingering: Vec<Arc<Recorder>>,
+    /// How many calls have been recorded.
+    calls: u64,
     has_thread: bool,
     is_thread_idle: bool,
+}
+
+impl Changes {
+    fn owners(&self) -> impl Iterator<Item = &Owner> {
+        std::iter::once(&self.command).chain(self.jobs.owners())
+    }
+
+    /// Takes the changes of the owners that are meant.
+    fn take(&mut self, is_meant: impl Fn(&Owner) -> bool) -> Vec<Arc<Recorder>> {
+        let all = std::iter::once(&mut self.command).chain(self.jobs.owners_mut());
+        let meant = all.filter(|it| is_meant(it));
+        meant.filter_map(|it| it.recorder.take()).collect()
+    }
+
+    /// Those that have not ended.
+    fn open(&self) -> impl Iterator<Item = &Arc<Recorder>> {
+        self.owners().flat_map(|it| &it.recorder)
+    }
+
+    fn is_pending(&self, path: &Path) -> bool {
+        self.open().any(|it| it.is_pending(path))
+    }
+
+    fn owner_of(&mut self, caller: Caller) -> &mut Owner {
+        let job = caller.call.and_then(|it| self.jobs.owner_of(it.thread));
+        job.unwrap_or(&mut self.command)
+    }
 }
 
 pub(crate) struct Journal {
@@ -118,48 +108,55 @@ impl Journal {
         !inodes.is_empty() && inode().is_none_or(|it| inodes.contains(&it))
     }
 
-    /// From now on, all that changes is this command's.
+    /// From now on, all that changes is this command's, but for the work of earlier jobs.
     pub(crate) fn begin(&self, about: About) {
-        self.switch(
-            |_| true,
-            |changes| (changes.about, changes.is_running) = (about, true),
-        );
+        self.switch(|changes| {
+            (changes.command.about, changes.command.is_running) = (about, true);
+            Vec::from_iter(changes.command.recorder.take())
+        });
     }
 
     /// None if the command has changed nothing. What changes from now on does so in its background.
     pub(crate) fn end(&self) -> Option<Summary> {
-        self.switch(
-            |changes| changes.is_running,
-            |changes| changes.is_running = false,
-        )
+        self.switch(|Changes { command, .. }| {
+            let was_running = std::mem::take(&mut command.is_running);
+            Vec::from_iter(command.recorder.take_if(|_| was_running))
+        })
+    }
+
+    /// `groups` are the process groups that are left in a shell's session after a command.
+    pub(crate) fn note_jobs(&self, groups: &[Pid]) {
+        self.switch(|changes| {
+            let ended = changes.jobs.update(groups, &changes.command.about);
+            ended.into_iter().filter_map(|it| it.recorder).collect()
+        });
     }
 
     /// To be called when no process is left.
     pub(crate) fn close(&self) {
-        self.switch(|_| true, |changes| changes.is_running = false);
+        self.switch(|changes| {
+            changes.command.is_running = false;
+            changes.take(|_| true)
+        });
         for recorder in std::mem::take(&mut self.changes().lingering) {
             recorder.finish(true);
         }
     }
 
-    /// Ends the current change if `is_due`.
-    fn switch(
-        &self,
-        is_due: impl FnOnce(&Changes) -> bool,
-        next: impl FnOnce(&mut Changes),
-    ) -> Option<Summary> {
+    /// Ends the changes that `take` returns, and gives the summary of the last.
+    fn switch(&self, take: impl FnOnce(&mut Changes) -> Vec<Arc<Recorder>>) -> Option<Summary> {
         let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
-        let mut changes = self.changes();
-        is_due(&changes).then(|| next(&mut changes))?;
-        self.wake.notify_all();
-        let recorder = changes.current.take()?;
-        let summary = recorder.finish(false);
-        self.claims.release_all();
-        if !recorder.record().pending.is_empty() {
-            changes.lingering.push(recorder);
-        }
-        if changes.lingering.len() > MAX_LINGERING {
-            changes.lingering.remove(0).finish(true);
+        let (mut changes, mut summary) = (self.changes(), None);
+        for recorder in take(&mut changes) {
+            self.wake.notify_all();
+            summary = recorder.finish(false);
+            self.claims.close(|path| changes.is_pending(path));
+            if !recorder.record().pending.is_empty() {
+                changes.lingering.push(recorder);
+            }
+            if changes.lingering.len() > MAX_LINGERING {
+                changes.lingering.remove(0).finish(true);
+            }
         }
         summary
     }
@@ -168,10 +165,11 @@ impl Journal {
     pub(crate) fn note_call(&self, thread: Pid) {
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let changes = self.changes();
-        for recorder in &changes.lingering {
+        let of_jobs = changes.jobs.owners().flat_map(|it| &it.recorder);
+        for recorder in of_jobs.chain(&changes.lingering) {
             recorder.note_call(thread);
         }
-        let small = (changes.current.as_ref())
+        let small = (changes.command.recorder.as_ref())
             .filter(|it| it.note_call(thread) <= EAGER_STEPS)
             .cloned();
         drop(changes);
@@ -189,13 +187,23 @@ impl Journal {
         let paths = operation
             .paths()
             .map(|path| path.map(|it| self.site.named(it)));
-        let operation = match (self.claims.take(paths), operation) {
-            // The other command may have put something there.
-            (true, Operation::Make(path)) => Operation::Write(path),
-            _ => operation,
-        };
+        // A new time is no change, but it is part of what a change leaves.
+        if let Operation::SetTime(path) = operation
+            && !(self.changes().owner_of(caller).recorder.as_ref())
+                .is_some_and(|it| it.has_touched(self.site.named(path)))
+        {
+            return Ok(Met::AsExpected);
+        }
+        let turn = self.claims.take(paths);
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        let recorded = self.record_in_turn(operation, caller);
+        let recorded = match (turn, operation) {
+            (Turn::Refused, _) => Ok(Met::Claimed),
+            // The other command may have put something there.
+            (Turn::AfterWait, Operation::Make(path)) => {
+                self.record_in_turn(Operation::Write(path), caller)
+            }
+            _ => self.record_in_turn(operation, caller),
+        };
         self.claims.note_recorded();
         recorded
     }
@@ -215,7 +223,7 @@ impl Journal {
             expects_file: false,
         };
         let done = self.record_in_turn(operation, caller).map(|_| work());
-        self.current().0.note_call(thread);
+        self.recorders(caller).0.note_call(thread);
         done
     }
 
@@ -234,13 +242,15 @@ impl Journal {
         operation: Operation<'_>,
         caller: Caller,
     ) -> Result<Met, Unsaved> {
-        let (recorder, lingering) = self.current();
+        let (recorder, others) = self.recorders(caller);
         if let Operation::Close(folder) = operation {
-            recorder.settle_below(self.site.named(folder));
+            for one in others.iter().chain([&recorder]) {
+                one.settle_below(self.site.named(folder));
+            }
         }
-        let paths = self.intents(operation);
-        for earlier in lingering {
-            paths.iter().for_each(|(path, _)| earlier.release(path));
+        let paths = operation.intents(&self.site);
+        for other in others {
+            paths.iter().for_each(|(path, _)| other.release(path));
         }
         let paths = paths.iter().map(|(path, intent)| (&**path, *intent));
         let recorded = recorder.touch(paths, caller);
@@ -248,69 +258,14 @@ impl Journal {
         recorded
     }
 
-    fn current(&self) -> (Arc<Recorder>, Vec<Arc<Recorder>>) {
+    /// That of the caller's change, and those of all other changes that may have its paths open.
+    fn recorders(&self, caller: Caller) -> (Arc<Recorder>, Vec<Arc<Recorder>>) {
         let mut changes = self.changes();
-        let Changes {
-            about,
-            is_running,
-            current,
-            ..
-        } = &mut *changes;
-        let recorder = current.get_or_insert_with(|| {
-            let about = match is_running {
-                true => about.clone(),
-                false => About {
-                    id: crate::random::command_id(),
-                    started_at: Moment::now(),
-                    author: match about.author {
-                        Author::Person => Author::Person,
-                        _ => Author::Background,
-                    },
-                    ..about.clone()
-                },
-            };
-            Recorder::new(Arc::clone(&self.site), about).into()
-        });
-        let recorder = Arc::clone(recorder);
-        changes.touched_at = Some(Instant::now());
-        (recorder, changes.lingering.clone())
-    }
-
-    fn intents(&self, operation: Operation<'_>) -> Vec<(PathBuf, Intent)> {
-        let named = |path| self.site.named(path).to_owned();
-        let (from, to, folder, swaps) = match operation {
-            Operation::Write(path) => return vec![(named(path), Intent::Overwrite)],
-            Operation::Append(path) => return vec![(named(path), Intent::Append)],
-            Operation::Make(path) => return vec![(named(path), Intent::Create)],
-            Operation::Remove(path) => return vec![(named(path), Intent::Discard)],
-            Operation::SetMode(path) | Operation::Close(path) => {
-                return vec![(named(path), Intent::SetMode)];
-            }
-            Operation::Rename {
-                from,
-                to,
-                folder,
-                swaps,
-            } => (from.map(named), to.map(named), folder, swaps),
-        };
-        let keeps = |is_kept| {
-            if is_kept {
-                Intent::Keep
-            } else {
-                Intent::Discard
-            }
-        };
-        let leaving = keeps(to.is_some());
-        let mut paths: Vec<_> = from.iter().map(|from| (from.clone(), leaving)).collect();
-        paths.extend(to.iter().map(|to| (to.clone(), keeps(swaps))));
-        if let Some(Ok(folder)) = folder.map(Tree::open) {
-            folder.walk(|inside, _| {
-                paths.extend(from.iter().map(|from| (from.join(inside), leaving)));
-                paths.extend(to.iter().map(|to| (to.join(inside), Intent::Keep)));
-                true
-            });
-        }
-        paths
+        changes.calls += 1;
+        let own = changes.owner_of(caller).recorder(&self.site);
+        let mut others = changes.lingering.clone();
+        others.extend(changes.open().filter(|it| !Arc::ptr_eq(it, &own)).cloned());
+        (own, others)
     }
 
     fn wake_thread(self: &Arc<Self>) {
@@ -333,34 +288,31 @@ impl Journal {
         let mut pause = PAUSES.0;
         loop {
             let mut changes = self.changes();
-            if changes.current.is_none() && changes.lingering.is_empty() {
+            if changes.open().next().is_none() && changes.lingering.is_empty() {
                 changes.has_thread = false;
                 return;
             }
-            let touched_at = changes.touched_at;
+            let calls = changes.calls;
             changes.is_thread_idle = pause > PAUSES.0;
             let waited = self.wake.wait_timeout(changes, pause);
             let (changes, _) = waited.unwrap_or_else(PoisonError::into_inner);
-            pause = match changes.touched_at == touched_at {
+            pause = match changes.calls == calls {
                 true => PAUSES.1.min(pause * 2),
                 false => PAUSES.0,
             };
             drop(changes);
-            if self.settle() {
-                self.switch(|changes| !changes.is_running, |_| {});
+            self.settle();
+            if self.changes().owners().any(has_gone_quiet) {
+                self.switch(|changes| changes.take(has_gone_quiet));
             }
         }
     }
 
-    /// True if the change of the background is to be ended.
-    fn settle(&self) -> bool {
+    fn settle(&self) {
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let changes = self.changes();
-        let (current, lingering) = (changes.current.clone(), changes.lingering.clone());
-        let quiet_for = changes
-            .touched_at
-            .filter(|_| !changes.is_running)
-            .map(|at| at.elapsed());
+        let open: Vec<_> = changes.open().cloned().collect();
+        let lingering = changes.lingering.clone();
         drop(changes);
         for closed in lingering.iter().filter(|it| it.settle_closed() == 0) {
             closed.finish(true);
@@ -368,13 +320,19 @@ impl Journal {
                 .lingering
                 .retain(|it| !Arc::ptr_eq(it, closed));
         }
-        let Some(current) = current else {
-            return false;
-        };
-        current.settle_closed();
-        self.claims.release_settled(|path| current.is_pending(path));
-        current.prepare_for_links();
-        let is_cache_only = || current.record().steps.iter().all(|it| it.is_rebuildable);
-        quiet_for.is_some_and(|time| time > QUIET.1 || (time > QUIET.0 && !is_cache_only()))
+        for recorder in &open {
+            recorder.settle_closed();
+        }
+        (self.claims).release_settled(|path| self.changes().is_pending(path));
+        open.iter().for_each(|it| it.prepare_for_links());
     }
+}
+
+/// Whether it has a change in the background that is to be ended.
+fn has_gone_quiet(owner: &Owner) -> bool {
+    let change = owner.recorder.as_ref().filter(|_| !owner.is_running);
+    change.zip(owner.touched_at).is_some_and(|(change, at)| {
+        let is_cache_only = || change.record().steps.iter().all(|it| it.is_rebuildable);
+        at.elapsed() > QUIET.1 || (at.elapsed() > QUIET.0 && !is_cache_only())
+    })
 }

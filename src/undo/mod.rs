@@ -10,7 +10,7 @@
 //! | `site`, `tree` | One project, and reading it without following a symlink |
 //! | `git_paths`, `tracked`, `rebuildable`, `owned` | Which files are git's own, which it tracks, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
-//! | `journal`, `claims`, `lock`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
+//! | `operation`, `journal`, `jobs`, `claims`, `lock`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
 //! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
@@ -31,10 +31,12 @@ mod git_paths;
 mod git_refs;
 mod harmless;
 mod history;
+mod jobs;
 mod journal;
 mod left;
 mod lock;
 mod opened;
+mod operation;
 mod outputs;
 mod owned;
 mod patch;
@@ -64,7 +66,8 @@ mod writer;
 pub(crate) use apply::{Edit, UndoError, Undone};
 pub(crate) use format::{About, Author};
 pub(crate) use history::{Change, History, Listed, Progress};
-pub(crate) use journal::{Journal, Operation};
+pub(crate) use journal::Journal;
+pub(crate) use operation::Operation;
 pub(crate) use patch::{Patch, PatchOptions};
 pub(crate) use plan::{Plan, Request};
 pub(crate) use recent::Recent;

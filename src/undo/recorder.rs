@@ -1,6 +1,6 @@
 //! Records one change: before a call touches a path, it notes what is there, and saves what would be lost.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -21,7 +21,7 @@ use super::shelves::Shelves;
 use super::site::Site;
 use super::source::Source;
 use super::space::{Allowance, Shortage, Unsaved};
-use super::state::{FileState, Form, State, Step};
+use super::state::{FileState, State, Step};
 use super::summary::shown;
 use super::tree::Found;
 use crate::sys::syscall::Syscall;
@@ -38,6 +38,7 @@ pub(super) enum Intent {
     Create,
     /// Nothing: it moves the file.
     Keep,
+    /// Nothing: it sets the mode or the time, for all of the file's names.
     SetMode,
     Append,
     Overwrite,
@@ -50,6 +51,8 @@ pub(crate) enum Met {
     AsExpected,
     /// The file that the caller expects has been moved or removed, and so has not been saved.
     NoFile,
+    /// Another command has not let go of the path in time. Nothing has been saved.
+    Claimed,
 }
 
 impl Intent {
@@ -75,6 +78,7 @@ pub(super) struct Pending {
     /// The number of the latest call that touched it, and what that call found.
     pub(super) call: u64,
     pub(super) found: State,
+    pub(super) intent: Intent,
     /// An earlier call may have opened the file, which may be written at any moment.
     pub(super) may_have_writer: bool,
 }
@@ -93,6 +97,8 @@ pub(super) struct Record {
     pub(super) latest: HashMap<OsString, usize>,
     /// By inode: the steps whose old content is still only in the project.
     pub(super) unsaved: HashMap<u64, Vec<usize>>,
+    /// By inode: the steps whose old content is a link in the store.
+    pub(super) linked: HashMap<u64, Vec<usize>>,
     pub(super) pending: BTreeMap<usize, Pending>,
     /// Each thread's latest call, as long as the kernel may not have carried that out.
     /// A swap is recorded as two calls, and this is the first.
@@ -110,6 +116,8 @@ pub(super) struct Record {
     /// How many new files, and how many bytes in all, have been copied as the command left them.
     pub(super) copies: (usize, u64),
     pub(super) git_notes: GitNotes,
+    /// The steps whose file someone else has taken away while the command was writing it.
+    pub(super) vanished: HashSet<usize>,
 }
 
 pub(super) struct Recorder {
@@ -212,9 +220,9 @@ impl Recorder {
         caller: Caller,
     ) -> Result<bool, Unsaved> {
         let destroys = intent.destroys();
-        let goes_on = |number: &usize| {
-            let after = &record.steps[*number].after;
-            *after == State::Unknown || after.is_same_version(&found.state)
+        let goes_on = |number: &usize| match &record.steps[*number].after {
+            State::Unknown => !record.vanished.contains(number),
+            after => after.is_same_version(&found.state),
         };
         let mut changed = Vec::new();
         let number = match record.latest.get(path.as_os_str()).copied().filter(goes_on) {
@@ -263,12 +271,13 @@ impl Recorder {
                 syscall,
                 call,
                 found,
+                intent,
                 may_have_writer: was_pending,
             };
             record.pending.insert(number, pending);
         }
-        if intent != Intent::Discard {
-            record.drop_idle_link(number, &found.state);
+        if intent != Intent::Discard && found.names > 1 {
+            record.drop_idle_link(&found.state);
         }
         let saved = match found.state.file().filter(|_| destroys) {
             Some(file) => self.save_for_steps(record, path, file, found, intent, caller),
@@ -387,6 +396,15 @@ impl Recorder {
         }
     }
 
+    /// True in doubt. It does not wait, since a large file may be being saved.
+    pub(super) fn is_pending(&self, path: &Path) -> bool {
+        (self.record.try_lock().ok()).is_none_or(|it| it.pending_at(path).is_some())
+    }
+
+    pub(super) fn has_touched(&self, path: &Path) -> bool {
+        self.record().latest.contains_key(path.as_os_str())
+    }
+
     /// The content that `path` had before this change, if that has been saved.
     pub(super) fn saved(&self, path: &Path) -> Option<Source> {
         let record = self.record();
@@ -399,6 +417,11 @@ impl Recorder {
 }
 
 impl Record {
+    pub(super) fn pending_at(&self, path: &Path) -> Option<usize> {
+        let number = self.latest.get(path.as_os_str()).copied();
+        number.filter(|it| self.pending.contains_key(it))
+    }
+
     fn begin_step(&mut self, path: &Path, found: &Found, is_rebuildable: bool) -> usize {
         let (number, now) = (
             self.steps.len(),
@@ -417,21 +440,6 @@ impl Record {
             self.unsaved.entry(stamp.inode).or_default().push(number);
         }
         number
-    }
-
-    /// Removes the link to a file whose removal has failed, since that file can still be written.
-    pub(super) fn drop_idle_link(&mut self, number: usize, now: &State) {
-        let step = &mut self.steps[number];
-        if let State::File(before) = &mut step.before
-            && now.stamp().is_some_and(|it| it.inode == before.stamp.inode)
-            && let Some(link) = before.content.take_if(|it| matches!(it.1, Form::Linked(_)))
-            && let Some(files) = &mut self.files
-        {
-            files.shelves.discard(link, before.stamp);
-            let waiting = self.unsaved.entry(before.stamp.inode).or_default();
-            waiting.push(number);
-            Line::before(number, step).append_to(&mut self.lines);
-        }
     }
 
     pub(super) fn source(&self, file: &FileState) -> Option<Source> {

@@ -6,7 +6,7 @@ use super::format::Line;
 use super::git_paths::GitFile;
 use super::recorder::{Caller, Intent, Record, Recorder};
 use super::space::{Shortage, Unsaved};
-use super::state::{Content, FileState, Form, Shelf, State};
+use super::state::{Content, FileState, Form, Shelf, Stamp, State};
 use super::tree::Found;
 use crate::sys::has_writer;
 
@@ -74,6 +74,9 @@ impl Recorder {
             }
         }
         numbers.retain(|_| content.is_some());
+        if matches!(content, Some(Content(_, Form::Linked(_)))) {
+            record.linked.insert(inode, numbers.clone());
+        }
         Ok(numbers)
     }
 
@@ -106,5 +109,45 @@ impl Recorder {
             _ => None,
         };
         linked.map_or_else(|| shelves.copy(&opened?, path, stamp.size, shelf), Ok)
+    }
+}
+
+impl Record {
+    /// Removes the link to a file that is still in the project, as after a removal that has failed.
+    /// It can still be written, so it counts as unsaved again.
+    pub(super) fn drop_idle_link(&mut self, now: &State) {
+        let Some(stamp) = now.stamp() else { return };
+        for number in self.linked.remove(&stamp.inode).unwrap_or_default() {
+            let step = &mut self.steps[number];
+            // A link that was dropped from the store has left its inode to another file.
+            if let State::File(before) = &mut step.before
+                && before.stamp.size == stamp.size
+                && let Some((link, files)) = before.content.take().zip(self.files.as_mut())
+            {
+                files.shelves.discard(link, before.stamp);
+                self.unsaved.entry(stamp.inode).or_default().push(number);
+                step.moved_to = None;
+                Line::before(number, step).append_to(&mut self.lines);
+            }
+        }
+    }
+
+    /// A file that has not been saved is found by its stamp, so the steps that began with it get its
+    /// new time. Returns those.
+    pub(super) fn note_time(&mut self, now: Stamp) -> Vec<usize> {
+        let mut numbers = self.unsaved.get(&now.inode).cloned().unwrap_or_default();
+        numbers.retain(|&number| {
+            let step = &mut self.steps[number];
+            match &mut step.before {
+                State::File(old) if old.stamp.size == now.size && !step.is_appended => {
+                    if std::mem::replace(&mut old.stamp, now) != now {
+                        Line::before(number, step).append_to(&mut self.lines);
+                    }
+                    true
+                }
+                _ => false,
+            }
+        });
+        numbers
     }
 }

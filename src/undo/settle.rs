@@ -10,7 +10,7 @@ use rustix::process::Pid;
 
 use super::format::Line;
 use super::git_paths::GitFile;
-use super::recorder::{Pending, Record, Recorder};
+use super::recorder::{Intent, Pending, Record, Recorder};
 use super::state::{FileState, Shelf, State, Step};
 use super::text::{MAX_TEXT_BYTES, is_text};
 use super::tree::{read_bytes, stamp_of};
@@ -76,17 +76,9 @@ impl Recorder {
         record.pending.len()
     }
 
-    pub(super) fn is_pending(&self, path: &Path) -> bool {
-        let record = self.record();
-        (record.latest.get(path.as_os_str())).is_some_and(|it| record.pending.contains_key(it))
-    }
-
     /// For a path that a later change takes over while its file is still open.
     pub(super) fn release(&self, path: &Path) {
-        let record = self.record();
-        let number = record.latest.get(path.as_os_str()).copied();
-        let number = number.filter(|number| record.pending.contains_key(number));
-        drop(record);
+        let number = self.record().pending_at(path);
         self.settle(number.as_slice(), Urgency::Final);
     }
 
@@ -98,7 +90,7 @@ impl Recorder {
 
     fn settle_all(&self, is_meant: impl Fn(&Step) -> bool, urgency: Urgency) {
         let record = self.record();
-        let numbers = 0..record.steps.len();
+        let numbers = (0..record.steps.len()).filter(|it| !record.vanished.contains(it));
         let numbers: Vec<_> = numbers.filter(|it| is_meant(&record.steps[*it])).collect();
         drop(record);
         self.settle(&numbers, urgency);
@@ -216,6 +208,21 @@ impl Recorder {
         if sight.is_left {
             return drop(record.pending.remove(&number));
         }
+        if sight.after == State::Absent && taken.pending.as_ref().is_some_and(Pending::writes_file)
+        {
+            // Its folder may have been renamed, and the command has not deleted it.
+            record.vanished.insert(number);
+            (sight.after, sight.is_open) = (State::Unknown, false);
+        }
+        if !sight.is_open || urgency == Urgency::Final {
+            record.pending.remove(&number);
+            record.drop_idle_link(&sight.after);
+        }
+        if let Some(stamp) = sight.after.stamp()
+            && taken.pending.as_ref().is_some_and(Pending::leaves_old_file)
+        {
+            sight.has_same_content |= record.note_time(stamp).contains(&number);
+        }
         if let (State::File(file), Some(bytes)) = (&mut sight.after, sight.bytes)
             && record.has_room_for_copy(step)
             && let Ok(files) = self.files(record)
@@ -223,10 +230,6 @@ impl Recorder {
             file.content = files.shelves.pack(&bytes, Shelf::Kept).ok();
             record.copies.0 += usize::from(step.before == State::Absent);
             record.copies.1 += bytes.len() as u64;
-        }
-        if !sight.is_open || urgency == Urgency::Final {
-            record.pending.remove(&number);
-            record.drop_idle_link(number, &sight.after);
         }
         let step = &mut record.steps[number];
         (step.after, step.has_same_content) = (sight.after, sight.has_same_content);
@@ -303,6 +306,20 @@ impl Recorder {
         };
         self.settle(&self.pending(), urgency);
         self.settle_all(|step| step.after == State::Unknown, urgency);
+    }
+}
+
+impl Pending {
+    /// The target of a rename is discarded, and gets a file that was elsewhere.
+    fn leaves_old_file(&self) -> bool {
+        matches!(
+            self.intent,
+            Intent::Keep | Intent::SetMode | Intent::Discard
+        )
+    }
+
+    fn writes_file(&self) -> bool {
+        matches!(self.intent, Intent::Append | Intent::Overwrite) && self.found.file().is_some()
     }
 }
 

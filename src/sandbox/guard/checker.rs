@@ -282,7 +282,7 @@ impl<'a> Checker<'a> {
         Ok(!hard_links.is_private(&file))
     }
 
-    /// Gives the name a copy of the file, so that the call changes only that.
+    /// Gives the name a copy of the file, so that the call changes only that. It is then checked anew.
     pub(super) fn separate(
         &self,
         subject: &Subject,
@@ -306,7 +306,7 @@ impl<'a> Checker<'a> {
         let copy = hard_links::separate(file, &folder, last.as_ref()).map_err(|_| refuse())?;
         let own = copy.metadata().map_err(errno_of)?;
         if has_inode(locate(self.call, name, true), own.ino()) {
-            return Ok(Reply::Proceed);
+            return Err(LOOK_AGAIN);
         }
         // The call names a descriptor, which stays with the original.
         let mode = Permissions::from_mode(mode.ok_or_else(refuse)?);

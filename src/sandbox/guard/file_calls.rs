@@ -76,6 +76,16 @@ const SYS_RENAMEAT: c_long = 38;
 #[cfg(target_arch = "x86_64")]
 const SYS_RENAMEAT: c_long = SYS_renameat;
 
+pub(super) const TIME_CALLS: &[c_long] = &[
+    SYS_utimensat,
+    #[cfg(target_arch = "x86_64")]
+    SYS_utime,
+    #[cfg(target_arch = "x86_64")]
+    SYS_utimes,
+    #[cfg(target_arch = "x86_64")]
+    SYS_futimesat,
+];
+
 /// For a call of the `chmod` family, the index of the new mode.
 pub(super) fn mode_argument(number: c_long) -> Option<usize> {
     #[cfg(target_arch = "x86_64")]

@@ -11,9 +11,7 @@ use rustix::io::{Errno, Result};
 
 use super::call::{Call, LOOK_AGAIN, PROCEED, Reply};
 use super::checker::Checker;
-use super::file_arguments::{
-    makes_only_new, open_changes_content, open_follows, rename_flags,
-};
+use super::file_arguments::{makes_only_new, open_changes_content, open_follows, rename_flags};
 use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
 use super::git_files::calls::Outcome;
 use super::git_files::drafts::land_closed;
@@ -27,7 +25,7 @@ use super::subject::Subject;
 use crate::paths::is_below;
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
-use crate::undo::{Met, Unsaved};
+use crate::undo::{Met, Operation, Unsaved};
 
 /// The owner's rights to list a folder and to enter it.
 const LIST_AND_ENTER: u32 = 0o500;
@@ -74,14 +72,7 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
     recording
         .iter()
         .for_each(|it| it.journal.note_call(call.thread));
-    let hold = |(recording, file): (&Arc<Recording>, Unsaved)| {
-        let (rules, recording) = (Arc::clone(rules), recording.clone());
-        // Much can change while the person thinks, so all is checked again.
-        Reply::Later(Box::new(move |call| match recording.ask(file) {
-            true => check_again(&rules, call, shape),
-            false => Err(Errno::ACCESS),
-        }))
-    };
+    let held = |recording: &Arc<Recording>, met| held(rules, shape, recording, met);
     if let Some(want) = land_closed(rules, &mut files, call) {
         // This call only waits. It is not what the person is asked about.
         return Ok(after_answer(rules, shape, want, false));
@@ -96,6 +87,8 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
     }
     let mut checker = Checker::new(rules, call, &mut files, check_again);
     let name = shape.names[0];
+    // The mounts judge a new time. But undo knows a file by its time.
+    let is_only_for_undo = effect == Effect::Label && rules.has_namespace;
     let first = match makes_only_new(effect, open_flags) {
         true => checker.find_new(name),
         false => checker.find(name, follows),
@@ -103,6 +96,7 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
     let first = match first {
         // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
         Err(Errno::NAMETOOLONG) if effect == Effect::Remove => return Ok(Reply::Proceed),
+        Err(errno) if errno != LOOK_AGAIN && is_only_for_undo => return Ok(Reply::Proceed),
         first => first?,
     };
     if let Some(&second) = shape.names.get(1) {
@@ -119,22 +113,28 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
         if let Some(reply) = by_gate(checker.gate().pair(effect, pair, rename_flags(call))) {
             return reply;
         }
-        if let Some(recording) = &recording
-            && (recording
-                .covered(&first.path)
-                .or(recording.covered(&second.path)))
-            .is_some()
-        {
-            match record_pair(recording, call, effect, &first, &second) {
-                Ok(Met::AsExpected) => {}
-                Ok(Met::NoFile) => return Err(LOOK_AGAIN),
-                Err(file) => return Ok(hold((recording, file))),
+        let covering = recording.filter(|it| it.covers(&first.path) || it.covers(&second.path));
+        if let Some(recording) = &covering {
+            let met = record_pair(recording, call, effect, &first, &second);
+            if let Some(reply) = held(recording, met)? {
+                return Ok(reply);
             }
             checker.order().allow(call, effect, first, Some(second));
         }
         return Ok(Reply::Proceed);
     }
     checker.order().await_earlier(effect, &[&first])?;
+    if is_only_for_undo {
+        if let Some(recording) = recording.filter(|it| it.covers(&first.path))
+            && let Some(operation) = operation(call, effect, Act::Alter, None, &first)
+        {
+            if let Some(reply) = held(&recording, recording.record(call, operation, None))? {
+                return Ok(reply);
+            }
+            checker.order().allow(call, effect, first, None);
+        }
+        return Ok(Reply::Proceed);
+    }
     let mode = mode_argument(call.number).map(|index| call.arguments[index] as u32);
     let act = match effect {
         Effect::MakeFolder => Act::MakeFolder,
@@ -179,27 +179,57 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
         Effect::Open => open_flags.is_none_or(open_changes_content),
         effect => effect == Effect::Alter,
     };
-    let recording = recording.filter(|it| it.covered(&first.path).is_some());
-    if let Some(recording) = &recording
-        && let Some(operation) = operation(call, effect, act, open_flags, &first)
-    {
-        if is_touch_of_large_file(call, open_flags, first.status) {
-            return Err(Errno::ACCESS);
-        }
-        match recording.record(call, operation, Some(&first)) {
-            Ok(Met::AsExpected) => {}
-            Ok(Met::NoFile) => return Err(LOOK_AGAIN),
-            Err(file) => return Ok(hold((recording, file))),
-        }
-    }
-    let reply = match changes_in_place && checker.has_names_outside(&first)? {
-        true => checker.separate(&first, name, effect, mode)?,
-        false => Reply::Proceed,
+    let recording = recording.filter(|it| it.covers(&first.path));
+    let record = |operation: Option<Operation<'_>>| match recording.as_ref().zip(operation) {
+        Some((it, operation)) => held(it, it.record(call, operation, Some(&first))),
+        None => Ok(None),
     };
-    if recording.is_some() && effect != Effect::Label {
+    let operation = operation(call, effect, act, open_flags, &first);
+    let is_recorded = recording.is_some() && operation.is_some();
+    if is_recorded && is_touch_of_large_file(call, open_flags, first.status) {
+        return Err(Errno::ACCESS);
+    }
+    if let Some(reply) = record(operation)? {
+        return Ok(reply);
+    }
+    if changes_in_place && checker.has_names_outside(&first)? {
+        // The file is replaced by a copy, even for a new mode.
+        let reply = record(operation.and(Some(Operation::Write(&first.path))))?;
+        return reply.map_or_else(|| checker.separate(&first, name, effect, mode), Ok);
+    }
+    if is_recorded || (recording.is_some() && effect != Effect::Label) {
         checker.order().allow(call, effect, first, None);
     }
-    Ok(reply)
+    Ok(Reply::Proceed)
+}
+
+/// What becomes of a call that the journal has `met`. None if it may go on.
+fn held(
+    rules: &Arc<GuardRules>,
+    shape: &'static FileCall,
+    recording: &Arc<Recording>,
+    met: std::result::Result<Met, Unsaved>,
+) -> Result<Option<Reply>> {
+    let file = match met {
+        Ok(Met::AsExpected) => return Ok(None),
+        Ok(Met::NoFile) => return Err(LOOK_AGAIN),
+        Ok(Met::Claimed) => {
+            rules.refusals.add(Refusal::Other {
+                what: "a change to a file that another command was still saving for undo".into(),
+                way: "run it again when that command has ended".into(),
+            });
+            return Err(Errno::BUSY);
+        }
+        Err(file) => file,
+    };
+    let (rules, recording) = (Arc::clone(rules), Arc::clone(recording));
+    // Much can change while the person thinks, so all is checked again.
+    Ok(Some(Reply::Later(Box::new(move |call| {
+        match recording.ask(file) {
+            true => check_again(&rules, call, shape),
+            false => Err(Errno::ACCESS),
+        }
+    }))))
 }
 
 /// For a call that has been held, on its own thread.

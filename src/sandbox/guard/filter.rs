@@ -7,7 +7,7 @@ use super::bpf::Action::{self, Allow, Fail, Trap};
 use super::bpf::Cases;
 use super::bpf::Test::{self, AnyBit, HighBits, Masked, OneOf};
 use super::edits::desk::WATCHED_DESCRIPTOR;
-use super::file_calls::{ATTRIBUTE_IOCTLS, Effect, FILE_CALLS, Flags, WRITING};
+use super::file_calls::{ATTRIBUTE_IOCTLS, Effect, FILE_CALLS, Flags, TIME_CALLS, WRITING};
 use super::held_sockets::can_copy_descriptors;
 use super::rules::GuardRules;
 use super::signals::{F_SETOWN_EX, OWNER_IOCTLS};
@@ -220,6 +220,12 @@ fn files(rules: &GuardRules) -> Table {
             }],
             (_, Flags::OpenHow) | (Effect::Alter, _) if protects || is_bare => vec![],
             (Effect::Label, _) if is_bare => vec![],
+            // `futimens` has no path. Its caller still has the file open, so undo has not looked at it yet.
+            _ if protects && call.number == SYS_utimensat => {
+                table.push(when(call.number, &[HighBits(1)], Trap));
+                vec![AnyBit(1, !0)]
+            }
+            _ if protects && TIME_CALLS.contains(&call.number) => vec![],
             (Effect::Label, _) => continue,
             _ if protects => vec![],
             _ => continue,

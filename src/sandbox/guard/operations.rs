@@ -6,7 +6,7 @@ use rustix::fs::FileType;
 
 use super::call::Call;
 use super::file_arguments::{has_rename_flag, open_changes_content};
-use super::file_calls::Effect;
+use super::file_calls::{Effect, TIME_CALLS};
 use super::protected::Act;
 use super::recording::{Recording, only_appends};
 use super::subject::Subject;
@@ -48,10 +48,14 @@ pub(super) fn operation<'a>(
         }
         (Effect::Alter, Some(FileType::Directory)) if act == Act::Close => Operation::Close(path),
         (Effect::Alter, Some(_)) => Operation::SetMode(path),
+        (Effect::Label, _) if is_file && TIME_CALLS.contains(&call.number) => {
+            Operation::SetTime(path)
+        }
         _ => return None,
     })
 }
 
+/// At least one of the two lies where undo covers it.
 pub(super) fn record_pair(
     recording: &Recording,
     call: &Call,
@@ -64,31 +68,26 @@ pub(super) fn record_pair(
         let listed = (from.file.as_ref())
             .filter(|_| from.kind() == Some(FileType::Directory))
             .map(link_to);
-        let victim = recording.covered(&to.path).map_or(from, |_| to);
-        let (from, to) = (recording.covered(&from.path), recording.covered(&to.path));
-        let folder = listed.as_deref().map(Path::new);
-        from.or(to).map_or(Ok(Met::AsExpected), |_| {
-            recording.record(
-                call,
-                Operation::Rename {
-                    from,
-                    to,
-                    folder,
-                    swaps,
-                },
-                Some(victim),
-            )
-        })
+        let [from_path, to_path] =
+            [from, to].map(|it| Some(&*it.path).filter(|path| recording.covers(path)));
+        let operation = Operation::Rename {
+            from: from_path,
+            to: to_path,
+            folder: listed.as_deref().map(Path::new),
+            swaps,
+        };
+        recording.record(call, operation, Some(to_path.map_or(from, |_| to)))
     };
     match (effect, to.status) {
-        (Effect::Link, None) => recording
-            .covered(&to.path)
-            .map_or(Ok(Met::AsExpected), |to| {
-                recording.record(call, Operation::Make(to), None)
-            }),
-        (Effect::Link, Some(_)) => Ok(Met::AsExpected),
+        (Effect::Link, None) if recording.covers(&to.path) => {
+            recording.record(call, Operation::Make(&to.path), None)
+        }
+        (Effect::Link, _) => Ok(Met::AsExpected),
         (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(Met::AsExpected),
-        (_, Some(_)) if swaps => rename(from, to).and_then(|_| rename(to, from)),
+        (_, Some(_)) if swaps => match rename(from, to)? {
+            Met::AsExpected => rename(to, from),
+            other => Ok(other),
+        },
         _ => rename(from, to),
     }
 }

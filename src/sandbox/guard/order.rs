@@ -2,8 +2,8 @@
 //!
 //! The kernel carries a call out some time after the guard has let it go ahead, and another thread's
 //! call can overtake it. A file could then be saved under one path and destroyed under another. So a call
-//! waits for the earlier ones on its own paths, and for those that can change what a path means: any
-//! rename, and the removal of a symlink.
+//! waits for the earlier ones on its own paths and files, and for those that can change what a path means
+//! or which names a file has: any rename, any new hard link, and the removal of a symlink.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ const MAX_UNCHECKED_CALLS: usize = 32;
 struct Allowed {
     syscall: Syscall,
     effect: Effect,
-    redirects: bool,
+    concerns_all: bool,
     /// The path that it removes, makes or changes, and the inode that was there.
     path: PathBuf,
     inode: Option<u64>,
@@ -49,21 +49,30 @@ impl Order {
             self.calls.retain(|it| it.syscall.may_be_under_way());
             self.checked = self.calls.len();
         }
-        self.await_all(|it| it.redirects).map(drop)
+        self.await_all(|it| it.concerns_all).map(drop)
     }
 
     /// To be called with what was found. That may be outdated if an earlier call concerns it.
     pub(super) fn await_earlier(&mut self, effect: Effect, subjects: &[&Subject]) -> Result<()> {
         let is_concerned = |path: &Path| {
             subjects.iter().any(|it| match effect {
-                Effect::Rename => path.lies_in(&it.seen),
+                Effect::Rename | Effect::Remove => path.lies_in(&it.seen),
                 _ => path.as_os_str() == it.seen.as_os_str(),
             })
         };
         // Any earlier call may be on its way through the symlink.
         let concerns_all = subjects.iter().any(|it| takes_symlink(effect, it));
+        let is_same_file = |inode| {
+            subjects
+                .iter()
+                .flat_map(|it| it.status)
+                .any(|it| it.st_ino == inode)
+        };
         let is_meant = |it: &Allowed| {
-            concerns_all || is_concerned(&it.path) || it.other.as_deref().is_some_and(is_concerned)
+            concerns_all
+                || it.inode.is_some_and(is_same_file)
+                || is_concerned(&it.path)
+                || it.other.as_deref().is_some_and(is_concerned)
         };
         match self.await_all(is_meant)? {
             true => Err(LOOK_AGAIN),
@@ -85,7 +94,8 @@ impl Order {
         self.calls.push(Allowed {
             syscall: call.syscall(),
             effect,
-            redirects: effect == Effect::Rename || takes_symlink(effect, &changed),
+            concerns_all: matches!(effect, Effect::Rename | Effect::Link)
+                || takes_symlink(effect, &changed),
             inode: changed.status.map(|it| it.st_ino),
             path: changed.seen,
             other: other.map(|it| it.seen),

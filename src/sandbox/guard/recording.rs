@@ -28,8 +28,8 @@ pub(in crate::sandbox) struct Recording {
 }
 
 impl Recording {
-    pub(super) fn covered<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        (is_below(path, &self.folders) && !is_below(path, &self.left_out)).then_some(path)
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        is_below(path, &self.folders) && !is_below(path, &self.left_out)
     }
 
     /// `victim` is what the guard has found at the path whose content the call destroys.
@@ -62,7 +62,7 @@ impl Recording {
         work: impl Fn() -> io::Result<()>,
     ) -> io::Result<()> {
         if let Operation::Remove(path) = operation
-            && self.covered(path).is_none()
+            && !self.covers(path)
         {
             return work();
         }

@@ -213,3 +213,34 @@ fn a_sparse_file_comes_back_sparse() {
         }
     });
 }
+
+#[test]
+fn a_file_that_gets_a_new_time_after_another_change_is_taken_back() {
+    on_each_system(|workspace| {
+        lived_in(workspace);
+        workspace.as_person("head -c 2000000 /dev/urandom >large");
+        let server = workspace.server();
+        // `touch -c` sets the time by the path, as `unzip` does. Each later call settles the earlier ones.
+        for command in [
+            "mv notes moved; touch -c -d 2001-01-01 moved",
+            "mv large moved; touch moved",
+            "chmod +x large; touch large",
+            r"printf '\0' >new; mkdir later; touch -c -d 2001-01-01 new",
+        ] {
+            round_trip(workspace, &server, command);
+        }
+        assert_eq!(server.inside("touch -c notes large").get("changes"), None);
+    });
+}
+
+#[test]
+fn a_new_mode_of_a_file_with_a_name_outside_the_project_is_taken_back() {
+    on_each_system(|workspace| {
+        lived_in(workspace);
+        workspace.as_person("ln notes ~/backup");
+        let server = workspace.server();
+        round_trip(workspace, &server, "chmod 700 notes");
+        // The removal that fails gives the file a name in the store for a moment.
+        round_trip(workspace, &server, "rmdir run; chmod 700 run");
+    });
+}

@@ -4,14 +4,20 @@ mod crashes;
 mod files;
 mod git;
 mod git_later;
+mod jobs;
 mod limits;
 mod other_work;
 mod parallel;
+mod random;
 mod seeing;
 mod walls;
 
 use crate::support::workspace::*;
 use crate::support::*;
+
+/// The folders `q1` to `q8`, each with 60 files that nothing else has a copy of.
+const FOLDERS: &str =
+    "for d in $(seq 8); do mkdir q$d; for i in $(seq 60); do echo mine-$d-$i. >q$d/$i; done; done";
 
 /// Tracked, edited, untracked and ignored files, and a commit that is nowhere else.
 fn lived_in(workspace: &Workspace) {

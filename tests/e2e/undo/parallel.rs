@@ -2,10 +2,6 @@
 
 use super::*;
 
-/// The folders `q1` to `q8`, each with 60 files that nothing else has a copy of.
-const FOLDERS: &str =
-    "for d in $(seq 8); do mkdir q$d; for i in $(seq 60); do echo mine-$d-$i. >q$d/$i; done; done";
-
 #[test]
 fn files_that_several_processes_write_are_taken_back() {
     on_each_system(|workspace| {
@@ -142,5 +138,69 @@ fn two_agents_that_change_the_same_files_at_once_are_both_taken_back() {
         }
         workspace.cli(&["undo", "--since", "1h"]);
         assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn a_write_in_a_folder_that_the_person_renames_meanwhile_is_a_conflict() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let command =
+            "exec 3>src/main.c; echo >begun; until [ -e go ]; do sleep 0.02; done; echo new >&3";
+        let call = server.begin("exec_once", inside(command));
+        until_true("it has begun", || workspace.world.has("src/app/begun"));
+        workspace.as_person("mv src lib; touch go");
+        let result = server.outcome(call).unwrap();
+        assert_has!(result["changes"], "deleted": 0);
+        let id = text(&result["changes"]["id"]);
+        assert_contains!(workspace.cli_error(&["undo", id]), "src/main.c");
+        workspace.as_person("test ! -e src; mv lib src");
+        workspace.cli(&["undo", id, "--force"]);
+        assert_contains!(workspace.as_person("cat src/main.c"), "a day of work");
+    });
+}
+
+#[test]
+fn a_program_that_opens_a_file_all_the_time_lets_another_agent_have_its_turn() {
+    on_this_kernel(|workspace| {
+        let servers = [workspace.server(), workspace.server()];
+        let command = "exec 3>>notes; echo >begun; until [ -e go ]; do : >>notes; done";
+        let call = servers[0].begin("exec_once", inside(command));
+        until_true("it has begun", || workspace.world.has("src/app/begun"));
+        let other = servers[1].inside("echo other >>notes; code=$?; touch go; exit $code");
+        assert_has!(other, "exit_code": 0);
+        servers[0].outcome(call).unwrap();
+    });
+}
+
+#[test]
+fn a_call_fails_if_another_command_never_lets_go_of_its_path() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        server.changes("rm run");
+        let project = store(workspace).read_dir().unwrap().flatten();
+        let claims = project
+            .map(|it| it.path().join("claims"))
+            .find(|it| it.exists());
+        let claims = std::fs::File::options()
+            .write(true)
+            .open(claims.unwrap())
+            .unwrap();
+        // As a keeper that is stuck: all bytes but those that show who is there, and who waits.
+        let mut lock = libc::flock {
+            l_type: libc::F_WRLCK as _,
+            l_whence: libc::SEEK_SET as _,
+            l_start: 2,
+            l_len: 0,
+            l_pid: 0,
+        };
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&claims);
+        // SAFETY: the request touches only `lock`.
+        let code = unsafe { libc::fcntl(descriptor, libc::F_OFD_SETLK, &raw mut lock) };
+        assert_eq!(code, 0);
+        assert_contains!(server.meets_wall("echo new >notes"), "still saving");
+        assert_eq!(workspace.as_person("cat notes"), "draft\n");
+        drop(claims);
+        server.changes("echo new >notes");
     });
 }
