@@ -191,15 +191,8 @@ impl Plan<'_> {
         let outcome = self.save(&recorder, &moves).and_then(|()| {
             let mut writer = Writer::new(site, &self.opened);
             let written = self.write(&mut writer, &recorder, &moves, vet);
-            // A folder that is closed hides what is in it.
-            writer
-                .closing()
-                .for_each(|folder| recorder.settle_below(folder));
-            written.and(
-                writer
-                    .set_modes()
-                    .map_err(|(path, cause)| stopped(path, cause)),
-            )
+            let closed = writer.set_modes(|folder| recorder.settle_below(folder));
+            written.and(closed.map_err(|(path, cause)| stopped(path, cause)))
         });
         if !matches!(
             outcome,

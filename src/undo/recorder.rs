@@ -435,7 +435,13 @@ impl Record {
             is_rebuildable,
             ..Step::default()
         });
-        self.latest.insert(path.into(), number);
+        let earlier = self.latest.insert(path.into(), number);
+        // Someone else has changed that file, so it no longer has the content that earlier steps need.
+        if let Some(left) = earlier.and_then(|it| self.steps[it].after.stamp())
+            && found.state.stamp() != Some(left)
+        {
+            self.unsaved.remove(&left.inode);
+        }
         if let Some(stamp) = found.state.stamp() {
             self.unsaved.entry(stamp.inode).or_default().push(number);
         }

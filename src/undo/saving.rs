@@ -31,7 +31,7 @@ impl Recorder {
         let Some(mut numbers) = record.unsaved.get(&file.stamp.inode).cloned() else {
             return Ok(Vec::new());
         };
-        // Its time may have been set since, which no trapped call shows.
+        // It may have got a new time that has not been noted.
         let size_before = |number: &usize| Some(record.steps[*number].before.stamp()?.size);
         let is_appended = |number: &usize| record.steps[*number].is_appended;
         numbers.retain(|it| is_appended(it) || size_before(it) == Some(file.stamp.size));

@@ -11,7 +11,7 @@ use rustix::process::Pid;
 use super::format::Line;
 use super::git_paths::GitFile;
 use super::recorder::{Intent, Pending, Record, Recorder};
-use super::state::{FileState, Shelf, State, Step};
+use super::state::{Digest, FileState, Shelf, State, Step};
 use super::text::{MAX_TEXT_BYTES, is_text};
 use super::tree::{read_bytes, stamp_of};
 use crate::git;
@@ -82,9 +82,11 @@ impl Recorder {
         self.settle(number.as_slice(), Urgency::Final);
     }
 
-    /// Settles all below a folder that is about to become unreadable.
+    /// Settles all below a folder that is about to become unreadable, but not the folder itself.
     pub(super) fn settle_below(&self, folder: &Path) {
-        let is_below = |step: &Step| step.path.starts_with(folder) && step.after == State::Unknown;
+        let is_below = |step: &Step| {
+            step.after == State::Unknown && step.path.starts_with(folder) && step.path != folder
+        };
         self.settle_all(is_below, Urgency::Now);
     }
 
@@ -194,9 +196,11 @@ impl Recorder {
         let is_same = self.has_same_content(step, sight.after.file(), sight.bytes.as_deref());
         let is_index = || self.site.git.kind(&step.path) == Some(GitFile::Index);
         sight.has_same_content = is_same;
-        sight.bytes.take_if(|bytes| {
-            is_same || !(is_index() || is_text(bytes)) || self.is_ignored_and_new(step)
-        });
+        (sight.bytes).take_if(|_| is_same || self.is_ignored_and_new(step));
+        if let State::File(file) = &mut sight.after {
+            let binary = sight.bytes.take_if(|it| !(is_index() || is_text(it)));
+            file.digest = binary.map(|it| Digest::of(&it));
+        }
     }
 
     fn note(&self, record: &mut Record, taken: &Taken, mut sight: Sight, urgency: Urgency) {

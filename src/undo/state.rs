@@ -41,7 +41,15 @@ pub(super) struct FileState {
     /// None if it was not saved. A file that was only moved, or given another mode, is found by its stamp.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) content: Option<Content>,
+    /// For a binary file as a command has left it, of which no copy is kept. By this it is known
+    /// again after it has got a new time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) digest: Option<Digest>,
 }
+
+/// The start of the SHA-256 of a file's content.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Digest(u64);
 
 /// Where a file's bytes are in the folder of a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -106,6 +114,14 @@ pub(super) struct Head {
     pub(super) text: String,
     /// None on a branch that has no commit yet.
     pub(super) commit: Option<String>,
+}
+
+impl Digest {
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        let whole = ring::digest::digest(&ring::digest::SHA256, bytes);
+        let start = whole.as_ref().first_chunk().copied();
+        Self(u64::from_be_bytes(start.unwrap_or_default()))
+    }
 }
 
 impl Shelf {

@@ -105,6 +105,7 @@ impl Tree {
                 mode,
                 stamp: stamp_of(&status),
                 content: None,
+                digest: None,
             }),
             _ => State::Absent,
         };

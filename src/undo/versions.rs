@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::history::{Change, History};
 use super::source::Source;
-use super::state::{FileState, Stamp};
+use super::state::{Digest, FileState, Stamp};
+use super::text::MAX_TEXT_BYTES;
 use super::tree::Tree;
 
 /// One version of a file.
@@ -16,6 +17,7 @@ pub(super) struct Version {
     pub(super) stamp: Stamp,
     /// Where its content is most likely found.
     first: Source,
+    digest: Option<Digest>,
 }
 
 impl Version {
@@ -25,6 +27,7 @@ impl Version {
         Self {
             stamp: file.stamp,
             first: (file.content).map_or_else(|| Source::Disk(path.into(), file.stamp), stored),
+            digest: file.digest,
         }
     }
 
@@ -32,6 +35,7 @@ impl Version {
         Self {
             stamp,
             first: Source::Disk(path.into(), stamp),
+            digest: None,
         }
     }
 
@@ -43,6 +47,7 @@ impl Version {
                 ..Stamp::default()
             },
             first: Source::Merged(bytes.into()),
+            digest: None,
         }
     }
 
@@ -136,7 +141,16 @@ impl<'a> Versions<'a> {
         }
         let both = self.find(one).zip(self.find(other));
         let compared = both.and_then(|(one, other)| one.has_same_bytes(&other, self.tree()).ok());
-        compared.unwrap_or(stamp.modified == others.modified)
+        let by_digest = || {
+            one.digest.or(other.digest)?;
+            Some(self.digest(one)? == self.digest(other)?)
+        };
+        (compared.or_else(by_digest)).unwrap_or(stamp.modified == others.modified)
+    }
+
+    fn digest(&self, version: &Version) -> Option<Digest> {
+        let read = || Some(Digest::of(&self.bytes(version, MAX_TEXT_BYTES)?));
+        version.digest.or_else(read)
     }
 
     pub(super) fn load_later(&self) -> Vec<Change> {

@@ -142,18 +142,17 @@ impl<'a> Writer<'a> {
         })
     }
 
-    pub(super) fn closing(&self) -> impl Iterator<Item = &Path> {
-        let closed = self.modes.iter().filter(|(_, mode)| *mode & 0o500 != 0o500);
-        closed.map(|(folder, _)| &**folder)
-    }
-
-    pub(super) fn set_modes(&self) -> Result<(), (&Path, io::Error)> {
+    /// `before_closing` is told of each folder whose new mode will hide what is in it.
+    pub(super) fn set_modes(
+        &self,
+        before_closing: impl Fn(&Path),
+    ) -> Result<(), (&Path, io::Error)> {
         let mut deepest_first = self.modes.iter().rev();
         deepest_first.try_for_each(|(path, mode)| {
-            self.site
-                .tree
-                .set_mode(path, *mode)
-                .map_err(|cause| (&**path, cause))
+            if mode & 0o500 != 0o500 {
+                before_closing(path);
+            }
+            (self.site.tree.set_mode(path, *mode)).map_err(|cause| (&**path, cause))
         })
     }
 }

@@ -185,6 +185,10 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
         None => Ok(None),
     };
     let operation = operation(call, effect, act, open_flags, &first);
+    // The kernel would say the same, unless another command puts a file there first.
+    if recording.is_some() && operation.is_none() && first.kind().is_none() {
+        return Err(Errno::NOENT);
+    }
     let is_recorded = recording.is_some() && operation.is_some();
     if is_recorded && is_touch_of_large_file(call, open_flags, first.status) {
         return Err(Errno::ACCESS);

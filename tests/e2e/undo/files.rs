@@ -230,6 +230,13 @@ fn a_file_that_gets_a_new_time_after_another_change_is_taken_back() {
             round_trip(workspace, &server, command);
         }
         assert_eq!(server.inside("touch -c notes large").get("changes"), None);
+
+        let (before, id) = (workspace.picture(), server.changes(r"printf '\0a' >image"));
+        workspace.as_person(r"printf '\0b' >image");
+        assert_contains!(workspace.cli_error(&["undo", &id]), "image");
+        workspace.as_person(r"printf '\0a' >image; touch -d 2001-01-01 image");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
     });
 }
 
@@ -242,5 +249,18 @@ fn a_new_mode_of_a_file_with_a_name_outside_the_project_is_taken_back() {
         round_trip(workspace, &server, "chmod 700 notes");
         // The removal that fails gives the file a name in the store for a moment.
         round_trip(workspace, &server, "rmdir run; chmod 700 run");
+    });
+}
+
+#[test]
+fn folders_that_a_command_has_closed_come_back_closed() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let mut id = server.changes("mkdir -p a/b; echo >a/b/c; chmod 400 a/b; chmod 0 a");
+        for _ in 0..3 {
+            let undone = server.call("undo", json!({ "id": id }));
+            id = text(&undone["changes"]["id"]).into();
+        }
+        workspace.as_person("test ! -e a");
     });
 }

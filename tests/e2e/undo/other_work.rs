@@ -237,3 +237,21 @@ fn a_database_does_not_go_back_under_a_later_log() {
         assert_eq!(workspace.picture(), before);
     });
 }
+
+#[test]
+fn an_edit_of_the_same_length_does_not_pass_for_the_content_before_a_command() {
+    on_this_kernel(|workspace| {
+        let (before, servers) = (
+            workspace.picture(),
+            [workspace.server(), workspace.server()],
+        );
+        let command =
+            "chmod 600 notes; echo >begun; until [ -e go ]; do sleep 0.02; done; rm begun notes";
+        let call = servers[0].begin("exec_once", inside(command));
+        until_true("it has begun", || workspace.world.has("src/app/begun"));
+        servers[1].changes("echo DRAFT >notes; touch go");
+        servers[0].outcome(call).unwrap();
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
