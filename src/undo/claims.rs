@@ -38,9 +38,9 @@ const RETRY: Duration = Duration::from_micros(500);
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Turn {
-    AtOnce,
-    /// Another command had one of the paths.
-    AfterWait,
+    Alone,
+    /// Another command may have changed the paths until now.
+    Shared,
     Refused,
 }
 
@@ -79,7 +79,7 @@ impl Claims {
         let mut wanted = paths.map(|path| path.map(|it| (byte_of(it), it)));
         // With one order for all, no two commands wait for each other.
         wanted.sort();
-        let mut waiting = None;
+        let (mut waiting, mut is_alone) = (None, true);
         for (byte, path) in wanted.into_iter().flatten() {
             loop {
                 let mut slot = lock_soon(&self.held);
@@ -91,6 +91,7 @@ impl Claims {
                 let Some(held) = slot.as_mut() else { break };
                 if held.claim(byte, path).unwrap_or(true) {
                     self.watch(held);
+                    is_alone &= held.has_all;
                     break;
                 }
                 let (since, _) = waiting.get_or_insert_with(|| (Instant::now(), self.queue()));
@@ -102,7 +103,10 @@ impl Claims {
                 std::thread::sleep(RETRY);
             }
         }
-        waiting.map_or(Turn::AtOnce, |_| Turn::AfterWait)
+        match is_alone && waiting.is_none() {
+            true => Turn::Alone,
+            false => Turn::Shared,
+        }
     }
 
     /// Shows that a command waits, until the result is closed.
@@ -271,7 +275,7 @@ mod tests {
     fn a_command_that_is_held_up_keeps_only_its_own_paths() {
         let folder = tempfile::tempdir().unwrap();
         let [first, second] = [(); 2].map(|()| Claims::new(folder.path().into()));
-        assert_eq!(first.take([Some("large".as_ref()), None]), Turn::AtOnce);
-        assert_ne!(second.take([Some("other".as_ref()), None]), Turn::Refused);
+        assert_eq!(first.take([Some("large".as_ref()), None]), Turn::Alone);
+        assert_eq!(second.take([Some("other".as_ref()), None]), Turn::Shared);
     }
 }

@@ -179,31 +179,28 @@ impl Journal {
     }
 
     /// After an error the call must not go ahead, unless the person allows that: `may_lose`.
+    /// `is_current` tells whether the call still leads to the paths of `operation`.
     pub(crate) fn record(
         self: &Arc<Self>,
         operation: Operation<'_>,
         caller: Caller,
+        is_current: impl FnOnce() -> bool,
     ) -> Result<Met, Unsaved> {
         let paths = operation
             .paths()
             .map(|path| path.map(|it| self.site.named(it)));
-        // A new time is no change, but it is part of what a change leaves.
-        if let Operation::SetTime(path) = operation
-            && !(self.changes().owner_of(caller).recorder.as_ref())
-                .is_some_and(|it| it.has_touched(self.site.named(path)))
-        {
-            return Ok(Met::AsExpected);
-        }
         let turn = self.claims.take(paths);
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        let recorded = match (turn, operation) {
-            (Turn::Refused, _) => Ok(Met::Claimed),
-            // The other command may have put something there.
-            (Turn::AfterWait, Operation::Make(path)) => {
-                self.record_in_turn(Operation::Write(path), caller)
-            }
+        let recorded = match turn {
+            Turn::Refused => Ok(Met::Claimed),
+            Turn::Shared if !is_current() => Ok(Met::Outdated),
             _ => self.record_in_turn(operation, caller),
         };
+        if matches!(recorded, Ok(Met::Claimed | Met::Outdated)) {
+            // The thread, which ends the claims, runs as long as there is a change.
+            self.recorders(caller);
+            self.wake_thread();
+        }
         self.claims.note_recorded();
         recorded
     }

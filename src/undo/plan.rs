@@ -67,8 +67,8 @@ struct Planner<'a, 'b> {
     versions: &'b Versions<'b>,
     /// The stamps of the files that a change has moved, and their old paths that are still to come.
     moved: HashMap<(&'b str, Stamp), &'b Path>,
-    /// What such a file has become since. It is moved back with those edits.
-    edited: HashMap<Stamp, Node>,
+    /// What such a file has become since, and its mode if that is new too. It is moved back with those.
+    edited: HashMap<Stamp, (Version, Option<u32>)>,
     /// The git folders that the changes have made. All else in them goes with them.
     new_repositories: HashSet<&'b Path>,
 }
@@ -267,19 +267,30 @@ impl<'b> Planner<'_, 'b> {
         );
         if let Some(stamp) = step.before.stamp() {
             self.moved.remove(&(id, stamp));
-            before = self.edited.remove(&stamp).unwrap_or(before);
+            if let (Some((edited, new_mode)), Node::File { mode, version }) =
+                (self.edited.remove(&stamp), &mut before)
+            {
+                (*version, *mode) = (edited, new_mode.unwrap_or(*mode));
+            }
         }
-        let was_moved_here = step
-            .after
-            .stamp()
-            .filter(|it| self.moved.contains_key(&(id, *it)));
-        let wanted = if now.is_same(&after, self.versions) {
-            before
-        } else if now.is_same(&before, self.versions) {
+        let was_moved_here =
+            (step.after.file()).filter(|it| self.moved.contains_key(&(id, it.stamp)));
+        let is_as_left = now.is_same(&after, self.versions);
+        let wanted = if !is_as_left && now.is_same(&before, self.versions) {
             return;
-        } else if let (Some(stamp), Node::File { .. }) = (was_moved_here, &now) {
-            self.plan.merged.insert(self.moved[&(id, stamp)].into());
-            self.edited.insert(stamp, now);
+        } else if let (Some(left), Node::File { mode, version }) = (was_moved_here, &now)
+            // With only a new time, it could no longer be found by its stamp.
+            && (!is_as_left || version.stamp != left.stamp)
+        {
+            if !is_as_left {
+                self.plan
+                    .merged
+                    .insert(self.moved[&(id, left.stamp)].into());
+            }
+            let new_mode = Some(*mode).filter(|it| *it != left.mode);
+            self.edited.insert(left.stamp, (version.clone(), new_mode));
+            before
+        } else if is_as_left {
             before
         } else if let Some(merged) = self.merge(path, &after, &now, &before, kind) {
             self.plan.merged.insert(path.into());

@@ -49,8 +49,8 @@ pub(super) enum Intent {
 #[derive(Clone, Copy)]
 pub(crate) enum Met {
     AsExpected,
-    /// The file that the caller expects has been moved or removed, and so has not been saved.
-    NoFile,
+    /// What the caller has found is no longer there, so the call has to be checked anew.
+    Outdated,
     /// Another command has not let go of the path in time. Nothing has been saved.
     Claimed,
 }
@@ -182,7 +182,7 @@ impl Recorder {
                 continue;
             };
             if expects_file && found.state == State::Absent {
-                met = Met::NoFile;
+                met = Met::Outdated;
                 continue;
             }
             let is_shared = found.names > 1 && found.state.file().is_some();
@@ -399,10 +399,6 @@ impl Recorder {
     /// True in doubt. It does not wait, since a large file may be being saved.
     pub(super) fn is_pending(&self, path: &Path) -> bool {
         (self.record.try_lock().ok()).is_none_or(|it| it.pending_at(path).is_some())
-    }
-
-    pub(super) fn has_touched(&self, path: &Path) -> bool {
-        self.record().latest.contains_key(path.as_os_str())
     }
 
     /// The content that `path` had before this change, if that has been saved.

@@ -6,7 +6,7 @@ use super::format::Line;
 use super::git_paths::GitFile;
 use super::recorder::{Caller, Intent, Record, Recorder};
 use super::space::{Shortage, Unsaved};
-use super::state::{Content, FileState, Form, Shelf, Stamp, State};
+use super::state::{Content, FileState, Form, Shelf, State};
 use super::tree::Found;
 use crate::sys::has_writer;
 
@@ -31,10 +31,16 @@ impl Recorder {
         let Some(mut numbers) = record.unsaved.get(&file.stamp.inode).cloned() else {
             return Ok(Vec::new());
         };
-        // It may have got a new time that has not been noted.
-        let size_before = |number: &usize| Some(record.steps[*number].before.stamp()?.size);
         let is_appended = |number: &usize| record.steps[*number].is_appended;
-        numbers.retain(|it| is_appended(it) || size_before(it) == Some(file.stamp.size));
+        // It may have got a new time that has not been noted.
+        numbers.retain(|number| {
+            let before = record.steps[*number].before.file();
+            (before.filter(|it| it.is_same_file(file)))
+                .is_some_and(|it| is_appended(number) || it.stamp.size == file.stamp.size)
+        });
+        if numbers.is_empty() {
+            return Ok(numbers);
+        }
         let (inode, has_grown) = (file.stamp.inode, numbers.iter().any(is_appended));
         let appends = intent == Intent::Append;
         if appends && has_grown && self.let_append(record, inode, &numbers) {
@@ -116,16 +122,19 @@ impl Record {
     /// Removes the link to a file that is still in the project, as after a removal that has failed.
     /// It can still be written, so it counts as unsaved again.
     pub(super) fn drop_idle_link(&mut self, now: &State) {
-        let Some(stamp) = now.stamp() else { return };
-        for number in self.linked.remove(&stamp.inode).unwrap_or_default() {
+        let Some(now) = now.file() else { return };
+        for number in self.linked.remove(&now.stamp.inode).unwrap_or_default() {
             let step = &mut self.steps[number];
-            // A link that was dropped from the store has left its inode to another file.
+
             if let State::File(before) = &mut step.before
-                && before.stamp.size == stamp.size
+                && before.is_same_file(now)
                 && let Some((link, files)) = before.content.take().zip(self.files.as_mut())
             {
                 files.shelves.discard(link, before.stamp);
-                self.unsaved.entry(stamp.inode).or_default().push(number);
+                self.unsaved
+                    .entry(now.stamp.inode)
+                    .or_default()
+                    .push(number);
                 step.moved_to = None;
                 Line::before(number, step).append_to(&mut self.lines);
             }
@@ -134,12 +143,17 @@ impl Record {
 
     /// A file that has not been saved is found by its stamp, so the steps that began with it get its
     /// new time. Returns those.
-    pub(super) fn note_time(&mut self, now: Stamp) -> Vec<usize> {
+    pub(super) fn note_time(&mut self, file: &FileState) -> Vec<usize> {
+        let now = file.stamp;
         let mut numbers = self.unsaved.get(&now.inode).cloned().unwrap_or_default();
         numbers.retain(|&number| {
             let step = &mut self.steps[number];
             match &mut step.before {
-                State::File(old) if old.stamp.size == now.size && !step.is_appended => {
+                State::File(old)
+                    if old.is_same_file(file)
+                        && old.stamp.size == now.size
+                        && !step.is_appended =>
+                {
                     if std::mem::replace(&mut old.stamp, now) != now {
                         Line::before(number, step).append_to(&mut self.lines);
                     }

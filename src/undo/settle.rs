@@ -180,7 +180,7 @@ impl Recorder {
                 writer => sight.is_open = writer == Some(true),
             }
             // It may have been written and closed since the first look.
-            if let Ok(status) = rustix::fs::fstat(&opened) {
+            if let Ok(status) = opened.metadata() {
                 file.stamp = stamp_of(&status);
             }
             let size = file.stamp.size;
@@ -222,10 +222,8 @@ impl Recorder {
             record.pending.remove(&number);
             record.drop_idle_link(&sight.after);
         }
-        if let Some(stamp) = sight.after.stamp()
-            && taken.pending.as_ref().is_some_and(Pending::leaves_old_file)
-        {
-            sight.has_same_content |= record.note_time(stamp).contains(&number);
+        if let Some(file) = sight.after.file() {
+            sight.has_same_content |= record.note_time(file).contains(&number);
         }
         if let (State::File(file), Some(bytes)) = (&mut sight.after, sight.bytes)
             && record.has_room_for_copy(step)
@@ -314,14 +312,6 @@ impl Recorder {
 }
 
 impl Pending {
-    /// The target of a rename is discarded, and gets a file that was elsewhere.
-    fn leaves_old_file(&self) -> bool {
-        matches!(
-            self.intent,
-            Intent::Keep | Intent::SetMode | Intent::Discard
-        )
-    }
-
     fn writes_file(&self) -> bool {
         matches!(self.intent, Intent::Append | Intent::Overwrite) && self.found.file().is_some()
     }
@@ -351,6 +341,12 @@ impl Record {
 fn is_carried_out(call: &Pending, now: &State) -> bool {
     match (&call.found, now.file()) {
         (State::Absent, Some(new)) => new.stamp.size > 0,
+        // Anyone may give the file a new time or mode before the call takes it away.
+        (State::File(found), Some(now))
+            if matches!(call.intent, Intent::Discard | Intent::Keep) =>
+        {
+            !found.is_same_file(now)
+        }
         (State::File(found), Some(now)) if call.may_have_writer => {
             (found.stamp.inode, found.mode) != (now.stamp.inode, now.mode)
         }

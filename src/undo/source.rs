@@ -46,7 +46,7 @@ impl Source {
         let Self::Stored(folder, content, stamp) = self else {
             return true;
         };
-        let Ok(found) = rustix::fs::stat(path_of(folder, *content)).map(|it| stamp_of(&it)) else {
+        let Ok(found) = fs::metadata(path_of(folder, *content)).map(|it| stamp_of(&it)) else {
             return stamp.size == 0;
         };
         match content.1 {

@@ -1,6 +1,7 @@
 //! What is at a path at one moment. These types are stored.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,9 @@ pub(super) struct FileState {
     /// again after it has got a new time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) digest: Option<Digest>,
+    /// Tells it from a later file that has got its inode. It is known only while a change is recorded.
+    #[serde(skip)]
+    pub(super) born: Option<SystemTime>,
 }
 
 /// The start of the SHA-256 of a file's content.
@@ -114,6 +118,12 @@ pub(super) struct Head {
     pub(super) text: String,
     /// None on a branch that has no commit yet.
     pub(super) commit: Option<String>,
+}
+
+impl FileState {
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        (self.stamp.inode, self.born) == (other.stamp.inode, other.born)
+    }
 }
 
 impl Digest {

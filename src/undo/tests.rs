@@ -156,6 +156,7 @@ impl Lab {
                         call,
                         ..Caller::default()
                     },
+                    || true,
                 )
                 .unwrap();
             });

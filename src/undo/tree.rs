@@ -3,13 +3,14 @@
 
 use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::fs::{self, Dir, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use super::state::{FileState, Stamp, State};
@@ -79,21 +80,21 @@ impl Tree {
             }
             handle => handle?,
         };
-        Self::describe(&handle)
+        Self::describe(&handle.into())
     }
 
     /// The same for a file that is about to be saved, which is opened only once.
     pub(super) fn look_into(&self, path: &Path) -> io::Result<Found> {
-        let file = self.handle(path, READ)?;
+        let file = self.handle(path, READ)?.into();
         let found = Self::describe(&file)?;
-        found.opened.set(Some(file.into()));
+        found.opened.set(Some(file));
         Ok(found)
     }
 
-    fn describe(handle: &OwnedFd) -> io::Result<Found> {
-        let status = fs::fstat(handle)?;
-        let mode = status.st_mode & MODE_BITS;
-        let state = match FileType::from_raw_mode(status.st_mode) {
+    fn describe(handle: &File) -> io::Result<Found> {
+        let status = handle.metadata()?;
+        let mode = status.mode() & MODE_BITS;
+        let state = match FileType::from_raw_mode(status.mode()) {
             FileType::Directory => State::Folder { mode },
             FileType::Fifo => State::Pipe { mode },
             FileType::Symlink => {
@@ -106,14 +107,14 @@ impl Tree {
                 stamp: stamp_of(&status),
                 content: None,
                 digest: None,
+                born: status.created().ok(),
             }),
             _ => State::Absent,
         };
         Ok(Found {
             state,
-            // The field is narrower on some processors.
-            names: status.st_nlink as _,
-            changed: status.st_ctime,
+            names: status.nlink(),
+            changed: status.ctime(),
             opened: Cell::default(),
         })
     }
@@ -192,12 +193,12 @@ impl Tree {
     }
 }
 
-pub(super) fn stamp_of(status: &Stat) -> Stamp {
-    let seconds: i64 = status.st_mtime;
+pub(super) fn stamp_of(status: &Metadata) -> Stamp {
+    let seconds = status.mtime().saturating_mul(1_000_000_000);
     Stamp {
-        inode: status.st_ino,
-        size: status.st_size.cast_unsigned(),
-        modified: (seconds.saturating_mul(1_000_000_000)).saturating_add(status.st_mtime_nsec as _),
+        inode: status.ino(),
+        size: status.size(),
+        modified: seconds.saturating_add(status.mtime_nsec()),
     }
 }
 

@@ -84,6 +84,7 @@ impl<'a> Checker<'a> {
                 seen,
                 path,
                 is_unlinked: false,
+                name: (name, false),
             });
         }
         let subject = self.find(name, false)?;
@@ -94,17 +95,18 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn find(&mut self, name: Name, follows: bool) -> Result<Subject> {
-        let subject = self.describe(locate(self.call, name, follows)?)?;
+        let subject = self.describe(name, follows)?;
         // If it was removed in the moment after it was found, the call will lead somewhere else.
         if memchr::memmem::find(subject.seen.as_os_str().as_bytes(), REMOVED).is_some()
-            && locate(self.call, name, follows)?.path()? != subject.seen
+            && !subject.is_current(self.call)
         {
             return Err(LOOK_AGAIN);
         }
         Ok(subject)
     }
 
-    fn describe(&mut self, target: Target) -> Result<Subject> {
+    fn describe(&mut self, name: Name, follows: bool) -> Result<Subject> {
+        let target = locate(self.call, name, follows)?;
         let (seen, path) = self.files.protection.name(&target)?;
         let Some(path) = path else {
             return Err(self.refuse(Refusal::Write(seen)));
@@ -118,6 +120,7 @@ impl<'a> Checker<'a> {
         };
         Ok(Subject {
             is_unlinked,
+            name: (name, follows),
             file,
             status,
             seen,
@@ -286,7 +289,6 @@ impl<'a> Checker<'a> {
     pub(super) fn separate(
         &self,
         subject: &Subject,
-        name: Name,
         effect: Effect,
         mode: Option<u32>,
     ) -> Result<Reply> {
@@ -305,7 +307,7 @@ impl<'a> Checker<'a> {
         let folder = subject.folder(self.call).ok_or_else(refuse)?;
         let copy = hard_links::separate(file, &folder, last.as_ref()).map_err(|_| refuse())?;
         let own = copy.metadata().map_err(errno_of)?;
-        if has_inode(locate(self.call, name, true), own.ino()) {
+        if has_inode(locate(self.call, subject.name.0, true), own.ino()) {
             return Err(LOOK_AGAIN);
         }
         // The call names a descriptor, which stays with the original.

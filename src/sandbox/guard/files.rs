@@ -3,7 +3,6 @@
 //! The keeper only looks, and the kernel then reads the path again. So a program that changes the
 //! path or a link at that moment can get past this check, though not past Landlock or a mount.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rustix::fs;
@@ -12,25 +11,34 @@ use rustix::io::{Errno, Result};
 use super::call::{Call, LOOK_AGAIN, PROCEED, Reply};
 use super::checker::Checker;
 use super::file_arguments::{makes_only_new, open_changes_content, open_follows, rename_flags};
-use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, Name, WRITING, mode_argument};
+use super::file_calls::{Effect, FTRUNCATE, FileCall, Flags, WRITING, mode_argument};
 use super::git_files::calls::Outcome;
 use super::git_files::drafts::land_closed;
 use super::git_files::gate::Stop;
 use super::operations::{operation, record_pair};
 use super::program::{adds_worktree, is_git};
 use super::protected::Act;
-use super::recording::{Recording, is_touch_of_large_file};
+use super::recording::{Recorded, Recording, is_touch_of_large_file};
 use super::rules::GuardRules;
 use super::subject::Subject;
-use crate::paths::is_below;
+use super::writable::{may_alter, meets_wall};
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
-use crate::undo::{Met, Operation, Unsaved};
+use crate::undo::Operation;
 
 /// The owner's rights to list a folder and to enter it.
 const LIST_AND_ENTER: u32 = 0o500;
 /// A call fails if its file is moved this often while it is being checked.
 const MAX_LOOKS: usize = 16;
+
+/// One look at a call. Its steps return a reply if they have settled the call.
+struct Look<'a> {
+    rules: &'a Arc<GuardRules>,
+    call: &'a Call,
+    shape: &'static FileCall,
+    checker: Checker<'a>,
+    recording: Option<Arc<Recording>>,
+}
 
 pub(super) fn check(
     rules: &Arc<GuardRules>,
@@ -38,12 +46,17 @@ pub(super) fn check(
     shape: &'static FileCall,
 ) -> Result<Reply> {
     (0..MAX_LOOKS)
-        .map(|_| check_once(rules, call, shape))
+        .map(|look| check_once(rules, call, shape, look == 0))
         .find(|outcome| !matches!(outcome, Err(LOOK_AGAIN)))
         .unwrap_or(Err(Errno::BUSY))
 }
 
-fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) -> Result<Reply> {
+fn check_once(
+    rules: &Arc<GuardRules>,
+    call: &Call,
+    shape: &'static FileCall,
+    is_first: bool,
+) -> Result<Reply> {
     let (effect, mut open_flags) = (shape.effect, None);
     let follows = match shape.flags {
         Flags::Follows => true,
@@ -72,69 +85,39 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
     recording
         .iter()
         .for_each(|it| it.journal.note_call(call.thread));
-    let held = |recording: &Arc<Recording>, met| held(rules, shape, recording, met);
     if let Some(want) = land_closed(rules, &mut files, call) {
         // This call only waits. It is not what the person is asked about.
         return Ok(after_answer(rules, shape, want, false));
     }
-    let by_gate = |outcome: Outcome| match outcome {
-        Ok(done) => done.map(|value| Ok(Reply::Done(value))),
-        Err(Stop::Fail(errno)) => Some(Err(errno)),
-        Err(Stop::Ask(want)) => Some(Ok(after_answer(rules, shape, want, true))),
-    };
-    if matches!(effect, Effect::Remove | Effect::Rename) {
+    if !is_first || matches!(effect, Effect::Remove | Effect::Rename) {
         files.neighbours.forget();
     }
     let mut checker = Checker::new(rules, call, &mut files, check_again);
-    let name = shape.names[0];
+    let first = match makes_only_new(effect, open_flags) {
+        true => checker.find_new(shape.names[0]),
+        false => checker.find(shape.names[0], follows),
+    };
+    let mut look = Look {
+        rules,
+        call,
+        shape,
+        checker,
+        recording,
+    };
     // The mounts judge a new time. But undo knows a file by its time.
     let is_only_for_undo = effect == Effect::Label && rules.has_namespace;
-    let first = match makes_only_new(effect, open_flags) {
-        true => checker.find_new(name),
-        false => checker.find(name, follows),
-    };
     let first = match first {
         // It is nested too deep to have a path, and so cannot be judged. `rm -r` must still work there.
-        Err(Errno::NAMETOOLONG) if effect == Effect::Remove => return Ok(Reply::Proceed),
-        Err(errno) if errno != LOOK_AGAIN && is_only_for_undo => return Ok(Reply::Proceed),
+        Err(Errno::NAMETOOLONG) if effect == Effect::Remove || is_only_for_undo => {
+            return Ok(Reply::Proceed);
+        }
         first => first?,
     };
     if let Some(&second) = shape.names.get(1) {
-        let second = checker.find(second, false)?;
-        checker.order().await_earlier(effect, &[&first, &second])?;
-        let pair = (first.named(), second.named());
-        let judged = match checker.gate().takes_over(pair.0, pair.1) {
-            true => checker.protect(Act::MoveAway, &first),
-            false => checker.check_pair(effect, &first, &second),
-        };
-        if let Some(reply) = checker.divert(shape, judged, None, Some(&first), &second)? {
-            return Ok(reply);
-        }
-        if let Some(reply) = by_gate(checker.gate().pair(effect, pair, rename_flags(call))) {
-            return reply;
-        }
-        let covering = recording.filter(|it| it.covers(&first.path) || it.covers(&second.path));
-        if let Some(recording) = &covering {
-            let met = record_pair(recording, call, effect, &first, &second);
-            if let Some(reply) = held(recording, met)? {
-                return Ok(reply);
-            }
-            checker.order().allow(call, effect, first, Some(second));
-        }
-        return Ok(Reply::Proceed);
+        let second = look.checker.find(second, false)?;
+        return look.at_pair(first, second);
     }
-    checker.order().await_earlier(effect, &[&first])?;
-    if is_only_for_undo {
-        if let Some(recording) = recording.filter(|it| it.covers(&first.path))
-            && let Some(operation) = operation(call, effect, Act::Alter, None, &first)
-        {
-            if let Some(reply) = held(&recording, recording.record(call, operation, None))? {
-                return Ok(reply);
-            }
-            checker.order().allow(call, effect, first, None);
-        }
-        return Ok(Reply::Proceed);
-    }
+    look.checker.order().await_earlier(effect, &[&first])?;
     let mode = mode_argument(call.number).map(|index| call.arguments[index] as u32);
     let act = match effect {
         Effect::MakeFolder => Act::MakeFolder,
@@ -144,96 +127,148 @@ fn check_once(rules: &Arc<GuardRules>, call: &Call, shape: &'static FileCall) ->
         Effect::Alter | Effect::Label => Act::Alter,
         Effect::Open | Effect::Plant | Effect::Rename | Effect::Link => Act::Write,
     };
-    let is_by_git = &|| is_git(rules, call);
-    if let Some(reply) = by_gate(
-        checker
-            .gate()
-            .before_rules(effect, first.named(), is_by_git),
-    ) {
-        return reply;
-    }
-    if effect == Effect::MakeFolder && adds_worktree(rules, call) && meets_wall(rules, call, &first)
-    {
-        // Its branch would be in the way when the command is sent again with `write_paths`.
-        rules.desk.stop_git();
-    }
-    let judged = checker.protect(act, &first);
-    if let Some(reply) = checker.divert(shape, judged, open_flags, None, &first)? {
+    if !is_only_for_undo && let Some(reply) = look.judge(&first, act, open_flags)? {
         return Ok(reply);
     }
-    if let Some(reply) = by_gate(
-        checker
-            .gate()
-            .after_rules(effect, first.named(), open_flags),
-    ) {
-        return reply;
-    }
-    // Before its third version, Landlock takes this for reading.
-    let truncates =
-        open_flags.is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
-    let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
-    if escapes_landlock && !rules.has_namespace && !may_alter(rules, call, name, &first) {
-        return Err(checker.refuse(Refusal::Write(first.seen)));
-    }
-    let changes_in_place = match effect {
-        Effect::Open => open_flags.is_none_or(open_changes_content),
-        effect => effect == Effect::Alter,
-    };
-    let recording = recording.filter(|it| it.covers(&first.path));
-    let record = |operation: Option<Operation<'_>>| match recording.as_ref().zip(operation) {
-        Some((it, operation)) => held(it, it.record(call, operation, Some(&first))),
-        None => Ok(None),
-    };
-    let operation = operation(call, effect, act, open_flags, &first);
-    // The kernel would say the same, unless another command puts a file there first.
-    if recording.is_some() && operation.is_none() && first.kind().is_none() {
-        return Err(Errno::NOENT);
-    }
-    let is_recorded = recording.is_some() && operation.is_some();
-    if is_recorded && is_touch_of_large_file(call, open_flags, first.status) {
-        return Err(Errno::ACCESS);
-    }
-    if let Some(reply) = record(operation)? {
-        return Ok(reply);
-    }
-    if changes_in_place && checker.has_names_outside(&first)? {
-        // The file is replaced by a copy, even for a new mode.
-        let reply = record(operation.and(Some(Operation::Write(&first.path))))?;
-        return reply.map_or_else(|| checker.separate(&first, name, effect, mode), Ok);
-    }
-    if is_recorded || (recording.is_some() && effect != Effect::Label) {
-        checker.order().allow(call, effect, first, None);
-    }
-    Ok(Reply::Proceed)
+    look.prepare(first, act, open_flags, mode)
 }
 
-/// What becomes of a call that the journal has `met`. None if it may go on.
-fn held(
-    rules: &Arc<GuardRules>,
-    shape: &'static FileCall,
-    recording: &Arc<Recording>,
-    met: std::result::Result<Met, Unsaved>,
-) -> Result<Option<Reply>> {
-    let file = match met {
-        Ok(Met::AsExpected) => return Ok(None),
-        Ok(Met::NoFile) => return Err(LOOK_AGAIN),
-        Ok(Met::Claimed) => {
-            rules.refusals.add(Refusal::Other {
-                what: "a change to a file that another command was still saving for undo".into(),
-                way: "run it again when that command has ended".into(),
-            });
-            return Err(Errno::BUSY);
+impl Look<'_> {
+    /// A rename, or a new hard link.
+    fn at_pair(mut self, first: Subject, second: Subject) -> Result<Reply> {
+        let (call, effect, checker) = (self.call, self.shape.effect, &mut self.checker);
+        checker.order().await_earlier(effect, &[&first, &second])?;
+        let pair = (first.named(), second.named());
+        let judged = match checker.gate().takes_over(pair.0, pair.1) {
+            true => checker.protect(Act::MoveAway, &first),
+            false => checker.check_pair(effect, &first, &second),
+        };
+        if let Some(reply) = checker.divert(self.shape, judged, None, Some(&first), &second)? {
+            return Ok(reply);
         }
-        Err(file) => file,
-    };
-    let (rules, recording) = (Arc::clone(rules), Arc::clone(recording));
-    // Much can change while the person thinks, so all is checked again.
-    Ok(Some(Reply::Later(Box::new(move |call| {
-        match recording.ask(file) {
-            true => check_again(&rules, call, shape),
-            false => Err(Errno::ACCESS),
+        let outcome = checker.gate().pair(effect, pair, rename_flags(call));
+        if let Some(reply) = self.by_gate(outcome)? {
+            return Ok(reply);
         }
-    }))))
+        (self.recording).take_if(|it| !it.covers(&first.path) && !it.covers(&second.path));
+        if let Some(reply) = self.record(|it| record_pair(it, call, effect, &first, &second))? {
+            return Ok(reply);
+        }
+        if self.recording.is_some() {
+            (self.checker.order()).allow(call, effect, first, Some(second));
+        }
+        Ok(Reply::Proceed)
+    }
+
+    /// By the rules for git's files, for protected paths and for what is writable.
+    fn judge(
+        &mut self,
+        subject: &Subject,
+        act: Act<'_>,
+        open_flags: Option<i32>,
+    ) -> Result<Option<Reply>> {
+        let (rules, call, effect) = (self.rules, self.call, self.shape.effect);
+        let is_by_git = &|| is_git(rules, call);
+        let outcome = (self.checker.gate()).before_rules(effect, subject.named(), is_by_git);
+        if let reply @ Some(_) = self.by_gate(outcome)? {
+            return Ok(reply);
+        }
+        if effect == Effect::MakeFolder
+            && adds_worktree(rules, call)
+            && meets_wall(rules, call, subject)
+        {
+            // Its branch would be in the way when the command is sent again with `write_paths`.
+            rules.desk.stop_git();
+        }
+        let judged = self.checker.protect(act, subject);
+        if let reply @ Some(_) =
+            (self.checker).divert(self.shape, judged, open_flags, None, subject)?
+        {
+            return Ok(reply);
+        }
+        let outcome = (self.checker.gate()).after_rules(effect, subject.named(), open_flags);
+        if let reply @ Some(_) = self.by_gate(outcome)? {
+            return Ok(reply);
+        }
+        // Before its third version, Landlock takes this for reading.
+        let truncates = open_flags
+            .is_some_and(|flags| flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_TRUNC);
+        let escapes_landlock = truncates || matches!(effect, Effect::Alter | Effect::Label);
+        match escapes_landlock && !rules.has_namespace && !may_alter(rules, call, subject) {
+            true => Err(self.checker.refuse(Refusal::Write(subject.seen.clone()))),
+            false => Ok(None),
+        }
+    }
+
+    /// For a call that is allowed: saves what it would destroy, and keeps it from the file's names outside.
+    fn prepare(
+        mut self,
+        subject: Subject,
+        act: Act<'_>,
+        open_flags: Option<i32>,
+        mode: Option<u32>,
+    ) -> Result<Reply> {
+        let (call, effect) = (self.call, self.shape.effect);
+        self.recording.take_if(|it| !it.covers(&subject.path));
+        let is_covered = self.recording.is_some();
+        let operation = operation(call, effect, act, open_flags, &subject).filter(|_| is_covered);
+        match operation {
+            // The kernel would say the same, unless another command puts a file there first.
+            None if is_covered && subject.kind().is_none() => return Err(Errno::NOENT),
+            None => {}
+            Some(_) if is_touch_of_large_file(call, open_flags, subject.status) => {
+                return Err(Errno::ACCESS);
+            }
+            Some(operation) => {
+                if let Some(reply) = self.record(|it| it.record(call, operation, &[&subject]))? {
+                    return Ok(reply);
+                }
+            }
+        }
+        let changes_in_place = match effect {
+            Effect::Open => open_flags.is_none_or(open_changes_content),
+            effect => effect == Effect::Alter,
+        };
+        if changes_in_place && self.checker.has_names_outside(&subject)? {
+            // The file is replaced by a copy, even for a new mode.
+            let write = Operation::Write(&subject.path);
+            if operation.is_some()
+                && let Some(reply) = self.record(|it| it.record(call, write, &[&subject]))?
+            {
+                return Ok(reply);
+            }
+            return self.checker.separate(&subject, effect, mode);
+        }
+        if operation.is_some() || (is_covered && effect != Effect::Label) {
+            self.checker.order().allow(call, effect, subject, None);
+        }
+        Ok(Reply::Proceed)
+    }
+
+    fn by_gate(&self, outcome: Outcome) -> Result<Option<Reply>> {
+        match outcome {
+            Ok(done) => Ok(done.map(Reply::Done)),
+            Err(Stop::Fail(errno)) => Err(errno),
+            Err(Stop::Ask(want)) => Ok(Some(after_answer(self.rules, self.shape, want, true))),
+        }
+    }
+
+    fn record(&self, tell: impl FnOnce(&Recording) -> Result<Recorded>) -> Result<Option<Reply>> {
+        let Some(recording) = &self.recording else {
+            return Ok(None);
+        };
+        let Err(file) = tell(recording)? else {
+            return Ok(None);
+        };
+        let (rules, recording, shape) = (Arc::clone(self.rules), Arc::clone(recording), self.shape);
+        // Much can change while the person thinks, so all is checked again.
+        Ok(Some(Reply::Later(Box::new(move |call| {
+            match recording.ask(file) {
+                true => check_again(&rules, call, shape),
+                false => Err(Errno::ACCESS),
+            }
+        }))))
+    }
 }
 
 /// For a call that has been held, on its own thread.
@@ -274,33 +309,4 @@ pub(super) fn check_truncation(rules: &Arc<GuardRules>, call: &Call) -> Result<R
         true => check(rules, call, FTRUNCATE),
         false => Ok(Reply::Proceed),
     }
-}
-
-/// Whether the walls will keep the command from making `subject`.
-fn meets_wall(rules: &GuardRules, call: &Call, subject: &Subject) -> bool {
-    let is_read_only = |folder| {
-        fs::fstatvfs(folder).is_ok_and(|it| it.f_flag.contains(fs::StatVfsMountFlags::RDONLY))
-    };
-    subject.kind().is_none()
-        && !rules.restrictions().protects(&subject.path)
-        && (!is_below(&subject.path, &rules.writable)
-            || subject.folder(call).is_some_and(is_read_only))
-}
-
-fn may_alter(rules: &GuardRules, call: &Call, name: Name, subject: &Subject) -> bool {
-    let Some(status) = subject.status else {
-        return true;
-    };
-    let path = &subject.path;
-    if is_below(path, &rules.writable) {
-        return true;
-    }
-    // A pipe, a socket, or a file that is in no folder.
-    let is_nameless = !path.is_absolute() || status.st_nlink == 0;
-    // `mesg` changes the mode of the terminal that it has open.
-    let is_own_terminal = path.starts_with("/dev/pts")
-        && matches!(name, Name::Descriptor(index)
-            if call.take(call.int(index)).is_ok_and(rustix::termios::isatty));
-    let touches_null = call.number == libc::SYS_utimensat && path == Path::new("/dev/null");
-    is_nameless || is_own_terminal || touches_null
 }

@@ -36,6 +36,7 @@ mod signals;
 mod socket;
 mod subject;
 mod terminal;
+mod writable;
 
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};

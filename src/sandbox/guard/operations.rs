@@ -3,15 +3,16 @@
 use std::path::Path;
 
 use rustix::fs::FileType;
+use rustix::io::Result;
 
 use super::call::Call;
 use super::file_arguments::{has_rename_flag, open_changes_content};
 use super::file_calls::{Effect, TIME_CALLS};
 use super::protected::Act;
-use super::recording::{Recording, only_appends};
+use super::recording::{Recorded, Recording, only_appends};
 use super::subject::Subject;
 use crate::sys::link_to;
-use crate::undo::{Met, Operation, Unsaved};
+use crate::undo::Operation;
 
 /// None for a call that will fail, or changes nothing that undo covers.
 pub(super) fn operation<'a>(
@@ -27,7 +28,7 @@ pub(super) fn operation<'a>(
     );
     let writes = open_flags.is_none_or(open_changes_content);
     let creates = open_flags.is_none_or(|flags| flags & libc::O_CREAT != 0);
-    // Another command may put a file there before this call is recorded.
+    // The person may put a file there before this call is recorded.
     let opens_file = is_file || (subject.kind().is_none() && creates && writes);
     Some(match (effect, subject.kind()) {
         _ if subject.is_unlinked => return None,
@@ -62,7 +63,7 @@ pub(super) fn record_pair(
     effect: Effect,
     from: &Subject,
     to: &Subject,
-) -> Result<Met, Unsaved> {
+) -> Result<Recorded> {
     let swaps = has_rename_flag(call, libc::RENAME_EXCHANGE);
     let rename = |from: &Subject, to: &Subject| {
         let listed = (from.file.as_ref())
@@ -76,17 +77,17 @@ pub(super) fn record_pair(
             folder: listed.as_deref().map(Path::new),
             swaps,
         };
-        recording.record(call, operation, Some(to_path.map_or(from, |_| to)))
+        recording.record(call, operation, &to_path.map_or([from, to], |_| [to, from]))
     };
     match (effect, to.status) {
         (Effect::Link, None) if recording.covers(&to.path) => {
-            recording.record(call, Operation::Make(&to.path), None)
+            recording.record(call, Operation::Make(&to.path), &[to, from])
         }
-        (Effect::Link, _) => Ok(Met::AsExpected),
-        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(Met::AsExpected),
+        (Effect::Link, _) => Ok(Ok(())),
+        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(Ok(())),
         (_, Some(_)) if swaps => match rename(from, to)? {
-            Met::AsExpected => rename(to, from),
-            other => Ok(other),
+            Ok(()) => rename(to, from),
+            unsaved => Ok(unsaved),
         },
         _ => rename(from, to),
     }

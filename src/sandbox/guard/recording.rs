@@ -5,17 +5,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{FileType, Stat};
+use rustix::io::Errno;
 
-use super::call::Call;
+use super::call::{Call, LOOK_AGAIN};
 use super::process;
 use super::subject::Subject;
 use crate::paths::is_below;
 use crate::sandbox::questions::Questions;
+use crate::sandbox::refusals::{Refusal, Refusals};
 use crate::sandbox::want::Want;
 use crate::undo::{Caller, Journal, Met, Operation, Unsaved};
 
 /// A smaller file is saved when it is touched, and those who watch it see it closed as usual.
 const LARGE_BYTES: i64 = 1 << 20;
+
+/// An error if the person has to be asked first.
+pub(super) type Recorded = Result<(), Unsaved>;
 
 #[derive(Clone)]
 pub(in crate::sandbox) struct Recording {
@@ -25,6 +30,7 @@ pub(in crate::sandbox) struct Recording {
     /// The server's own files, and the project's own home and `/tmp`.
     pub(in crate::sandbox) left_out: Arc<[PathBuf]>,
     pub(in crate::sandbox) questions: Arc<Questions>,
+    pub(in crate::sandbox) refusals: Refusals,
 }
 
 impl Recording {
@@ -32,27 +38,41 @@ impl Recording {
         is_below(path, &self.folders) && !is_below(path, &self.left_out)
     }
 
-    /// `victim` is what the guard has found at the path whose content the call destroys.
+    /// `subjects` are what the guard has found. The first is at the path whose content the call destroys.
     pub(super) fn record(
         &self,
         call: &Call,
         operation: Operation<'_>,
-        victim: Option<&Subject>,
-    ) -> Result<Met, Unsaved> {
+        subjects: &[&Subject],
+    ) -> rustix::io::Result<Recorded> {
         let record = |may_lose| {
             let caller = Caller {
                 call: Some(call.syscall()),
                 may_lose,
-                expects_file: victim.and_then(Subject::kind) == Some(FileType::RegularFile),
+                expects_file: subjects.first().and_then(|it| it.kind())
+                    == Some(FileType::RegularFile),
             };
-            self.journal.record(operation, caller)
+            let is_current = || subjects.iter().all(|it| it.is_current(call));
+            self.journal.record(operation, caller, is_current)
         };
-        record(false).or_else(
-            |file| match self.questions.has_yes(&Want::Unsaved(file.clone())) {
+        let met = record(false).or_else(|file| {
+            match self.questions.has_yes(&Want::Unsaved(file.clone())) {
                 true => record(true),
                 false => Err(file),
-            },
-        )
+            }
+        });
+        match met {
+            Ok(Met::Outdated) => Err(LOOK_AGAIN),
+            Ok(Met::Claimed) => {
+                self.refusals.add(Refusal::Other {
+                    what: "a change to a file that another command was still saving for undo"
+                        .into(),
+                    way: "run it again when that command has ended".into(),
+                });
+                Err(Errno::BUSY)
+            }
+            met => Ok(met.map(drop)),
+        }
     }
 
     /// For what the keeper does to a file itself. It blocks if the person has to be asked.

@@ -9,6 +9,8 @@ use rustix::fs::{self, FileType};
 use rustix::io::{Errno, Result};
 
 use super::call::Call;
+use super::file_arguments::locate;
+use super::file_calls::Name;
 use super::listener::errno_of;
 use super::resolve::resolve;
 use crate::sys::link_to;
@@ -24,11 +26,22 @@ pub(super) struct Subject {
     pub(super) path: PathBuf,
     /// It is open under a name that has been removed.
     pub(super) is_unlinked: bool,
+    /// How the call names it, and whether a symlink at the end of that is followed.
+    pub(super) name: (Name, bool),
 }
 
 impl Subject {
     pub(super) fn kind(&self) -> Option<FileType> {
         (self.status).map(|status| FileType::from_raw_mode(status.st_mode))
+    }
+
+    /// Whether the call still leads to it.
+    pub(super) fn is_current(&self, call: &Call) -> bool {
+        locate(call, self.name.0, self.name.1).is_ok_and(|now| {
+            let is_there = now.path().is_ok_and(|path| path == self.seen);
+            let status = now.existing().and_then(|file| fs::fstat(file).ok());
+            is_there && status.map(|it| it.st_ino) == self.status.map(|it| it.st_ino)
+        })
     }
 
     pub(super) fn metadata(&self) -> Result<Metadata> {

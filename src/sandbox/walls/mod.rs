@@ -241,6 +241,7 @@ impl Sandbox {
             folders: self.layout.write.as_slice().into(),
             left_out: left_out.map(|path| real(path)).collect(),
             questions: Arc::clone(&self.questions),
+            refusals: self.refusals.clone(),
         });
         self.guard
             .iter()

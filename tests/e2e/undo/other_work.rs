@@ -255,3 +255,18 @@ fn an_edit_of_the_same_length_does_not_pass_for_the_content_before_a_command() {
         assert_eq!(workspace.picture(), before);
     });
 }
+
+#[test]
+fn a_moved_file_goes_back_with_its_old_mode_after_a_new_time_or_an_edit() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        for (later, content) in [("touch -d 2001-01-01", "\0a"), (r"printf '\0b' >", "\0b")] {
+            workspace.as_person(r"printf '\0a' >image; chmod 644 image");
+            let id = server.changes("mv image moved; chmod 700 moved");
+            workspace.as_person(&format!("{later} moved"));
+            workspace.cli(&["undo", &id]);
+            let now = workspace.as_person("test ! -e moved; stat -c %a image; cat image");
+            assert_eq!(now, format!("644\n{content}"));
+        }
+    });
+}

@@ -200,8 +200,7 @@ impl Gate<'_> {
 
     pub(super) fn record(&self, operation: Operation<'_>) -> Result<(), Stop> {
         let recording = self.files.recording.as_ref();
-        let recorded =
-            recording.map_or(Ok(()), |it| it.record(self.call, operation, None).map(drop));
+        let recorded = recording.map_or(Ok(Ok(())), |it| it.record(self.call, operation, &[]))?;
         recorded.map_err(|file| Stop::Ask(Want::Unsaved(file)))
     }
 
