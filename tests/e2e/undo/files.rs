@@ -246,9 +246,9 @@ fn a_new_mode_of_a_file_with_a_name_outside_the_project_is_taken_back() {
         lived_in(workspace);
         workspace.as_person("ln notes ~/backup");
         let server = workspace.server();
-        round_trip(workspace, &server, "chmod 700 notes");
+        round_trip(workspace, &server, "chmod 700 notes; rm notes");
         // The removal that fails gives the file a name in the store for a moment.
-        round_trip(workspace, &server, "rmdir run; chmod 700 run");
+        round_trip(workspace, &server, "rmdir run; chmod 700 run; rm run");
     });
 }
 
