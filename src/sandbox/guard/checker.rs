@@ -107,6 +107,11 @@ impl<'a> Checker<'a> {
 
     fn describe(&mut self, name: Name, follows: bool) -> Result<Subject> {
         let target = locate(self.call, name, follows)?;
+        // Lets tests play a guard that loses the processor at this point.
+        #[cfg(feature = "test-hooks")]
+        if std::env::var_os("MCP_WEZTERM_TEST_SLOW_LOOKUP").is_some() {
+            std::thread::sleep(std::time::Duration::from_micros(20));
+        }
         let (seen, path) = self.files.protection.name(&target)?;
         let Some(path) = path else {
             return Err(self.refuse(Refusal::Write(seen)));

@@ -51,6 +51,7 @@ fn a_name_that_another_process_removes_during_the_check_is_looked_up_again() {
     needs!("python3");
     on_this_kernel(|workspace| {
         workspace.as_person(FOLDERS);
+        workspace.world.set("MCP_WEZTERM_TEST_SLOW_LOOKUP", "1");
         let server = workspace.server();
         for body in [
             "for _ in range(4): attempt(os.remove, file); write(file)",
