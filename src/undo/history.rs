@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::format::{About, Header, JOURNAL, read_steps};
+use super::format::{About, Author, Header, JOURNAL, read_steps};
 use super::site::Site;
 use super::state::{Shelf, State, Step};
 use super::store::{ProjectMark, Store, is_being_written, subfolders};
@@ -18,6 +19,9 @@ use crate::sys::create_private_folder;
 
 /// After a crash, what changed within this many seconds of the journal's last line is the command's.
 const CRASH_SECONDS: i64 = 2;
+/// Within this time a keeper notes what a job has left that has just ended.
+const JOB_WAIT: Duration = Duration::from_secs(3);
+const JOB_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Progress {
@@ -142,6 +146,20 @@ impl History {
         let folders = self.folders.iter().filter(|_| is_id(id));
         let mut found = folders.filter_map(|folder| self.read(&folder.join(id)).transpose());
         found.next().transpose()
+    }
+
+    /// Waits a little, counted from `start`, if a job may still have files of the change open.
+    /// Returns the change as it is then, or None if there was nothing to wait for.
+    pub(crate) fn await_job(&self, listed: &Listed, start: Instant) -> io::Result<Option<Listed>> {
+        let is_jobs =
+            listed.progress == Progress::Finished || listed.about.author == Author::Background;
+        if !is_jobs || !is_being_written(&listed.folder) {
+            return Ok(None);
+        }
+        while is_being_written(&listed.folder) && start.elapsed() < JOB_WAIT {
+            std::thread::sleep(JOB_POLL);
+        }
+        self.read(&listed.folder)
     }
 
     /// None if there is no such change, or it has changed nothing so far.

@@ -1,6 +1,7 @@
-//! Gives a build's outputs their old times back. With a new time, old output would pass for fresh.
+//! What an undo does differently for a build's outputs. They get their old times back, since with a
+//! new time, old output would pass for fresh.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -23,6 +24,28 @@ pub(super) fn is_output<R: Read>(
         // A program, an object file or a library.
         read.is_ok() && matches!(&start, b"\x7fELF" | b"!<ar")
     }
+}
+
+/// The outputs that several changes have written, and that are still as one of them has left them.
+/// Two builds that run at once overwrite each other's files, so their steps need not fit together.
+pub(super) fn shared_outputs<'a>(tree: &Tree, steps: &[(&Change, &'a Step)]) -> HashSet<&'a Path> {
+    let mut by_path = HashMap::<&Path, Vec<(&Change, &Step)>>::new();
+    for &(change, step) in steps {
+        by_path.entry(&step.path).or_default().push((change, step));
+    }
+    by_path.retain(|path, steps| {
+        // While a build runs, its files are not known as an agent's yet.
+        let follows = |pair: &[(&Change, &Step)]| {
+            let ((earlier, _), (later, step)) = (pair[0], pair[1]);
+            step.is_rebuildable || later.listed.about.started_at < earlier.listed.summary.ended_at
+        };
+        let is_shared = steps.iter().any(|it| !std::ptr::eq(it.0, steps[0].0));
+        is_shared && steps[0].1.is_rebuildable && steps.windows(2).all(follows) && {
+            let now = tree.state(path);
+            steps.iter().any(|it| it.1.after.is_same_version(&now))
+        }
+    });
+    by_path.into_keys().collect()
 }
 
 /// The files that the changes have written again with the same content, as builds do with their

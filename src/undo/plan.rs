@@ -8,7 +8,7 @@ use super::chosen::Chosen;
 use super::git_paths::GitFile;
 use super::history::{Change, History};
 use super::left::{Left, NOT_SAVED};
-use super::outputs::Rewritten;
+use super::outputs::{Rewritten, shared_outputs};
 use super::source::Source;
 use super::state::{Stamp, State, Step};
 use super::text::{self, MAX_TEXT_BYTES};
@@ -71,6 +71,8 @@ struct Planner<'a, 'b> {
     edited: HashMap<Stamp, (Version, Option<u32>)>,
     /// The git folders that the changes have made. All else in them goes with them.
     new_repositories: HashSet<&'b Path>,
+
+    shared_outputs: HashSet<&'b Path>,
 }
 
 impl Node {
@@ -154,6 +156,7 @@ impl<'a> Plan<'a> {
             moved: HashMap::new(),
             edited: HashMap::new(),
             new_repositories: HashSet::new(),
+            shared_outputs: shared_outputs(&site.tree, &steps),
         };
         planner
             .plan
@@ -296,6 +299,7 @@ impl<'b> Planner<'_, 'b> {
             self.plan.merged.insert(path.into());
             merged
         } else if self.plan.force
+            || self.shared_outputs.contains(path)
             || (is_in_new_repository && self.is_trifle(path, kind, &now, &after))
         {
             before

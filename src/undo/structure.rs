@@ -186,7 +186,7 @@ impl Plan<'_> {
         let (site, mut found) = (&self.history.site, Vec::new());
         // Listing all open files is slow, and misses some, so it only stands in for a lease, and gives names.
         let writers = std::cell::LazyCell::new(processes::writers);
-        for (path, target) in &self.targets {
+        for path in self.targets.keys() {
             let lock = path.with_added_extension("lock");
             if matches!(site.git.kind(path), Some(GitFile::Index | GitFile::Other))
                 && !self.targets.contains_key(&lock)
@@ -197,7 +197,18 @@ impl Plan<'_> {
                     format!("git is at work on it, since {} exists", lock.display()),
                 ));
             }
-            let Some(stamp) = target.on_disk.stamp() else {
+        }
+        // For a file that is in conflict anyway, this is the better reason.
+        let targets = self
+            .targets
+            .iter()
+            .map(|(path, it)| (path, it.on_disk.stamp()));
+        let in_conflict = self
+            .conflicts
+            .keys()
+            .map(|path| (path, site.tree.state(path).stamp()));
+        for (path, stamp) in targets.chain(in_conflict) {
+            let Some(stamp) = stamp else {
                 continue;
             };
             let leased = site

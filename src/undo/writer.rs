@@ -90,7 +90,11 @@ impl<'a> Writer<'a> {
         } else {
             AtFlags::empty()
         };
-        fs::unlinkat(folder, name, flags)?;
+        match fs::unlinkat(folder, name, flags) {
+            // A watcher has copied a draft, and that has been cleared as a leftover.
+            Err(Errno::NOENT) if name == DRAFT => {}
+            removed => removed?,
+        }
         self.modes.remove(path);
         Ok(())
     }

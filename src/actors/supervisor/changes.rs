@@ -177,6 +177,13 @@ pub(super) async fn undo(
         proposal,
         permissions,
     ) = propose(&services, selection).await?;
+    let (history, listed) = blocking(move || {
+        let later = history
+            .await_job(&listed, std::time::Instant::now())
+            .map_err(unreadable)?;
+        Ok((history, later.unwrap_or(listed)))
+    })
+    .await?;
     let id = listed.about.id.clone();
     match listed.progress {
         Progress::Running => {

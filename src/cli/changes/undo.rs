@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use rustix::fs::FileType;
 
@@ -58,6 +59,12 @@ pub(in crate::cli) fn undo(setup: &Setup, arguments: &Arguments) -> Result<Strin
             || arguments.selection.id.is_some()
             || it.outcomes().iter().any(|one| !one.is_rebuildable)
     });
+    let start = Instant::now();
+    for change in &mut changes {
+        if let Some(listed) = history.await_job(&change.listed, start)? {
+            *change = history.load(&listed)?;
+        }
+    }
     for listed in changes.iter().map(|it| &it.listed) {
         let (id, command) = (&listed.about.id, excerpt(&listed.about.command));
         let error = match (listed.progress, &listed.about.session) {

@@ -32,8 +32,10 @@ pub(super) fn open_follows(flags: i32) -> bool {
 
 /// Whether the call fails if something is at its path.
 pub(super) fn makes_only_new(effect: Effect, open_flags: Option<i32>) -> bool {
-    matches!(effect, Effect::MakeFolder | Effect::MakeSymlink)
-        || open_flags.is_some_and(is_exclusive)
+    matches!(
+        effect,
+        Effect::MakeFolder | Effect::MakeSymlink | Effect::Plant
+    ) || open_flags.is_some_and(is_exclusive)
 }
 
 /// A descriptor or `AT_FDCWD`, and the path from there.

@@ -213,8 +213,10 @@ impl Look<'_> {
         let is_covered = self.recording.is_some();
         let operation = operation(call, effect, act, open_flags, &subject).filter(|_| is_covered);
         match operation {
-            // The kernel would say the same, unless another command puts a file there first.
+            // The kernel would say the same, unless another command changed the path first. The call
+            // would then succeed unrecorded.
             None if is_covered && subject.kind().is_none() => return Err(Errno::NOENT),
+            None if is_covered && makes_only_new(effect, open_flags) => return Err(Errno::EXIST),
             None => {}
             Some(_) if is_touch_of_large_file(call, open_flags, subject.status) => {
                 return Err(Errno::ACCESS);

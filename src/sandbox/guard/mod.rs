@@ -158,6 +158,9 @@ impl Guard {
                 format!("the sandbox refuses every connection here, because {LISTENER_TAKEN}")
             });
         }
+        if self.rules.has_namespace && says(&["invalid cross-device link"]) {
+            return Some("the sandbox mounts a git folder, /tmp and each writable folder apart, and no hard link can lead from one to another. To go on, copy the files, as `git clone --no-hardlinks` does".into());
+        }
         says(&["interrupted system call"]).then(|| {
             "a signal may have interrupted a call while it waited for the sandbox's check. Such a call has had no effect. To go on, repeat it, or have the program set its signal handlers with SA_RESTART".into()
         })

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rustix::fs::FileType;
-use rustix::io::Result;
+use rustix::io::{Errno, Result};
 
 use super::call::Call;
 use super::file_arguments::{has_rename_flag, open_changes_content};
@@ -83,8 +83,11 @@ pub(super) fn record_pair(
         (Effect::Link, None) if recording.covers(&to.path) => {
             recording.record(call, Operation::Make(&to.path), &[to, from])
         }
-        (Effect::Link, _) => Ok(Ok(())),
-        (_, Some(_)) if has_rename_flag(call, libc::RENAME_NOREPLACE) => Ok(Ok(())),
+        (Effect::Link, None) => Ok(Ok(())),
+        // Left to the kernel, it would succeed unrecorded if another command freed the name first.
+        (_, Some(_)) if effect == Effect::Link || has_rename_flag(call, libc::RENAME_NOREPLACE) => {
+            Err(Errno::EXIST)
+        }
         (_, Some(_)) if swaps => match rename(from, to)? {
             Ok(()) => rename(to, from),
             unsaved => Ok(unsaved),

@@ -264,3 +264,13 @@ fn folders_that_a_command_has_closed_come_back_closed() {
         workspace.as_person("test ! -e a");
     });
 }
+
+#[test]
+fn a_copy_of_an_undos_draft_is_taken_back() {
+    on_this_kernel(|workspace| {
+        let (before, server) = (workspace.picture(), workspace.server());
+        let id = server.changes("echo half >src/.mcp-wezterm-undo");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
+    });
+}

@@ -123,3 +123,16 @@ fn a_tracked_file_in_a_cache_is_kept_like_any_other() {
         });
     }
 }
+
+#[test]
+fn a_clone_by_hard_links_works_or_its_note_names_a_way_that_does() {
+    on_each_system(|workspace| {
+        let server = workspace.server();
+        let result = server.inside("git clone -q --local . copy");
+        if result["exit_code"] != 0 {
+            assert_contains!(text(&result["note"]), "git clone --no-hardlinks");
+            server.works("git clone -q --no-hardlinks . copy");
+        }
+        assert_eq!(workspace.as_person("cat copy/README"), "app\n");
+    });
+}

@@ -73,3 +73,20 @@ fn a_job_in_the_foreground_and_a_daemon_work_for_the_running_command() {
         assert_eq!(listed(workspace).len(), 2);
     });
 }
+
+#[test]
+fn a_job_that_has_its_log_open_is_named_and_is_undone_as_soon_as_it_has_ended() {
+    on_this_kernel(|workspace| {
+        let (before, server) = (workspace.picture(), workspace.server());
+        let session = server.start(json!({ "profile": "workspace" }));
+        let (job, trigger) = job_and_trigger("echo later");
+        let start = format!("mkfifo /tmp/go /tmp/done; exec 3>log; {job} >&3 & exec 3>&-");
+        let id = session.run(&start)["changes"]["id"].clone();
+        session.run(trigger);
+        let refusal = workspace.cli_error(&["undo", text(&id)]);
+        assert_contains!(refusal, "has it open for writing");
+        session.run("kill %%; wait");
+        server.call("undo", json!({ "id": id }));
+        assert_eq!(workspace.picture(), before);
+    });
+}

@@ -205,3 +205,59 @@ fn a_call_fails_if_another_command_never_lets_go_of_its_path() {
         server.changes("echo new >notes");
     });
 }
+
+#[test]
+fn a_lock_that_two_agents_take_in_turn_is_no_change() {
+    needs!("python3");
+    on_this_kernel(|workspace| {
+        workspace.world.set("MCP_WEZTERM_TEST_SLOW_LOOKUP", "1");
+        let servers = [workspace.server(), workspace.server()];
+        for take in [
+            "open('lock', 'x').close()",
+            "os.symlink('owner', 'lock')",
+            "os.link('README', 'lock')",
+        ] {
+            let program = format!(
+                "import os\nfor _ in range(1500):\n try: {take}\n except FileExistsError: continue\n os.remove('lock')"
+            );
+            let command = inside(&format!("python3 -c \"{program}\""));
+            let calls = servers
+                .each_ref()
+                .map(|it| it.begin("exec_once", command.clone()));
+            for (server, call) in servers.iter().zip(calls) {
+                let result = server.outcome(call).unwrap();
+                assert_has!(result, "exit_code": 0);
+                assert_eq!(result.get("changes"), None, "{take}");
+            }
+        }
+    });
+}
+
+#[test]
+fn an_output_that_two_builds_write_at_once_is_taken_back_with_both() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("mkfifo there back");
+        let (before, servers) = (
+            workspace.picture(),
+            [workspace.server(), workspace.server()],
+        );
+        let first = "exec 3>main.o; echo one >&3; echo >there; read line <back; echo end >&3";
+        let call = servers[0].begin("exec_once", inside(first));
+        servers[1].changes("read line <there; echo second >main.o; echo >back");
+        servers[0].outcome(call).unwrap();
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
+fn an_output_that_the_person_has_edited_between_two_builds_stays() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        server.changes("echo one >main.o");
+        workspace.as_person("echo by hand >main.o");
+        server.changes("echo second >main.o");
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.as_person("cat main.o"), "by hand\n");
+    });
+}
