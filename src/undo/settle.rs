@@ -196,10 +196,11 @@ impl Recorder {
         let is_same = self.has_same_content(step, sight.after.file(), sight.bytes.as_deref());
         let is_index = || self.site.git.kind(&step.path) == Some(GitFile::Index);
         sight.has_same_content = is_same;
-        (sight.bytes).take_if(|_| is_same || self.is_ignored_and_new(step));
+        sight.bytes.take_if(|_| is_same);
         if let State::File(file) = &mut sight.after {
-            let binary = sight.bytes.take_if(|it| !(is_index() || is_text(it)));
-            file.digest = binary.map(|it| Digest::of(&it));
+            let uncopied = (sight.bytes)
+                .take_if(|it| !(is_index() || is_text(it)) || self.is_ignored_and_new(step));
+            file.digest = uncopied.map(|it| Digest::of(&it));
         }
     }
 

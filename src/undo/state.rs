@@ -42,8 +42,8 @@ pub(super) struct FileState {
     /// None if it was not saved. A file that was only moved, or given another mode, is found by its stamp.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) content: Option<Content>,
-    /// For a binary file as a command has left it, of which no copy is kept. By this it is known
-    /// again after it has got a new time.
+    /// For a binary or ignored file as a command has left it, of which no copy is kept. By this it is
+    /// known again after it has got a new time, or has been built again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) digest: Option<Digest>,
     /// Tells it from a later file that has got its inode. It is known only while a change is recorded.

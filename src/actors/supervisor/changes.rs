@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::selection::{Diff, Selection};
 use crate::actors::services::Services;
@@ -179,7 +180,7 @@ pub(super) async fn undo(
     ) = propose(&services, selection).await?;
     let (history, listed) = blocking(move || {
         let later = history
-            .await_job(&listed, std::time::Instant::now())
+            .await_job(&listed, Instant::now())
             .map_err(unreadable)?;
         Ok((history, later.unwrap_or(listed)))
     })

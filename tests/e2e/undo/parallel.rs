@@ -251,6 +251,17 @@ fn an_output_that_two_builds_write_at_once_is_taken_back_with_both() {
 }
 
 #[test]
+fn an_output_that_has_been_built_again_with_the_same_bytes_is_taken_back() {
+    on_this_kernel(|workspace| {
+        let (before, server) = (workspace.picture(), workspace.server());
+        let id = server.changes("echo one >main.o");
+        workspace.as_person("rm main.o; echo one >main.o; touch -d 2001-01-01 main.o");
+        workspace.cli(&["undo", &id]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
 fn an_output_that_the_person_has_edited_between_two_builds_stays() {
     on_this_kernel(|workspace| {
         let server = workspace.server();
