@@ -431,15 +431,14 @@ impl Record {
             is_rebuildable,
             ..Step::default()
         });
-        let earlier = self.latest.insert(path.into(), number);
-        // Someone else has changed that file, so it no longer has the content that earlier steps need.
-        if let Some(left) = earlier.and_then(|it| self.steps[it].after.stamp())
-            && found.state.stamp() != Some(left)
-        {
-            self.unsaved.remove(&left.inode);
-        }
+        self.latest.insert(path.into(), number);
         if let Some(stamp) = found.state.stamp() {
-            self.unsaved.entry(stamp.inode).or_default().push(number);
+            let waiting = self.unsaved.entry(stamp.inode).or_default();
+            // If someone else has changed the file, it no longer has the content that earlier steps need.
+            waiting.retain(|it| {
+                self.steps[*it].is_appended || self.steps[*it].before.stamp() == Some(stamp)
+            });
+            waiting.push(number);
         }
         number
     }

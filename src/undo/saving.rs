@@ -32,11 +32,12 @@ impl Recorder {
             return Ok(Vec::new());
         };
         let is_appended = |number: &usize| record.steps[*number].is_appended;
-        // It may have got a new time that has not been noted.
+        // It may have got a new time, or another program may have it open and write on.
         numbers.retain(|number| {
             let before = record.steps[*number].before.file();
-            (before.filter(|it| it.is_same_file(file)))
-                .is_some_and(|it| is_appended(number) || it.stamp.size == file.stamp.size)
+            before.is_some_and(|it| {
+                it.is_surely(file) || (is_appended(number) && it.is_same_file(file))
+            })
         });
         if numbers.is_empty() {
             return Ok(numbers);
@@ -69,7 +70,7 @@ impl Recorder {
             let step = &mut record.steps[*number];
             if let State::File(before) = &mut step.before {
                 before.content = content;
-                if before.stamp.size == file.stamp.size {
+                if !step.is_appended || before.stamp.size == file.stamp.size {
                     before.stamp = file.stamp;
                 }
             }
@@ -142,18 +143,14 @@ impl Record {
     }
 
     /// A file that has not been saved is found by its stamp, so the steps that began with it get its
-    /// new time. Returns those.
-    pub(super) fn note_time(&mut self, file: &FileState) -> Vec<usize> {
+    /// present one. The command has not written it, so other content is another's work. Returns those steps.
+    pub(super) fn note_stamp(&mut self, file: &FileState) -> Vec<usize> {
         let now = file.stamp;
         let mut numbers = self.unsaved.get(&now.inode).cloned().unwrap_or_default();
         numbers.retain(|&number| {
             let step = &mut self.steps[number];
             match &mut step.before {
-                State::File(old)
-                    if old.is_same_file(file)
-                        && old.stamp.size == now.size
-                        && !step.is_appended =>
-                {
+                State::File(old) if old.is_surely(file) && !step.is_appended => {
                     if std::mem::replace(&mut old.stamp, now) != now {
                         Line::before(number, step).append_to(&mut self.lines);
                     }

@@ -224,7 +224,7 @@ impl Recorder {
             record.drop_idle_link(&sight.after);
         }
         if let Some(file) = sight.after.file() {
-            sight.has_same_content |= record.note_time(file).contains(&number);
+            sight.has_same_content |= record.note_stamp(file).contains(&number);
         }
         if let (State::File(file), Some(bytes)) = (&mut sight.after, sight.bytes)
             && record.has_room_for_copy(step)
@@ -240,9 +240,10 @@ impl Recorder {
     }
 
     fn needs_bytes(&self, step: &Step, after: &State, has_room: bool) -> bool {
-        let Some(stamp) = after.stamp() else {
+        let Some(after) = after.file() else {
             return false;
         };
+        let stamp = after.stamp;
         let max_bytes = match self.site.git.kind(&step.path) {
             Some(GitFile::Index) => MAX_INDEX_BYTES,
             _ => MAX_TEXT_BYTES,
@@ -250,7 +251,11 @@ impl Recorder {
         stamp.size <= max_bytes
             && !step.is_rebuildable
             && match step.before.file() {
-                Some(before) if before.content.is_none() && before.stamp == stamp => false,
+                Some(before)
+                    if before.content.is_none() && before.is_surely(after) && !step.is_appended =>
+                {
+                    false
+                }
                 Some(before) => has_room || before.stamp.size == stamp.size,
                 None => has_room,
             }

@@ -124,6 +124,11 @@ impl FileState {
     pub(super) fn is_same_file(&self, other: &Self) -> bool {
         (self.stamp.inode, self.born) == (other.stamp.inode, other.born)
     }
+
+    /// The same, but sure of it. Where a file system has no birth times, the size has to be equal too.
+    pub(super) fn is_surely(&self, other: &Self) -> bool {
+        self.is_same_file(other) && (self.born.is_some() || self.stamp.size == other.stamp.size)
+    }
 }
 
 impl Digest {

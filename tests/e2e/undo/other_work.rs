@@ -270,3 +270,30 @@ fn a_moved_file_goes_back_with_its_old_mode_after_a_new_time_or_an_edit() {
         }
     });
 }
+
+#[test]
+fn a_log_that_the_person_goes_on_writing_is_saved_with_all_its_lines() {
+    use std::io::Write;
+    for (first, last) in [
+        ("mv notes old", "rm old"),
+        ("chmod 600 notes", "true"),
+        ("touch -c notes", "rm run"),
+    ] {
+        on_this_kernel(|workspace| {
+            let mut options = std::fs::File::options();
+            let mut log = (options.append(true).open(workspace.project.join("notes"))).unwrap();
+            let server = workspace.server();
+            let command =
+                format!("{first}; echo >begun; until [ -e go ]; do sleep 0.02; done; {last}");
+            let call = server.begin("exec_once", inside(&command));
+            until_true("it has begun", || workspace.world.has("src/app/begun"));
+            log.write_all(b"more\n").unwrap();
+            workspace.as_person("touch go");
+            let result = server.outcome(call).unwrap();
+            drop(log);
+            workspace.cli(&["undo", text(&result["changes"]["id"])]);
+            let now = workspace.as_person("stat -c %a notes; cat notes");
+            assert_eq!(now, "644\ndraft\nmore\n", "{first}");
+        });
+    }
+}
