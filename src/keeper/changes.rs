@@ -64,10 +64,10 @@ pub(super) fn begin(
     });
 }
 
-/// To be called before a shell's prompt, with the processes that its commands have left.
-pub(super) fn note_jobs(sandbox: Option<&Sandbox>, shell: Pid, left: &[Pid]) {
+/// To be called when a shell has started, and after each command. `left` lists the processes that it has left.
+pub(super) fn note_jobs(sandbox: Option<&Sandbox>, shell: Pid, left: impl FnOnce() -> Vec<Pid>) {
     if let Some(journal) = sandbox.and_then(Sandbox::journal) {
-        let all = left.iter().filter_map(|&pid| processes::stat(pid));
+        let all = left().into_iter().filter_map(processes::stat);
         let groups = all
             .filter(|it| it.session == Some(shell))
             .flat_map(|it| it.group);

@@ -59,6 +59,13 @@ impl Session {
         }
     }
 
+    pub(super) fn note_jobs(&self) {
+        let shell = &self.shell;
+        changes::note_jobs(shell.sandbox.as_ref(), shell.pid, || {
+            shell.started_processes()
+        });
+    }
+
     pub(super) fn on_start(&mut self) {
         self.end_echo_filter();
         let command = std::mem::take(&mut self.shown_command);
@@ -125,6 +132,8 @@ impl Session {
                 let _ = runs::append(&self.shell.spec.folder, run);
             }
         }
+        // The next command may be sent before the prompt.
+        self.note_jobs();
         self.pid_before_jobs = None;
         self.protocol.end_command(Instant::now());
         if std::mem::take(&mut self.command_has_secret) {

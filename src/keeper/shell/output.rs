@@ -10,7 +10,7 @@ use super::{notices, trigger};
 use crate::config::Shell;
 use crate::keeper::marks::Mark;
 use crate::keeper::protocol::Event;
-use crate::keeper::{changes, records};
+use crate::keeper::records;
 use crate::output::{Sequence, Token, page};
 use crate::ssh::script;
 use crate::store::Stream;
@@ -161,7 +161,9 @@ impl Session {
         if !self.shell.is_remote() {
             let started = self.shell.started_processes();
             self.has_background = !started.is_empty();
-            changes::note_jobs(self.shell.sandbox.as_ref(), self.shell.pid, &started);
+            if self.startup_processes.is_none() {
+                self.note_jobs();
+            }
             self.startup_processes.get_or_insert(started);
         }
         // zsh pads the line before a prompt, to mark output that has no newline.
