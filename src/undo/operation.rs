@@ -15,8 +15,8 @@ pub(crate) enum Operation<'a> {
     Append(&'a Path),
     /// Makes something where nothing is.
     Make(&'a Path),
+    /// Sets its mode or its time.
     SetMode(&'a Path),
-    SetTime(&'a Path),
     /// Sets a folder's mode so that its owner cannot look into it.
     Close(&'a Path),
     Remove(&'a Path),
@@ -38,7 +38,6 @@ impl<'a> Operation<'a> {
             | Self::Append(path)
             | Self::Make(path)
             | Self::SetMode(path)
-            | Self::SetTime(path)
             | Self::Close(path)
             | Self::Remove(path) => [Some(path), None],
             Self::Rename { from, to, .. } => [from, to],
@@ -53,7 +52,7 @@ impl<'a> Operation<'a> {
             Self::Append(path) => return vec![(named(path), Intent::Append)],
             Self::Make(path) => return vec![(named(path), Intent::Create)],
             Self::Remove(path) => return vec![(named(path), Intent::Discard)],
-            Self::SetMode(path) | Self::SetTime(path) | Self::Close(path) => {
+            Self::SetMode(path) | Self::Close(path) => {
                 return vec![(named(path), Intent::SetMode)];
             }
             Self::Rename {

@@ -71,7 +71,7 @@ struct Planner<'a, 'b> {
     edited: HashMap<Stamp, (Version, Option<u32>)>,
     /// The git folders that the changes have made. All else in them goes with them.
     new_repositories: HashSet<&'b Path>,
-
+    /// The outputs that go back although their steps do not fit together.
     shared_outputs: HashSet<&'b Path>,
 }
 

@@ -126,7 +126,6 @@ impl Record {
         let Some(now) = now.file() else { return };
         for number in self.linked.remove(&now.stamp.inode).unwrap_or_default() {
             let step = &mut self.steps[number];
-
             if let State::File(before) = &mut step.before
                 && before.is_same_file(now)
                 && let Some((link, files)) = before.content.take().zip(self.files.as_mut())

@@ -50,7 +50,7 @@ pub(super) fn operation<'a>(
         (Effect::Alter, Some(FileType::Directory)) if act == Act::Close => Operation::Close(path),
         (Effect::Alter, Some(_)) => Operation::SetMode(path),
         (Effect::Label, _) if is_file && TIME_CALLS.contains(&call.number) => {
-            Operation::SetTime(path)
+            Operation::SetMode(path)
         }
         _ => return None,
     })
