@@ -67,9 +67,9 @@ fn a_job_in_the_foreground_and_a_daemon_work_for_the_running_command() {
         let served = session.run("echo >/tmp/go; read line </tmp/done");
         assert_has!(served["changes"], "paths": ["run"]);
 
-        // Setting the terminal stops it until it is in the foreground.
-        session.run("(stty echo; rm notes) &");
-        assert_has!(session.run("fg")["changes"], "paths": ["notes"]);
+        // bash wakes a job only if it knows that the job has stopped, which `wait` sees to.
+        session.run("(kill -STOP $BASHPID; rm notes) &");
+        assert_has!(session.run("wait %%; fg")["changes"], "paths": ["notes"]);
         assert_eq!(listed(workspace).len(), 2);
     });
 }
