@@ -13,7 +13,7 @@ use rustix::fs::FileType;
 
 use super::format::About;
 use super::left::NOT_SAVED;
-use super::outputs::is_output;
+
 use super::plan::{Node, Plan, Target};
 use super::recorder::{Caller, Intent, Recorder};
 use super::site::Site;
@@ -201,7 +201,7 @@ impl Plan<'_> {
             self.opened.clear();
         }
         if outcome.is_ok() {
-            self.rewritten.restore_times(&recorder);
+            self.times.restore_rewritten(&recorder);
         }
         let summary = recorder.finish(true);
         outcome.map(|()| Undone {
@@ -317,7 +317,9 @@ impl Plan<'_> {
             {
                 held.insert(
                     path,
-                    source.open(tree).map_err(|cause| stopped(path, cause))?,
+                    source
+                        .open_to_restore(tree)
+                        .map_err(|cause| stopped(path, cause))?,
                 );
             }
         }
@@ -357,12 +359,12 @@ impl Plan<'_> {
                 (Node::File { mode, version }, Some(source)) if !arrivals.contains(&**path) => {
                     // It may be a file that this undo has replaced by now.
                     let saved = source.place().and_then(|from| recorder.saved(from));
-                    let open = || saved.as_ref().unwrap_or(source).open(tree);
+                    let open = || saved.as_ref().unwrap_or(source).open_to_restore(tree);
                     let content = held.remove(path).map_or_else(open, Ok)?;
-                    // A build tool has to notice that a source has other content now, and that an output is old.
-                    let is_back = version.stamp.modified > 0
-                        && (target.on_disk == State::Absent || is_output(recorder, path, open));
-                    let modified = is_back.then_some(version.stamp.modified.cast_unsigned());
+                    let is_absent = target.on_disk == State::Absent;
+                    let modified = self
+                        .times
+                        .of(recorder, path, version.stamp, is_absent, open);
                     writer.put_file(path, (content, source.size()), *mode, modified)
                 }
                 (Node::File { mode, .. }, _) => tree.set_mode(path, *mode),

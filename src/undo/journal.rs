@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 
 use super::apply::Undone;
-use super::claims::{Claims, Turn};
+use super::claims::{Activity, Claims, Turn};
 use super::format::About;
 use super::history::History;
 use super::jobs::{Jobs, Owner};
@@ -63,8 +63,8 @@ impl Changes {
         self.owners().flat_map(|it| &it.recorder)
     }
 
-    fn is_pending(&self, path: &Path) -> bool {
-        self.open().any(|it| it.is_pending(path))
+    fn activity(&self, path: &Path) -> Option<Activity> {
+        self.open().filter_map(|it| it.activity(path)).max()
     }
 
     fn owner_of(&mut self, caller: Caller) -> &mut Owner {
@@ -150,7 +150,7 @@ impl Journal {
         for recorder in take(&mut changes) {
             self.wake.notify_all();
             summary = recorder.finish(false);
-            self.claims.close(|path| changes.is_pending(path));
+            self.claims.close(|path| changes.activity(path));
             if !recorder.record().pending.is_empty() {
                 changes.lingering.push(recorder);
             }
@@ -189,7 +189,7 @@ impl Journal {
         let paths = operation
             .paths()
             .map(|path| path.map(|it| self.site.named(it)));
-        let turn = self.claims.take(paths);
+        let turn = self.claims.take(paths, operation.moves_folder());
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let recorded = match turn {
             Turn::Refused => Ok(Met::Claimed),
@@ -320,7 +320,7 @@ impl Journal {
         for recorder in &open {
             recorder.settle_closed();
         }
-        (self.claims).release_settled(|path| self.changes().is_pending(path));
+        (self.claims).release_settled(|path| self.changes().activity(path));
         open.iter().for_each(|it| it.prepare_for_links());
     }
 }

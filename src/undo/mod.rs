@@ -10,16 +10,18 @@
 //! | `site`, `tree` | One project, and reading it without following a symlink |
 //! | `git_paths`, `tracked`, `rebuildable`, `owned` | Which files are git's own, which it tracks, and which can be made again |
 //! | `store`, `space`, `shelves`, `source` | The store's folders, its limit, saving content, and reading it back |
-//! | `operation`, `journal`, `jobs`, `claims`, `lock`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
+//! | `operation`, `journal`, `jobs`, `lock`, `recorder`, `saving`, `harmless`, `settle`, `finish` | From a trapped call to a finished change |
+//! | `claims`, `claim_bytes` | How commands take turns at a path |
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
 //! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
-//! | `outputs` | The modification times of what builds make |
+//! | `outputs`, `times` | What builds have written at once, and the modification times that an undo gives |
 //! | `env_files` | The old secrets that an agent's diff has masked |
 //! | `git_notes`, `picture`, `git_refs`, `git_heads`, `git_objects` | What keeps a repository sound: refs by value, where `HEAD` is, and objects that are gone |
 
 mod apply;
 mod chosen;
+mod claim_bytes;
 mod claims;
 mod env_files;
 mod finish;
@@ -58,6 +60,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod text;
+mod times;
 mod tracked;
 mod tree;
 mod versions;
@@ -73,6 +76,7 @@ pub(crate) use plan::{Plan, Request};
 pub(crate) use recent::Recent;
 pub(crate) use recorder::{Caller, Met};
 pub(crate) use space::{Shortage, Trim, Unsaved};
+pub(crate) use state::is_closed;
 pub(crate) use store::Store;
 pub(crate) use summary::{Brief, Verb};
 pub(crate) use text::write_hunks;

@@ -44,6 +44,16 @@ impl<'a> Operation<'a> {
         }
     }
 
+    pub(super) fn moves_folder(self) -> bool {
+        matches!(
+            self,
+            Self::Rename {
+                folder: Some(_),
+                ..
+            }
+        )
+    }
+
     /// Each path as the change names it, with all that is in a renamed folder.
     pub(super) fn intents(self, site: &Site) -> Vec<(PathBuf, Intent)> {
         let named = |path| site.named(path).to_owned();

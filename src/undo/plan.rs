@@ -8,10 +8,11 @@ use super::chosen::Chosen;
 use super::git_paths::GitFile;
 use super::history::{Change, History};
 use super::left::{Left, NOT_SAVED};
-use super::outputs::{Rewritten, shared_outputs};
+use super::outputs::shared_outputs;
 use super::source::Source;
 use super::state::{Stamp, State, Step};
 use super::text::{self, MAX_TEXT_BYTES};
+use super::times::Times;
 use super::versions::{Version, Versions};
 use crate::git;
 
@@ -53,7 +54,7 @@ pub(crate) struct Plan<'a> {
     /// The paths whose later edits have been kept.
     pub(super) merged: HashSet<PathBuf>,
     pub(super) left: Left,
-    pub(super) rewritten: Rewritten,
+    pub(super) times: Times,
     /// One of the request's paths covers no step.
     pub(super) misses_paths: bool,
     /// The folders that had to be made readable, with their modes.
@@ -143,7 +144,7 @@ impl<'a> Plan<'a> {
                 conflicts: BTreeMap::new(),
                 merged: HashSet::new(),
                 left: Left::default(),
-                rewritten: Rewritten::default(),
+                times: Times::default(),
                 misses_paths: !request.paths.iter().all(|path| {
                     steps
                         .iter()
@@ -197,8 +198,16 @@ impl<'a> Plan<'a> {
             .plan
             .fit_structure(steps.iter().map(|(_, step)| step.time).min());
         let stays = |path: &Path| is_meant(path) && !planner.plan.targets.contains_key(path);
-        planner.plan.rewritten = Rewritten::find(&site.tree, changes, stays);
+        planner.plan.times = Times::find(&versions, changes, &planner.plan.deleted(), stays);
         planner.plan
+    }
+
+    /// The files that come back where nothing is, but for those that can be rebuilt.
+    fn deleted(&self) -> HashMap<&Path, Stamp> {
+        let all = self.targets.iter();
+        all.filter(|(_, it)| it.on_disk == State::Absent && !it.is_rebuildable)
+            .filter_map(|(path, it)| Some((&**path, it.wanted.version()?.stamp)))
+            .collect()
     }
 
     pub(super) fn target(&mut self, path: &Path) -> &mut Target {

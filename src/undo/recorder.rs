@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::process::RawPid;
 
+use super::claims::Activity;
 use super::format::{About, Header, Line};
 use super::git_notes::GitNotes;
 use super::git_paths::GitFile;
@@ -81,6 +82,9 @@ pub(super) struct Pending {
     pub(super) intent: Intent,
     /// An earlier call may have opened the file, which may be written at any moment.
     pub(super) may_have_writer: bool,
+    /// The file, once it has been seen open for writing. It is followed wherever others move it, and what
+    /// they put in its place is not the command's work.
+    pub(super) open_file: Option<Arc<File>>,
 }
 
 pub(super) struct Files {
@@ -116,7 +120,7 @@ pub(super) struct Record {
     /// How many new files, and how many bytes in all, have been copied as the command left them.
     pub(super) copies: (usize, u64),
     pub(super) git_notes: GitNotes,
-    /// The steps whose file someone else has taken away while the command was writing it.
+    /// The steps whose file someone else has taken away before it could be followed.
     pub(super) vanished: HashSet<usize>,
 }
 
@@ -221,7 +225,7 @@ impl Recorder {
     ) -> Result<bool, Unsaved> {
         let destroys = intent.destroys();
         let goes_on = |number: &usize| match &record.steps[*number].after {
-            State::Unknown => !record.vanished.contains(number),
+            State::Unknown => !record.has_lost_path(*number, &found.state),
             after => after.is_same_version(&found.state),
         };
         let mut changed = Vec::new();
@@ -273,6 +277,7 @@ impl Recorder {
                 found,
                 intent,
                 may_have_writer: was_pending,
+                open_file: None,
             };
             record.pending.insert(number, pending);
         }
@@ -396,9 +401,15 @@ impl Recorder {
         }
     }
 
-    /// True in doubt. It does not wait, since a large file may be being saved.
-    pub(super) fn is_pending(&self, path: &Path) -> bool {
-        (self.record.try_lock().ok()).is_none_or(|it| it.pending_at(path).is_some())
+    /// None once the path is settled. It does not wait, since a large file may be being saved.
+    pub(super) fn activity(&self, path: &Path) -> Option<Activity> {
+        let Ok(record) = self.record.try_lock() else {
+            return Some(Activity::Calling);
+        };
+        Some(match record.pending[&record.pending_at(path)?].open_file {
+            Some(_) => Activity::Writing,
+            None => Activity::Calling,
+        })
     }
 
     /// The content that `path` had before this change, if that has been saved.
@@ -416,6 +427,19 @@ impl Record {
     pub(super) fn pending_at(&self, path: &Path) -> Option<usize> {
         let number = self.latest.get(path.as_os_str()).copied();
         number.filter(|it| self.pending.contains_key(it))
+    }
+
+    /// Whether someone else has taken the file of this step from its path, which now has `now`.
+    fn has_lost_path(&self, number: usize, now: &State) -> bool {
+        let followed = self
+            .pending
+            .get(&number)
+            .and_then(|it| it.open_file.as_ref());
+        let inode = followed
+            .and_then(|it| it.metadata().ok())
+            .map(|it| it.ino());
+        self.vanished.contains(&number)
+            || (inode.is_some() && inode != now.stamp().map(|it| it.inode))
     }
 
     fn begin_step(&mut self, path: &Path, found: &Found, is_rebuildable: bool) -> usize {

@@ -3,8 +3,10 @@
 //! That is done as soon as the call is over and the file is closed, and not at the command's end. An
 //! edit that the person makes in between would otherwise pass for the command's, and be undone with it.
 
+use std::fs::File;
+use std::io::Seek;
 use std::path::Path;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use rustix::process::Pid;
 
@@ -13,7 +15,7 @@ use super::git_paths::GitFile;
 use super::recorder::{Intent, Pending, Record, Recorder};
 use super::state::{Digest, FileState, Shelf, State, Step};
 use super::text::{MAX_TEXT_BYTES, is_text};
-use super::tree::{read_bytes, stamp_of};
+use super::tree::{Tree, read_bytes, stamp_of};
 use crate::git;
 use crate::sys::has_writer;
 
@@ -26,6 +28,8 @@ pub(super) const MAX_INDEX_BYTES: u64 = 64 << 20;
 const BATCH_STEPS: usize = 64;
 /// A batch ends early once this much of its files has been read.
 const BATCH_BYTES: usize = 1 << 20;
+/// Each takes a descriptor. Further open files are looked for at their paths.
+const MAX_FOLLOWED_FILES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Urgency {
@@ -53,6 +57,8 @@ struct Sight {
     bytes: Option<Vec<u8>>,
     has_same_content: bool,
     is_open: bool,
+    /// The file, if it was found to have a writer.
+    open_file: Option<Arc<File>>,
     /// Whether it is open is not known, so the step is left for the command's end.
     is_left: bool,
 }
@@ -141,22 +147,31 @@ impl Recorder {
         }
     }
 
-    /// None if it is too early.
-    fn look(&self, taken: &Taken, urgency: Urgency) -> Option<Sight> {
+    /// What the step has left so far, and its file if that had to be opened.
+    fn find(&self, taken: &Taken) -> (Sight, Option<Arc<File>>) {
         let (tree, step, pending) = (&self.site.tree, &taken.step, taken.pending.as_ref());
+        let mut sight = Sight::default();
+        if let Some(file) = pending.and_then(|it| it.open_file.clone()) {
+            sight.after = Tree::describe(&file).map_or(State::Unknown, |it| it.state);
+            return (sight, (&*file).rewind().ok().and(Some(file)));
+        }
         // What `openat` has touched is a regular file, so the look can open it at once.
         let is_file = pending.is_some_and(|it| it.syscall.number == libc::SYS_openat);
         let found = is_file.then(|| tree.look_into(&step.path).ok()).flatten();
         let mut opened = found.as_ref().and_then(|it| it.opened.take());
-        let mut sight = Sight {
-            after: found.map_or_else(|| tree.state(&step.path), |it| it.state),
-            ..Sight::default()
-        };
+        sight.after = found.map_or_else(|| tree.state(&step.path), |it| it.state);
         let in_flight = pending.filter(|_| taken.is_in_flight);
         if let Some(call) = in_flight.filter(|it| !is_carried_out(it, &sight.after)) {
             sight.is_open = call.syscall.may_be_under_way();
             (sight.after, opened) = (tree.state(&step.path), None);
         }
+        (sight, opened.map(Arc::new))
+    }
+
+    /// None if there is nothing new to note.
+    fn look(&self, taken: &Taken, urgency: Urgency) -> Option<Sight> {
+        let (tree, step, pending) = (&self.site.tree, &taken.step, taken.pending.as_ref());
+        let (mut sight, opened) = self.find(taken);
         if urgency == Urgency::IfClosed && (pending.is_none() || sight.is_open) {
             return None;
         }
@@ -167,17 +182,18 @@ impl Recorder {
         } else if let State::File(file) = &mut sight.after
             && !is_cached
             && self.site.git.kind(&step.path) != Some(GitFile::Object)
-            && let Ok(opened) = opened.map_or_else(|| tree.read(&step.path, file.stamp), Ok)
+            && let Some(opened) =
+                opened.or_else(|| tree.read(&step.path, file.stamp).ok().map(Arc::new))
         {
-            match (sight.is_open.then_some(true)).or_else(|| has_writer(&opened)) {
-                None if urgency == Urgency::IfClosed => {
-                    return Some(Sight {
-                        is_left: true,
-                        ..Sight::default()
-                    });
+            if !sight.is_open {
+                let writer = has_writer(&opened);
+                let is_followed = pending.is_some_and(|it| it.open_file.is_some());
+                sight.is_open = writer == Some(true);
+                sight.open_file = (sight.is_open && !is_followed).then(|| Arc::clone(&opened));
+                if urgency == Urgency::IfClosed && writer != Some(false) {
+                    sight.is_left = writer.is_none();
+                    return Some(sight).filter(|it| it.is_left || !is_followed);
                 }
-                Some(true) if urgency == Urgency::IfClosed => return None,
-                writer => sight.is_open = writer == Some(true),
             }
             // It may have been written and closed since the first look.
             if let Ok(status) = opened.metadata() {
@@ -185,7 +201,7 @@ impl Recorder {
             }
             let size = file.stamp.size;
             sight.bytes = (self.needs_bytes(step, &sight.after, taken.has_room))
-                .then(|| read_bytes(opened, size).ok())
+                .then(|| read_bytes(&*opened, size).ok())
                 .flatten();
         }
         Some(sight)
@@ -212,6 +228,12 @@ impl Recorder {
         }
         if sight.is_left {
             return drop(record.pending.remove(&number));
+        }
+        if let Some(file) = sight.open_file.take() {
+            record.follow(number, file);
+        }
+        if sight.is_open && urgency == Urgency::IfClosed {
+            return;
         }
         if sight.after == State::Absent && taken.pending.as_ref().is_some_and(Pending::writes_file)
         {
@@ -333,6 +355,15 @@ impl Record {
             pending: pending.cloned(),
             is_in_flight: pending.is_some_and(|it| first_call(it).is_some_and(|at| *at <= it.call)),
             has_room: self.has_room_for_copy(step),
+        }
+    }
+
+    fn follow(&mut self, number: usize, file: Arc<File>) {
+        let followed = self.pending.values().filter(|it| it.open_file.is_some());
+        if followed.count() < MAX_FOLLOWED_FILES
+            && let Some(pending) = self.pending.get_mut(&number)
+        {
+            pending.open_file = Some(file);
         }
     }
 

@@ -1,14 +1,14 @@
 //! Reads one version of a file, wherever it is.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::shelves::{CHUNK_BYTES, path_of};
 use super::state::{Content, Form, Stamp};
-use super::tree::{Tree, read_bytes, stamp_of};
+use super::tree::{Tree, open_despite_mode, read_bytes, stamp_of};
+use crate::sys::link_to;
 
 const COMPARED_BYTES: u64 = 256 << 10;
 
@@ -73,12 +73,18 @@ impl Source {
                 Box::new(pack.take(size))
             }
             // A link has the mode that its file had.
-            Form::Linked(_) => Box::new(File::open(&path).or_else(|_| {
-                fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-                File::open(&path)
-            })?),
+            Form::Linked(_) => Box::new(open_despite_mode(&path)?),
             Form::Chunked(_) => Box::new(Chunks::new(path).take(size)),
         })
+    }
+
+    /// For an undo, which also has to copy a file in the project that its owner may not read.
+    pub(super) fn open_to_restore(&self, tree: &Tree) -> io::Result<Box<dyn Read>> {
+        let Self::Disk(path, stamp) = self else {
+            return self.open(tree);
+        };
+        let file = tree.name(path, *stamp)?;
+        Ok(Box::new(open_despite_mode(link_to(&file).as_ref())?))
     }
 
     /// None if it is longer than `max_bytes`, or cannot be read.

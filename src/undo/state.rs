@@ -5,6 +5,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+/// The owner's rights to list a folder and to enter it.
+pub(super) const LIST_AND_ENTER: u32 = 0o500;
+
 /// Tells one version of a file from another without reading it. A rename keeps it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Stamp {
@@ -185,6 +188,11 @@ impl Step {
             (before, after) => before != after,
         }
     }
+}
+
+/// Whether a folder with this mode hides what is in it from its owner.
+pub(crate) fn is_closed(mode: u32) -> bool {
+    mode & LIST_AND_ENTER != LIST_AND_ENTER
 }
 
 /// A path as a JSON string. `%`, and each byte that is not UTF-8, is percent-encoded.

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::git_paths::GitFile;
 use super::plan::{Node, Plan, Target};
-use super::state::{Stamp, State, Step};
+use super::state::{LIST_AND_ENTER, Stamp, State, Step, is_closed};
 use super::summary::shown;
 use crate::sys::{has_writer, processes};
 
-/// The owner's rights to list a folder and to enter it.
-const LIST_AND_ENTER: u32 = 0o500;
 /// For a folder that has been removed since the change, and is needed again.
 const NEW_FOLDER_MODE: u32 = 0o755;
 /// What SQLite adds to the name of a database for its logs.
@@ -19,16 +17,15 @@ const DATABASE_LOGS: [&str; 2] = ["-wal", "-journal"];
 impl Plan<'_> {
     /// Lets the undo look into the folders that a change has closed. They are closed again when the plan is dropped.
     pub(super) fn open_folders<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) {
-        let is_closed = |state: &State| matches!(state, State::Folder { mode } if mode & LIST_AND_ENTER != LIST_AND_ENTER);
         let mut closed: Vec<_> = steps
-            .filter(|it| is_closed(&it.after))
+            .filter(|it| matches!(it.after, State::Folder { mode } if is_closed(mode)))
             .map(|it| &it.path)
             .collect();
         closed.sort();
         let (site, tree) = (&self.history.site, &self.history.site.tree);
         for path in closed {
-            if let state @ State::Folder { mode } = tree.state(path)
-                && is_closed(&state)
+            if let State::Folder { mode } = tree.state(path)
+                && is_closed(mode)
             {
                 site.note_opened(path, mode, mode | LIST_AND_ENTER);
                 if tree.set_mode(path, mode | LIST_AND_ENTER).is_ok() {

@@ -91,7 +91,7 @@ impl Tree {
         Ok(found)
     }
 
-    fn describe(handle: &File) -> io::Result<Found> {
+    pub(super) fn describe(handle: &File) -> io::Result<Found> {
         let status = handle.metadata()?;
         let mode = status.mode() & MODE_BITS;
         let state = match FileType::from_raw_mode(status.mode()) {
@@ -190,6 +190,20 @@ impl Tree {
                 }
             }
         }
+    }
+}
+
+/// Opens a file whose mode may forbid that. The mode is put back at once, since all of its names share it.
+pub(super) fn open_despite_mode(path: &Path) -> io::Result<File> {
+    match File::open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+            let mode = Mode::from_raw_mode(path.metadata()?.mode());
+            fs::chmod(path, mode | Mode::RUSR)?;
+            let opened = File::open(path);
+            fs::chmod(path, mode)?;
+            opened
+        }
+        opened => opened,
     }
 }
 

@@ -14,7 +14,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::site::Site;
-use super::state::State;
+use super::state::{State, is_closed};
 
 /// What a file or a folder is called until it is complete.
 const DRAFT: &str = ".mcp-wezterm-undo";
@@ -153,7 +153,7 @@ impl<'a> Writer<'a> {
     ) -> Result<(), (&Path, io::Error)> {
         let mut deepest_first = self.modes.iter().rev();
         deepest_first.try_for_each(|(path, mode)| {
-            if mode & 0o500 != 0o500 {
+            if is_closed(*mode) {
                 before_closing(path);
             }
             (self.site.tree.set_mode(path, *mode)).map_err(|cause| (&**path, cause))

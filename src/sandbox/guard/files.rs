@@ -24,10 +24,8 @@ use super::subject::Subject;
 use super::writable::{may_alter, meets_wall};
 use crate::sandbox::refusals::Refusal;
 use crate::sandbox::want::Want;
-use crate::undo::Operation;
+use crate::undo::{Operation, is_closed};
 
-/// The owner's rights to list a folder and to enter it.
-const LIST_AND_ENTER: u32 = 0o500;
 /// A call fails if its file is moved this often while it is being checked.
 const MAX_LOOKS: usize = 16;
 
@@ -123,7 +121,7 @@ fn check_once(
         Effect::MakeFolder => Act::MakeFolder,
         Effect::MakeSymlink => Act::MakeSymlink,
         Effect::Remove => Act::Remove,
-        _ if mode.is_some_and(|mode| mode & LIST_AND_ENTER != LIST_AND_ENTER) => Act::Close,
+        _ if mode.is_some_and(is_closed) => Act::Close,
         Effect::Alter | Effect::Label => Act::Alter,
         Effect::Open | Effect::Plant | Effect::Rename | Effect::Link => Act::Write,
     };

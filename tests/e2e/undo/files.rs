@@ -131,6 +131,46 @@ fn a_build_tool_notices_a_file_that_has_its_old_content_back() {
 }
 
 #[test]
+fn a_deleted_source_comes_back_as_new_and_a_document_with_its_date() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("echo old | tee untracked.c main.o; touch -d 2001-01-01 src/main.c untracked.c notes main.o");
+        let server = workspace.server();
+        let deleted = server.changes("rm src/main.c untracked.c notes main.o");
+        let other_version = server.changes("echo other | tee untracked.c main.o");
+        workspace.as_person("touch -d '1 second ago' built");
+        workspace.cli(&["undo", &other_version]);
+        workspace.cli(&["undo", &deleted]);
+        let newer = "find src/main.c untracked.c notes main.o -newer built";
+        assert_eq!(workspace.as_person(newer), "src/main.c\nuntracked.c\n");
+        assert_eq!(workspace.as_person("date -r notes +%F"), "2001-01-01\n");
+    });
+}
+
+#[test]
+fn a_file_that_nobody_may_read_keeps_its_mode_under_all_of_its_names() {
+    for command in [
+        "rm notes",
+        "mv notes moved; ln moved third",
+        "mv twin third; rm notes",
+    ] {
+        on_this_kernel(|workspace| {
+            workspace.as_person("ln notes twin; chmod 0 notes");
+            let modes =
+                || workspace.as_person("find . -maxdepth 1 -type f -printf '%p %m %s\n' | sort");
+            let (before, server) = (modes(), workspace.server());
+            let mut id = server.changes(command);
+            let after = modes();
+            for expected in [&before, &after, &before] {
+                id = text(&server.call("undo", json!({ "id": id }))["changes"]["id"]).into();
+                assert_eq!(modes(), *expected, "{command}");
+            }
+            let content = workspace.as_person("chmod 600 notes twin; cat notes twin");
+            assert_eq!(content, "draft\ndraft\n");
+        });
+    }
+}
+
+#[test]
 fn a_build_that_was_taken_back_is_made_again() {
     needs!("cc");
     on_this_kernel(|workspace| {

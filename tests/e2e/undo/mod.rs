@@ -10,6 +10,7 @@ mod other_work;
 mod parallel;
 mod random;
 mod seeing;
+mod turns;
 mod walls;
 
 use crate::support::workspace::*;

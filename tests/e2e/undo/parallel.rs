@@ -106,43 +106,6 @@ while not os.path.exists('ended'):
 }
 
 #[test]
-fn two_agents_that_change_the_same_files_at_once_are_both_taken_back() {
-    needs!("python3");
-    on_this_kernel(|workspace| {
-        workspace.as_person(
-            "mkdir a b; for i in $(seq 100); do echo mine-$i >a/$i; done; mkfifo there back",
-        );
-        let (before, servers) = (
-            workspace.picture(),
-            [workspace.server(), workspace.server()],
-        );
-        // They meet at the pipes before each file.
-        let programs = [
-            (
-                "out, inp = open('there', 'wb', 0), open('back', 'rb', 0)",
-                "os.rename(f'a/{i}', f'b/{i}')",
-            ),
-            (
-                "inp, out = open('there', 'rb', 0), open('back', 'wb', 0)",
-                "open(f'b/{i}', 'w').write('new')",
-            ),
-        ];
-        let begin = |(server, (open, act)): (&Server, (&str, &str))| {
-            let program = format!(
-                "import os\n{open}\nfor i in range(1, 101): out.write(b'.'); inp.read(1); {act}"
-            );
-            server.begin("exec_once", inside(&format!("python3 -c \"{program}\"")))
-        };
-        let calls: Vec<_> = servers.iter().zip(programs).map(begin).collect();
-        for (server, call) in servers.iter().zip(calls) {
-            assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
-        }
-        workspace.cli(&["undo", "--since", "1h"]);
-        assert_eq!(workspace.picture(), before);
-    });
-}
-
-#[test]
 fn a_write_in_a_folder_that_the_person_renames_meanwhile_is_a_conflict() {
     on_this_kernel(|workspace| {
         let server = workspace.server();
@@ -156,97 +119,8 @@ fn a_write_in_a_folder_that_the_person_renames_meanwhile_is_a_conflict() {
         let id = text(&result["changes"]["id"]);
         assert_contains!(workspace.cli_error(&["undo", id]), "src/main.c");
         workspace.as_person("test ! -e src; mv lib src");
-        workspace.cli(&["undo", id, "--force"]);
+        workspace.cli(&["undo", id]);
         assert_contains!(workspace.as_person("cat src/main.c"), "a day of work");
-    });
-}
-
-#[test]
-fn a_program_that_opens_a_file_all_the_time_lets_another_agent_have_its_turn() {
-    on_this_kernel(|workspace| {
-        let servers = [workspace.server(), workspace.server()];
-        let command = "exec 3>>notes; echo >begun; until [ -e go ]; do : >>notes; done";
-        let call = servers[0].begin("exec_once", inside(command));
-        until_true("it has begun", || workspace.world.has("src/app/begun"));
-        let other = servers[1].inside("echo other >>notes; code=$?; touch go; exit $code");
-        assert_has!(other, "exit_code": 0);
-        servers[0].outcome(call).unwrap();
-    });
-}
-
-#[test]
-fn a_call_fails_if_another_command_never_lets_go_of_its_path() {
-    on_this_kernel(|workspace| {
-        let server = workspace.server();
-        server.changes("rm run");
-        let project = store(workspace).read_dir().unwrap().flatten();
-        let claims = project
-            .map(|it| it.path().join("claims"))
-            .find(|it| it.exists());
-        let claims = std::fs::File::options()
-            .write(true)
-            .open(claims.unwrap())
-            .unwrap();
-        // As a keeper that is stuck: all bytes but those that show who is there, and who waits.
-        let mut lock = libc::flock {
-            l_type: libc::F_WRLCK as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: 2,
-            l_len: 0,
-            l_pid: 0,
-        };
-        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&claims);
-        // SAFETY: the request touches only `lock`.
-        let code = unsafe { libc::fcntl(descriptor, libc::F_OFD_SETLK, &raw mut lock) };
-        assert_eq!(code, 0);
-        assert_contains!(server.meets_wall("echo new >notes"), "still saving");
-        assert_eq!(workspace.as_person("cat notes"), "draft\n");
-        drop(claims);
-        server.changes("echo new >notes");
-    });
-}
-
-#[test]
-fn a_lock_that_two_agents_take_in_turn_is_no_change() {
-    needs!("python3");
-    on_this_kernel(|workspace| {
-        workspace.world.set("MCP_WEZTERM_TEST_SLOW_LOOKUP", "1");
-        let servers = [workspace.server(), workspace.server()];
-        for take in [
-            "open('lock', 'x').close()",
-            "os.symlink('owner', 'lock')",
-            "os.link('README', 'lock')",
-        ] {
-            let program = format!(
-                "import os\nfor _ in range(1500):\n try: {take}\n except FileExistsError: continue\n os.remove('lock')"
-            );
-            let command = inside(&format!("python3 -c \"{program}\""));
-            let calls = servers
-                .each_ref()
-                .map(|it| it.begin("exec_once", command.clone()));
-            for (server, call) in servers.iter().zip(calls) {
-                let result = server.outcome(call).unwrap();
-                assert_has!(result, "exit_code": 0);
-                assert_eq!(result.get("changes"), None, "{take}");
-            }
-        }
-    });
-}
-
-#[test]
-fn an_output_that_two_builds_write_at_once_is_taken_back_with_both() {
-    on_this_kernel(|workspace| {
-        workspace.as_person("mkfifo there back");
-        let (before, servers) = (
-            workspace.picture(),
-            [workspace.server(), workspace.server()],
-        );
-        let first = "exec 3>main.o; echo one >&3; echo >there; read line <back; echo end >&3";
-        let call = servers[0].begin("exec_once", inside(first));
-        servers[1].changes("read line <there; echo second >main.o; echo >back");
-        servers[0].outcome(call).unwrap();
-        workspace.cli(&["undo", "--since", "1h"]);
-        assert_eq!(workspace.picture(), before);
     });
 }
 
@@ -270,5 +144,19 @@ fn an_output_that_the_person_has_edited_between_two_builds_stays() {
         server.changes("echo second >main.o");
         workspace.cli(&["undo", "--since", "1h"]);
         assert_eq!(workspace.as_person("cat main.o"), "by hand\n");
+    });
+}
+
+#[test]
+fn a_file_that_the_person_saves_over_one_that_a_command_has_open_stays() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        let command = "exec 3>notes; echo >begun; until [ -e go ]; do sleep 0.02; done";
+        let call = server.begin("exec_once", inside(command));
+        until_true("it has begun", || workspace.world.has("src/app/begun"));
+        workspace.as_person("echo mine >saved; mv saved notes; touch go");
+        let id = server.outcome(call).unwrap()["changes"]["id"].clone();
+        assert_contains!(workspace.cli_error(&["undo", text(&id)]), "notes");
+        assert_eq!(workspace.as_person("cat notes"), "mine\n");
     });
 }

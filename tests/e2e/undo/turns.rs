@@ -1,0 +1,188 @@
+//! Two agents work on the same paths at once, each with a keeper of its own.
+
+use super::*;
+
+/// Two agents run their Python statement for each `i`, and meet before each. Both are then taken back.
+fn race(setup: &str, statements: [&str; 2]) {
+    on_this_kernel(|workspace| {
+        workspace.as_person(&format!("mkfifo there back; {setup}"));
+        let before = workspace.picture();
+        let servers = [workspace.server(), workspace.server()];
+        let pipes = [
+            "out, inp = open('there', 'wb', 0), open('back', 'rb', 0)",
+            "inp, out = open('there', 'rb', 0), open('back', 'wb', 0)",
+        ];
+        let calls = [0, 1].map(|n| {
+            let program = format!(
+                "import os\n{}\nfor i in range(1, 101):\n out.write(b'.'); inp.read(1)\n try: {}\n except FileNotFoundError: pass",
+                pipes[n], statements[n]
+            );
+            servers[n].begin("exec_once", inside(&format!("python3 -c \"{program}\"")))
+        });
+        for (server, call) in servers.iter().zip(calls) {
+            assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
+        }
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before, "{statements:?}");
+    });
+}
+
+#[test]
+fn two_agents_that_change_the_same_files_at_once_are_both_taken_back() {
+    needs!("python3");
+    race(
+        "mkdir a b; for i in $(seq 100); do echo mine-$i >a/$i; done",
+        [
+            "os.rename(f'a/{i}', f'b/{i}')",
+            "open(f'b/{i}', 'w').write('new')",
+        ],
+    );
+}
+
+#[test]
+fn work_in_a_folder_that_another_agent_renames_at_that_moment_is_taken_back() {
+    needs!("python3");
+    for work in [
+        "[os.mkdir(f'a{i}/deep/{n}') for n in range(20)]",
+        "[open(f'a{i}/{n}', 'w').write('new') for n in range(20)]",
+        "any(iter(lambda: not os.path.exists(f'a{i}'), None)); os.remove(f'b{i}/deep/file')",
+    ] {
+        race(
+            "mkdir -p a{1..100}/deep; for i in {1..100}; do echo mine-$i >a$i/deep/file; done",
+            ["os.rename(f'a{i}', f'b{i}')", work],
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_still_written_after_another_agent_has_moved_it_is_taken_back() {
+    for (file, other) in [
+        ("src/new", "mv src lib"),
+        ("src/main.c", "mv src lib"),
+        ("log", "mv log log.1; echo second >log"),
+    ] {
+        on_this_kernel(|workspace| {
+            workspace.as_person("mkfifo there back");
+            let before = workspace.picture();
+            let servers = [workspace.server(), workspace.server()];
+            let first = format!(
+                "exec 3>{file}; echo one >&3; echo >there; read line <back; echo two >&3; exec 3>&-; echo >there"
+            );
+            let call = servers[0].begin("exec_once", inside(&first));
+            servers[1].changes(&format!(
+                "read line <there; {other}; echo >back; read line <there"
+            ));
+            assert_has!(servers[0].outcome(call).unwrap()["changes"], "paths": [file]);
+            workspace.cli(&["undo", "--since", "1h"]);
+            assert_eq!(workspace.picture(), before, "{file}");
+        });
+    }
+}
+
+#[test]
+fn a_folder_can_be_renamed_while_other_agents_never_stop_writing_in_it() {
+    on_this_kernel(|workspace| {
+        let servers = [(); 3].map(|()| workspace.server());
+        let calls = [0, 1].map(|n| {
+            let command = format!(
+                "cd src; exec 3>>{n}; echo >../begun{n}; until [ -e ../lib ]; do exec 3>>{n}.$((i++ % 8)) 4>>{n}; done"
+            );
+            let call = servers[n].begin("exec_once", inside(&command));
+            until_true("it has begun", || workspace.world.has(&format!("src/app/begun{n}")));
+            call
+        });
+        assert_has!(servers[2].inside("mv src lib || { mkdir lib; false; }"), "exit_code": 0);
+        for (server, call) in servers.iter().zip(calls) {
+            assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
+        }
+    });
+}
+
+#[test]
+fn a_program_that_opens_a_file_all_the_time_lets_another_agent_have_its_turn() {
+    on_this_kernel(|workspace| {
+        let servers = [workspace.server(), workspace.server()];
+        let command = "exec 3>>notes; echo >begun; until [ -e go ]; do : >>notes; done";
+        let call = servers[0].begin("exec_once", inside(command));
+        until_true("it has begun", || workspace.world.has("src/app/begun"));
+        let other = servers[1].inside("echo other >>notes; code=$?; touch go; exit $code");
+        assert_has!(other, "exit_code": 0);
+        servers[0].outcome(call).unwrap();
+    });
+}
+
+#[test]
+fn a_call_fails_if_another_command_never_lets_go_of_its_path() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        server.changes("rm run");
+        let project = store(workspace).read_dir().unwrap().flatten();
+        let claims = project
+            .map(|it| it.path().join("claims"))
+            .find(|it| it.exists());
+        let claims = std::fs::File::options()
+            .write(true)
+            .open(claims.unwrap())
+            .unwrap();
+        // As a keeper that is stuck: all bytes but those that show who is there, and who waits.
+        let mut lock = libc::flock {
+            l_type: libc::F_WRLCK as _,
+            l_whence: libc::SEEK_SET as _,
+            l_start: 2,
+            l_len: 0,
+            l_pid: 0,
+        };
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&claims);
+        // SAFETY: the request touches only `lock`.
+        let code = unsafe { libc::fcntl(descriptor, libc::F_OFD_SETLK, &raw mut lock) };
+        assert_eq!(code, 0);
+        assert_contains!(server.meets_wall("echo new >notes"), "still saving");
+        assert_eq!(workspace.as_person("cat notes"), "draft\n");
+        drop(claims);
+        server.changes("echo new >notes");
+    });
+}
+
+#[test]
+fn a_lock_that_two_agents_take_in_turn_is_no_change() {
+    needs!("python3");
+    on_this_kernel(|workspace| {
+        workspace.world.set("MCP_WEZTERM_TEST_SLOW_LOOKUP", "1");
+        let servers = [workspace.server(), workspace.server()];
+        for take in [
+            "open('lock', 'x').close()",
+            "os.symlink('owner', 'lock')",
+            "os.link('README', 'lock')",
+        ] {
+            let program = format!(
+                "import os\nfor _ in range(1500):\n try: {take}\n except FileExistsError: continue\n os.remove('lock')"
+            );
+            let command = inside(&format!("python3 -c \"{program}\""));
+            let calls = servers
+                .each_ref()
+                .map(|it| it.begin("exec_once", command.clone()));
+            for (server, call) in servers.iter().zip(calls) {
+                let result = server.outcome(call).unwrap();
+                assert_has!(result, "exit_code": 0);
+                assert_eq!(result.get("changes"), None, "{take}");
+            }
+        }
+    });
+}
+
+#[test]
+fn an_output_that_two_builds_write_at_once_is_taken_back_with_both() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("mkfifo there back");
+        let (before, servers) = (
+            workspace.picture(),
+            [workspace.server(), workspace.server()],
+        );
+        let first = "exec 3>main.o; echo one >&3; echo >there; read line <back; echo end >&3";
+        let call = servers[0].begin("exec_once", inside(first));
+        servers[1].changes("read line <there; echo second >main.o; echo >back");
+        servers[0].outcome(call).unwrap();
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
