@@ -111,35 +111,69 @@ fn a_program_that_opens_a_file_all_the_time_lets_another_agent_have_its_turn() {
     });
 }
 
+/// Plays a keeper that is stuck with all paths of the project, until it is dropped.
+struct StuckKeeper(std::fs::File);
+
+impl StuckKeeper {
+    /// The project has to have a change.
+    fn new(workspace: &Workspace) -> Self {
+        let project = store(workspace).read_dir().unwrap().flatten();
+        let mut claims = project.map(|it| it.path().join("claims"));
+        let file = claims.find_map(|it| std::fs::File::options().write(true).open(it).ok());
+        let this = Self(file.unwrap());
+        // All bytes but those that show who is there, and who waits.
+        this.control(libc::F_OFD_SETLK, 2, 0);
+        this
+    }
+
+    fn is_waited_for(&self) -> bool {
+        self.control(libc::F_OFD_GETLK, 1, 1) != libc::F_UNLCK
+    }
+
+    fn control(&self, request: i32, start: i64, length: i64) -> i32 {
+        let mut lock = libc::flock {
+            l_type: libc::F_WRLCK as _,
+            l_whence: libc::SEEK_SET as _,
+            l_start: start,
+            l_len: length,
+            l_pid: 0,
+        };
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&self.0);
+        // SAFETY: both requests touch only `lock`.
+        let code = unsafe { libc::fcntl(descriptor, request, &raw mut lock) };
+        assert_eq!(code, 0);
+        lock.l_type.into()
+    }
+}
+
 #[test]
 fn a_call_fails_if_another_command_never_lets_go_of_its_path() {
     on_this_kernel(|workspace| {
         let server = workspace.server();
         server.changes("rm run");
-        let project = store(workspace).read_dir().unwrap().flatten();
-        let claims = project
-            .map(|it| it.path().join("claims"))
-            .find(|it| it.exists());
-        let claims = std::fs::File::options()
-            .write(true)
-            .open(claims.unwrap())
-            .unwrap();
-        // As a keeper that is stuck: all bytes but those that show who is there, and who waits.
-        let mut lock = libc::flock {
-            l_type: libc::F_WRLCK as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: 2,
-            l_len: 0,
-            l_pid: 0,
-        };
-        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&claims);
-        // SAFETY: the request touches only `lock`.
-        let code = unsafe { libc::fcntl(descriptor, libc::F_OFD_SETLK, &raw mut lock) };
-        assert_eq!(code, 0);
+        let stuck = StuckKeeper::new(workspace);
         assert_contains!(server.meets_wall("echo new >notes"), "still saving");
         assert_eq!(workspace.as_person("cat notes"), "draft\n");
-        drop(claims);
+        drop(stuck);
         server.changes("echo new >notes");
+    });
+}
+
+#[test]
+fn a_path_that_has_changed_while_a_call_waited_is_looked_up_again() {
+    on_this_kernel(|workspace| {
+        let server = workspace.server();
+        server.changes("rm run");
+        let stuck = StuckKeeper::new(workspace);
+        let call = server.begin("exec_once", inside("echo new >link"));
+        until_true("it waits", || stuck.is_waited_for());
+        workspace.as_person("ln -sfn notes link");
+        let before = workspace.picture();
+        drop(stuck);
+        let changes = server.outcome(call).unwrap()["changes"].clone();
+        assert_has!(changes, "paths": ["notes"]);
+        workspace.cli(&["undo", text(&changes["id"])]);
+        assert_eq!(workspace.picture(), before);
     });
 }
 
