@@ -151,7 +151,7 @@ fn a_file_that_nobody_may_read_keeps_its_mode_under_all_of_its_names() {
     for command in [
         "rm notes",
         "mv notes moved; ln moved third",
-        "mv twin third; rm notes",
+        "chmod 0 run; ln run third",
     ] {
         on_this_kernel(|workspace| {
             workspace.as_person("ln notes twin; chmod 0 notes");

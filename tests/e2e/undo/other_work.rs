@@ -302,14 +302,11 @@ fn a_log_that_the_person_goes_on_writing_is_saved_with_all_its_lines() {
 fn a_new_file_with_the_inode_of_a_deleted_one_does_not_pass_for_it() {
     on_this_kernel(|workspace| {
         let server = workspace.server();
-        let command =
-            "chmod 600 notes; echo >begun; until [ -e go ]; do sleep 0.02; done; rm -r others";
+        // ext4 gives out the lowest inode that is free near the folder.
+        let command = "mv notes moved; echo >begun; until [ -e go ]; do sleep 0.02; done; for i in {1..200}; do echo OTHER >other$i; done; rm other*";
         let call = server.begin("exec_once", inside(command));
         until_true("it has begun", || workspace.world.has("src/app/begun"));
-        // ext4 gives out the lowest inode that is free.
-        workspace.as_person(
-            "mkdir others; rm notes; for i in {1..200}; do echo OTHER >others/$i; done; touch go",
-        );
+        workspace.as_person("rm moved; mv run go");
         let id = server.outcome(call).unwrap()["changes"]["id"].clone();
         workspace.cli(&["undo", text(&id), "--force"]);
         assert!(!workspace.project.join("notes").exists());

@@ -179,11 +179,11 @@ fn a_call_that_fails_until_the_person_changes_its_path_is_recorded_when_it_succe
     ] {
         on_this_kernel(|workspace| {
             workspace
-                .as_person("mkfifo next; mkdir a b; for i in {1..100}; do echo mine >b/$i; done");
+                .as_person("mkfifo next; mkdir a b; for i in {1..1000}; do echo mine >b/$i; done");
             workspace.world.set("MCP_WEZTERM_TEST_SLOW_LOOKUP", "1");
             let program = |mode: &str, body: String| {
                 format!(
-                    "python3 -c \"import os\npipe = open('next', '{mode}', 0)\nfor i in range(1, 101):\n{body}\""
+                    "python3 -c \"import os\npipe = open('next', '{mode}', 0)\nfor i in range(1, 1001):\n{body}\""
                 )
             };
             let tries = format!(
@@ -192,10 +192,10 @@ fn a_call_that_fails_until_the_person_changes_its_path_is_recorded_when_it_succe
             let server = workspace.server();
             let running = server.begin("exec_once", inside(&program("wb", tries)));
             // Without a pause, the change would always come between two tries.
-            let changes = format!(" pipe.read(1); sum(range(i * 500)); {persons_call}");
+            let changes = format!(" pipe.read(1); sum(range(i * 50)); {persons_call}");
             workspace.as_person(&program("rb", changes));
             let result = server.outcome(running).unwrap();
-            assert_eq!(result["changes"][count], 100, "{call}");
+            assert_eq!(result["changes"][count], 1000, "{call}");
         });
     }
 }

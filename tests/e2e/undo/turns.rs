@@ -80,6 +80,21 @@ fn a_file_that_is_still_written_after_another_agent_has_moved_it_is_taken_back()
 }
 
 #[test]
+fn a_log_that_is_opened_anew_after_another_agent_has_rotated_it_is_taken_back() {
+    on_this_kernel(|workspace| {
+        workspace.as_person("mkfifo there back");
+        let before = workspace.picture();
+        let servers = [workspace.server(), workspace.server()];
+        let first = "exec 3>>notes; echo one >&3; echo >there; read line <back; exec 3>>notes; echo two >&3";
+        let call = servers[0].begin("exec_once", inside(first));
+        servers[1].changes("read line <there; mv notes notes.1; echo >back");
+        servers[0].outcome(call).unwrap();
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before);
+    });
+}
+
+#[test]
 fn a_folder_can_be_renamed_while_other_agents_never_stop_writing_in_it() {
     on_this_kernel(|workspace| {
         let servers = [(); 3].map(|()| workspace.server());
