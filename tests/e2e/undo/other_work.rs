@@ -309,6 +309,6 @@ fn a_new_file_with_the_inode_of_a_deleted_one_does_not_pass_for_it() {
         workspace.as_person("rm moved; mv run go");
         let id = server.outcome(call).unwrap()["changes"]["id"].clone();
         workspace.cli(&["undo", text(&id), "--force"]);
-        assert!(!workspace.project.join("notes").exists());
+        assert_eq!(workspace.as_person("cat notes"), "draft\n");
     });
 }
