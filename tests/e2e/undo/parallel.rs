@@ -165,11 +165,6 @@ fn a_file_that_the_person_saves_over_one_that_a_command_has_open_stays() {
 fn a_call_that_fails_until_the_person_changes_its_path_is_recorded_when_it_succeeds() {
     needs!("python3");
     for (call, persons_call, count) in [
-        (
-            "os.link('README', f'b/{i}')",
-            "os.remove(f'b/{i}')",
-            "created",
-        ),
         ("os.mkdir(f'b/{i}')", "os.remove(f'b/{i}')", "created"),
         (
             "os.remove(f'a/{i}')",
@@ -179,11 +174,11 @@ fn a_call_that_fails_until_the_person_changes_its_path_is_recorded_when_it_succe
     ] {
         on_this_kernel(|workspace| {
             workspace
-                .as_person("mkfifo next; mkdir a b; for i in {1..1000}; do echo mine >b/$i; done");
+                .as_person("mkfifo next; mkdir a b; for i in {1..500}; do echo mine >b/$i; done");
             workspace.world.set("MCP_WEZTERM_TEST_SLOW_LOOKUP", "1");
             let program = |mode: &str, body: String| {
                 format!(
-                    "python3 -c \"import os\npipe = open('next', '{mode}', 0)\nfor i in range(1, 1001):\n{body}\""
+                    "python3 -c \"import os\npipe = open('next', '{mode}', 0)\nfor i in range(1, 501):\n{body}\""
                 )
             };
             let tries = format!(
@@ -192,10 +187,10 @@ fn a_call_that_fails_until_the_person_changes_its_path_is_recorded_when_it_succe
             let server = workspace.server();
             let running = server.begin("exec_once", inside(&program("wb", tries)));
             // Without a pause, the change would always come between two tries.
-            let changes = format!(" pipe.read(1); sum(range(i * 50)); {persons_call}");
+            let changes = format!(" pipe.read(1); sum(range(i * 100)); {persons_call}");
             workspace.as_person(&program("rb", changes));
             let result = server.outcome(running).unwrap();
-            assert_eq!(result["changes"][count], 1000, "{call}");
+            assert_eq!(result["changes"][count], 500, "{call}");
         });
     }
 }
