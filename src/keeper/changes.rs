@@ -60,7 +60,7 @@ pub(super) fn begin(
         session: Some(session.id.to_string()),
         profile: Some(session.profile.clone()),
         command: command.unwrap_or(PERSONS_COMMAND).into(),
-        undoes: Vec::new(),
+        ..About::default()
     });
 }
 

@@ -18,8 +18,8 @@ const MAX_SEARCHED_ENTRIES: usize = 1024;
 const MAX_LANDINGS: usize = 3;
 /// A longer one is the random part of a temporary name.
 const MAX_EXTENSION_BYTES: usize = 5;
-/// Programs leave these in `/tmp` for their own use.
-const SCRATCH_EXTENSIONS: [&str; 4] = ["lock", "pid", "tmp", "sock"];
+/// Programs leave these in `/tmp` for their own use. The last three may be those of another agent's compiler.
+const SCRATCH_EXTENSIONS: [&str; 7] = ["lock", "pid", "tmp", "sock", "s", "o", "res"];
 
 /// A time of change, in seconds and nanoseconds, and a size. None for a missing file.
 type Stamp = Option<((i64, i64), u64)>;

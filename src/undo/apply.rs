@@ -21,6 +21,7 @@ use super::source::Source;
 use super::space::Unsaved;
 use super::state::State;
 use super::summary::{Summary, Verb, shown};
+use super::times::time_for;
 use super::writer::Writer;
 use crate::text::inert;
 
@@ -185,8 +186,15 @@ impl Plan<'_> {
         self.edits()
             .try_for_each(|edit| vet(&edit))
             .map_err(UndoError::Refused)?;
-        let site = &self.history.site;
-        let recorder = Recorder::new(Arc::clone(site), about);
+        self.times.await_next_second();
+        let (site, is_partial) = (&self.history.site, self.is_partial);
+        let recorder = Recorder::new(
+            Arc::clone(site),
+            About {
+                is_partial,
+                ..about
+            },
+        );
         let moves = self.moves();
         let outcome = self.save(&recorder, &moves).and_then(|()| {
             let mut writer = Writer::new(site, &self.opened);
@@ -362,9 +370,7 @@ impl Plan<'_> {
                     let open = || saved.as_ref().unwrap_or(source).open_to_restore(tree);
                     let content = held.remove(path).map_or_else(open, Ok)?;
                     let is_absent = target.on_disk == State::Absent;
-                    let modified = self
-                        .times
-                        .of(recorder, path, version.stamp, is_absent, open);
+                    let modified = time_for(recorder, path, version.stamp, is_absent, open);
                     writer.put_file(path, (content, source.size()), *mode, modified)
                 }
                 (Node::File { mode, .. }, _) => tree.set_mode(path, *mode),

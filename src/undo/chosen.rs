@@ -12,6 +12,7 @@ pub(super) struct Chosen<'a> {
     pub(super) steps: Vec<(&'a Change, &'a Step)>,
     /// The paths that cannot go back without overwriting one that was not named, each with the reason.
     pub(super) blocked: Vec<(&'a Path, String)>,
+    pub(super) is_partial: bool,
 }
 
 /// What the two ends of a rename have in common.
@@ -41,7 +42,11 @@ impl<'a> Chosen<'a> {
         steps.sort_by_key(|(_, step)| step.time);
         let mut blocked = Vec::new();
         if paths.is_empty() {
-            return Self { steps, blocked };
+            return Self {
+                steps,
+                blocked,
+                is_partial: false,
+            };
         }
         let (origins, mut last) = (origins(changes), HashMap::new());
         last.extend(steps.iter().map(|(_, step)| (&*step.path, &step.after)));
@@ -62,8 +67,13 @@ impl<'a> Chosen<'a> {
                 chosen.extend(origin.ancestors().filter(|folder| is_gone(folder)));
             }
         }
+        let count = steps.len();
         steps.retain(|(_, step)| chosen.contains(&*step.path));
-        Self { steps, blocked }
+        Self {
+            is_partial: steps.len() < count,
+            steps,
+            blocked,
+        }
     }
 }
 

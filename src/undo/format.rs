@@ -42,6 +42,9 @@ pub(crate) struct About {
     /// If it is an undo: the changes that it takes back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) undoes: Vec<String>,
+    /// It takes back only some of their paths.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_partial: bool,
 }
 
 impl About {
@@ -125,6 +128,8 @@ pub(super) enum Line {
         state: State,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         same_content: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        open_until: Option<u64>,
     },
     /// These steps have turned out to make ignored files.
     Rebuildable(Vec<usize>),
@@ -149,6 +154,7 @@ impl Line {
             step: number,
             state: step.after.clone(),
             same_content: step.has_same_content,
+            open_until: step.open_until,
         }
     }
 
@@ -186,9 +192,11 @@ pub(super) fn read_steps(mut journal: impl BufRead) -> io::Result<Vec<Step>> {
                 step,
                 state,
                 same_content,
+                open_until,
             } => {
                 if let Some(step) = steps.get_mut(&step) {
                     (step.after, step.has_same_content) = (state, same_content);
+                    step.open_until = open_until;
                 }
             }
             Line::Rebuildable(numbers) => {

@@ -15,7 +15,8 @@
 //! | `history`, `recent`, `versions`, `text` | Loading changes, finding a file's old content, and comparing lines |
 //! | `patch`, `plan`, `structure`, `apply`, `writer` | The diff, and the three stages of an undo |
 //! | `chosen`, `left`, `opened` | The steps that an undo takes, the files that it leaves, and the folders that it opens |
-//! | `outputs`, `times` | What builds have written at once, and the modification times that an undo gives |
+//! | `overlaps`, `outputs` | Files that several commands have written at once |
+//! | `times` | The modification times that an undo gives |
 //! | `env_files` | The old secrets that an agent's diff has masked |
 //! | `git_notes`, `picture`, `git_refs`, `git_heads`, `git_objects` | What keeps a repository sound: refs by value, where `HEAD` is, and objects that are gone |
 
@@ -40,6 +41,7 @@ mod lock;
 mod opened;
 mod operation;
 mod outputs;
+mod overlaps;
 mod owned;
 mod patch;
 mod picture;
@@ -71,6 +73,7 @@ pub(crate) use format::{About, Author};
 pub(crate) use history::{Change, History, Listed, Progress};
 pub(crate) use journal::Journal;
 pub(crate) use operation::Operation;
+pub(crate) use overlaps::join_overlaps;
 pub(crate) use patch::{Patch, PatchOptions};
 pub(crate) use plan::{Plan, Request};
 pub(crate) use recent::Recent;

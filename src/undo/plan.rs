@@ -57,6 +57,8 @@ pub(crate) struct Plan<'a> {
     pub(super) times: Times,
     /// One of the request's paths covers no step.
     pub(super) misses_paths: bool,
+    /// Those paths leave some steps out.
+    pub(super) is_partial: bool,
     /// The folders that had to be made readable, with their modes.
     pub(super) opened: Vec<(PathBuf, u32)>,
     /// The git folders that the changes have made for submodules. Each goes whole, or git would not clone it again.
@@ -134,7 +136,11 @@ impl<'a> Plan<'a> {
             let mut paths = request.paths.iter();
             request.paths.is_empty() || paths.any(|it| site.root.join(path).starts_with(it))
         };
-        let Chosen { steps, blocked } = Chosen::new(&site.root, changes, &request.paths);
+        let Chosen {
+            steps,
+            blocked,
+            is_partial,
+        } = Chosen::new(&site.root, changes, &request.paths);
         let versions = Versions::new(history, changes);
         let mut planner = Planner {
             plan: Plan {
@@ -150,6 +156,7 @@ impl<'a> Plan<'a> {
                         .iter()
                         .any(|(_, step)| site.root.join(&step.path).starts_with(path))
                 }),
+                is_partial,
                 opened: Vec::new(),
                 new_submodules: HashSet::new(),
             },
@@ -198,16 +205,15 @@ impl<'a> Plan<'a> {
             .plan
             .fit_structure(steps.iter().map(|(_, step)| step.time).min());
         let stays = |path: &Path| is_meant(path) && !planner.plan.targets.contains_key(path);
-        planner.plan.times = Times::find(&versions, changes, &planner.plan.deleted(), stays);
+        planner.plan.times = Times::find(&site.tree, changes, planner.plan.replaced(), stays);
         planner.plan
     }
 
-    /// The files that come back where nothing is, but for those that can be rebuilt.
-    fn deleted(&self) -> HashMap<&Path, Stamp> {
-        let all = self.targets.iter();
-        all.filter(|(_, it)| it.on_disk == State::Absent && !it.is_rebuildable)
-            .filter_map(|(path, it)| Some((&**path, it.wanted.version()?.stamp)))
-            .collect()
+    /// Each file that gets other content: what is on the disk, and its size afterwards.
+    fn replaced(&self) -> impl Iterator<Item = (&Path, Stamp, u64)> {
+        self.targets.iter().filter_map(|(path, it)| {
+            Some((&**path, it.on_disk.stamp()?, it.source.as_ref()?.size()))
+        })
     }
 
     pub(super) fn target(&mut self, path: &Path) -> &mut Target {

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::process::RawPid;
 
@@ -22,7 +21,7 @@ use super::shelves::Shelves;
 use super::site::Site;
 use super::source::Source;
 use super::space::{Allowance, Shortage, Unsaved};
-use super::state::{FileState, State, Step};
+use super::state::{FileState, State, Step, step_time};
 use super::summary::shown;
 use super::tree::Found;
 use crate::sys::syscall::Syscall;
@@ -82,9 +81,21 @@ pub(super) struct Pending {
     pub(super) intent: Intent,
     /// An earlier call may have opened the file, which may be written at any moment.
     pub(super) may_have_writer: bool,
-    /// The file, once it has been seen open for writing. It is followed wherever others move it, and what
-    /// they put in its place is not the command's work.
-    pub(super) open_file: Option<Arc<File>>,
+    pub(super) open_file: Option<OpenFile>,
+}
+
+/// A file that has been seen open for writing. What others put in its place is not the command's work.
+#[derive(Clone)]
+pub(super) struct OpenFile {
+    pub(super) seen: FileState,
+    /// By this it is followed wherever they move it.
+    pub(super) handle: Option<Arc<File>>,
+}
+
+impl OpenFile {
+    pub(super) fn is_missing_from(&self, state: &State) -> bool {
+        *state != State::Unknown && state.file().is_none_or(|it| !it.is_same_file(&self.seen))
+    }
 }
 
 pub(super) struct Files {
@@ -120,7 +131,7 @@ pub(super) struct Record {
     /// How many new files, and how many bytes in all, have been copied as the command left them.
     pub(super) copies: (usize, u64),
     pub(super) git_notes: GitNotes,
-    /// The steps whose file someone else has taken away before it could be followed.
+    /// The steps whose file someone else has taken away, and that could not be followed.
     pub(super) vanished: HashSet<usize>,
 }
 
@@ -431,26 +442,19 @@ impl Record {
 
     /// Whether someone else has taken the file of this step from its path, which now has `now`.
     fn has_lost_path(&self, number: usize, now: &State) -> bool {
-        let followed = self
+        let open = self
             .pending
             .get(&number)
             .and_then(|it| it.open_file.as_ref());
-        let inode = followed
-            .and_then(|it| it.metadata().ok())
-            .map(|it| it.ino());
-        self.vanished.contains(&number)
-            || (inode.is_some() && inode != now.stamp().map(|it| it.inode))
+        self.vanished.contains(&number) || open.is_some_and(|it| it.is_missing_from(now))
     }
 
     fn begin_step(&mut self, path: &Path, found: &Found, is_rebuildable: bool) -> usize {
-        let (number, now) = (
-            self.steps.len(),
-            SystemTime::now().duration_since(UNIX_EPOCH),
-        );
+        let number = self.steps.len();
         let earliest = self.steps.last().map_or(0, |last| last.time + 1);
         self.steps.push(Step {
             path: path.into(),
-            time: earliest.max(now.unwrap_or_default().as_micros() as u64),
+            time: earliest.max(step_time()),
             before: found.state.clone(),
             is_rebuildable,
             ..Step::default()

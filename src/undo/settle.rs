@@ -12,8 +12,8 @@ use rustix::process::Pid;
 
 use super::format::Line;
 use super::git_paths::GitFile;
-use super::recorder::{Intent, Pending, Record, Recorder};
-use super::state::{Digest, FileState, Shelf, State, Step};
+use super::recorder::{Intent, OpenFile, Pending, Record, Recorder};
+use super::state::{Digest, FileState, Shelf, State, Step, step_time};
 use super::text::{MAX_TEXT_BYTES, is_text};
 use super::tree::{Tree, read_bytes, stamp_of};
 use crate::git;
@@ -28,7 +28,7 @@ pub(super) const MAX_INDEX_BYTES: u64 = 64 << 20;
 const BATCH_STEPS: usize = 64;
 /// A batch ends early once this much of its files has been read.
 const BATCH_BYTES: usize = 1 << 20;
-/// Each takes a descriptor. Further open files are looked for at their paths.
+/// Each takes a descriptor. If a further open file is taken from its path, what it holds is not known.
 const MAX_FOLLOWED_FILES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,9 +58,11 @@ struct Sight {
     has_same_content: bool,
     is_open: bool,
     /// The file, if it was found to have a writer.
-    open_file: Option<Arc<File>>,
+    open_file: Option<OpenFile>,
     /// Whether it is open is not known, so the step is left for the command's end.
     is_left: bool,
+    /// Its folder may have been renamed, and the command has not deleted it.
+    has_vanished: bool,
 }
 
 impl Recorder {
@@ -151,7 +153,7 @@ impl Recorder {
     fn find(&self, taken: &Taken) -> (Sight, Option<Arc<File>>) {
         let (tree, step, pending) = (&self.site.tree, &taken.step, taken.pending.as_ref());
         let mut sight = Sight::default();
-        if let Some(file) = pending.and_then(|it| it.open_file.clone()) {
+        if let Some(file) = pending.and_then(|it| it.open_file.as_ref()?.handle.clone()) {
             sight.after = Tree::describe(&file).map_or(State::Unknown, |it| it.state);
             return (sight, (&*file).rewind().ok().and(Some(file)));
         }
@@ -175,6 +177,12 @@ impl Recorder {
         if urgency == Urgency::IfClosed && (pending.is_none() || sight.is_open) {
             return None;
         }
+        if pending.is_some_and(|it| it.has_lost_file(&sight.after)) {
+            return Some(Sight {
+                has_vanished: true,
+                ..Sight::default()
+            });
+        }
         let is_cached = sight.after.file().is_some() && self.is_in_cache(step);
         // A program may still be writing it, and no lease is spent on a cache.
         if is_cached && urgency == Urgency::IfClosed {
@@ -189,7 +197,10 @@ impl Recorder {
                 let writer = has_writer(&opened);
                 let is_followed = pending.is_some_and(|it| it.open_file.is_some());
                 sight.is_open = writer == Some(true);
-                sight.open_file = (sight.is_open && !is_followed).then(|| Arc::clone(&opened));
+                sight.open_file = (sight.is_open && !is_followed).then(|| OpenFile {
+                    seen: *file,
+                    handle: Some(Arc::clone(&opened)),
+                });
                 if urgency == Urgency::IfClosed && writer != Some(false) {
                     sight.is_left = writer.is_none();
                     return Some(sight).filter(|it| it.is_left || !is_followed);
@@ -235,11 +246,8 @@ impl Recorder {
         if sight.is_open && urgency == Urgency::IfClosed {
             return;
         }
-        if sight.after == State::Absent && taken.pending.as_ref().is_some_and(Pending::writes_file)
-        {
-            // Its folder may have been renamed, and the command has not deleted it.
+        if sight.has_vanished {
             record.vanished.insert(number);
-            (sight.after, sight.is_open) = (State::Unknown, false);
         }
         if !sight.is_open || urgency == Urgency::Final {
             record.pending.remove(&number);
@@ -256,7 +264,13 @@ impl Recorder {
             record.copies.0 += usize::from(step.before == State::Absent);
             record.copies.1 += bytes.len() as u64;
         }
+        let is_followed = |it: &Pending| {
+            it.writes() && it.open_file.as_ref().is_some_and(|it| it.handle.is_some())
+        };
         let step = &mut record.steps[number];
+        if taken.pending.as_ref().is_some_and(is_followed) {
+            step.open_until = Some(step_time());
+        }
         (step.after, step.has_same_content) = (sight.after, sight.has_same_content);
         Line::after(number, step).append_to(&mut record.lines);
     }
@@ -340,8 +354,16 @@ impl Recorder {
 }
 
 impl Pending {
-    fn writes_file(&self) -> bool {
-        matches!(self.intent, Intent::Append | Intent::Overwrite) && self.found.file().is_some()
+    fn writes(&self) -> bool {
+        matches!(self.intent, Intent::Append | Intent::Overwrite)
+    }
+
+    /// Whether someone else has taken away the file that the call has opened.
+    fn has_lost_file(&self, now: &State) -> bool {
+        match &self.open_file {
+            Some(open) => open.is_missing_from(now),
+            None => *now == State::Absent && self.writes() && self.found.file().is_some(),
+        }
     }
 }
 
@@ -358,11 +380,16 @@ impl Record {
         }
     }
 
-    fn follow(&mut self, number: usize, file: Arc<File>) {
-        let followed = self.pending.values().filter(|it| it.open_file.is_some());
-        if followed.count() < MAX_FOLLOWED_FILES
-            && let Some(pending) = self.pending.get_mut(&number)
+    fn follow(&mut self, number: usize, mut file: OpenFile) {
+        let open = self.pending.values().flat_map(|it| &it.open_file);
+        if open
+            .flat_map(|it| &it.handle)
+            .nth(MAX_FOLLOWED_FILES - 1)
+            .is_some()
         {
+            file.handle = None;
+        }
+        if let Some(pending) = self.pending.get_mut(&number) {
             pending.open_file = Some(file);
         }
     }

@@ -1,7 +1,7 @@
 //! What is at a path at one moment. These types are stored.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +100,8 @@ pub(super) struct Step {
     /// The name that the old file had when it was written or deleted, if that is another.
     pub(super) moved_to: Option<PathBuf>,
     pub(super) git_note: Option<Box<GitNote>>,
+    /// If the command kept the file open for writing: until when, counted as `time` is.
+    pub(super) open_until: Option<u64>,
 }
 
 /// What git's other files said, where a step's own file does not tell it all.
@@ -188,6 +190,12 @@ impl Step {
             (before, after) => before != after,
         }
     }
+}
+
+/// The present, as the times of a step are counted.
+pub(super) fn step_time() -> u64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH);
+    now.unwrap_or_default().as_micros() as u64
 }
 
 /// Whether a folder with this mode hides what is in it from its owner.

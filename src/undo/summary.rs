@@ -152,8 +152,9 @@ impl Summary {
     /// What an undo cannot bring back, as a clause.
     pub(crate) fn gaps(&self) -> Option<String> {
         let (unsaved, skipped) = (self.unsaved, self.skipped);
-        let unsaved = (unsaved > 0)
-            .then(|| format!("{unsaved} file(s) were not saved for undo, as the person allowed"));
+        let unsaved = (unsaved > 0).then(|| {
+            format!("{unsaved} file(s) could not be saved for undo, and the person chose to go on")
+        });
         let skipped = (skipped > 0).then(|| {
             format!(
                 "{skipped} file(s) that can be rebuilt were not saved for undo, for lack of room"

@@ -4,13 +4,15 @@ use std::collections::HashSet;
 
 /// A longer file is treated as binary.
 pub(super) const MAX_TEXT_BYTES: u64 = 4 << 20;
+/// Whether a file is text shows in this much of its start.
+pub(super) const TELLING_BYTES: usize = 8000;
 /// The search for the shortest diff takes the square of this in time.
 const MAX_DIFFERENCES: usize = 10_000;
 
 /// As git decides it.
 pub(super) fn is_text(bytes: &[u8]) -> bool {
     bytes.len() as u64 <= MAX_TEXT_BYTES
-        && memchr::memchr(0, &bytes[..bytes.len().min(8000)]).is_none()
+        && memchr::memchr(0, &bytes[..bytes.len().min(TELLING_BYTES)]).is_none()
 }
 
 fn lines(text: &[u8]) -> Vec<&[u8]> {

@@ -1,69 +1,60 @@
 //! The modification times that an undo gives. Build tools go by them: a source has to look new, or what
 //! was built in the meantime would stay, and an output has to look old, or it would pass for fresh.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use super::history::Change;
 use super::recorder::Recorder;
 use super::state::{Stamp, Step};
+use super::text::{TELLING_BYTES, is_text};
 use super::tree::Tree;
-use super::versions::Versions;
+
+const CLOCK_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Times {
     /// The files that the changes have written again with the same content, as builds do with their
     /// stamp files. Each has what is on the disk now, and its time before them.
     rewritten: BTreeMap<PathBuf, (Stamp, i64)>,
-    /// The deleted files at whose path a command has put a newer one since.
-    replaced: HashSet<PathBuf>,
+    /// The latest whole second in which a Python module that is replaced by one of its size was written.
+    module_second: Option<u64>,
 }
 
 impl Times {
-    /// `deleted` are the files that come back where nothing is. `stays` tells the paths that the undo is
-    /// about, and leaves as they are.
-    pub(super) fn find(
-        versions: &Versions<'_>,
+    /// `replaced` has each file that gets other content: what is on the disk, and its size afterwards.
+    /// `stays` tells the paths that the undo is about, and leaves as they are.
+    pub(super) fn find<'a>(
+        tree: &Tree,
         changes: &[Change],
-        deleted: &HashMap<&Path, Stamp>,
+        replaced: impl Iterator<Item = (&'a Path, Stamp, u64)>,
         stays: impl Fn(&Path) -> bool,
     ) -> Self {
-        let is_newer = |step: &&Step| {
-            let both = step.after.stamp().zip(deleted.get(&*step.path));
-            both.is_some_and(|(new, old)| new.modified > old.modified)
-        };
-        let mut replaced = HashSet::new();
-        if !deleted.is_empty() {
-            let mut note = |change: &Change| {
-                let newer = change.steps.iter().filter(is_newer);
-                replaced.extend(newer.map(|step| step.path.clone()));
-            };
-            changes.iter().for_each(&mut note);
-            versions.load_others().for_each(|it| note(&it));
-        }
+        let modules = replaced.filter(|(path, now, size)| {
+            now.size == *size && path.extension().is_some_and(|it| it == "py")
+        });
+        let times = modules.filter_map(|(_, now, _)| u64::try_from(now.modified).ok());
         Self {
-            rewritten: find_rewritten(versions.tree(), changes, stays),
-            replaced,
+            rewritten: find_rewritten(tree, changes, stays),
+            module_second: times.map(|it| Duration::from_nanos(it).as_secs()).max(),
         }
     }
 
-    /// The time for a file that gets the version `old` back, or None for the present. `open` gives its content.
-    pub(super) fn of<R: Read>(
-        &self,
-        recorder: &Recorder,
-        path: &Path,
-        old: Stamp,
-        was_deleted: bool,
-        open: impl FnOnce() -> io::Result<R>,
-    ) -> Option<u64> {
-        // People go by the dates of their notes and pictures, while git keeps none.
-        let is_document = was_deleted
-            && !self.replaced.contains(path)
-            && !recorder.rebuildable().is_tracked(&recorder.site.tree, path);
-        let time = u64::try_from(old.modified).ok().filter(|it| *it > 0);
-        time.filter(|_| is_document || is_output(recorder, path, open))
+    /// Python knows a module by its size and the whole seconds of its time, and would run the old code.
+    pub(super) fn await_next_second(&self) {
+        // The clock that the times of files come from.
+        let now = || {
+            clock_gettime(ClockId::RealtimeCoarse)
+                .tv_sec
+                .cast_unsigned()
+        };
+        while self.module_second == Some(now()) {
+            std::thread::sleep(CLOCK_POLL);
+        }
     }
 
     /// A file that cannot be given its time keeps the one that it has, as do sources.
@@ -77,6 +68,29 @@ impl Times {
             }
         }
     }
+}
+
+/// The time for a file that gets the version `old` back, or None for the present. `open` gives its content.
+pub(super) fn time_for<R: Read>(
+    recorder: &Recorder,
+    path: &Path,
+    old: Stamp,
+    was_deleted: bool,
+    open: impl Fn() -> io::Result<R>,
+) -> Option<u64> {
+    // People go by the dates of their pictures and documents. Any text may be a source.
+    let is_document = || {
+        let mut start = Vec::new();
+        !recorder.rebuildable().is_tracked(&recorder.site.tree, path)
+            && open().is_ok_and(|it| {
+                it.take(TELLING_BYTES as u64)
+                    .read_to_end(&mut start)
+                    .is_ok()
+            })
+            && !is_text(&start)
+    };
+    let time = u64::try_from(old.modified).ok().filter(|it| *it > 0);
+    time.filter(|_| is_output(recorder, path, &open) || (was_deleted && is_document()))
 }
 
 fn find_rewritten(

@@ -1,11 +1,11 @@
 //! Finds the content of a file as it once was, by its stamp: in a change that has saved it, or in the project.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::history::{Change, History, Listed};
+use super::history::{Change, History};
 use super::source::Source;
 use super::state::{Digest, FileState, Stamp};
 use super::text::MAX_TEXT_BYTES;
@@ -153,24 +153,11 @@ impl<'a> Versions<'a> {
         version.digest.or_else(read)
     }
 
-    /// All changes that have ended since the first of its own began.
     pub(super) fn load_later(&self) -> Vec<Change> {
-        self.load_each(|_| true).collect()
-    }
-
-    /// The same without its own, one at a time.
-    pub(super) fn load_others(&self) -> impl Iterator<Item = Change> {
-        let own: HashSet<_> = self.changes.iter().map(|it| &it.listed.folder).collect();
-        self.load_each(move |listed| !own.contains(&listed.folder))
-    }
-
-    fn load_each(&self, is_meant: impl Fn(&Listed) -> bool) -> impl Iterator<Item = Change> {
         let starts = self.changes.iter().map(|it| it.listed.about.started_at);
         let (start, (all, _)) = (starts.min(), self.history.list());
-        let later = all
-            .into_iter()
-            .filter(move |it| Some(it.summary.ended_at) >= start && is_meant(it));
-        later.filter_map(|it| self.history.load(&it).ok())
+        let later = all.iter().filter(|it| Some(it.summary.ended_at) >= start);
+        later.filter_map(|it| self.history.load(it).ok()).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::cli::person::require_person;
 use crate::cli::setup::{Outcome, Setup};
 use crate::environment::variable;
 use crate::text::inert_lines;
-use crate::undo::{Patch, PatchOptions};
+use crate::undo::{Patch, PatchOptions, join_overlaps};
 
 pub(in crate::cli) fn run(setup: &Setup, selection: &Selection) -> Outcome {
     show(setup, selection, pager::Wait::IfLong)
@@ -21,12 +21,13 @@ pub(in crate::cli) fn show(setup: &Setup, selection: &Selection, wait: pager::Wa
     require_person("diff")?;
     let Some(Selected {
         history,
-        changes,
+        mut changes,
         paths,
     }) = selection.load(setup)?
     else {
         return Ok(ExitCode::SUCCESS);
     };
+    join_overlaps(&mut changes);
     let is_terminal = io::stdout().is_terminal();
     let options = PatchOptions {
         with_binaries: !is_terminal,

@@ -13,7 +13,7 @@ use crate::clock::Moment;
 use crate::error::{Code, Error};
 use crate::store::audit::{self, Decision};
 use crate::text::{excerpt, inert};
-use crate::undo::{About, Author, Plan, Progress, Request, UndoError, Verb};
+use crate::undo::{About, Author, Plan, Progress, Request, UndoError, Verb, join_overlaps};
 
 #[derive(clap::Args, Default)]
 pub(in crate::cli) struct Arguments {
@@ -83,6 +83,7 @@ pub(in crate::cli) fn undo(setup: &Setup, arguments: &Arguments) -> Result<Strin
         .lock()
         .map_err(|cause| Error::storage("start the undo", &cause))?;
     let force = arguments.force;
+    join_overlaps(&mut changes);
     let plan = Plan::new(&history, &changes, &Request { paths, force });
     if arguments.dry_run {
         return Ok(rehearsal(&plan, history.root()).map_err(refusal)?);

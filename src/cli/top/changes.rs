@@ -30,12 +30,11 @@ pub(super) fn newest<'a>(facts: &'a Facts, item: &Item) -> Option<&'a Listed> {
     })
 }
 
-pub(super) fn is_undone(facts: &Facts, change: &Listed) -> bool {
-    let mut undos = facts
-        .changes
-        .iter()
-        .filter(|it| it.about.undoes.contains(&change.about.id));
-    undos.any(|undo| !is_undone(facts, undo))
+/// Its undos that have not been undone themselves.
+fn undos<'a>(facts: &'a Facts, change: &Listed) -> Vec<&'a Listed> {
+    let all = facts.changes.iter();
+    all.filter(|it| it.about.undoes.contains(&change.about.id) && undos(facts, it).is_empty())
+        .collect()
 }
 
 /// The files of all its changes. One that it has changed twice counts twice.
@@ -50,14 +49,12 @@ pub(super) fn total(facts: &Facts, agent: Option<&str>) -> Option<String> {
 
 /// Its counts and first paths.
 pub(super) fn files(facts: &Facts, change: &Listed) -> String {
-    let (brief, undone) = (
-        &change.summary.brief,
-        if is_undone(facts, change) {
-            "(undone) "
-        } else {
-            ""
-        },
-    );
+    let (brief, undos) = (&change.summary.brief, undos(facts, change));
+    let undone = match undos.iter().all(|it| it.about.is_partial) {
+        _ if undos.is_empty() => "",
+        true => "(partly undone) ",
+        false => "(undone) ",
+    };
     match brief.paths.is_empty() {
         true => format!("{undone}{brief}"),
         false => format!("{undone}{brief}: {}", brief.paths.join(" ")),

@@ -131,18 +131,37 @@ fn a_build_tool_notices_a_file_that_has_its_old_content_back() {
 }
 
 #[test]
-fn a_deleted_source_comes_back_as_new_and_a_document_with_its_date() {
+fn a_deleted_source_comes_back_as_new_and_a_picture_with_its_date() {
     on_this_kernel(|workspace| {
-        workspace.as_person("echo old | tee untracked.c main.o; touch -d 2001-01-01 src/main.c untracked.c notes main.o");
-        let server = workspace.server();
-        let deleted = server.changes("rm src/main.c untracked.c notes main.o");
-        let other_version = server.changes("echo other | tee untracked.c main.o");
+        let files = "src/main.c untracked.c icon main.o picture";
+        workspace.as_person(&format!(
+            r"echo old | tee untracked.c main.o; printf '\0' | tee icon picture; git add icon; touch -d 2001-01-01 {files}"
+        ));
+        let id = workspace.server().changes(&format!("rm {files}"));
         workspace.as_person("touch -d '1 second ago' built");
-        workspace.cli(&["undo", &other_version]);
-        workspace.cli(&["undo", &deleted]);
-        let newer = "find src/main.c untracked.c notes main.o -newer built";
-        assert_eq!(workspace.as_person(newer), "src/main.c\nuntracked.c\n");
-        assert_eq!(workspace.as_person("date -r notes +%F"), "2001-01-01\n");
+        workspace.cli(&["undo", &id]);
+        let newer = workspace.as_person(&format!("find {files} -newer built"));
+        assert_eq!(newer, "src/main.c\nuntracked.c\nicon\n");
+        assert_eq!(workspace.as_person("date -r picture +%F"), "2001-01-01\n");
+    });
+}
+
+#[test]
+fn python_does_not_run_a_module_that_was_taken_back_within_its_second() {
+    needs!("python3");
+    on_this_kernel(|workspace| {
+        workspace.as_person("echo 'print(1)' >module.py");
+        let (server, run) = (
+            workspace.server(),
+            "env -u PYTHONDONTWRITEBYTECODE python3 -c 'import module'",
+        );
+        for _ in 0..3 {
+            let id = server.changes("echo 'print(2)' >module.py");
+            workspace.as_person("rm -rf __pycache__");
+            assert_eq!(workspace.as_person(run), "2\n");
+            workspace.cli(&["undo", &id]);
+            assert_eq!(workspace.as_person(run), "1\n");
+        }
     });
 }
 

@@ -31,8 +31,8 @@ fn what_cannot_be_saved_waits_for_the_persons_yes() {
         round_trip(workspace, &server, "mv one moved");
         let (_, outcome) = server.answered("exec_once", inside("rm README one two"), "once");
         let result = outcome.unwrap();
-        assert_contains!(result["note"], "2 file(s) were not saved");
-        assert_contains!(workspace.cli(&["changes"]), "2 file(s) were not saved");
+        assert_contains!(result["note"], "2 file(s) could not be saved");
+        assert_contains!(workspace.cli(&["changes"]), "2 file(s) could not be saved");
         let id = text(&result["changes"]["id"]);
         assert_contains!(
             workspace.cli_error(&["undo", id]),

@@ -149,16 +149,20 @@ fn an_output_that_the_person_has_edited_between_two_builds_stays() {
 
 #[test]
 fn a_file_that_the_person_saves_over_one_that_a_command_has_open_stays() {
-    on_this_kernel(|workspace| {
-        let server = workspace.server();
-        let command = "exec 3>notes; echo >begun; until [ -e go ]; do sleep 0.02; done";
-        let call = server.begin("exec_once", inside(command));
-        until_true("it has begun", || workspace.world.has("src/app/begun"));
-        workspace.as_person("echo mine >saved; mv saved notes; touch go");
-        let id = server.outcome(call).unwrap()["changes"]["id"].clone();
-        assert_contains!(workspace.cli_error(&["undo", text(&id)]), "notes");
-        assert_eq!(workspace.as_person("cat notes"), "mine\n");
-    });
+    for others in [1, 50] {
+        on_this_kernel(|workspace| {
+            let server = workspace.server();
+            let command = format!(
+                "for i in $(seq {others}); do exec {{fd}}>log$i; done; exec 3>notes; echo >begun; until [ -e go ]; do sleep 0.02; done"
+            );
+            let call = server.begin("exec_once", inside(&command));
+            until_true("it has begun", || workspace.world.has("src/app/begun"));
+            workspace.as_person("echo mine >saved; mv saved notes; touch go");
+            let id = server.outcome(call).unwrap()["changes"]["id"].clone();
+            assert_contains!(workspace.cli_error(&["undo", text(&id)]), "notes");
+            assert_eq!(workspace.as_person("cat notes"), "mine\n");
+        });
+    }
 }
 
 #[test]

@@ -99,6 +99,8 @@ fn top_shows_an_agents_changes_with_keys_for_the_diff_and_for_undo() {
         assert_contains!(top.shown(), "\x1b[32m+new");
         top.press("q");
         top.screen_with("u undo   Esc back");
+        workspace.cli(&["undo", text(&listed(workspace)[0]["id"]), "--path", "run"]);
+        top.screen_with("(partly undone)");
         top.press("u");
         top.screen_with("Undo `rm run");
         top.press("y");

@@ -55,26 +55,35 @@ fn work_in_a_folder_that_another_agent_renames_at_that_moment_is_taken_back() {
 }
 
 #[test]
-fn a_file_that_is_still_written_after_another_agent_has_moved_it_is_taken_back() {
+fn a_file_that_another_agent_touches_while_it_is_open_is_shown_and_taken_back() {
     for (file, other) in [
         ("src/new", "mv src lib"),
         ("src/main.c", "mv src lib"),
         ("log", "mv log log.1; echo second >log"),
+        ("log", "echo second >saved; mv saved log"),
+        ("notes", "rm notes"),
+        ("notes", "sed -i s/one/other/ notes"),
+        ("notes", "cp notes copy; : >notes"),
+        ("notes", "mv notes old; gzip -n old"),
+        ("notes", "exec 4>>notes; echo other >&4"),
     ] {
         on_this_kernel(|workspace| {
-            workspace.as_person("mkfifo there back");
+            workspace.as_person("mkfifo there back; cp -a . ../copy");
             let before = workspace.picture();
             let servers = [workspace.server(), workspace.server()];
             let first = format!(
-                "exec 3>{file}; echo one >&3; echo >there; read line <back; echo two >&3; exec 3>&-; echo >there"
+                "exec 3>>{file}; echo one >&3; echo >there; read line <back; echo two >&3; exec 3>&-; echo >there"
             );
             let call = servers[0].begin("exec_once", inside(&first));
             servers[1].changes(&format!(
-                "read line <there; {other}; echo >back; read line <there"
+                "read line <there; {other}; echo >back; read line <there; [ ! -e /dev/fd/4 ] || echo last >&4"
             ));
             assert_has!(servers[0].outcome(call).unwrap()["changes"], "paths": [file]);
+            let patch = workspace.cli(&["diff", "--since", "1h"]);
+            workspace.world.write("src/patch", &patch);
+            workspace.as_person("git -C ../copy apply ../patch && diff -r --no-dereference -x .git -x there -x back . ../copy >&2");
             workspace.cli(&["undo", "--since", "1h"]);
-            assert_eq!(workspace.picture(), before, "{file}");
+            assert_eq!(workspace.picture(), before, "{other}");
         });
     }
 }
