@@ -190,7 +190,7 @@ fn freeing_a_full_disk_of_the_persons_own_file_takes_their_yes() {
         assert_contains!(question, "NO UNDO", "disk is too full");
         assert_has!(refused.unwrap(), "exit_code": 1);
         let (_, freed) = server.answered("exec_once", inside("rm thesis"), "once");
-        assert_contains!(freed.unwrap()["note"], "1 file(s) were not saved");
+        assert_contains!(freed.unwrap()["note"], "1 file(s) could not be saved");
         until_true("the space is free", || disk.free_bytes() > 4 << 20);
     });
 }

@@ -55,6 +55,7 @@ fn a_result_gives_the_real_path_of_what_landed_in_the_home_or_tmp() {
             );
         }
         assert_eq!(server.works("cat /tmp/shot.png; mktemp >/dev/null"), "x\n");
+        server.works("mktemp --suffix=.s; mktemp --suffix=.o");
         assert!(!workspace.world.has(".bashrc"));
     });
 }
