@@ -13,7 +13,6 @@ use rustix::fs::FileType;
 
 use super::format::About;
 use super::left::NOT_SAVED;
-
 use super::plan::{Node, Plan, Target};
 use super::recorder::{Caller, Intent, Recorder};
 use super::site::Site;
@@ -21,7 +20,7 @@ use super::source::Source;
 use super::space::Unsaved;
 use super::state::State;
 use super::summary::{Summary, Verb, shown};
-use super::times::time_for;
+use super::times::{await_next_second, time_for};
 use super::writer::Writer;
 use crate::text::inert;
 
@@ -186,7 +185,9 @@ impl Plan<'_> {
         self.edits()
             .try_for_each(|edit| vet(&edit))
             .map_err(UndoError::Refused)?;
-        self.times.await_next_second();
+        await_next_second(self.targets.iter().filter_map(|(path, it)| {
+            Some((&**path, it.on_disk.stamp()?, it.source.as_ref()?.size()))
+        }));
         let (site, is_partial) = (&self.history.site, self.is_partial);
         let recorder = Recorder::new(
             Arc::clone(site),
@@ -209,7 +210,7 @@ impl Plan<'_> {
             self.opened.clear();
         }
         if outcome.is_ok() {
-            self.times.restore_rewritten(&recorder);
+            self.rewritten.restore_times(&recorder);
         }
         let summary = recorder.finish(true);
         outcome.map(|()| Undone {

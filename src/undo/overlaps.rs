@@ -14,8 +14,8 @@ type Place = (usize, usize);
 /// For changes that are shown, or taken back, together.
 pub(crate) fn join_overlaps(changes: &mut [Change]) {
     let mut by_inode = HashMap::<u64, Vec<Place>>::new();
-    let all = || changes.iter().flat_map(|it| &it.steps);
-    for step in all().filter(|it| it.open_until.is_some()) {
+    let all = changes.iter().flat_map(|it| &it.steps);
+    for step in all.filter(|it| it.open_until.is_some()) {
         by_inode.extend(step.after.stamp().map(|it| (it.inode, Vec::new())));
     }
     for (number, change) in changes.iter().enumerate() {

@@ -12,7 +12,7 @@ use super::outputs::shared_outputs;
 use super::source::Source;
 use super::state::{Stamp, State, Step};
 use super::text::{self, MAX_TEXT_BYTES};
-use super::times::Times;
+use super::times::Rewritten;
 use super::versions::{Version, Versions};
 use crate::git;
 
@@ -54,7 +54,7 @@ pub(crate) struct Plan<'a> {
     /// The paths whose later edits have been kept.
     pub(super) merged: HashSet<PathBuf>,
     pub(super) left: Left,
-    pub(super) times: Times,
+    pub(super) rewritten: Rewritten,
     /// One of the request's paths covers no step.
     pub(super) misses_paths: bool,
     /// Those paths leave some steps out.
@@ -150,7 +150,7 @@ impl<'a> Plan<'a> {
                 conflicts: BTreeMap::new(),
                 merged: HashSet::new(),
                 left: Left::default(),
-                times: Times::default(),
+                rewritten: Rewritten::default(),
                 misses_paths: !request.paths.iter().all(|path| {
                     steps
                         .iter()
@@ -205,15 +205,8 @@ impl<'a> Plan<'a> {
             .plan
             .fit_structure(steps.iter().map(|(_, step)| step.time).min());
         let stays = |path: &Path| is_meant(path) && !planner.plan.targets.contains_key(path);
-        planner.plan.times = Times::find(&site.tree, changes, planner.plan.replaced(), stays);
+        planner.plan.rewritten = Rewritten::find(&site.tree, changes, stays);
         planner.plan
-    }
-
-    /// Each file that gets other content: what is on the disk, and its size afterwards.
-    fn replaced(&self) -> impl Iterator<Item = (&Path, Stamp, u64)> {
-        self.targets.iter().filter_map(|(path, it)| {
-            Some((&**path, it.on_disk.stamp()?, it.source.as_ref()?.size()))
-        })
     }
 
     pub(super) fn target(&mut self, path: &Path) -> &mut Target {

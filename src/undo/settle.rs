@@ -153,7 +153,7 @@ impl Recorder {
     fn find(&self, taken: &Taken) -> (Sight, Option<Arc<File>>) {
         let (tree, step, pending) = (&self.site.tree, &taken.step, taken.pending.as_ref());
         let mut sight = Sight::default();
-        if let Some(file) = pending.and_then(|it| it.open_file.as_ref()?.handle.clone()) {
+        if let Some(file) = pending.and_then(Pending::handle).cloned() {
             sight.after = Tree::describe(&file).map_or(State::Unknown, |it| it.state);
             return (sight, (&*file).rewind().ok().and(Some(file)));
         }
@@ -195,15 +195,15 @@ impl Recorder {
         {
             if !sight.is_open {
                 let writer = has_writer(&opened);
-                let is_followed = pending.is_some_and(|it| it.open_file.is_some());
+                let was_seen_open = pending.is_some_and(|it| it.open_file.is_some());
                 sight.is_open = writer == Some(true);
-                sight.open_file = (sight.is_open && !is_followed).then(|| OpenFile {
+                sight.open_file = (sight.is_open && !was_seen_open).then(|| OpenFile {
                     seen: *file,
                     handle: Some(Arc::clone(&opened)),
                 });
                 if urgency == Urgency::IfClosed && writer != Some(false) {
                     sight.is_left = writer.is_none();
-                    return Some(sight).filter(|it| it.is_left || !is_followed);
+                    return Some(sight).filter(|it| it.is_left || !was_seen_open);
                 }
             }
             // It may have been written and closed since the first look.
@@ -264,9 +264,7 @@ impl Recorder {
             record.copies.0 += usize::from(step.before == State::Absent);
             record.copies.1 += bytes.len() as u64;
         }
-        let is_followed = |it: &Pending| {
-            it.writes() && it.open_file.as_ref().is_some_and(|it| it.handle.is_some())
-        };
+        let is_followed = |it: &Pending| it.writes() && it.handle().is_some();
         let step = &mut record.steps[number];
         if taken.pending.as_ref().is_some_and(is_followed) {
             step.open_until = Some(step_time());
@@ -354,6 +352,10 @@ impl Recorder {
 }
 
 impl Pending {
+    fn handle(&self) -> Option<&Arc<File>> {
+        self.open_file.as_ref()?.handle.as_ref()
+    }
+
     fn writes(&self) -> bool {
         matches!(self.intent, Intent::Append | Intent::Overwrite)
     }
@@ -381,12 +383,7 @@ impl Record {
     }
 
     fn follow(&mut self, number: usize, mut file: OpenFile) {
-        let open = self.pending.values().flat_map(|it| &it.open_file);
-        if open
-            .flat_map(|it| &it.handle)
-            .nth(MAX_FOLLOWED_FILES - 1)
-            .is_some()
-        {
+        if self.pending.values().filter_map(Pending::handle).count() >= MAX_FOLLOWED_FILES {
             file.handle = None;
         }
         if let Some(pending) = self.pending.get_mut(&number) {

@@ -16,50 +16,37 @@ use super::tree::Tree;
 
 const CLOCK_POLL: Duration = Duration::from_millis(20);
 
+/// The files that the changes have written again with the same content, as builds do with their
+/// stamp files. Each has what is on the disk now, and its time before them.
 #[derive(Default)]
-pub(super) struct Times {
-    /// The files that the changes have written again with the same content, as builds do with their
-    /// stamp files. Each has what is on the disk now, and its time before them.
-    rewritten: BTreeMap<PathBuf, (Stamp, i64)>,
-    /// The latest whole second in which a Python module that is replaced by one of its size was written.
-    module_second: Option<u64>,
-}
+pub(super) struct Rewritten(BTreeMap<PathBuf, (Stamp, i64)>);
 
-impl Times {
-    /// `replaced` has each file that gets other content: what is on the disk, and its size afterwards.
+impl Rewritten {
     /// `stays` tells the paths that the undo is about, and leaves as they are.
-    pub(super) fn find<'a>(
-        tree: &Tree,
-        changes: &[Change],
-        replaced: impl Iterator<Item = (&'a Path, Stamp, u64)>,
-        stays: impl Fn(&Path) -> bool,
-    ) -> Self {
-        let modules = replaced.filter(|(path, now, size)| {
-            now.size == *size && path.extension().is_some_and(|it| it == "py")
+    pub(super) fn find(tree: &Tree, changes: &[Change], stays: impl Fn(&Path) -> bool) -> Self {
+        let mut steps: Vec<&Step> = changes.iter().flat_map(|it| &it.steps).collect();
+        steps.sort_by_key(|step| step.time);
+        let mut found = HashMap::<&Path, Option<(Stamp, i64)>>::new();
+        for step in steps.into_iter().rev().filter(|it| stays(&it.path)) {
+            let Some((before, after)) = step.before.stamp().zip(step.after.stamp()) else {
+                continue;
+            };
+            let on_disk = || tree.state(&step.path).stamp().map(|it| (it, it.modified));
+            if let Some((_, time)) = found.entry(&step.path).or_insert_with(on_disk)
+                && *time == after.modified
+            {
+                *time = before.modified;
+            }
+        }
+        let changed = found.into_iter().filter_map(|(path, times)| {
+            Some((path.into(), times.filter(|(now, old)| *old < now.modified)?))
         });
-        let times = modules.filter_map(|(_, now, _)| u64::try_from(now.modified).ok());
-        Self {
-            rewritten: find_rewritten(tree, changes, stays),
-            module_second: times.map(|it| Duration::from_nanos(it).as_secs()).max(),
-        }
-    }
-
-    /// Python knows a module by its size and the whole seconds of its time, and would run the old code.
-    pub(super) fn await_next_second(&self) {
-        // The clock that the times of files come from.
-        let now = || {
-            clock_gettime(ClockId::RealtimeCoarse)
-                .tv_sec
-                .cast_unsigned()
-        };
-        while self.module_second == Some(now()) {
-            std::thread::sleep(CLOCK_POLL);
-        }
+        Self(changed.collect())
     }
 
     /// A file that cannot be given its time keeps the one that it has, as do sources.
-    pub(super) fn restore_rewritten(&self, recorder: &Recorder) {
-        for (path, (stamp, old)) in &self.rewritten {
+    pub(super) fn restore_times(&self, recorder: &Recorder) {
+        for (path, (stamp, old)) in &self.0 {
             if let Ok(file) = recorder.site.tree.read(path, *stamp)
                 && let Ok(old) = u64::try_from(*old)
                 && is_output(recorder, path, || Ok(&file))
@@ -93,29 +80,19 @@ pub(super) fn time_for<R: Read>(
     time.filter(|_| is_output(recorder, path, &open) || (was_deleted && is_document()))
 }
 
-fn find_rewritten(
-    tree: &Tree,
-    changes: &[Change],
-    stays: impl Fn(&Path) -> bool,
-) -> BTreeMap<PathBuf, (Stamp, i64)> {
-    let mut steps: Vec<&Step> = changes.iter().flat_map(|it| &it.steps).collect();
-    steps.sort_by_key(|step| step.time);
-    let mut found = HashMap::<&Path, Option<(Stamp, i64)>>::new();
-    for step in steps.into_iter().rev().filter(|it| stays(&it.path)) {
-        let Some((before, after)) = step.before.stamp().zip(step.after.stamp()) else {
-            continue;
-        };
-        let on_disk = || tree.state(&step.path).stamp().map(|it| (it, it.modified));
-        if let Some((_, time)) = found.entry(&step.path).or_insert_with(on_disk)
-            && *time == after.modified
-        {
-            *time = before.modified;
-        }
-    }
-    let changed = found.into_iter().filter_map(|(path, times)| {
-        Some((path.into(), times.filter(|(now, old)| *old < now.modified)?))
+/// Python knows a module by its size and the whole seconds of its time, and would run the old code.
+/// `replaced` has each file that gets other content: what is on the disk, and its size afterwards.
+pub(super) fn await_next_second<'a>(replaced: impl Iterator<Item = (&'a Path, Stamp, u64)>) {
+    let modules = replaced.filter(|(path, now, size)| {
+        now.size == *size && path.extension().is_some_and(|it| it == "py")
     });
-    changed.collect()
+    let times = modules.filter_map(|(_, now, _)| u64::try_from(now.modified).ok());
+    let latest = times.map(|it| Duration::from_nanos(it).as_secs()).max();
+    // The clock that the times of files come from.
+    let now = || clock_gettime(ClockId::RealtimeCoarse).tv_sec;
+    while latest == Some(now().cast_unsigned()) {
+        std::thread::sleep(CLOCK_POLL);
+    }
 }
 
 /// Whether the file at `path` is most likely a tool's work, and not a source. `open` gives its content.

@@ -2,12 +2,20 @@
 
 use super::*;
 
-/// Two agents run their Python statement for each `i`, and meet before each. Both are then taken back.
-fn race(setup: &str, statements: [&str; 2]) {
+/// Two agents do `work` after `setup`, and can meet at the pipes `there` and `back`. All of it is then taken back.
+fn take_back_both(case: &str, setup: &str, work: impl FnOnce(&Workspace, &[Server; 2])) {
     on_this_kernel(|workspace| {
         workspace.as_person(&format!("mkfifo there back; {setup}"));
         let before = workspace.picture();
-        let servers = [workspace.server(), workspace.server()];
+        work(workspace, &[workspace.server(), workspace.server()]);
+        workspace.cli(&["undo", "--since", "1h"]);
+        assert_eq!(workspace.picture(), before, "{case}");
+    });
+}
+
+/// Two agents run their Python statement for each `i`, and meet before each.
+fn race(setup: &str, statements: [&str; 2]) {
+    take_back_both(&format!("{statements:?}"), setup, |_, servers| {
         let pipes = [
             "out, inp = open('there', 'wb', 0), open('back', 'rb', 0)",
             "inp, out = open('there', 'rb', 0), open('back', 'wb', 0)",
@@ -22,8 +30,6 @@ fn race(setup: &str, statements: [&str; 2]) {
         for (server, call) in servers.iter().zip(calls) {
             assert_has!(server.outcome(call).unwrap(), "exit_code": 0);
         }
-        workspace.cli(&["undo", "--since", "1h"]);
-        assert_eq!(workspace.picture(), before, "{statements:?}");
     });
 }
 
@@ -67,10 +73,7 @@ fn a_file_that_another_agent_touches_while_it_is_open_is_shown_and_taken_back() 
         ("notes", "mv notes old; gzip -n old"),
         ("notes", "exec 4>>notes; echo other >&4"),
     ] {
-        on_this_kernel(|workspace| {
-            workspace.as_person("mkfifo there back; cp -a . ../copy");
-            let before = workspace.picture();
-            let servers = [workspace.server(), workspace.server()];
+        take_back_both(other, "cp -a . ../copy", |workspace, servers| {
             let first = format!(
                 "exec 3>>{file}; echo one >&3; echo >there; read line <back; echo two >&3; exec 3>&-; echo >there"
             );
@@ -82,24 +85,17 @@ fn a_file_that_another_agent_touches_while_it_is_open_is_shown_and_taken_back() 
             let patch = workspace.cli(&["diff", "--since", "1h"]);
             workspace.world.write("src/patch", &patch);
             workspace.as_person("git -C ../copy apply ../patch && diff -r --no-dereference -x .git -x there -x back . ../copy >&2");
-            workspace.cli(&["undo", "--since", "1h"]);
-            assert_eq!(workspace.picture(), before, "{other}");
         });
     }
 }
 
 #[test]
 fn a_log_that_is_opened_anew_after_another_agent_has_rotated_it_is_taken_back() {
-    on_this_kernel(|workspace| {
-        workspace.as_person("mkfifo there back");
-        let before = workspace.picture();
-        let servers = [workspace.server(), workspace.server()];
+    take_back_both("a log", "", |_, servers| {
         let first = "exec 3>>notes; echo one >&3; echo >there; read line <back; exec 3>>notes; echo two >&3";
         let call = servers[0].begin("exec_once", inside(first));
         servers[1].changes("read line <there; mv notes notes.1; echo >back");
         servers[0].outcome(call).unwrap();
-        workspace.cli(&["undo", "--since", "1h"]);
-        assert_eq!(workspace.picture(), before);
     });
 }
 
@@ -230,17 +226,10 @@ fn a_lock_that_two_agents_take_in_turn_is_no_change() {
 
 #[test]
 fn an_output_that_two_builds_write_at_once_is_taken_back_with_both() {
-    on_this_kernel(|workspace| {
-        workspace.as_person("mkfifo there back");
-        let (before, servers) = (
-            workspace.picture(),
-            [workspace.server(), workspace.server()],
-        );
+    take_back_both("an output", "", |_, servers| {
         let first = "exec 3>main.o; echo one >&3; echo >there; read line <back; echo end >&3";
         let call = servers[0].begin("exec_once", inside(first));
         servers[1].changes("read line <there; echo second >main.o; echo >back");
         servers[0].outcome(call).unwrap();
-        workspace.cli(&["undo", "--since", "1h"]);
-        assert_eq!(workspace.picture(), before);
     });
 }
